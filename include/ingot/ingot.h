@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ingot/cache.h"
+#include "ingot/context.h"
+#include "ingot/custom_layer.h"
+#include "ingot/device.h"
+#include "ingot/engine.h"
+#include "ingot/error.h"
+#include "ingot/log.h"
+#include "ingot/options.h"
+#include "ingot/tensor.h"

@@ -1,0 +1,26 @@
+find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+
+# Tests link these objects directly, as the library exports the public API alone.
+add_library(ingot_objects OBJECT)
+set(INGOT_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(ingot_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(ingot_objects SYSTEM PUBLIC ${INGOT_GENERATED_DIR})
+target_link_libraries(ingot_objects PUBLIC fmt::fmt PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(ingot_objects PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+
+# A folder with generated code or a dependency of its own says so in its `folder.cmake`.
+foreach(folder core graph ops import/onnx import/caffe passes lower backend/cpu backend/cuda plan engine)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  target_sources(ingot_objects PRIVATE ${sources})
+  include(${folder}/folder.cmake OPTIONAL)
+endforeach()
+
+add_library(ingot SHARED)
+add_library(ingot::ingot ALIAS ingot)
+target_link_libraries(ingot PRIVATE ingot_objects)
+target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(ingot INTERFACE cxx_std_17)
+set_target_properties(ingot PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

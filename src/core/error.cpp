@@ -1,0 +1,17 @@
+#include "core/error.h"
+
+namespace ingot {
+
+void throw_error(fmt::string_view format, fmt::format_args arguments) { throw Error(fmt::vformat(format, arguments)); }
+
+std::string quoted_list(const std::vector<std::string>& names) {
+  constexpr size_t kMostShown = 24;
+  std::string list;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i == kMostShown) return fmt::format("{} and {} more", list, names.size() - i);
+    list += fmt::format("{}'{}'", i > 0 ? ", " : "", names[i]);
+  }
+  return list;
+}
+
+}  // namespace ingot

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace ingot {
+
+/// An allocation on some device, which the last copy frees.
+using Memory = std::shared_ptr<void>;
+
+/// Uninitialised, and aligned to a cache line. Throws an Error if the system has no more.
+Memory allocate_host(size_t bytes);
+
+}  // namespace ingot

@@ -1,0 +1,75 @@
+#include "ingot/tensor.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "core/memory.h"
+#include "core/types.h"
+
+namespace ingot {
+namespace {
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_same_v<From, Half>) {
+    return convert<To>(static_cast<float>(value));
+  } else if constexpr (std::is_same_v<To, Half>) {
+    return Half(static_cast<float>(value));
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    // C++ leaves values out of range undefined. They saturate, as on a GPU.
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(value)) return 0;
+    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    return value >= static_cast<From>(Limits::max()) ? Limits::max() : static_cast<To>(value);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+}  // namespace
+
+size_t size_of(DataType type) {
+  return with_type(type, [](auto value) { return sizeof(value); });
+}
+
+std::string_view to_string(DataType type) {
+  constexpr std::array kNames = {"float32", "float16", "float64", "int8",  "uint8",  "int16",
+                                 "uint16",  "int32",   "uint32",  "int64", "uint64", "bool"};
+  return kNames.at(static_cast<size_t>(type));
+}
+
+Tensor::Tensor(DataType type, Shape shape)
+    : type_(type), shape_(std::move(shape)), size_(element_count(shape_)), data_(allocate_host(bytes())) {
+  std::memset(data(), 0, bytes());
+}
+
+Tensor::Tensor(DataType type, Shape shape, void* data, const std::shared_ptr<const void>& owner)
+    : type_(type), shape_(std::move(shape)), size_(element_count(shape_)), data_(owner, data) {}
+
+Tensor Tensor::reshaped(Shape shape) const {
+  if (element_count(shape) != size_) fail("cannot reshape {} to {}", to_string(shape_), to_string(shape));
+  return {type_, std::move(shape), data(), data_};
+}
+
+Tensor Tensor::cast(DataType type) const {
+  if (!*this) fail("a tensor is missing");
+  if (type == type_) return *this;
+  Tensor result(type, shape_);
+  with_type(type_, [&]<class From>(From) {
+    with_type(type, [&]<class To>(To) {
+      std::transform(data<From>(), data<From>() + size_, result.data<To>(), [](From x) { return convert<To>(x); });
+    });
+  });
+  return result;
+}
+
+Tensor Tensor::clone() const {
+  if (!*this) return {};
+  Tensor copy(type_, shape_);
+  if (size_ > 0) std::memcpy(copy.data(), data(), bytes());
+  return copy;
+}
+
+}  // namespace ingot

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "graph/graph.h"
+#include "ingot/options.h"
+
+namespace ingot {
+
+enum class ModelFormat { onnx, prototxt, caffemodel, plan };
+
+/// Tells the format by content. For anything else it throws an error that says what the bytes are and what to do.
+ModelFormat identify_model(std::string_view bytes);
+
+/// Imports the ONNX file or prototxt that was read from `path`, with `options.weights` or `options.random_weights`.
+/// The caller names `path` in errors.
+Graph import_model(const std::filesystem::path& path, std::string_view bytes, const Options& options);
+
+}  // namespace ingot

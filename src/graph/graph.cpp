@@ -1,0 +1,104 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+std::vector<std::string> tensor_names(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const GraphInput& input : graph.inputs) names.push_back(input.name);
+  for (const auto& [name, tensor] : graph.constants) names.push_back(name);
+  for (const Node& node : graph.nodes)
+    for (const std::string& name : node.outputs)
+      if (!name.empty()) names.push_back(name);
+  return names;
+}
+
+}  // namespace
+
+std::string Node::title() const {
+  return fmt::format("{} '{}'", op, name.empty() && !outputs.empty() ? outputs.front() : name);
+}
+
+const Tensor* Graph::constant(const std::string& name) const {
+  const auto found = constants.find(name);
+  return found == constants.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> tensors_read(const Node& node) {
+  std::vector<std::string> names;
+  for (const std::string& name : node.inputs)
+    if (!name.empty()) names.push_back(name);
+  for (const auto& [role, body] : node.bodies) {
+    const std::vector<std::string> own = tensor_names(*body);
+    std::unordered_set<std::string> seen(own.begin(), own.end());
+    auto capture = [&](const std::vector<std::string>& read) {
+      for (const std::string& name : read)
+        if (seen.insert(name).second) names.push_back(name);
+    };
+    for (const Node& inner : body->nodes) capture(tensors_read(inner));
+    capture(body->outputs);
+  }
+  return names;
+}
+
+std::unordered_map<std::string, int> count_readers(const Graph& graph) {
+  std::unordered_map<std::string, int> readers;
+  for (const Node& node : graph.nodes)
+    for (const std::string& name : tensors_read(node)) ++readers[name];
+  for (const std::string& name : graph.outputs) ++readers[name];
+  return readers;
+}
+
+void check_structure(const Graph& graph) {
+  std::unordered_set<std::string> defined;
+  auto define = [&](const std::string& name) {
+    if (!defined.insert(name).second) fail("tensor '{}' is defined twice", name);
+  };
+  for (const GraphInput& input : graph.inputs) {
+    define(input.name);
+    if (!input.default_shape.empty() && input.default_shape.size() != input.shape.size())
+      fail("input '{}' is {}, but its default is {}", input.name, to_string(input.shape),
+           to_string(input.default_shape));
+  }
+  for (const auto& [name, tensor] : graph.constants) define(name);
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : tensors_read(node))
+      if (!defined.contains(name)) fail("{} reads '{}', which nothing before it makes", node.title(), name);
+    for (const std::string& name : node.outputs)
+      if (!name.empty()) define(name);
+  }
+  if (graph.outputs.empty()) fail("the network has no outputs");
+  for (const std::string& name : graph.outputs)
+    if (!defined.contains(name)) fail("output '{}' is made by no layer", name);
+}
+
+void select_outputs(Graph& graph, const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  std::vector<std::string> known = tensor_names(graph);
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1) fail("output '{}' is named twice", name);
+    if (std::ranges::count(known, name) > 0) continue;
+    std::erase_if(known, [&](const std::string& other) { return graph.constants.contains(other); });
+    std::ranges::reverse(known);
+    fail("there is no tensor '{}'; from the last one back, there are {}", name, quoted_list(known));
+  }
+  graph.outputs = names;
+}
+
+NameSource::NameSource(const Graph& graph) { reserve_names_of(graph); }
+
+void NameSource::reserve_names_of(const Graph& graph) {
+  for (const std::string& name : tensor_names(graph)) uses_.emplace(name, 1);
+  for (const Node& node : graph.nodes)
+    for (const auto& [role, body] : node.bodies) reserve_names_of(*body);
+}
+
+std::string NameSource::fresh(const std::string& stem) {
+  std::string name = stem;
+  while (!uses_.emplace(name, 1).second) name = fmt::format("{}#{}", stem, ++uses_[stem]);
+  return name;
+}
+
+}  // namespace ingot

@@ -1,0 +1,174 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/graph.h"
+#include "lower/expression.h"
+#include "lower/view.h"
+#include "ops/geometry.h"
+
+// A step is an anchor, which does the heavy work, and an elementwise epilogue. Unless an anchor says otherwise, its
+// views may have any strides. Anchors bar Map, Resample, Gather and Opaque work on real numbers and sum in float32.
+// No view is empty, except an Opaque step's.
+namespace ingot {
+
+/// No anchor and no inputs: the epilogue alone.
+struct Map {};
+
+/// A window over height and width. The output's shape says how many there are.
+struct Window2d {
+  using Pair = std::array<int64_t, 2>;
+  Pair size{1, 1}, stride{1, 1}, dilation{1, 1}, pad_before{}, pad_after{};
+
+  int64_t taps() const { return size[0] * size[1]; }
+};
+
+/// Float32 weights, indexed as [output channel][input channel of its group][row][column].
+struct Filter {
+  Tensor values;
+  std::array<int64_t, 4> strides{};
+
+  float at(int64_t output, int64_t input, int64_t row, int64_t column) const {
+    return values.data<float>()[output * strides[0] + input * strides[1] + row * strides[2] + column * strides[3]];
+  }
+};
+
+/// One input; it and the output are N x C x H x W. A product with a constant matrix is a 1x1 convolution too.
+/// The input is in `Backend::convolution_input` form.
+struct Convolution {
+  Window2d window;
+  int64_t groups = 1;
+  Filter filter;
+  /// Float32, a value for each output channel.
+  Tensor bias;
+  /// float16 if the input and the weights may be rounded to it, else float32.
+  DataType arithmetic = DataType::float32;
+};
+
+/// Two inputs, [..., M, K] and [..., K, N], to [..., M, N]. All three have the same leading sizes.
+struct MatrixProduct {
+  /// float16 if the inputs may be rounded to it, else float32.
+  DataType arithmetic = DataType::float32;
+};
+
+/// One input, channels-last; it and the output are N x C x H x W. Padding never wins a maximum.
+struct Pooling {
+  enum class Kind {
+    max,
+    average,         ///< over the part of the window inside the image
+    padded_average,  ///< over the part inside the image and its declared padding
+  };
+  Kind kind = Kind::max;
+  Window2d window;
+};
+
+/// ONNX's LRN. One input, channels-last; it and the output are N x C x H x W.
+struct LocalResponse {
+  int64_t size = 1;
+  float alpha = 0, beta = 0, bias = 0;
+};
+
+/// One input. The output has the same rank, with size 1 along `axes`.
+struct Reduction {
+  enum class Kind { sum, mean, max, min, product };
+  Kind kind = Kind::sum;
+  std::vector<size_t> axes;
+};
+
+/// One input, scaled by its own statistics along `axes`. The output has the same shape.
+struct Normalization {
+  enum class Kind {
+    softmax,
+    log_softmax,
+    standardize,  ///< (x - mean) / sqrt(variance + epsilon)
+    rms,          ///< x / sqrt(mean of squares + epsilon)
+  };
+  Kind kind = Kind::softmax;
+  std::vector<size_t> axes;
+  float epsilon = 0;
+};
+
+/// One input, read through a table for each axis: padding, resizing, tiling and gathering by constant indices.
+/// Only real numbers have more than one tap.
+struct Resample {
+  std::vector<Taps> axes;
+  double fill = 0;
+};
+
+/// Two inputs of the output's shape: data, and int32 or int64 indices. An output element is the data element
+/// `index * stride` further on. A negative index counts from `extent`; one that is still outside gives 0.
+struct Gather {
+  int64_t extent = 0, stride = 0;
+};
+
+/// softmax(scale * Q K' + mask) V. The inputs are Q [B, H, M, D], K [B, H, N, D], V [B, H, N, E] and perhaps a real
+/// mask [B, H, M, N]; the output is [B, H, M, E].
+struct Attention {
+  float scale = 1;
+  /// float16 if the inputs and probabilities may be rounded to it, else float32.
+  DataType arithmetic = DataType::float32;
+};
+
+/// A node that the engine runs itself, by its reference kernel or as a custom layer; backends never see one.
+/// It has a dense view of the model's own type for each input and output, and no epilogue.
+struct Opaque {
+  Node node;
+  /// A custom layer that runs on the program's device.
+  bool on_device = false;
+  size_t workspace_bytes = 0;
+};
+
+using Anchor = std::variant<Map, Convolution, MatrixProduct, Pooling, LocalResponse, Reduction, Normalization, Resample,
+                            Gather, Attention, Opaque>;
+
+struct Step {
+  /// The names of the layers that it stands for.
+  std::vector<std::string> layers;
+  Anchor anchor;
+  std::vector<View> inputs;
+  Expression epilogue;
+  /// What the epilogue reads, broadcast to the output's shape.
+  std::vector<View> operands;
+  /// Exactly one, unless the step is Opaque. It never overlaps what the step reads.
+  std::vector<View> outputs;
+
+  const View& output() const { return outputs.front(); }
+
+  template <class T>
+  const T* as() const {
+    return std::get_if<T>(&anchor);
+  }
+
+  /// Calls `visit` on each input and operand.
+  template <class Self, class Visitor>
+  static void each_read(Self& step, Visitor visit) {
+    for (auto& view : step.inputs)
+      if (view.storage >= 0) visit(view);
+    for (auto& view : step.operands) visit(view);
+  }
+};
+
+/// A block of memory that views refer to. No element of it is written twice in a run.
+struct Storage {
+  enum class Kind { activation, input, output, constant };
+  Kind kind = Kind::activation;
+  size_t bytes = 0;
+  /// For an input or output, its position in the graph's list.
+  size_t binding = 0;
+  Tensor constant;
+};
+
+/// A graph lowered for one set of input shapes and one device, before tactics are chosen.
+struct Schedule {
+  std::vector<Step> steps;
+  std::vector<Storage> storage;
+  std::vector<TensorType> outputs;
+
+  /// Whether `storage` is an activation that only the steps in [first, first + count) touch.
+  bool is_private(StorageId storage, size_t first, size_t count) const;
+};
+
+}  // namespace ingot

@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED)
+
+# Tests spend their time in the library, so they are compiled for a short build.
+add_compile_options(-O0)
+
+# One program holds the tests of the library's insides.
+add_executable(ingot_tests)
+target_include_directories(ingot_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(ingot_tests PRIVATE ingot_objects GTest::gmock GTest::gtest_main)
+foreach(folder support core graph ops import passes lower backend plan engine)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  target_sources(ingot_tests PRIVATE ${sources})
+  include(${folder}/folder.cmake OPTIONAL)
+endforeach()
+
+include(GoogleTest)
+gtest_discover_tests(ingot_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
