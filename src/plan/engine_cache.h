@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -22,7 +23,7 @@ class CacheSlot {
   void store(const Plan& plan, const std::string& description) const;
 
  private:
-  std::string key_;
+  std::optional<std::filesystem::path> path_;
   int lock_ = -1;
 };
 

@@ -1,0 +1,72 @@
+#include "plan/engine_cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "core/cache_files.h"
+#include "ingot/log.h"
+
+namespace ingot {
+namespace {
+
+std::filesystem::path lock_path(std::filesystem::path entry) { return entry.replace_extension(".lock"); }
+
+bool wait_for_lock(int file) {
+  if (flock(file, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) return false;
+  log(Severity::note, "waiting for another thread or process that is opening the same engine");
+  while (flock(file, LOCK_EX) != 0)
+    if (errno != EINTR) return false;
+  return true;
+}
+
+/// A descriptor that holds the lock, which dies with the process. It is -1 where there can be no lock, as in a
+/// read-only folder; entries are written atomically, so the worst that follows is a second build.
+int lock(const std::filesystem::path& path) {
+  while (true) {
+    const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0) return -1;
+    struct stat held{}, current{};
+    const bool locked = wait_for_lock(file) && fstat(file, &held) == 0;
+    // Each holder removes the file, so the one that we waited on may no longer be the one that others find.
+    if (locked && stat(path.c_str(), &current) == 0 && current.st_ino == held.st_ino) return file;
+    close(file);
+    if (!locked) return -1;
+  }
+}
+
+}  // namespace
+
+CacheSlot::CacheSlot(const std::string& key) : path_(cache_path(kEngineShelf, key)) {
+  if (path_) lock_ = lock(lock_path(*path_));
+}
+
+CacheSlot::~CacheSlot() {
+  if (lock_ < 0) return;
+  unlink(lock_path(*path_).c_str());
+  flock(lock_, LOCK_UN);  // closing is not enough if a forked child shares the descriptor
+  close(lock_);
+}
+
+std::optional<Plan> CacheSlot::load() const {
+  const std::optional<Bytes> bytes = path_ ? read_cache_entry(*path_) : std::nullopt;
+  if (!bytes) return std::nullopt;
+  try {
+    return read_plan(*bytes);
+  } catch (const Error& error) {
+    log(Severity::note, fmt::format("replacing the cached engine '{}': {}", path_->string(), error.what()));
+    return std::nullopt;
+  }
+}
+
+void CacheSlot::store(const Plan& plan, const std::string& description) const {
+  if (!path_) return;
+  write_cache_entry(*path_, write_plan(plan), description);
+  trim_cache();
+}
+
+}  // namespace ingot

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
+namespace ingot {
+
+static_assert(std::endian::native == std::endian::little,
+              "plans are little-endian, and their weights are used in place");
+
+/// The first bytes of a plan. The description follows at once, and the weights at the next multiple of 64.
+/// Every version keeps these fields, so that damage is never mistaken for another version.
+struct PlanHeader {
+  static constexpr std::array<char, 8> kMagic = {'\x89', 'I', 'N', 'G', 'O', 'T', '\r', '\n'};
+  static constexpr uint32_t kVersion = 1;
+  static constexpr int64_t kWeightAlignment = 64;
+
+  std::array<char, 8> magic = kMagic;
+  uint64_t checksum = 0;
+  /// Of the whole plan.
+  uint64_t length = 0;
+  uint32_t version = kVersion;
+  uint32_t description_bytes = 0;
+
+  uint64_t weights_offset() const;
+};
+
+/// What `PlanHeader::checksum` must be: the XXH3 of all that comes after it.
+uint64_t checksum_of(std::string_view plan);
+
+/// Throws unless `plan` is a whole, undamaged plan of a version that this release reads.
+PlanHeader verified_header(std::string_view plan);
+
+}  // namespace ingot

@@ -1,0 +1,158 @@
+#include <algorithm>
+
+#include "plan/header.h"
+#include "plan/plan.h"
+#include "plan_generated.h"
+
+namespace ingot {
+namespace {
+
+template <class T>
+using Tables = flatbuffers::Vector<flatbuffers::Offset<T>>;
+
+template <class Enum>
+Enum read_enum(uint8_t number, Enum last, std::string_view what) {
+  if (number > static_cast<uint8_t>(last)) fail("{} {} is unknown; a newer Ingot may read it", what, number);
+  return static_cast<Enum>(number);
+}
+
+DataType read_type(uint8_t number) { return read_enum(number, DataType::boolean, "data type"); }
+
+/// Turns a verified description into a Plan, checking what the verifier cannot.
+class Reader {
+ public:
+  Reader(Bytes weights, size_t description_bytes) : weights_(std::move(weights)), unread_(description_bytes) {}
+
+  Plan read(const schema::Plan* stored) {
+    Plan plan{.graph = read(stored->graph()),
+              .precision = read_enum(stored->precision(), Precision::fp16, "precision"),
+              .shapes = read_list<Shapes>(stored->shapes()),
+              .workspace_limit = stored->workspace_limit(),
+              .metadata = read_map<decltype(Plan::metadata)>(stored->metadata()),
+              .tuning_records = read(stored->tuning_records()),
+              .kernels = read_map<decltype(Plan::kernels)>(stored->kernels())};
+    check_structure(plan.graph);
+    return plan;
+  }
+
+ private:
+  // Offsets may point at one part many times over, so a small file could unfold into more than memory holds.
+  void count_as_read(size_t bytes) {
+    if (bytes > unread_) fail("its parts overlap");
+    unread_ -= bytes;
+  }
+
+  std::string read(const flatbuffers::String* text) {
+    count_as_read(sizeof(uint32_t) + text->size());
+    return text->str();
+  }
+
+  template <class T>
+  std::vector<T> read_numbers(const flatbuffers::Vector<T>* stored) {
+    const size_t bytes = stored->size() * sizeof(T);
+    count_as_read(bytes);
+    std::vector<T> numbers(stored->size());
+    // The verifier checks only that they are aligned to 4.
+    std::copy_n(stored->Data(), bytes, reinterpret_cast<uint8_t*>(numbers.data()));
+    return numbers;
+  }
+
+  template <class T, class Stored>
+  std::vector<T> read_list(const Tables<Stored>* stored) {
+    std::vector<T> items;
+    for (const Stored* item : *stored) items.push_back(read(item));
+    return items;
+  }
+
+  template <class Map, class Stored>
+  Map read_map(const Tables<Stored>* stored) {
+    Map items;
+    for (const Stored* item : *stored) {
+      const std::string name = read(item->name());
+      if (!items.emplace(name, read(item)).second) fail("'{}' is stored twice", name);
+    }
+    return items;
+  }
+
+  Shape read_free_shape(const flatbuffers::Vector<int64_t>* stored) {
+    const Shape shape = read_numbers(stored);
+    Shape smallest = shape;
+    std::ranges::replace(smallest, kFree, 1);
+    element_count(smallest);
+    return shape;
+  }
+
+  Tensor read(const schema::Tensor* stored) {
+    const DataType type = read_type(stored->type());
+    Shape shape = read_numbers(stored->shape());
+    const uint64_t offset = stored->offset(), bytes = element_count(shape) * size_of(type);
+    const std::string_view all = weights_.view;
+    if (offset % PlanHeader::kWeightAlignment != 0 || offset > all.size() || bytes > all.size() - offset)
+      fail("a tensor of {} bytes at {} does not fit the {} bytes of weights", bytes, offset, all.size());
+    const std::string_view elements = all.substr(offset, bytes);
+    if (type == DataType::boolean && std::ranges::any_of(elements, [](uint8_t byte) { return byte > 1; }))
+      fail("a bool tensor holds more than 0 and 1");
+    return {type, std::move(shape), const_cast<char*>(elements.data()), weights_.owner};
+  }
+
+  Attribute read(const schema::Attribute* stored) {
+    if (const auto* number = stored->value_as_Int()) return number->value();
+    if (const auto* number = stored->value_as_Float()) return number->value().value_or(0.0f);
+    if (const auto* text = stored->value_as_Text()) return read(text->value());
+    if (const auto* list = stored->value_as_Ints()) return read_numbers(list->values());
+    if (const auto* list = stored->value_as_Floats()) return read_numbers(list->values());
+    if (const auto* list = stored->value_as_Texts()) return read_list<std::string>(list->values());
+    if (const auto* tensor = stored->value_as_Tensor()) return read(tensor);
+    fail("attribute '{}' has an unknown type; a newer Ingot may read it", stored->name()->str());
+  }
+
+  Node read(const schema::Node* stored) {
+    return {{read(stored->op()), read(stored->name()), read_list<std::string>(stored->inputs()),
+             read_list<std::string>(stored->outputs()), read_map<Attributes>(stored->attributes())},
+            read_map<decltype(Node::bodies)>(stored->bodies())};
+  }
+
+  GraphInput read(const schema::Input* stored) {
+    return {read(stored->name()), read_type(stored->type()), read_free_shape(stored->shape()),
+            read_free_shape(stored->default_shape())};
+  }
+
+  Graph read(const schema::Graph* stored) {
+    return {read_list<GraphInput>(stored->inputs()), read_list<std::string>(stored->outputs()),
+            read_list<Node>(stored->nodes()), read_map<Tensors>(stored->constants())};
+  }
+
+  std::shared_ptr<const Graph> read(const schema::Body* stored) {
+    return std::make_shared<Graph>(read(stored->graph()));
+  }
+  Tensor read(const schema::Constant* stored) { return read(stored->value()); }
+  Shape read(const schema::NamedShape* stored) { return read_free_shape(stored->shape()); }
+  Shapes read(const schema::ShapeSet* stored) { return read_map<Shapes>(stored->shapes()); }
+  std::string read(const schema::Entry* stored) { return read(stored->value()); }
+
+  Bytes weights_;
+  size_t unread_;
+};
+
+bool is_well_formed(std::string_view description) {
+  // Each level of If or Loop takes three tables, and no table is smaller than its offset.
+  constexpr int kMostDepth = 256;
+  if (description.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return false;
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(description.data()), description.size(), kMostDepth,
+                                 description.size() / sizeof(flatbuffers::uoffset_t));
+  return schema::VerifyPlanBuffer(verifier);
+}
+
+}  // namespace
+
+Plan read_plan(const Bytes& bytes) {
+  const PlanHeader header = verified_header(bytes.view);
+  const std::string_view description = bytes.view.substr(sizeof(header), header.description_bytes);
+  return concerning("the plan is malformed", [&] {
+    if (!is_well_formed(description)) fail("its description does not follow the schema");
+    Reader reader({bytes.view.substr(header.weights_offset()), bytes.owner}, description.size());
+    return reader.read(schema::GetPlan(description.data()));
+  });
+}
+
+}  // namespace ingot

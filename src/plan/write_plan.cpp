@@ -1,0 +1,168 @@
+#include <cstring>
+
+#include "core/digest.h"
+#include "core/shape.h"
+#include "plan/header.h"
+#include "plan/plan.h"
+#include "plan_generated.h"
+
+namespace ingot {
+namespace {
+
+using flatbuffers::Offset;
+
+std::string_view bytes_of(const Tensor& tensor) { return {tensor.data<char>(), tensor.bytes()}; }
+
+/// Builds a description, and gives each tensor that it mentions a place among the weights.
+/// Parts are made in statements of their own, as the order in which arguments are evaluated would show in the bytes.
+class Writer {
+ public:
+  struct Placed {
+    std::string_view bytes;
+    uint64_t offset;
+  };
+
+  /// The result lasts as long as the writer.
+  template <class Root>
+  std::string_view describe(const Root& root) {
+    builder_.Finish(write(root));
+    return {reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()};
+  }
+  const std::vector<Placed>& weights() const { return weights_; }
+  uint64_t weight_bytes() const { return weight_bytes_; }
+
+ private:
+  // FlatBuffers only asserts its limit of 2 GB.
+  void make_room(size_t bytes) const {
+    if (builder_.GetSize() + bytes > size_t{2000} << 20) fail("a plan holds at most 2000 MB besides its weights");
+  }
+
+  Offset<flatbuffers::String> write(const std::string& text) {
+    make_room(text.size());
+    return builder_.CreateString(text);
+  }
+
+  template <class T>
+  auto write_numbers(const std::vector<T>& numbers) {
+    make_room(numbers.size() * sizeof(T));
+    return builder_.CreateVector(numbers);
+  }
+
+  template <class Range>
+  auto write_each(const Range& items) {
+    std::vector<decltype(write(*items.begin()))> parts;
+    for (const auto& item : items) parts.push_back(write(item));
+    return builder_.CreateVector(parts);
+  }
+
+  Offset<schema::Tensor> write(const Tensor& tensor) {
+    if (!tensor) fail("a tensor is missing");
+    const auto [place, is_new] = offsets_.try_emplace({tensor.data(), tensor.bytes()}, weight_bytes_);
+    if (is_new) {
+      weights_.push_back({bytes_of(tensor), weight_bytes_});
+      weight_bytes_ += round_up(tensor.bytes(), PlanHeader::kWeightAlignment);
+    }
+    return schema::CreateTensor(builder_, static_cast<uint8_t>(tensor.type()), write_numbers(tensor.shape()),
+                                place->second);
+  }
+
+  auto write_value(int64_t value) { return schema::CreateInt(builder_, value); }
+  auto write_value(float value) { return schema::CreateFloat(builder_, value); }
+  auto write_value(const std::string& value) { return schema::CreateText(builder_, write(value)); }
+  auto write_value(const std::vector<int64_t>& values) { return schema::CreateInts(builder_, write_numbers(values)); }
+  auto write_value(const std::vector<float>& values) { return schema::CreateFloats(builder_, write_numbers(values)); }
+  auto write_value(const std::vector<std::string>& values) { return schema::CreateTexts(builder_, write_each(values)); }
+  auto write_value(const Tensor& value) { return write(value); }
+
+  Offset<schema::Attribute> write(const Attributes::value_type& attribute) {
+    const auto name = write(attribute.first);
+    auto finish = [&]<class T>(Offset<T> value) {
+      return schema::CreateAttribute(builder_, name, schema::ValueTraits<T>::enum_value, value.Union());
+    };
+    return std::visit([&](const auto& value) { return finish(write_value(value)); }, attribute.second);
+  }
+
+  Offset<schema::Body> write(const decltype(Node::bodies)::value_type& body) {
+    const auto name = write(body.first);
+    return schema::CreateBody(builder_, name, write(*body.second));
+  }
+
+  Offset<schema::Node> write(const Node& node) {
+    const auto op = write(node.op), name = write(node.name);
+    const auto inputs = write_each(node.inputs), outputs = write_each(node.outputs);
+    const auto attributes = write_each(node.attributes);
+    return schema::CreateNode(builder_, op, name, inputs, outputs, attributes, write_each(node.bodies));
+  }
+
+  Offset<schema::Input> write(const GraphInput& input) {
+    const auto name = write(input.name);
+    const auto shape = write_numbers(input.shape), default_shape = write_numbers(input.default_shape);
+    return schema::CreateInput(builder_, name, static_cast<uint8_t>(input.type), shape, default_shape);
+  }
+
+  Offset<schema::Constant> write(const Tensors::value_type& constant) {
+    const auto name = write(constant.first);
+    return schema::CreateConstant(builder_, name, write(constant.second));
+  }
+
+  Offset<schema::Graph> write(const Graph& graph) {
+    const auto inputs = write_each(graph.inputs);
+    const auto outputs = write_each(graph.outputs);
+    const auto nodes = write_each(graph.nodes);
+    return schema::CreateGraph(builder_, inputs, outputs, nodes, write_each(graph.constants));
+  }
+
+  Offset<schema::NamedShape> write(const Shapes::value_type& shape) {
+    const auto name = write(shape.first);
+    return schema::CreateNamedShape(builder_, name, write_numbers(shape.second));
+  }
+
+  Offset<schema::ShapeSet> write(const Shapes& shapes) { return schema::CreateShapeSet(builder_, write_each(shapes)); }
+
+  Offset<schema::Entry> write(const std::pair<const std::string, std::string>& entry) {
+    const auto name = write(entry.first);
+    return schema::CreateEntry(builder_, name, write(entry.second));
+  }
+
+  Offset<schema::Plan> write(const Plan& plan) {
+    const auto graph = write(plan.graph);
+    const auto shapes = write_each(plan.shapes);
+    const auto metadata = write_each(plan.metadata), kernels = write_each(plan.kernels);
+    return schema::CreatePlan(builder_, graph, static_cast<uint8_t>(plan.precision), shapes, plan.workspace_limit,
+                              metadata, write(plan.tuning_records), kernels);
+  }
+
+  flatbuffers::FlatBufferBuilder builder_;
+  /// Tensors that share their elements are stored once.
+  std::map<std::pair<const void*, size_t>, uint64_t> offsets_;
+  std::vector<Placed> weights_;
+  uint64_t weight_bytes_ = 0;
+};
+
+}  // namespace
+
+std::string write_plan(const Plan& plan) {
+  Writer writer;
+  const std::string_view description = writer.describe(plan);
+  PlanHeader header{.description_bytes = static_cast<uint32_t>(description.size())};
+  header.length = header.weights_offset() + writer.weight_bytes();
+
+  std::string bytes(header.length, '\0');
+  auto put = [&](uint64_t offset, std::string_view part) { part.copy(bytes.data() + offset, part.size()); };
+  std::memcpy(bytes.data(), &header, sizeof(header));
+  put(sizeof(header), description);
+  for (const Writer::Placed& tensor : writer.weights()) put(header.weights_offset() + tensor.offset, tensor.bytes);
+  header.checksum = checksum_of(bytes);
+  std::memcpy(bytes.data(), &header, sizeof(header));
+  return bytes;
+}
+
+std::string digest_of(const Graph& graph) {
+  Writer writer;
+  Digest digest;
+  digest.add(writer.describe(graph));
+  for (const Writer::Placed& tensor : writer.weights()) digest.add(tensor.bytes);
+  return digest.hex();
+}
+
+}  // namespace ingot
