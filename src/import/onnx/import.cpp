@@ -1,0 +1,285 @@
+#include "import/onnx/import.h"
+
+#include <array>
+#include <climits>
+#include <set>
+
+#include "core/types.h"
+#include "import/onnx/model.pb.h"
+#include "import/onnx/order.h"
+#include "import/onnx/tensors.h"
+#include "import/onnx/upgrade.h"
+#include "ingot/log.h"
+#include "ops/onnx_types.h"
+
+namespace ingot {
+namespace onnx {
+namespace {
+
+template <class T>
+using List = google::protobuf::RepeatedPtrField<T>;
+
+// Functions that call each other could otherwise exhaust the stack or the memory.
+constexpr int kDeepestNesting = 100;
+constexpr size_t kMostNodes = 2'000'000;
+
+bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// An operator of another domain carries it in its name, so that it is never taken for a built-in one.
+std::string operator_name(const NodeProto& node) {
+  // ONNX Runtime's tools write these, with the standard meaning.
+  static const std::set<std::string> kAliases = {"DequantizeLinear", "Gelu", "QuantizeLinear"};
+  const bool is_alias = node.domain() == "com.microsoft" && kAliases.contains(node.op_type());
+  return is_standard(node.domain()) || is_alias ? node.op_type() : node.domain() + "." + node.op_type();
+}
+
+int64_t standard_opset(const List<OpsetProto>& opsets, int64_t fallback) {
+  for (const OpsetProto& opset : opsets)
+    if (is_standard(opset.domain())) return opset.version();
+  return fallback;
+}
+
+Shape declared_shape(const ValueInfoProto& value, int64_t unknown) {
+  Shape shape;
+  for (const auto& size : value.type().tensor_type().shape().dim())
+    shape.push_back(size.has_dim_value() && size.dim_value() >= 0 ? size.dim_value() : unknown);
+  return shape;
+}
+
+void check_is_tensor(const ValueInfoProto& value) {
+  if (value.has_type() && !value.type().has_tensor_type())
+    fail("it is not a tensor; sequences, maps and optionals are not supported");
+}
+
+/// The input of a body may lack a type, as the node gives it one.
+GraphInput read_input(const ValueInfoProto& value, bool is_of_body) {
+  check_is_tensor(value);
+  const auto& type = value.type().tensor_type();
+  if (is_of_body && type.elem_type() == 0) return {};
+  const DataType element = from_onnx_type(type.elem_type());
+  if (!is_of_body && !type.has_shape()) fail("it has no shape; the model must declare at least its rank");
+  return {"", element, declared_shape(value, kFree)};
+}
+
+/// A loop that never runs takes the types of its stacked outputs from the file: see the operator.
+Shape declared_output_types(const GraphProto& body) {
+  Shape words;
+  for (const ValueInfoProto& output : body.output()) {
+    const Shape shape = declared_shape(output, 0);
+    words.insert(words.end(), {output.type().tensor_type().elem_type(), std::ssize(shape)});
+    words.insert(words.end(), shape.begin(), shape.end());
+  }
+  return words;
+}
+
+Tensor constant_value(const Node& node) {
+  if (node.attributes.size() != 1 || node.outputs.size() != 1) fail("it must have one attribute and one output");
+  const Attribute& value = node.attributes.begin()->second;
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
+  if (const auto* number = std::get_if<float>(&value)) return make_scalar(*number);
+  if (const auto* number = std::get_if<int64_t>(&value)) return make_scalar(*number);
+  if (const auto* numbers = std::get_if<std::vector<float>>(&value)) return make_vector(*numbers);
+  if (const auto* numbers = std::get_if<std::vector<int64_t>>(&value)) return make_vector(*numbers);
+  fail("element type string is not supported");
+}
+
+/// The model's own graph, or one call of a function.
+struct Scope {
+  struct Argument {
+    const AttributeProto* value;
+    Scope* scope;
+  };
+
+  int64_t opset = kNewestOpset;
+  /// Goes before the names of a function's nodes and tensors. Empty for the model's graph, whose names are kept.
+  std::string prefix;
+  std::map<std::string, std::string> names;
+  std::map<std::string, Argument> attributes;
+};
+
+/// A graph whose nodes are still as the file has them.
+struct Draft {
+  Graph graph;
+  std::vector<Node> nodes;
+  std::vector<int64_t> opsets;
+
+  void add_constant(const std::string& name, const Tensor& value) {
+    if (!graph.constants.emplace(name, value).second) fail("tensor '{}' is defined twice", name);
+  }
+};
+
+class Importer {
+ public:
+  Importer(const ModelProto& model, const std::filesystem::path& folder) : model_(model), folder_(folder) {
+    for (const FunctionProto& function : model.functions())
+      functions_[{function.domain(), function.name(), function.overload()}] = &function;
+    reserve_names(model.graph());
+  }
+
+  Graph read_model() {
+    Scope scope{standard_opset(model_.opset_import(), kNewestOpset)};
+    if (scope.opset > kNewestOpset)
+      log(Severity::warning, fmt::format("the model's opset {} is read as {}, the newest that this Ingot knows",
+                                         scope.opset, kNewestOpset));
+    return read_graph(model_.graph(), scope, 0);
+  }
+
+ private:
+  void reserve_names(const GraphProto& graph) {
+    for (const ValueInfoProto& input : graph.input()) names_.fresh(input.name());
+    for (const TensorProto& tensor : graph.initializer()) names_.fresh(tensor.name());
+    for (const SparseTensorProto& tensor : graph.sparse_initializer()) names_.fresh(tensor.values().name());
+    for (const NodeProto& node : graph.node()) {
+      for (const std::string& name : node.output()) names_.fresh(name);
+      for (const AttributeProto& attribute : node.attribute())
+        if (attribute.has_g()) reserve_names(attribute.g());
+    }
+  }
+
+  std::string resolve(const std::string& name, Scope& scope) {
+    if (name.empty() || scope.prefix.empty()) return name;
+    const auto [entry, is_new] = scope.names.try_emplace(name);
+    if (is_new) entry->second = names_.fresh(scope.prefix + name);
+    return entry->second;
+  }
+
+  Graph read_graph(const GraphProto& proto, Scope& scope, int depth) {
+    Draft draft;
+    Graph& graph = draft.graph;
+    Upgrader upgrader(graph, names_);
+    const auto add_initializer = [&](const std::string& name, const auto& tensor) {
+      draft.add_constant(resolve(name, scope),
+                         concerning(fmt::format("tensor '{}'", name), [&] { return read_tensor(tensor, folder_); }));
+    };
+    for (const TensorProto& tensor : proto.initializer()) add_initializer(tensor.name(), tensor);
+    for (const SparseTensorProto& tensor : proto.sparse_initializer()) add_initializer(tensor.values().name(), tensor);
+    for (const ValueInfoProto& value : proto.input()) {
+      const std::string name = resolve(value.name(), scope);
+      if (graph.constant(name)) continue;
+      graph.inputs.push_back(concerning(fmt::format("input '{}'", name), [&] { return read_input(value, depth > 0); }));
+      graph.inputs.back().name = name;
+      if (depth == 0) upgrader.ranks().declare(name, std::ssize(graph.inputs.back().shape));
+    }
+    for (const ValueInfoProto& value : proto.output()) graph.outputs.push_back(resolve(value.name(), scope));
+
+    read_nodes(proto.node(), scope, depth, draft);
+    for (const size_t i : topological_order(draft.nodes))
+      concerning(draft.nodes[i].title(), [&] { upgrader.append(std::move(draft.nodes[i]), draft.opsets[i]); });
+    return std::move(graph);
+  }
+
+  void read_nodes(const List<NodeProto>& protos, Scope& scope, int depth, Draft& draft) {
+    if (depth > kDeepestNesting) fail("functions and graphs are nested more than {} deep", kDeepestNesting);
+    for (const NodeProto& proto : protos) {
+      if (++node_count_ > kMostNodes) fail("the model has more than {} nodes", kMostNodes);
+      Node node{{operator_name(proto), proto.name().empty() ? "" : scope.prefix + proto.name()}};
+      for (const std::string& name : proto.input()) node.inputs.push_back(resolve(name, scope));
+      for (const std::string& name : proto.output()) node.outputs.push_back(resolve(name, scope));
+
+      const auto function = functions_.find({proto.domain(), proto.op_type(), proto.overload()});
+      if (function != functions_.end()) {
+        Scope call = scope_of_call(*function->second, node, attributes_of(proto, scope), scope.opset);
+        add_forwarded_outputs(*function->second, node, call, draft);
+        read_nodes(function->second->node(), call, depth + 1, draft);
+        continue;
+      }
+      concerning(node.title(), [&] {
+        for (const auto& [name, argument] : attributes_of(proto, scope)) read_attribute(name, argument, depth, node);
+        if (node.op == "Constant") {
+          const Tensor value = constant_value(node);
+          return draft.add_constant(node.outputs.front(), value);
+        }
+        draft.nodes.push_back(std::move(node));
+        draft.opsets.push_back(scope.opset);
+      });
+    }
+  }
+
+  /// A reference to an attribute that the function's caller left out leaves this one out too.
+  static std::map<std::string, Scope::Argument> attributes_of(const NodeProto& proto, Scope& scope) {
+    std::map<std::string, Scope::Argument> arguments;
+    for (const AttributeProto& attribute : proto.attribute()) {
+      if (attribute.ref_attr_name().empty())
+        arguments[attribute.name()] = {&attribute, &scope};
+      else if (const auto found = scope.attributes.find(attribute.ref_attr_name()); found != scope.attributes.end())
+        arguments[attribute.name()] = found->second;
+    }
+    return arguments;
+  }
+
+  Scope scope_of_call(const FunctionProto& function, const Node& caller,
+                      std::map<std::string, Scope::Argument> attributes, int64_t opset) {
+    if (caller.inputs.size() > function.input_size() || caller.outputs.size() > function.output_size())
+      fail("{} has more inputs or outputs than its function", caller.title());
+    Scope call{standard_opset(function.opset_import(), opset),
+               (caller.name.empty() ? function.name() : caller.name) + "/",
+               {},
+               std::move(attributes)};
+    for (const AttributeProto& fallback : function.attribute_proto())
+      call.attributes.emplace(fallback.name(), Scope::Argument{&fallback, &defaults_});
+    for (int i = 0; i < function.input_size(); ++i)
+      call.names[function.input(i)] = caller.has_input(i) ? caller.inputs[i] : "";
+    for (int i = 0; i < function.output_size(); ++i)
+      if (caller.has_output(i)) call.names.emplace(function.output(i), caller.outputs[i]);
+    return call;
+  }
+
+  /// For a function that returns one of its inputs, or one tensor twice.
+  static void add_forwarded_outputs(const FunctionProto& function, const Node& caller, Scope& call, Draft& draft) {
+    for (int i = 0; i < function.output_size(); ++i) {
+      if (!caller.has_output(i) || call.names[function.output(i)] == caller.outputs[i]) continue;
+      draft.nodes.push_back({{"Identity", caller.name, {call.names[function.output(i)]}, {caller.outputs[i]}}});
+      draft.opsets.push_back(kNewestOpset);
+    }
+  }
+
+  void read_attribute(const std::string& name, const Scope::Argument& argument, int depth, Node& node) {
+    const AttributeProto& proto = *argument.value;
+    if (proto.type() != AttributeProto::GRAPH) {
+      node.attributes[name] = concerning(fmt::format("attribute '{}'", name), [&] { return read_value(proto); });
+      return;
+    }
+    node.bodies[name] = std::make_shared<Graph>(read_graph(proto.g(), *argument.scope, depth + 1));
+    if (node.op == "Loop" || node.op == "Scan") node.attributes["body_output_types"] = declared_output_types(proto.g());
+  }
+
+  Attribute read_value(const AttributeProto& proto) const {
+    switch (proto.type()) {
+      case AttributeProto::FLOAT: return proto.f();
+      case AttributeProto::INT: return proto.i();
+      case AttributeProto::STRING: return proto.s();
+      case AttributeProto::TENSOR: return read_tensor(proto.t(), folder_);
+      case AttributeProto::SPARSE_TENSOR: return read_tensor(proto.sparse_tensor(), folder_);
+      case AttributeProto::FLOATS: return std::vector<float>(proto.floats().begin(), proto.floats().end());
+      case AttributeProto::INTS: return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
+      case AttributeProto::STRINGS: return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
+      default: fail("its type is not supported");
+    }
+  }
+
+  const ModelProto& model_;
+  const std::filesystem::path& folder_;
+  /// By domain, name and overload.
+  std::map<std::array<std::string, 3>, const FunctionProto*> functions_;
+  /// What the default values of functions' attributes are read in.
+  Scope defaults_;
+  NameSource names_;
+  size_t node_count_ = 0;
+};
+
+}  // namespace
+}  // namespace onnx
+
+Graph import_onnx(std::string_view bytes, const std::filesystem::path& folder) {
+  if (bytes.size() > INT_MAX) fail("an ONNX file holds at most 2 GiB; save the model with external data");
+  onnx::ModelProto model;
+  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+    fail("it is not an ONNX model, or it is damaged or cut short");
+  if (!model.has_graph()) fail("it is not an ONNX model: it has no graph");
+  if (model.opset_import().empty()) fail("the model names no opset; it may be cut short");
+  Graph graph = onnx::Importer(model, folder).read_model();
+  check_structure(graph);
+  return graph;
+}
+
+}  // namespace ingot

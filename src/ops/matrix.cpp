@@ -1,0 +1,131 @@
+#include <cmath>
+
+#include "ops/arrays.h"
+
+namespace ingot::ops {
+namespace {
+
+/// [batch..., rows, depth] times [batch..., depth, columns], with vectors widened to matrices.
+struct Product {
+  Shape batch_a, batch_b, batch;
+  int64_t rows = 1, depth = 1, columns = 1;
+};
+
+Product product_of(const Call& call) {
+  call.expect_least_rank(0, 1);
+  call.expect_least_rank(1, 1);
+  const Shape a = call.rank(0) == 1 ? joined({1}, call.shape(0)) : call.shape(0);
+  const Shape b = call.rank(1) == 1 ? joined(call.shape(1), {1}) : call.shape(1);
+  if (a.back() != b.end()[-2]) fail("cannot multiply {} by {}", to_string(call.shape(0)), to_string(call.shape(1)));
+  const Shape batch_a = head(a, a.size() - 2), batch_b = head(b, b.size() - 2);
+  return {batch_a, batch_b, broadcast_shapes(batch_a, batch_b), a.end()[-2], a.back(), b.back()};
+}
+
+Types matmul_types(const Call& call) {
+  const Product product = product_of(call);
+  Shape shape = product.batch;
+  if (call.rank(0) > 1) shape.push_back(product.rows);
+  if (call.rank(1) > 1) shape.push_back(product.columns);
+  return {{call.type(0), shape}};
+}
+
+/// For each matrix of the result, which one of an operand goes into it.
+Ints matrix_numbers(const Shape& own_batch, const Shape& batch) {
+  Ints numbers(element_count(own_batch));
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = static_cast<int64_t>(i);
+  return to_vector<int64_t>(broadcast_to(make_tensor(own_batch, numbers), batch));
+}
+
+template <class T, class Sum>
+Results multiply(const Call& call) {
+  const auto [batch_a, batch_b, batch, rows, depth, columns] = product_of(call);
+  const Tensor a = call.value(0).cast(type_of<T>()), b = call.value(1).cast(type_of<T>());
+  const Tensor c(type_of<Sum>(), call.output_shape());
+  const Ints numbers_a = matrix_numbers(batch_a, batch), numbers_b = matrix_numbers(batch_b, batch);
+  Sum* sums = c.data<Sum>();
+  for (size_t matrix = 0; matrix < numbers_a.size(); ++matrix) {
+    const T* left = a.data<T>() + numbers_a[matrix] * rows * depth;
+    for (int64_t i = 0; i < rows; ++i, sums += columns) {
+      const T* right = b.data<T>() + numbers_b[matrix] * depth * columns;
+      for (int64_t k = 0; k < depth; ++k, right += columns) {
+        const Sum factor = *left++;
+        for (int64_t j = 0; j < columns; ++j) sums[j] += factor * right[j];
+      }
+    }
+  }
+  return {c};
+}
+
+Results matmul(const Call& call) {
+  if (call.type(0) == DataType::float64) return multiply<double, double>(call);
+  return is_floating(call.type(0)) ? multiply<float, double>(call) : multiply<uint64_t, uint64_t>(call);
+}
+
+Types gemm_types(const Call& call) {
+  call.expect_rank(0, 2);
+  call.expect_rank(1, 2);
+  const bool flips_a = call.flag("transA"), flips_b = call.flag("transB");
+  const Shape &a = call.shape(0), &b = call.shape(1);
+  if (a[!flips_a] != b[flips_b])
+    fail("cannot multiply {}{} by {}{}", to_string(a), flips_a ? " transposed" : "", to_string(b),
+         flips_b ? " transposed" : "");
+  const Shape shape = {a[flips_a], b[!flips_b]};
+  call.expect_broadcast_to(2, shape);
+  return {{call.type(0), shape}};
+}
+
+/// alpha A B + beta C
+Results gemm(const Call& call) {
+  const DataType type = call.type(0) == DataType::float16 ? DataType::float32 : call.type(0);
+  const auto flipped = [](const Tensor& matrix, bool flips) { return flips ? transposed(matrix, {1, 0}) : matrix; };
+  const auto scaled = [&](const Tensor& x, std::string_view factor) {
+    return compute("Mul", {x.cast(DataType::float64), make_scalar<double>(call.real(factor, 1))});
+  };
+  const Tensor a = call.value(0).cast(type), b = call.value(1).cast(type);
+  // A B' = (B A')', which spares transposing the weights.
+  const bool swaps = call.flag("transB");
+  const Tensor left = flipped(a, call.flag("transA") != swaps);
+  const Tensor product = swaps ? flipped(compute("MatMul", {b, left}), true) : compute("MatMul", {left, b});
+  const Tensor y = scaled(product, "alpha");
+  return {call.has(2) ? compute("Add", {y, scaled(call.value(2), "beta")}) : y};
+}
+
+Types det_types(const Call& call) {
+  call.expect_least_rank(0, 2);
+  if (call.shape(0).back() != call.shape(0).end()[-2]) call.reject(0, "hold square matrices");
+  return {{call.type(0), head(call.shape(0), call.rank(0) - 2)}};
+}
+
+/// By elimination with partial pivoting, which destroys the matrix.
+double determinant(double* m, int64_t n) {
+  double result = 1;
+  for (int64_t k = 0; k < n && result != 0; ++k) {
+    int64_t pivot = k;
+    for (int64_t i = k + 1; i < n; ++i)
+      if (std::abs(m[i * n + k]) > std::abs(m[pivot * n + k])) pivot = i;
+    if (pivot != k) std::swap_ranges(m + k * n, m + (k + 1) * n, m + pivot * n);
+    result *= pivot == k ? m[k * n + k] : -m[k * n + k];
+    for (int64_t i = k + 1; i < n; ++i)
+      for (int64_t j = k + 1; j < n; ++j) m[i * n + j] -= m[i * n + k] / m[k * n + k] * m[k * n + j];
+  }
+  return result;
+}
+
+Results det(const Call& call) {
+  const int64_t n = call.shape(0).back();
+  const Tensor x = call.doubles(0).clone(), y(DataType::float64, call.output_shape());
+  for (int64_t i = 0; i < y.size(); ++i) y.data<double>()[i] = determinant(x.data<double>() + i * n * n, n);
+  return {y};
+}
+
+}  // namespace
+
+std::vector<Operator> matrix_operators() {
+  return {
+      {"MatMul", "A:number B:A", "Y", "", matmul_types, matmul},
+      {"Gemm", "A:real B:A C?:A", "Y", "alpha:float beta:float transA:flag transB:flag", gemm_types, gemm},
+      {"Det", "X:real", "Y", "", det_types, det},
+  };
+}
+
+}  // namespace ingot::ops

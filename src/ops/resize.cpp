@@ -1,0 +1,172 @@
+#include "ops/resize.h"
+
+#include <cmath>
+
+#include "ops/arrays.h"
+
+namespace ingot::ops {
+namespace {
+
+/// Coordinates are float32, as in the frameworks that export models, so that ties between pixels fall the same way.
+struct Axis {
+  int64_t input = 0, output = 0;
+  float scale = 1;
+  /// The output's length before it is rounded.
+  float length = 0;
+  /// The part to crop, as fractions of the input.
+  float start = 0, end = 1;
+};
+
+enum Input : size_t { kData, kRoi, kScales, kSizes };
+
+bool is_given(const Call& call, size_t input) { return call.has(input) && element_count(call.shape(input)) > 0; }
+
+std::string mapping_of(const Call& call) { return call.text("coordinate_transformation_mode", "half_pixel"); }
+
+void set_scale(Axis& axis, float scale, float rounding) {
+  axis.scale = scale;
+  axis.length = scale * static_cast<float>(axis.input);
+  if (!(scale > 0) || !(axis.length < kLongestResampledAxis)) fail("cannot scale {} by {}", axis.input, scale);
+  axis.output = static_cast<int64_t>(axis.length + rounding);
+}
+
+void set_size(Axis& axis, int64_t size) {
+  if (size < 0 || size > kLongestResampledAxis || (axis.input == 0 && size > 0))
+    fail("cannot resize {} to {}", axis.input, size);
+  axis.output = size;
+  axis.length = static_cast<float>(size);
+  if (axis.input > 0) axis.scale = axis.length / static_cast<float>(axis.input);
+}
+
+std::vector<Axis> axes_of(const Call& call) {
+  std::vector<Axis> axes;
+  for (const int64_t size : call.shape(kData)) set_size(axes.emplace_back(Axis{size}), size);
+  const auto named = call.node.has("axes") ? resolve_axes(call.ints("axes"), axes.size()) : axis_range(0, axes.size());
+  const int64_t count = std::ssize(named);
+  if (is_given(call, kScales) == is_given(call, kSizes)) fail("it needs either scales or sizes");
+
+  if (mapping_of(call) == "tf_crop_and_resize" && is_given(call, kRoi)) {
+    call.expect_shape(kRoi, {2 * count});
+    const std::vector<float> roi = to_vector<float>(call.value(kRoi));
+    if (!std::ranges::all_of(roi, [](float x) { return std::isfinite(x); })) fail("the region is not finite");
+    for (int64_t i = 0; i < count; ++i) {
+      axes[named[i]].start = roi[i];
+      axes[named[i]].end = roi[count + i];
+    }
+  }
+  if (is_given(call, kScales)) {
+    call.expect_shape(kScales, {count});
+    const std::vector<float> scales = to_vector<float>(call.value(kScales));
+    for (int64_t i = 0; i < count; ++i) set_scale(axes[named[i]], scales[i], 0);
+    return axes;
+  }
+  call.expect_shape(kSizes, {count});
+  const Ints sizes = call.ints(kSizes);
+  std::vector<float> scales;
+  for (int64_t i = 0; i < count; ++i) {
+    set_size(axes[named[i]], sizes[i]);
+    scales.push_back(axes[named[i]].scale);
+  }
+  if (const std::string policy = call.text("keep_aspect_ratio_policy", "stretch"); policy != "stretch")
+    for (const size_t axis : named)
+      set_scale(axes[axis], policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales), 0.5f);
+  return axes;
+}
+
+/// Where in the input the output's element `index` lies.
+float source_of(std::string_view mapping, const Axis& axis, int64_t index) {
+  const auto x = static_cast<float>(index), last = static_cast<float>(axis.input - 1);
+  if (mapping == "asymmetric") return x / axis.scale;
+  if (mapping == "align_corners") return axis.output == 1 ? 0 : x * last / (axis.length - 1);
+  if (mapping == "tf_half_pixel_for_nn") return (x + 0.5f) / axis.scale;
+  if (mapping == "tf_crop_and_resize") {
+    if (axis.output == 1) return (axis.start + axis.end) / 2 * last;
+    return axis.start * last + x * (axis.end - axis.start) * last / (axis.length - 1);
+  }
+  if (mapping == "pytorch_half_pixel" && axis.output == 1) return 0;
+  const float centred = (x + 0.5f) / axis.scale - 0.5f;
+  if (mapping != "half_pixel_symmetric") return centred;
+  return centred + (last + 1) / 2 * (1 - static_cast<float>(axis.output) / axis.length);
+}
+
+float nearest(std::string_view rounding, float x) {
+  if (rounding == "floor") return std::floor(x);
+  if (rounding == "ceil") return std::ceil(x);
+  return rounding == "round_prefer_ceil" ? std::floor(x + 0.5f) : std::ceil(x - 0.5f);
+}
+
+/// A tent, or Keys's cubic. To antialias, it is stretched over all the input that one output stands for.
+class Interpolator {
+ public:
+  Interpolator(const Call& call, const Axis& axis)
+      : is_cubic_(call.text("mode", "") == "cubic"),
+        excludes_outside_(call.flag("exclude_outside")),
+        a_(call.real("cubic_coeff_a", -0.75f)),
+        squeeze_(call.flag("antialias") ? std::min(axis.scale, 1.0f) : 1),
+        reach_(static_cast<int64_t>(std::ceil((is_cubic_ ? 2 : 1) / squeeze_))),
+        last_(axis.input - 1) {}
+
+  int64_t count() const { return 2 * reach_; }
+
+  void append(Taps& taps, float source) const {
+    const int64_t first = static_cast<int64_t>(std::floor(source)) - reach_ + 1;
+    double total = 0;
+    for (int64_t i = first; i < first + count(); ++i) total += weight(i, source);
+    for (int64_t i = first; i < first + count(); ++i) {
+      taps.indices.push_back(static_cast<int32_t>(std::clamp<int64_t>(i, 0, last_)));
+      taps.weights.push_back(static_cast<float>(weight(i, source) / total));
+    }
+  }
+
+ private:
+  double weight(int64_t index, double source) const {
+    if (excludes_outside_ && (index < 0 || index > last_)) return 0;
+    const double x = std::abs(static_cast<double>(index) - source) * squeeze_;
+    if (!is_cubic_) return std::max(1 - x, 0.0);
+    if (x <= 1) return ((a_ + 2) * x - (a_ + 3)) * x * x + 1;
+    return x < 2 ? a_ * (((x - 5) * x + 8) * x - 4) : 0;
+  }
+
+  bool is_cubic_, excludes_outside_;
+  double a_, squeeze_;
+  int64_t reach_, last_;
+};
+
+Taps taps_along(const Call& call, const Axis& axis) {
+  if (axis.scale == 1 && axis.output == axis.input && axis.start == 0 && axis.end == 1) return {};
+  if (axis.output == 0) return {.count = 1};
+  const std::string mapping = mapping_of(call), rounding = call.text("nearest_mode", "round_prefer_floor");
+  const bool is_nearest = call.text("mode", "nearest") == "nearest";
+  const auto last = static_cast<float>(axis.input - 1);
+  const Interpolator interpolator(call, axis);
+  Taps taps{.count = is_nearest ? 1 : interpolator.count()};
+  for (int64_t i = 0; i < axis.output; ++i) {
+    const float source = source_of(mapping, axis, i);
+    const bool is_outside = mapping == "tf_crop_and_resize" && !(source >= 0 && source <= last);
+    const float inside = is_outside ? 0 : source;
+    if (is_nearest)
+      taps.indices.push_back(std::clamp<int64_t>(std::llround(nearest(rounding, inside)), 0, axis.input - 1));
+    else
+      interpolator.append(taps, inside);
+    if (is_outside) taps.indices[i * taps.count] = Taps::kOutside;
+  }
+  return taps;
+}
+
+}  // namespace
+
+Shape resized_shape(const Call& call) {
+  if (call.type(kData) == DataType::boolean && call.text("mode", "nearest") != "nearest")
+    fail("booleans cannot be interpolated");
+  Shape shape;
+  for (const Axis& axis : axes_of(call)) shape.push_back(axis.output);
+  return shape;
+}
+
+std::vector<Taps> resize_taps(const Call& call) {
+  std::vector<Taps> taps;
+  for (const Axis& axis : axes_of(call)) taps.push_back(taps_along(call, axis));
+  return taps;
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/geometry.h"
+#include "ops/operator.h"
+
+/// The part of a signature that `sliding_window` reads.
+#define INGOT_WINDOW_ATTRIBUTES \
+  "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations:ints kernel_shape:ints pads:ints strides:ints"
+
+namespace ingot::ops {
+
+/// An attribute with `count` values, all `least` unless it is given, and never less.
+Shape window_attribute(const Call& call, std::string_view name, size_t count, int64_t least);
+
+/// The node's window of the given size, over an image with the given spatial sizes.
+Window sliding_window(const Call& call, const Shape& size, const Shape& image);
+/// The same for an operator that spreads each pixel of `image` over a window.
+Window spreading_window(const Call& call, const Shape& size, const Shape& image);
+
+/// `count` neighbouring windows, from `window` on, whose element `tap` lies inside the image. It is at `pixel` for the
+/// first, and `Window::stride.back()` further on for each next one. All three are row-major positions.
+struct Run {
+  int64_t tap = 0, window = 0, pixel = 0, count = 0;
+};
+
+/// Every meeting of a tap with a pixel, for a grid of `windows` over `image`. Each window's taps come in order.
+std::vector<Run> runs_of(const Window& window, const Shape& windows, const Shape& image);
+
+}  // namespace ingot::ops
