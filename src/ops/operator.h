@@ -111,5 +111,12 @@ std::vector<Operator> movement_operators();
 std::vector<Operator> resampling_operators();
 std::vector<Operator> indexing_operators();
 std::vector<Operator> generator_operators();
+std::vector<Operator> einsum_operators();
+std::vector<Operator> attention_operators();
+std::vector<Operator> recurrent_operators();
+std::vector<Operator> sampling_operators();
+std::vector<Operator> selection_operators();
+std::vector<Operator> quantization_operators();
+std::vector<Operator> control_flow_operators();
 
 }  // namespace ingot::ops

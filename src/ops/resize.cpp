@@ -122,9 +122,7 @@ class Interpolator {
   double weight(int64_t index, double source) const {
     if (excludes_outside_ && (index < 0 || index > last_)) return 0;
     const double x = std::abs(static_cast<double>(index) - source) * squeeze_;
-    if (!is_cubic_) return std::max(1 - x, 0.0);
-    if (x <= 1) return ((a_ + 2) * x - (a_ + 3)) * x * x + 1;
-    return x < 2 ? a_ * (((x - 5) * x + 8) * x - 4) : 0;
+    return is_cubic_ ? cubic_weight(x, a_) : std::max(1 - x, 0.0);
   }
 
   bool is_cubic_, excludes_outside_;
@@ -154,6 +152,12 @@ Taps taps_along(const Call& call, const Axis& axis) {
 }
 
 }  // namespace
+
+double cubic_weight(double distance, double a) {
+  const double x = distance;
+  if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
+  return x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
+}
 
 Shape resized_shape(const Call& call) {
   if (call.type(kData) == DataType::boolean && call.text("mode", "nearest") != "nearest")

@@ -18,6 +18,13 @@ const std::vector<Family>& operator_table() {
       {"Resizing and padding", resampling_operators()},
       {"Gathering and scattering", indexing_operators()},
       {"Generators", generator_operators()},
+      {"Einstein summation", einsum_operators()},
+      {"Attention", attention_operators()},
+      {"Recurrent layers", recurrent_operators()},
+      {"Sampling and regions", sampling_operators()},
+      {"Selection", selection_operators()},
+      {"Quantisation", quantization_operators()},
+      {"Control flow", control_flow_operators()},
   };
   return table;
 }

@@ -10,6 +10,7 @@
 #include "import/onnx/tensors.h"
 #include "import/onnx/upgrade.h"
 #include "ingot/log.h"
+#include "ops/evaluate.h"
 #include "ops/onnx_types.h"
 
 namespace ingot {
@@ -235,6 +236,8 @@ class Importer {
 
   void read_attribute(const std::string& name, const Scope::Argument& argument, int depth, Node& node) {
     const AttributeProto& proto = *argument.value;
+    // What matters about an unknown operator is its name, which `check_operators` reports with the others.
+    if (proto.type() == AttributeProto::OTHER && !is_known_operator(node.op)) return;
     if (proto.type() != AttributeProto::GRAPH) {
       node.attributes[name] = concerning(fmt::format("attribute '{}'", name), [&] { return read_value(proto); });
       return;

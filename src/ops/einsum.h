@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "ops/evaluate.h"
+
+namespace ingot {
+
+/// An Einsum's equation, resolved against its inputs: every axis has a label, those under an ellipsis too.
+struct Equation {
+  using Labels = std::vector<int>;
+
+  std::vector<Labels> inputs;
+  Labels output;
+  /// An input may have size 1 instead.
+  std::map<int, int64_t> sizes;
+};
+
+Equation equation_of(const Node& node, std::span<const Operand> inputs);
+
+}  // namespace ingot

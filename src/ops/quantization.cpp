@@ -1,0 +1,215 @@
+#include <cmath>
+
+#include "ops/arrays.h"
+#include "ops/onnx_types.h"
+#include "ops/window.h"
+
+namespace ingot::ops {
+namespace {
+
+bool is_per_tensor(const Call& call, size_t input) { return element_count(call.shape(input)) == 1; }
+
+/// A scale covers the whole tensor, one slice along the axis, or one block of neighbours along it.
+void check_scale_and_zero_point(const Call& call) {
+  if (is_per_tensor(call, 1)) return call.expect_one_element(2);
+  const size_t axis = call.axis(1);
+  Shape shape = {call.shape(0)[axis]};
+  if (call.integer("block_size", 0) != 0) {
+    shape = call.shape(0);
+    shape[axis] = ceil_div(shape[axis], call.count("block_size"));
+  }
+  call.expect_shape(1, shape);
+  call.expect_shape(2, shape);
+}
+
+/// The scale or zero point, made to broadcast against the first input.
+Tensor spread(const Call& call, size_t input, DataType type) {
+  if (!call.has(input)) return {type, {}};
+  const Tensor value = call.value(input).cast(type);
+  if (value.size() == 1) return value.reshaped({});
+  const size_t axis = call.axis(1);
+  const int64_t block = call.integer("block_size", 0);
+  if (block == 0) return value.reshaped(joined(value.shape(), Shape(call.rank(0) - 1 - axis, 1)));
+  Ints blocks(call.shape(0)[axis]);
+  for (int64_t i = 0; i < std::ssize(blocks); ++i) blocks[i] = i / block;
+  return taken(value, axis, blocks);
+}
+
+DataType type_attribute(const Call& call, std::string_view name, DataType fallback) {
+  return call.integer(name, 0) == 0 ? fallback : from_onnx_type(call.integer(name, 0));
+}
+
+/// Rounds ties to even. The cast to the output's type then saturates.
+Tensor rounded_and_shifted(const Tensor& x, const Tensor& zero_point) {
+  return compute("Add", {compute("Round", {x.cast(DataType::float64)}), zero_point.cast(DataType::float64)});
+}
+
+DataType division_type(const Call& call) {
+  const DataType type = type_attribute(call, "precision", call.type(1));
+  return is_floating(type) ? type : DataType::float64;
+}
+
+Types quantize_types(const Call& call) {
+  check_scale_and_zero_point(call);
+  division_type(call);
+  const DataType type = type_attribute(call, "output_dtype", call.has(2) ? call.type(2) : DataType::uint8);
+  if (is_floating(type) || type == DataType::boolean || (call.has(2) && type != call.type(2)))
+    fail("the output is {}, but must be an integer like the zero point", to_string(type));
+  return {{type, call.shape(0)}};
+}
+
+Results quantize(const Call& call) {
+  const DataType type = division_type(call);
+  const Tensor steps = compute("Div", {call.value(0).cast(type), spread(call, 1, type)});
+  return {rounded_and_shifted(steps, spread(call, 2, DataType::float64))};
+}
+
+Types dequantize_types(const Call& call) {
+  check_scale_and_zero_point(call);
+  const DataType type = type_attribute(call, "output_dtype", call.type(1));
+  if (!is_floating(type)) fail("the output is {}, but must be real", to_string(type));
+  return {{type, call.shape(0)}};
+}
+
+Results dequantize(const Call& call) {
+  const Tensor steps = compute("Sub", {call.doubles(0), spread(call, 2, DataType::float64)});
+  return {compute("Mul", {steps, spread(call, 1, DataType::float64)})};
+}
+
+Types dynamic_quantize_types(const Call& call) {
+  return {{DataType::uint8, call.shape(0)}, {DataType::float32, {}}, {DataType::uint8, {}}};
+}
+
+Results dynamic_quantize(const Call& call) {
+  float low = 0, high = 0;
+  for (const float x : elements<float>(call.value(0))) {
+    low = std::min(low, x);
+    high = std::max(high, x);
+  }
+  const float scale = high == low ? 1 : (high - low) / 255;
+  const Tensor zero_point = make_scalar(std::nearbyint(-low / scale)).cast(DataType::uint8);
+  return {compute("QuantizeLinear", {call.value(0), make_scalar(scale), zero_point}), make_scalar(scale), zero_point};
+}
+
+/// A convolution or matrix product of two quantised factors, whose parts are at these positions among the inputs.
+/// Its sums are exact in float64.
+struct Product {
+  struct Factor {
+    size_t data, zero_point;
+    /// 0 if there is none.
+    size_t scale = 0;
+  };
+  bool is_convolution;
+  Factor a, b;
+
+  std::string op() const { return is_convolution ? "Conv" : "MatMul"; }
+
+  /// The shape that makes a scale or zero point go with the filters of a convolution, or the rows or columns of a
+  /// matrix. `rank` is that of the factor, or 1 less for the convolution's output.
+  Shape parameter_shape(const Call& call, const Factor& factor, size_t input, size_t rank) const {
+    if (is_per_tensor(call, input)) return {};
+    if (is_convolution) {
+      if (factor.data == a.data) call.expect_one_element(input);
+      call.expect_shape(input, {call.shape(b.data)[0]});
+      return joined(call.shape(input), Shape(rank - 1, 1));
+    }
+    call.expect_least_rank(a.data, 2);
+    call.expect_least_rank(b.data, 2);
+    Shape wanted = call.shape(factor.data);
+    wanted.end()[factor.data == a.data ? -1 : -2] = 1;
+    if (factor.data == a.data && call.rank(input) == 1) {
+      call.expect_shape(input, {wanted.end()[-2]});
+      return {call.shape(input)[0], 1};
+    }
+    call.expect_broadcast_to(input, wanted);
+    return call.shape(input);
+  }
+
+  Shape infer(const Call& call) const {
+    const Node plain{
+        {op(), call.node.name, {call.node.inputs[a.data], call.node.inputs[b.data]}, {"sums"}, call.node.attributes}};
+    const Operand factors[] = {{{DataType::float64, call.shape(a.data)}}, {{DataType::float64, call.shape(b.data)}}};
+    const Shape shape = find_operator(op())->infer({plain, factors}).front().shape;
+    for (const Factor& factor : {a, b})
+      for (const size_t input : {factor.zero_point, factor.scale})
+        if (input != 0 && call.has(input)) parameter_shape(call, factor, input, 1);
+    return shape;
+  }
+
+  Tensor centred(const Call& call, const Factor& factor) const {
+    if (!call.has(factor.zero_point)) return call.doubles(factor.data);
+    const Shape shape = parameter_shape(call, factor, factor.zero_point, call.rank(factor.data));
+    return compute("Sub", {call.doubles(factor.data), call.doubles(factor.zero_point).reshaped(shape)});
+  }
+
+  Tensor sums(const Call& call, const Tensor& bias = {}) const {
+    std::vector<Tensor> inputs = {centred(call, a), centred(call, b)};
+    if (bias) inputs.push_back(bias);
+    return compute(op(), inputs, call.node.attributes);
+  }
+};
+
+template <bool kIsConvolution>
+constexpr Product kInteger{kIsConvolution, {0, 2}, {1, 3}};
+template <bool kIsConvolution>
+constexpr Product kScaled{kIsConvolution, {0, 2, 1}, {3, 5, 4}};
+enum ScaledInput : size_t { kOutputScale = 6, kOutputZeroPoint, kBias };
+
+template <bool kIsConvolution>
+Types integer_types(const Call& call) {
+  return {{DataType::int32, kInteger<kIsConvolution>.infer(call)}};
+}
+
+template <bool kIsConvolution>
+Results integer_product(const Call& call) {
+  return {kInteger<kIsConvolution>.sums(call)};
+}
+
+template <bool kIsConvolution>
+Types scaled_types(const Call& call) {
+  const Shape shape = kScaled<kIsConvolution>.infer(call);
+  call.expect_one_element(kOutputScale);
+  call.expect_one_element(kOutputZeroPoint);
+  if (kIsConvolution) call.expect_shape(kBias, {shape[1]});
+  return {{call.type(kOutputZeroPoint), shape}};
+}
+
+template <bool kIsConvolution>
+Results scaled_product(const Call& call) {
+  const Product& product = kScaled<kIsConvolution>;
+  const auto scale = [&](const Product::Factor& factor) {
+    const Shape shape = product.parameter_shape(call, factor, factor.scale, call.rank(factor.data) - 1);
+    return call.value(factor.scale).cast(DataType::float32).reshaped(shape);
+  };
+  const Tensor factor = compute("Div", {compute("Mul", {scale(product.a), scale(product.b)}),
+                                        make_scalar(static_cast<float>(call.real(kOutputScale)))});
+  const Tensor sums = product.sums(call, call.has(kBias) ? call.doubles(kBias) : Tensor());
+  return {rounded_and_shifted(compute("Mul", {sums, factor.cast(DataType::float64)}),
+                              make_scalar(call.real(kOutputZeroPoint)))};
+}
+
+}  // namespace
+
+std::vector<Operator> quantization_operators() {
+  return {
+      {"QuantizeLinear", "x:real|int32 y_scale:real|int32 y_zero_point?:integer", "y",
+       "axis:int block_size:int output_dtype:int precision:int saturate:flag", quantize_types, quantize},
+      {"DequantizeLinear", "x:integer x_scale:real x_zero_point?:x", "y", "axis:int block_size:int output_dtype:int",
+       dequantize_types, dequantize},
+      {"DynamicQuantizeLinear", "x:float32", "y y_scale y_zero_point", "", dynamic_quantize_types, dynamic_quantize},
+      {"ConvInteger", "x:int8|uint8 w:int8|uint8 x_zero_point?:x w_zero_point?:w", "y",
+       INGOT_WINDOW_ATTRIBUTES " group:int", integer_types<true>, integer_product<true>},
+      {"MatMulInteger", "A:int8|uint8 B:int8|uint8 a_zero_point?:A b_zero_point?:B", "Y", "", integer_types<false>,
+       integer_product<false>},
+      {"QLinearConv",
+       "x:int8|uint8 x_scale:real x_zero_point:x w:int8|uint8 w_scale:real w_zero_point:w y_scale:real "
+       "y_zero_point:int8|uint8 B?:int32",
+       "y", INGOT_WINDOW_ATTRIBUTES " group:int", scaled_types<true>, scaled_product<true>},
+      {"QLinearMatMul",
+       "a:int8|uint8 a_scale:real a_zero_point:a b:int8|uint8 b_scale:real b_zero_point:b y_scale:real "
+       "y_zero_point:int8|uint8",
+       "y", "", scaled_types<false>, scaled_product<false>},
+  };
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,217 @@
+#include <cmath>
+#include <numeric>
+#include <optional>
+
+#include "ops/arrays.h"
+
+namespace ingot::ops {
+namespace {
+
+enum Input : size_t { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
+
+using Vector = std::vector<double>;
+using Names = std::vector<std::string>;
+
+struct Activation {
+  std::string_view name;
+  double (*function)(double x, double alpha, double beta);
+  /// Set, at first to their defaults, if the function takes them.
+  std::optional<float> alpha, beta;
+
+  double operator()(double x) const { return function(x, alpha.value_or(0), beta.value_or(0)); }
+};
+
+constexpr Activation kActivations[] = {
+    {"sigmoid", [](double x, double, double) { return 1 / (1 + std::exp(-x)); }},
+    {"tanh", [](double x, double, double) { return std::tanh(x); }},
+    {"relu", [](double x, double, double) { return std::max(x, 0.0); }},
+    {"softsign", [](double x, double, double) { return x / (1 + std::abs(x)); }},
+    {"softplus", [](double x, double, double) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }},
+    {"leakyrelu", [](double x, double a, double) { return x < 0 ? a * x : x; }, 0.01f},
+    {"thresholdedrelu", [](double x, double a, double) { return x > a ? x : 0; }, 1.0f},
+    {"elu", [](double x, double a, double) { return x < 0 ? a * std::expm1(x) : x; }, 1.0f},
+    {"affine", [](double x, double a, double b) { return a * x + b; }, 1.0f, 0.0f},
+    {"scaledtanh", [](double x, double a, double b) { return a * std::tanh(b * x); }, 1.0f, 1.0f},
+    {"hardsigmoid", [](double x, double a, double b) { return std::clamp(a * x + b, 0.0, 1.0); }, 0.2f, 0.5f},
+};
+
+struct Sizes {
+  int64_t gates, directions, steps, batch, hidden;
+  bool is_batch_first;
+
+  explicit Sizes(const Call& call)
+      : gates(call.node.op == "LSTM"  ? 4
+              : call.node.op == "GRU" ? 3
+                                      : 1),
+        directions(call.text("direction", "forward") == "bidirectional" ? 2 : 1),
+        is_batch_first(call.flag("layout")) {
+    call.expect_rank(kX, 3);
+    call.expect_rank(kR, 3);
+    steps = call.shape(kX)[is_batch_first];
+    batch = call.shape(kX)[!is_batch_first];
+    hidden = call.count("hidden_size", call.shape(kR)[2]);
+  }
+};
+
+/// Those of the first direction, then those of the second. Alphas and betas go to the functions that take them.
+std::vector<Activation> activations_of(const Call& call, const Sizes& sizes) {
+  const Names usual = sizes.gates == 4   ? Names{"Sigmoid", "Tanh", "Tanh"}
+                      : sizes.gates == 3 ? Names{"Sigmoid", "Tanh"}
+                                         : Names{"Tanh"};
+  Names names;
+  for (int64_t i = 0; i < sizes.directions; ++i) names.insert(names.end(), usual.begin(), usual.end());
+  const size_t count = names.size();
+  names = call.node.get<Names>("activations", names);
+  if (names.size() < count) fail("it has {} activations, but needs {}", names.size(), count);
+  const auto alphas = call.node.get<std::vector<float>>("activation_alpha", {});
+  const auto betas = call.node.get<std::vector<float>>("activation_beta", {});
+  auto alpha = alphas.begin(), beta = betas.begin();
+  std::vector<Activation> activations;
+  for (const std::string& name : std::span(names).first(count)) {
+    std::string lower = name;
+    for (char& letter : lower) letter |= 'a' - 'A';
+    const auto* found = std::ranges::find(kActivations, lower, &Activation::name);
+    if (found == std::end(kActivations)) fail("activation '{}' is unknown", name);
+    Activation& activation = activations.emplace_back(*found);
+    if (activation.alpha && alpha != alphas.end()) activation.alpha = *alpha++;
+    if (activation.beta && beta != betas.end()) activation.beta = *beta++;
+  }
+  return activations;
+}
+
+Types recurrent_types(const Call& call) {
+  const Sizes sizes(call);
+  const auto [gates, directions, steps, batch, hidden, is_batch_first] = sizes;
+  const Shape state = is_batch_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
+  call.expect_shape(kW, {directions, gates * hidden, call.shape(kX)[2]});
+  call.expect_shape(kR, {directions, gates * hidden, hidden});
+  call.expect_shape(kBias, {directions, 2 * gates * hidden});
+  call.expect_shape(kLengths, {batch});
+  call.expect_shape(kInitialHidden, state);
+  call.expect_shape(kInitialCell, state);
+  call.expect_shape(kPeepholes, {directions, 3 * hidden});
+  if (!(call.real("clip", 1) > 0)) fail("attribute 'clip' must be positive");
+  activations_of(call, sizes);
+  const Shape all = is_batch_first ? Shape{batch, steps, directions, hidden} : Shape{steps, directions, batch, hidden};
+  return {{call.type(0), all}, {call.type(0), state}, {call.type(0), state}};
+}
+
+/// One direction's weights, which take a sequence's state one step on.
+class Cell {
+ public:
+  Cell(const Call& call, const Sizes& sizes, int64_t direction)
+      : gates_(sizes.gates),
+        hidden_(sizes.hidden),
+        clip_(call.real("clip", HUGE_VALF)),
+        couples_gates_(call.flag("input_forget")),
+        resets_last_(call.flag("linear_before_reset")),
+        activations_(activations_of(call, sizes)) {
+    const auto own = [&](size_t input, int64_t size) {
+      return call.has(input) ? to_vector<double>(sliced(call.value(input), 0, direction, 1)) : Vector(size);
+    };
+    w_ = own(kW, 0);
+    r_ = own(kR, 0);
+    bias_ = own(kBias, 2 * gates_ * hidden_);
+    peepholes_ = own(kPeepholes, 3 * hidden_);
+    activations_.erase(activations_.begin(), activations_.begin() + direction * std::ssize(activations_) / 2);
+  }
+
+  void step(std::span<const double> x, std::span<double> h, std::span<double> c) const {
+    const Vector before(h.begin(), h.end());
+    if (gates_ == 4) return step_lstm(x, before, h, c);
+    if (gates_ == 3) return step_gru(x, before, h);
+    for (int64_t i = 0; i < hidden_; ++i) h[i] = activate(0, from_input(0, i, x) + from_state(0, i, before));
+  }
+
+ private:
+  double from_input(int64_t gate, int64_t unit, std::span<const double> x) const {
+    const int64_t line = gate * hidden_ + unit;
+    return std::inner_product(x.begin(), x.end(), w_.begin() + line * std::ssize(x), bias_[line]);
+  }
+  double from_state(int64_t gate, int64_t unit, const Vector& h) const {
+    const int64_t line = gate * hidden_ + unit;
+    return std::inner_product(h.begin(), h.end(), r_.begin() + line * hidden_, bias_[gates_ * hidden_ + line]);
+  }
+  double activate(size_t which, double x) const { return activations_[which](std::clamp(x, -clip_, clip_)); }
+
+  void step_lstm(std::span<const double> x, const Vector& before, std::span<double> h, std::span<double> c) const {
+    enum Gate { kIn, kOut, kForget, kCandidate };
+    for (int64_t i = 0; i < hidden_; ++i) {
+      const auto sum = [&](Gate gate) { return from_input(gate, i, x) + from_state(gate, i, before); };
+      const auto opening = [&](Gate gate) { return activate(0, sum(gate) + peepholes_[gate * hidden_ + i] * c[i]); };
+      const double in = opening(kIn), forget = couples_gates_ ? 1 - in : opening(kForget);
+      c[i] = forget * c[i] + in * activate(1, sum(kCandidate));
+      h[i] = opening(kOut) * activations_[2](c[i]);
+    }
+  }
+
+  void step_gru(std::span<const double> x, const Vector& before, std::span<double> h) const {
+    enum Gate { kUpdate, kReset, kCandidate };
+    const auto opening = [&](Gate gate, int64_t i) {
+      return activate(0, from_input(gate, i, x) + from_state(gate, i, before));
+    };
+    Vector reset(hidden_), after_reset(hidden_);
+    for (int64_t i = 0; i < hidden_; ++i) {
+      reset[i] = opening(kReset, i);
+      after_reset[i] = reset[i] * before[i];
+    }
+    for (int64_t i = 0; i < hidden_; ++i) {
+      const double recalled =
+          resets_last_ ? reset[i] * from_state(kCandidate, i, before) : from_state(kCandidate, i, after_reset);
+      const double update = opening(kUpdate, i);
+      h[i] = (1 - update) * activate(1, from_input(kCandidate, i, x) + recalled) + update * before[i];
+    }
+  }
+
+  int64_t gates_, hidden_;
+  double clip_;
+  bool couples_gates_, resets_last_;
+  std::vector<Activation> activations_;
+  Vector w_, r_, bias_, peepholes_;
+};
+
+Results recurrent(const Call& call) {
+  const Sizes sizes(call);
+  const int64_t directions = sizes.directions, batch = sizes.batch;
+  const auto flipped = [&](const Tensor& t) { return sizes.is_batch_first ? transposed(t, {1, 0, 2}) : t; };
+  const auto initial = [&](size_t input) {
+    return call.has(input) ? flipped(call.doubles(input)).clone()
+                           : Tensor(DataType::float64, {directions, batch, sizes.hidden});
+  };
+  const Tensor x = flipped(call.doubles(kX)), h = initial(kInitialHidden), c = initial(kInitialCell);
+  const Tensor y(DataType::float64, {sizes.steps, directions, batch, sizes.hidden});
+  const Ints lengths = call.has(kLengths) ? call.ints(kLengths) : Ints(batch, sizes.steps);
+  for (int64_t direction = 0; direction < directions; ++direction) {
+    const Cell cell(call, sizes, direction);
+    const bool is_reverse = direction == 1 || call.text("direction", "forward") == "reverse";
+    for (int64_t n = 0; n < batch; ++n) {
+      if (lengths[n] < 0 || lengths[n] > sizes.steps) fail("a sequence has length {} of {}", lengths[n], sizes.steps);
+      const std::span<double> state = row<double>(h, direction * batch + n);
+      for (int64_t i = 0; i < lengths[n]; ++i) {
+        const int64_t t = is_reverse ? lengths[n] - 1 - i : i;
+        cell.step(row<double>(x, t * batch + n), state, row<double>(c, direction * batch + n));
+        std::ranges::copy(state, row<double>(y, (t * directions + direction) * batch + n).begin());
+      }
+    }
+  }
+  return {sizes.is_batch_first ? transposed(y, {2, 0, 1, 3}) : y, flipped(h), flipped(c)};
+}
+
+}  // namespace
+
+#define INGOT_RECURRENT_INPUTS "X:real W:X R:X B?:X sequence_lens?:index initial_h?:X"
+#define INGOT_RECURRENT_ATTRIBUTES                                                 \
+  "activation_alpha:floats activation_beta:floats activations:strings clip:float " \
+  "direction:forward|reverse|bidirectional hidden_size:int layout:flag"
+
+std::vector<Operator> recurrent_operators() {
+  return {
+      {"RNN", INGOT_RECURRENT_INPUTS, "Y? Y_h?", INGOT_RECURRENT_ATTRIBUTES, recurrent_types, recurrent},
+      {"GRU", INGOT_RECURRENT_INPUTS, "Y? Y_h?", INGOT_RECURRENT_ATTRIBUTES " linear_before_reset:flag",
+       recurrent_types, recurrent},
+      {"LSTM", INGOT_RECURRENT_INPUTS " initial_c?:X P?:X", "Y? Y_h? Y_c?",
+       INGOT_RECURRENT_ATTRIBUTES " input_forget:flag", recurrent_types, recurrent},
+  };
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,170 @@
+#include <cmath>
+#include <numeric>
+
+#include "ops/arrays.h"
+
+namespace ingot::ops {
+namespace {
+
+/// A total order, which sorting needs: a NaN is above every number.
+template <class T>
+bool is_below(T a, T b) {
+  return a < b || (std::isnan(b) && !std::isnan(a));
+}
+
+/// The numbers below `count`, of which the first `sorted` are in order. Equals keep their order.
+Ints ranking(int64_t count, int64_t sorted, const std::function<bool(int64_t, int64_t)>& comes_before) {
+  Ints order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::partial_sort(order.begin(), order.begin() + sorted, order.end(),
+                    [&](int64_t a, int64_t b) { return a < b ? !comes_before(b, a) : a > b && comes_before(a, b); });
+  return order;
+}
+
+Types top_k_types(const Call& call) {
+  Shape shape = call.shape(0);
+  int64_t& size = shape[call.axis(-1)];
+  if (call.integer(1) < 0 || call.integer(1) > size) fail("cannot take the top {} of {}", call.integer(1), size);
+  size = call.integer(1);
+  return {{call.type(0), shape}, {DataType::int64, shape}};
+}
+
+Results top_k(const Call& call) {
+  const size_t axis = call.axis(-1);
+  const int64_t k = call.integer(1);
+  const bool largest = call.flag("largest", true);
+  Ints winners;
+  with_wide_type(call.type(0), [&]<class T>(T) {
+    const Tensor rows = to_rows(call.value(0).cast(type_of<T>()), {axis});
+    for (int64_t i = 0; i < rows.shape()[0]; ++i) {
+      const std::span<T> x = row<T>(rows, i);
+      const Ints order = ranking(std::ssize(x), k, [&](int64_t a, int64_t b) {
+        return largest ? is_below(x[b], x[a]) : is_below(x[a], x[b]);
+      });
+      winners.insert(winners.end(), order.begin(), order.begin() + k);
+    }
+  });
+  const Tensor indices = from_rows(make_vector(winners), call.output_shape(), {axis});
+  return {compute("GatherElements", {call.value(0), indices}, {{"axis", static_cast<int64_t>(axis)}}), indices};
+}
+
+Results non_zero(const Call& call) {
+  const Tensor x = call.value(0).cast(DataType::boolean);
+  Ints found;
+  Shape at(call.rank(0));
+  int64_t count = 0;
+  for (const bool is_set : elements<bool>(x)) {
+    if (is_set) found.insert(found.end(), at.begin(), at.end());
+    count += is_set;
+    advance(at, x.shape());
+  }
+  return {transposed(make_tensor({count, std::ssize(at)}, found), {1, 0})};
+}
+
+/// The first input and the axis to work along. Without the attribute, the input is taken as flat.
+std::pair<Tensor, size_t> along_optional_axis(const Call& call) {
+  const Tensor& x = call.value(0);
+  if (call.node.has("axis")) return {x, call.axis(0)};
+  return {x.reshaped({x.size()}), 0};
+}
+
+Results compress(const Call& call) {
+  call.expect_rank(1, 1);
+  const auto [x, axis] = along_optional_axis(call);
+  const Ints kept = to_vector<int64_t>(compute("NonZero", {call.value(1)}));
+  if (!kept.empty() && kept.back() >= x.shape()[axis])
+    fail("the condition selects entry {} of {}", kept.back(), x.shape()[axis]);
+  return {taken(x, axis, kept)};
+}
+
+/// For each row, the first row that equals it. Those first rows go to `firsts`, in ascending order of value.
+template <class T>
+Ints first_equal_rows(const Tensor& rows, Ints& firsts) {
+  const auto is_less = [&](int64_t a, int64_t b) {
+    return std::ranges::lexicographical_compare(row<T>(rows, a), row<T>(rows, b), is_below<T>);
+  };
+  const int64_t count = rows.shape()[0];
+  Ints first_equal(count);
+  for (const int64_t i : ranking(count, count, is_less)) {
+    if (firsts.empty() || is_less(firsts.back(), i)) firsts.push_back(i);
+    first_equal[i] = firsts.back();
+  }
+  return first_equal;
+}
+
+Results unique(const Call& call) {
+  const auto [x, axis] = along_optional_axis(call);
+  std::vector<size_t> others = axis_range(0, x.shape().size());
+  std::erase(others, axis);
+  const Tensor rows = to_rows(x, others);
+  Ints firsts;
+  Ints inverse =
+      with_wide_type(rows.type(), [&]<class T>(T) { return first_equal_rows<T>(rows.cast(type_of<T>()), firsts); });
+  if (!call.flag("sorted", true)) std::ranges::sort(firsts);
+  Ints place(inverse.size()), counts(firsts.size());
+  for (int64_t i = 0; i < std::ssize(firsts); ++i) place[firsts[i]] = i;
+  for (int64_t& entry : inverse) ++counts[entry = place[entry]];
+  return {taken(x, axis, firsts), make_vector(firsts), make_vector(inverse), make_vector(counts)};
+}
+
+struct Box {
+  float low[2], high[2];
+
+  Box(std::span<const float> numbers, bool has_centre) {
+    for (int i = 0; i < 2; ++i) {
+      low[i] = has_centre ? numbers[i] - numbers[i + 2] / 2 : std::min(numbers[i], numbers[i + 2]);
+      high[i] = has_centre ? numbers[i] + numbers[i + 2] / 2 : std::max(numbers[i], numbers[i + 2]);
+    }
+  }
+  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
+  /// Intersection over union.
+  float overlap(const Box& other) const {
+    float shared = 1;
+    for (int i = 0; i < 2; ++i)
+      shared *= std::max(std::min(high[i], other.high[i]) - std::max(low[i], other.low[i]), 0.0f);
+    return shared > 0 ? shared / (area() + other.area() - shared) : 0;
+  }
+};
+
+Results non_max_suppression(const Call& call) {
+  call.expect_shape(0, {kFree, kFree, 4});
+  const int64_t batch = call.shape(0)[0], count = call.shape(0)[1], most = call.integer(2);
+  call.expect_shape(1, {batch, kFree, count});
+  const int64_t classes = call.shape(1)[1];
+  const double most_overlap = call.real(3), least_score = call.real(4, -HUGE_VAL);
+  const bool has_centres = call.flag("center_point_box");
+  const Tensor boxes = call.value(0).cast(DataType::float32), all_scores = call.value(1).cast(DataType::float32);
+  Ints selected;
+  for (int64_t line = 0; line < batch * classes; ++line) {
+    const std::span<float> scores = row<float>(all_scores, line);
+    Ints candidates;
+    for (int64_t i = 0; i < count; ++i)
+      if (scores[i] > least_score) candidates.push_back(i);
+    std::ranges::stable_sort(candidates, [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
+    std::vector<Box> kept;
+    for (const int64_t i : candidates) {
+      if (std::ssize(kept) >= most) break;
+      const Box box(row<float>(boxes, line / classes * count + i), has_centres);
+      if (std::ranges::any_of(kept, [&](const Box& other) { return box.overlap(other) > most_overlap; })) continue;
+      kept.push_back(box);
+      selected.insert(selected.end(), {line / classes, line % classes, i});
+    }
+  }
+  return {make_tensor({std::ssize(selected) / 3, 3}, selected)};
+}
+
+}  // namespace
+
+std::vector<Operator> selection_operators() {
+  return {
+      {"TopK", "X:number K!:index", "Values? Indices?", "axis:int largest:flag sorted:flag", top_k_types, top_k},
+      {"NonZero", "X:any", "Y", "", nullptr, non_zero},
+      {"Compress", "input:any condition:bool", "output", "axis:int", nullptr, compress},
+      {"Unique", "X:any", "Y indices? inverse_indices? counts?", "axis:int sorted:flag", nullptr, unique},
+      {"NonMaxSuppression",
+       "boxes:real scores:real max_output_boxes_per_class?:index iou_threshold?:real score_threshold?:real",
+       "selected_indices", "center_point_box:flag", nullptr, non_max_suppression},
+  };
+}
+
+}  // namespace ingot::ops

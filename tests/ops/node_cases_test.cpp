@@ -1,0 +1,132 @@
+// The node cases of the onnx package, which INGOT_ONNX_NODE_CASES points at. Each one passes, or is refused for the
+// reason that unsupported_node_cases.txt gives.
+#include <fnmatch.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <fstream>
+#include <functional>
+#include <set>
+#include <sstream>
+
+#include "core/files.h"
+#include "core/types.h"
+#include "import/onnx/import.h"
+#include "import/onnx/model.pb.h"
+#include "import/onnx/tensors.h"
+#include "ops/evaluate.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Gives a model's outputs, in order, for the inputs in a data set's folder.
+using Runner = std::function<std::vector<Tensor>(const fs::path& model, const fs::path& data)>;
+
+struct Refusal {
+  std::string pattern, reason;
+
+  bool covers(const fs::path& folder) const {
+    return fnmatch(pattern.c_str(), folder.filename().c_str(), FNM_EXTMATCH) == 0;
+  }
+};
+
+std::vector<Refusal> listed_refusals() {
+  std::vector<Refusal> refusals;
+  std::istringstream lines{std::string(read_file(INGOT_SOURCE_DIR "/tests/ops/unsupported_node_cases.txt").view)};
+  for (Refusal entry; lines >> entry.pattern && std::getline(lines >> std::ws, entry.reason);)
+    if (entry.pattern != "#") refusals.push_back(entry);
+  return refusals;
+}
+
+std::vector<fs::path> case_folders() {
+  const char* root = std::getenv("INGOT_ONNX_NODE_CASES");
+  if (!root || !fs::is_directory(root)) return {};
+  const std::set<fs::path> sorted(fs::directory_iterator(root), {});
+  return {sorted.begin(), sorted.end()};
+}
+
+Tensor load_tensor(const fs::path& data, std::string_view role, size_t index) {
+  onnx::TensorProto proto;
+  EXPECT_TRUE(proto.ParseFromString(std::string(read_file(data / fmt::format("{}_{}.pb", role, index)).view)));
+  return onnx::read_tensor(proto, data);
+}
+
+template <class Inputs>
+Tensors load_inputs(const Inputs& inputs, const fs::path& data) {
+  Tensors tensors;
+  for (size_t i = 0; i < inputs.size(); ++i) tensors[inputs[i].name] = load_tensor(data, "input", i);
+  return tensors;
+}
+
+/// Empty if the tensors agree within the tolerance of ONNX's own runner.
+std::string difference(const Tensor& got, const Tensor& expected) {
+  if (got.type() != expected.type() || got.shape() != expected.shape())
+    return fmt::format("{} {} instead of {} {}", to_string(got.type()), to_string(got.shape()),
+                       to_string(expected.type()), to_string(expected.shape()));
+  if (!is_floating(got.type())) return to_vector<int64_t>(got) == to_vector<int64_t>(expected) ? "" : "other integers";
+  const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
+  for (size_t i = 0; i < a.size(); ++i) {
+    const bool is_close = std::isfinite(b[i]) && std::abs(a[i] - b[i]) <= 1e-7 + 1e-3 * std::abs(b[i]);
+    if (!is_close && a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i])))
+      return fmt::format("element {} is {} instead of {}", i, a[i], b[i]);
+  }
+  return "";
+}
+
+/// Empty if the case passes.
+std::string run_case(const Runner& run, const fs::path& folder) {
+  const fs::path data = folder / "test_data_set_0";
+  const std::vector<Tensor> outputs = run(folder / "model.onnx", data);
+  if (fs::exists(data / fmt::format("output_{}.pb", outputs.size()))) return "an output is missing";
+  for (size_t i = 0; i < outputs.size(); ++i)
+    if (const std::string fault = difference(outputs[i], load_tensor(data, "output", i)); !fault.empty())
+      return fmt::format("output {}: {}", i, fault);
+  return "";
+}
+
+class NodeCases : public testing::TestWithParam<int> {
+ protected:
+  void SetUp() override {
+    if (folders_.empty()) GTEST_SKIP() << "INGOT_ONNX_NODE_CASES does not name the onnx package's node cases";
+  }
+
+  void run_shard(size_t shard, size_t shards, const Runner& run) {
+    int passed = 0, refused = 0, failed = 0;
+    for (size_t i = shard; i < folders_.size(); i += shards) {
+      const auto listed = std::ranges::find_if(refusals_, [&](const Refusal& r) { return r.covers(folders_[i]); });
+      std::string fault;
+      try {
+        fault = run_case(run, folders_[i]);
+        if (listed != refusals_.end()) fault = "it runs, but is listed as unsupported";
+      } catch (const Error& error) {
+        fault = error.what();
+        if (listed != refusals_.end() && fault.find(listed->reason) != std::string::npos) fault.clear();
+      }
+      if (!fault.empty()) ADD_FAILURE() << folders_[i].filename().string() << ": " << fault;
+      ++(!fault.empty() ? failed : listed == refusals_.end() ? passed : refused);
+    }
+    fmt::print("node cases: {} passed, {} refused, {} failed\n", passed, refused, failed);
+  }
+
+  const std::vector<fs::path> folders_ = case_folders();
+  const std::vector<Refusal> refusals_ = listed_refusals();
+};
+
+TEST_F(NodeCases, EachListedRefusalHasACase) {
+  for (const Refusal& refusal : refusals_)
+    EXPECT_TRUE(std::ranges::any_of(folders_, [&](const fs::path& folder) { return refusal.covers(folder); }))
+        << refusal.pattern;
+}
+
+TEST_F(NodeCases, OnTheReference) {
+  run_shard(0, 1, [](const fs::path& model, const fs::path& data) {
+    const Graph graph = import_onnx(read_file(model).view, model.parent_path());
+    check_operators(graph);
+    return evaluate(graph, load_inputs(graph.inputs, data));
+  });
+}
+
+}  // namespace
+}  // namespace ingot
