@@ -7,5 +7,6 @@
 #include "ingot/engine.h"
 #include "ingot/error.h"
 #include "ingot/log.h"
+#include "ingot/model_file.h"
 #include "ingot/options.h"
 #include "ingot/tensor.h"

@@ -118,5 +118,7 @@ std::vector<Operator> sampling_operators();
 std::vector<Operator> selection_operators();
 std::vector<Operator> quantization_operators();
 std::vector<Operator> control_flow_operators();
+std::vector<Operator> roi_pool_operators();
+std::vector<Operator> ssd_operators();
 
 }  // namespace ingot::ops

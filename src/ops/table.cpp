@@ -25,6 +25,8 @@ const std::vector<Family>& operator_table() {
       {"Selection", selection_operators()},
       {"Quantisation", quantization_operators()},
       {"Control flow", control_flow_operators()},
+      {"Pooling over regions", roi_pool_operators()},
+      {"Ingot's own, for SSD detectors", ssd_operators()},
   };
   return table;
 }

@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS ingot/*.cpp)
+add_executable(ingot_command ${sources})
+set_target_properties(ingot_command PROPERTIES OUTPUT_NAME ingot)
+target_link_libraries(ingot_command
+  PRIVATE ingot ingot_vision CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+# Parsing the command line needs no speed, and CLI11 takes several times longer to compile optimised.
+set_source_files_properties(ingot/main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,72 @@
+#include <unistd.h>
+
+#include <chrono>
+
+#include "image_settings.h"
+#include "report.h"
+#include "terminal.h"
+
+namespace ingot::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Finds what would stop the plan from being saved, before the time is spent on building it.
+void check_destination(const fs::path& plan) {
+  const fs::path folder = plan.has_parent_path() ? plan.parent_path() : ".";
+  if (fs::is_directory(plan)) fail("cannot write '{}': it is a folder", plan.string());
+  if (fs::is_regular_file(plan) && fs::file_size(plan) > 0 && !is_plan_file(plan))
+    fail("'{}' exists and is not an Ingot plan; remove it or choose another name", plan.string());
+  if (!fs::exists(plan) && access(folder.c_str(), W_OK) != 0)
+    fail("cannot write '{}': {}", plan.string(), std::generic_category().message(errno));
+}
+
+/// Loads the saved file as a user would, and removes it if that fails.
+void verify(const fs::path& plan, const Engine& built, const Options& build_options) try {
+  Options options;
+  options.device = built.device();
+  options.threads = build_options.threads;
+  options.tune = options.use_cache = false;
+  const ScopedLogSink quiet([](Severity, std::string_view) {});
+  Engine::open(plan, options);
+} catch (const Error& error) {
+  fs::remove(plan);
+  fail("the plan did not load back: {}", error.what());
+}
+
+}  // namespace
+
+int build(const Arguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  check_destination(arguments.plan);
+  const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt), choose_labels(arguments.image)};
+  Options options = arguments.options;
+  settings.store_in(options);
+
+  const Engine engine = Engine::open(arguments.model, options);
+  engine.save(arguments.plan);
+  const bool is_file = fs::is_regular_file(arguments.plan);
+  if (is_file) verify(arguments.plan, engine, options);
+  const uintmax_t bytes = is_file ? fs::file_size(arguments.plan) : 0;
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+
+  if (arguments.json) {
+    Json::object({{"plan", arguments.plan.string()},
+                  {"bytes", bytes},
+                  {"device", to_string(engine.device())},
+                  {"device_name", engine.device_name()},
+                  {"precision", to_string(engine.precision())},
+                  {"seconds", elapsed.count()},
+                  {"from_cache", engine.from_cache()},
+                  {"inputs", to_json(engine.inputs())},
+                  {"outputs", to_json(engine.outputs())}})
+        .print();
+    return 0;
+  }
+  fmt::print("{}: {}, for {}, in {:.1f} s{}\n", escaped(arguments.plan.string()), in_units(bytes), placement_of(engine),
+             elapsed.count(), engine.from_cache() ? " from the cache" : "");
+  print_bindings(engine);
+  return 0;
+}
+
+}  // namespace ingot::cli

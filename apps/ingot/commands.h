@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingot/ingot.h"
+
+namespace ingot::cli {
+
+/// Wrong usage, which has an exit status of its own.
+struct UsageError : Error {
+  using Error::Error;
+};
+
+/// A preset, and the parts of it that are given on their own.
+struct ImageArguments {
+  std::string preset, resize, filter, channel_order, mean, deviation, scale;
+  std::optional<float> crop_fraction;
+  std::filesystem::path labels;
+};
+
+/// The command line. A subcommand leaves the parts that it does not take at their defaults.
+struct Arguments {
+  std::filesystem::path model;
+  Options options;
+  bool json = false;
+
+  std::filesystem::path plan;               // build
+  std::vector<std::string> inputs;          // run, bench, inspect
+  std::filesystem::path save;               // run
+  std::vector<std::filesystem::path> images;  // classify
+  ImageArguments image;                     // build, classify
+  int top = 5;                              // classify
+  std::string memory = "resident";          // bench
+  double seconds = 1;                       // bench
+  std::filesystem::path stats;              // bench
+};
+
+// Each returns the exit status.
+int build(const Arguments& arguments);
+int run(const Arguments& arguments);
+int classify(const Arguments& arguments);
+int bench(const Arguments& arguments);
+int inspect(const Arguments& arguments);
+int list_cache(const Arguments& arguments);
+int clear_cache(const Arguments& arguments);
+
+}  // namespace ingot::cli

@@ -1,0 +1,142 @@
+#include "inputs.h"
+
+#include <algorithm>
+#include <charconv>
+#include <random>
+
+#include "npy.h"
+#include "terminal.h"
+
+namespace ingot::cli {
+namespace {
+
+/// Splits at the last '=', as tensor names may hold anything. Without one, the name is empty.
+std::pair<std::string, std::string> name_and_value(const std::string& argument) {
+  const size_t split = argument.rfind('=');
+  if (split == std::string::npos) return {"", argument};
+  return {argument.substr(0, split), argument.substr(split + 1)};
+}
+
+bool is_floating(DataType type) {
+  return type == DataType::float32 || type == DataType::float16 || type == DataType::float64;
+}
+
+/// Floats are rounded to the input's type. Values for integers must stay as they are.
+Tensor converted(const Tensor& given, const Binding& input) {
+  const Tensor result = given.cast(input.type);
+  if (is_floating(input.type) || given.type() == input.type) return result;
+  const Tensor before = given.cast(DataType::float64), after = result.cast(DataType::float64);
+  if (!std::equal(before.data<double>(), before.data<double>() + before.size(), after.data<double>()))
+    fail("input '{}' is {}, which cannot hold the file's {} values", input.name, to_string(input.type),
+         to_string(given.type()));
+  return result;
+}
+
+const Binding& find_input(const Engine& engine, const std::string& name) {
+  std::string names;
+  for (const Binding& input : engine.inputs()) {
+    if (input.name == name || (name.empty() && engine.inputs().size() == 1)) return input;
+    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", input.name);
+  }
+  if (name.empty()) fail<UsageError>("--input needs NAME=FILE, as the model has the inputs {}", names);
+  fail("there is no input '{}'; the model has {}", name, names);
+}
+
+Shape requested_shape(const Binding& input, const Options& options) {
+  if (!options.shapes.empty() && options.shapes[0].contains(input.name)) return options.shapes[0].at(input.name);
+  Shape shape = input.default_shape;
+  if (shape.empty()) return shape;
+  if (options.batch > 0 && input.shape[0] != kFree && input.shape[0] != options.batch)
+    fail("input '{}' is {}, so its batch is fixed and cannot be {}", input.name, to_string(input.shape), options.batch);
+  if (options.batch > 0 || shape[0] == kFree) shape[0] = std::max<int64_t>(options.batch, 1);
+  return shape;
+}
+
+/// Zeros would flatter a GPU, which draws less power on them. Wide integers are indices or masks, for which 1 is safe.
+Tensor random_values(DataType type, const Shape& shape, std::mt19937& generator) {
+  const Tensor values(DataType::float32, shape);
+  std::normal_distribution<float> normal;
+  std::uniform_real_distribution<float> byte(1, 127);
+  const bool is_byte = type == DataType::uint8 || type == DataType::int8;
+  std::generate_n(values.data<float>(), values.size(),
+                  [&] { return is_floating(type) ? normal(generator) : is_byte ? byte(generator) : 1; });
+  return values.cast(type);
+}
+
+}  // namespace
+
+Shapes parse_shapes(const std::vector<std::string>& arguments) {
+  Shapes shapes;
+  for (const std::string& argument : arguments) {
+    const auto [name, sizes] = name_and_value(argument);
+    if (shapes.contains(name)) fail("--shape gives '{}' twice", name);
+    const char *at = sizes.data(), *end = at + sizes.size();
+    do {
+      int64_t size = 0;
+      at = std::from_chars(at, end, size).ptr;
+      if (name.empty() || size < 1 || (at != end && *at != 'x' && *at != ','))
+        fail("--shape must be like data=1x3x224x224, but is '{}'", argument);
+      shapes[name].push_back(size);
+    } while (at++ != end);
+  }
+  return shapes;
+}
+
+size_t parse_bytes(std::string_view text) {
+  double amount = -1;
+  const std::string_view unit = text.substr(std::from_chars(text.data(), text.data() + text.size(), amount).ptr - text.data());
+  const size_t power = unit.empty() ? 1 : std::string_view("KMG").find(static_cast<char>(unit[0] & ~0x20));
+  const bool has_valid_suffix = unit.size() <= 1 || unit.substr(1) == "B" || unit.substr(1) == "iB";
+  if (!(amount >= 0 && amount < 1e9) || power == std::string_view::npos || !has_valid_suffix)
+    fail("--workspace must be like 256 (MiB), 512K or 2G, but is '{}'", text);
+  return static_cast<size_t>(amount * static_cast<double>(size_t{1024} << 10 * power));
+}
+
+Workload open_with_inputs(const Arguments& arguments) {
+  Tensors files;
+  for (const std::string& argument : arguments.inputs) {
+    const auto [name, path] = name_and_value(argument);
+    if (!files.emplace(name, read_npy(path)).second) fail<UsageError>("--input gives '{}' twice", name);
+  }
+  Options options = arguments.options;
+  if (!files.empty() && !files.contains("") && !is_plan_file(arguments.model)) {
+    options.shapes.resize(1);
+    for (const auto& [name, tensor] : files) options.shapes[0].emplace(name, tensor.shape());
+  }
+
+  Workload workload{Engine::open(arguments.model, options)};
+  for (const auto& [name, tensor] : files) {
+    const Binding& input = find_input(workload.engine, name);
+    if (!workload.inputs.emplace(input.name, converted(tensor, input)).second)
+      fail<UsageError>("--input gives '{}' twice", input.name);
+  }
+  for (const auto& [name, shape] : options.shapes.empty() ? Shapes() : options.shapes[0]) {
+    const auto given = workload.inputs.find(find_input(workload.engine, name).name);
+    if (given != workload.inputs.end() && given->second.shape() != shape)
+      fail("--shape makes '{}' {}, but its file is {}", name, to_string(shape), to_string(given->second.shape()));
+  }
+  return workload;
+}
+
+void add_random_inputs(Workload& workload, const Options& options) {
+  std::mt19937 generator;
+  for (const Binding& input : workload.engine.inputs()) {
+    if (workload.inputs.contains(input.name)) continue;
+    const Shape shape = requested_shape(input, options);
+    if (std::ranges::count(shape, kFree) > 0)
+      fail("input '{0}' is {1}; give its sizes with --shape {0}=...", input.name, to_string(input.shape));
+    workload.inputs[input.name] = random_values(input.type, shape, generator);
+  }
+  if (options.batch == 0) return;
+  const auto has_batch = [&](const auto& input) { return !input.second.shape().empty() && input.second.shape()[0] == options.batch; };
+  if (std::ranges::none_of(workload.inputs, has_batch))
+    fail("--batch is {}, but --shape or --input gives the inputs another", options.batch);
+}
+
+bool has_all_shapes(const Workload& workload, const Options& options) {
+  return std::ranges::all_of(workload.engine.inputs(), [&](const Binding& input) {
+    return workload.inputs.contains(input.name) || std::ranges::count(requested_shape(input, options), kFree) == 0;
+  });
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "commands.h"
+
+// From the command line to an engine and its inputs.
+namespace ingot::cli {
+
+/// From arguments like "data=1x3x224x224".
+Shapes parse_shapes(const std::vector<std::string>& arguments);
+
+/// From a number of MiB, or a number with the unit K, M or G.
+size_t parse_bytes(std::string_view text);
+
+struct Workload {
+  Engine engine;
+  /// In the engine's types.
+  Tensors inputs;
+};
+
+/// Reads the --input files, and opens the model. A model is tuned for their shapes; a plan is taken as it is.
+Workload open_with_inputs(const Arguments& arguments);
+
+/// Gives each input that has no file random values, in the shape that --shape, --batch or the model asks for.
+void add_random_inputs(Workload& workload, const Options& options);
+
+/// Whether `add_random_inputs` can tell every shape.
+bool has_all_shapes(const Workload& workload, const Options& options);
+
+}  // namespace ingot::cli

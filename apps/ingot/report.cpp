@@ -1,0 +1,37 @@
+#include "report.h"
+
+#include "terminal.h"
+
+namespace ingot::cli {
+
+std::string placement_of(const Engine& engine) {
+  return fmt::format("{} ({}), {}", engine.device_name(), to_string(engine.device()), to_string(engine.precision()));
+}
+
+void print_bindings(const Engine& engine) {
+  std::vector<std::vector<std::string>> rows;
+  const auto add_rows = [&](const char* role, const std::vector<Binding>& bindings) {
+    for (const Binding& binding : bindings) {
+      std::string shape = to_string(binding.shape);
+      if (binding.default_shape != binding.shape) shape += fmt::format(" (default {})", to_string(binding.default_shape));
+      rows.push_back({role, binding.name, std::string(to_string(binding.type)), shape,
+                      binding.bytes > 0 ? in_units(binding.bytes) : ""});
+    }
+  };
+  add_rows("input", engine.inputs());
+  add_rows("output", engine.outputs());
+  print_table("<<<<>", rows);
+}
+
+Json to_json(const std::vector<Binding>& bindings) {
+  std::vector<Json> list;
+  for (const Binding& binding : bindings)
+    list.push_back(Json::object({{"name", binding.name},
+                                 {"type", to_string(binding.type)},
+                                 {"shape", binding.shape},
+                                 {"default_shape", binding.default_shape},
+                                 {"bytes", binding.bytes}}));
+  return list;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,62 @@
+#include <unistd.h>
+
+#include <fstream>
+
+#include "inputs.h"
+#include "json.h"
+#include "npy.h"
+#include "terminal.h"
+
+namespace ingot::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path output_path(const fs::path& folder, size_t index) { return folder / fmt::format("output_{}.npy", index); }
+
+/// No file appears until all have been written.
+void save_outputs(const fs::path& folder, const std::vector<std::string>& names, const Tensors& outputs) {
+  const auto partial = [&](size_t index) { return folder / fmt::format(".ingot-{}-{}.partial", getpid(), index); };
+  std::error_code error;
+  fs::create_directories(folder, error);
+  for (size_t i = 0; i < names.size() && !error; ++i) {
+    std::ofstream file(partial(i), std::ios::binary);
+    write_npy(file, outputs.at(names[i]));
+    file.close();
+    if (!file) error.assign(errno, std::generic_category());
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!error) fs::rename(partial(i), output_path(folder, i), error);
+    if (error) unlink(partial(i).c_str());
+  }
+  if (error) fail("cannot write to '{}': {}", folder.string(), error.message());
+}
+
+}  // namespace
+
+int run(const Arguments& arguments) {
+  const auto [engine, inputs] = open_with_inputs(arguments);
+  for (const Binding& input : engine.inputs())
+    if (!inputs.contains(input.name))
+      fail("input '{0}' ({1} {2}) is missing; give it with --input {0}=FILE.npy", input.name, to_string(input.type),
+           to_string(input.shape));
+  const Tensors outputs = engine.create_context().run(inputs);
+
+  std::vector<std::string> names;
+  for (const Binding& output : engine.outputs()) names.push_back(output.name);
+  if (!arguments.save.empty()) save_outputs(arguments.save, names, outputs);
+
+  std::vector<std::vector<std::string>> rows;
+  std::vector<Json> list;
+  for (const std::string& name : names) {
+    const Tensor& tensor = outputs.at(name);
+    const std::string type(to_string(tensor.type()));
+    const std::string file = arguments.save.empty() ? "" : output_path(arguments.save, rows.size()).string();
+    rows.push_back({name, type, to_string(tensor.shape()), file});
+    list.push_back(Json::object({{"name", name}, {"type", type}, {"shape", tensor.shape()}, {"file", file}}));
+  }
+  arguments.json ? Json::object({{"outputs", list}}).print() : print_table("<<<<", rows);
+  return 0;
+}
+
+}  // namespace ingot::cli

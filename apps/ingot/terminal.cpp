@@ -1,0 +1,101 @@
+#include "terminal.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <set>
+#include <system_error>
+
+namespace ingot::cli {
+namespace {
+
+bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
+
+/// The bytes of the character at the front, or 0 if it is a control character or not UTF-8.
+size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= ' ' && lead != 0x7F;
+  const size_t length = lead < 0xC2 || lead > 0xF4 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  if (length == 0 || length > text.size() || !std::ranges::all_of(text.substr(1, length - 1), is_continuation)) return 0;
+  const bool is_c1_control = lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0;
+  return is_c1_control ? 0 : length;
+}
+
+size_t width_of(std::string_view text) { return text.size() - std::ranges::count_if(text, is_continuation); }
+
+bool has_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+constexpr const char* kClearLine = "\r\033[K";
+
+}  // namespace
+
+std::string escaped(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t length = printable_length(text);
+    result += length > 0 ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return result;
+}
+
+std::string in_units(uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  double amount = static_cast<double>(bytes) / 1024;
+  const char* prefix = "KMGTPE";
+  for (; amount >= 1024; ++prefix) amount /= 1024;
+  return fmt::format("{:.1f} {}iB", amount, *prefix);
+}
+
+void print_table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths(alignment.size());
+  for (const auto& row : rows)
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(escaped(row[i])));
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = escaped(row[i]), padding(widths[i] - width_of(cell), ' ');
+      line += (alignment[i] == '<' ? cell + padding : padding + cell) + "  ";
+    }
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+void flush_results() {
+  if (std::fflush(stdout) != 0) fail("cannot write the results: {}", std::generic_category().message(errno));
+}
+
+void show_message(std::string_view kind, std::string_view message) {
+  std::string text = fmt::format("{}ingot: {}: ", has_terminal() ? kClearLine : "", kind);
+  for (size_t end; (end = message.find('\n')) != std::string_view::npos; message.remove_prefix(end + 1))
+    text += escaped(message.substr(0, end)) + "\n  ";
+  std::fflush(stdout);  // keeps the order where both go to one file
+  std::fputs((text + escaped(message) + "\n").c_str(), stderr);
+}
+
+void show_library_messages(bool verbose) {
+  set_log_sink([verbose](Severity severity, std::string_view message) {
+    if (severity == Severity::detail && !verbose) return;
+    show_message(severity == Severity::warning ? "warning" : severity == Severity::note ? "note" : "detail", message);
+  });
+}
+
+void show_progress(const Progress& progress) {
+  constexpr size_t kBarWidth = 30;
+  static std::set<std::string> announced;
+  std::string text;
+  if (has_terminal()) {
+    text = kClearLine;
+    if (progress.done < progress.total)
+      text += fmt::format("{:<9} [{:<{}}] {}/{}", progress.stage,
+                          std::string(kBarWidth * progress.done / progress.total, '='), kBarWidth, progress.done,
+                          progress.total);
+  } else if (announced.emplace(progress.stage).second) {
+    text = fmt::format("ingot: {}...\n", progress.stage);
+  }
+  std::fputs(text.c_str(), stderr);
+}
+
+}  // namespace ingot::cli

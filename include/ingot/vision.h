@@ -1,0 +1,107 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingot/engine.h"
+
+// From image files to classes. This is libingot_vision, the only part of Ingot that links image codecs.
+namespace ingot::vision {
+
+/// Upright 8-bit RGB, row by row from the top, with no padding.
+struct Image {
+  int width = 0, height = 0;
+  std::vector<uint8_t> pixels;
+};
+
+/// Larger images are refused before they are decoded.
+inline constexpr int64_t kMostPixels = int64_t{1} << 27;
+
+/// JPEG, PNG, WebP, TIFF, BMP or PPM, told apart by content. It applies EXIF orientation and drops alpha.
+/// A damaged or incomplete picture is an error.
+INGOT_API Image decode_image(std::string_view bytes);
+INGOT_API Image read_image(const std::filesystem::path& path);
+
+enum class Filter {
+  bilinear,     ///< as OpenCV's INTER_LINEAR
+  antialiased,  ///< as Pillow's BILINEAR, which widens the filter when it shrinks
+};
+
+INGOT_API Image resize(const Image& image, int width, int height, Filter filter);
+
+/// How an image becomes a network's input. Each value is (pixel * scale - mean) / deviation.
+struct INGOT_API Preprocessing {
+  /// If 0, the image is stretched to the input's size. Otherwise it keeps its proportions, and the input is cut from
+  /// its centre, taking this fraction of the short side.
+  float crop_fraction = 0;
+  Filter filter = Filter::bilinear;
+  bool bgr = false;
+  float scale = 1;
+  /// In the input's channel order. An input with one channel gets the image's luma, and the average of each of these.
+  std::array<float, 3> mean = {0, 0, 0}, deviation = {1, 1, 1};
+  /// Replaces `mean`: [1x]CxHxW, as `read_binaryproto` gives it. At another size than the input's, each channel's
+  /// average is used.
+  Tensor mean_image;
+
+  /// "imagenet", "vgg", "inception" or "caffe".
+  static Preprocessing preset(std::string_view name);
+};
+
+/// One line for people to read.
+INGOT_API std::string to_string(const Preprocessing& preprocessing);
+
+/// One sample for an input of shape NxCxHxW or NxHxWxC, with 1 or 3 channels: its first size is 1.
+/// An input of type uint8 gets the resized pixels as they are.
+INGOT_API Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const TensorType& input);
+
+/// Class names, by index, from any of the usual text and JSON forms; docs/cli.md lists them.
+INGOT_API std::vector<std::string> parse_labels(std::string_view bytes);
+INGOT_API std::vector<std::string> read_labels(const std::filesystem::path& path);
+
+/// What a classifier needs besides its network.
+struct INGOT_API Settings {
+  std::optional<Preprocessing> preprocessing;
+  std::vector<std::string> labels;
+
+  /// Has the parts that are set saved in the plan that is built with `options`.
+  void store_in(Options& options) const;
+  static Settings stored_in(const Engine& engine);
+};
+
+struct Prediction {
+  /// The position in the network's output.
+  int64_t index = 0;
+  /// Empty if there are no labels.
+  std::string label;
+  /// A probability: softmax is applied unless the output already is one.
+  float score = 0;
+};
+
+/// Runs an engine that has one image input and one output of class scores. Like a Context, it is for one thread.
+class INGOT_API Classifier {
+ public:
+  /// Parts of `settings` that are not set come from the plan. Preprocessing must come from one or the other.
+  explicit Classifier(const Engine& engine, Settings settings = {});
+
+  /// The best `top` classes, best first.
+  std::vector<Prediction> classify(const Image& image, int top = 5);
+
+  /// The two halves of `classify`, for batches. Any number of threads may call `prepare` at once.
+  Tensor prepare(const Image& image) const;
+  std::vector<std::vector<Prediction>> classify(const std::vector<Tensor>& samples, int top = 5);
+
+  const Preprocessing& preprocessing() const { return *settings_.preprocessing; }
+
+ private:
+  Context context_;
+  Settings settings_;
+  Binding input_;
+};
+
+}  // namespace ingot::vision

@@ -1,0 +1,161 @@
+#include "engine/model_file.h"
+
+#include <algorithm>
+#include <fstream>
+#include <optional>
+
+#include "core/files.h"
+#include "core/text.h"
+#include "import/caffe/import.h"
+#include "import/onnx/import.h"
+#include "ingot/model_file.h"
+#include "plan/plan.h"
+
+namespace ingot {
+namespace {
+
+using namespace std::string_view_literals;
+
+bool holds(std::string_view bytes, std::string_view part) { return bytes.find(part) != std::string_view::npos; }
+
+std::optional<uint64_t> take_varint(std::string_view& bytes) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    value |= uint64_t{byte & 0x7Fu} << shift;
+    if (byte < 0x80) return value;
+  }
+  return std::nullopt;
+}
+
+/// Tells the two protobuf formats apart by their outermost fields. A file that is cut short is still recognised.
+std::optional<ModelFormat> protobuf_format(std::string_view bytes) {
+  constexpr uint64_t kVarint = 0, kDelimited = 2;
+  constexpr uint64_t kOnnxVersion = 1 << 3 | kVarint, kOnnxGraph = 7 << 3 | kDelimited;
+  constexpr uint64_t kCaffeLayer = 100 << 3 | kDelimited, kCaffeV1Layer = 2 << 3 | kDelimited;
+  bool has_v1_layer = false;
+  while (!bytes.empty()) {
+    const std::optional<uint64_t> tag = take_varint(bytes), value = take_varint(bytes);
+    if (!tag || !value || *tag < 8 || (*tag % 8 != kVarint && *tag % 8 != kDelimited)) return std::nullopt;
+    if (tag == kOnnxVersion || tag == kOnnxGraph) return ModelFormat::onnx;
+    if (tag == kCaffeLayer) return ModelFormat::caffemodel;
+    has_v1_layer |= tag == kCaffeV1Layer;  // or it is ONNX's producer, which a graph then follows
+    if (*tag % 8 == kDelimited) bytes.remove_prefix(std::min<uint64_t>(*value, bytes.size()));
+  }
+  return has_v1_layer ? std::optional(ModelFormat::caffemodel) : std::nullopt;
+}
+
+void refuse_other_binary_formats(std::string_view bytes) {
+  constexpr std::string_view kCheckpoint = "a PyTorch checkpoint, not ONNX; export the model with torch.onnx.export";
+  constexpr std::string_view kTensorRt =
+      "a TensorRT engine, which only TensorRT can read; give the ONNX or Caffe model that it was built from";
+  constexpr std::string_view kImage = "an image, not a model";
+  constexpr std::string_view kArchive = "a compressed archive; unpack it first";
+  constexpr struct {
+    size_t offset;
+    std::string_view signature, description;
+  } kFormats[] = {
+      {0, "PK\3\4", "a zip archive; unpack it first"},
+      {0, "\x1F\x8B", kArchive},
+      {0,
+       "\xFD"
+       "7zXZ",
+       kArchive},
+      {257, "ustar\0"sv, "a tar archive; unpack it first"},
+      {0, "\x80\x02\x8A\x0A", kCheckpoint},
+      {0, "ptrt", kTensorRt},
+      {0, "ftrt", kTensorRt},
+      {0, "\x89HDF",
+       "an HDF5 file; convert a Keras model to ONNX with tf2onnx, or save Caffe's weights as BINARYPROTO"},
+      {4, "TFL3", "a TensorFlow Lite model; convert it to ONNX with tf2onnx"},
+      {4, "ORTM", "in ONNX Runtime's own format; give the ONNX file that it was made from"},
+      {0, "GGUF", "a GGUF file, not ONNX"},
+      {5, "\0\0\0{\""sv, "a safetensors file, which holds weights but no network; export the model to ONNX"},
+      {0, "\x93NUMPY", "a NumPy array, not a model"},
+      {0, "\xFF\xD8\xFF", kImage},
+      {0, "\x89PNG", kImage},
+  };
+  if (bytes.starts_with("PK\3\4") && holds(bytes, "data.pkl")) fail("this is a zip laid out like {}", kCheckpoint);
+  for (const auto& [offset, signature, description] : kFormats)
+    if (bytes.size() > offset && bytes.substr(offset).starts_with(signature)) fail("this is {}", description);
+}
+
+void refuse_other_text_formats(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\n"), text.size()));
+  if (text.empty()) fail("the file is empty but for blank space");
+  if (text.starts_with("version https://git-lfs")) {
+    const size_t field = text.find("\nsize ");
+    const std::string_view size = field == std::string_view::npos ? "" : text.substr(field + 6);
+    fail("this is a Git LFS pointer to a {}-byte file, not the model; fetch it with 'git lfs pull'",
+         size.substr(0, size.find('\n')));
+  }
+  if (text.starts_with("<?xml") && !holds(text, "<html")) fail("this is XML, not an ONNX or Caffe model");
+  if (text.starts_with('<')) fail("this is a web page, not the model; download the raw file instead");
+  if (text.starts_with('{') || text.starts_with('['))
+    fail("this is JSON or a settings file, not an ONNX or Caffe model");
+  if (!holds(text, ":")) fail("this is text, but not a prototxt");
+}
+
+Bytes read_caffemodel(const std::filesystem::path& path) {
+  Bytes bytes = read_file(path);
+  concerning(fmt::format("weights '{}'", path.string()), [&] {
+    switch (identify_model(bytes.view)) {
+      case ModelFormat::caffemodel: return;
+      case ModelFormat::prototxt: fail("this is a prototxt, not a caffemodel");
+      case ModelFormat::onnx: fail("this is an ONNX model or a solver's state, not a caffemodel");
+      case ModelFormat::plan: fail("this is a plan, not a caffemodel");
+    }
+  });
+  return bytes;
+}
+
+}  // namespace
+
+ModelFormat identify_model(std::string_view bytes) {
+  if (bytes.empty()) fail("the file is empty");
+  if (is_plan(bytes)) return ModelFormat::plan;
+  refuse_other_binary_formats(bytes);
+  if (const std::optional<std::string> text = decode_text(bytes)) {
+    refuse_other_text_formats(*text);
+    return ModelFormat::prototxt;
+  }
+  if (const std::optional<ModelFormat> format = protobuf_format(bytes)) return *format;
+  fail("this is not an ONNX model, a Caffe model or a plan");
+}
+
+Graph import_model(const std::filesystem::path& path, std::string_view bytes, const Options& options) {
+  const ModelFormat format = identify_model(bytes);
+  if (format == ModelFormat::plan) fail("this is a plan; give the model that it was built from");
+  if (format == ModelFormat::caffemodel)
+    fail(
+        "this is a caffemodel, which holds the weights; give the deploy prototxt as the model, and this as its "
+        "weights");
+  if (format == ModelFormat::onnx) {
+    if (!options.weights.empty() || options.random_weights)
+      fail("an ONNX model holds its own weights; separate or random ones are for a prototxt");
+    return import_onnx(bytes, path.parent_path());
+  }
+  CaffeSource source{.prototxt = bytes, .random_weights = options.random_weights, .outputs = options.outputs};
+  if (options.weights.empty()) return import_caffe(source);
+  if (options.random_weights) fail("give a caffemodel or ask for random weights, not both");
+  const Bytes weights = read_caffemodel(options.weights);
+  source.caffemodel = weights.view;
+  return import_caffe(source);
+}
+
+bool is_plan_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  char start[64];
+  std::ifstream file(path, std::ios::binary);
+  file.read(start, sizeof start);
+  return is_plan({start, static_cast<size_t>(file.gcount())});
+}
+
+Tensor read_binaryproto(const std::filesystem::path& path) {
+  const Bytes bytes = read_file(path);
+  return concerning(fmt::format("'{}'", path.string()), [&] { return import_caffe_blob(bytes.view); });
+}
+
+}  // namespace ingot

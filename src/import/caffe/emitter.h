@@ -1,0 +1,90 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "import/caffe/import.h"
+#include "import/caffe/parameters.h"
+#include "import/caffe/prototxt.pb.h"
+#include "ops/evaluate.h"
+
+namespace ingot::caffe {
+
+using Ints = std::vector<int64_t>;
+
+/// A tensor of the graph. Its shape is the one that follows from the inputs' declared shapes: it tells the rank and the
+/// size of learned parameters, but any other size must reach the graph through `Emitter::sizes`, as it may change.
+struct Value : Operand {
+  std::string name;
+  /// Roughly, under random weights and inputs of unit variance.
+  Moments moments;
+  /// For indices, which Caffe holds as floats: the tensor that has them exactly, if one does.
+  std::string exact_indices;
+
+  int64_t rank() const { return std::ssize(shape); }
+};
+using Values = std::vector<Value>;
+
+/// Writes the nodes that stand for one layer, and hands it its learned parameters.
+class Emitter {
+ public:
+  /// `stored` is null if parameters are to be random.
+  Emitter(Graph& graph, NameSource& names, const CaffeSource& source, const Layer& layer,
+          const std::vector<Tensor>* stored);
+
+  const CaffeSource& source() const { return source_; }
+  const Layer& layer() const { return layer_; }
+
+  Values add_many(const std::string& op, const Values& inputs, Attributes attributes, size_t output_count);
+  Value add(const std::string& op, const Values& inputs, Attributes attributes = {});
+  /// For an operator whose output's shape depends on the data: later layers take it to be shaped like `inputs[0]`.
+  Value add_selection(const std::string& op, const Values& inputs, Attributes attributes);
+
+  Value constant(const Tensor& tensor);
+  Value scalar(double value);
+  Value ints(const Ints& values);
+
+  /// The sizes of the axes [first, last) of `x` at run time.
+  Value sizes(const Value& x, int64_t first, int64_t last);
+  /// Reshapes to `parts`, which are lists of sizes, joined.
+  Value reshape(const Value& x, const Values& parts);
+  /// Appends axes of size 1 until `x` has this rank.
+  Value extend(const Value& x, int64_t rank);
+  /// x * scale + shift, without the steps that change nothing.
+  Value affine(Value x, double scale, double shift);
+  Value to_float(const Value& indices);
+  Value to_indices(const Value& x);
+
+  /// The layer's next learned blob. `random` is what it is like under random weights.
+  Tensor parameter(const Shape& shape, Moments random);
+  /// The next blob, for sums of `fan_in` products with elements of `x`. Random ones give the sums unit variance.
+  Tensor weights(const Shape& shape, const Value& x, double fan_in);
+  Tensor bias(const Shape& shape) { return parameter(shape, {0, 1e-3}); }
+
+  /// Gives the layer's results their names in the graph, and checks that no stored blob is left over.
+  void finish(Values& tops, const std::vector<std::string>& names);
+
+ private:
+  Node& append(const std::string& op, const Values& inputs, Attributes attributes, size_t output_count);
+
+  Graph& graph_;
+  NameSource& names_;
+  const CaffeSource& source_;
+  const Layer& layer_;
+  const std::vector<Tensor>* stored_;
+  size_t first_node_;
+  size_t parameters_taken_ = 0;
+};
+
+/// first, first + 1, ..., last - 1
+Ints axes_from(int64_t first, int64_t last);
+
+/// Counts a negative axis from the end. Throws if `x` has no such axis.
+int64_t axis_of(const Value& x, int64_t axis);
+
+/// Throws unless `x` is NxCxHxW.
+void require_image(const Value& x);
+
+}  // namespace ingot::caffe

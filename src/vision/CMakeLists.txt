@@ -1,0 +1,14 @@
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebp)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(ingot_vision SHARED ${sources})
+add_library(ingot::vision ALIAS ingot_vision)
+target_include_directories(ingot_vision PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(ingot_vision
+  PUBLIC ingot
+  PRIVATE fmt::fmt JPEG::JPEG PNG::PNG TIFF::TIFF PkgConfig::webp nlohmann_json::nlohmann_json)
+set_target_properties(ingot_vision PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,72 @@
+// clang-format off: each of these headers needs the one before it
+#include <cstdio>
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+#include <memory>
+
+#include "vision/decoders.h"
+
+namespace ingot::vision {
+namespace {
+
+[[noreturn]] void throw_error(j_common_ptr decoder) {
+  if (decoder->err->msg_code == JWRN_JPEG_EOF) fail("the JPEG ends early");
+  char message[JMSG_LENGTH_MAX];
+  decoder->err->format_message(decoder, message);
+  fail("cannot decode the JPEG: {}", message);
+}
+
+/// libjpeg only warns of missing or corrupt data, and makes up the rest of the picture.
+void throw_on_damage(j_common_ptr decoder, int level) {
+  const int code = decoder->err->msg_code;
+  const bool is_harmless =
+      code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
+  if (level < 0 && !is_harmless) throw_error(decoder);
+}
+
+int orientation_of(const jpeg_decompress_struct& decoder) {
+  for (jpeg_saved_marker_ptr marker = decoder.marker_list; marker; marker = marker->next) {
+    const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (data.starts_with("Exif")) return exif_orientation(data);
+  }
+  return 1;
+}
+
+/// Adobe's files store the inks inverted, so that 255 is no ink.
+void convert_inks(const std::vector<uint8_t>& cmyk, bool is_inverted, uint8_t* rgb) {
+  const auto light = [&](size_t i) { return is_inverted ? cmyk[i] : 255 - cmyk[i]; };
+  for (size_t i = 0; i < cmyk.size(); i += 4)
+    for (size_t channel = 0; channel < 3; ++channel) *rgb++ = (light(i + channel) * light(i + 3) + 127) / 255;
+}
+
+}  // namespace
+
+Image decode_jpeg(std::string_view bytes) {
+  jpeg_error_mgr errors{};
+  jpeg_decompress_struct decoder{};
+  decoder.err = jpeg_std_error(&errors);
+  errors.error_exit = throw_error;
+  errors.emit_message = throw_on_damage;
+  jpeg_create_decompress(&decoder);
+  const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> guard(&decoder, jpeg_destroy_decompress);
+  jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xFFFF);
+  jpeg_read_header(&decoder, TRUE);
+
+  Image image = blank_image(decoder.image_width, decoder.image_height);
+  const bool is_cmyk = decoder.num_components == 4;
+  std::vector<uint8_t> inks(is_cmyk ? size_t{4} * image.width : 0);
+  decoder.out_color_space = is_cmyk ? JCS_CMYK : JCS_RGB;
+  jpeg_start_decompress(&decoder);
+  for (size_t y = 0; y < image.height; ++y) {
+    uint8_t* row = &image.pixels[y * image.width * 3];
+    JSAMPROW target = is_cmyk ? inks.data() : row;
+    jpeg_read_scanlines(&decoder, &target, 1);
+    if (is_cmyk) convert_inks(inks, decoder.saw_Adobe_marker, row);
+  }
+  return turned_upright(std::move(image), orientation_of(decoder));
+}
+
+}  // namespace ingot::vision

@@ -1,0 +1,94 @@
+// All that reads or writes JSON, as its header is slow to compile: label files, and the settings in a plan.
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "ingot/vision.h"
+#include "vision/labels.h"
+#include "vision/support.h"
+
+namespace ingot::vision {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kPreprocessingKey = "vision.preprocessing";
+constexpr const char* kLabelsKey = "vision.labels";
+
+/// A string, or Keras's pair of a WordNet id and a name.
+std::string name_in(const Json& entry) {
+  const Json& name = entry.is_array() && entry.size() == 2 ? entry[1] : entry;
+  if (!name.is_string()) fail("a label must be a string, but one is of type {}", name.type_name());
+  return name;
+}
+
+/// An object's keys are indices; or else its values are, as in a map from names to classes.
+std::pair<int64_t, std::string> indexed_label(const std::string& key, const Json& value) {
+  if (value.is_number_unsigned()) return {value, key};
+  uint32_t index = 0;
+  const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), index);
+  if (error != std::errc() || end != key.data() + key.size())
+    fail("the JSON has no 'id2label', and its key '{}' is not an index", key);
+  return {index, name_in(value)};
+}
+
+Json to_json(const Preprocessing& steps) {
+  Json json = {{"crop_fraction", steps.crop_fraction},
+               {"antialiased", steps.filter == Filter::antialiased},
+               {"bgr", steps.bgr},
+               {"scale", steps.scale},
+               {"mean", steps.mean},
+               {"deviation", steps.deviation}};
+  if (steps.mean_image) {
+    const Tensor mean = steps.mean_image.cast(DataType::float32);
+    json["mean_shape"] = mean.shape();
+    json["mean_image"] = std::vector<float>(mean.data<float>(), mean.data<float>() + mean.size());
+  }
+  return json;
+}
+
+Preprocessing to_preprocessing(const Json& json) {
+  Preprocessing steps{.crop_fraction = json.at("crop_fraction"),
+                      .filter = json.at("antialiased") ? Filter::antialiased : Filter::bilinear,
+                      .bgr = json.at("bgr"),
+                      .scale = json.at("scale"),
+                      .mean = json.at("mean"),
+                      .deviation = json.at("deviation")};
+  if (json.contains("mean_image")) {
+    std::vector<float> values = json.at("mean_image");
+    const Tensor flat(DataType::float32, {std::ssize(values)}, values.data());
+    steps.mean_image = flat.clone().reshaped(json.at("mean_shape").get<Shape>());
+  }
+  return steps;
+}
+
+}  // namespace
+
+std::vector<std::string> parse_json_labels(std::string_view text) try {
+  const Json file = Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  const Json& list = file.contains("id2label") ? file["id2label"] : file;
+  IndexedLabels labels;
+  for (const auto& [key, value] : list.items())
+    labels.push_back(list.is_object() ? indexed_label(key, value) : std::pair(std::ssize(labels), name_in(value)));
+  return in_index_order(std::move(labels));
+} catch (const Json::exception& error) {
+  const std::string_view message = error.what();
+  fail("the JSON is damaged:{}", message.substr(message.find(']') + 1));
+}
+
+void Settings::store_in(Options& options) const {
+  if (preprocessing) options.metadata[kPreprocessingKey] = to_json(*preprocessing).dump();
+  if (!labels.empty()) options.metadata[kLabelsKey] = Json(labels).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Settings Settings::stored_in(const Engine& engine) try {
+  const auto& metadata = engine.metadata();
+  Settings settings;
+  if (metadata.contains(kPreprocessingKey))
+    settings.preprocessing = to_preprocessing(Json::parse(metadata.at(kPreprocessingKey)));
+  if (metadata.contains(kLabelsKey)) Json::parse(metadata.at(kLabelsKey)).get_to(settings.labels);
+  return settings;
+} catch (const Json::exception& error) {
+  fail("the plan's labels or preprocessing are damaged: {}", error.what());
+}
+
+}  // namespace ingot::vision

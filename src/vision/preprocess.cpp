@@ -1,0 +1,124 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "vision/resize.h"
+#include "vision/support.h"
+
+namespace ingot::vision {
+namespace {
+
+struct Layout {
+  bool channels_last;
+  int64_t channels, height, width;
+
+  explicit Layout(const Shape& shape) {
+    const auto is_channels = [&](size_t axis) { return shape[axis] == 1 || shape[axis] == 3; };
+    if (shape.size() != 4 || (!is_channels(1) && !is_channels(3)))
+      fail("an input for images is NxCxHxW or NxHxWxC with 1 or 3 channels, but this one is {}", ingot::to_string(shape));
+    channels_last = !is_channels(1);
+    channels = shape[channels_last ? 3 : 1];
+    height = shape[channels_last ? 1 : 2];
+    width = shape[channels_last ? 2 : 3];
+    if (height < 1 || width < 1) fail("the input is {}; give it a shape, to fix the image's size", ingot::to_string(shape));
+  }
+};
+
+void check(const Preprocessing& steps) {
+  if (steps.crop_fraction != 0 && !(steps.crop_fraction >= 0.01f && steps.crop_fraction <= 1))
+    fail("the crop fraction must be from 0.01 to 1, but is {}", steps.crop_fraction);
+  for (const float deviation : steps.deviation)
+    if (!(deviation > 0)) fail("a deviation must be positive, but is {}", deviation);
+}
+
+/// The sizes and offsets are rounded as torchvision's Resize and CenterCrop round them.
+Image fit(const Image& image, const Preprocessing& steps, const Layout& layout) {
+  Extent columns{layout.width}, rows{layout.height};
+  if (steps.crop_fraction > 0 && image.width > 0 && image.height > 0) {
+    for (Extent* extent : {&columns, &rows})
+      extent->scaled = std::lround(static_cast<float>(extent->kept) / steps.crop_fraction);
+    if (columns.scaled * image.height > rows.scaled * image.width)
+      rows.scaled = columns.scaled * image.height / image.width;
+    else
+      columns.scaled = rows.scaled * image.width / image.height;
+    for (Extent* extent : {&columns, &rows})
+      extent->first = std::lrint(static_cast<double>(extent->scaled - extent->kept) / 2);
+  }
+  return resize_and_crop(image, columns, rows, steps.filter);
+}
+
+float for_channel(const std::array<float, 3>& values, int64_t channel, const Layout& layout) {
+  return layout.channels == 1 ? (values[0] + values[1] + values[2]) / 3 : values[channel];
+}
+
+/// What to subtract at each position of a channel.
+std::vector<float> mean_plane(const Preprocessing& steps, int64_t channel, const Layout& layout) {
+  const int64_t area = layout.height * layout.width;
+  if (!steps.mean_image) return std::vector<float>(area, for_channel(steps.mean, channel, layout));
+  const Tensor mean = steps.mean_image.cast(DataType::float32);
+  const Shape& shape = mean.shape();
+  const size_t rank = shape.size();
+  if (rank < 3 || mean.size() == 0 || shape[rank - 3] != layout.channels ||
+      mean.size() != layout.channels * shape[rank - 2] * shape[rank - 1])
+    fail("the mean image is {}, but the input needs {}xHxW", ingot::to_string(shape), layout.channels);
+  const int64_t count = mean.size() / layout.channels;
+  const float* plane = mean.data<float>() + channel * count;
+  if (count == area && shape.back() == layout.width) return {plane, plane + area};
+  const double average = std::accumulate(plane, plane + count, 0.0) / static_cast<double>(count);
+  return std::vector<float>(area, static_cast<float>(average));
+}
+
+int luma(const uint8_t* rgb) { return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000; }
+
+}  // namespace
+
+Preprocessing Preprocessing::preset(std::string_view name) {
+  if (name == "imagenet")
+    return {.crop_fraction = 224.0f / 256,
+            .filter = Filter::antialiased,
+            .scale = 1.0f / 255,
+            .mean = {0.485f, 0.456f, 0.406f},
+            .deviation = {0.229f, 0.224f, 0.225f}};
+  if (name == "vgg") return {.mean = {123.68f, 116.78f, 103.94f}};
+  if (name == "inception") return {.scale = 1.0f / 255, .mean = {0.5f, 0.5f, 0.5f}, .deviation = {0.5f, 0.5f, 0.5f}};
+  if (name == "caffe") return {.bgr = true, .mean = {104, 117, 123}};
+  fail("there is no preset '{}'; there are imagenet, vgg, inception and caffe", name);
+}
+
+std::string to_string(const Preprocessing& steps) {
+  return fmt::format(
+      "{}, {}, {}, scale {:.4g}, mean {}, deviation {:g}",
+      steps.crop_fraction > 0 ? fmt::format("centre crop of {:g}", steps.crop_fraction) : "stretch",
+      steps.filter == Filter::antialiased ? "antialiased" : "bilinear", steps.bgr ? "BGR" : "RGB", steps.scale,
+      steps.mean_image ? "image " + ingot::to_string(steps.mean_image.shape()) : fmt::format("{:g}", fmt::join(steps.mean, " ")),
+      fmt::join(steps.deviation, " "));
+}
+
+Tensor preprocess(const Image& image, const Preprocessing& steps, const TensorType& input) {
+  check(steps);
+  const Layout layout(input.shape);
+  const bool takes_pixels = input.type == DataType::uint8;
+  if (!takes_pixels && input.type != DataType::float32 && input.type != DataType::float16 && input.type != DataType::float64)
+    fail("an input for images is floating-point or uint8, but this one is {}", ingot::to_string(input.type));
+  const Image fitted = fit(image, steps, layout);
+
+  Shape shape = input.shape;
+  shape[0] = 1;
+  const Tensor sample(DataType::float32, shape);
+  const int64_t area = layout.height * layout.width, stride = layout.channels_last ? layout.channels : 1;
+  for (int64_t channel = 0; channel < layout.channels; ++channel) {
+    const std::vector<float> mean = mean_plane(steps, channel, layout);
+    const float deviation = for_channel(steps.deviation, channel, layout);
+    float* to = sample.data<float>() + channel * (layout.channels_last ? 1 : area);
+    for (int64_t i = 0; i < area; ++i) {
+      const uint8_t* rgb = &fitted.pixels[3 * i];
+      const auto pixel = static_cast<float>(layout.channels == 1 ? luma(rgb) : rgb[steps.bgr ? 2 - channel : channel]);
+      to[i * stride] = takes_pixels ? pixel : (pixel * steps.scale - mean[i]) / deviation;
+    }
+  }
+  return sample.cast(input.type);
+}
+
+}  // namespace ingot::vision

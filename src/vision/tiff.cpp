@@ -1,0 +1,80 @@
+#include <tiffio.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+
+#include "vision/decoders.h"
+
+namespace ingot::vision {
+namespace {
+
+/// A file in memory, with the callbacks that libtiff reads it through.
+struct Source {
+  std::string_view bytes;
+  toff_t position = 0;
+  std::string first_error;
+
+  static Source& of(thandle_t handle) { return *static_cast<Source*>(handle); }
+
+  static tmsize_t read(thandle_t handle, void* to, tmsize_t count) {
+    Source& source = of(handle);
+    if (source.position >= source.bytes.size()) return 0;
+    const size_t copied = source.bytes.copy(static_cast<char*>(to), count, source.position);
+    source.position += copied;
+    return static_cast<tmsize_t>(copied);
+  }
+  static toff_t size(thandle_t handle) { return of(handle).bytes.size(); }
+  static toff_t seek(thandle_t handle, toff_t offset, int origin) {
+    const toff_t base = origin == SEEK_CUR ? of(handle).position : origin == SEEK_END ? size(handle) : 0;
+    return of(handle).position = base + offset;
+  }
+  static int record_error(TIFF*, void* handle, const char* /*module*/, const char* format, va_list arguments) {
+    char message[256];
+    std::vsnprintf(message, sizeof message, format, arguments);
+    if (of(handle).first_error.empty()) of(handle).first_error = message;
+    return 1;  // handled, so that libtiff does not print it
+  }
+};
+
+std::unique_ptr<TIFF, void (*)(TIFF*)> open_tiff(Source& source) {
+  const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+  TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 4 * kMostPixels);
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), Source::record_error, &source);
+  TIFFOpenOptionsSetWarningHandlerExtR(
+      options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
+  return {TIFFClientOpenExt(
+              "image", "r", &source, Source::read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; },
+              Source::seek, [](thandle_t) { return 0; }, Source::size, nullptr, nullptr, options.get()),
+          TIFFClose};
+}
+
+}  // namespace
+
+Image decode_tiff(std::string_view bytes) {
+  Source source{bytes};
+  const auto tiff = open_tiff(source);
+  if (!tiff) fail("cannot decode the TIFF: {}", source.first_error);
+  uint32_t width = 0, height = 0;
+  uint16_t orientation = ORIENTATION_TOPLEFT, extra_samples = 0, *kinds = nullptr;
+  TIFFGetField(tiff.get(), TIFFTAG_IMAGEWIDTH, &width);
+  TIFFGetField(tiff.get(), TIFFTAG_IMAGELENGTH, &height);
+  TIFFGetField(tiff.get(), TIFFTAG_ORIENTATION, &orientation);
+  // libtiff multiplies the colours by alpha unless it thinks that the file already has.
+  if (TIFFGetField(tiff.get(), TIFFTAG_EXTRASAMPLES, &extra_samples, &kinds) && extra_samples == 1) {
+    uint16_t associated = EXTRASAMPLE_ASSOCALPHA;
+    TIFFSetField(tiff.get(), TIFFTAG_EXTRASAMPLES, 1, &associated);
+  }
+
+  Image image = blank_image(width, height);
+  std::vector<uint32_t> raster(image.pixels.size() / 3);
+  // Asking for the file's own orientation leaves the rows as stored; libtiff can flip them, but not transpose them.
+  if (!TIFFReadRGBAImageOriented(tiff.get(), width, height, raster.data(), orientation, /*stop_on_error=*/1))
+    fail("cannot decode the TIFF: {}", source.first_error);
+  uint8_t* to = image.pixels.data();
+  for (const uint32_t pixel : raster)
+    for (const uint32_t channel : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)}) *to++ = channel;
+  return turned_upright(std::move(image), orientation);
+}
+
+}  // namespace ingot::vision
