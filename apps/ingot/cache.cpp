@@ -14,8 +14,10 @@ int list_cache(const Arguments& arguments) {
     const std::time_t used = std::chrono::system_clock::to_time_t(std::chrono::file_clock::to_sys(entry.last_used));
     total += entry.bytes;
     rows.push_back({fmt::format("{:%F %R}", *std::localtime(&used)), in_units(entry.bytes), entry.description});
-    list.push_back(Json::object(
-        {{"file", entry.file.string()}, {"description", entry.description}, {"bytes", entry.bytes}, {"last_used", used}}));
+    list.push_back(Json::object({{"file", entry.file.string()},
+                                 {"description", entry.description},
+                                 {"bytes", entry.bytes},
+                                 {"last_used", used}}));
   }
   if (arguments.json) {
     Json::object({{"folder", cache_folder().string()}, {"engines", list}}).print();

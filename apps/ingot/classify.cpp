@@ -19,8 +19,9 @@ constexpr int64_t kDefaultBatch = 16;
 
 /// Formats without a decoder count too, so that such photos are reported and not passed over.
 bool has_image_name(const fs::path& path) {
-  static const std::set<std::string> kExtensions = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpe", ".jpeg",
-                                                    ".jpg",  ".jxl", ".pgm", ".png",  ".pnm",  ".ppm",  ".tif", ".tiff", ".webp"};
+  static const std::set<std::string> kExtensions = {".avif", ".bmp",  ".gif", ".heic", ".heif", ".jfif",
+                                                    ".jpe",  ".jpeg", ".jpg", ".jxl",  ".pgm",  ".png",
+                                                    ".pnm",  ".ppm",  ".tif", ".tiff", ".webp"};
   std::string extension = path.extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return kExtensions.contains(extension);
@@ -35,7 +36,7 @@ std::vector<fs::path> find_images(const std::vector<fs::path>& arguments) {
       continue;
     }
     std::set<fs::path> found;
-    for (auto entry = fs::recursive_directory_iterator(argument); entry != std::default_sentinel; ++entry) {
+    for (auto entry = fs::recursive_directory_iterator(argument); entry != end(entry); ++entry) {
       if (entry->path().filename().string().starts_with('.'))
         entry.disable_recursion_pending();
       else if (has_image_name(entry->path()) && !entry->is_directory())
@@ -86,7 +87,8 @@ vision::Preprocessing preprocessing_for(const Engine& engine, const Arguments& a
   std::optional<vision::Preprocessing> fallback = vision::Settings::stored_in(engine).preprocessing;
   if (!fallback && arguments.image.preset.empty()) {
     const char* guess = !arguments.options.weights.empty() || arguments.options.random_weights ? "caffe" : "imagenet";
-    show_message("warning", fmt::format("assuming --preprocess {}; name the one that the model was trained with", guess));
+    show_message("warning",
+                 fmt::format("assuming --preprocess {}; name the one that the model was trained with", guess));
     fallback = vision::Preprocessing::preset(guess);
   }
   return *choose_preprocessing(arguments.image, fallback);
@@ -101,9 +103,12 @@ int classify(const Arguments& arguments) {
   vision::Classifier classifier(engine, {preprocessing_for(engine, arguments), labels});
   show_message("note", fmt::format("{}; {}", placement_of(engine), to_string(classifier.preprocessing())));
 
-  const size_t threads = arguments.options.threads > 0 ? arguments.options.threads : std::max(1u, std::thread::hardware_concurrency());
+  const size_t threads =
+      arguments.options.threads > 0 ? arguments.options.threads : std::max(1u, std::thread::hardware_concurrency());
   const size_t batch = arguments.options.batch > 0 ? arguments.options.batch : kDefaultBatch;
-  const auto batch_at = [&](size_t first) { return std::span(files).subspan(first, std::min(batch, files.size() - first)); };
+  const auto batch_at = [&](size_t first) {
+    return std::span(files).subspan(first, std::min(batch, files.size() - first));
+  };
   const auto start_decoding = [&](size_t first) {
     return std::async(std::launch::async, prepare_all, std::cref(classifier), batch_at(first), threads);
   };

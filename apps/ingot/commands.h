@@ -27,15 +27,15 @@ struct Arguments {
   Options options;
   bool json = false;
 
-  std::filesystem::path plan;               // build
-  std::vector<std::string> inputs;          // run, bench, inspect
-  std::filesystem::path save;               // run
+  std::filesystem::path plan;                 // build
+  std::vector<std::string> inputs;            // run, bench, inspect
+  std::filesystem::path save;                 // run
   std::vector<std::filesystem::path> images;  // classify
-  ImageArguments image;                     // build, classify
-  int top = 5;                              // classify
-  std::string memory = "resident";          // bench
-  double seconds = 1;                       // bench
-  std::filesystem::path stats;              // bench
+  ImageArguments image;                       // build, classify
+  int top = 5;                                // classify
+  std::string memory = "resident";            // bench
+  double seconds = 1;                         // bench
+  std::filesystem::path stats;                // bench
 };
 
 // Each returns the exit status.

@@ -41,7 +41,8 @@ float parse_ratio(std::string_view text) {
 std::optional<vision::Preprocessing> choose_preprocessing(const ImageArguments& given,
                                                           const std::optional<vision::Preprocessing>& fallback) {
   if (given.preset.empty() && !fallback) {
-    const std::string parts = given.resize + given.filter + given.channel_order + given.mean + given.deviation + given.scale;
+    const std::string parts =
+        given.resize + given.filter + given.channel_order + given.mean + given.deviation + given.scale;
     if (!parts.empty() || given.crop_fraction) fail<UsageError>("name the preset to change with --preprocess");
     return std::nullopt;
   }
@@ -50,7 +51,8 @@ std::optional<vision::Preprocessing> choose_preprocessing(const ImageArguments& 
   if (given.resize == "stretch") steps.crop_fraction = 0;
   if (given.resize == "crop" && steps.crop_fraction == 0) steps.crop_fraction = 224.0f / 256;
   if (given.crop_fraction) steps.crop_fraction = *given.crop_fraction;
-  if (!given.filter.empty()) steps.filter = given.filter == "bilinear" ? vision::Filter::bilinear : vision::Filter::antialiased;
+  if (!given.filter.empty())
+    steps.filter = given.filter == "bilinear" ? vision::Filter::bilinear : vision::Filter::antialiased;
   if (!given.channel_order.empty()) steps.bgr = given.channel_order == "bgr";
   if (!given.scale.empty()) steps.scale = parse_ratio(given.scale);
   if (!given.deviation.empty()) steps.deviation = per_channel("--deviation", given.deviation);

@@ -58,8 +58,9 @@ Tensor random_values(DataType type, const Shape& shape, std::mt19937& generator)
   std::normal_distribution<float> normal;
   std::uniform_real_distribution<float> byte(1, 127);
   const bool is_byte = type == DataType::uint8 || type == DataType::int8;
-  std::generate_n(values.data<float>(), values.size(),
-                  [&] { return is_floating(type) ? normal(generator) : is_byte ? byte(generator) : 1; });
+  std::generate_n(values.data<float>(), values.size(), [&] {
+    return is_floating(type) ? normal(generator) : is_byte ? byte(generator) : 1;
+  });
   return values.cast(type);
 }
 
@@ -84,7 +85,8 @@ Shapes parse_shapes(const std::vector<std::string>& arguments) {
 
 size_t parse_bytes(std::string_view text) {
   double amount = -1;
-  const std::string_view unit = text.substr(std::from_chars(text.data(), text.data() + text.size(), amount).ptr - text.data());
+  const std::string_view unit =
+      text.substr(std::from_chars(text.data(), text.data() + text.size(), amount).ptr - text.data());
   const size_t power = unit.empty() ? 1 : std::string_view("KMG").find(static_cast<char>(unit[0] & ~0x20));
   const bool has_valid_suffix = unit.size() <= 1 || unit.substr(1) == "B" || unit.substr(1) == "iB";
   if (!(amount >= 0 && amount < 1e9) || power == std::string_view::npos || !has_valid_suffix)
@@ -128,7 +130,9 @@ void add_random_inputs(Workload& workload, const Options& options) {
     workload.inputs[input.name] = random_values(input.type, shape, generator);
   }
   if (options.batch == 0) return;
-  const auto has_batch = [&](const auto& input) { return !input.second.shape().empty() && input.second.shape()[0] == options.batch; };
+  const auto has_batch = [&](const auto& input) {
+    return !input.second.shape().empty() && input.second.shape()[0] == options.batch;
+  };
   if (std::ranges::none_of(workload.inputs, has_batch))
     fail("--batch is {}, but --shape or --input gives the inputs another", options.batch);
 }

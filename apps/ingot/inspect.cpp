@@ -50,7 +50,8 @@ void print_steps(const Profile& profile) {
   }
   fmt::print("\n");
   print_table(">>><<<<", rows);
-  fmt::print("\n{} steps, {:.3g} GFLOP, arena {}", profile.steps.size(), operations / 1e9, in_units(profile.arena_bytes));
+  fmt::print("\n{} steps, {:.3g} GFLOP, arena {}", profile.steps.size(), operations / 1e9,
+             in_units(profile.arena_bytes));
   if (!profile.ms.empty())
     fmt::print(", {:.4f} ms when run a step at a time", std::accumulate(profile.ms.begin(), profile.ms.end(), 0.0));
   fmt::print("\n");

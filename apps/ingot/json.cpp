@@ -14,7 +14,8 @@ Json::Json(double number) : text_(std::isfinite(number) ? fmt::format("{:.7g}", 
 
 Json Json::object(Members members) {
   std::string list;
-  for (const auto& [key, value] : members) list += fmt::format("{}\"{}\": {}", list.empty() ? "" : ", ", key, value.text_);
+  for (const auto& [key, value] : members)
+    list += fmt::format("{}\"{}\": {}", list.empty() ? "" : ", ", key, value.text_);
   Json json;
   json.text_ = "{" + list + "}";
   return json;

@@ -77,12 +77,14 @@ Tensor read_array(std::istream& file, uintmax_t file_bytes) {
   const std::string header = read_header(file);
   std::string_view code = after_key(header, "descr").substr(1);
   code = code.substr(0, code.find_first_of("'\""));
-  const auto known = std::ranges::find_if(kTypeCodes, [&](auto entry) { return code.size() == 3 && code.ends_with(entry.second); });
+  const auto known =
+      std::ranges::find_if(kTypeCodes, [&](auto entry) { return code.size() == 3 && code.ends_with(entry.second); });
   if (known == std::end(kTypeCodes)) fail("its type, '{}', is not one of floats, integers or booleans", code);
   const DataType type = known->first;
   const Shape shape = parse_tuple(after_key(header, "shape"));
   const uintmax_t needed = element_count(shape) * size_of(type), left = file_bytes - file.tellg();
-  if (needed > left) fail("the file ends early: {} {} takes {} bytes, but it has {}", to_string(type), to_string(shape), needed, left);
+  if (needed > left)
+    fail("the file ends early: {} {} takes {} bytes, but it has {}", to_string(type), to_string(shape), needed, left);
 
   const Tensor tensor(type, shape);
   char* const data = static_cast<char*>(tensor.data());

@@ -13,7 +13,8 @@ void print_bindings(const Engine& engine) {
   const auto add_rows = [&](const char* role, const std::vector<Binding>& bindings) {
     for (const Binding& binding : bindings) {
       std::string shape = to_string(binding.shape);
-      if (binding.default_shape != binding.shape) shape += fmt::format(" (default {})", to_string(binding.default_shape));
+      if (binding.default_shape != binding.shape)
+        shape += fmt::format(" (default {})", to_string(binding.default_shape));
       rows.push_back({role, binding.name, std::string(to_string(binding.type)), shape,
                       binding.bytes > 0 ? in_units(binding.bytes) : ""});
     }

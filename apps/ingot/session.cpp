@@ -20,7 +20,9 @@ Session::Session(const Workload& workload, const std::string& memory)
     context_.bind(name, buffer.data());
     return buffer;
   };
-  const auto staging_for = [&](const Buffer& buffer) { return Buffer(engine.device(), MemoryKind::pinned, buffer.bytes()); };
+  const auto staging_for = [&](const Buffer& buffer) {
+    return Buffer(engine.device(), MemoryKind::pinned, buffer.bytes());
+  };
   for (const auto& [name, tensor] : workload.inputs) {
     const Buffer buffer = bind(name);
     stream_.copy(buffer.data(), tensor.data(), tensor.bytes());

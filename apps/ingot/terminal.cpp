@@ -18,7 +18,8 @@ size_t printable_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return lead >= ' ' && lead != 0x7F;
   const size_t length = lead < 0xC2 || lead > 0xF4 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (length == 0 || length > text.size() || !std::ranges::all_of(text.substr(1, length - 1), is_continuation)) return 0;
+  if (length == 0 || length > text.size() || !std::ranges::all_of(text.substr(1, length - 1), is_continuation))
+    return 0;
   const bool is_c1_control = lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0;
   return is_c1_control ? 0 : length;
 }
@@ -35,7 +36,8 @@ std::string escaped(std::string_view text) {
   std::string result;
   while (!text.empty()) {
     const size_t length = printable_length(text);
-    result += length > 0 ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
+    result +=
+        length > 0 ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return result;

@@ -29,7 +29,8 @@ void match_labels(std::vector<std::string>& labels, size_t classes) {
   if (labels.empty() || labels.size() == classes) return;
   const std::string counts = fmt::format("there are {} labels for {} classes", labels.size(), classes);
   if (labels.size() == classes + 1 && (classes == kImageNetClasses || is_background(labels[0]))) {
-    log(Severity::note, fmt::format("{}: taking the first, '{}', as a background label and skipping it", counts, labels[0]));
+    log(Severity::note,
+        fmt::format("{}: taking the first, '{}', as a background label and skipping it", counts, labels[0]));
     labels.erase(labels.begin());
   } else if (labels.size() == kImageNetClasses && classes == kImageNetClasses + 1) {
     log(Severity::note, counts + ": taking class 0 as the background, so the labels are offset by one");
@@ -53,7 +54,8 @@ std::vector<float> probabilities(std::span<const float> scores) {
   return result;
 }
 
-std::vector<Prediction> best_classes(std::span<const float> scores, const std::vector<std::string>& labels, size_t top) {
+std::vector<Prediction> best_classes(std::span<const float> scores, const std::vector<std::string>& labels,
+                                     size_t top) {
   const std::vector<float> probability = probabilities(scores);
   std::vector<int64_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
@@ -79,7 +81,8 @@ Classifier::Classifier(const Engine& engine, Settings settings)
   context_.set_shape(input_.name, shape);
   const std::string& output = only(engine.outputs(), "output").name;
   const Shape scores = context_.shape(output);
-  const int64_t classes = scores.empty() || std::ranges::count(scores, kFree) > 0 ? 0 : element_count(scores) / shape[0];
+  const int64_t classes =
+      scores.empty() || std::ranges::count(scores, kFree) > 0 ? 0 : element_count(scores) / shape[0];
   if (classes < 2 || std::ranges::count(scores, classes) == 0)
     fail("output '{}' is {}, which is not a score for each class", output, ingot::to_string(scores));
   match_labels(settings_.labels, classes);
@@ -102,17 +105,20 @@ std::vector<std::vector<Prediction>> Classifier::classify(const std::vector<Tens
 
   std::vector<std::vector<Prediction>> results;
   while (results.size() < samples.size()) {
-    const auto turn = std::span(samples).subspan(results.size(), std::min<size_t>(batch, samples.size() - results.size()));
+    const auto turn =
+        std::span(samples).subspan(results.size(), std::min<size_t>(batch, samples.size() - results.size()));
     const Tensor input(input_.type, batch_shape);
     for (size_t i = 0; i < turn.size(); ++i) {
       if (turn[i].type() != input_.type || turn[i].shape() != sample_shape)
-        fail("a sample must be {} {}, as prepare() makes it", ingot::to_string(input_.type), ingot::to_string(sample_shape));
+        fail("a sample must be {} {}, as prepare() makes it", ingot::to_string(input_.type),
+             ingot::to_string(sample_shape));
       std::memcpy(static_cast<char*>(input.data()) + i * turn[i].bytes(), turn[i].data(), turn[i].bytes());
     }
     const Tensor scores = context_.run({{input_.name, input}}).begin()->second.cast(DataType::float32);
     const size_t classes = scores.size() / batch;
     if (batch > 1 && scores.shape()[0] != batch)
-      fail("the output is {} for a batch of {}; this model takes one image at a time", ingot::to_string(scores.shape()), batch);
+      fail("the output is {} for a batch of {}; this model takes one image at a time", ingot::to_string(scores.shape()),
+           batch);
     for (size_t i = 0; i < turn.size(); ++i)
       results.push_back(best_classes({scores.data<float>() + i * classes, classes}, settings_.labels, top));
   }

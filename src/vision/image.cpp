@@ -66,11 +66,11 @@ Image decode_image(std::string_view bytes) {
   if (has("P5") || has("P6")) return decode_ppm(bytes);
 
   constexpr std::string_view kReadable = "JPEG, PNG, WebP, TIFF, BMP or binary PPM";
-  const char* other = has("GIF8")                                 ? "a GIF"
-                      : has("ftypavi", 4)                         ? "an AVIF"
-                      : has("ftyphei", 4) || has("ftypmif1", 4)   ? "a HEIC"
-                      : has("\xFF\x0A") || has("JXL ", 4)         ? "a JPEG XL"
-                                                                  : nullptr;
+  const char* other = has("GIF8")                               ? "a GIF"
+                      : has("ftypavi", 4)                       ? "an AVIF"
+                      : has("ftyphei", 4) || has("ftypmif1", 4) ? "a HEIC"
+                      : has("\xFF\x0A") || has("JXL ", 4)       ? "a JPEG XL"
+                                                                : nullptr;
   if (other) fail("this is {} image; convert it to {}", other, kReadable);
   fail("this is not a {} image", kReadable);
 }

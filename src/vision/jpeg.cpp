@@ -21,8 +21,8 @@ namespace {
 /// libjpeg only warns of missing or corrupt data, and makes up the rest of the picture.
 void throw_on_damage(j_common_ptr decoder, int level) {
   const int code = decoder->err->msg_code;
-  const bool is_harmless =
-      code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
+  const bool is_harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
+                           code == JWRN_NOT_SEQUENTIAL;
   if (level < 0 && !is_harmless) throw_error(decoder);
 }
 

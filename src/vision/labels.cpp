@@ -111,12 +111,14 @@ std::vector<std::string> parse_labels(std::string_view bytes) {
   const std::optional<std::string> decoded = decode_text(bytes);
   if (!decoded) fail("this is not a text file");
   std::string_view text = trimmed(*decoded, " \t\n");
-  if (text.starts_with("version https://git-lfs")) fail("this is a Git LFS pointer; fetch the labels with 'git lfs pull'");
+  if (text.starts_with("version https://git-lfs"))
+    fail("this is a Git LFS pointer; fetch the labels with 'git lfs pull'");
   if (text.starts_with("<!") || text.starts_with("<html")) fail("this is a web page; download the raw file instead");
 
   const char inner = text.size() > 1 ? trimmed(text.substr(1), " \t\n")[0] : '\0';
   const bool is_python_dictionary = text.starts_with('{') && text.ends_with('}') && inner >= '0' && inner <= '9';
-  const bool is_json = text.starts_with('{') || (text.starts_with('[') && std::string_view("\"'[{]").find(inner) != std::string_view::npos);
+  const bool is_json = text.starts_with('{') ||
+                       (text.starts_with('[') && std::string_view("\"'[{]").find(inner) != std::string_view::npos);
   std::vector<std::string> labels;
   if (is_json && !is_python_dictionary) {
     labels = parse_json_labels(text);

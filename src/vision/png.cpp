@@ -7,7 +7,8 @@ namespace {
 
 struct PngReader {
   png_structp png = png_create_read_struct(
-      PNG_LIBPNG_VER_STRING, nullptr, [](png_structp, const char* message) { fail("cannot decode the PNG: {}", message); },
+      PNG_LIBPNG_VER_STRING, nullptr,
+      [](png_structp, const char* message) { fail("cannot decode the PNG: {}", message); },
       [](png_structp, const char* /*warning*/) {});
   png_infop info = png_create_info_struct(png);
 

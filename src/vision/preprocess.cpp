@@ -17,12 +17,14 @@ struct Layout {
   explicit Layout(const Shape& shape) {
     const auto is_channels = [&](size_t axis) { return shape[axis] == 1 || shape[axis] == 3; };
     if (shape.size() != 4 || (!is_channels(1) && !is_channels(3)))
-      fail("an input for images is NxCxHxW or NxHxWxC with 1 or 3 channels, but this one is {}", ingot::to_string(shape));
+      fail("an input for images is NxCxHxW or NxHxWxC with 1 or 3 channels, but this one is {}",
+           ingot::to_string(shape));
     channels_last = !is_channels(1);
     channels = shape[channels_last ? 3 : 1];
     height = shape[channels_last ? 1 : 2];
     width = shape[channels_last ? 2 : 3];
-    if (height < 1 || width < 1) fail("the input is {}; give it a shape, to fix the image's size", ingot::to_string(shape));
+    if (height < 1 || width < 1)
+      fail("the input is {}; give it a shape, to fix the image's size", ingot::to_string(shape));
   }
 };
 
@@ -88,19 +90,21 @@ Preprocessing Preprocessing::preset(std::string_view name) {
 }
 
 std::string to_string(const Preprocessing& steps) {
-  return fmt::format(
-      "{}, {}, {}, scale {:.4g}, mean {}, deviation {:g}",
-      steps.crop_fraction > 0 ? fmt::format("centre crop of {:g}", steps.crop_fraction) : "stretch",
-      steps.filter == Filter::antialiased ? "antialiased" : "bilinear", steps.bgr ? "BGR" : "RGB", steps.scale,
-      steps.mean_image ? "image " + ingot::to_string(steps.mean_image.shape()) : fmt::format("{:g}", fmt::join(steps.mean, " ")),
-      fmt::join(steps.deviation, " "));
+  return fmt::format("{}, {}, {}, scale {:.4g}, mean {}, deviation {:g}",
+                     steps.crop_fraction > 0 ? fmt::format("centre crop of {:g}", steps.crop_fraction) : "stretch",
+                     steps.filter == Filter::antialiased ? "antialiased" : "bilinear", steps.bgr ? "BGR" : "RGB",
+                     steps.scale,
+                     steps.mean_image ? "image " + ingot::to_string(steps.mean_image.shape())
+                                      : fmt::format("{:g}", fmt::join(steps.mean, " ")),
+                     fmt::join(steps.deviation, " "));
 }
 
 Tensor preprocess(const Image& image, const Preprocessing& steps, const TensorType& input) {
   check(steps);
   const Layout layout(input.shape);
   const bool takes_pixels = input.type == DataType::uint8;
-  if (!takes_pixels && input.type != DataType::float32 && input.type != DataType::float16 && input.type != DataType::float64)
+  if (!takes_pixels && input.type != DataType::float32 && input.type != DataType::float16 &&
+      input.type != DataType::float64)
     fail("an input for images is floating-point or uint8, but this one is {}", ingot::to_string(input.type));
   const Image fitted = fit(image, steps, layout);
 

@@ -38,7 +38,8 @@ struct Source {
 };
 
 std::unique_ptr<TIFF, void (*)(TIFF*)> open_tiff(Source& source) {
-  const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+  const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
+                                                                             TIFFOpenOptionsFree);
   TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 4 * kMostPixels);
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), Source::record_error, &source);
   TIFFOpenOptionsSetWarningHandlerExtR(
