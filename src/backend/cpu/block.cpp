@@ -1,0 +1,125 @@
+#include "backend/cpu/block.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "core/types.h"
+
+namespace ingot::cpu {
+namespace {
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_same_v<To, Half>) {
+    return Half(static_cast<float>(value));
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(value)) return 0;
+    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    return value >= static_cast<From>(Limits::max()) ? Limits::max() : static_cast<To>(value);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+/// Converts through a type that holds every value of the source, which takes 48 loops and not 144.
+template <class Wide>
+void convert_row(const Block& from, const Block& to, int64_t count) {
+  constexpr int64_t kChunk = 256;
+  Wide wide[kChunk];
+  for (int64_t first = 0; first < count; first += kChunk) {
+    const int64_t length = std::min(kChunk, count - first);
+    with_type(from.type, [&]<class From>(From) {
+      const From* source = static_cast<const From*>(from.data) + first * from.stride;
+      if constexpr (std::is_integral_v<From> == std::is_integral_v<Wide>)
+        for (int64_t i = 0; i < length; ++i) wide[i] = static_cast<Wide>(source[i * from.stride]);
+    });
+    with_type(to.type, [&]<class To>(To) {
+      To* target = static_cast<To*>(to.data) + first * to.stride;
+      for (int64_t i = 0; i < length; ++i) target[i * to.stride] = convert<To>(wide[i]);
+    });
+  }
+}
+
+template <class Bits>
+void move_elements(const Block from, const Block to, int64_t rows, int64_t columns) {
+  constexpr int64_t kBytes = sizeof(Bits);
+  for (int64_t row = 0; row < rows; ++row) {
+    const char* source = static_cast<const char*>(from.data) + row * from.pitch * kBytes;
+    char* target = static_cast<char*>(to.data) + row * to.pitch * kBytes;
+    if (from.stride == 1 && to.stride == 1) {
+      std::memcpy(target, source, columns * kBytes);
+      continue;
+    }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns; ++i)
+      std::memcpy(target + i * to.stride * kBytes, source + i * from.stride * kBytes, kBytes);
+  }
+}
+
+}  // namespace
+
+void copy_block(const Block& from, const Block& to, int64_t rows, int64_t columns) {
+  // The inner loop should be long, and if it can, write contiguously.
+  constexpr int64_t kShort = 8;
+  if (columns < kShort ? rows > columns : rows >= kShort && to.pitch == 1 && to.stride != 1)
+    return copy_block(from.transposed(), to.transposed(), columns, rows);
+  if (from.type == to.type)
+    return with_bits_of(from.type, [&]<class Bits>(Bits) { move_elements<Bits>(from, to, rows, columns); });
+  const auto convert = is_floating(from.type)          ? convert_row<double>
+                       : from.type == DataType::uint64 ? convert_row<uint64_t>
+                                                       : convert_row<int64_t>;
+  for (int64_t row = 0; row < rows; ++row) convert(from.at(row, 0), to.at(row, 0), columns);
+}
+
+Rows as_float_rows(const Block& block, int64_t rows, int64_t columns, float* spare) {
+  if (block.has_float_rows()) return block.rows();
+  copy_block(block, Block::of(spare, columns), rows, columns);
+  return {spare, columns};
+}
+
+Matrix::Matrix(const View& view)
+    : view_(view),
+      columns_(view.shape.back()),
+      stride_(columns_ == 1 ? 1 : view.strides.back()),
+      element_bytes_(static_cast<int64_t>(size_of(view.type))) {
+  view_.shape.pop_back();
+  view_.strides.pop_back();
+  view_ = merged({view_}).front();
+  rows_ = view_.size();
+}
+
+std::vector<View> transposed(std::vector<View> views, const std::vector<size_t>& order) {
+  for (View& view : views) view = view.transposed(order);
+  return views;
+}
+
+std::vector<View> merged(std::vector<View> views) {
+  views = merge_axes(std::move(views));
+  for (View& view : views)
+    if (view.rank() > 1 && view.shape[0] == 1) {
+      view.shape.erase(view.shape.begin());
+      view.strides.erase(view.strides.begin());
+    }
+  return views;
+}
+
+size_t column_axis(const Shape& shape) {
+  constexpr int64_t kLongEnough = 8;
+  for (size_t axis = shape.size(); axis-- > 0;)
+    if (shape[axis] >= kLongEnough) return axis;
+  return shape.rend() - std::max_element(shape.rbegin(), shape.rend()) - 1;
+}
+
+std::vector<View> in_memory_order(std::vector<View> views) {
+  views = merged(transposed(views, views.front().axis_order()));
+  std::vector<size_t> order(views.front().rank());
+  std::iota(order.begin(), order.end(), 0);
+  const auto column = order.begin() + static_cast<int64_t>(column_axis(views.front().shape));
+  std::rotate(column, column + 1, order.end());
+  return transposed(std::move(views), order);
+}
+
+}  // namespace ingot::cpu

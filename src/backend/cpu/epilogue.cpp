@@ -1,0 +1,101 @@
+#include "backend/cpu/epilogue.h"
+
+#include <algorithm>
+
+namespace ingot::cpu {
+namespace {
+
+bool only_converts(const Expression& expression, DataType output) {
+  const std::vector<Term>& terms = expression.terms;
+  if (terms.size() == 2)
+    return terms[0].function != Function::literal && terms[1].function == Function::cast && terms[1].type == output;
+  return expression.is_identity();
+}
+
+}  // namespace
+
+std::vector<View> epilogue_views(const Step& step) {
+  std::vector<View> views = {step.output()};
+  views.insert(views.end(), step.operands.begin(), step.operands.end());
+  return views;
+}
+
+bool Epilogue::accepts(const Step& step) {
+  const DataType output = step.output().type;
+  return step.operands.size() < Interpreter::kMostTerms &&
+         (only_converts(step.epilogue, output) || Interpreter::accepts(step.epilogue, output));
+}
+
+Epilogue::Epilogue(const Routines& routines, const Expression& expression, const std::vector<View>& views)
+    : output_(views.front()), operands_(views.begin() + 1, views.end()), first_term_(expression.terms.front()) {
+  if (!only_converts(expression, views.front().type)) interpreter_.emplace(routines, expression);
+  if (output_.has_float_rows() && std::ranges::all_of(operands_, &Matrix::has_float_rows))
+    in_registers_ = as_sum_and_clamp(expression);
+}
+
+std::optional<Epilogue::SumAndClamp> Epilogue::as_sum_and_clamp(const Expression& expression) {
+  const Term* term = &expression.terms.back();
+  // If `term` is `function` of a `source` and something else, moves on to the latter and gives the source.
+  auto peel = [&](Function function, Function source) -> const Term* {
+    if (term->function != function) return nullptr;
+    for (const int side : {1, 0})
+      if (const Term& found = expression.terms[term->arguments[side]]; found.function == source) {
+        term = &expression.terms[term->arguments[1 - side]];
+        return &found;
+      }
+    return nullptr;
+  };
+
+  SumAndClamp form;
+  if (const Term* bound = peel(Function::min, Function::literal)) form.high = static_cast<float>(bound->literal);
+  if (const Term* bound = peel(Function::max, Function::literal)) form.low = static_cast<float>(bound->literal);
+  while (const Term* addend = peel(Function::add, Function::operand))
+    form.addends.insert(form.addends.begin(), addend->operand);
+  if (term->function == Function::anchor && form.low <= form.high &&
+      form.addends.size() <= Destination().addends.size())
+    return form;
+  return std::nullopt;
+}
+
+int64_t Epilogue::even_rows_from(int64_t row) const {
+  int64_t rows = output_.even_rows_from(row);
+  for (const Matrix& operand : operands_) rows = std::min(rows, operand.even_rows_from(row));
+  return rows;
+}
+
+Destination Epilogue::destination(const Addresses& addresses, const Region& region) const {
+  const Block out = output_.at(addresses, region.row, region.column);
+  Destination destination{
+      .data = out.floats(), .pitch = out.pitch, .low = in_registers_->low, .high = in_registers_->high};
+  for (const int operand : in_registers_->addends)
+    destination.addends[destination.addend_count++] =
+        operands_[operand].at(addresses, region.row, region.column).rows();
+  return destination;
+}
+
+void Epilogue::apply(const Addresses& addresses, const Region& region, const Block& anchor) const {
+  const int64_t capacity = interpreter_ ? interpreter_->capacity() : kRegionElements;
+  const int64_t width = std::min(region.columns, capacity), height = capacity / width;
+  // Left uninitialised, as most epilogues use one or none.
+  union Operands {
+    Operands() {}
+    Block blocks[Interpreter::kMostTerms];
+  } operands;
+
+  for (int64_t down = 0, rows = 0; down < region.rows; down += rows) {
+    const int64_t row = region.row + down;
+    rows = std::min({height, region.rows - down, even_rows_from(row)});
+    for (int64_t across = 0; across < region.columns; across += width) {
+      const int64_t column = region.column + across, columns = std::min(width, region.columns - across);
+      for (size_t i = 0; i < operands_.size(); ++i) operands.blocks[i] = operands_[i].at(addresses, row, column);
+      const Block results = anchor.data ? anchor.at(down, across) : anchor, out = output_.at(addresses, row, column);
+      if (interpreter_)
+        interpreter_->run(results, operands.blocks, out, rows, columns);
+      else
+        copy_block(first_term_.function == Function::anchor ? results : operands.blocks[first_term_.operand], out, rows,
+                   columns);
+    }
+  }
+}
+
+}  // namespace ingot::cpu

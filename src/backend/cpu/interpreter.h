@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/cpu/block.h"
+#include "lower/expression.h"
+
+namespace ingot::cpu {
+
+/// Evaluates an Expression in float32, one operation at a time over a block small enough to stay in the first-level
+/// cache. Operands are read in place where they can be, and the last operation writes straight to the output.
+class Interpreter {
+ public:
+  static constexpr size_t kMostTerms = 96;
+
+  /// Whether float32 gives the expression's own results: integers may only be converted from, or at the end, to.
+  static bool accepts(const Expression& expression, DataType output);
+
+  Interpreter(const Routines& routines, const Expression& expression);
+
+  /// The most elements that `run` takes.
+  int64_t capacity() const { return capacity_; }
+  void run(const Block& anchor, const Block* operands, const Block& out, int64_t rows, int64_t columns) const;
+
+ private:
+  /// It gives the value with its own position in the list.
+  struct Instruction {
+    /// `anchor`, `operand` or `literal` if there is no loop.
+    Function source = Function::anchor;
+    int operand = 0;
+    std::array<float, kMostLanes> literal{};
+    Elementwise loop = nullptr;
+    std::array<int, 3> arguments{};
+    /// Which of the registers holds the value.
+    int64_t slot = 0;
+  };
+
+  std::vector<Instruction> instructions_;
+  int64_t capacity_ = 0;
+};
+
+}  // namespace ingot::cpu

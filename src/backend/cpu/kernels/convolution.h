@@ -1,0 +1,37 @@
+#pragma once
+
+#include "backend/cpu/kernels/image.h"
+
+// The three ways to convolve, and what they share.
+namespace ingot::cpu {
+
+/// A tactic, and a rough guess of the cycles that it takes on one core.
+struct Candidate {
+  Tactic tactic;
+  double cycles = 0;
+};
+
+/// The most taps of a window, which bounds the table of pointers that `gemm_candidates` keep on the stack.
+inline constexpr int64_t kMostWindowTaps = 1024;
+
+/// Any convolution, as a product of its windows and its weights.
+std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step& step);
+/// None unless the window is dense, has a stride of 1, and sizes that there are transforms for.
+std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step);
+
+/// Whether each output channel comes from the same input channel alone.
+bool is_depthwise(const Step& step);
+Tactic depthwise_tactic(const SharedMachine& machine, const Step& step);
+
+/// The cycles that a core takes to multiply `rows` by packed weights, or else to fetch them from memory.
+double product_cycles(const Routines& routines, double rows, double weights);
+
+/// Writes output channels [first, first + count) as [row][column][input channel][output channel], where the last
+/// axis is padded with zeros to `pitch`.
+void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t first, int64_t count, int64_t pitch,
+                       float* panel);
+
+/// The bias, with each group's channels padded with zeros to `pitch`.
+std::vector<float> padded_bias(const Convolution& convolution, int64_t groups, int64_t pitch);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "backend/cpu/machine.h"
+
+namespace ingot::cpu {
+
+/// Whether the view is an N x C x H x W image of float32 whose channels are contiguous.
+inline bool is_channels_last(const View& view) {
+  return view.type == DataType::float32 && (view.shape[1] == 1 || view.strides[1] == 1);
+}
+
+/// A channels-last view, with its sizes by name.
+struct Image {
+  explicit Image(const View& view)
+      : view(view),
+        batch(view.shape[0]),
+        channels(view.shape[1]),
+        height(view.shape[2]),
+        width(view.shape[3]),
+        image_pitch(view.strides[0]),
+        row_pitch(view.strides[2]),
+        pixel_pitch(view.strides[3]) {}
+
+  int64_t pixels() const { return batch * height * width; }
+  const float* data(const Addresses& addresses) const { return addresses.of<float>(view); }
+  int64_t offset(int64_t image, int64_t y, int64_t x) const {
+    return image * image_pitch + y * row_pitch + x * pixel_pitch;
+  }
+
+  View view;
+  int64_t batch, channels, height, width;
+  int64_t image_pitch, row_pitch, pixel_pitch;
+};
+
+/// Goes through the points of a batch of grids in row-major order.
+struct GridCursor {
+  GridCursor(int64_t index, int64_t height, int64_t width)
+      : image(index / width / height), y(index / width % height), x(index % width), height(height), width(width) {}
+
+  void advance() {
+    if (++x < width) return;
+    x = 0;
+    if (++y < height) return;
+    y = 0;
+    ++image;
+  }
+
+  int64_t image, y, x, height, width;
+};
+
+/// The taps of a window along one axis that fall in [0, extent).
+struct TapRange {
+  TapRange(int64_t start, int64_t size, int64_t dilation, int64_t extent) {
+    auto taps_before = [&](int64_t limit) {
+      return std::clamp<int64_t>(dilation == 1 ? limit - start : ceil_div(limit - start, dilation), 0, size);
+    };
+    first = taps_before(0);
+    count = taps_before(extent) - first;
+    position = count > 0 ? start + first * dilation : 0;
+  }
+
+  int64_t first, count;
+  /// Of the first of them.
+  int64_t position;
+};
+
+/// The epilogue of a step whose output is an image, as a matrix of pixels by channels.
+inline Epilogue image_epilogue(const Machine& machine, const Step& step) {
+  return {machine.routines, step.epilogue, transposed(epilogue_views(step), pixels_by_channels())};
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/cpu/machine.h"
+
+// The tactics of each kind of anchor. A step must have been accepted, and outlive the tactics.
+namespace ingot::cpu {
+
+Tactic map_tactic(const SharedMachine& machine, const Step& step);
+Tactic gather_tactic(const SharedMachine& machine, const Step& step);
+Tactic matrix_product_tactic(const SharedMachine& machine, const Step& step);
+Tactic pooling_tactic(const SharedMachine& machine, const Step& step);
+Tactic reduction_tactic(const SharedMachine& machine, const Step& step);
+Tactic normalization_tactic(const SharedMachine& machine, const Step& step);
+
+bool accepts_resample(const Step& step);
+Tactic resample_tactic(const SharedMachine& machine, const Step& step);
+
+bool accepts_local_response(const Step& step);
+Tactic local_response_tactic(const SharedMachine& machine, const Step& step);
+
+bool accepts_attention(const Step& step);
+Tactic attention_tactic(const SharedMachine& machine, const Step& step);
+
+bool accepts_convolution(const Step& step);
+/// The best guess first.
+std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step& step);
+
+}  // namespace ingot::cpu

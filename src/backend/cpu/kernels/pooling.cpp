@@ -1,0 +1,104 @@
+// Windows without weights: over pixels (Pooling) and over channels (LocalResponse).
+#include "backend/cpu/kernels/image.h"
+#include "backend/cpu/kernels/kernels.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// The most channels that a task takes, and that a local response may span.
+constexpr int64_t kMostChannels = 1024;
+
+class PoolingKernel : public Kernel {
+ public:
+  PoolingKernel(SharedMachine machine, const Step& step)
+      : machine_(std::move(machine)),
+        pooling_(*step.as<Pooling>()),
+        input_(step.inputs[0]),
+        output_(step.output()),
+        epilogue_(image_epilogue(*machine_, step)) {}
+
+  void launch(const Addresses& addresses, StreamHandle) const override {
+    const float* const input = input_.data(addresses);
+    for_each_region(machine_->pool, output_.pixels(), output_.channels, kMostChannels, [&](const Region& region) {
+      epilogue_.produce(addresses, region, [&](const Destination& out) {
+        GridCursor at(region.row, output_.height, output_.width);
+        for (int64_t pixel = 0; pixel < region.rows; ++pixel, at.advance())
+          pool(input + region.column, at, region.columns, out, pixel);
+      });
+    });
+  }
+
+ private:
+  void pool(const float* input, const GridCursor& at, int64_t channels, const Destination& out, int64_t pixel) const {
+    const Window2d& window = pooling_.window;
+    auto taps = [&](size_t axis, int64_t start, int64_t extent) {
+      return TapRange(start, window.size[axis], window.dilation[axis], extent);
+    };
+    const int64_t y = at.y * window.stride[0], x = at.x * window.stride[1];
+    const TapRange rows = taps(0, y - window.pad_before[0], input_.height),
+                   columns = taps(1, x - window.pad_before[1], input_.width);
+    const PoolWindow inside{input + input_.offset(at.image, rows.position, columns.position), rows.count,
+                            input_.row_pitch * window.dilation[0], columns.count,
+                            input_.pixel_pitch * window.dilation[1]};
+    if (pooling_.kind == Pooling::Kind::max) return machine_->routines.max_pool(inside, channels, out, pixel);
+
+    int64_t count = rows.count * columns.count;
+    if (pooling_.kind == Pooling::Kind::padded_average)
+      count = taps(0, y, window.pad_before[0] + input_.height + window.pad_after[0]).count *
+              taps(1, x, window.pad_before[1] + input_.width + window.pad_after[1]).count;
+    machine_->routines.average_pool(inside, static_cast<float>(std::max<int64_t>(count, 1)), channels, out, pixel);
+  }
+
+  SharedMachine machine_;
+  Pooling pooling_;
+  Image input_, output_;
+  Epilogue epilogue_;
+};
+
+class LocalResponseKernel : public Kernel {
+ public:
+  LocalResponseKernel(SharedMachine machine, const Step& step)
+      : machine_(std::move(machine)),
+        response_(*step.as<LocalResponse>()),
+        input_(step.inputs[0].transposed(pixels_by_channels())),
+        epilogue_(image_epilogue(*machine_, step)) {}
+
+  void launch(const Addresses& addresses, StreamHandle) const override {
+    const float scale = response_.alpha / static_cast<float>(response_.size);
+    for_each_region(machine_->pool, input_.rows(), input_.columns(), kMostChannels, [&](const Region& region) {
+      alignas(64) float results[kRegionElements], around[2 * kMostChannels];
+      const int64_t span = region.columns + response_.size - 1;
+      const TapRange inside(region.column - (response_.size - 1) / 2, span, 1, input_.columns());
+      std::fill_n(around, span, 0);
+      for (int64_t row = 0; row < region.rows; ++row) {
+        const float* pixel = input_.at(addresses, region.row + row, 0).floats();
+        std::copy_n(pixel + inside.position, inside.count, around + inside.first);
+        machine_->routines.local_response(pixel + region.column, around, response_.size, response_.bias, scale,
+                                          response_.beta, region.columns, results + row * region.columns);
+      }
+      epilogue_.apply(addresses, region, Block::of(results, region.columns));
+    });
+  }
+
+ private:
+  SharedMachine machine_;
+  LocalResponse response_;
+  Matrix input_;
+  Epilogue epilogue_;
+};
+
+}  // namespace
+
+Tactic pooling_tactic(const SharedMachine& machine, const Step& step) {
+  return tactic_of<PoolingKernel>("pool", machine, step);
+}
+
+bool accepts_local_response(const Step& step) {
+  return is_channels_last(step.inputs[0]) && step.as<LocalResponse>()->size <= kMostChannels;
+}
+
+Tactic local_response_tactic(const SharedMachine& machine, const Step& step) {
+  return tactic_of<LocalResponseKernel>("lrn", machine, step);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,204 @@
+// Reduction and Normalization.
+#include <cmath>
+
+#include "backend/cpu/kernels/kernels.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// The most statistics that a task gathers at once.
+constexpr int64_t kMostStatistics = 256;
+
+/// A step's views as matrices whose rows come in groups. The columns follow the input's memory. If they are a reduced
+/// axis, a group has one statistic; else it has one for each column.
+struct Arrangement {
+  Arrangement(const Step& step, const std::vector<size_t>& reduced_axes) {
+    const View& input = step.inputs[0];
+    const std::vector<size_t> memory_order = input.axis_order();
+    // The statistics, as a view: its strides are 0 on just the reduced axes, so those merge with no others.
+    View statistics = input;
+    int64_t stride = 1;
+    for (auto axis = memory_order.rbegin(); axis != memory_order.rend(); ++axis) {
+      const bool is_reduced = std::ranges::count(reduced_axes, *axis) > 0;
+      statistics.strides[*axis] = is_reduced ? 0 : stride;
+      (is_reduced ? elements : stride) *= input.shape[*axis];
+    }
+    for (const View& view : epilogue_views(step)) views.push_back(view.broadcast(input.shape));
+    views.insert(views.end(), {input, statistics});
+    views = merged(transposed(views, memory_order));
+    statistics = views.back();
+
+    const size_t column = column_axis(statistics.shape);
+    std::vector<size_t> order;
+    for (const bool reduced : {false, true})
+      for (size_t axis = 0; axis < statistics.rank(); ++axis)
+        if (axis != column && (statistics.strides[axis] == 0) == reduced) {
+          order.push_back(axis);
+          (reduced ? group_rows : groups) *= statistics.shape[axis];
+        }
+    order.push_back(column);
+    views = transposed(views, order);
+    is_whole = statistics.strides[column] == 0;
+  }
+
+  const View& input() const { return views.end()[-2]; }
+  std::vector<View> epilogue() const { return {views.begin(), views.end() - 2}; }
+  /// With just one element along each reduced axis.
+  std::vector<View> reduced_epilogue() const {
+    std::vector<View> reduced = epilogue();
+    for (View& view : reduced)
+      for (size_t axis = 0; axis < view.rank(); ++axis)
+        if (views.back().strides[axis] == 0) view.shape[axis] = 1;
+    return reduced;
+  }
+
+  std::vector<View> views;
+  int64_t groups = 1, group_rows = 1;
+  /// How many go into each statistic.
+  int64_t elements = 1;
+  bool is_whole = false;
+};
+
+/// What both kernels do: share out the groups, and make passes over each.
+class GroupKernel : public Kernel {
+ protected:
+  GroupKernel(SharedMachine machine, const Arrangement& arrangement)
+      : machine_(std::move(machine)),
+        input_(arrangement.input()),
+        groups_(arrangement.groups),
+        group_rows_(arrangement.group_rows),
+        elements_(static_cast<float>(arrangement.elements)),
+        is_whole_(arrangement.is_whole) {}
+
+  /// Calls `work(part)`, where the part's rows are groups, and it has at most `kMostStatistics`.
+  template <class Work>
+  void share_groups(const Work& work) const {
+    const int64_t columns = input_.columns(), threads = machine_->pool.size();
+    const Partition across(
+        columns, is_whole_ ? 1 : std::max(ceil_div(columns, kMostStatistics), ceil_div(threads, groups_)), kMostLanes);
+    const int64_t fitting = kMostStatistics / statistics_in(across.largest());
+    const Partition down = Partition::at_most(
+        groups_, std::clamp<int64_t>(kRegionElements / (group_rows_ * across.largest()), 1, fitting));
+    machine_->pool.for_each(down.count() * across.count(), [&](int64_t task) {
+      const int64_t y = task / across.count(), x = task % across.count();
+      work(Region{down.begin(y), down.size(y), across.begin(x), across.size(x)});
+    });
+  }
+
+  /// Calls `visit(region, elements)` on each block of a group, within the columns of `part`.
+  template <class Visitor>
+  void each_block(const Addresses& addresses, int64_t group, const Region& part, const Visitor& visit) const {
+    alignas(64) float spare[kRegionElements];
+    const int64_t width = std::min(part.columns, kRegionElements),
+                  height = group_rows_ == 1 ? 1 : kRegionElements / width;
+    const int64_t end = (group + 1) * group_rows_;
+    for (int64_t row = group * group_rows_, rows = 0; row < end; row += rows) {
+      rows = std::min({height, end - row, input_.even_rows_from(row)});
+      for (int64_t across = 0; across < part.columns; across += width) {
+        const Region region{row, rows, part.column + across, std::min(width, part.columns - across)};
+        visit(region, as_float_rows(input_.at(addresses, row, region.column), rows, region.columns, spare));
+      }
+    }
+  }
+
+  void fold(const Addresses& addresses, int64_t group, const Region& part, Fold kind, const float* centre,
+            float* results) const {
+    std::fill_n(results, statistics_in(part.columns), neutral(kind));
+    each_block(addresses, group, part, [&](const Region& region, Rows x) {
+      machine_->routines.fold(kind, x, region.rows, region.columns, {is_whole_, centre}, results);
+    });
+  }
+
+  int64_t statistics_in(int64_t columns) const { return is_whole_ ? 1 : columns; }
+
+  SharedMachine machine_;
+  Matrix input_;
+  int64_t groups_, group_rows_;
+  float elements_;
+  bool is_whole_;
+};
+
+class ReductionKernel : public GroupKernel {
+ public:
+  ReductionKernel(SharedMachine machine, const Step& step, const Arrangement& arrangement)
+      : GroupKernel(std::move(machine), arrangement),
+        kind_(step.as<Reduction>()->kind),
+        epilogue_(machine_->routines, step.epilogue, arrangement.reduced_epilogue()) {}
+
+  void launch(const Addresses& addresses, StreamHandle) const override {
+    using enum Reduction::Kind;
+    const Fold kind = kind_ == max       ? Fold::max
+                      : kind_ == min     ? Fold::min
+                      : kind_ == product ? Fold::product
+                                         : Fold::sum;
+    share_groups([&](const Region& part) {
+      alignas(64) float results[kMostStatistics];
+      const int64_t count = statistics_in(part.columns);
+      for (int64_t i = 0; i < part.rows; ++i) fold(addresses, part.row + i, part, kind, nullptr, results + i * count);
+      if (kind_ == mean)
+        for (int64_t i = 0; i < part.rows * count; ++i) results[i] /= elements_;
+      epilogue_.apply(addresses, {part.row, part.rows, part.column, count}, Block::of(results, count));
+    });
+  }
+
+ private:
+  Reduction::Kind kind_;
+  Epilogue epilogue_;
+};
+
+class NormalizationKernel : public GroupKernel {
+ public:
+  NormalizationKernel(SharedMachine machine, const Step& step, const Arrangement& arrangement)
+      : GroupKernel(std::move(machine), arrangement),
+        kind_(step.as<Normalization>()->kind),
+        epsilon_(step.as<Normalization>()->epsilon),
+        epilogue_(machine_->routines, step.epilogue, arrangement.epilogue()) {}
+
+  void launch(const Addresses& addresses, StreamHandle) const override {
+    share_groups([&](const Region& part) {
+      for (int64_t group = part.row; group < part.row + part.rows; ++group) normalize(addresses, group, part);
+    });
+  }
+
+ private:
+  void normalize(const Addresses& addresses, int64_t group, const Region& part) const {
+    using enum Normalization::Kind;
+    alignas(64) float centre[kMostStatistics], amount[kMostStatistics];
+    const int64_t count = statistics_in(part.columns);
+    if (kind_ == softmax || kind_ == log_softmax) {
+      fold(addresses, group, part, Fold::max, nullptr, centre);
+      fold(addresses, group, part, Fold::exponentials, centre, amount);
+      for (int64_t i = 0; i < count; ++i) amount[i] = kind_ == softmax ? 1 / amount[i] : -std::log(amount[i]);
+    } else {
+      // The variance takes a second pass, as the mean of squares less the squared mean would cancel badly.
+      if (kind_ == standardize) fold(addresses, group, part, Fold::sum, nullptr, centre);
+      for (int64_t i = 0; i < count; ++i) centre[i] = kind_ == standardize ? centre[i] / elements_ : 0;
+      fold(addresses, group, part, Fold::squares, centre, amount);
+      for (int64_t i = 0; i < count; ++i) amount[i] = 1 / std::sqrt(amount[i] / elements_ + epsilon_);
+    }
+    const Rescale rescale = kind_ == softmax       ? Rescale::exponential
+                            : kind_ == log_softmax ? Rescale::shifted
+                                                   : Rescale::linear;
+    each_block(addresses, group, part, [&](const Region& region, Rows x) {
+      epilogue_.produce(addresses, region, [&](const Destination& out) {
+        machine_->routines.rescale(rescale, x, region.rows, region.columns, {is_whole_, centre}, amount, out);
+      });
+    });
+  }
+
+  Normalization::Kind kind_;
+  float epsilon_;
+  Epilogue epilogue_;
+};
+
+}  // namespace
+
+Tactic reduction_tactic(const SharedMachine& machine, const Step& step) {
+  return tactic_of<ReductionKernel>("reduce", machine, step, Arrangement(step, step.as<Reduction>()->axes));
+}
+
+Tactic normalization_tactic(const SharedMachine& machine, const Step& step) {
+  return tactic_of<NormalizationKernel>("normalize", machine, step, Arrangement(step, step.as<Normalization>()->axes));
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,296 @@
+// Winograd's convolution. A tile of the input and the filter are both transformed, so that the tile's outputs follow
+// from one product for each position in the tile: 36 products give 4 x 4 outputs of a 3 x 3 filter, where a direct sum
+// takes 144. Summed over channels, each position is a matrix product of its own. simd/winograd-inl.h has the algebra.
+#include <cmath>
+
+#include "backend/cpu/kernels/convolution.h"
+
+namespace ingot::cpu {
+namespace {
+
+using Pair = Window2d::Pair;
+
+/// The transforms take this many channels at a time.
+constexpr int64_t kTransformChannels = 64;
+
+/// The weight of a filter's tap in one position of its transform, along one axis.
+double filter_coefficient(int64_t tile, int64_t position, int64_t size, int64_t tap) {
+  if (position == tile - 1) return tap == size - 1 ? 1 : 0;
+  auto point = [&](int64_t i) {
+    return i == 0 ? 0 : kWinogradPoints[tile / 2 - 2][(i - 1) / 2] * (i % 2 == 1 ? 1 : -1);
+  };
+  double coefficient = std::pow(point(position), tap);
+  for (int64_t other = 0; other < tile - 1; ++other)
+    if (other != position) coefficient /= point(position) - point(other);
+  return coefficient;
+}
+
+struct Variant {
+  /// Of the input.
+  Pair tile;
+  /// Either each task transforms the input of its own block of tiles, and takes it through all the weights, or the
+  /// threads transform many blocks together, and then each takes them through its own share of the weights.
+  bool by_channels;
+  int64_t block_tiles;
+};
+
+/// The sizes of the work, and of the workspace: transformed inputs first, then each thread's products.
+struct Layout {
+  Layout(const Machine& machine, const Step& step, const Variant& variant)
+      : tile(variant.tile), by_channels(variant.by_channels) {
+    const Image input(step.inputs[0]), output(step.output());
+    const Pair& size = step.as<Convolution>()->window.size;
+    outputs = {tile[0] - size[0] + 1, tile[1] - size[1] + 1};
+    grid = {ceil_div(output.height, outputs[0]), ceil_div(output.width, outputs[1])};
+    positions = tile[0] * tile[1];
+    tiles = output.batch * grid[0] * grid[1];
+    threads = machine.pool.size();
+    const int64_t fewest_blocks = ceil_div(tiles, variant.block_tiles);
+    blocks = Partition(tiles, by_channels ? fewest_blocks : round_up(fewest_blocks, threads));
+    chunk = std::max<int64_t>(machine.routines.panel_width, 32);
+    // The odd cache line keeps the positions of a tile from all falling into one set of the cache.
+    tile_pitch = round_up(input.channels, kMostLanes);
+    input_pitch = blocks.largest() * tile_pitch | kMostLanes;
+    product_pitch = blocks.largest() * chunk | kMostLanes;
+    constexpr int64_t kSharedFloats = 1 << 20;
+    blocks_at_once =
+        by_channels ? std::clamp<int64_t>(kSharedFloats / (positions * input_pitch), 1, blocks.count()) : threads;
+  }
+
+  float* inputs(const Addresses& addresses, int64_t slot) const {
+    return static_cast<float*>(addresses.workspace) + slot * positions * input_pitch;
+  }
+  float* products(const Addresses& addresses, int thread) const {
+    return inputs(addresses, blocks_at_once) + thread * positions * product_pitch;
+  }
+  size_t workspace_bytes() const {
+    return positions * (blocks_at_once * input_pitch + threads * product_pitch) * sizeof(float);
+  }
+
+  Pair tile, outputs, grid;
+  bool by_channels;
+  int64_t positions, tiles, threads;
+  Partition blocks{1, 1};
+  /// Output channels that are finished together.
+  int64_t chunk;
+  /// Inputs are [position][tile][channel], and products [position][tile][channel of the chunk].
+  int64_t tile_pitch, input_pitch, product_pitch;
+  int64_t blocks_at_once;
+};
+
+class WinogradConvolution : public Kernel {
+ public:
+  WinogradConvolution(SharedMachine machine, const Step& step, const Layout& layout)
+      : machine_(std::move(machine)),
+        layout_(layout),
+        pad_(step.as<Convolution>()->window.pad_before),
+        input_(step.inputs[0]),
+        output_(step.output()),
+        epilogue_(image_epilogue(*machine_, step)),
+        bias_(step.as<Convolution>()->bias.clone()) {
+    const Convolution& convolution = *step.as<Convolution>();
+    for (size_t axis = 0; axis < 2; ++axis) {
+      input_transforms_[axis] = machine_->routines.input_transform(layout.tile[axis]);
+      output_transforms_[axis] = machine_->routines.output_transform(layout.tile[axis], layout.outputs[axis]);
+    }
+    const std::string name = fmt::format("winograd {} {} {}x{} {}x{}", output_.channels, input_.channels,
+                                         layout.tile[0], layout.tile[1], layout.outputs[0], layout.outputs[1]);
+    weights_ = machine_->weights.get(convolution.filter, name, [&] { return transform_filter(convolution); });
+  }
+
+  void launch(const Addresses& addresses, StreamHandle) const override {
+    layout_.by_channels ? run_by_channels(addresses) : run_by_tiles(addresses);
+  }
+
+ private:
+  int64_t panel_pitch(int64_t column) const {
+    return round_up(std::min(machine_->routines.panel_width, output_.channels - column), machine_->routines.lanes);
+  }
+  /// The weights are [panel][position][input channel][output channel].
+  int64_t panel_offset(int64_t column, int64_t position) const {
+    return (column * layout_.positions + position * panel_pitch(column)) * input_.channels;
+  }
+
+  Memory transform_filter(const Convolution& convolution) const {
+    const Routines& routines = machine_->routines;
+    const Pair &size = convolution.window.size, &tile = layout_.tile;
+    const int64_t taps = convolution.window.taps(), width = routines.panel_width;
+    std::vector<float> coefficients;
+    for (int64_t position = 0; position < layout_.positions; ++position)
+      for (int64_t tap = 0; tap < taps; ++tap)
+        coefficients.push_back(
+            static_cast<float>(filter_coefficient(tile[0], position / tile[1], size[0], tap / size[1]) *
+                               filter_coefficient(tile[1], position % tile[1], size[1], tap % size[1])));
+
+    Memory packed = allocate_pages(round_up(output_.channels, routines.lanes) * layout_.positions * input_.channels *
+                                   sizeof(float));
+    std::vector<float> plain(layout_.threads * taps * input_.channels * width);
+    machine_->pool.share(ceil_div(output_.channels, width), [&](ThreadPool::Tasks& tasks) {
+      float* const panel = plain.data() + tasks.thread() * taps * input_.channels * width;
+      while (const auto task = tasks.next()) {
+        const int64_t column = *task * width, length = input_.channels * panel_pitch(column);
+        pack_filter_panel(convolution, input_.channels, column, std::min(width, output_.channels - column),
+                          panel_pitch(column), panel);
+        const float* planes[kLargestTile * kLargestTile];
+        for (int64_t tap = 0; tap < taps; ++tap) planes[tap] = panel + tap * length;
+        for (int64_t position = 0; position < layout_.positions; ++position)
+          routines.weighted_sum(planes, &coefficients[position * taps], taps, length,
+                                static_cast<float*>(packed.get()) + panel_offset(column, position));
+      }
+    });
+    return packed;
+  }
+
+  void run_by_tiles(const Addresses& addresses) const {
+    machine_->pool.share(layout_.blocks.count(), [&](ThreadPool::Tasks& tasks) {
+      float* const inputs = layout_.inputs(addresses, tasks.thread());
+      while (const auto block = tasks.next()) {
+        for (int64_t i = 0; i < layout_.blocks.size(*block); ++i) transform_input(addresses, *block, i, inputs);
+        for (int64_t column = 0; column < output_.channels; column += layout_.chunk)
+          finish_chunk(addresses, *block, column, inputs, tasks.thread());
+      }
+    });
+  }
+
+  void run_by_channels(const Addresses& addresses) const {
+    const Partition rounds = Partition::at_most(layout_.blocks.count(), layout_.blocks_at_once);
+    const int64_t largest = layout_.blocks.largest(), chunks = ceil_div(output_.channels, layout_.chunk);
+    for (int64_t round = 0; round < rounds.count(); ++round) {
+      const int64_t first = rounds.begin(round), blocks = rounds.size(round);
+      machine_->pool.for_each(blocks * largest, [&](int64_t task) {
+        const int64_t slot = task / largest, i = task % largest;
+        if (i < layout_.blocks.size(first + slot))
+          transform_input(addresses, first + slot, i, layout_.inputs(addresses, slot));
+      });
+      machine_->pool.share(chunks * blocks, [&](ThreadPool::Tasks& tasks) {
+        while (const auto task = tasks.next())
+          finish_chunk(addresses, first + *task % blocks, *task / blocks * layout_.chunk,
+                       layout_.inputs(addresses, *task % blocks), tasks.thread());
+      });
+    }
+  }
+
+  /// For the block's tile number `index`: along each row, then down each column.
+  void transform_input(const Addresses& addresses, int64_t block, int64_t index, float* inputs) const {
+    static constexpr float kZeros[kTransformChannels] = {};
+    const auto [height, width] = layout_.tile;
+    const GridCursor at(layout_.blocks.begin(block) + index, layout_.grid[0], layout_.grid[1]);
+    const int64_t top = at.y * layout_.outputs[0] - pad_[0], left = at.x * layout_.outputs[1] - pad_[1];
+    const TapRange rows(top, height, 1, input_.height), columns(left, width, 1, input_.width);
+    const float* const corner = input_.data(addresses) + input_.offset(at.image, rows.position, columns.position);
+
+    alignas(64) float halfway[kLargestTile][kLargestTile][kTransformChannels];
+    const float* pixels[kLargestTile];
+    for (int64_t channel = 0; channel < input_.channels; channel += kTransformChannels) {
+      const int64_t channels = std::min(kTransformChannels, input_.channels - channel);
+      std::ranges::fill(pixels, kZeros);
+      for (int64_t y = 0; y < rows.count; ++y) {
+        for (int64_t x = 0; x < columns.count; ++x)
+          pixels[columns.first + x] = corner + input_.offset(0, y, x) + channel;
+        input_transforms_[1](pixels, channels, halfway[y][0], kTransformChannels);
+      }
+      std::ranges::fill(pixels, kZeros);
+      for (int64_t x = 0; x < width; ++x) {
+        for (int64_t y = 0; y < rows.count; ++y) pixels[rows.first + y] = halfway[y][x];
+        input_transforms_[0](pixels, channels, inputs + x * layout_.input_pitch + index * layout_.tile_pitch + channel,
+                             width * layout_.input_pitch);
+      }
+    }
+  }
+
+  /// Multiplies a block's transformed inputs by one chunk of the weights, and transforms the products to outputs.
+  void finish_chunk(const Addresses& addresses, int64_t block, int64_t first, const float* inputs, int thread) const {
+    const float* const weights = static_cast<const float*>(weights_.get());
+    const int64_t end = std::min(first + layout_.chunk, output_.channels), width = machine_->routines.panel_width,
+                  tiles = layout_.blocks.size(block);
+    float* const products = layout_.products(addresses, thread);
+    for (int64_t position = 0; position < layout_.positions; ++position)
+      for (int64_t column = first; column < end; column += width) {
+        const int64_t upcoming = column + width < end               ? panel_offset(column + width, position)
+                                 : position + 1 < layout_.positions ? panel_offset(first, position + 1)
+                                                                    : panel_offset(end < output_.channels ? end : 0, 0);
+        machine_->routines.multiply({.rows = tiles,
+                                     .columns = panel_pitch(column),
+                                     .depth = input_.channels,
+                                     .a = {inputs + position * layout_.input_pitch, layout_.tile_pitch},
+                                     .panel = weights + panel_offset(column, position),
+                                     .upcoming = weights + upcoming},
+                                    {products + position * layout_.product_pitch + column - first, layout_.chunk});
+      }
+    GridCursor at(layout_.blocks.begin(block), layout_.grid[0], layout_.grid[1]);
+    for (int64_t i = 0; i < tiles; ++i, at.advance())
+      transform_output(addresses, at, first, end - first, products + i * layout_.chunk);
+  }
+
+  /// Down each column, then along each row.
+  void transform_output(const Addresses& addresses, const GridCursor& at, int64_t first, int64_t channels,
+                        const float* products) const {
+    const int64_t width = layout_.tile[1], top = at.y * layout_.outputs[0], left = at.x * layout_.outputs[1];
+    const int64_t rows = std::min(layout_.outputs[0], output_.height - top),
+                  columns = std::min(layout_.outputs[1], output_.width - left);
+    alignas(64) float halfway[kLargestTile][kLargestTile][kTransformChannels];
+    for (int64_t x = 0; x < width; ++x)
+      output_transforms_[0]({products + x * layout_.product_pitch, width * layout_.product_pitch}, channels, nullptr,
+                            rows, {halfway[0][x], kLargestTile * kTransformChannels});
+    for (int64_t y = 0; y < rows; ++y) {
+      const int64_t pixel = (at.image * output_.height + top + y) * output_.width + left;
+      epilogue_.produce(addresses, {pixel, columns, first, channels}, [&](const Destination& out) {
+        output_transforms_[1]({halfway[y][0], kTransformChannels}, channels, bias_.data<float>() + first, columns, out);
+      });
+    }
+  }
+
+  SharedMachine machine_;
+  Layout layout_;
+  Pair pad_;
+  Image input_, output_;
+  Epilogue epilogue_;
+  Tensor bias_;
+  std::array<InputTransform, 2> input_transforms_;
+  std::array<OutputTransform, 2> output_transforms_;
+  Memory weights_;
+};
+
+std::vector<Pair> tiles_for(const Pair& size) {
+  if (size == Pair{3, 3}) return {{4, 4}, {6, 6}, {8, 8}};
+  if (size == Pair{5, 5}) return {{6, 6}, {8, 8}};
+  const int64_t length = size[0] * size[1];
+  if (std::min(size[0], size[1]) > 1 || (length != 3 && length != 5 && length != 7)) return {};
+  const int64_t tile = length == 3 ? 6 : 8;
+  return {size[0] == 1 ? Pair{1, tile} : Pair{tile, 1}};
+}
+
+}  // namespace
+
+std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step) {
+  const Convolution& convolution = *step.as<Convolution>();
+  const Window2d& window = convolution.window;
+  if (convolution.groups != 1 || window.stride != Pair{1, 1} || window.dilation != Pair{1, 1}) return {};
+  const Routines& routines = machine->routines;
+  const auto inputs = static_cast<double>(step.inputs[0].shape[1]),
+             outputs = static_cast<double>(step.output().shape[1]);
+
+  std::vector<Candidate> candidates;
+  for (const Pair& tile : tiles_for(window.size))
+    for (const Variant& variant : {Variant{tile, false, 24}, Variant{tile, false, 48}, Variant{tile, true, 54}}) {
+      const Layout layout(*machine, step, variant);
+      const std::string name = fmt::format("winograd {}x{} {} by {}", tile[0], tile[1], variant.block_tiles,
+                                           variant.by_channels ? "channels" : "tiles");
+      Tactic tactic = tactic_of<WinogradConvolution>(name, machine, step, layout);
+      tactic.workspace_bytes = layout.workspace_bytes();
+
+      constexpr double kCyclesPerVector = 5, kCyclesPerWeightPass = 0.1;
+      const auto positions = static_cast<double>(layout.positions), tiles = static_cast<double>(layout.tiles),
+                 blocks = static_cast<double>(layout.blocks.count());
+      const double weights = positions * inputs * outputs,
+                   fetches = variant.by_channels ? 1 : std::min<double>(blocks, machine->pool.size());
+      const double vectors = std::ceil(inputs / static_cast<double>(routines.lanes)) +
+                             std::ceil(outputs / static_cast<double>(routines.lanes)) + 4;
+      const double transforms = tiles * positions * vectors * kCyclesPerVector * (variant.by_channels ? 1.5 : 1);
+      candidates.push_back({std::move(tactic), product_cycles(routines, tiles / fetches, weights) * fetches +
+                                                   weights * blocks * kCyclesPerWeightPass + transforms});
+    }
+  return candidates;
+}
+
+}  // namespace ingot::cpu

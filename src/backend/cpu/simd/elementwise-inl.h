@@ -1,0 +1,73 @@
+// A loop over a block for each Operation. Truth values are 0 and 1.
+namespace ingot::cpu::HWY_NAMESPACE {
+
+template <Operation kOperation>
+HWY_INLINE Vector compute(Vector a, Vector b, Vector c) {
+  using enum Operation;
+  const Vector zero = splat(0), one = splat(1);
+  if constexpr (kOperation == copy) return a;
+  if constexpr (kOperation == is_nonzero) return hn::IfThenZeroElse(a == zero, one);
+  if constexpr (kOperation == round_to_half) return lane_by_lane(a, a, scalar_round_to_half);
+  if constexpr (kOperation == neg) return hn::Neg(a);
+  if constexpr (kOperation == abs) return hn::Abs(a);
+  if constexpr (kOperation == floor) return hn::Floor(a);
+  if constexpr (kOperation == ceil) return hn::Ceil(a);
+  if constexpr (kOperation == round) return hn::Round(a);
+  if constexpr (kOperation == sqrt) return hn::Sqrt(a);
+  if constexpr (kOperation == exp) return HWY_NAMESPACE::exp(a);
+  if constexpr (kOperation == log) return HWY_NAMESPACE::log(a);
+  if constexpr (kOperation == erf) return HWY_NAMESPACE::erf(a);
+  if constexpr (kOperation == tanh) return HWY_NAMESPACE::tanh(a);
+  if constexpr (kOperation == sigmoid) return HWY_NAMESPACE::sigmoid(a);
+  if constexpr (kOperation == softplus) return HWY_NAMESPACE::softplus(a);
+  if constexpr (kOperation == sin) return lane_by_lane(a, a, scalar_sin);
+  if constexpr (kOperation == cos) return lane_by_lane(a, a, scalar_cos);
+  if constexpr (kOperation == silu) return HWY_NAMESPACE::silu(a);
+  if constexpr (kOperation == gelu) return HWY_NAMESPACE::gelu(a);
+  if constexpr (kOperation == add) return a + b;
+  if constexpr (kOperation == sub) return a - b;
+  if constexpr (kOperation == mul) return a * b;
+  if constexpr (kOperation == div) return a / b;
+  if constexpr (kOperation == pow) return lane_by_lane(a, b, scalar_pow);
+  if constexpr (kOperation == min) return smaller(a, b);
+  if constexpr (kOperation == max) return larger(a, b);
+  if constexpr (kOperation == less) return hn::IfThenElseZero(a < b, one);
+  if constexpr (kOperation == less_equal) return hn::IfThenElseZero(a <= b, one);
+  if constexpr (kOperation == equal) return hn::IfThenElseZero(a == b, one);
+  if constexpr (kOperation == select) return hn::IfThenElse(a == zero, c, b);
+  if constexpr (kOperation == mul_add) return hn::MulAdd(a, b, c);
+}
+
+template <Operation kOperation>
+void over_block(const std::array<Argument, 3>& arguments, int64_t rows, int64_t columns, float* out,
+                int64_t out_pitch) {
+  const Argument a = arguments[0], b = arguments[1], c = arguments[2];
+  for (int64_t row = 0; row < rows; ++row)
+    each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
+      auto read = [&](const Argument& x) INGOT_INLINE { return load(x.data + row * x.pitch + column * x.step, count); };
+      const Vector first = read(a), second = kOperation >= Operation::add ? read(b) : first;
+      const Vector third = kOperation >= Operation::select ? read(c) : first;
+      store(compute<kOperation>(first, second, third), out + row * out_pitch + column, count);
+    });
+}
+
+template <size_t... kOperations>
+constexpr auto elementwise_loops(std::index_sequence<kOperations...>) {
+  return std::array<Elementwise, sizeof...(kOperations)>{over_block<static_cast<Operation>(kOperations)>...};
+}
+
+Elementwise elementwise(Operation operation) {
+  static constexpr auto kLoops =
+      elementwise_loops(std::make_index_sequence<static_cast<size_t>(Operation::mul_add) + 1>());
+  return kLoops[static_cast<size_t>(operation)];
+}
+
+void weighted_sum(const float* const* rows, const float* weights, int64_t count, int64_t columns, float* out) {
+  each_vector(columns, [&](int64_t column, auto lanes) INGOT_INLINE {
+    Vector sum = splat(0);
+    for (int64_t i = 0; i < count; ++i) sum = hn::MulAdd(splat(weights[i]), load(rows[i] + column, lanes), sum);
+    store(sum, out + column, lanes);
+  });
+}
+
+}  // namespace ingot::cpu::HWY_NAMESPACE

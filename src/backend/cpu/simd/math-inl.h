@@ -1,0 +1,87 @@
+// Functions of real numbers, with IEEE results for infinities and NaN. The polynomials are minimax fits.
+namespace ingot::cpu::HWY_NAMESPACE {
+
+/// c0 + c1 x + c2 x^2 + ...
+template <class... Rest>
+HWY_INLINE Vector polynomial(Vector x, float c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0)
+    return splat(c0);
+  else
+    return hn::MulAdd(polynomial(x, rest...), x, splat(c0));
+}
+
+/// Adding this rounds a small number to an integer n, and leaves n + 127, the exponent field of 2^n, in the low bits.
+constexpr float kExponentBias = 0x1.8p23f + 127;
+
+HWY_INLINE Vector power_of_two(Vector biased) {
+  return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(kFloats)>(), biased)));
+}
+
+/// exp(x - n ln 2), where n is the integer nearest to x / ln 2. The relative error is 1e-7.
+HWY_INLINE Vector exp_of_remainder(Vector x, Vector n) {
+  constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
+  const Vector r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
+  return polynomial(r, 1.0f, 0.999999706f, 0.499991481f, 0.166676377f, 0.0418981309f, 0.00829029547f);
+}
+
+HWY_INLINE Vector biased_exponent(Vector x) { return hn::MulAdd(x, splat(1.44269504f), splat(kExponentBias)); }
+
+/// Gives 0 below 1e-38 and infinity above 2.4e38, a little early, which is as good inside a sigmoid or a softmax.
+HWY_INLINE Vector quick_exp(Vector x) {
+  x = clamp(x, -88, 89);
+  const Vector biased = biased_exponent(x);
+  return exp_of_remainder(x, biased - splat(kExponentBias)) * power_of_two(biased);
+}
+
+/// Applies 2^n in two halves, so as to reach the subnormal and the very largest numbers.
+HWY_INLINE Vector exp(Vector x) {
+  x = clamp(x, -105, 89);
+  const Vector bias = splat(kExponentBias), n = biased_exponent(x) - bias, half = hn::MulAdd(n, splat(0.5f), bias);
+  return exp_of_remainder(x, n) * power_of_two(half) * power_of_two(n - (half - bias) + bias);
+}
+
+HWY_INLINE Vector log(Vector x) {
+  const Vector zero = splat(0), inside = hn::IfThenElse(x < splat(kInfinity), hn::Log(kFloats, x), x);
+  return hn::IfThenElse(x > zero, inside, hn::IfThenElse(x == zero, splat(-kInfinity), splat(NAN)));
+}
+
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + quick_exp(hn::Neg(x))); }
+HWY_INLINE Vector silu(Vector x) { return x / (splat(1) + quick_exp(hn::Neg(x))); }
+
+HWY_INLINE Vector tanh(Vector x) { return hn::IfThenElse(x == x, hn::Tanh(kFloats, clamp(x, -10, 10)), x); }
+
+HWY_INLINE Vector softplus(Vector x) { return at_least(x, splat(0)) + hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x)))); }
+
+/// 1 - erf(x) for x of at least 0, to within 2e-7.
+HWY_INLINE Vector erfc(Vector x) {
+  const Vector t = at_most(x, splat(4));
+  return quick_exp(x * polynomial(t, -1.12838381f, -0.636536911f, -0.103253745f, 0.0204149263f, -0.00159579057f,
+                                  -0.000319936917f, 6.94676636e-05f));
+}
+
+HWY_INLINE Vector erf(Vector x) {
+  const Vector near_zero =
+      x * polynomial(x * x, 1.12837912f, -0.376123261f, 0.112801797f, -0.026711299f, 0.00491753561f, -0.000563135192f);
+  return hn::IfThenElse(hn::Abs(x) < splat(1), near_zero, hn::CopySign(splat(1) - erfc(hn::Abs(x)), x));
+}
+
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector tail = splat(0.5f) * erfc(hn::Abs(x) * splat(0.707106781f));
+  return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
+}
+
+/// For functions that are rare in networks, and hard to get right over their whole range.
+HWY_NOINLINE Vector lane_by_lane(Vector a, Vector b, float (*function)(float, float)) {
+  float first[kLanes], second[kLanes];
+  store(a, first);
+  store(b, second);
+  for (int64_t i = 0; i < kLanes; ++i) first[i] = function(first[i], second[i]);
+  return load(first);
+}
+
+float scalar_sin(float x, float) { return std::sin(x); }
+float scalar_cos(float x, float) { return std::cos(x); }
+float scalar_pow(float x, float y) { return std::pow(x, y); }
+float scalar_round_to_half(float x, float) { return Half(x); }
+
+}  // namespace ingot::cpu::HWY_NAMESPACE

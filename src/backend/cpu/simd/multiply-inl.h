@@ -1,0 +1,147 @@
+// The matrix product. A tile of sums lives in registers; each step of the depth loads a row of the panel, and
+// multiplies it by one broadcast element of each row of A. So A needs no packing.
+namespace ingot::cpu::HWY_NAMESPACE {
+
+/// The sums, a row of the panel and an element of A must all fit: 6 x 2 + 2 + 1 of 16, or 6 x 4 + 4 + 1 of 32.
+constexpr int kTileVectors = (kRegisters - 1) / (PanelProduct::kTileRows + 1);
+constexpr int64_t kLineFloats = 16;
+
+/// A walk through memory that is about to be needed, a little at a time.
+struct Prefetcher {
+  uintptr_t address, step;
+
+  HWY_INLINE void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    address += step;
+  }
+};
+
+/// The depth loop is unrolled this far, and each round of it fetches up to half as much as it uses of the panel.
+constexpr int kUnroll = 4;
+constexpr int kFetchesPerRound = std::max<int>(kUnroll * kTileVectors * kLanes / kLineFloats / 2, 1);
+
+HWY_NOINLINE void finish_rows(Rows sums, int64_t first_row, int64_t rows, int64_t columns,
+                              const Destination& destination) {
+  const Destination out = destination;
+  for (int64_t row = 0; row < rows; ++row)
+    each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
+      finish(load(sums.data + row * sums.pitch + column), out, first_row + row, column, count);
+    });
+}
+
+template <int kRows, int kVectors>
+struct Tile {
+  static constexpr int64_t kWidth = kVectors * kLanes;
+
+  Vector sums[kRows][kVectors];
+
+  template <class Body>
+  HWY_INLINE void each_sum(const Body& body) {
+    INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
+      INGOT_UNROLL for (int v = 0; v < kVectors; ++v) body(sums[row][v], row, v * kLanes);
+    }
+  }
+
+  HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t at, const float* panel) {
+    Vector b[kVectors];
+    INGOT_UNROLL for (int v = 0; v < kVectors; ++v) b[v] = load(panel + v * kLanes);
+    INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
+      const Vector element = splat(a[row][at]);
+      INGOT_UNROLL for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(element, b[v], sums[row][v]);
+    }
+  }
+
+  HWY_INLINE void accumulate(const PanelProduct& product, int64_t first_row, Prefetcher& upcoming) {
+    const float* panel = product.panel;
+    const int64_t stride = product.stride;
+    for (int64_t segment = 0; segment < product.segments; ++segment) {
+      const float* a[kRows];
+      if (product.table) {
+        INGOT_UNROLL for (int row = 0; row < kRows; ++row) a[row] =
+            product.table[segment * product.table_pitch + first_row + row];
+      } else {
+        INGOT_UNROLL for (int row = 0; row < kRows; ++row) a[row] =
+            product.a.data + (first_row + row) * product.a.pitch;
+      }
+      const float* const unrolled_end = panel + (product.depth & -kUnroll) * kWidth;
+      const float* const end = panel + product.depth * kWidth;
+      int64_t at = 0;
+      if (stride == 1)
+        for (; panel != unrolled_end; at += kUnroll, panel += kUnroll * kWidth) {
+          INGOT_UNROLL for (int i = 0; i < kUnroll; ++i) add_products(a, at + i, panel + i * kWidth);
+          INGOT_UNROLL for (int i = 0; i < kFetchesPerRound; ++i) upcoming.advance();
+        }
+      for (; panel != end; at += stride, panel += kWidth) add_products(a, at, panel);
+    }
+  }
+
+  static HWY_INLINE void prefetch_rows(const float* first, int64_t pitch) {
+    INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
+      INGOT_UNROLL for (int64_t column = 0; column < kWidth; column += kLineFloats)
+          __builtin_prefetch(first + row * pitch + column);
+    }
+  }
+
+  HWY_INLINE void send(const Destination& out, int64_t first_row) {
+    for (int i = 0; i < out.addend_count; ++i) {
+      const int64_t pitch = out.addends[i].pitch;
+      const float* addend = out.addends[i].data + first_row * pitch;
+      each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE { sum += load(addend + row * pitch + column); });
+    }
+    const float low = out.low, high = out.high;
+    const int64_t pitch = out.pitch;
+    float* const first = out.data + first_row * pitch;
+    if (low != -kInfinity) each_sum([&](Vector& sum, int, int64_t) INGOT_INLINE { sum = at_least(sum, splat(low)); });
+    if (high != kInfinity) each_sum([&](Vector& sum, int, int64_t) INGOT_INLINE { sum = at_most(sum, splat(high)); });
+    each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE { store(sum, first + row * pitch + column); });
+  }
+
+  /// Gives how far the prefetcher got.
+  static uintptr_t run(const PanelProduct& product, const Destination& out, int64_t first_row, Prefetcher upcoming) {
+    prefetch_rows(out.data + first_row * out.pitch, out.pitch);
+    for (int i = 0; i < out.addend_count; ++i)
+      prefetch_rows(out.addends[i].data + first_row * out.addends[i].pitch, out.addends[i].pitch);
+
+    static constexpr float kNoBias[kWidth] = {};
+    const float* const bias = product.bias ? product.bias : kNoBias;
+    Tile tile;
+    tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE { sum = load(bias + column); });
+    tile.accumulate(product, first_row, upcoming);
+    if (kLanes == 1 || product.columns == kWidth) {
+      tile.send(out, first_row);
+    } else {
+      float spilled[kRows][kWidth];
+      tile.each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE { store(sum, &spilled[row][column]); });
+      finish_rows({spilled[0], kWidth}, first_row, kRows, product.columns, out);
+    }
+    return upcoming.address;
+  }
+};
+
+template <size_t... kShapes>
+constexpr auto tile_functions(std::index_sequence<kShapes...>) {
+  return std::array{&Tile<kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>::run...};
+}
+
+void multiply(const PanelProduct& product, const Destination& out) {
+  constexpr uint32_t kRows = PanelProduct::kTileRows;
+  static constexpr auto kTiles = tile_functions(std::make_index_sequence<kRows * kTileVectors>());
+  const auto rows = static_cast<uint32_t>(product.rows);
+  const uint32_t tiles = (rows + kRows - 1) / kRows, vectors = (product.columns + kLanes - 1) / kLanes;
+
+  // The fetches are spread evenly over all the tiles.
+  constexpr uint32_t kRoundBytes = kUnroll * kTileVectors * kLanes * sizeof(float);
+  const uint32_t fetches = tiles * kFetchesPerRound, step = std::min((kRoundBytes + fetches - 1) / fetches, 64u);
+  Prefetcher upcoming{reinterpret_cast<uintptr_t>(product.upcoming ? product.upcoming : product.panel),
+                      product.upcoming ? step : 0};
+
+  // A tile of few rows waits on the latency of its sums, so 13 rows are 5 + 4 + 4 and not 6 + 6 + 1.
+  const uint32_t least = rows / tiles, taller = rows % tiles;
+  for (uint32_t tile = 0, row = 0; tile < tiles; ++tile) {
+    const uint32_t height = least + (tile < taller);
+    upcoming.address = kTiles[(height - 1) * kTileVectors + vectors - 1](product, out, row, upcoming);
+    row += height;
+  }
+}
+
+}  // namespace ingot::cpu::HWY_NAMESPACE

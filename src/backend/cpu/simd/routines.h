@@ -1,0 +1,177 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <vector>
+
+// The inner loops of the CPU kernels, compiled once for each instruction set. They work on rows of contiguous floats,
+// touch nothing beyond the columns that they are given, and know nothing of steps or threads.
+namespace ingot::cpu {
+
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+/// Of any instruction set.
+inline constexpr int64_t kMostLanes = 16, kWidestPanel = 64;
+
+/// Rows of contiguous floats, `pitch` apart.
+struct Rows {
+  const float* data = nullptr;
+  int64_t pitch = 0;
+};
+
+/// Where rows of results go, and what happens to them on the way: the addends are added in order, and the sum clamped.
+struct Destination {
+  float* data = nullptr;
+  int64_t pitch = 0;
+  int addend_count = 0;
+  std::array<Rows, 2> addends{};
+  float low = -kInfinity, high = kInfinity;
+};
+
+/// bias + A B, for one panel of B: at most `Routines::panel_width` columns.
+struct PanelProduct {
+  /// The height of the register tile.
+  static constexpr int64_t kTileRows = 6;
+
+  int64_t rows = 0, columns = 0;
+  /// A row of A is `segments` pieces of `depth` elements, and the elements of a piece are `stride` apart.
+  int64_t depth = 0, segments = 1, stride = 1;
+  /// Where each piece begins: at `table[segment * table_pitch + row]`, or without a table, at a row of `a`.
+  Rows a;
+  const float* const* table = nullptr;
+  int64_t table_pitch = 0;
+  /// B, row by row. Its rows and the bias, which may be null, are padded to whole vectors.
+  const float* panel = nullptr;
+  const float* bias = nullptr;
+  /// The panel that comes next, if it may be far away in memory. It is fetched meanwhile.
+  const float* upcoming = nullptr;
+};
+
+/// Some pixels of one output row of a depthwise convolution.
+struct DepthwiseRow {
+  int64_t pixels = 0, channels = 0;
+  /// Pixel 0 of each input row that the window meets.
+  Rows input;
+  int64_t rows = 0, width = 0, pixel_pitch = 0;
+  /// Where the first window begins; negative in the padding.
+  int64_t x = 0;
+  int64_t size = 0, stride = 1, dilation = 1;
+  /// [vector of channels][tap][lane], from the first tap of the first row met. These and the bias are padded.
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+  /// In the whole window.
+  int64_t taps = 0;
+};
+
+/// The part of a pooling window that is inside the image.
+struct PoolWindow {
+  const float* first = nullptr;
+  int64_t rows = 0, row_step = 0, columns = 0, column_step = 0;
+};
+
+/// The elementwise operations. They are the functions of an Expression, and some common combinations.
+enum class Operation {
+  copy,
+  is_nonzero,
+  round_to_half,
+  neg,
+  abs,
+  floor,
+  ceil,
+  round,
+  sqrt,
+  exp,
+  log,
+  erf,
+  tanh,
+  sigmoid,
+  softplus,
+  sin,
+  cos,
+  silu,
+  gelu,
+  add,
+  sub,
+  mul,
+  div,
+  pow,
+  min,
+  max,
+  less,
+  less_equal,
+  equal,
+  select,
+  mul_add,
+};
+
+/// Element (r, c) is at `data[r * pitch + c * step]`. The step is 1, or 0 for `kMostLanes` copies of one number.
+struct Argument {
+  const float* data;
+  int64_t pitch, step;
+};
+
+using Elementwise = void (*)(const std::array<Argument, 3>& arguments, int64_t rows, int64_t columns, float* out,
+                             int64_t out_pitch);
+
+/// How elements are gathered into a statistic.
+enum class Fold { sum, product, max, min, squares, exponentials };
+
+/// The statistic of no elements.
+constexpr float neutral(Fold fold) {
+  return fold == Fold::max ? -kInfinity : fold == Fold::min ? kInfinity : fold == Fold::product ? 1 : 0;
+}
+
+/// The last pass of a normalisation.
+enum class Rescale {
+  linear,       ///< (x - centre) * amount
+  exponential,  ///< exp(x - centre) * amount
+  shifted,      ///< (x - centre) + amount
+};
+
+/// Statistics of a block: one for each column, or if `whole`, one for all of it.
+struct Statistics {
+  bool whole = false;
+  /// `Fold::squares` and `Fold::exponentials` are of the element minus its centre.
+  const float* centre = nullptr;
+};
+
+/// Winograd's transforms along one axis. Besides 0 and infinity, they evaluate at plus and minus each of these points,
+/// for tiles of 4, 6 and 8. Points near 1 keep rounding errors small, and these have exact powers.
+inline constexpr std::array<std::array<double, 3>, 3> kWinogradPoints = {{{1}, {0.625, 1.5}, {0.5, 1, 2}}};
+inline constexpr int64_t kLargestTile = 8;
+/// From a pointer to each of a tile's pixels to rows `out_pitch` apart.
+using InputTransform = void (*)(const float* const* pixels, int64_t channels, float* out, int64_t out_pitch);
+/// From a tile's rows to its first `count` outputs. The bias may be null.
+using OutputTransform = void (*)(Rows tile, int64_t channels, const float* bias, int64_t count, const Destination& out);
+
+struct Routines {
+  std::string_view name;
+  int64_t lanes, panel_width;
+
+  void (*multiply)(const PanelProduct& product, const Destination& out);
+  void (*depthwise)(const DepthwiseRow& row, const Destination& out);
+  InputTransform (*input_transform)(int64_t tile);
+  OutputTransform (*output_transform)(int64_t tile, int64_t outputs);
+
+  /// These two write row `pixel` of `out`.
+  void (*max_pool)(const PoolWindow& window, int64_t channels, const Destination& out, int64_t pixel);
+  void (*average_pool)(const PoolWindow& window, float divisor, int64_t channels, const Destination& out,
+                       int64_t pixel);
+  /// x[c] * (bias + scale * (around[c]^2 + ... + around[c + size - 1]^2))^-beta
+  void (*local_response)(const float* x, const float* around, int64_t size, float bias, float scale, float beta,
+                         int64_t channels, float* out);
+
+  Elementwise (*elementwise)(Operation operation);
+  /// out[c] = the sum over i of weights[i] * rows[i][c]
+  void (*weighted_sum)(const float* const* rows, const float* weights, int64_t count, int64_t columns, float* out);
+  /// Folds a block into `results`, which hold the statistics so far.
+  void (*fold)(Fold fold, Rows x, int64_t rows, int64_t columns, Statistics statistics, float* results);
+  void (*rescale)(Rescale rescale, Rows x, int64_t rows, int64_t columns, Statistics statistics, const float* amount,
+                  const Destination& out);
+};
+
+/// For each instruction set that this processor has, the best first.
+std::vector<const Routines*> supported_routines();
+
+}  // namespace ingot::cpu

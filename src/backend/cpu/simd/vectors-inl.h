@@ -1,0 +1,73 @@
+// Loads, stores and loops that the other routines share.
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled, and every lambda inlined.
+#define INGOT_UNROLL _Pragma("GCC unroll 32")
+#define INGOT_INLINE __attribute__((always_inline))
+
+namespace ingot::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<float> kFloats;
+using Vector = hn::Vec<decltype(kFloats)>;
+constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
+constexpr bool kIsX86 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+
+/// A count of lanes that is known to be all of them.
+struct Whole {
+  constexpr operator int64_t() const { return kLanes; }
+};
+
+HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Vector load(const float* from, Whole = {}) { return hn::LoadU(kFloats, from); }
+HWY_INLINE void store(Vector value, float* to, Whole = {}) { hn::StoreU(value, kFloats, to); }
+
+/// The other lanes are 0.
+HWY_INLINE Vector load(const float* from, int64_t count) {
+  if constexpr (kIsX86) return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
+  float lanes[kLanes] = {};
+  for (int64_t i = 0; i < kLanes; ++i)
+    if (i < count) lanes[i] = from[i];
+  return load(lanes);
+}
+
+HWY_INLINE void store(Vector value, float* to, int64_t count) {
+  if constexpr (kIsX86) return hn::BlendedStore(value, hn::FirstN(kFloats, count), kFloats, to);
+  float lanes[kLanes];
+  store(value, lanes);
+  for (int64_t i = 0; i < kLanes; ++i)
+    if (i < count) to[i] = lanes[i];
+}
+
+/// Calls `body(column, count)` for each vector of a row; the count is `Whole` for all but a short last one.
+template <class Body>
+HWY_INLINE void each_vector(int64_t columns, const Body& body) {
+  int64_t column = 0;
+  for (; column + kLanes <= columns; column += kLanes) body(column, Whole{});
+  if constexpr (kLanes > 1)
+    if (column < columns) body(column, columns - column);
+}
+
+/// These pass on a NaN in `x`. The bound is never one. x86 gives its second argument if either is.
+HWY_INLINE Vector at_least(Vector x, Vector bound) {
+  return kIsX86 ? hn::Max(bound, x) : hn::IfThenElse(x < bound, bound, x);
+}
+HWY_INLINE Vector at_most(Vector x, Vector bound) {
+  return kIsX86 ? hn::Min(bound, x) : hn::IfThenElse(bound < x, bound, x);
+}
+HWY_INLINE Vector clamp(Vector x, float low, float high) { return at_most(at_least(x, splat(low)), splat(high)); }
+
+/// These pass on a NaN in either.
+HWY_INLINE Vector larger(Vector a, Vector b) { return hn::IfThenElse(b == b, at_least(a, b), b); }
+HWY_INLINE Vector smaller(Vector a, Vector b) { return hn::IfThenElse(b == b, at_most(a, b), b); }
+
+/// Sends one vector of results to its destination. Callers keep a copy of `out`, which stores cannot alias.
+template <class Count>
+HWY_INLINE void finish(Vector value, const Destination& out, int64_t row, int64_t column, Count count) {
+  if (out.addend_count > 0) value += load(out.addends[0].data + row * out.addends[0].pitch + column, count);
+  if (out.addend_count > 1) value += load(out.addends[1].data + row * out.addends[1].pitch + column, count);
+  store(clamp(value, out.low, out.high), out.data + row * out.pitch + column, count);
+}
+
+}  // namespace ingot::cpu::HWY_NAMESPACE

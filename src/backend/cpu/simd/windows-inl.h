@@ -1,0 +1,128 @@
+// Windows over channels-last images, a vector of channels at a time.
+namespace ingot::cpu::HWY_NAMESPACE {
+
+/// Eight sums in flight keep two multipliers with a latency of four busy.
+constexpr int kDepthwisePixels = 8;
+
+/// Any window, and any number of lanes.
+HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel, const Destination& destination) {
+  const Destination out = destination;
+  for (int64_t pixel = 0; pixel < row.pixels; ++pixel)
+    each_vector(row.channels - first_channel, [&](int64_t offset, auto lanes) INGOT_INLINE {
+      const int64_t channel = first_channel + offset;
+      Vector sum = load(row.bias + channel);
+      for (int64_t tap = 0; tap < row.size; ++tap) {
+        const int64_t x = row.x + pixel * row.stride + tap * row.dilation;
+        if (x < 0 || x >= row.width) continue;
+        const float* input = row.input.data + x * row.pixel_pitch + channel;
+        const float* weights = row.weights + channel * row.taps + tap * kLanes;
+        for (int64_t y = 0; y < row.rows; ++y)
+          sum = hn::MulAdd(load(input + y * row.input.pitch, lanes), load(weights + y * row.size * kLanes), sum);
+      }
+      finish(sum, out, pixel, channel, lanes);
+    });
+}
+
+/// A run of pixels. One row of weights sits in registers, and each input is loaded once for all the sums that it is in.
+template <int kSize, int kStride, bool kAtEdge>
+HWY_NOINLINE void depthwise_run(const DepthwiseRow& given, int64_t first_pixel, const Destination& destination) {
+  constexpr int kInputs = (kDepthwisePixels - 1) * kStride + kSize;
+  const DepthwiseRow row = given;
+  const Destination out = destination;
+  const int64_t first_x = row.x + first_pixel * kStride, pixels = row.pixels - first_pixel;
+  uint32_t inside = 0;
+  if constexpr (kAtEdge)
+    for (int i = 0; i < kInputs; ++i) inside |= uint32_t{first_x + i >= 0 && first_x + i < row.width} << i;
+
+  for (int64_t channel = 0; channel + kLanes <= row.channels; channel += kLanes) {
+    Vector sums[kDepthwisePixels];
+    INGOT_UNROLL for (Vector& sum : sums) sum = load(row.bias + channel);
+    const float* weights = row.weights + channel * row.taps;
+    for (int64_t y = 0; y < row.rows; ++y, weights += kSize * kLanes) {
+      Vector taps[kSize];
+      INGOT_UNROLL for (int tap = 0; tap < kSize; ++tap) taps[tap] = load(weights + tap * kLanes);
+      int64_t at = y * row.input.pitch + first_x * row.pixel_pitch + channel;
+      INGOT_UNROLL for (int i = 0; i < kInputs; ++i, at += row.pixel_pitch) {
+        if (kAtEdge && (inside >> i & 1) == 0) continue;
+        const Vector input = load(row.input.data + at);
+        INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
+          if (const int tap = i - pixel * kStride; tap >= 0 && tap < kSize)
+            sums[pixel] = hn::MulAdd(input, taps[tap], sums[pixel]);
+        }
+      }
+    }
+    INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
+      if (!kAtEdge || pixel < pixels) finish(sums[pixel], out, first_pixel + pixel, channel, Whole{});
+    }
+  }
+}
+
+/// Gives whether the row has this window.
+template <int kSize, int kStride>
+bool depthwise_of(const DepthwiseRow& row, const Destination& out) {
+  if (row.size != kSize || row.stride != kStride || row.dilation != 1) return false;
+  for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels) {
+    const int64_t x = row.x + pixel * kStride;
+    const bool is_inside =
+        x >= 0 && x + (kDepthwisePixels - 1) * kStride + kSize <= row.width && pixel + kDepthwisePixels <= row.pixels;
+    (is_inside ? depthwise_run<kSize, kStride, false> : depthwise_run<kSize, kStride, true>)(row, pixel, out);
+  }
+  return true;
+}
+
+void depthwise(const DepthwiseRow& row, const Destination& out) {
+  bool is_common = false;
+  if constexpr (kLanes > 1)
+    is_common = depthwise_of<3, 1>(row, out) || depthwise_of<3, 2>(row, out) || depthwise_of<5, 1>(row, out) ||
+                depthwise_of<5, 2>(row, out) || depthwise_of<7, 1>(row, out);
+  const int64_t done = is_common ? row.channels / kLanes * kLanes : 0;
+  if (done < row.channels) depthwise_any(row, done, out);
+}
+
+template <Fold kFold>
+HWY_INLINE void pool(const PoolWindow window, float divisor, int64_t channels, const Destination out, int64_t pixel) {
+  auto vectors = [&]<int kCount>(int64_t channel, auto lanes) INGOT_INLINE {
+    Vector results[kCount];
+    INGOT_UNROLL for (Vector& result : results) result = splat(neutral(kFold));
+    for (int64_t y = 0; y < window.rows; ++y)
+      for (int64_t x = 0; x < window.columns; ++x) {
+        const float* input = window.first + y * window.row_step + x * window.column_step + channel;
+        INGOT_UNROLL for (int v = 0; v < kCount; ++v) results[v] =
+            Folding<kFold>::combine(results[v], load(input + v * kLanes, lanes));
+      }
+    INGOT_UNROLL for (int v = 0; v < kCount; ++v) {
+      finish(kFold == Fold::sum ? results[v] / splat(divisor) : results[v], out, pixel, channel + v * kLanes, lanes);
+    }
+  };
+  int64_t done = 0;
+  for (; done + 4 * kLanes <= channels; done += 4 * kLanes) vectors.template operator()<4>(done, Whole{});
+  each_vector(channels - done,
+              [&](int64_t offset, auto lanes) INGOT_INLINE { vectors.template operator()<1>(done + offset, lanes); });
+}
+
+void max_pool(const PoolWindow& window, int64_t channels, const Destination& out, int64_t pixel) {
+  pool<Fold::max>(window, 1, channels, out, pixel);
+}
+
+void average_pool(const PoolWindow& window, float divisor, int64_t channels, const Destination& out, int64_t pixel) {
+  pool<Fold::sum>(window, divisor, channels, out, pixel);
+}
+
+void local_response(const float* x, const float* around, int64_t size, float bias, float scale, float beta,
+                    int64_t channels, float* out) {
+  each_vector(channels, [&](int64_t channel, auto lanes) INGOT_INLINE {
+    Vector squares = splat(0);
+    for (int64_t i = 0; i < size; ++i) {
+      const Vector neighbour = load(around + channel + i, lanes);
+      squares = hn::MulAdd(neighbour, neighbour, squares);
+    }
+    const Vector base = hn::MulAdd(squares, splat(scale), splat(bias)), root = hn::Sqrt(base);
+    // Nearly every network has a beta of 3/4.
+    const Vector power = beta == 0.75f  ? root * hn::Sqrt(root)
+                         : beta == 0.5f ? root
+                                        : lane_by_lane(base, splat(beta), scalar_pow);
+    store(load(x + channel, lanes) / power, out + channel, lanes);
+  });
+}
+
+}  // namespace ingot::cpu::HWY_NAMESPACE

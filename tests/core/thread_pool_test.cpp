@@ -1,0 +1,81 @@
+#include "core/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <latch>
+#include <map>
+
+#include "core/files.h"
+#include "support/errors.h"
+#include "support/scratch_folder.h"
+
+namespace ingot {
+namespace {
+
+TEST(ThreadPool, RunsEachTaskOnceForEachOfSeveralCallers) {
+  ThreadPool pool(3);
+  std::vector<std::jthread> callers;
+  while (callers.size() < 4)
+    callers.emplace_back([&] {
+      for (int job = 0; job < 500; ++job) {
+        std::vector<int> runs(job % 37);
+        pool.for_each(std::ssize(runs), [&](int64_t task) { ++runs[task]; });
+        ASSERT_THAT(runs, testing::Each(1));
+      }
+    });
+}
+
+TEST(ThreadPool, WakesEverySleepingWorker) {
+  ThreadPool pool(4);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  std::latch all_have_a_task(pool.size());
+  std::vector<int> threads(pool.size());
+  pool.share(pool.size(), [&](ThreadPool::Tasks& tasks) {
+    while (const auto task = tasks.next()) {
+      threads[*task] = tasks.thread();
+      all_have_a_task.arrive_and_wait();
+    }
+  });
+  EXPECT_THAT(threads, testing::ElementsAre(0, 1, 2, 3));
+}
+
+TEST(ThreadPool, RefusesAnAbsurdSize) {
+  EXPECT_ERROR(ThreadPool(-1), "-1 threads");
+  EXPECT_ERROR(ThreadPool(100000), "100000 threads");
+}
+
+TEST(ThreadPool, CoresFollowTheAffinityMask) {
+  std::jthread([] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    EXPECT_EQ(usable_cores(), 1);
+  });
+}
+
+std::optional<int> limit_with(const std::map<std::string, std::string>& files) {
+  const test::ScratchFolder root;
+  for (const auto& [name, text] : files) {
+    std::filesystem::create_directories((root / name).parent_path());
+    write_file(root / name, text, Durability::relaxed);
+  }
+  return cgroup_core_limit(root.path());
+}
+
+TEST(ThreadPool, CoresFollowTheTightestCgroup) {
+  EXPECT_EQ(limit_with({}), std::nullopt);
+  EXPECT_EQ(limit_with({{"proc/self/cgroup", "0::/\n"}, {"sys/fs/cgroup/cpu.max", "max 100000\n"}}), std::nullopt);
+  EXPECT_EQ(limit_with({{"proc/self/cgroup", "0::/a/b\n"},
+                        {"sys/fs/cgroup/a/cpu.max", "250000 100000\n"},
+                        {"sys/fs/cgroup/a/b/cpu.max", "800000 100000\n"}}),
+            3);
+  EXPECT_EQ(limit_with({{"proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/x\n"},
+                        {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n"},
+                        {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n"}}),
+            1);
+}
+
+}  // namespace
+}  // namespace ingot
