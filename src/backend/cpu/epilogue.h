@@ -19,6 +19,7 @@ class Epilogue {
 
   int64_t rows() const { return output_.rows(); }
   int64_t columns() const { return output_.columns(); }
+  bool is_in_registers() const { return in_registers_.has_value(); }
 
   /// Calls `compute(destination)` for a region of at most `kRegionElements`. An epilogue of additions and a clamp is
   /// in that destination, and so is applied in registers; any other is applied afterwards, while the region is hot.

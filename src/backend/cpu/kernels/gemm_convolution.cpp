@@ -76,7 +76,11 @@ class GemmConvolution : public Kernel {
     constexpr int64_t kTaskMultiplies = 1 << 18;
     const int64_t panel_multiplies =
         blocks_.largest() * depth() * std::min(padded_outputs_, machine_->routines.panel_width);
-    slab_tasks_ = ceil_div(slabs_.largest(), ceil_div(kTaskMultiplies, panel_multiplies));
+    region_panels_ = kRegionElements / machine_->routines.panel_width / blocks_.largest();
+    const int64_t task_panels = ceil_div(kTaskMultiplies, panel_multiplies);
+    slab_tasks_ = ceil_div(slabs_.largest(), epilogue_.is_in_registers()
+                                                 ? task_panels
+                                                 : round_up(task_panels, std::min<int64_t>(region_panels_, 4)));
   }
 
   void launch(const Addresses& addresses, StreamHandle) const override {
@@ -87,8 +91,11 @@ class GemmConvolution : public Kernel {
                       slab = *task / slab_tasks_ / blocks_.count();
         const int64_t first = slabs_.begin(slab), panels = slabs_.size(slab), row = blocks_.begin(block),
                       rows = blocks_.size(block);
-        for (int64_t i = panels * part / slab_tasks_, end = panels * (part + 1) / slab_tasks_; i < end; ++i)
-          multiply(addresses, row, rows, panel(first + i), panel(first + (i + 1 < panels ? i + 1 : 0)), table);
+        const int64_t end = first + panels * (part + 1) / slab_tasks_;
+        for (int64_t i = first + panels * part / slab_tasks_; i < end; i += region_panels_) {
+          const int64_t last = std::min(i + region_panels_, end) - 1;
+          multiply(addresses, row, rows, i, last, last + 1 < first + panels ? last + 1 : first, table);
+        }
       }
     });
   }
@@ -158,28 +165,37 @@ class GemmConvolution : public Kernel {
     }
   }
 
-  void multiply(const Addresses& addresses, int64_t row, int64_t rows, const Panel& part, const Panel& next,
+  /// A block of pixels through the panels from `first` to `last`, which `next` will follow.
+  void multiply(const Addresses& addresses, int64_t row, int64_t rows, int64_t first, int64_t last, int64_t next,
                 Table& table) const {
     const float* const weights = static_cast<const float*>(weights_.get());
-    PanelProduct product{.rows = rows,
-                         .columns = part.columns,
-                         .depth = segments_.depth,
-                         .segments = segments_.count,
-                         .panel = weights + part.position * depth(),
-                         .bias = bias_.data() + part.position,
-                         .upcoming = weights + next.position * depth()};
-    const int64_t channel = groups_ == 1 ? 0 : part.group * segments_.depth;
-    if (segments_.is_pointwise) {
-      product.a = pixels_.at(addresses, row, channel).rows();
-    } else {
-      if (table.row != row || table.group != part.group) fill(table, input_.data(addresses) + channel, row, rows);
-      table.row = row;
-      table.group = part.group;
-      product.table = table.pointers;
-      product.table_pitch = rows;
-    }
-    epilogue_.produce(addresses, {row, rows, part.column, part.columns},
-                      [&](const Destination& out) { machine_->routines.multiply(product, out); });
+    const int64_t column = panel(first).column, end = panel(last).column + panel(last).columns;
+    epilogue_.produce(addresses, {row, rows, column, end - column}, [&](const Destination& out) {
+      for (int64_t index = first; index <= last; ++index) {
+        const Panel part = panel(index);
+        PanelProduct product = windows(addresses, row, rows, part.group, table);
+        product.columns = part.columns;
+        product.panel = weights + part.position * depth();
+        product.bias = bias_.data() + part.position;
+        product.upcoming = weights + panel(index < last ? index + 1 : next).position * depth();
+        machine_->routines.multiply(product, out.from_column(part.column - column));
+      }
+    });
+  }
+
+  /// The left side of the product.
+  PanelProduct windows(const Addresses& addresses, int64_t row, int64_t rows, int64_t group, Table& table) const {
+    const int64_t channel = group * segments_.depth;
+    if (segments_.is_pointwise)
+      return {.rows = rows, .depth = segments_.depth, .a = pixels_.at(addresses, row, channel).rows()};
+    if (table.row != row || table.group != group) fill(table, input_.data(addresses) + channel, row, rows);
+    table.row = row;
+    table.group = group;
+    return {.rows = rows,
+            .depth = segments_.depth,
+            .segments = segments_.count,
+            .table = table.pointers,
+            .table_pitch = rows};
   }
 
   SharedMachine machine_;
@@ -192,6 +208,8 @@ class GemmConvolution : public Kernel {
   /// Tasks are numbered by slab of panels, then by block of pixels, then by part of the slab.
   Partition blocks_, slabs_;
   int64_t slab_tasks_;
+  /// How many panels go through the epilogue together.
+  int64_t region_panels_;
   std::vector<float> zeros_, bias_;
   Memory weights_;
 };

@@ -38,17 +38,37 @@ HWY_INLINE Vector compute(Vector a, Vector b, Vector c) {
   if constexpr (kOperation == mul_add) return hn::MulAdd(a, b, c);
 }
 
+/// For functions that are one long chain of dependent instructions, of which a core cannot hold enough to stay busy.
+/// Four chains are interleaved.
+template <Operation kOperation>
+INGOT_INTERLEAVED void over_long_row(const float* x, int64_t groups, float* out) {
+  for (; groups > 0; --groups, x += 4 * kLanes, out += 4 * kLanes) {
+    Vector values[4];
+    INGOT_UNROLL for (int i = 0; i < 4; ++i) values[i] = load(x + i * kLanes);
+    INGOT_UNROLL for (Vector& value : values) value = compute<kOperation>(value, value, value);
+    INGOT_UNROLL for (int i = 0; i < 4; ++i) store(values[i], out + i * kLanes);
+  }
+}
+
 template <Operation kOperation>
 void over_block(const std::array<Argument, 3>& arguments, int64_t rows, int64_t columns, float* out,
                 int64_t out_pitch) {
   const Argument a = arguments[0], b = arguments[1], c = arguments[2];
-  for (int64_t row = 0; row < rows; ++row)
-    each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
+  for (int64_t row = 0; row < rows; ++row) {
+    int64_t done = 0;
+    if constexpr (kOperation == Operation::sigmoid || kOperation == Operation::silu || kOperation == Operation::gelu) {
+      const int64_t groups = columns * a.step / (4 * kLanes);
+      over_long_row<kOperation>(a.data + row * a.pitch, groups, out + row * out_pitch);
+      done = groups * 4 * kLanes;
+    }
+    each_vector(columns - done, [&](int64_t offset, auto count) INGOT_INLINE {
+      const int64_t column = done + offset;
       auto read = [&](const Argument& x) INGOT_INLINE { return load(x.data + row * x.pitch + column * x.step, count); };
       const Vector first = read(a), second = kOperation >= Operation::add ? read(b) : first;
       const Vector third = kOperation >= Operation::select ? read(c) : first;
       store(compute<kOperation>(first, second, third), out + row * out_pitch + column, count);
     });
+  }
 }
 
 template <size_t... kOperations>

@@ -47,7 +47,7 @@ struct Tile {
     INGOT_UNROLL for (int v = 0; v < kVectors; ++v) b[v] = load(panel + v * kLanes);
     INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
       const Vector element = splat(a[row][at]);
-      INGOT_UNROLL for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(element, b[v], sums[row][v]);
+      INGOT_UNROLL for (int v = 0; v < kVectors; ++v) add_product(sums[row][v], element, b[v]);
     }
   }
 
@@ -96,23 +96,26 @@ struct Tile {
     each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE { store(sum, first + row * pitch + column); });
   }
 
-  /// Gives how far the prefetcher got.
-  static uintptr_t run(const PanelProduct& product, const Destination& out, int64_t first_row, Prefetcher upcoming) {
-    prefetch_rows(out.data + first_row * out.pitch, out.pitch);
-    for (int i = 0; i < out.addend_count; ++i)
-      prefetch_rows(out.addends[i].data + first_row * out.addends[i].pitch, out.addends[i].pitch);
-
+  /// Rows [first_row, end_row), a tile at a time. Gives how far the prefetcher got.
+  static uintptr_t run(const PanelProduct& product, const Destination& out, int64_t first_row, int64_t end_row,
+                       Prefetcher upcoming) {
     static constexpr float kNoBias[kWidth] = {};
     const float* const bias = product.bias ? product.bias : kNoBias;
-    Tile tile;
-    tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE { sum = load(bias + column); });
-    tile.accumulate(product, first_row, upcoming);
-    if (kLanes == 1 || product.columns == kWidth) {
-      tile.send(out, first_row);
-    } else {
-      float spilled[kRows][kWidth];
-      tile.each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE { store(sum, &spilled[row][column]); });
-      finish_rows({spilled[0], kWidth}, first_row, kRows, product.columns, out);
+    for (int64_t top = first_row; top < end_row; top += kRows) {
+      prefetch_rows(out.data + top * out.pitch, out.pitch);
+      for (int i = 0; i < out.addend_count; ++i)
+        prefetch_rows(out.addends[i].data + top * out.addends[i].pitch, out.addends[i].pitch);
+
+      Tile tile;
+      tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE { sum = load(bias + column); });
+      tile.accumulate(product, top, upcoming);
+      if (kLanes == 1 || product.columns == kWidth) {
+        tile.send(out, top);
+      } else {
+        float spilled[kRows][kWidth];
+        tile.each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE { store(sum, &spilled[row][column]); });
+        finish_rows({spilled[0], kWidth}, top, kRows, product.columns, out);
+      }
     }
     return upcoming.address;
   }
@@ -136,12 +139,10 @@ void multiply(const PanelProduct& product, const Destination& out) {
                       product.upcoming ? step : 0};
 
   // A tile of few rows waits on the latency of its sums, so 13 rows are 5 + 4 + 4 and not 6 + 6 + 1.
-  const uint32_t least = rows / tiles, taller = rows % tiles;
-  for (uint32_t tile = 0, row = 0; tile < tiles; ++tile) {
-    const uint32_t height = least + (tile < taller);
-    upcoming.address = kTiles[(height - 1) * kTileVectors + vectors - 1](product, out, row, upcoming);
-    row += height;
-  }
+  const uint32_t height = rows / tiles, tall_rows = rows % tiles * (height + 1);
+  auto tile_of = [&](uint32_t tile_rows) { return kTiles[(tile_rows - 1) * kTileVectors + vectors - 1]; };
+  if (tall_rows > 0) upcoming.address = tile_of(height + 1)(product, out, 0, tall_rows, upcoming);
+  tile_of(height)(product, out, tall_rows, rows, upcoming);
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

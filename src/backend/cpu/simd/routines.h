@@ -27,6 +27,13 @@ struct Destination {
   int addend_count = 0;
   std::array<Rows, 2> addends{};
   float low = -kInfinity, high = kInfinity;
+
+  Destination from_column(int64_t column) const {
+    Destination moved = *this;
+    moved.data += column;
+    for (int i = 0; i < addend_count; ++i) moved.addends[i].data += column;
+    return moved;
+  }
 };
 
 /// bias + A B, for one panel of B: at most `Routines::panel_width` columns.

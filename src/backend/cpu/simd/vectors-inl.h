@@ -4,6 +4,13 @@
 #define INGOT_UNROLL _Pragma("GCC unroll 32")
 #define INGOT_INLINE __attribute__((always_inline))
 
+// On x86, GCC leaves independent chains of instructions one after the other unless it is asked to schedule them.
+#if HWY_COMPILER_GCC_ACTUAL
+#define INGOT_INTERLEAVED __attribute__((noinline, optimize("schedule-insns", "sched-pressure")))
+#else
+#define INGOT_INTERLEAVED
+#endif
+
 namespace ingot::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -47,6 +54,17 @@ HWY_INLINE void each_vector(int64_t columns, const Body& body) {
   for (; column + kLanes <= columns; column += kLanes) body(column, Whole{});
   if constexpr (kLanes > 1)
     if (column < columns) body(column, columns - column);
+}
+
+/// sum += a * b. Left to itself, GCC picks forms that overwrite a factor, and then spills sums to put them back.
+HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  auto raw = sum.raw;
+  asm("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  sum.raw = raw;
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
 }
 
 /// These pass on a NaN in `x`. The bound is never one. x86 gives its second argument if either is.

@@ -46,8 +46,7 @@ HWY_NOINLINE void depthwise_run(const DepthwiseRow& given, int64_t first_pixel, 
         if (kAtEdge && (inside >> i & 1) == 0) continue;
         const Vector input = load(row.input.data + at);
         INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
-          if (const int tap = i - pixel * kStride; tap >= 0 && tap < kSize)
-            sums[pixel] = hn::MulAdd(input, taps[tap], sums[pixel]);
+          if (const int tap = i - pixel * kStride; tap >= 0 && tap < kSize) add_product(sums[pixel], input, taps[tap]);
         }
       }
     }
