@@ -114,7 +114,18 @@ Tensor Emitter::parameter(const Shape& shape, Moments random) {
   return blob.reshaped(shape);
 }
 
-Tensor Emitter::weights(const Shape& shape, const Value& x, double fan_in) {
+Tensor Emitter::filters(const Shape& shape, const Value& x) {
+  // ReLU and max pooling add the same mean to every element. Left in, it swamps the part that depends on the input, and
+  // a deep network gives nearly the same logits for all. Taken out entirely, rounding errors grow from layer to layer.
+  constexpr double kMeanKept = 0.6;
+  const auto fan_in = static_cast<double>(element_count(shape, 1, shape.size()));
+  const double kept = x.moments.mean > 0 && fan_in > 1 ? kMeanKept : 1, mean = kept * x.moments.mean;
+  const Tensor weights = parameter(shape, {0, 1 / (fan_in * (mean * mean + x.moments.variance))});
+  if (!stored_) scale_row_means(weights, kept);
+  return weights;
+}
+
+Tensor Emitter::transposed_filters(const Shape& shape, const Value& x, double fan_in) {
   return parameter(shape, {0, 1 / (fan_in * (x.moments.mean * x.moments.mean + x.moments.variance))});
 }
 

@@ -59,8 +59,10 @@ class Emitter {
 
   /// The layer's next learned blob. `random` is what it is like under random weights.
   Tensor parameter(const Shape& shape, Moments random);
-  /// The next blob, for sums of `fan_in` products with elements of `x`. Random ones give the sums unit variance.
-  Tensor weights(const Shape& shape, const Value& x, double fan_in);
+  /// The next blob, whose first axis counts filters that are applied to `x`. Random ones give sums of unit variance.
+  Tensor filters(const Shape& shape, const Value& x);
+  /// The same for any other layout, where each sum has `fan_in` terms.
+  Tensor transposed_filters(const Shape& shape, const Value& x, double fan_in);
   Tensor bias(const Shape& shape) { return parameter(shape, {0, 1e-3}); }
 
   /// Gives the layer's results their names in the graph, and checks that no stored blob is left over.

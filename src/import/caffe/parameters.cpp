@@ -2,10 +2,12 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
 #include <cstring>
 #include <numbers>
+#include <numeric>
 
 #include "core/error.h"
 
@@ -82,6 +84,15 @@ Tensor random_blob(const Shape& shape, Moments moments, std::string_view seed) {
     values[i] = mean + step * static_cast<float>(static_cast<int16_t>(bits));
   }
   return tensor;
+}
+
+void scale_row_means(const Tensor& matrix, double factor) {
+  if (matrix.size() == 0) return;
+  const int64_t length = matrix.size() / matrix.shape()[0];
+  for (float *row = matrix.data<float>(), *end = row + matrix.size(); row != end; row += length) {
+    const auto shift = static_cast<float>((factor - 1) * std::reduce(row, row + length) / static_cast<double>(length));
+    std::for_each(row, row + length, [shift](float& value) { value += shift; });
+  }
 }
 
 Moments rectified(Moments x) {

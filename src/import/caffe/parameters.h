@@ -26,6 +26,9 @@ struct Moments {
 /// Uniformly distributed, and the same on every machine for the same `seed`.
 Tensor random_blob(const Shape& shape, Moments moments, std::string_view seed);
 
+/// Shifts each slice along the first axis, so that its mean is multiplied by `factor`.
+void scale_row_means(const Tensor& matrix, double factor);
+
 /// Of max(x, 0), for a normally distributed x.
 Moments rectified(Moments x);
 

@@ -81,11 +81,15 @@ Values convolution(Emitter& out, const Values& in) {
   if (groups == 0 || channels % groups != 0 || filters % groups != 0)
     fail("group ({}) must divide both its {} channels and num_output ({})", groups, channels, filters);
 
-  double fan_in = static_cast<double>(element_count(filter.weight_shape(1, channels / groups)));
-  if (is_transposed) fan_in = std::max(1.0, fan_in / static_cast<double>(element_count(filter.stride)));
-  const Shape shape =
-      is_transposed ? filter.weight_shape(channels, filters / groups) : filter.weight_shape(filters, channels / groups);
-  Values operands = {in[0], out.constant(out.weights(shape, in[0], fan_in))};
+  Tensor weights;
+  if (is_transposed) {
+    const Shape shape = filter.weight_shape(channels, filters / groups);
+    const int64_t taps = ceil_div(element_count(filter.kernel), element_count(filter.stride));
+    weights = out.transposed_filters(shape, in[0], static_cast<double>(element_count({channels / groups, taps})));
+  } else {
+    weights = out.filters(filter.weight_shape(filters, channels / groups), in[0]);
+  }
+  Values operands = {in[0], out.constant(weights)};
   if (param.bias_term()) operands.push_back(out.constant(out.bias({filters})));
   Values tops;
   for (const Value& x : in) {
@@ -111,9 +115,9 @@ Values inner_product(Emitter& out, const Values& in) {
   const int64_t axis = axis_of(x, param.axis()), outputs = param.num_output();
   const int64_t inputs = element_count(x.shape, axis, x.rank());
   if (outputs == 0) fail("num_output is missing");
-  const Shape shape = param.transpose() ? Shape{inputs, outputs} : Shape{outputs, inputs};
-  Values operands = {x.rank() == 2 && axis == 1 ? x : out.add("Flatten", in, {{"axis", axis}}),
-                     out.constant(out.weights(shape, x, static_cast<double>(inputs)))};
+  const Tensor weights = param.transpose() ? out.transposed_filters({inputs, outputs}, x, static_cast<double>(inputs))
+                                           : out.filters({outputs, inputs}, x);
+  Values operands = {x.rank() == 2 && axis == 1 ? x : out.add("Flatten", in, {{"axis", axis}}), out.constant(weights)};
   if (param.bias_term()) operands.push_back(out.constant(out.bias({outputs})));
   Value y = out.add("Gemm", operands, {{"transB", int64_t{!param.transpose()}}});
   y.moments = {};
