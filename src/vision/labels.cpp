@@ -20,6 +20,14 @@ std::string_view trimmed(std::string_view text, std::string_view padding = " \t"
   return text.substr(0, text.find_last_not_of(padding) + 1);
 }
 
+/// Takes off opening comments, and the fences around text that was copied from Markdown.
+std::string_view without_wrapping(std::string_view text) {
+  if (text.ends_with("\n```")) text.remove_suffix(4);
+  while (text.starts_with("# ") || text.starts_with("//") || text.starts_with("```"))
+    text = trimmed(text.substr(std::min(text.find('\n'), text.size())), " \t\n");
+  return text;
+}
+
 /// Leaves out blank lines, and a spreadsheet's empty cells at either end of a row.
 Lines split_lines(std::string_view text) {
   Lines lines;
@@ -51,6 +59,7 @@ std::optional<int64_t> take_number(std::string_view& line, std::string_view pref
   uint32_t number = 0;
   const auto [end, error] = std::from_chars(line.data() + quotes + prefix.size(), line.data() + line.size(), number);
   std::string_view rest = line.substr(end - line.data());
+  if (rest.starts_with(".0")) rest.remove_prefix(2);  // as pandas writes whole numbers
   if (error != std::errc() || (quotes && !rest.starts_with(line[0]))) return std::nullopt;
   rest.remove_prefix(quotes);
   if (rest.empty() || kSeparators.find(rest[0]) == std::string_view::npos) return std::nullopt;
@@ -109,8 +118,8 @@ std::vector<std::string> in_index_order(IndexedLabels labels) {
 
 std::vector<std::string> parse_labels(std::string_view bytes) {
   const std::optional<std::string> decoded = decode_text(bytes);
-  if (!decoded) fail("this is not a text file");
-  std::string_view text = trimmed(*decoded, " \t\n");
+  if (!decoded) fail("this is not a text file: it holds control characters");
+  const std::string_view text = without_wrapping(trimmed(*decoded, " \t\n"));
   if (text.starts_with("version https://git-lfs"))
     fail("this is a Git LFS pointer; fetch the labels with 'git lfs pull'");
   if (text.starts_with("<!") || text.starts_with("<html")) fail("this is a web page; download the raw file instead");
