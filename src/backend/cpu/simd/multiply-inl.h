@@ -106,7 +106,7 @@ struct Tile {
       for (int i = 0; i < out.addend_count; ++i)
         prefetch_rows(out.addends[i].data + top * out.addends[i].pitch, out.addends[i].pitch);
 
-      Tile tile;
+      Tile tile{};
       tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE { sum = load(bias + column); });
       tile.accumulate(product, top, upcoming);
       if (kLanes == 1 || product.columns == kWidth) {
@@ -121,12 +121,39 @@ struct Tile {
   }
 };
 
+/// One row through a whole panel is bound by memory, and a core reads several streams faster than one: 24 GB/s against
+/// 17 on Zen 3. So the depth is cut into four parts, which go side by side.
+void multiply_row(const PanelProduct& product, const Destination& out) {
+  constexpr int kStreams = 4;
+  constexpr int64_t kWidth = kTileVectors * kLanes;
+  Vector sums[kStreams][kTileVectors];
+  auto add_products = [&](int stream, int64_t at) INGOT_INLINE {
+    const Vector element = splat(product.a.data[at]);
+    INGOT_UNROLL for (int v = 0; v < kTileVectors; ++v)
+        add_product(sums[stream][v], element, load(product.panel + at * kWidth + v * kLanes));
+  };
+  INGOT_UNROLL for (int stream = 0; stream < kStreams; ++stream) {
+    INGOT_UNROLL for (int v = 0; v < kTileVectors; ++v) sums[stream][v] =
+        stream == 0 && product.bias ? load(product.bias + v * kLanes) : splat(0);
+  }
+  const int64_t part = product.depth / kStreams;
+  for (int64_t at = 0; at < part; ++at) {
+    INGOT_UNROLL for (int stream = 0; stream < kStreams; ++stream) add_products(stream, stream * part + at);
+  }
+  for (int64_t at = kStreams * part; at < product.depth; ++at) add_products(0, at);
+  INGOT_UNROLL for (int v = 0; v < kTileVectors; ++v)
+      finish((sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]), out, 0, v * kLanes, Whole{});
+}
+
 template <size_t... kShapes>
 constexpr auto tile_functions(std::index_sequence<kShapes...>) {
   return std::array{&Tile<kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>::run...};
 }
 
 void multiply(const PanelProduct& product, const Destination& out) {
+  if (product.rows == 1 && product.columns == kTileVectors * kLanes && !product.table && product.stride == 1)
+    return multiply_row(product, out);
+
   constexpr uint32_t kRows = PanelProduct::kTileRows;
   static constexpr auto kTiles = tile_functions(std::make_index_sequence<kRows * kTileVectors>());
   const auto rows = static_cast<uint32_t>(product.rows);

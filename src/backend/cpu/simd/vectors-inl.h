@@ -56,15 +56,18 @@ HWY_INLINE void each_vector(int64_t columns, const Body& body) {
     if (column < columns) body(column, columns - column);
 }
 
-/// sum += a * b. Left to itself, GCC picks forms that overwrite a factor, and then spills sums to put them back.
+/// sum += a * b. Left to itself GCC spills sums: on x86 it picks forms that overwrite a factor, and on Arm it moves
+/// loads too far ahead.
 HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   auto raw = sum.raw;
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   asm("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
-  sum.raw = raw;
+#elif HWY_TARGET == HWY_NEON
+  asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(raw) : "w"(a.raw), "w"(b.raw));
 #else
-  sum = hn::MulAdd(a, b, sum);
+  raw += a.raw * b.raw;
 #endif
+  sum.raw = raw;
 }
 
 /// These pass on a NaN in `x`. The bound is never one. x86 gives its second argument if either is.
