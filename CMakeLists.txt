@@ -15,7 +15,12 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 
+# Parsing these is over half of the work of compiling a typical file, so larger targets precompile them.
+set(INGOT_COMMON_HEADERS <algorithm> <array> <atomic> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
+                         <optional> <random> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>)
+
 add_subdirectory(src)
+add_subdirectory(apps)
 
 if(INGOT_BUILD_TESTS)
   enable_testing()

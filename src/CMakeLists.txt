@@ -10,6 +10,7 @@ target_include_directories(ingot_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${
 target_include_directories(ingot_objects SYSTEM PUBLIC ${INGOT_GENERATED_DIR})
 target_link_libraries(ingot_objects PUBLIC fmt::fmt PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(ingot_objects PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+target_precompile_headers(ingot_objects PRIVATE ${INGOT_COMMON_HEADERS} <fmt/core.h>)
 
 # A folder with generated code or a dependency of its own says so in its `folder.cmake`.
 foreach(folder core graph ops import/onnx import/caffe passes lower backend/cpu backend/cuda plan engine)
@@ -24,3 +25,5 @@ target_link_libraries(ingot PRIVATE ingot_objects)
 target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ingot INTERFACE cxx_std_17)
 set_target_properties(ingot PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+add_subdirectory(vision)

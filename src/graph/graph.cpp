@@ -51,10 +51,13 @@ std::unordered_map<std::string, int> count_readers(const Graph& graph) {
   return readers;
 }
 
-void check_structure(const Graph& graph) {
+void check_structure(const Graph& graph, const std::vector<std::string>& outer) {
   std::unordered_set<std::string> defined;
   auto define = [&](const std::string& name) {
     if (!defined.insert(name).second) fail("tensor '{}' is defined twice", name);
+  };
+  auto is_defined = [&](const std::string& name) {
+    return defined.contains(name) || std::ranges::count(outer, name) > 0;
   };
   for (const GraphInput& input : graph.inputs) {
     define(input.name);
@@ -65,13 +68,13 @@ void check_structure(const Graph& graph) {
   for (const auto& [name, tensor] : graph.constants) define(name);
   for (const Node& node : graph.nodes) {
     for (const std::string& name : tensors_read(node))
-      if (!defined.contains(name)) fail("{} reads '{}', which nothing before it makes", node.title(), name);
+      if (!is_defined(name)) fail("{} reads '{}', which nothing before it makes", node.title(), name);
     for (const std::string& name : node.outputs)
       if (!name.empty()) define(name);
   }
   if (graph.outputs.empty()) fail("the network has no outputs");
   for (const std::string& name : graph.outputs)
-    if (!defined.contains(name)) fail("output '{}' is made by no layer", name);
+    if (!is_defined(name)) fail("output '{}' is made by no layer", name);
 }
 
 void select_outputs(Graph& graph, const std::vector<std::string>& names) {

@@ -67,8 +67,8 @@ std::vector<std::string> tensors_read(const Node& node);
 /// How often each tensor is read; being an output counts once.
 std::unordered_map<std::string, int> count_readers(const Graph& graph);
 
-/// Throws unless every tensor is defined once, before it is read.
-void check_structure(const Graph& graph);
+/// Throws unless every tensor is defined once, before it is read. A body may also read the `outer` tensors.
+void check_structure(const Graph& graph, const std::vector<std::string>& outer = {});
 
 /// Makes `names` the outputs, unless there are none. An unknown name is an error that lists the known ones.
 void select_outputs(Graph& graph, const std::vector<std::string>& names);

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -44,8 +42,8 @@ struct Tactic {
   size_t workspace_bytes = 0;
   /// Whether it could win at this size, and so is timed. The others serve when another batch size chose them.
   bool promising = true;
-  /// The GPU source that `make` needs, if any.
-  std::string source;
+  /// Gives the GPU source that `make` needs; empty where nothing is compiled.
+  std::function<std::string()> source;
   /// Called while the schedule lives. The kernel copies what it needs of the steps.
   std::function<std::unique_ptr<Kernel>()> make;
 };
@@ -70,6 +68,14 @@ class Processor {
   virtual void synchronize(StreamHandle stream) = 0;
   /// Makes the device the calling thread's current one until the result is dropped, for code that is not ours.
   virtual std::shared_ptr<void> make_current() { return nullptr; }
+
+  /// New device memory that holds these bytes.
+  virtual Memory upload(const void* data, size_t bytes) {
+    Memory memory = allocate(bytes, MemoryKind::device);
+    copy(memory.get(), data, bytes, nullptr);
+    synchronize(nullptr);
+    return memory;
+  }
 };
 
 /// The kernels of one kind of device. An engine has one, and calls it from one thread at a time.
@@ -93,7 +99,7 @@ class Backend {
   /// needs no workspace.
   virtual std::vector<Tactic> tactics(const Schedule& schedule, size_t first) = 0;
   /// Compiles the sources of tactics that are about to be made, side by side.
-  virtual void compile(std::span<const Tactic* const> /*tactics*/, const std::function<void(const Progress&)>&) {}
+  virtual void compile(const std::vector<std::string>& /*sources*/, const std::function<void(const Progress&)>&) {}
   /// The compiled code of a source, under its key in a plan.
   virtual std::pair<std::string, std::string> compiled(const std::string& /*source*/) { return {}; }
 

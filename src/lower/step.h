@@ -37,7 +37,7 @@ struct Filter {
 };
 
 /// One input; it and the output are N x C x H x W. A product with a constant matrix is a 1x1 convolution too.
-/// The input is in `Backend::convolution_input` form.
+/// The input is in a form that `Backend::convolution_input` takes.
 struct Convolution {
   Window2d window;
   int64_t groups = 1;
@@ -110,6 +110,8 @@ struct Attention {
   float scale = 1;
   /// float16 if the inputs and probabilities may be rounded to it, else float32.
   DataType arithmetic = DataType::float32;
+  /// Whether a row whose softmax is NaN, as when every key is masked, gives zeros.
+  bool zeroes_empty_rows = false;
 };
 
 /// A node that the engine runs itself, by its reference kernel or as a custom layer; backends never see one.
@@ -142,6 +144,11 @@ struct Step {
     return std::get_if<T>(&anchor);
   }
 
+  /// Adds `view` to the operands unless it is one, and gives the position of the term that reads it.
+  int read_operand(const View& view);
+  /// Makes the term at `result` the epilogue's value, and drops the terms and operands that it does not need.
+  void set_result(int result);
+
   /// Calls `visit` on each input and operand.
   template <class Self, class Visitor>
   static void each_read(Self& step, Visitor visit) {
@@ -151,14 +158,24 @@ struct Step {
   }
 };
 
+/// The type that elements stored as `type` are computed in.
+constexpr DataType computed_as(DataType type) { return type == DataType::float16 ? DataType::float32 : type; }
+
+/// A step that copies `from` to `to`, which have one shape, converting the elements.
+Step copy_step(const View& from, const View& to);
+
 /// A block of memory that views refer to. No element of it is written twice in a run.
 struct Storage {
   enum class Kind { activation, input, output, constant };
   Kind kind = Kind::activation;
   size_t bytes = 0;
+  /// The tensor that it was made for.
+  View whole;
   /// For an input or output, its position in the graph's list.
   size_t binding = 0;
   Tensor constant;
+  /// The first and last steps that touch it; the first is beyond the last if none does.
+  size_t first_use = SIZE_MAX, last_use = 0;
 };
 
 /// A graph lowered for one set of input shapes and one device, before tactics are chosen.
@@ -167,8 +184,10 @@ struct Schedule {
   std::vector<Storage> storage;
   std::vector<TensorType> outputs;
 
-  /// Whether `storage` is an activation that only the steps in [first, first + count) touch.
-  bool is_private(StorageId storage, size_t first, size_t count) const;
+  /// Sets each storage's `first_use` and `last_use`, once the steps are final.
+  void note_uses();
+  /// Whether it is an activation that only the steps in [first, first + count) touch.
+  bool is_private(StorageId id, size_t first, size_t count) const;
 };
 
 }  // namespace ingot

@@ -15,6 +15,24 @@ bool View::is_dense() const {
   return true;
 }
 
+int64_t View::pixel_pitch() const { return strides[shape[3] > 1 ? 3 : shape[2] > 1 ? 2 : 0]; }
+
+bool View::is_channels_last() const {
+  if (rank() != 4 || strides[1] != 1 || pixel_pitch() < shape[1]) return false;
+  const int64_t pitch = pixel_pitch();
+  return strides[3] == pitch && strides[2] == pitch * shape[3] && strides[0] == pitch * shape[3] * shape[2];
+}
+
+View View::with_regular_strides() const {
+  if (rank() != 4) return *this;
+  View view = *this;
+  const int64_t pitch = pixel_pitch();
+  const Shape regular{pitch * shape[3] * shape[2], 1, pitch * shape[3], pitch};
+  for (size_t axis = 0; axis < 4; ++axis)
+    if (shape[axis] == 1) view.strides[axis] = regular[axis];
+  return view.is_channels_last() ? view : *this;
+}
+
 std::vector<size_t> View::axis_order() const {
   std::vector<size_t> order(rank());
   std::iota(order.begin(), order.end(), 0);
@@ -71,6 +89,25 @@ std::optional<View> View::reshaped(const Shape& target) const {
     stride *= target[axis];
   }
   return view;
+}
+
+std::vector<size_t> inverse_order(const std::vector<size_t>& order) {
+  std::vector<size_t> inverse(order.size());
+  for (size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
+std::optional<View> rearranged(const View& view, const View& from, const View& to) {
+  if (from == to) return view;
+  if (from.offset != to.offset || from.size() != to.size()) return std::nullopt;
+  const std::vector<size_t> from_order = from.axis_order(), to_order = to.axis_order();
+  const View target = to.transposed(to_order);
+  const std::optional<View> same = from.transposed(from_order).reshaped(target.shape);
+  const std::optional<View> result = view.transposed(from_order).reshaped(target.shape);
+  if (!same || !result) return std::nullopt;
+  for (size_t axis = 0; axis < target.rank(); ++axis)
+    if (target.shape[axis] > 1 && same->strides[axis] != target.strides[axis]) return std::nullopt;
+  return result->transposed(inverse_order(to_order));
 }
 
 std::vector<View> merge_axes(std::vector<View> views) {

@@ -1,0 +1,116 @@
+#include "backend/cuda/backend.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backend/cuda/kernel_graph.h"
+#include "backend/cuda/tactics/tactics.h"
+
+namespace ingot::cuda {
+namespace {
+
+bool is_real(const View& view) { return computed_as(view.type) == DataType::float32; }
+
+/// float64 is only copied and converted.
+bool computes_in_float64(const Term& term) { return term.type == DataType::float64 && term.function > Function::cast; }
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(std::shared_ptr<Processor> processor, const Target& target, Settings settings)
+      : processor_(std::move(processor)),
+        workshop_{static_cast<Gpu*>(processor_.get()),
+                  target,
+                  {static_cast<Gpu*>(processor_.get()), target, std::move(settings.kernels), settings.use_cache}} {}
+
+  const std::shared_ptr<Processor>& processor() const override { return processor_; }
+  std::string identity() const override {
+    return fmt::format("{} {} {}", processor_->name(), workshop_.target.name(), workshop_.target.multiprocessors);
+  }
+
+  int64_t channel_alignment() const override { return 8; }
+
+  bool convolution_input(const Convolution& convolution, const View& input) const override {
+    if (is_stem(convolution, input)) return is_real(input);
+    return input.type == convolution.arithmetic && input.is_channels_last() &&
+           (is_depthwise(convolution, input) || has_aligned_pixels(input));
+  }
+
+  bool accepts(const Step& step) const override {
+    if (step.operands.size() > kMostOperands || std::ranges::any_of(step.epilogue.terms, computes_in_float64))
+      return false;
+    if (const auto* lrn = step.as<LocalResponse>()) return lrn->size <= 63;
+    if (step.as<Attention>()) return can_fuse_attention(step);
+    // The matrix kernels count rows and depth in 32 bits.
+    if (step.as<Convolution>() || step.as<MatrixProduct>())
+      return step.output().size() / step.output().shape[step.as<Convolution>() ? 1 : step.output().rank() - 1] <
+             INT32_MAX / 2;
+    return true;
+  }
+
+  std::vector<Tactic> tactics(const Schedule& schedule, size_t first) override {
+    Offers offers(workshop_, schedule, first);
+    const Step& step = schedule.steps[first];
+    if (const auto* convolution = step.as<Convolution>(); convolution && !is_depthwise(*convolution, step.inputs[0])) {
+      offer_stem(offers);
+      offer_wgmma(offers);
+      offer_gemm(offers);
+    } else if (convolution || step.as<Pooling>()) {
+      offer_window(offers);
+    } else if (step.as<MatrixProduct>()) {
+      offer_gemm(offers);
+    } else if (step.as<Reduction>() || step.as<Normalization>()) {
+      offer_reduce(offers);
+    } else if (step.as<Attention>()) {
+      offer_attention(offers);
+    } else {
+      offer_map(offers);
+    }
+    return offers.take();
+  }
+
+  void compile(const std::vector<std::string>& sources, const std::function<void(const Progress&)>& progress) override {
+    workshop_.modules.prepare(sources, progress);
+  }
+  std::pair<std::string, std::string> compiled(const std::string& source) override {
+    return {workshop_.modules.key_of(source), workshop_.modules.load(source)->code()};
+  }
+
+  Replay record(std::vector<const Kernel*> kernels) override {
+    std::vector<const GpuKernel*> ours;
+    for (const Kernel* kernel : kernels) ours.push_back(static_cast<const GpuKernel*>(kernel));
+    return std::bind_front(&KernelGraph::run, std::make_shared<KernelGraph>(*workshop_.gpu, std::move(ours)));
+  }
+  std::function<double()> stopwatch(const Kernel& kernel, const Addresses& addresses) override {
+    return make_stopwatch(*workshop_.gpu, static_cast<const GpuKernel&>(kernel), addresses);
+  }
+
+ private:
+  std::shared_ptr<Processor> processor_;
+  Workshop workshop_;
+};
+
+Target forced(Target target, const std::string& architecture) {
+  if (architecture.empty()) return target;
+  if (architecture != "compute_75" && architecture != "compute_80")
+    fail("INGOT_CUDA_ARCH is '{}'; expected compute_75 or compute_80", architecture);
+  const int capability = architecture == "compute_75" ? 75 : 80;
+  if (capability > target.capability)
+    fail("INGOT_CUDA_ARCH is {}, but the GPU is only {}", architecture, target.name());
+  // The least shared memory of the cards that run such code.
+  return {capability, target.multiprocessors, std::min(target.shared_bytes, (capability == 75 ? 64 : 99) * 1024), true};
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> create_backend(const std::shared_ptr<Processor>& processor, Settings settings) {
+  if (const char* chosen = std::getenv("INGOT_CUDA_ARCH"); chosen && settings.architecture.empty())
+    settings.architecture = chosen;
+  const Target target = forced(static_cast<const Gpu&>(*processor).target(), settings.architecture);
+  return std::make_unique<CudaBackend>(processor, target, std::move(settings));
+}
+
+std::unique_ptr<Backend> create_backend(const Target& target) {
+  return std::make_unique<CudaBackend>(nullptr, target, Settings{});
+}
+
+}  // namespace ingot::cuda

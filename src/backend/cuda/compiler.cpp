@@ -1,0 +1,112 @@
+#include "backend/cuda/compiler.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include "backend/cuda/backend.h"
+#include "backend/cuda/driver.h"
+
+namespace ingot::cuda {
+namespace {
+
+struct Nvrtc {
+  SharedLibrary library;
+
+  int (*version)(int* major, int* minor) = library.require("nvrtcVersion");
+  int (*architecture_count)(int*) = library.require("nvrtcGetNumSupportedArchs");
+  int (*architectures)(int*) = library.require("nvrtcGetSupportedArchs");
+  int (*create)(Handle*, const char* source, const char* name, int count, const char* const* texts,
+                const char* const* names) = library.require("nvrtcCreateProgram");
+  int (*destroy)(Handle*) = library.require("nvrtcDestroyProgram");
+  int (*compile)(Handle, int count, const char* const* options) = library.require("nvrtcCompileProgram");
+  int (*log_size)(Handle, size_t*) = library.require("nvrtcGetProgramLogSize");
+  int (*log)(Handle, char*) = library.require("nvrtcGetProgramLog");
+  int (*cubin_size)(Handle, size_t*) = library.require("nvrtcGetCUBINSize");
+  int (*cubin)(Handle, char*) = library.require("nvrtcGetCUBIN");
+  int (*ptx_size)(Handle, size_t*) = library.require("nvrtcGetPTXSize");
+  int (*ptx)(Handle, char*) = library.require("nvrtcGetPTX");
+};
+
+Nvrtc open_nvrtc() {
+  // A driver loads only the code of its own CUDA generation and older ones.
+  int driver_version = 13000;
+  if (device_count() > 0) driver().version(&driver_version);
+  std::vector<std::string> folders{""}, names;
+  for (const char* root : {static_cast<const char*>(std::getenv("CUDA_HOME")), "/usr/local/cuda"})
+    if (root) folders.push_back(std::string(root) + "/lib64/");
+  for (int major = std::min(driver_version / 1000, 13); major >= 12; --major)
+    for (const std::string& folder : folders) names.push_back(fmt::format("{}libnvrtc.so.{}", folder, major));
+  if (const char* chosen = std::getenv("INGOT_NVRTC")) names = {chosen};
+
+  const SharedLibrary library(names);
+  if (!library)
+    fail(
+        "kernels cannot be compiled, as NVRTC ({}) was not found; install the CUDA toolkit or its cuda-nvrtc package, "
+        "or set INGOT_NVRTC to the library's path",
+        names.front());
+  return {library};
+}
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc api = open_nvrtc();
+  return api;
+}
+
+/// A GPU that is newer than the compiler gets PTX.
+Target supported(Target target) {
+  int count = 0;
+  nvrtc().architecture_count(&count);
+  std::vector<int> known(count);
+  nvrtc().architectures(known.data());
+  std::erase_if(known, [&](int capability) { return capability > target.capability; });
+  if (!known.empty() && known.back() != target.capability) target = {.capability = known.back(), .is_virtual = true};
+  return target;
+}
+
+std::string read(Handle program, int (*get_size)(Handle, size_t*), int (*get)(Handle, char*)) {
+  size_t size = 0;
+  get_size(program, &size);
+  std::string bytes(size, '\0');
+  if (size > 0) get(program, bytes.data());
+  return bytes;
+}
+
+}  // namespace
+
+void require_compiler() { nvrtc(); }
+
+int compiler_version() {
+  int major = 0, minor = 0;
+  nvrtc().version(&major, &minor);
+  return major * 1000 + minor * 10;
+}
+
+Compiled compile(const std::string& source, const Target& wanted) {
+  const Nvrtc& api = nvrtc();
+  std::vector<const char*> names, texts;
+  for (const KernelFile& file : kernel_files()) {
+    names.push_back(file.name);
+    texts.push_back(file.text);
+  }
+  Handle program = nullptr;
+  if (api.create(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(), names.data()) !=
+      0)
+    fail("cannot start NVRTC");
+  const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, api.destroy);
+
+  const Target target = supported(wanted);
+  // PTX for sm_90a runs on nothing newer, so a newer GPU gets that of plain sm_90.
+  const std::string architecture =
+      "--gpu-architecture=" + (target.has_wgmma() && !wanted.has_wgmma() ? "compute_90" : target.name());
+  // The front end's remarks are all about branches and variables that this kernel's constants make idle.
+  const std::array options{architecture.c_str(), "--std=c++17", "-default-device",
+                           "--diag-suppress=39,111,128,177,179,185,186,550", "--ptxas-options=--warn-on-spills"};
+  const bool succeeded = api.compile(program, options.size(), options.data()) == 0;
+  const std::string log = read(program, api.log_size, api.log).c_str();
+  if (!succeeded) fail("a kernel does not compile for {}: {}\n{}", target.name(), log, source);
+  return {target.is_virtual ? read(program, api.ptx_size, api.ptx) : read(program, api.cubin_size, api.cubin), log};
+}
+
+}  // namespace ingot::cuda

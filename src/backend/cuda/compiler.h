@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "backend/cuda/target.h"
+
+namespace ingot::cuda {
+
+/// A file of kernels/, embedded in the library.
+struct KernelFile {
+  const char* name;
+  const char* text;
+};
+std::span<const KernelFile> kernel_files();
+
+struct Compiled {
+  /// A cubin, or PTX with its final zero.
+  std::string code;
+  /// Empty unless the kernel spills registers or its products were serialised.
+  std::string warnings;
+};
+
+/// Any thread may call it. Throws, with the remedy, if NVRTC is not installed.
+Compiled compile(const std::string& source, const Target& target);
+
+/// As 13000 for NVRTC 13.0.
+int compiler_version();
+
+}  // namespace ingot::cuda

@@ -1,0 +1,52 @@
+#include "backend/cuda/driver.h"
+
+#include "backend/cuda/backend.h"
+
+namespace ingot::cuda {
+namespace {
+
+SharedLibrary open_driver() { return SharedLibrary({"libcuda.so.1"}); }
+
+std::string describe(const Driver& api, Result result) {
+  const char *name = "unknown error", *text = nullptr;
+  api.error_text(result, &text);
+  if (text) api.error_name(result, &name);
+  return fmt::format("{} ({} {})", text ? text : "failed", name, result);
+}
+
+Driver start_driver() {
+  const SharedLibrary library = open_driver();
+  if (!library) fail("there is no NVIDIA driver (libcuda.so.1)");
+  Result (*get_version)(int*) = library.require("cuDriverGetVersion");
+  if (int version = 0; get_version(&version) == 0 && version < 12000)
+    fail("the NVIDIA driver supports CUDA {}.{}; install one for CUDA 12 or newer (release 525 or later)",
+         version / 1000, version % 1000 / 10);
+  const Driver api{library};
+  const Result result = api.init(0);
+  if (result == kNoDevice) fail("the NVIDIA driver shows no GPU");
+  if (result != 0) fail("cannot start the NVIDIA driver: {}", describe(api, result));
+  return api;
+}
+
+}  // namespace
+
+const Driver& driver() {
+  static const Driver api = start_driver();
+  return api;
+}
+
+void check(Result result, const char* action) {
+  if (result != 0) fail("cannot {}: {}", action, describe(driver(), result));
+}
+
+int device_count() {
+  // Not through `driver()`, as a GPU counts even if its driver is too old to use.
+  const SharedLibrary library = open_driver();
+  if (!library) return 0;
+  Result (*init)(unsigned) = library.find("cuInit");
+  Result (*get_count)(int*) = library.find("cuDeviceGetCount");
+  int count = 0;
+  return init && get_count && init(0) == 0 && get_count(&count) == 0 ? count : 0;
+}
+
+}  // namespace ingot::cuda

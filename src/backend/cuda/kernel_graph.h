@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/cuda/launch.h"
+
+namespace ingot::cuda {
+
+/// Kernels that replay as one CUDA graph. The graph is built on the first run; new addresses patch just the nodes
+/// that use them.
+class KernelGraph {
+ public:
+  KernelGraph(const Gpu& gpu, std::vector<const GpuKernel*> kernels) : gpu_(gpu), kernels_(std::move(kernels)) {}
+
+  /// Into a stream that is being captured, it launches the kernels one by one.
+  void run(const Addresses& addresses, StreamHandle stream);
+
+ private:
+  void build(const Addresses& addresses);
+  void patch(const Addresses& addresses);
+
+  const Gpu& gpu_;
+  std::vector<const GpuKernel*> kernels_;
+  std::shared_ptr<void> graph_, instance_;
+  /// For each kernel, a node for each of its launches.
+  std::vector<std::vector<Handle>> nodes_;
+  Addresses addresses_;
+};
+
+/// See `Backend::stopwatch`.
+std::function<double()> make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& addresses);
+
+}  // namespace ingot::cuda

@@ -1,0 +1,172 @@
+// What every kernel starts from. The generated source defines Index and Count (its unsigned twin) before this.
+#pragma once
+
+#include "arguments.cuh"
+
+using namespace ingot::cuda;
+
+#define UNROLLED_FOR(...) _Pragma("unroll") for (__VA_ARGS__)
+#define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
+#define PARAMETER const __grid_constant__
+
+template <class A, class B>
+constexpr bool kSame = false;
+template <class A>
+constexpr bool kSame<A, A> = true;
+
+constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
+constexpr int lesser(int a, int b) { return a < b ? a : b; }
+
+// From sm_90 on, a kernel starts while those before it still run. It may read its weights at once, but must wait
+// before it reads an activation or writes anything. Every kernel waits, so that completion stays transitive.
+inline void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+inline void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+inline unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+/// For storage only: arithmetic is in float.
+struct half {
+  unsigned short bits;
+};
+
+template <class T>
+inline T widen(T value) {
+  return value;
+}
+inline float widen(half value) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+  return wide;
+}
+
+template <class To, class From>
+inline To convert(From value) {
+  if constexpr (kSame<To, From>) {
+    return value;
+  } else if constexpr (kSame<To, half>) {
+    half narrow;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(static_cast<float>(value)));
+    return narrow;
+  } else {
+    return static_cast<To>(widen(value));
+  }
+}
+
+inline unsigned pack_halves(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  unsigned pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return convert<half>(low).bits | static_cast<unsigned>(convert<half>(high).bits) << 16;
+#endif
+}
+
+// clang-format off
+template <int kBytes> struct WordOf { using Type = uint4; };
+template <> struct WordOf<8> { using Type = uint2; };
+template <> struct WordOf<4> { using Type = unsigned; };
+template <> struct WordOf<2> { using Type = unsigned short; };
+template <> struct WordOf<1> { using Type = unsigned char; };
+// clang-format on
+
+/// N neighbouring elements in registers, moved in the widest words that there are. N is a power of two.
+template <class T, int N>
+struct Packet {
+  using Word = typename WordOf<sizeof(T) * N>::Type;
+  static constexpr int kWords = sizeof(T) * N / sizeof(Word);
+
+  union {
+    Word words[kWords];
+    T at[N];
+    unsigned pairs[ceil_div(sizeof(T) * N, 4)];
+  };
+
+  static Packet load(const T* from) {
+    Packet packet;
+    UNROLLED_FOR (int i = 0; i < kWords; ++i) packet.words[i] = reinterpret_cast<const Word*>(from)[i];
+    return packet;
+  }
+  void store(T* to) const {
+    UNROLLED_FOR (int i = 0; i < kWords; ++i) reinterpret_cast<Word*>(to)[i] = words[i];
+  }
+
+  template <class From>
+  static Packet from(const From (&values)[N]) {
+    Packet packet;
+    if constexpr (kSame<T, half> && kSame<From, float> && N > 1) {
+      UNROLLED_FOR (int i = 0; i < N; i += 2) packet.pairs[i / 2] = pack_halves(values[i], values[i + 1]);
+    } else {
+      UNROLLED_FOR (int i = 0; i < N; ++i) packet.at[i] = convert<T>(values[i]);
+    }
+    return packet;
+  }
+
+  auto operator[](int i) const { return widen(at[i]); }
+};
+
+/// How many of the N columns from `column` on exist. It is a constant where it can be, which removes the tail code.
+template <int N, Index kColumns>
+inline int columns_left(Index column) {
+  return kColumns % N == 0 || column + N <= kColumns ? N : kColumns - column;
+}
+
+template <Count kAxisSize, Index kAxisStride>
+struct Axis {
+  static constexpr Count kSize = kAxisSize;
+  static constexpr Index kStride = kAxisStride;
+};
+
+/// The axes come innermost first. The size of the last is not used.
+template <class First, class... Rest>
+inline Index offset_along(Count position) {
+  if constexpr (sizeof...(Rest) == 0)
+    return static_cast<Index>(position) * First::kStride;
+  else
+    return static_cast<Index>(position % First::kSize) * First::kStride +
+           offset_along<Rest...>(position / First::kSize);
+}
+
+/// A view with one axis as its columns and all others as its rows. Each row starts at a multiple of `kAlignment`
+/// elements.
+template <class T, Index kStride, int kAlignment, class... RowAxes>
+struct Matrix {
+  using Type = T;
+  static constexpr Index kColumnStride = kStride;
+  template <int N>
+  static constexpr bool kIsPacked = kStride == 1 && kAlignment * sizeof(T) >= sizeof(typename Packet<T, N>::Word);
+
+  static Index offset(Count row, Index column) { return offset_along<RowAxes...>(row) + column * kStride; }
+
+  /// The first `count` elements from `first` on; the rest are zero.
+  template <int N>
+  static Packet<T, N> load_at(const T* first, int count) {
+    if (kIsPacked<N> && count == N) return Packet<T, N>::load(first);
+    Packet<T, N> packet;
+    UNROLLED_FOR (int i = 0; i < N; ++i) packet.at[i] = i < count ? first[i * kStride] : T{};
+    return packet;
+  }
+  template <int N>
+  static Packet<T, N> load(const void* base, Count row, Index column, int count) {
+    return load_at<N>(static_cast<const T*>(base) + offset(row, column), count);
+  }
+
+  template <int N>
+  static void store(void* base, Count row, Index column, int count, const Packet<T, N>& packet) {
+    T* first = static_cast<T*>(base) + offset(row, column);
+    if (kIsPacked<N> && count == N) return packet.store(first);
+    UNROLLED_FOR (int i = 0; i < N; ++i)
+      if (i < count) first[i * kStride] = packet.at[i];
+  }
+};
+
+#include "epilogue.cuh"

@@ -1,0 +1,44 @@
+#include "backend/cuda/launch.h"
+
+#include <algorithm>
+
+namespace ingot::cuda {
+
+std::vector<void*> Launch::argument_addresses() {
+  std::vector<void*> addresses;
+  for (Argument& argument : arguments) addresses.push_back(argument.bytes.data());
+  return addresses;
+}
+
+Launch launch_of(const Module& module, int64_t blocks, int threads, size_t shared_bytes, int64_t layers,
+                 const char* entry) {
+  if (blocks > INT32_MAX) fail("a tensor is too large for one launch: it needs {} blocks", blocks);
+  return {module.function(entry, shared_bytes),
+          {{static_cast<unsigned>(blocks), static_cast<unsigned>(layers), 1},
+           {static_cast<unsigned>(threads), 1, 1},
+           static_cast<unsigned>(shared_bytes)}};
+}
+
+StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t count) {
+  StepArguments arguments{.output = addresses.of(step.output()), .workspace = addresses.workspace, .count = count};
+  for (size_t i = 0; i < step.inputs.size(); ++i) arguments.inputs[i] = addresses.of(step.inputs[i]);
+  for (size_t i = 0; i < step.operands.size(); ++i) arguments.operands[i] = addresses.of(step.operands[i]);
+  return arguments;
+}
+
+void GpuKernel::launch(const Addresses& addresses, StreamHandle stream, bool follows_our_kernel) const {
+  const Gpu::Scope scope(gpu_);
+  for (Launch& launch : launches(addresses)) {
+    LaunchAttribute early_start{LaunchAttribute::kProgrammaticSerialization, {1}};
+    const LaunchConfig config{launch.shape, stream, &early_start, overlaps_ && follows_our_kernel ? 1u : 0u};
+    check(driver().launch(&config, launch.function, launch.argument_addresses().data(), nullptr), "launch a kernel");
+    follows_our_kernel = true;
+  }
+}
+
+bool GpuKernel::is_moved(const Addresses& before, const Addresses& after) const {
+  return before.workspace != after.workspace ||
+         std::ranges::any_of(storage_, [&](StorageId id) { return before.storage[id] != after.storage[id]; });
+}
+
+}  // namespace ingot::cuda

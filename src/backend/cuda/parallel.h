@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <future>
+#include <thread>
+#include <vector>
+
+namespace ingot::cuda {
+
+/// Calls `work` on each index below `count`, on up to `most_threads` cores. The calling thread takes part, and calls
+/// `report` with the number done after each of its own. An exception stops the rest and is passed on.
+inline void in_parallel(size_t count, size_t most_threads, const std::function<void(size_t)>& work,
+                        const std::function<void(size_t)>& report = nullptr) {
+  std::atomic<size_t> next = 0, done = 0;
+  auto drain = [&](bool reports) {
+    try {
+      for (size_t index = next++; index < count; index = next++) {
+        work(index);
+        if (const size_t finished = ++done; reports && finished < count) report(finished);
+      }
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  std::vector<std::future<void>> others;
+  while (others.size() + 1 < std::min({count, most_threads, size_t{std::thread::hardware_concurrency()}}))
+    others.push_back(std::async(std::launch::async, drain, false));
+  drain(report != nullptr);
+  for (std::future<void>& other : others) other.get();
+  if (report && count > 0) report(count);
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,49 @@
+#include <algorithm>
+#include <cstdlib>
+#include <span>
+
+#include "backend/cuda/tactics/tactics.h"
+
+namespace ingot::cuda {
+
+const Step* Offers::sole_reader() const {
+  const StorageId result = step().output().storage;
+  return first_ + 1 < schedule_.steps.size() && schedule_.is_private(result, first_, 2) ? &schedule_.steps[first_ + 1]
+                                                                                        : nullptr;
+}
+
+void Offers::add(Offer offer) {
+  if (std::ranges::count(offers_, offer.name, &Offer::name) == 0) offers_.push_back(std::move(offer));
+}
+
+std::vector<Tactic> Offers::take() {
+  // Each timed tactic costs a fifth of a second of a core to compile.
+  const size_t kMostTimed = std::getenv("INGOT_TIMED") ? atoi(std::getenv("INGOT_TIMED")) : 14;
+  const double kMostBehind = std::getenv("INGOT_TIMED") ? 4 : 2;
+
+  // A tactic that covers two steps saves a launch and a round trip through memory, so it is the better guess.
+  std::ranges::stable_sort(
+      offers_, {}, [](const Offer& offer) { return std::pair(-static_cast<int>(offer.covers), offer.estimate); });
+  std::vector<Tactic> tactics;
+  size_t leader = 0;
+  for (size_t i = 0; i < offers_.size(); ++i) {
+    const Offer& offer = offers_[i];
+    if (offer.covers != offers_[leader].covers) leader = i;
+    auto make = [&workshop = workshop_, steps = std::span(&step(), offer.covers), source = offer.source,
+                 prepare = offer.prepare] {
+      std::vector<StorageId> storage;
+      for (const Step& step : steps) {
+        Step::each_read(step, [&](const View& view) { storage.push_back(view.storage); });
+        storage.push_back(step.output().storage);
+      }
+      const std::shared_ptr<const Module> module = workshop.modules.load(source());
+      return std::make_unique<GpuKernel>(*workshop.gpu, workshop.target.overlaps_launches(), module, prepare(*module),
+                                         std::move(storage));
+    };
+    const bool promising = i - leader < kMostTimed && offer.estimate <= offers_[leader].estimate * kMostBehind;
+    tactics.push_back({offer.name, offer.covers, offer.workspace_bytes, promising, offer.source, make});
+  }
+  return tactics;
+}
+
+}  // namespace ingot::cuda

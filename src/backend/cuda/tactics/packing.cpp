@@ -1,0 +1,73 @@
+#include "backend/cuda/tactics/packing.h"
+
+#include <algorithm>
+
+#include "backend/cuda/parallel.h"
+#include "core/half.h"
+#include "core/shape.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int64_t kWidestTile = 256, kLongestTileRow = 64;
+
+template <class T>
+Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width, const std::function<void(int64_t, float*)>& fill) {
+  constexpr int64_t kNumbersPerTask = 1 << 16;
+  const int64_t count = lines * width, slack = kWidestTile * kLongestTileRow,
+                lines_per_task = ceil_div(kNumbersPerTask, width);
+  const Memory host = allocate_host((count + slack) * sizeof(T));
+  T* packed = static_cast<T*>(host.get());
+  std::fill_n(packed + count, slack, T{});
+  in_parallel(ceil_div(lines, lines_per_task), 8, [&](size_t task) {
+    std::vector<float> values(width);
+    const int64_t first = static_cast<int64_t>(task) * lines_per_task;
+    for (int64_t line = first; line < std::min(lines, first + lines_per_task); ++line) {
+      std::ranges::fill(values, 0.0f);
+      fill(line, values.data());
+      std::ranges::transform(values, packed + line * width, [](float value) { return T(value); });
+    }
+  });
+  return gpu.upload(packed, (count + slack) * sizeof(T));
+}
+
+}  // namespace
+
+PackedWeights pack_weights(Workshop& workshop, const Convolution& convolution, const std::string& layout, int64_t lines,
+                           int64_t width, const std::function<void(int64_t, float*)>& fill) {
+  const std::string key =
+      fmt::format("{} {} {}x{} in {}", layout, to_string(convolution.arithmetic), lines, width, convolution.groups);
+  const auto upload = convolution.arithmetic == DataType::float16 ? upload_lines<Half> : upload_lines<float>;
+  return {workshop.weights.get(convolution.filter, key, [&] { return upload(*workshop.gpu, lines, width, fill); }),
+          workshop.weights.get(convolution.bias, "bias", [&] {
+            std::vector<float> padded(convolution.bias.size() + kWidestTile);
+            std::copy_n(convolution.bias.data<float>(), convolution.bias.size(), padded.begin());
+            return workshop.gpu->upload(padded.data(), padded.size() * sizeof(float));
+          })};
+}
+
+GroupedProduct::GroupedProduct(const Step& step) : convolution_(step.as<Convolution>()) {
+  groups = convolution_->groups;
+  channels = step.inputs[0].shape[1] / groups;
+  columns = convolution_->bias.size() / groups;
+  rows = step.output().size() / convolution_->bias.size();
+  auto suffices = [&] {
+    return groups % joined_ == 0 && channels * joined_ % 8 == 0 && columns * joined_ % 8 == 0 &&
+           std::max(channels, columns) * joined_ >= 32;
+  };
+  while (joined_ < groups && !suffices()) ++joined_;
+  groups /= joined_;
+  channels *= joined_;
+  columns *= joined_;
+}
+
+void GroupedProduct::read(int64_t group, int64_t column, int64_t tap, int64_t first, int64_t count, float* to) const {
+  if (column >= columns) return;
+  const int64_t own_channels = channels / joined_, own_first = column / (columns / joined_) * own_channels;
+  const int64_t y = tap / convolution_->window.size[1], x = tap % convolution_->window.size[1];
+  for (int64_t channel = std::max(first, own_first); channel < std::min(first + count, own_first + own_channels);
+       ++channel)
+    to[channel - first] = convolution_->filter.at(group * columns + column, channel - own_first, y, x);
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,146 @@
+// Tactics for conv_stem.cuh: a network's first convolution, alone or with the max pooling after it.
+#include <algorithm>
+#include <optional>
+
+#include "backend/cuda/tactics/packing.h"
+#include "backend/cuda/tactics/source_writer.h"
+#include "core/shape.h"
+
+namespace ingot::cuda {
+namespace {
+
+struct Problem {
+  Problem(const Step& first, const Step* second)
+      : step(with_output_order(first, kChannelsLast)),
+        result(first.output()),
+        shape((second ? *second : first).output().shape) {
+    if (second) pool = with_output_order(*second, kChannelsLast);
+  }
+
+  const Window2d& window() const { return step.as<Convolution>()->window; }
+  Window2d pool_window() const { return pool ? pool->as<Pooling>()->window : Window2d{}; }
+  int64_t steps() const { return ceil_div(window().taps(), 4); }
+  int64_t block_outputs() const { return round_up(shape[1], 32) % 64 == 0 ? 64 : 32; }
+
+  Step step;
+  std::optional<Step> pool;
+  /// The convolution's output.
+  View result;
+  /// Of the last step's output.
+  Shape shape;
+};
+
+struct Tiling {
+  int rows, columns, warps, bands_at_once;
+};
+
+/// The sizes that conv_stem.cuh derives.
+struct Footprint {
+  Footprint(const Problem& problem, const Tiling& tiling) {
+    auto span = [](const Window2d& window, size_t axis, int64_t count) {
+      return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] + 1;
+    };
+    const int64_t rows = span(problem.pool_window(), 0, tiling.rows),
+                  columns = span(problem.pool_window(), 1, tiling.columns);
+    pixels = rows * columns;
+    patch_pixels = span(problem.window(), 0, rows) * span(problem.window(), 1, columns);
+    shared_bytes = round_up(problem.block_outputs() * problem.steps() * 32 +
+                                (problem.pool ? pixels : 1) * (problem.block_outputs() + 8) * 2 + patch_pixels * 8,
+                            16);
+    tiles = problem.shape[0] * ceil_div(problem.shape[2], tiling.rows) * ceil_div(problem.shape[3], tiling.columns);
+  }
+
+  int64_t pixels, patch_pixels, shared_bytes, tiles;
+};
+
+std::string source_of(const Problem& problem, const Tiling& tiling) {
+  const View& input = problem.step.inputs[0];
+  const Step& last = problem.pool ? *problem.pool : problem.step;
+  return SourceWriter({&problem.step, &last})
+      .constants({{"kWarps", tiling.warps},
+                  {"kBandsAtOnce", tiling.bands_at_once},
+                  {"kChannels", input.shape[1]},
+                  {"kChannelPitch", input.strides[1]},
+                  {"kOutputs", problem.shape[1]},
+                  {"kBlockOutputs", problem.block_outputs()},
+                  {"kTileRows", tiling.rows},
+                  {"kTileColumns", tiling.columns},
+                  {"kPools", problem.pool.has_value()}})
+      .alias("InputType", device_type(input.type))
+      .window("Window", problem.window(), input, problem.result.shape)
+      .window("Pool", problem.pool_window(), problem.result, problem.shape)
+      .epilogue("Epilogue", problem.step)
+      .epilogue("PoolEpilogue", last)
+      .finish("conv_stem.cuh");
+}
+
+/// A line is one lane's packet of `SharedMemory::weights`: one tap's four channels, for two outputs.
+PackedWeights pack(Workshop& workshop, const Problem& problem) {
+  const GroupedProduct product(problem.step);
+  const int64_t steps = problem.steps();
+  return pack_weights(workshop, *problem.step.as<Convolution>(), "stem", ceil_div(product.columns, 32) * steps * 64, 8,
+                      [&](int64_t line, float* values) {
+                        const int64_t lane = line % 32, tap = line / 64 % steps * 4 + lane % 4,
+                                      place = line / (64 * steps) * 32 + line / 32 % 2 * 16 + lane / 4;
+                        for (int64_t second = 0; second < 2 && tap < problem.window().taps(); ++second)
+                          product.read(0, column_at(static_cast<int>(place + second * 8)), tap, 0, 4,
+                                       values + second * 4);
+                      });
+}
+
+void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem,
+                   std::initializer_list<Tiling> tilings) {
+  const int64_t layers = ceil_div(problem->shape[1], problem->block_outputs()),
+                multiprocessors = offers.target().multiprocessors;
+  for (const Tiling& tiling : tilings) {
+    const Footprint footprint(*problem, tiling);
+    const int threads = tiling.warps * 32;
+    constexpr int64_t kMostPatchPixelsPerThread = 20, kMostSteps = 40;
+    if (footprint.shared_bytes > offers.target().shared_bytes ||
+        footprint.patch_pixels > threads * kMostPatchPixelsPerThread || problem->steps() > kMostSteps)
+      continue;
+
+    auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
+      Launch launch = launch_of(module, footprint.tiles, threads, footprint.shared_bytes, layers);
+      const int64_t room =
+          ceil_div(multiprocessors * module.resident_blocks(launch.function, threads, footprint.shared_bytes), layers);
+      launch.shape.blocks[0] = std::min(footprint.tiles, room);
+      return [=, weights = pack(workshop, *problem)](const Addresses& at) {
+        const int64_t images = problem->shape[0];
+        return std::vector{launch.with(arguments_of(problem->step, at, images), weights.arguments(),
+                                       arguments_of(problem->pool.value_or(problem->step), at, images))};
+      };
+    };
+    const int64_t rounds = ceil_div(footprint.pixels, 16L * tiling.warps * tiling.bands_at_once);
+    const int64_t tile_cycles =
+        rounds * tiling.warps * (tiling.bands_at_once + 1) * (problem->steps() + 4) * problem->block_outputs() / 8 +
+        footprint.patch_pixels / 4;
+    offers.add({fmt::format("stem {}x{} by {}x{}{}", tiling.rows, tiling.columns, tiling.warps, tiling.bands_at_once,
+                            problem->pool ? " with pooling" : ""),
+                static_cast<double>(2500 + ceil_div(footprint.tiles * layers, multiprocessors) * tile_cycles),
+                [=] { return source_of(*problem, tiling); }, prepare, problem->pool ? size_t{2} : size_t{1}});
+  }
+}
+
+bool can_pool(const Step& convolution, const Step& reader) {
+  const auto* pooling = reader.as<Pooling>();
+  const View& result = convolution.output();
+  return pooling && pooling->kind == Pooling::Kind::max && pooling->window.dilation == Window2d::Pair{1, 1} &&
+         pooling->window.taps() <= 16 && result.type == DataType::float16 && reader.inputs[0] == result &&
+         std::ranges::count(reader.operands, result.storage, &View::storage) == 0;
+}
+
+}  // namespace
+
+void offer_stem(Offers& offers) {
+  const Step& step = offers.step();
+  const Convolution& convolution = *step.as<Convolution>();
+  if (!is_stem(convolution, step.inputs[0]) || convolution.arithmetic != DataType::float16) return;
+  offer_tilings(offers, std::make_shared<const Problem>(step, nullptr),
+                {{4, 16, 4, 1}, {8, 16, 8, 1}, {8, 16, 4, 2}, {16, 16, 8, 2}, {16, 32, 8, 2}, {16, 16, 4, 4}});
+  if (const Step* reader = offers.sole_reader(); reader && can_pool(step, *reader))
+    offer_tilings(offers, std::make_shared<const Problem>(step, reader),
+                  {{4, 4, 6, 1}, {4, 7, 9, 1}, {7, 8, 8, 2}, {7, 8, 4, 4}, {7, 8, 4, 2}, {8, 14, 8, 4}, {8, 14, 8, 2}});
+}
+
+}  // namespace ingot::cuda

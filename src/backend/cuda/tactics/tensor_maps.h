@@ -1,0 +1,18 @@
+#pragma once
+
+#include "backend/cuda/driver.h"
+#include "lower/step.h"
+
+namespace ingot::cuda {
+
+/// Whether the output pixels are just the input pixels, so that the input is a plain matrix.
+bool is_pointwise(const Window2d& window, const View& input, const Shape& output_shape);
+
+/// Whether the copy engine's im2col mode can walk this window.
+bool fits_tensor_map(const Window2d& window, const View& input, const Shape& output_shape);
+
+/// Describes a float16 channels-last image at `data`, to be copied in tiles of `pixels` by `channels`, swizzled.
+TensorMap map_pixels(const Window2d& window, const View& input, const Shape& output_shape, const void* data, int pixels,
+                     int channels);
+
+}  // namespace ingot::cuda

@@ -1,0 +1,244 @@
+// Tactics for conv_wgmma.cuh: float16 convolutions on Hopper.
+#include <algorithm>
+#include <optional>
+
+#include "backend/cuda/tactics/packing.h"
+#include "backend/cuda/tactics/source_writer.h"
+#include "backend/cuda/tactics/tensor_maps.h"
+#include "core/shape.h"
+
+namespace ingot::cuda {
+namespace {
+
+bool suits_wgmma(const Step& step) {
+  const auto* convolution = step.as<Convolution>();
+  if (!convolution || convolution->arithmetic != DataType::float16) return false;
+  const View& input = step.inputs[0];
+  return !is_stem(*convolution, input) && !is_depthwise(*convolution, input) &&
+         fits_tensor_map(convolution->window, input, step.output().shape);
+}
+
+/// One convolution, or two of one output shape whose results are added.
+struct Problem {
+  Problem(const Step& main, const Step* shortcut)
+      : output_shape(main.output().shape), step(with_output_order(main, kChannelsLast)) {
+    if (shortcut) other = *shortcut;
+    const int64_t channels = std::max(product.channels, other ? other->inputs[0].shape[1] : 0);
+    step_channels = channels > 32 ? 64 : channels > 16 ? 32 : 16;
+  }
+  Problem(const Problem&) = delete;
+
+  int64_t steps_of(const Step& part) const {
+    return part.as<Convolution>()->window.taps() * ceil_div(GroupedProduct(part).channels, step_channels);
+  }
+  int64_t steps() const { return steps_of(step) + (other ? steps_of(*other) : 0); }
+
+  Shape output_shape;
+  Step step;
+  GroupedProduct product{step};
+  std::optional<Step> other;
+  int step_channels;
+};
+
+struct Tiling {
+  int rows, columns, warpgroups;
+  int split = 1, stages = 0, blocks_per_sm = 1;
+
+  int threads() const { return warpgroups * 128 + 32; }
+  int sums_per_thread() const { return rows * columns / (warpgroups * 128); }
+  /// Registers come in eights, and warps in fours, one for each quarter of a multiprocessor.
+  int register_limit() const {
+    return std::min<int>(65536 / (round_up(static_cast<int64_t>(threads()) * blocks_per_sm, 128)) / 8 * 8, 255);
+  }
+  size_t stage_bytes(const Problem& problem) const { return size_t{2} * (rows + columns) * problem.step_channels; }
+  size_t fixed_bytes() const { return 512 + (split > 1 ? sizeof(float) * rows * columns : 0); }
+};
+
+constexpr Tiling kTiles[] = {{64, 32, 1},  {64, 64, 1},  {64, 96, 1},   {64, 128, 1},  {64, 256, 1},  {128, 32, 2},
+                             {128, 64, 2}, {128, 96, 2}, {128, 128, 2}, {128, 128, 1}, {128, 192, 2}, {128, 256, 2},
+                             {256, 32, 2}, {256, 64, 2}, {256, 96, 2},  {256, 128, 2}};
+
+/// The registers that a thread's share of the epilogue's operands would take.
+int operand_registers(const Problem& problem, const Tiling& tiling) {
+  size_t bytes = 0;
+  for (const View& operand : problem.step.operands) bytes += size_of(operand.type);
+  return static_cast<int>(bytes) * tiling.sums_per_thread() / 4;
+}
+
+/// The instruction names each of its registers, so it is written out for the tile's width.
+std::string wgmma_function(int columns) {
+  std::string registers, constraints;
+  for (int i = 0; i < columns / 2; ++i) {
+    registers += fmt::format("{}%{}", i > 0 ? "," : "", i);
+    constraints += fmt::format("{}\"+f\"(d[{}])", i > 0 ? "," : "", i);
+  }
+  return fmt::format(
+      "inline void wgmma(float (&d)[{0}], unsigned long long a, unsigned long long b) {{ asm volatile("
+      "\"wgmma.mma_async.sync.aligned.m64n{1}k16.f32.f16.f16 {{{2}}}, %{0}, %{3}, 1, 1, 1, 0, 0;\" : {4} : \"l\"(a), "
+      "\"l\"(b)); }}",
+      columns / 2, columns, registers, columns / 2 + 1, constraints);
+}
+
+std::string source_of(const Problem& problem, const Tiling& tiling) {
+  constexpr int kOtherRegisters = 40;
+  constexpr int64_t kMostPrefetchedBytes = 16 << 20;  // a third of the H100's L2
+  const GroupedProduct& product = problem.product;
+  SourceWriter source({&problem.step, problem.other ? &*problem.other : &problem.step});
+  source.constants(
+      {{"kTileRows", tiling.rows},
+       {"kTileColumns", tiling.columns},
+       {"kStepChannels", problem.step_channels},
+       {"kWarpgroups", tiling.warpgroups},
+       {"kStages", tiling.stages},
+       {"kSplit", tiling.split},
+       {"kBlocksPerSm", tiling.blocks_per_sm},
+       {"kLoadsOperandsEarly",
+        tiling.sums_per_thread() + operand_registers(problem, tiling) + kOtherRegisters <= tiling.register_limit()},
+       {"kPrefetchesWeights",
+        product.groups * product.columns * problem.steps() * problem.step_channels * 2 <= kMostPrefetchedBytes},
+       {"kGroups", product.groups},
+       {"kGroupColumns", product.columns}});
+  auto write_part = [&](const std::string& name, const Step& part, int64_t steps) {
+    const Window2d& window = part.as<Convolution>()->window;
+    const bool pointwise = is_pointwise(window, part.inputs[0], problem.output_shape);
+    // A pointwise kernel knows nothing of the image's size, and so serves every size.
+    if (!pointwise) source.window(name + "Window", window, part.inputs[0], problem.output_shape);
+    source.group(name,
+                 {{"kSteps", steps}, {"kGroupChannels", GroupedProduct(part).channels}, {"kIsPointwise", pointwise}},
+                 pointwise ? "" : "using Window = " + name + "Window;");
+  };
+  write_part("Main", problem.step, problem.steps_of(problem.step));
+  write_part("Shortcut", problem.other.value_or(problem.step), problem.other ? problem.steps_of(*problem.other) : 0);
+  return source.line(tiling.split > 1 ? "#define CLUSTER __cluster_dims__(kSplit)" : "#define CLUSTER")
+      .line(wgmma_function(tiling.columns))
+      .epilogue("Epilogue", problem.step)
+      .finish("conv_wgmma.cuh");
+}
+
+/// As shared memory will hold them: in each row, packet p lies at p XOR a few bits of the row's address.
+PackedWeights pack(Workshop& workshop, const Problem& problem, const Step& part) {
+  const GroupedProduct product(part);
+  const int64_t width = problem.step_channels, places = round_up(product.columns, 32);
+  const int64_t steps = problem.steps_of(part), steps_in_tap = ceil_div(product.channels, width);
+  return pack_weights(workshop, *part.as<Convolution>(), "swizzled", product.groups * steps * places, width,
+                      [&](int64_t line, float* values) {
+                        const int64_t place = line % places, step = line / places % steps,
+                                      twist = place * width / 64 % (width / 8);
+                        std::array<float, 64> row{};
+                        product.read(line / (places * steps), column_at(static_cast<int>(place)), step / steps_in_tap,
+                                     step % steps_in_tap * width, width, row.data());
+                        for (int64_t packet = 0; packet < width / 8; ++packet)
+                          std::copy_n(&row[packet * 8], 8, values + (packet ^ twist) * 8);
+                      });
+}
+
+int64_t tile_count(const Problem& problem, const Tiling& tiling) {
+  return ceil_div(problem.product.rows, tiling.rows) * problem.product.groups *
+         ceil_div(problem.product.columns, tiling.columns);
+}
+
+Launches prepare(Workshop& workshop, const Module& module, const std::shared_ptr<const Problem>& problem,
+                 const Tiling& tiling) {
+  const int64_t tiles = tile_count(*problem, tiling),
+                room = static_cast<int64_t>(workshop.target.multiprocessors) * tiling.blocks_per_sm;
+  const Launch launch =
+      launch_of(module, tiling.split > 1 ? tiles * tiling.split : std::min(tiles, room), tiling.threads(),
+                tiling.stages * tiling.stage_bytes(*problem) + tiling.fixed_bytes());
+  const PackedWeights main = pack(workshop, *problem, problem->step);
+  const PackedWeights shortcut = problem->other ? pack(workshop, *problem, *problem->other) : PackedWeights{};
+  return [=](const Addresses& at) {
+    auto map = [&](const Step& part) {
+      return map_pixels(part.as<Convolution>()->window, part.inputs[0], problem->output_shape, at.of(part.inputs[0]),
+                        tiling.rows, problem->step_channels);
+    };
+    return std::vector{launch.with(arguments_of(problem->step, at, problem->product.rows), main.arguments(),
+                                   shortcut.arguments(), map(problem->step),
+                                   problem->other ? map(*problem->other) : TensorMap{})};
+  };
+}
+
+/// The rates are roughly an H100's.
+double estimate(const Problem& problem, const Tiling& tiling, const Target& target) {
+  const double area = tiling.rows * tiling.columns;
+  const auto steps = static_cast<double>(ceil_div(problem.steps(), tiling.split));
+  const auto waves = static_cast<double>(ceil_div(tile_count(problem, tiling) * tiling.split, target.multiprocessors));
+  const double step =
+      std::max({area * problem.step_channels / 4096, static_cast<double>(tiling.stage_bytes(problem)) / 48, 60.0});
+  const double sharing = std::min<double>(tiling.blocks_per_sm, waves);
+  const double refills =
+      std::max(steps * waves / sharing - tiling.stages, 0.0) * std::max(900.0 / tiling.stages - step * sharing, 0.0);
+  const double epilogue = 200 + area / 12 / tiling.split;
+  return 2000 + waves * (steps * step + epilogue / sharing) + refills + (tiling.split > 1 ? 500 * waves : 0);
+}
+
+void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem) {
+  const int64_t steps = problem->steps(), columns = problem->product.columns;
+  for (Tiling tiling : kTiles) {
+    // Tiles that would be largely empty are left out, as are odd widths that bring nothing.
+    const int64_t covered = round_up(columns, tiling.columns);
+    if (tiling.columns > 32 &&
+        (covered * 3 > round_up(columns, 32) * 4 || (tiling.columns % 3 == 0 && covered > round_up(columns, 128))))
+      continue;
+    for (const int split : {1, 2, 4})
+      for (const int blocks_per_sm : {2, 3, 1}) {
+        tiling.split = split;
+        tiling.blocks_per_sm = blocks_per_sm;
+        if (split > 1 && (tiling.rows > 64 || tiling.columns > 128 || steps < 2 * split)) continue;
+        if (tiling.sums_per_thread() + 32 > tiling.register_limit()) continue;
+        // The driver keeps 1 KiB for each block. One tile needs no more stages than it has steps; tile after tile
+        // runs best with a few more.
+        const size_t room = (offers.target().shared_bytes + 1024) / blocks_per_sm - 1024 - tiling.fixed_bytes();
+        const int64_t wanted = std::clamp<int64_t>(ceil_div(steps, split), split > 1 ? 2 : 4, 18);
+        tiling.stages =
+            static_cast<int>(std::min<int64_t>(static_cast<int64_t>(room / tiling.stage_bytes(*problem)), wanted));
+        if (tiling.stages < 2) continue;
+
+        const std::string name = fmt::format("wgmma {}x{}{}{} ring {}x{}{}", tiling.rows, tiling.columns,
+                                             tiling.rows > 64 && tiling.warpgroups == 1 ? " solo" : "",
+                                             split > 1 ? fmt::format(" split {}", split) : "", tiling.stages,
+                                             blocks_per_sm, problem->other ? " with shortcut" : "");
+        offers.add({name, estimate(*problem, tiling, offers.target()), [=] { return source_of(*problem, tiling); },
+                    [=, &workshop = offers.workshop()](const Module& module) {
+                      return prepare(workshop, module, problem, tiling);
+                    },
+                    problem->other ? size_t{2} : size_t{1}});
+      }
+  }
+}
+
+/// `reader` without its addition of `shortcut`'s result, if that is the only use of it and of `reader`'s own sums.
+std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
+  const View& result = shortcut.output();
+  if (!shortcut.epilogue.is_identity() || !suits_wgmma(reader) || reader.inputs[0].storage == result.storage)
+    return std::nullopt;
+  if (shortcut.as<Convolution>()->groups > 1 || reader.as<Convolution>()->groups > 1) return std::nullopt;
+  if (std::ranges::count(reader.operands, result.storage, &View::storage) != 1 ||
+      std::ranges::count(reader.operands, result) != 1)
+    return std::nullopt;
+
+  const int operand = reader.read_operand(result), anchor = reader.epilogue.add({Function::anchor});
+  std::vector<Term*> users;
+  for (Term& term : reader.epilogue.terms)
+    if (std::any_of(term.arguments.begin(), term.arguments.begin() + argument_count(term.function),
+                    [&](int a) { return a == operand || a == anchor; }))
+      users.push_back(&term);
+  if (users.size() != 1 || users[0]->function != Function::add ||
+      std::minmax(users[0]->arguments[0], users[0]->arguments[1]) != std::minmax(operand, anchor))
+    return std::nullopt;
+  *users[0] = {Function::anchor};
+  reader.set_result(static_cast<int>(reader.epilogue.terms.size()) - 1);
+  return reader;
+}
+
+}  // namespace
+
+void offer_wgmma(Offers& offers) {
+  const Step& step = offers.step();
+  if (!offers.target().has_wgmma() || !suits_wgmma(step)) return;
+  offer_tilings(offers, std::make_shared<const Problem>(step, nullptr));
+  if (const Step* reader = offers.sole_reader())
+    if (const std::optional<Step> main = without_shortcut(*reader, step))
+      offer_tilings(offers, std::make_shared<const Problem>(*main, &step));
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+namespace ingot::cuda {
+
+/// The GPU that kernels are written for.
+struct Target {
+  /// The compute capability, as 90 for 9.0.
+  int capability = 0;
+  int multiprocessors = 0;
+  /// The most that one block may have.
+  int shared_bytes = 0;
+  /// Whether to compile to PTX, which the driver then compiles for a newer GPU.
+  bool is_virtual = false;
+
+  bool has_wgmma() const { return capability == 90; }
+  bool overlaps_launches() const { return capability >= 90; }
+  std::string name() const {
+    return (is_virtual ? "compute_" : "sm_") + std::to_string(capability) + (has_wgmma() ? "a" : "");
+  }
+};
+
+}  // namespace ingot::cuda

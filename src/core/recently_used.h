@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <list>
+#include <string>
+
+namespace ingot {
+
+/// A small map that forgets its least recently used entry when it is full.
+template <class Value>
+class RecentlyUsed {
+ public:
+  explicit RecentlyUsed(size_t capacity) : capacity_(capacity) {}
+
+  /// The entry for `key`, from `make()` if there is none. The reference lasts until that entry is forgotten.
+  template <class Make>
+  Value& get(const std::string& key, Make make) {
+    const auto found = std::ranges::find(entries_, key, &Entry::first);
+    if (found != entries_.end())
+      entries_.splice(entries_.begin(), entries_, found);
+    else
+      entries_.emplace_front(key, make());
+    if (entries_.size() > capacity_) entries_.pop_back();
+    return entries_.front().second;
+  }
+
+ private:
+  using Entry = std::pair<std::string, Value>;
+
+  size_t capacity_;
+  std::list<Entry> entries_;
+};
+
+}  // namespace ingot

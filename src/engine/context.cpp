@@ -1,0 +1,88 @@
+#include "ingot/context.h"
+
+#include "core/shape.h"
+#include "engine/context_state.h"
+
+namespace ingot {
+namespace {
+
+/// Gives one call the use of a context's state.
+class Exclusive {
+ public:
+  explicit Exclusive(const std::unique_ptr<Context::State>& state) : state_(state.get()) {
+    if (!state_) fail("the context was moved from");
+    if (state_->busy.exchange(true, std::memory_order_acquire))
+      fail("a context is in use by another thread; create one for each thread");
+  }
+  ~Exclusive() { state_->busy.store(false, std::memory_order_release); }
+  Exclusive(const Exclusive&) = delete;
+  Exclusive& operator=(const Exclusive&) = delete;
+
+  Context::State* operator->() const { return state_; }
+
+ private:
+  Context::State* state_;
+};
+
+}  // namespace
+
+Context::Context(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Context::Context(Context&&) noexcept = default;
+Context& Context::operator=(Context&&) noexcept = default;
+Context::~Context() = default;
+
+Tensors Context::run(const Tensors& inputs) { return Exclusive(state_)->run(inputs); }
+
+void Context::bind(const std::string& name, void* address) { Exclusive(state_)->bind(name, address); }
+
+void Context::bind(const std::string& input, void* address, const Shape& shape) {
+  set_shape(input, shape);
+  bind(input, address);
+}
+
+void Context::set_shape(const std::string& input, const Shape& shape) { Exclusive(state_)->set_shape(input, shape); }
+
+Shape Context::shape(const std::string& name) { return Exclusive(state_)->type_of(name).shape; }
+
+size_t Context::bytes(const std::string& name) {
+  const TensorType type = Exclusive(state_)->type_of(name);
+  if (has_free_size(type.shape)) fail("'{}' is {}, so its size is not known yet", name, to_string(type.shape));
+  return element_count(type.shape) * size_of(type.type);
+}
+
+void Context::enqueue(StreamHandle stream) { Exclusive(state_)->bound_runner(stream).enqueue(stream); }
+
+void Context::execute() {
+  const Exclusive state(state_);
+  state->bound_runner(state->own_stream()).enqueue(state->own_stream());
+  state->engine().processor().synchronize(state->own_stream());
+}
+
+size_t Context::arena_bytes() { return Exclusive(state_)->program().placement.bytes; }
+
+void Context::set_arena(void* address, size_t bytes) { Exclusive(state_)->set_arena(address, bytes); }
+
+std::vector<StepInfo> Context::steps() {
+  const Exclusive state(state_);
+  const std::vector<Stage>& stages = state->engine().stages();
+  std::vector<StepInfo> steps;
+  if (!stages.front().is_data_dependent)
+    for (const Program::Unit& unit : state->program().units) steps.push_back(unit.info);
+  // Later stages have no steps before the data gives their shapes.
+  const bool on_gpu = state->engine().processor().device().kind == Device::Kind::cuda;
+  for (const Stage& stage : stages)
+    if (const Node* node = stage.graph.nodes.data(); stage.is_data_dependent)
+      steps.push_back({.name = node->name,
+                       .kind = node->op,
+                       .tactic = "reference",
+                       .output = {.shape = {kFree}},
+                       .falls_back = on_gpu});
+  return steps;
+}
+
+std::vector<double> Context::profile() {
+  const Exclusive state(state_);
+  return state->bound_runner(state->own_stream()).profile(state->own_stream());
+}
+
+}  // namespace ingot

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "engine/runner.h"
+
+namespace ingot {
+
+class Context::State {
+ public:
+  explicit State(std::shared_ptr<Engine::State> engine);
+
+  Tensors run(const Tensors& inputs);
+
+  void bind(const std::string& name, void* address);
+  void set_shape(const std::string& input, const Shape& shape);
+  TensorType type_of(const std::string& name);
+  void set_arena(void* address, size_t bytes);
+
+  /// The program of the first stage, for the shapes that are set.
+  const Program& program() { return current().program(); }
+  /// The runner for the shapes that are set, told of the memory that is bound.
+  Runner& bound_runner(StreamHandle stream);
+
+  const Engine::State& engine() const { return *engine_; }
+  StreamHandle own_stream() const { return stream_.get(); }
+
+  /// Set while a call is under way, to catch a second thread.
+  std::atomic<bool> busy = false;
+
+ private:
+  /// Device memory that only grows.
+  struct Block {
+    Memory memory;
+    size_t bytes = 0;
+  };
+
+  void* reserve(Block& block, size_t bytes);
+  void* arena_for(const Program& program);
+  Runner& runner_for(size_t stage, const std::vector<Operand>& inputs);
+  Runner& current(StreamHandle stream = nullptr);
+  std::vector<Tensor> run_stage(size_t stage, const Tensors& tensors);
+  bool depends_on_data() const;
+
+  std::shared_ptr<Engine::State> engine_;
+  std::shared_ptr<void> stream_;
+  std::vector<Shape> shapes_;
+  std::vector<void*> input_addresses_, output_addresses_;
+
+  Block own_arena_;
+  void* callers_arena_ = nullptr;
+  size_t callers_arena_bytes_ = 0;
+  /// Where `run` keeps a GPU's copies of host tensors.
+  std::vector<Block> staging_;
+
+  RecentlyUsed<std::unique_ptr<Runner>> runners_;
+  /// What `current` and `bound_runner` last worked out, while it still holds.
+  Runner* current_ = nullptr;
+  bool is_located_ = false;
+};
+
+}  // namespace ingot

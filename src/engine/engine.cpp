@@ -1,0 +1,147 @@
+#include "ingot/engine.h"
+
+#include "core/digest.h"
+#include "engine/context_state.h"
+#include "engine/devices.h"
+#include "engine/engine_state.h"
+#include "engine/model_file.h"
+#include "ingot/log.h"
+#include "passes/simplify.h"
+#include "plan/engine_cache.h"
+
+namespace ingot {
+namespace {
+
+/// Puts into the plan those of the options that it keeps.
+void apply(const Options& options, Plan& plan) {
+  if (options.precision != Precision::automatic) plan.precision = options.precision;
+  if (options.batch != 0 || !options.shapes.empty()) {
+    plan.shapes.clear();
+    for (const Shapes& given : options.shapes.empty() ? std::vector<Shapes>(1) : options.shapes)
+      plan.shapes.push_back(complete_shapes(plan.graph, given, options.batch));
+  }
+  for (const auto& [key, value] : options.metadata) plan.metadata[key] = value;
+  if (!options.use_stored_kernels) plan.kernels.clear();
+}
+
+void keep_outputs(Graph& graph, const std::vector<std::string>& outputs) {
+  select_outputs(graph, outputs);
+  check_structure(graph);
+  remove_unused(graph);
+  check_operators(graph);
+}
+
+Plan unbuilt_plan(Graph graph, const Options& options) {
+  keep_outputs(graph, options.outputs);
+  Plan plan{.graph = std::move(graph), .workspace_limit = options.workspace_limit};
+  apply(options, plan);
+  return plan;
+}
+
+std::shared_ptr<Engine::State> build_plan(Plan plan, std::shared_ptr<Processor> processor, const Options& options) {
+  simplify(plan.graph);
+  return std::make_shared<Engine::State>(std::move(plan), std::move(processor), options);
+}
+
+std::shared_ptr<Engine::State> load_plan(const Bytes& bytes, const Options& options) {
+  if (!options.weights.empty() || options.random_weights) fail("a plan has its weights inside, and takes no others");
+  Plan plan = read_plan(bytes);
+  // Simplification keeps the values of outputs only: another name may now stand for a folded layer.
+  for (const std::string& name : options.outputs)
+    if (std::ranges::count(plan.graph.outputs, name) == 0)
+      fail("the plan has no output '{}', only {}; build it again from the model with that output", name,
+           quoted_list(plan.graph.outputs));
+  keep_outputs(plan.graph, options.outputs);
+  plan.workspace_limit = std::min<uint64_t>(plan.workspace_limit, options.workspace_limit);
+  apply(options, plan);
+  std::shared_ptr<Processor> processor = open_processor(options.device, plan.kernels.empty());
+  return std::make_shared<Engine::State>(std::move(plan), std::move(processor), options);
+}
+
+/// Content and options; neither the path nor a time stamp.
+std::string cache_key(const Plan& plan, const Processor& processor, const Options& options) {
+  Digest digest;
+  digest.add(version())
+      .add(digest_of(plan.graph))
+      .add(to_string(plan.precision))
+      .add(static_cast<int64_t>(plan.workspace_limit));
+  digest.add(processor.name()).add(options.threads).add(options.tune);
+  for (const Shapes& shapes : plan.shapes)
+    for (const auto& [name, shape] : shapes) digest.add(name).add(to_string(shape));
+  return digest.hex();
+}
+
+std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Bytes bytes, const Options& options) {
+  Plan plan = unbuilt_plan(import_model(path, bytes.view, options), options);
+  bytes = {};
+  const std::shared_ptr<Processor> processor = open_processor(options.device, true);
+  if (!options.use_cache) return build_plan(std::move(plan), processor, options);
+
+  const CacheSlot slot(cache_key(plan, *processor, options));
+  if (std::optional<Plan> cached = slot.load()) {
+    plan = {};
+    cached->metadata.clear();
+    apply(options, *cached);
+    auto state = std::make_shared<Engine::State>(std::move(*cached), processor, options);
+    state->from_cache = true;
+    return state;
+  }
+  const std::string name = path.filename().string();
+  log(Severity::note,
+      fmt::format("building an engine for {} on {}, as the cache has none for this model and these options", name,
+                  processor->name()));
+  auto state = build_plan(std::move(plan), processor, options);
+  slot.store(state->plan(), fmt::format("{}, {}, {}", name, processor->name(), to_string(state->precision())));
+  return state;
+}
+
+}  // namespace
+
+Engine Engine::State::build(Graph graph, const Options& options) {
+  Plan plan = unbuilt_plan(std::move(graph), options);
+  return Engine(build_plan(std::move(plan), open_processor(options.device, true), options));
+}
+
+Engine::Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+Engine Engine::open(const std::filesystem::path& model, const Options& options) {
+  Bytes bytes = read_file(model);
+  return Engine(concerning(model.string(), [&] {
+    return identify_model(bytes.view) == ModelFormat::plan ? load_plan(bytes, options)
+                                                           : open_model(model, std::move(bytes), options);
+  }));
+}
+
+Engine Engine::deserialize(const void* plan, size_t bytes, const Options& options) {
+  return Engine(load_plan(Bytes::copy_of({static_cast<const char*>(plan), plan ? bytes : 0}), options));
+}
+
+std::string Engine::serialize() const { return write_plan(state_->plan()); }
+
+void Engine::save(const std::filesystem::path& path) const { write_file(path, serialize()); }
+
+Context Engine::create_context() const { return Context(std::make_unique<Context::State>(state_)); }
+
+const std::vector<Binding>& Engine::inputs() const { return state_->bindings().inputs; }
+
+const std::vector<Binding>& Engine::outputs() const { return state_->bindings().outputs; }
+
+Device Engine::device() const { return state_->processor().device(); }
+
+std::string Engine::device_name() const { return state_->processor().name(); }
+
+Precision Engine::precision() const { return state_->precision(); }
+
+const std::map<std::string, std::string>& Engine::metadata() const { return state_->metadata(); }
+
+std::string Engine::tuning_records() const { return state_->plan().tuning_records; }
+
+bool Engine::from_cache() const { return state_->from_cache; }
+
+std::string_view version() { return INGOT_VERSION; }
+
+std::string_view to_string(Precision precision) {
+  return precision == Precision::automatic ? "auto" : precision == Precision::fp32 ? "fp32" : "fp16";
+}
+
+}  // namespace ingot

@@ -1,0 +1,118 @@
+#include "engine/engine_state.h"
+
+#include <algorithm>
+
+#include "backend/cpu/backend.h"
+#include "backend/cuda/backend.h"
+#include "core/digest.h"
+#include "core/shape.h"
+#include "lower/lower.h"
+
+namespace ingot {
+namespace {
+
+bool is_cpu(const Processor& processor) { return processor.device().kind == Device::Kind::cpu; }
+
+[[noreturn]] void refuse_fallback(const std::vector<std::string>& nodes) {
+  std::string list;
+  for (const std::string& node : nodes) list += (list.empty() ? "" : ", ") + node;
+  fail("falling back is not allowed, but these would leave the GPU and run on the host: {}", list);
+}
+
+void check_no_fallback(const Schedule& schedule) {
+  std::vector<std::string> nodes;
+  for (const Step& step : schedule.steps)
+    if (const auto* opaque = step.as<Opaque>(); opaque && !opaque->on_device) nodes.push_back(opaque->node.title());
+  if (!nodes.empty()) refuse_fallback(nodes);
+}
+
+/// Tensors pass between stages through the host.
+void check_no_fallback(const std::vector<Stage>& stages) {
+  std::vector<std::string> nodes;
+  for (size_t i = 0; i < stages.size(); ++i)
+    if (stages[i].is_data_dependent || (i > 0 && !stages[i - 1].is_data_dependent))
+      nodes.push_back(stages[i].graph.nodes.front().title());
+  if (!nodes.empty()) refuse_fallback(nodes);
+}
+
+}  // namespace
+
+std::string program_key(size_t stage, const std::vector<Operand>& inputs) {
+  std::string key = std::to_string(stage);
+  for (const Operand& input : inputs) {
+    key += fmt::format(" {} {}", to_string(input.type), to_string(input.shape));
+    if (input.value) key += "=" + Digest().add({input.value.data<const char>(), input.value.bytes()}).hex();
+  }
+  return key;
+}
+
+Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Options& options)
+    : plan_(std::move(plan)),
+      processor_(std::move(processor)),
+      precision_(is_cpu(*processor_) || plan_.precision == Precision::fp32 ? Precision::fp32 : Precision::fp16),
+      allow_fallback_(options.allow_fallback || is_cpu(*processor_)),
+      stages_(split_into_stages(plan_.graph)),
+      bindings_(plan_.graph, complete_shapes(plan_.graph, plan_.shapes.empty() ? Shapes{} : plan_.shapes.front(), 0)),
+      backend_(is_cpu(*processor_) ? cpu::create_backend(options.threads)
+                                   : cuda::create_backend(processor_, {plan_.kernels, options.use_cache})),
+      records_(options.use_cache) {
+  if (!allow_fallback_) check_no_fallback(stages_);
+  records_.read(options.tuning_records);
+  records_.read(plan_.tuning_records);
+  if (plan_.shapes.empty()) prepare({}, options);
+  for (const Shapes& shapes : plan_.shapes) prepare(shapes, options);
+}
+
+void Engine::State::prepare(const Shapes& given, const Options& options) {
+  const Stage& stage = stages_.front();
+  if (stage.is_data_dependent || std::ranges::count(stage.by_value, true) > 0) return;
+  const Shapes shapes = complete_shapes(graph(), given, 0);
+  std::vector<Operand> inputs;
+  for (const GraphInput& input : stage.graph.inputs) {
+    inputs.push_back({{std::ranges::find(graph().inputs, input.name, &GraphInput::name)->type, shapes.at(input.name)}});
+    if (has_free_size(inputs.back().shape)) return;
+  }
+  std::shared_ptr<const Program>& program = prepared_[program_key(0, inputs)];
+  if (!program) program = make_program(stage, inputs, {options.tune, plan_.workspace_limit, options.progress});
+}
+
+std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage, const std::vector<Operand>& inputs,
+                                                           const TunerSettings& settings) {
+  const Schedule schedule =
+      lower(stage.graph, inputs, *backend_, precision_ == Precision::fp16 ? DataType::float16 : DataType::float32);
+  if (!allow_fallback_) check_no_fallback(schedule);
+  const std::vector<Tactic> tactics = choose_tactics(schedule, *backend_, records_, settings);
+  std::vector<const Tactic*> chosen;
+  for (const Tactic& tactic : tactics) chosen.push_back(&tactic);
+  compile_tactics(chosen, *backend_, settings.progress);
+  return std::make_shared<Program>(schedule, tactics, *backend_, constants_);
+}
+
+std::shared_ptr<const Program> Engine::State::program(size_t stage, const std::vector<Operand>& inputs) {
+  const std::string key = program_key(stage, inputs);
+  const std::lock_guard lock(mutex_);
+  if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
+  return others_.get(key, [&] { return make_program(stages_[stage], inputs, {false, plan_.workspace_limit}); });
+}
+
+Replay Engine::State::record(std::vector<const Kernel*> kernels) {
+  const std::lock_guard lock(mutex_);
+  return backend_->record(std::move(kernels));
+}
+
+double Engine::State::time(const Kernel& kernel, const Addresses& addresses) {
+  const std::lock_guard lock(mutex_);
+  return backend_->stopwatch(kernel, addresses)();
+}
+
+Plan Engine::State::plan() {
+  const std::lock_guard lock(mutex_);
+  Plan plan = plan_;
+  plan.tuning_records = records_.write();
+  for (const auto& [key, program] : prepared_)
+    for (const Program::Unit& unit : program->units)
+      if (!unit.source.empty()) plan.kernels.insert(backend_->compiled(unit.source));
+  return plan;
+}
+
+}  // namespace ingot

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <mutex>
+
+#include "core/recently_used.h"
+#include "engine/bindings.h"
+#include "engine/stages.h"
+#include "ingot/engine.h"
+#include "lower/program.h"
+#include "lower/tuner.h"
+#include "plan/plan.h"
+
+namespace ingot {
+
+/// What an engine and its contexts share: the plan, the backend, and a bounded set of programs.
+class Engine::State {
+ public:
+  /// Makes programs for the plan's shapes.
+  State(Plan plan, std::shared_ptr<Processor> processor, const Options& options);
+
+  /// Simplifies the graph and builds it, without the engine cache.
+  static Engine build(Graph graph, const Options& options);
+
+  const Graph& graph() const { return plan_.graph; }
+  const std::map<std::string, std::string>& metadata() const { return plan_.metadata; }
+  const std::vector<Stage>& stages() const { return stages_; }
+  const Bindings& bindings() const { return bindings_; }
+  Processor& processor() const { return *processor_; }
+  Precision precision() const { return precision_; }
+
+  /// The program for a stage and its inputs. One for new shapes is not tuned, as a caller is waiting for it.
+  std::shared_ptr<const Program> program(size_t stage, const std::vector<Operand>& inputs);
+  Replay record(std::vector<const Kernel*> kernels);
+  double time(const Kernel& kernel, const Addresses& addresses);
+
+  /// With the tuning records and kernels of the programs that were built for its shapes.
+  Plan plan();
+
+  bool from_cache = false;
+
+ private:
+  void prepare(const Shapes& shapes, const Options& options);
+  std::shared_ptr<const Program> make_program(const Stage& stage, const std::vector<Operand>& inputs,
+                                              const TunerSettings& settings);
+
+  Plan plan_;
+  std::shared_ptr<Processor> processor_;
+  Precision precision_;
+  bool allow_fallback_;
+  std::vector<Stage> stages_;
+  Bindings bindings_;
+
+  std::mutex mutex_;  // over all below
+  std::unique_ptr<Backend> backend_;
+  TuningRecords records_;
+  WeightCache constants_;
+  std::map<std::string, std::shared_ptr<const Program>> prepared_;
+  RecentlyUsed<std::shared_ptr<const Program>> others_{16};
+};
+
+/// Tells a stage's programs apart.
+std::string program_key(size_t stage, const std::vector<Operand>& inputs);
+
+}  // namespace ingot

@@ -1,0 +1,117 @@
+#include "engine/runner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "ops/custom.h"
+
+namespace ingot {
+namespace {
+
+/// Runs a custom layer's CPU function for an engine that is on a GPU.
+std::vector<Tensor> call_on_host(CustomLayer& layer, const Step& step, const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> outputs;
+  const Memory workspace = allocate_host(step.as<Opaque>()->workspace_bytes);
+  CustomLayer::Call call{.device = Device::Kind::cpu, .workspace = workspace.get()};
+  for (const Tensor& input : inputs) call.inputs.push_back({{input.type(), input.shape()}, input.data()});
+  for (const View& view : step.outputs)
+    call.outputs.push_back({{view.type, view.shape}, outputs.emplace_back(view.type, view.shape).data()});
+  concerning(step.as<Opaque>()->node.title(), [&] { layer.run(call); });
+  return outputs;
+}
+
+}  // namespace
+
+Runner::Runner(Engine::State& engine, std::shared_ptr<const Program> program)
+    : engine_(engine), program_(std::move(program)) {
+  std::vector<const Kernel*> kernels;
+  auto end_stretch = [&] {
+    if (!kernels.empty()) stretches_.push_back({engine.record(std::exchange(kernels, {}))});
+  };
+  for (const Program::Unit& unit : program_->units) {
+    if (unit.kernel) {
+      kernels.push_back(unit.kernel.get());
+      continue;
+    }
+    end_stretch();
+    const Node& node = unit.opaque->as<Opaque>()->node;
+    stretches_.push_back({nullptr, &*unit.opaque, is_custom_layer(node) ? create_custom_layer(node) : nullptr});
+  }
+  end_stretch();
+}
+
+void Runner::enqueue(StreamHandle stream) {
+  for (const Stretch& stretch : stretches_) {
+    if (stretch.replay)
+      stretch.replay(addresses_, stream);
+    else
+      run_opaque(stretch, stream);
+  }
+}
+
+std::vector<double> Runner::profile(StreamHandle stream) {
+  using Clock = std::chrono::steady_clock;
+  engine_.processor().synchronize(stream);
+  std::vector<double> times;
+  for (const Program::Unit& unit : program_->units) {
+    if (unit.kernel) {
+      times.push_back(engine_.time(*unit.kernel, addresses_));
+      continue;
+    }
+    const Clock::time_point start = Clock::now();
+    run_opaque(*std::ranges::find(stretches_, &*unit.opaque, &Stretch::opaque), stream);
+    engine_.processor().synchronize(stream);
+    times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+  }
+  return times;
+}
+
+void Runner::run_opaque(const Stretch& stretch, StreamHandle stream) {
+  if (stretch.opaque->as<Opaque>()->on_device)
+    run_on_device(*stretch.opaque, *stretch.custom, stream);
+  else
+    run_on_host(*stretch.opaque, stretch.custom.get(), stream);
+}
+
+void Runner::run_on_device(const Step& step, CustomLayer& layer, StreamHandle stream) {
+  CustomLayer::Call call{
+      .device = engine_.processor().device().kind, .workspace = addresses_.workspace, .stream = stream};
+  for (const View& view : step.inputs)
+    call.inputs.push_back({{view.type, view.shape}, view.storage < 0 ? nullptr : addresses_.of(view)});
+  for (const View& view : step.outputs) call.outputs.push_back({{view.type, view.shape}, addresses_.of(view)});
+  const std::shared_ptr<void> current = engine_.processor().make_current();
+  concerning(step.as<Opaque>()->node.title(), [&] { layer.run(call); });
+}
+
+void Runner::run_on_host(const Step& step, CustomLayer* layer, StreamHandle stream) {
+  Processor& processor = engine_.processor();
+  std::vector<Tensor> inputs(step.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const View& view = step.inputs[i];
+    if (view.storage < 0) continue;
+    if (const Tensor& constant = program_->storage[view.storage].constant) {
+      inputs[i] = Tensor(view.type, view.shape, constant.data<char>() + view.offset * size_of(view.type));
+    } else if (processor.device().kind == Device::Kind::cpu) {
+      inputs[i] = Tensor(view.type, view.shape, addresses_.of(view));
+    } else {
+      inputs[i] = Tensor(view.type, view.shape);
+      processor.copy(inputs[i].data(), addresses_.of(view), inputs[i].bytes(), stream);
+    }
+  }
+  processor.synchronize(stream);
+
+  const Node& node = step.as<Opaque>()->node;
+  const std::vector<Tensor> outputs = layer ? call_on_host(*layer, step, inputs) : evaluate(node, inputs);
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    const View& view = step.outputs[i];
+    if (!node.has_output(i)) continue;
+    if (outputs[i].type() != view.type || outputs[i].shape() != view.shape)
+      fail("{} made {} {}, but its shape rule said {} {}", node.title(), to_string(outputs[i].type()),
+           to_string(outputs[i].shape()), to_string(view.type), to_string(view.shape));
+    processor.copy(addresses_.of(view), outputs[i].data(), outputs[i].bytes(), stream);
+  }
+  processor.synchronize(stream);
+}
+
+}  // namespace ingot

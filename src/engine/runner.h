@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/engine_state.h"
+#include "ingot/custom_layer.h"
+
+namespace ingot {
+
+/// One context's means of running one program: its recordings of the kernels, and its instances of custom layers.
+class Runner {
+ public:
+  Runner(Engine::State& engine, std::shared_ptr<const Program> program);
+
+  const Program& program() const { return *program_; }
+
+  /// Says where the memory is for the runs to come.
+  void locate(void* arena, std::span<void* const> inputs, std::span<void* const> outputs) {
+    program_->locate(addresses_, arena, inputs, outputs);
+  }
+  void enqueue(StreamHandle stream);
+  /// Runs the units one by one, and gives the milliseconds of each.
+  std::vector<double> profile(StreamHandle stream);
+
+ private:
+  /// Kernels that replay together, or one Opaque step.
+  struct Stretch {
+    Replay replay;
+    const Step* opaque = nullptr;
+    std::unique_ptr<CustomLayer> custom;
+  };
+
+  void run_opaque(const Stretch& stretch, StreamHandle stream);
+  void run_on_device(const Step& step, CustomLayer& layer, StreamHandle stream);
+  void run_on_host(const Step& step, CustomLayer* layer, StreamHandle stream);
+
+  Engine::State& engine_;
+  std::shared_ptr<const Program> program_;
+  std::vector<Stretch> stretches_;
+  Addresses addresses_;
+};
+
+}  // namespace ingot

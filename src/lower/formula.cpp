@@ -1,0 +1,70 @@
+#include "lower/formula.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/types.h"
+
+namespace ingot {
+
+DataType Symbol::type() const { return formula->step_.epilogue.terms[term].type; }
+
+Symbol Symbol::like(double value) const { return formula->literal(value, type()); }
+
+Symbol Symbol::apply(Function function, const std::vector<Symbol>& others) const {
+  const bool compares = function == Function::less || function == Function::less_equal || function == Function::equal;
+  Term result{function, compares ? DataType::boolean : (others.empty() ? *this : others.back()).type(), {term}};
+  for (size_t i = 0; i < others.size(); ++i) result.arguments[i + 1] = others[i].term;
+  return {formula, formula->step_.epilogue.add(result)};
+}
+
+Symbol Symbol::cast(DataType target) const {
+  if (target == type()) return *this;
+  Expression& expression = formula->step_.epilogue;
+  const Symbol converted{formula, expression.add({Function::cast, target, {term}})};
+  return target == DataType::float16 ? converted.cast(DataType::float32) : converted;
+}
+
+Symbol Formula::input(size_t index) {
+  const Tensor& value = builder_.inputs()[index].value;
+  return value ? constant(value) : read(builder_.input(index));
+}
+
+Symbol Formula::read(const View& view) { return {this, step_.read_operand(view.broadcast(shape_))}; }
+
+Symbol Formula::constant(const Tensor& value) {
+  const Tensor computed = value.cast(computed_as(value.type()));
+  if (computed.type() == DataType::float32 && !(largest_magnitude(computed) <= Half::kMax)) widen();
+  if (computed.size() == 1) {
+    const double number = to_vector<double>(computed)[0];
+    if (is_floating(computed.type()) || std::abs(number) < 0x1p53) return literal(number, computed.type());
+  }
+  return read(builder_.constant(computed));
+}
+
+Symbol Formula::literal(double value, DataType type) {
+  if (type == DataType::float32) value = static_cast<float>(value);
+  return {this, step_.epilogue.add({.function = Function::literal, .type = type, .literal = value})};
+}
+
+View Formula::emit(Symbol result) {
+  DataType type = result.type();
+  step_.set_result(result.term);
+
+  // The result is laid out like the first activation of its size, and is as wide as the widest one.
+  const View* model = nullptr;
+  bool narrow = false;
+  for (const View& operand : step_.operands) {
+    if (builder_.schedule().storage[operand.storage].kind == Storage::Kind::constant) continue;
+    if (!model && std::ranges::count(operand.strides, 0) == 0) model = &operand;
+    narrow |= operand.type == DataType::float16;
+    wide_ |= operand.type == DataType::float32;
+  }
+  if (type == DataType::float32 && narrow && !wide_) type = builder_.real_type();
+  View output = model ? builder_.allocate_like(*model, type, shape_) : builder_.allocate(type, shape_);
+  step_.outputs = {output};
+  builder_.emit(std::move(step_));
+  return output;
+}
+
+}  // namespace ingot

@@ -1,0 +1,140 @@
+#include <algorithm>
+
+#include "lower/fusion/fusion.h"
+
+namespace ingot {
+namespace {
+
+/// An epilogue of the form `value * scale + mask`, where the value is the anchor or the first operand.
+struct Affine {
+  double scale = 1;
+  std::optional<View> mask;
+};
+
+std::optional<Affine> as_affine(const Step& step, int index, Function base) {
+  const std::vector<Term>& terms = step.epilogue.terms;
+  const Term& term = terms[index];
+  if (term.function == base && term.type == DataType::float32) return Affine{};
+  if (argument_count(term.function) != 2) return std::nullopt;
+  for (int side = 0; side < (term.function == Function::div ? 1 : 2); ++side) {
+    std::optional<Affine> inner = as_affine(step, term.arguments[side], base);
+    const Term& other = terms[term.arguments[1 - side]];
+    if (!inner || inner->mask) continue;
+    if (other.function == Function::literal && term.function == Function::mul)
+      return Affine{inner->scale * other.literal};
+    if (other.function == Function::literal && term.function == Function::div)
+      return Affine{inner->scale / other.literal};
+    if (other.function == Function::literal && term.function == Function::add && other.literal == 0) return inner;
+    if (other.function == Function::operand && term.function == Function::add)
+      return Affine{inner->scale, step.operands[other.operand]};
+  }
+  return std::nullopt;
+}
+
+std::optional<Affine> as_affine(const Step& step, Function base) {
+  return as_affine(step, static_cast<int>(step.epilogue.terms.size()) - 1, base);
+}
+
+/// Whether the epilogue is `isnan(p) ? 0 : p`, which exporters add so that a fully masked row gives zeros.
+bool zeroes_nans(const Step& step) {
+  Expression expected;
+  const int p = expected.add({Function::anchor});
+  const int is_number = expected.add({Function::equal, DataType::boolean, {p, p}});
+  const int is_nan = expected.add(
+      {Function::equal, DataType::boolean, {is_number, expected.add({Function::literal, DataType::boolean})}});
+  expected.add({Function::select, DataType::float32, {is_nan, expected.add({Function::literal}), p}});
+  return step.epilogue.terms == expected.terms;
+}
+
+/// Attention always has a batch and a heads axis.
+View with_four_axes(View view) {
+  while (view.rank() < 4) {
+    view.shape.insert(view.shape.end() - 2, 1);
+    view.strides.insert(view.strides.end() - 2, 0);
+  }
+  return view;
+}
+
+class Matcher {
+ public:
+  Matcher(Schedule& schedule, const Backend& backend) : steps_(schedule.steps), editor_(schedule), backend_(backend) {}
+
+  /// Tries the step at `index` as the product with the values.
+  void match(size_t index) {
+    const Step& mixing = steps_[index];
+    if (!mixing.as<MatrixProduct>() || mixing.output().rank() > 4) return;
+    const std::optional<size_t> softmax = source_of(mixing, mixing.inputs[0], index);
+    const auto* normalization = softmax ? steps_[*softmax].as<Normalization>() : nullptr;
+    if (!normalization || normalization->kind != Normalization::Kind::softmax ||
+        normalization->axes != std::vector{mixing.output().rank() - 1})
+      return;
+    const bool guarded = zeroes_nans(steps_[*softmax]);
+    if (!guarded && !steps_[*softmax].epilogue.is_identity()) return;
+    const std::optional<size_t> scoring = source_of(steps_[*softmax], steps_[*softmax].inputs[0], *softmax);
+    if (!scoring || !steps_[*scoring].as<MatrixProduct>()) return;
+    std::optional<Affine> affine = as_affine(steps_[*scoring], Function::anchor);
+    if (!affine) return;
+
+    std::vector<size_t> absorbed{*softmax, *scoring};
+    Step fused = mixing;
+    fused.inputs = {unscaled(*scoring, 0, *affine, absorbed), unscaled(*scoring, 1, *affine, absorbed),
+                    mixing.inputs[1]};
+    if (affine->mask) fused.inputs.push_back(*affine->mask);
+    for (auto* views : {&fused.inputs, &fused.operands, &fused.outputs})
+      for (View& view : *views) view = with_four_axes(view);
+    fused.inputs[1] = fused.inputs[1].transposed({0, 1, 3, 2});
+    const DataType arithmetic = steps_[*scoring].as<MatrixProduct>()->arithmetic;
+    fused.anchor = Attention{static_cast<float>(affine->scale), arithmetic, guarded};
+    if (arithmetic != mixing.as<MatrixProduct>()->arithmetic || !backend_.accepts(fused)) return;
+
+    for (const size_t other : absorbed) {
+      fused.layers.insert(fused.layers.begin(), steps_[other].layers.begin(), steps_[other].layers.end());
+      editor_.remove(other);
+    }
+    editor_.replace(index, std::move(fused));
+  }
+
+ private:
+  static bool reads_once(const Step& step, StorageId id) {
+    return std::ranges::count(step.inputs, id, &View::storage) +
+               std::ranges::count(step.operands, id, &View::storage) ==
+           1;
+  }
+
+  /// The step that makes just `view`, for `reader` alone.
+  std::optional<size_t> source_of(const Step& reader, const View& view, size_t index) const {
+    const std::optional<size_t> source = editor_.sole_source(view.storage, index);
+    if (!source || !reads_once(reader, view.storage) || steps_[*source].output().shape != view.shape)
+      return std::nullopt;
+    const std::vector<View> both = merge_axes({view, steps_[*source].output()});
+    return both[0] == both[1] ? source : std::nullopt;
+  }
+
+  /// A factor of the scores. If a Map only scales it, the scale moves into the attention and the Map goes.
+  View unscaled(size_t scoring, size_t input, Affine& affine, std::vector<size_t>& absorbed) const {
+    const View& factor = steps_[scoring].inputs[input];
+    const std::optional<size_t> source = editor_.sole_source(factor.storage, scoring);
+    if (!source || !reads_once(steps_[scoring], factor.storage)) return factor;
+    const Step& map = steps_[*source];
+    if (!map.as<Map>() || map.operands.size() != 1) return factor;
+    const std::optional<Affine> scaling = as_affine(map, Function::operand);
+    const std::optional<View> original = rearranged(map.operands[0], map.output(), factor);
+    if (!scaling || scaling->mask || !original) return factor;
+    affine.scale *= scaling->scale;
+    absorbed.push_back(*source);
+    return *original;
+  }
+
+  const std::vector<Step>& steps_;
+  StepEditor editor_;
+  const Backend& backend_;
+};
+
+}  // namespace
+
+void fuse_attention(Schedule& schedule, const Backend& backend) {
+  Matcher matcher(schedule, backend);
+  for (size_t i = 0; i < schedule.steps.size(); ++i) matcher.match(i);
+}
+
+}  // namespace ingot

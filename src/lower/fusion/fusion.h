@@ -1,0 +1,53 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "lower/backend.h"
+
+// Passes over a schedule.
+namespace ingot {
+
+/// Drops steps whose results nothing reads, as when only a tensor's shape was wanted.
+void remove_dead_steps(Schedule& schedule);
+
+/// Merges each Map into the step that makes its operand, if nothing else reads that. As a concatenation, a change of
+/// layout and a change of type are Maps too, a kernel ends up writing its result where and how it is wanted.
+void fuse_epilogues(Schedule& schedule, const Backend& backend);
+
+/// Replaces a product, a softmax and a second product by one Attention step.
+void fuse_attention(Schedule& schedule, const Backend& backend);
+
+/// Moves a step whose result only an epilogue reads, such as a shortcut convolution, to just before its reader, where
+/// one tactic can cover both.
+void bring_operands_close(Schedule& schedule);
+
+/// Removes the copies that fusion had to leave, by moving their source into their destination.
+void remove_copies(Schedule& schedule, const Backend& backend);
+
+/// Who reads and writes each storage, kept up to date while a pass replaces and removes steps.
+class StepEditor {
+ public:
+  explicit StepEditor(Schedule& schedule);
+  /// Closes the gaps that removed steps left.
+  ~StepEditor();
+  StepEditor(const StepEditor&) = delete;
+  StepEditor& operator=(const StepEditor&) = delete;
+
+  const std::set<size_t>& readers(StorageId id) const { return readers_[id]; }
+  const std::set<size_t>& writers(StorageId id) const { return writers_[id]; }
+  /// The one step that writes the activation `id`, if `reader` alone reads it.
+  std::optional<size_t> sole_source(StorageId id, size_t reader) const;
+  bool is_removed(size_t index) const { return schedule_.steps[index].outputs.empty(); }
+
+  void replace(size_t index, Step step);
+  void remove(size_t index) { replace(index, {}); }
+
+ private:
+  void note(size_t index);
+
+  Schedule& schedule_;
+  std::vector<std::set<size_t>> readers_, writers_;
+};
+
+}  // namespace ingot

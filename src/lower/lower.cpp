@@ -1,0 +1,97 @@
+#include "lower/lower.h"
+
+#include <algorithm>
+
+#include "lower/fusion/fusion.h"
+#include "lower/rules/rules.h"
+#include "lower/shape_walk.h"
+#include "ops/custom.h"
+
+namespace ingot {
+namespace {
+
+const Rules& all_rules() {
+  static const Rules rules = [] {
+    Rules table;
+    add_convolution_rules(table);
+    add_elementwise_rules(table);
+    add_indexing_rules(table);
+    add_matrix_rules(table);
+    add_movement_rules(table);
+    add_reduction_rules(table);
+    return table;
+  }();
+  return rules;
+}
+
+bool is_empty(const Operand& operand) { return element_count(operand.shape) == 0; }
+
+/// Undoes what a rule emitted if it gives up or the backend refuses a step.
+bool try_rule(ScheduleBuilder& builder) {
+  const Node& node = builder.node();
+  const auto rule = all_rules().find(node.op);
+  if (rule == all_rules().end()) return false;
+  // Known inputs that are empty are parameters, such as a Resize's unused region.
+  if (node.op != "Concat" &&
+      (is_empty(builder.inputs()[0]) ||
+       std::ranges::any_of(builder.inputs(), [](const Operand& x) { return is_empty(x) && !x.value; })))
+    return false;
+
+  std::vector<Step>& steps = builder.schedule().steps;
+  const size_t first = steps.size();
+  if (rule->second(builder) && std::all_of(steps.begin() + first, steps.end(),
+                                           [&](const Step& step) { return builder.backend().accepts(step); }))
+    return true;
+  steps.resize(first);
+  return false;
+}
+
+void emit_opaque(ScheduleBuilder& builder) {
+  const Node& node = builder.node();
+  Opaque opaque{node};
+  if (is_custom_layer(node)) {
+    const std::unique_ptr<CustomLayer> layer = create_custom_layer(node);
+    const Device::Kind device = builder.backend().processor()->device().kind;
+    opaque.on_device = layer->runs_on(device);
+    if (!opaque.on_device && !layer->runs_on(Device::Kind::cpu))
+      fail("{} is a custom layer with no function for the {}", node.title(),
+           device == Device::Kind::cpu ? "CPU" : "GPU");
+    opaque.workspace_bytes = layer->workspace_bytes({builder.inputs().begin(), builder.inputs().end()});
+  }
+  Step step{.anchor = std::move(opaque)};
+  for (size_t i = 0; i < node.inputs.size(); ++i)
+    step.inputs.push_back(node.has_input(i) ? builder.dense(builder.input(i), builder.inputs()[i].type) : View{});
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    step.outputs.push_back(builder.allocate(builder.output(i).type, builder.output(i).shape));
+    builder.set_output(step.outputs.back(), i);
+  }
+  builder.emit(std::move(step));
+}
+
+}  // namespace
+
+Schedule lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend, DataType real_type) {
+  ScheduleBuilder builder(backend, real_type);
+  for (size_t i = 0; i < inputs.size(); ++i) builder.add_input(graph.inputs[i].name, inputs[i], i);
+  const ShapeWalk shapes(graph, inputs, [&](const Node& node, const auto& node_inputs, const auto& node_outputs) {
+    builder.begin(node, node_inputs, node_outputs);
+    if (std::ranges::all_of(node_outputs, is_empty) && !is_custom_layer(node)) {
+      for (size_t i = 0; i < node_outputs.size(); ++i)
+        builder.set_output(builder.allocate(node_outputs[i].type, node_outputs[i].shape), i);
+    } else if (!try_rule(builder)) {
+      emit_opaque(builder);
+    }
+  });
+  for (const std::string& name : graph.outputs) builder.add_output(name, shapes[name]);
+
+  Schedule schedule = std::move(builder.schedule());
+  remove_dead_steps(schedule);
+  fuse_epilogues(schedule, backend);
+  fuse_attention(schedule, backend);
+  remove_copies(schedule, backend);
+  bring_operands_close(schedule);
+  schedule.note_uses();
+  return schedule;
+}
+
+}  // namespace ingot

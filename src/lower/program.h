@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ingot/context.h"
+#include "lower/backend.h"
+#include "lower/placement.h"
+#include "lower/weight_cache.h"
+
+namespace ingot {
+
+/// A schedule made ready to run. It never changes, and contexts share it.
+struct Program {
+  /// One tactic: a kernel, or else an Opaque step.
+  struct Unit {
+    StepInfo info;
+    std::unique_ptr<Kernel> kernel;
+    std::optional<Step> opaque;
+    /// For the plan.
+    std::string source;
+  };
+
+  Program(const Schedule& schedule, const std::vector<Tactic>& tactics, Backend& backend, WeightCache& weights);
+
+  /// Fills in `addresses` for a run. `inputs` and `outputs` are in the graph's order.
+  void locate(Addresses& addresses, void* arena, std::span<void* const> inputs, std::span<void* const> outputs) const;
+
+  std::vector<Unit> units;
+  std::vector<Storage> storage;
+  std::vector<TensorType> output_types;
+  Placement placement;
+  /// The constants that kernels read as operands, on the device.
+  std::map<StorageId, Memory> constants;
+};
+
+}  // namespace ingot

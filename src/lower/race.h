@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "lower/backend.h"
+
+namespace ingot {
+
+/// Times tactics against each other on made-up data.
+class Race {
+ public:
+  Race(const Schedule& schedule, Backend& backend) : schedule_(schedule), backend_(backend) {}
+
+  /// The best time of each of the tactics, which begin at step `first` and are compiled, in milliseconds.
+  std::vector<double> run(size_t first, const std::vector<const Tactic*>& tactics);
+
+ private:
+  struct Scratch {
+    Memory memory;
+    size_t bytes = 0;
+  };
+
+  Addresses place(size_t first, const std::vector<const Tactic*>& tactics);
+  char* reserve(Scratch& scratch, size_t bytes);
+
+  const Schedule& schedule_;
+  Backend& backend_;
+  /// Results have memory of their own, so that infinities and subnormals cannot build up in what is read.
+  Scratch read_, written_;
+};
+
+}  // namespace ingot

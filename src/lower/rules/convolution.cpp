@@ -1,0 +1,193 @@
+// Operators with a window over one or two spatial axes. A 1-D signal is an image of one row.
+#include <algorithm>
+
+#include "core/half.h"
+#include "core/shape.h"
+#include "lower/rules/rules.h"
+
+namespace ingot {
+namespace {
+
+bool has_image_input(const ScheduleBuilder& builder) {
+  const size_t rank = builder.inputs()[0].shape.size();
+  return is_real(builder) && builder.has_one_output() && (rank == 3 || rank == 4);
+}
+
+Shape as_image(Shape shape) {
+  if (shape.size() == 3) shape.insert(shape.begin() + 2, 1);
+  return shape;
+}
+
+View input_image(ScheduleBuilder& builder) { return *builder.input(0).reshaped(as_image(builder.inputs()[0].shape)); }
+
+bool finish(ScheduleBuilder& builder, const View& image) {
+  builder.set_output(*image.reshaped(builder.output().shape));
+  return true;
+}
+
+Window2d window_2d(const ScheduleBuilder& builder) {
+  const Window window = window_of(builder.node(), builder.inputs());
+  auto pair = [](const Shape& values, int64_t neutral) {
+    return Window2d::Pair{values.size() == 2 ? values[0] : neutral, values.back()};
+  };
+  return {pair(window.size, 1), pair(window.stride, 1), pair(window.dilation, 1), pair(window.pad_before, 0),
+          pair(window.pad_after, 0)};
+}
+
+Filter filter_of(const Tensor& weights) {
+  const Shape strides = dense_strides(as_image(weights.shape()));
+  return {weights.cast(DataType::float32), {strides[0], strides[1], strides[2], strides[3]}};
+}
+
+/// The node as a Convolution, if its weights are known.
+std::optional<Convolution> convolution_of(const ScheduleBuilder& builder) {
+  const std::vector<Operand>& inputs = builder.inputs();
+  const bool has_bias = builder.node().has_input(2);
+  if (!has_image_input(builder) || !inputs[1].value || (has_bias && !inputs[2].value)) return std::nullopt;
+  return Convolution{
+      window_2d(builder), builder.node().get<int64_t>("group", 1), filter_of(inputs[1].value),
+      has_bias ? inputs[2].value.cast(DataType::float32) : Tensor(DataType::float32, {builder.output().shape[1]})};
+}
+
+/// Whether it cuts an image of few channels into large patches that do not overlap, as a vision transformer does.
+bool cuts_patches(const Convolution& convolution, const View& x) {
+  const Window2d& window = convolution.window;
+  return convolution.groups == 1 && x.shape[1] <= 4 && window.taps() >= 64 && window.stride == window.size &&
+         window.dilation == Window2d::Pair{1, 1} && window.pad_before == Window2d::Pair{} &&
+         window.pad_after == Window2d::Pair{};
+}
+
+/// A copy makes each patch one pixel, and the convolution is then pointwise.
+View emit_on_patches(ScheduleBuilder& builder, Convolution convolution, const View& x, const Shape& shape) {
+  const auto [rows, columns] = convolution.window.size;
+  const int64_t depth = x.shape[1] * rows * columns;
+  const View from = x.sliced(2, 0, shape[2] * rows)
+                        .sliced(3, 0, shape[3] * columns)
+                        .reshaped({shape[0], x.shape[1], shape[2], rows, shape[3], columns})
+                        ->transposed({0, 1, 3, 5, 2, 4});
+  const View patches = builder.allocate_channels_last(builder.type_after(x), {shape[0], depth, shape[2], shape[3]});
+  builder.copy(from, *patches.reshaped(from.shape));
+  convolution.window = {};
+  convolution.filter.strides = {depth, 1};
+  return emit_convolution(builder, std::move(convolution), patches, shape);
+}
+
+bool lower_conv(ScheduleBuilder& builder) {
+  const std::optional<Convolution> convolution = convolution_of(builder);
+  if (!convolution) return false;
+  const View x = input_image(builder);
+  const Shape shape = as_image(builder.output().shape);
+  return finish(builder, cuts_patches(*convolution, x) ? emit_on_patches(builder, *convolution, x, shape)
+                                                       : emit_convolution(builder, *convolution, x, shape));
+}
+
+/// The output pixels of a transposed convolution of stride s fall into s x s phases, and each phase is a plain
+/// convolution with every s-th tap, flipped. This gives one convolution that makes all phases, as channels.
+Convolution phase_convolution(const Convolution& transposed, int64_t input_channels) {
+  const auto& [size, stride, dilation, pad_before, pad_after] = transposed.window;
+  Convolution plain{.groups = transposed.groups};
+  for (size_t axis = 0; axis < 2; ++axis) {
+    plain.window.size[axis] = ceil_div((size[axis] - 1) * dilation[axis] + 1, stride[axis]);
+    plain.window.pad_before[axis] = plain.window.size[axis] - 1;
+  }
+  const auto [rows, columns] = plain.window.size;
+  const int64_t phases = stride[0] * stride[1], outputs = transposed.bias.size();
+  const int64_t group_inputs = input_channels / plain.groups, group_outputs = outputs / plain.groups;
+  plain.filter = filter_of(Tensor(DataType::float32, {outputs * phases, group_inputs, rows, columns}));
+  plain.bias = Tensor(DataType::float32, {outputs * phases});
+
+  for (int64_t output = 0; output < outputs; ++output) {
+    const int64_t group = output / group_outputs;
+    auto channel = [&](int64_t phase) { return (group * phases + phase) * group_outputs + output % group_outputs; };
+    for (int64_t phase = 0; phase < phases; ++phase)
+      plain.bias.data<float>()[channel(phase)] = transposed.bias.data<float>()[output];
+    for (int64_t input = 0; input < group_inputs; ++input)
+      for (int64_t tap = 0; tap < transposed.window.taps(); ++tap) {
+        const int64_t y = tap / size[1] * dilation[0], x = tap % size[1] * dilation[1];
+        const int64_t plane = channel(y % stride[0] * stride[1] + x % stride[1]) * group_inputs + input;
+        plain.filter.values
+            .data<float>()[(plane * rows + rows - 1 - y / stride[0]) * columns + columns - 1 - x / stride[1]] =
+            transposed.filter.at(group * group_inputs + input, output % group_outputs, tap / size[1], tap % size[1]);
+      }
+  }
+  return plain;
+}
+
+bool lower_conv_transpose(ScheduleBuilder& builder) {
+  const std::optional<Convolution> transposed = convolution_of(builder);
+  if (!transposed || std::ranges::min(transposed->window.pad_before) < 0) return false;
+  const View x = input_image(builder);
+  const Shape shape = as_image(builder.output().shape);
+  const Window2d::Pair &stride = transposed->window.stride, &cut = transposed->window.pad_before;
+  const int64_t batch = shape[0], groups = transposed->groups;
+  const int64_t rows = ceil_div(cut[0] + shape[2], stride[0]), columns = ceil_div(cut[1] + shape[3], stride[1]);
+
+  Convolution plain = phase_convolution(*transposed, x.shape[1]);
+  plain.window.pad_after = {std::max<int64_t>(rows - x.shape[2], 0), std::max<int64_t>(columns - x.shape[3], 0)};
+  const View phases = emit_convolution(builder, plain, x, {batch, plain.bias.size(), rows, columns});
+  const View from = phases.reshaped({batch, groups, stride[0], stride[1], shape[1] / groups, rows, columns})
+                        ->transposed({0, 1, 4, 5, 2, 6, 3});
+  const View uncut =
+      builder.allocate_channels_last(phases.type, {batch, shape[1], rows * stride[0], columns * stride[1]});
+  builder.copy(from, *uncut.reshaped(from.shape));
+  return finish(builder, uncut.sliced(2, cut[0], shape[2]).sliced(3, cut[1], shape[3]));
+}
+
+bool emit_on_image(ScheduleBuilder& builder, Anchor anchor) {
+  const View x = builder.channels_last(input_image(builder));
+  const View y = builder.allocate_channels_last(x.type, as_image(builder.output().shape));
+  return finish(builder, builder.emit(std::move(anchor), {x}, y));
+}
+
+bool lower_pool(ScheduleBuilder& builder) {
+  if (!has_image_input(builder)) return false;
+  const Node& node = builder.node();
+  Pooling pooling{Pooling::Kind::max, window_2d(builder)};
+  if (node.op == "AveragePool")
+    pooling.kind = node.get<int64_t>("count_include_pad", 0) ? Pooling::Kind::padded_average : Pooling::Kind::average;
+
+  // One window over the whole image is a reduction, which has more threads to work with.
+  const View x = input_image(builder);
+  const Shape shape = as_image(builder.output().shape);
+  if (pooling.window.size == Window2d::Pair{x.shape[2], x.shape[3]} && pooling.window.pad_before == Window2d::Pair{} &&
+      pooling.window.dilation == Window2d::Pair{1, 1} && shape[2] * shape[3] == 1) {
+    const Reduction whole{node.op == "MaxPool" ? Reduction::Kind::max : Reduction::Kind::mean, {2, 3}};
+    return finish(builder, builder.emit(whole, {x}, builder.allocate_channels_last(builder.type_after(x), shape)));
+  }
+  return emit_on_image(builder, pooling);
+}
+
+bool lower_lrn(ScheduleBuilder& builder) {
+  const Node& node = builder.node();
+  return has_image_input(builder) &&
+         emit_on_image(builder, LocalResponse{node.get<int64_t>("size"), node.get<float>("alpha", 1e-4f),
+                                              node.get<float>("beta", 0.75f), node.get<float>("bias", 1)});
+}
+
+bool fits_float16(const Convolution& convolution) {
+  constexpr float kSmallestNormal = 0x1p-14f;
+  const float largest = largest_magnitude(convolution.filter.values);
+  return (largest == 0 || largest >= kSmallestNormal) && largest <= Half::kMax &&
+         largest_magnitude(convolution.bias) <= Half::kMax;
+}
+
+}  // namespace
+
+View emit_convolution(ScheduleBuilder& builder, Convolution convolution, const View& input, const Shape& output_shape) {
+  const DataType type =
+      builder.real_type() == DataType::float16 && fits_float16(convolution) ? DataType::float16 : DataType::float32;
+  convolution.arithmetic = type;
+  View x = input.with_regular_strides();
+  if (!builder.backend().convolution_input(convolution, x))
+    x = builder.copy(input, builder.allocate_channels_last(type, input.shape));
+  return builder.emit(std::move(convolution), {x}, builder.allocate_channels_last(type, output_shape));
+}
+
+void add_convolution_rules(Rules& rules) {
+  rules["AveragePool"] = rules["MaxPool"] = lower_pool;
+  rules["Conv"] = lower_conv;
+  rules["ConvTranspose"] = lower_conv_transpose;
+  rules["LRN"] = lower_lrn;
+}
+
+}  // namespace ingot

@@ -1,0 +1,97 @@
+// Operators that read their input through indices.
+#include <algorithm>
+#include <cmath>
+
+#include "core/shape.h"
+#include "core/types.h"
+#include "lower/rules/rules.h"
+
+namespace ingot {
+namespace {
+
+View emit_resample(ScheduleBuilder& builder, Resample resample, const View& x, const Shape& shape) {
+  if (std::ranges::all_of(resample.axes, [](const Taps& taps) { return taps.count == 0; })) return x;
+  const bool fill_fits = std::abs(resample.fill) <= Half::kMax;
+  const View y = builder.allocate_like(x, fill_fits ? builder.type_after(x) : computed_as(x.type), shape);
+  return builder.emit(std::move(resample), {x}, y);
+}
+
+bool lower_resample(ScheduleBuilder& builder) {
+  const Node& node = builder.node();
+  Resample resample{taps_of(node, builder.inputs()), node.get<float>("extrapolation_value", 0)};
+  if (node.op == "Pad" && node.has_input(2)) {
+    const Tensor& fill = builder.inputs()[2].value;
+    if (fill.size() != 1) return false;
+    resample.fill = to_vector<double>(fill)[0];
+    if (!is_floating(fill.type()) && std::abs(resample.fill) >= 0x1p53) return false;
+  }
+  const bool blends = std::ranges::any_of(resample.axes, [](const Taps& taps) { return taps.count > 1; });
+  if (blends && !is_real(builder)) return false;
+  builder.set_output(emit_resample(builder, std::move(resample), builder.input(0), builder.output().shape));
+  return true;
+}
+
+/// A slice if the indices are evenly spaced, else a table.
+View gather_known(ScheduleBuilder& builder, const View& x, size_t axis, const std::vector<int64_t>& indices) {
+  std::vector<int32_t> positions;
+  for (const int64_t index : indices) {
+    if (index < -x.shape[axis] || index >= x.shape[axis])
+      fail("{}: index {} is outside an axis of size {}", builder.node().title(), index, x.shape[axis]);
+    positions.push_back(static_cast<int32_t>(index < 0 ? index + x.shape[axis] : index));
+  }
+  const auto count = static_cast<int64_t>(positions.size());
+  const int32_t step = count > 1 ? positions[1] - positions[0] : 1;
+  if (std::ranges::adjacent_find(positions, [&](int32_t a, int32_t b) { return b - a != step; }) == positions.end())
+    return x.sliced(axis, positions[0], count, step);
+
+  Resample resample{std::vector<Taps>(x.rank())};
+  resample.axes[axis] = {1, std::move(positions)};
+  Shape shape = x.shape;
+  shape[axis] = count;
+  return emit_resample(builder, std::move(resample), x, shape);
+}
+
+bool lower_gather(ScheduleBuilder& builder) {
+  const View x = builder.input(0);
+  const Shape& shape = builder.output().shape;
+  const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", 0), x.rank());
+  if (const Tensor& known = builder.inputs()[1].value; known && x.shape[axis] <= INT32_MAX) {
+    builder.set_output(builder.reshape(gather_known(builder, x, axis, to_vector<int64_t>(known)), shape));
+    return true;
+  }
+
+  // The indices' axes take the place of `axis`.
+  View data = x, indices = builder.input(1);
+  data.strides.erase(data.strides.begin() + axis);
+  data.strides.insert(data.strides.begin() + axis, indices.rank(), 0);
+  indices.strides.insert(indices.strides.begin(), axis, 0);
+  indices.strides.resize(shape.size(), 0);
+  data.shape = indices.shape = shape;
+  const Tensor& table = builder.inputs()[0].value;
+  const bool narrows = table && table.type() == DataType::float32 && builder.real_type() == DataType::float16 &&
+                       largest_magnitude(table) <= 2048;  // beyond that float16 skips whole numbers
+  const View y = builder.allocate(narrows ? DataType::float16 : builder.type_after(x), shape);
+  builder.set_output(builder.emit(Gather{x.shape[axis], x.strides[axis]}, {data, indices}, y));
+  return true;
+}
+
+bool lower_gather_elements(ScheduleBuilder& builder) {
+  const View x = builder.input(0);
+  const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", 0), x.rank());
+  View data = x;
+  data.shape = builder.output().shape;
+  data.strides[axis] = 0;
+  const View y = builder.allocate(builder.type_after(x), data.shape);
+  builder.set_output(builder.emit(Gather{x.shape[axis], x.strides[axis]}, {data, builder.input(1)}, y));
+  return true;
+}
+
+}  // namespace
+
+void add_indexing_rules(Rules& rules) {
+  rules["Gather"] = lower_gather;
+  rules["GatherElements"] = lower_gather_elements;
+  rules["Pad"] = rules["Resize"] = rules["Tile"] = lower_resample;
+}
+
+}  // namespace ingot

@@ -1,0 +1,105 @@
+// Operators that only move elements. Most become views, and the rest copies that fusion or aliasing then removes.
+#include <algorithm>
+#include <numeric>
+
+#include "core/half.h"
+#include "core/shape.h"
+#include "lower/rules/rules.h"
+
+namespace ingot {
+namespace {
+
+bool lower_reshape(ScheduleBuilder& builder) {
+  builder.set_output(builder.reshape(builder.input(0), builder.output().shape));
+  return true;
+}
+
+bool lower_expand(ScheduleBuilder& builder) {
+  builder.set_output(builder.input(0).broadcast(builder.output().shape));
+  return true;
+}
+
+bool lower_transpose(ScheduleBuilder& builder) {
+  const View x = builder.input(0);
+  std::vector<int64_t> reversed(x.rank());
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  std::vector<size_t> order;
+  for (const int64_t axis : builder.node().get<std::vector<int64_t>>("perm", reversed))
+    order.push_back(resolve_axis(axis, x.rank()));
+  builder.set_output(x.transposed(order));
+  return true;
+}
+
+bool lower_slice(ScheduleBuilder& builder) {
+  View x = builder.input(0);
+  const std::vector<Range> ranges = ranges_of(builder.node(), builder.inputs());
+  for (size_t axis = 0; axis < ranges.size(); ++axis)
+    x = x.sliced(axis, ranges[axis].start, ranges[axis].count, ranges[axis].step);
+  builder.set_output(x);
+  return true;
+}
+
+bool lower_split(ScheduleBuilder& builder) {
+  const View x = builder.input(0);
+  const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", 0), x.rank());
+  int64_t start = 0;
+  for (size_t i = 0; i < builder.node().outputs.size(); ++i) {
+    const int64_t count = builder.output(i).shape[axis];
+    builder.set_output(x.sliced(axis, start, count), i);
+    start += count;
+  }
+  return true;
+}
+
+bool lower_concat(ScheduleBuilder& builder) {
+  std::vector<View> parts;
+  for (size_t i = 0; i < builder.inputs().size(); ++i)
+    if (element_count(builder.inputs()[i].shape) > 0) parts.push_back(builder.input(i));
+  const View& largest = *std::ranges::max_element(parts, {}, &View::size);
+  const size_t axis = resolve_axis(builder.node().get<int64_t>("axis"), largest.rank());
+
+  DataType type = builder.type_after(largest);
+  for (const View& part : parts) {
+    const Tensor& known = builder.schedule().storage[part.storage].constant;
+    if (part.type == DataType::float32 && !(known && largest_magnitude(known) <= Half::kMax)) type = part.type;
+  }
+  const View whole = builder.allocate_like(largest, type, builder.output().shape);
+  int64_t start = 0;
+  for (const View& part : parts) {
+    builder.copy(part, whole.sliced(axis, start, part.shape[axis]));
+    start += part.shape[axis];
+  }
+  builder.set_output(whole);
+  return true;
+}
+
+/// DepthToSpace and SpaceToDepth are one copy between [N, C, H, b, W, b] views of the deep and the wide image.
+bool lower_block_shuffle(ScheduleBuilder& builder) {
+  const View x = builder.input(0);
+  const View y = builder.allocate_channels_last(builder.type_after(x), builder.output().shape);
+  const bool to_space = builder.node().op == "DepthToSpace";
+  const View &deep = to_space ? x : y, &wide = to_space ? y : x;
+  const int64_t b = builder.node().get<int64_t>("blocksize"), n = x.shape[0], c = wide.shape[1], h = deep.shape[2],
+                w = deep.shape[3];
+  const View blocks = builder.node().get<std::string>("mode", "DCR") == "DCR"
+                          ? deep.reshaped({n, b, b, c, h, w})->transposed({0, 3, 4, 1, 5, 2})
+                          : deep.reshaped({n, c, b, b, h, w})->transposed({0, 1, 4, 2, 5, 3});
+  const View pixels = *wide.reshaped(blocks.shape);
+  builder.copy(to_space ? blocks : pixels, to_space ? pixels : blocks);
+  builder.set_output(y);
+  return true;
+}
+
+}  // namespace
+
+void add_movement_rules(Rules& rules) {
+  for (const char* op : {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}) rules[op] = lower_reshape;
+  rules["Concat"] = lower_concat;
+  rules["DepthToSpace"] = rules["SpaceToDepth"] = lower_block_shuffle;
+  rules["Expand"] = lower_expand;
+  rules["Slice"] = lower_slice;
+  rules["Split"] = lower_split;
+  rules["Transpose"] = lower_transpose;
+}
+
+}  // namespace ingot

@@ -1,0 +1,130 @@
+// Reductions, softmax and the norms.
+#include <numeric>
+
+#include "core/shape.h"
+#include "lower/formula.h"
+#include "lower/rules/rules.h"
+
+namespace ingot {
+namespace {
+
+using Transform = Symbol (*)(Symbol);
+
+Symbol square(Symbol x) { return x * x; }
+
+std::vector<size_t> axes_from(size_t first, size_t rank) {
+  std::vector<size_t> axes(rank - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+View emit_transform(ScheduleBuilder& builder, const View& x, Transform transform) {
+  if (!transform) return x;
+  Formula f(builder, x.shape);
+  f.widen();
+  return f.emit(transform(f.read(x)));
+}
+
+View emit_reduction(ScheduleBuilder& builder, const View& x, Reduction reduction) {
+  Shape shape = x.shape;
+  for (const size_t axis : reduction.axes) shape[axis] = 1;
+  const bool grows = reduction.kind == Reduction::Kind::sum || reduction.kind == Reduction::Kind::product;
+  const View y = builder.allocate_like(x, grows ? DataType::float32 : builder.type_after(x), shape);
+  return builder.emit(std::move(reduction), {x}, y);
+}
+
+Rule reduce(Reduction::Kind kind, Transform before = nullptr, Transform after = nullptr) {
+  return [=](ScheduleBuilder& builder) {
+    if (!is_real(builder)) return false;
+    const std::vector<size_t> axes = builder.node().op.starts_with("Global")
+                                         ? axes_from(2, builder.inputs()[0].shape.size())
+                                         : reduced_axes_of(builder.node(), builder.inputs());
+    if (axes.empty()) return false;
+    const View y = emit_reduction(builder, emit_transform(builder, builder.input(0), before), {kind, axes});
+    builder.set_output(builder.reshape(emit_transform(builder, y, after), builder.output().shape));
+    return true;
+  };
+}
+
+View emit_normalization(ScheduleBuilder& builder, const View& x, Normalization normalization) {
+  // Only logarithms can be as large as their input.
+  const DataType type =
+      normalization.kind == Normalization::Kind::log_softmax ? builder.type_after(x) : builder.real_type();
+  return builder.emit(std::move(normalization), {x}, builder.allocate_like(x, type, x.shape));
+}
+
+size_t axis_of(const ScheduleBuilder& builder) {
+  return resolve_axis(builder.node().get<int64_t>("axis", -1), builder.output().shape.size());
+}
+
+Rule softmax(Normalization::Kind kind) {
+  return [=](ScheduleBuilder& builder) {
+    if (!is_real(builder)) return false;
+    builder.set_output(emit_normalization(builder, builder.input(0), {kind, {axis_of(builder)}}));
+    return true;
+  };
+}
+
+/// Multiplies by the node's second input and adds its third. `per_channel` aligns them with axis 1.
+bool finish_norm(ScheduleBuilder& builder, const View& normalized, bool per_channel) {
+  Formula f(builder, normalized.shape);
+  auto parameter = [&](size_t index) {
+    if (!per_channel) return f.input(index);
+    Shape shape(normalized.rank() - 1, 1);
+    shape[0] = normalized.shape[1];
+    const Tensor& known = builder.inputs()[index].value;
+    return known ? f.constant(known.reshaped(shape)) : f.read(*builder.input(index).reshaped(shape));
+  };
+  const Symbol scaled = f.read(normalized) * parameter(1);
+  builder.set_output(f.emit(builder.node().has_input(2) ? scaled + parameter(2) : scaled));
+  return true;
+}
+
+float epsilon_of(const ScheduleBuilder& builder) { return builder.node().get<float>("epsilon", 1e-5f); }
+
+Rule layer_norm(Normalization::Kind kind) {
+  return [=](ScheduleBuilder& builder) {
+    if (!is_real(builder) || !builder.has_one_output()) return false;
+    const View x = builder.input(0);
+    return finish_norm(
+        builder, emit_normalization(builder, x, {kind, axes_from(axis_of(builder), x.rank()), epsilon_of(builder)}),
+        false);
+  };
+}
+
+/// Also InstanceNormalization, whose groups are single channels.
+bool lower_group_norm(ScheduleBuilder& builder) {
+  const View x = builder.input(0);
+  if (!is_real(builder) || builder.inputs()[1].shape != Shape{x.shape[1]}) return false;
+  const int64_t groups = builder.node().get<int64_t>("num_groups", x.shape[1]);
+  Shape grouped = x.shape;
+  grouped[1] /= groups;
+  grouped.insert(grouped.begin() + 1, groups);
+  const View y = builder.allocate_like(x, builder.real_type(), x.shape);
+  builder.emit(Normalization{Normalization::Kind::standardize, axes_from(2, grouped.size()), epsilon_of(builder)},
+               {*x.reshaped(grouped)}, *y.reshaped(grouped));
+  return finish_norm(builder, y, true);
+}
+
+}  // namespace
+
+void add_reduction_rules(Rules& rules) {
+  using enum Reduction::Kind;
+  rules["GlobalAveragePool"] = rules["ReduceMean"] = reduce(mean);
+  rules["GlobalMaxPool"] = rules["ReduceMax"] = reduce(max);
+  rules["ReduceL1"] = reduce(sum, abs);
+  rules["ReduceL2"] = reduce(sum, square, sqrt);
+  rules["ReduceLogSum"] = reduce(sum, nullptr, log);
+  rules["ReduceMin"] = reduce(min);
+  rules["ReduceProd"] = reduce(product);
+  rules["ReduceSum"] = reduce(sum);
+  rules["ReduceSumSquare"] = reduce(sum, square);
+
+  rules["GroupNormalization"] = rules["InstanceNormalization"] = lower_group_norm;
+  rules["LayerNormalization"] = layer_norm(Normalization::Kind::standardize);
+  rules["LogSoftmax"] = softmax(Normalization::Kind::log_softmax);
+  rules["RMSNormalization"] = layer_norm(Normalization::Kind::rms);
+  rules["Softmax"] = softmax(Normalization::Kind::softmax);
+}
+
+}  // namespace ingot

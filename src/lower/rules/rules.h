@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "lower/schedule_builder.h"
+
+namespace ingot {
+
+/// Turns the builder's node into views and steps. If it gives false, the node runs by its reference kernel.
+/// The node has passed its shape rule, and its tensors are not empty, bar a Concat's.
+using Rule = std::function<bool(ScheduleBuilder&)>;
+using Rules = std::map<std::string, Rule, std::less<>>;
+
+void add_convolution_rules(Rules& rules);
+void add_elementwise_rules(Rules& rules);
+void add_indexing_rules(Rules& rules);
+void add_matrix_rules(Rules& rules);
+void add_movement_rules(Rules& rules);
+void add_reduction_rules(Rules& rules);
+
+/// Emits a convolution of `input` to `output_shape`, choosing its arithmetic and copying the input if need be.
+View emit_convolution(ScheduleBuilder& builder, Convolution convolution, const View& input, const Shape& output_shape);
+
+/// Whether the node's first input is float32 or float16, as anchors need.
+inline bool is_real(const ScheduleBuilder& builder) {
+  return computed_as(builder.inputs()[0].type) == DataType::float32;
+}
+
+}  // namespace ingot

@@ -1,0 +1,130 @@
+#include "lower/schedule_builder.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "core/shape.h"
+
+namespace ingot {
+
+View ScheduleBuilder::add_storage(Storage storage, DataType type, const Shape& shape) {
+  storage.whole = {static_cast<StorageId>(schedule_.storage.size()), type, 0, shape, dense_strides(shape)};
+  storage.bytes = element_count(shape) * size_of(type);
+  return schedule_.storage.emplace_back(std::move(storage)).whole;
+}
+
+void ScheduleBuilder::add_input(const std::string& name, const TensorType& type, size_t binding) {
+  views_[name] = add_storage({.kind = Storage::Kind::input, .binding = binding}, type.type, type.shape);
+}
+
+void ScheduleBuilder::add_output(const std::string& name, const Operand& operand) {
+  node_ = nullptr;
+  const View to =
+      add_storage({.kind = Storage::Kind::output, .binding = schedule_.outputs.size()}, operand.type, operand.shape);
+  schedule_.outputs.push_back(operand);
+  copy(view_of(name, operand), to);
+}
+
+void ScheduleBuilder::begin(const Node& node, const std::vector<Operand>& inputs, const std::vector<Operand>& outputs) {
+  node_ = &node;
+  inputs_ = &inputs;
+  outputs_ = &outputs;
+}
+
+bool ScheduleBuilder::has_one_output() const {
+  return node_->has_output(0) &&
+         std::all_of(node_->outputs.begin() + 1, node_->outputs.end(), std::mem_fn(&std::string::empty));
+}
+
+View ScheduleBuilder::view_of(const std::string& name, const Operand& operand) {
+  return operand.value ? constant(operand.value) : views_.at(name);
+}
+
+View ScheduleBuilder::constant(const Tensor& value) {
+  View view = add_storage({.kind = Storage::Kind::constant, .constant = value}, value.type(), value.shape());
+  // A constant then broadcasts over a batch of 1 as over any other, and one kernel serves both.
+  for (size_t axis = 0; axis < view.rank(); ++axis)
+    if (view.shape[axis] == 1) view.strides[axis] = 0;
+  return view;
+}
+
+View ScheduleBuilder::allocate(DataType type, const Shape& shape, std::vector<size_t> order) {
+  if (order.empty()) {
+    order.resize(shape.size());
+    std::iota(order.begin(), order.end(), 0);
+  }
+  Shape stored;
+  for (const size_t axis : order) stored.push_back(shape[axis]);
+  const bool is_image = order == std::vector<size_t>{0, 2, 3, 1};
+  if (is_image) stored.back() = round_up(stored.back(), backend_.channel_alignment());
+  View view = add_storage({}, type, stored).transposed(inverse_order(order));
+  view.shape = shape;
+  return schedule_.storage.back().whole = view;
+}
+
+View ScheduleBuilder::allocate_like(const View& model, DataType type, const Shape& shape) {
+  const bool has_layout = model.rank() == shape.size() && std::ranges::count(model.strides, 0) == 0;
+  return allocate(type, shape, has_layout ? model.axis_order() : std::vector<size_t>{});
+}
+
+DataType ScheduleBuilder::type_after(const View& view) const {
+  return view.type == DataType::float16 ? real_type_ : view.type;
+}
+
+void ScheduleBuilder::emit(Step step) {
+  if (node_) step.layers = {node_->name.empty() ? node_->outputs.front() : node_->name};
+  if (step.as<Opaque>() || step.output().size() > 0) schedule_.steps.push_back(std::move(step));
+}
+
+View ScheduleBuilder::emit(Anchor anchor, std::vector<View> inputs, const View& output) {
+  emit({.anchor = std::move(anchor),
+        .inputs = std::move(inputs),
+        .epilogue = {{{.function = Function::anchor, .type = computed_as(output.type)}}},
+        .outputs = {output}});
+  return output;
+}
+
+View ScheduleBuilder::copy(const View& from, const View& to) {
+  emit(copy_step(from, to));
+  return to;
+}
+
+View ScheduleBuilder::dense(const View& view, DataType type) {
+  return view.is_dense() && view.type == type ? view : copy(view, allocate(type, view.shape));
+}
+
+View ScheduleBuilder::channels_last(const View& view) {
+  const DataType type = type_after(view);
+  if (View same = view.with_regular_strides(); type == view.type && same.is_channels_last()) return same;
+  return copy(view, allocate_channels_last(type, view.shape));
+}
+
+View ScheduleBuilder::reshape(const View& view, const Shape& shape) {
+  if (const std::optional<View> same = view.reshaped(shape)) return *same;
+  if (shape.size() == 4 && view.axis_order().back() != view.rank() - 1) {  // a channel shuffle stays channels-last
+    View image = allocate_channels_last(type_after(view), shape);
+    if (const std::optional<View> target = image.reshaped(view.shape)) {
+      copy(view, *target);
+      return image;
+    }
+  }
+  return *copy(view, allocate(type_after(view), view.shape)).reshaped(shape);
+}
+
+float largest_magnitude(const Tensor& tensor) {
+  // Magnitudes order as their bits do. Separate lanes let the compiler use vectors.
+  constexpr int64_t kLanes = 16;
+  std::array<int32_t, kLanes> largest{};
+  const float* values = tensor.data<float>();
+  auto raise = [&](int64_t lane, float value) {
+    largest[lane] = std::max(largest[lane], std::bit_cast<int32_t>(value) & INT32_MAX);
+  };
+  int64_t i = 0;
+  for (; i + kLanes <= tensor.size(); i += kLanes)
+    for (int64_t lane = 0; lane < kLanes; ++lane) raise(lane, values[i + lane]);
+  for (; i < tensor.size(); ++i) raise(0, values[i]);
+  return std::bit_cast<float>(std::ranges::max(largest));
+}
+
+}  // namespace ingot

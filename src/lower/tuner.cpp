@@ -1,0 +1,133 @@
+#include "lower/tuner.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "core/digest.h"
+#include "lower/describe.h"
+#include "lower/race.h"
+
+namespace ingot {
+namespace {
+
+/// The tactics that begin at one step.
+struct Menu {
+  std::vector<Tactic> tactics;
+  /// The most steps that one of them covers.
+  size_t reach = 1;
+  std::string key;
+  int64_t batch = 1;
+  bool is_timed = false;
+
+  const Tactic* named(const std::optional<std::string>& name) const {
+    const auto found = std::ranges::find(tactics, name.value_or(""), &Tactic::name);
+    return found == tactics.end() ? nullptr : &*found;
+  }
+  std::vector<const Tactic*> promising() const {
+    std::vector<const Tactic*> list;
+    for (const Tactic& tactic : tactics)
+      if (tactic.promising) list.push_back(&tactic);
+    return list;
+  }
+};
+
+Menu menu_at(const Schedule& schedule, size_t index, Backend& backend, size_t workspace_limit) {
+  const Step& step = schedule.steps[index];
+  if (const auto* opaque = step.as<Opaque>())
+    return {{{.name = opaque->on_device ? "custom" : "reference", .workspace_bytes = opaque->workspace_bytes}}};
+
+  Menu menu{backend.tactics(schedule, index)};
+  std::erase_if(menu.tactics, [&](const Tactic& tactic) { return tactic.workspace_bytes > workspace_limit; });
+  const auto plain = std::ranges::find(menu.tactics, 1, &Tactic::covers);
+  if (plain == menu.tactics.end()) fail("no tactic can run '{}'", describe({&step, 1}).name);
+  plain->promising = true;
+
+  for (const Tactic& tactic : menu.tactics) menu.reach = std::max(menu.reach, tactic.covers);
+  Digest digest;
+  digest.add(INGOT_VERSION).add(backend.identity());
+  for (size_t i = 0; i < menu.reach; ++i) digest.add(signature(schedule.steps[index + i]));
+  menu.key = digest.hex();
+  menu.batch = step.output().shape.empty() ? 1 : step.output().shape[0];
+  return menu;
+}
+
+/// Marks the steps that have a choice to make and no record of it, and those that their longer tactics compete with.
+void mark_for_timing(std::vector<Menu>& steps, TuningRecords& records) {
+  size_t contested_until = 0;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    Menu& step = steps[i];
+    step.is_timed =
+        i < contested_until || (step.promising().size() > 1 && !step.named(records.find_timed(step.key, step.batch)));
+    if (step.is_timed) contested_until = std::max(contested_until, i + step.reach);
+  }
+}
+
+/// Times the marked steps, and records the cheapest cover.
+void time_tactics(const Schedule& schedule, const std::vector<Menu>& steps, Backend& backend, TuningRecords& records,
+                  const TunerSettings& settings) {
+  std::map<std::pair<std::string, int64_t>, size_t> first_alike;
+  std::vector<const Tactic*> contenders;
+  for (size_t i = 0; i < steps.size(); ++i)
+    if (steps[i].is_timed && first_alike.emplace(std::pair(steps[i].key, steps[i].batch), i).second)
+      std::ranges::copy(steps[i].promising(), std::back_inserter(contenders));
+  if (contenders.empty()) return;
+  compile_tactics(contenders, backend, settings.progress);
+
+  Race race(schedule, backend);
+  std::map<size_t, std::vector<double>> times;
+  for (const auto& [key, index] : first_alike) {
+    times[index] = race.run(index, steps[index].promising());
+    if (settings.progress) settings.progress({"tuning", times.size(), first_alike.size()});
+  }
+
+  std::vector<double> cost_from(steps.size() + 1);
+  for (size_t i = steps.size(); i-- > 0;) {
+    cost_from[i] = cost_from[i + 1];
+    if (!steps[i].is_timed) continue;
+    const std::vector<const Tactic*> tactics = steps[i].promising();
+    std::vector<double> costs = times[first_alike[{steps[i].key, steps[i].batch}]];
+    costs.resize(tactics.size(), std::numeric_limits<double>::infinity());
+    for (size_t t = 0; t < tactics.size(); ++t) costs[t] += cost_from[i + tactics[t]->covers];
+    const auto best = std::ranges::min_element(costs);
+    cost_from[i] = *best;
+    records.add_timed(steps[i].key, steps[i].batch, tactics[best - costs.begin()]->name);
+  }
+}
+
+const Tactic& choose(const Menu& step, TuningRecords& records, bool was_tuned) {
+  if (step.tactics.size() == 1) return step.tactics.front();
+  const Tactic* recorded =
+      step.named(was_tuned ? records.find_timed(step.key, step.batch) : records.find_nearest(step.key, step.batch));
+  if (recorded) return *recorded;
+  const Tactic& guess = *step.promising().front();
+  records.add_guess(step.key, step.batch, guess.name);
+  return guess;
+}
+
+}  // namespace
+
+void compile_tactics(const std::vector<const Tactic*>& tactics, Backend& backend,
+                     const std::function<void(const Progress&)>& progress) {
+  std::vector<std::string> sources;
+  for (const Tactic* tactic : tactics)
+    if (tactic->source) sources.push_back(tactic->source());
+  backend.compile(sources, progress);
+}
+
+std::vector<Tactic> choose_tactics(const Schedule& schedule, Backend& backend, TuningRecords& records,
+                                   const TunerSettings& settings) {
+  std::vector<Menu> steps;
+  for (size_t i = 0; i < schedule.steps.size(); ++i)
+    steps.push_back(menu_at(schedule, i, backend, settings.workspace_limit));
+  if (settings.time_tactics) {
+    mark_for_timing(steps, records);
+    time_tactics(schedule, steps, backend, records, settings);
+  }
+  std::vector<Tactic> chosen;
+  for (size_t i = 0; i < steps.size(); i += chosen.back().covers)
+    chosen.push_back(choose(steps[i], records, settings.time_tactics));
+  return chosen;
+}
+
+}  // namespace ingot

@@ -1,0 +1,62 @@
+// Needs NVRTC, but no GPU.
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "backend/cuda/backend.h"
+#include "backend/cuda/compiler.h"
+#include "backend/harness.h"
+
+namespace ingot::cuda {
+namespace {
+
+class KernelFamilies : public testing::TestWithParam<Target> {
+ protected:
+  void SetUp() override {
+    try {
+      require_compiler();
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+};
+
+/// The kernel's file and, as one file holds several, its anchor and whether it is split or fused.
+std::string variety_of(const Step& step, const Tactic& tactic, const std::string& source) {
+  const size_t name = source.rfind("#include \"") + 10;
+  return fmt::format("{} {} {} {}", source.substr(name, source.size() - name - 2), step.anchor.index(), tactic.covers,
+                     tactic.name.find("split") != std::string::npos);
+}
+
+TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
+  const auto backend = create_backend(GetParam());
+  std::set<std::string> varieties, files;
+  for (const DataType real_type : {DataType::float16, DataType::float32})
+    for (const test::KernelCase& each : test::kernel_cases()) {
+      const Schedule schedule = test::lower_case(each.graph(), *backend, real_type);
+      for (size_t i = 0; i < schedule.steps.size(); ++i)
+        for (const Tactic& tactic : backend->tactics(schedule, i)) {
+          const std::string source = tactic.source(), variety = variety_of(schedule.steps[i], tactic, source);
+          if (!varieties.insert(getenv("ALL") ? variety + each.name + char('a' + int(real_type)) : variety).second)
+            continue;
+          const Compiled compiled = compile(source, GetParam());
+          EXPECT_THAT(compiled.code, testing::StartsWith("\177ELF"));
+          EXPECT_EQ(compiled.warnings, "") << each.name << ": " << tactic.name;
+          files.insert(variety.substr(0, variety.find(' ')));
+        }
+    }
+  for (const KernelFile& file : kernel_files()) {
+    const bool is_kernel = std::string_view(file.text).find("run(PARAMETER") != std::string_view::npos;
+    const bool is_for_target = GetParam().has_wgmma() || std::string_view(file.name) != "conv_wgmma.cuh";
+    EXPECT_EQ(files.contains(file.name), is_kernel && is_for_target) << file.name;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cuda, KernelFamilies,
+                         testing::Values(Target{75, 40, 64 * 1024}, Target{87, 16, 163 * 1024},
+                                         Target{89, 128, 99 * 1024}, Target{90, 132, 227 * 1024},
+                                         Target{120, 170, 99 * 1024}),
+                         [](const auto& info) { return info.param.name(); });
+
+}  // namespace
+}  // namespace ingot::cuda

@@ -1,0 +1,30 @@
+#include "backend/cuda/backend.h"
+#include "backend/cuda/gpu.h"
+#include "backend/harness.h"
+#include "support/gpu.h"
+
+namespace ingot::cuda {
+namespace {
+
+class GpuKernels : public testing::TestWithParam<size_t> {
+ protected:
+  void SetUp() override { SKIP_WITHOUT_GPU(); }
+
+  static void check(const std::string& architecture, DataType real_type) {
+    const auto backend = create_backend(open_processor(0), {.use_cache = false, .architecture = architecture});
+    EXPECT_FALSE(test::check_every_tactic(test::kernel_cases()[GetParam()].graph(), *backend, real_type).empty());
+  }
+};
+
+TEST_P(GpuKernels, Float16) { check("", DataType::float16); }
+TEST_P(GpuKernels, Float32) { check("", DataType::float32); }
+TEST_P(GpuKernels, AsTuring) { check("compute_75", DataType::float16); }
+TEST_P(GpuKernels, AsAmpere) {
+  if (static_cast<Gpu&>(*open_processor(0)).target().capability < 80) GTEST_SKIP() << "the GPU is older";
+  check("compute_80", DataType::float16);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cuda, GpuKernels, testing::Range<size_t>(0, test::kernel_cases().size()), test::case_name);
+
+}  // namespace
+}  // namespace ingot::cuda

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "lower/backend.h"
+#include "support/graph_builder.h"
+
+namespace ingot::test {
+
+/// A small graph that leads to the steps under test.
+struct KernelCase {
+  std::string name;
+  /// Gives the graph's outputs.
+  std::function<std::vector<std::string>(GraphBuilder&)> define;
+
+  Graph graph() const;
+};
+
+/// The cases that every backend runs. Sizes are chosen to leave tails on vectors and tiles.
+const std::vector<KernelCase>& kernel_cases();
+
+/// The name of a case's test.
+inline constexpr auto case_name = [](const auto& info) { return kernel_cases()[info.param].name; };
+
+Schedule lower_case(const Graph& graph, const Backend& backend, DataType real_type);
+
+/// Runs the graph until every tactic of every step has had a turn, each time in poisoned memory, and expects the
+/// reference's outputs. Gives the names of the tactics that ran.
+std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend, DataType real_type);
+
+}  // namespace ingot::test

@@ -1,0 +1,265 @@
+#include "backend/harness.h"
+
+namespace ingot::test {
+namespace {
+
+using Names = std::vector<std::string>;
+using Cases = std::vector<KernelCase>;
+using std::string;
+
+constexpr int64_t kOne = 1;
+
+/// Changes nothing, but keeps `image` a channels-last activation, as it would be inside a network. Without it the
+/// kernel before writes straight to the output, planar and in float32.
+string inside(GraphBuilder& g, const string& image) {
+  return g.add("MaxPool", {image}, {{"kernel_shape", Ints{1, 1}}});
+}
+
+Attributes padded(int64_t pad, int64_t stride = 1, int64_t group = 1) {
+  return {{"pads", Ints{pad, pad, pad, pad}}, {"strides", Ints{stride, stride}}, {"group", group}};
+}
+
+KernelCase convolution(const string& name, const Shape& input, const Shape& weights, const Attributes& attributes) {
+  return {name, [=](GraphBuilder& g) {
+            return Names{inside(g, g.add("Relu", {g.conv(g.input(input), weights, attributes)}))};
+          }};
+}
+
+/// One operator on one input, with constant further inputs.
+KernelCase single(const string& name, const string& op, const Shape& input, const Attributes& attributes,
+                  const std::vector<Tensor>& parameters = {}, DataType type = DataType::float32) {
+  return {name, [=](GraphBuilder& g) {
+            const string x = g.input(input, type);
+            Names inputs{input.size() == 4 && type == DataType::float32 ? inside(g, x) : x};
+            for (const Tensor& parameter : parameters) inputs.push_back(parameter ? g.constant(parameter) : "");
+            return Names{g.add(op, inputs, attributes)};
+          }};
+}
+
+Cases convolution_cases() {
+  return {
+      convolution("pointwise", {2, 136, 9, 11}, {250, 136, 1, 1}, {}),
+      convolution("three_by_three", {3, 72, 13, 10}, {93, 72, 3, 3}, padded(1)),
+      convolution("strided_and_lopsided", {2, 27, 17, 14}, {40, 27, 3, 2},
+                  {{"strides", Ints{2, 3}}, {"pads", Ints{0, 2, 1, 0}}}),
+      convolution("dilated", {1, 13, 19, 15}, {7, 13, 3, 3}, {{"dilations", Ints{3, 2}}, {"pads", Ints{3, 2, 3, 2}}}),
+      convolution("two_groups", {2, 96, 7, 9}, {80, 48, 3, 3}, padded(1, 1, 2)),
+      convolution("narrow_groups", {1, 64, 9, 9}, {64, 4, 3, 3}, padded(1, 2, 16)),
+      convolution("channel_multiplier", {2, 5, 8, 9}, {15, 1, 3, 3}, padded(1, 1, 5)),
+      convolution("depthwise", {2, 43, 11, 13}, {43, 1, 3, 3}, padded(1, 1, 43)),
+      convolution("depthwise_strided", {1, 24, 15, 12}, {24, 1, 5, 5}, padded(2, 2, 24)),
+      convolution("depthwise_dilated", {1, 16, 12, 12}, {16, 1, 3, 3},
+                  {{"group", int64_t{16}}, {"dilations", Ints{2, 1}}, {"pads", Ints{2, 1, 2, 1}}}),
+      convolution("stem_of_one_channel", {2, 1, 21, 35}, {20, 1, 5, 5}, {}),
+      convolution("patches", {2, 3, 17, 24}, {24, 3, 8, 8}, padded(0, 8)),
+      {"stem_and_pooling",
+       [](GraphBuilder& g) {
+         const string y = g.add("Relu", {g.conv(g.input({2, 3, 61, 75}), {61, 3, 7, 7}, padded(3, 2))});
+         return Names{g.add(
+             "MaxPool", {y},
+             {{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}, {"ceil_mode", kOne}})};
+       }},
+      {"many_tiles_with_a_residual",
+       [](GraphBuilder& g) {
+         const string x = inside(g, g.input({3, 32, 101, 97}));
+         return Names{inside(g, g.add("Relu", {g.add("Add", {g.conv(x, {32, 32, 1, 1}), x})}))};
+       }},
+      {"shortcut",
+       [](GraphBuilder& g) {
+         const string main = g.conv(g.input({2, 200, 6, 7}), {64, 200, 1, 1}),
+                      shortcut = g.conv(g.input({2, 72, 11, 13}), {64, 72, 1, 1}, padded(0, 2));
+         return Names{inside(g, g.add("Relu", {g.add("Add", {main, shortcut})}))};
+       }},
+      {"depthwise_then_pointwise",
+       [](GraphBuilder& g) {
+         const string y = g.add(
+             "Clip", {g.conv(g.input({2, 40, 13, 15}), {40, 1, 3, 3}, padded(1, 1, 40)), g.scalar(0), g.scalar(6)});
+         return Names{inside(g, g.conv(y, {24, 40, 1, 1}))};
+       }},
+      {"into_a_concatenation",
+       [](GraphBuilder& g) {
+         const string x = g.input({1, 8, 9, 7}), first = g.conv(x, {13, 8, 1, 1});
+         const string gated = g.add("Mul", {first, g.add("Sigmoid", {first})});
+         return Names{inside(
+             g, g.add("Concat", {gated, g.add("PRelu", {g.conv(x, {19, 8, 3, 3}, padded(1)), g.random({19, 1, 1})})},
+                      {{"axis", kOne}}))};
+       }},
+      {"one_dimensional",
+       [](GraphBuilder& g) { return Names{g.conv(g.input({2, 10, 45}), {12, 10, 5}, {{"pads", Ints{2, 1}}})}; }},
+      {"transposed",
+       [](GraphBuilder& g) {
+         const Attributes attributes{{"strides", Ints{2, 3}},
+                                     {"pads", Ints{1, 0, 1, 2}},
+                                     {"output_padding", Ints{1, 0}},
+                                     {"group", int64_t{2}}};
+         return Names{g.add("ConvTranspose", {g.input({2, 12, 5, 6}), g.random({12, 3, 4, 3}, 0.3f), g.random({6})},
+                            attributes)};
+       }},
+  };
+}
+
+KernelCase attention(const string& name, const Shape& queries, int64_t keys, bool has_mask) {
+  return {name, [=](GraphBuilder& g) {
+            // Heads are split from rows of features, as in a model. The Tanh makes them activations.
+            auto heads = [&](int64_t length, const Ints& order) {
+              return g.add("Transpose",
+                           {g.add("Tanh", {g.input({queries[0], length, queries[1], queries[3]}, DataType::float16)})},
+                           {{"perm", order}});
+            };
+            auto half = [&](float value) { return g.constant(make_scalar(value).cast(DataType::float16)); };
+            string scores = g.add(
+                "Mul", {g.add("MatMul", {heads(queries[2], {0, 2, 1, 3}), heads(keys, {0, 2, 3, 1})}), half(0.25f)});
+            if (has_mask) scores = g.add("Add", {scores, g.input({queries[0], 1, 1, keys}, DataType::float16)});
+            const string mixed = g.add("MatMul", {g.add("Softmax", {scores}), heads(keys, {0, 2, 1, 3})});
+            return Names{g.add("Transpose", {mixed}, {{"perm", Ints{0, 2, 1, 3}}})};
+          }};
+}
+
+Cases matrix_cases() {
+  return {
+      {"fully_connected",
+       [](GraphBuilder& g) {
+         return Names{
+             g.add("Gemm", {g.input({3, 2090}), g.random({37, 2090}, 0.02f), g.random({37})}, {{"transB", kOne}})};
+       }},
+      {"dense_with_gelu",
+       [](GraphBuilder& g) {
+         return Names{g.add("Gelu", {g.add("Add", {g.add("MatMul", {g.input({2, 35, 20}), g.random({20, 30}, 0.2f)}),
+                                                   g.random({30})})})};
+       }},
+      {"batched_product",
+       [](GraphBuilder& g) { return Names{g.add("MatMul", {g.input({2, 3, 37, 523}), g.input({3, 523, 29})})}; }},
+      {"product_of_halves",
+       [](GraphBuilder& g) {
+         return Names{g.add("Gemm", {g.input({70, 40}, DataType::float16), g.input({45, 40}, DataType::float16)},
+                            {{"transB", kOne}, {"alpha", 0.5f}})};
+       }},
+      attention("attention", {2, 3, 131, 64}, 150, false),
+      attention("masked_attention", {2, 2, 19, 20}, 45, true),
+  };
+}
+
+Cases window_cases() {
+  const Attributes window{
+      {"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}, {"ceil_mode", kOne}};
+  Attributes counting = window;
+  counting["count_include_pad"] = kOne;
+  return {
+      single("max_pooling", "MaxPool", {2, 19, 14, 11}, window),
+      single("average_pooling", "AveragePool", {2, 19, 14, 11}, window),
+      single("padded_average_pooling", "AveragePool", {1, 16, 14, 12}, counting),
+      single("wide_pooling", "MaxPool", {1, 8, 20, 20}, {{"kernel_shape", Ints{13, 13}}, {"pads", Ints{6, 6, 6, 6}}}),
+      single("dilated_pooling", "AveragePool", {1, 5, 12, 13},
+             {{"kernel_shape", Ints{2, 3}}, {"dilations", Ints{3, 2}}, {"pads", Ints{1, 2, 1, 2}}}),
+      single("local_response", "LRN", {2, 21, 5, 7}, {{"size", int64_t{5}}, {"alpha", 0.5f}, {"bias", 2.0f}}),
+      single("even_local_response", "LRN", {1, 8, 3, 3}, {{"size", int64_t{4}}, {"alpha", 0.5f}, {"beta", 0.6f}}),
+  };
+}
+
+Cases reduction_cases() {
+  auto axes = [](const Ints& values) { return std::vector{make_vector(values)}; };
+  auto affine = [](int64_t size) { return std::vector{random_tensor({size}, 1), random_tensor({size}, 2)}; };
+  return {
+      single("global_average", "GlobalAveragePool", {3, 77, 7, 9}, {}),
+      single("sum_of_rows", "ReduceSum", {5, 3, 1001}, {}, axes({2})),
+      single("maximum_of_columns", "ReduceMax", {67, 5, 3}, {{"keepdims", int64_t{0}}}, axes({0, 2})),
+      single("minimum_of_all", "ReduceMin", {3, 50, 41}, {}),
+      single("product", "ReduceProd", {9, 4, 7}, {}, axes({1})),
+      single("euclidean_norm", "ReduceL2", {2, 13, 5, 6}, {}, axes({1})),
+      single("softmax_of_classes", "Softmax", {3, 1001}, {}),
+      single("softmax_of_pixels", "Softmax", {2, 2, 9, 11}, {{"axis", kOne}}),
+      single("softmax_down_columns", "LogSoftmax", {2, 130, 9}, {{"axis", kOne}}),
+      single("layer_norm", "LayerNormalization", {2, 7, 200}, {}, affine(200)),
+      single("long_rms_norm", "RMSNormalization", {2, 40003}, {}, {random_tensor({40003}, 1)}),
+      single("instance_norm", "InstanceNormalization", {2, 11, 23, 19}, {}, affine(11)),
+      single("group_norm", "GroupNormalization", {2, 12, 5, 7}, {{"num_groups", int64_t{3}}}, affine(12)),
+  };
+}
+
+Cases movement_cases() {
+  auto scales = [](float down, float across) {
+    return std::vector{Tensor(), make_vector<float>({1, 1, down, across})};
+  };
+  const Tensor pads = make_vector<int64_t>({0, 0, 2, 1, 0, 3, 1, 2});
+  return {
+      single("nearest_resize", "Resize", {2, 11, 5, 7}, {}, scales(2, 3)),
+      single("linear_resize", "Resize", {1, 16, 9, 7}, {{"mode", string("linear")}}, scales(1.7f, 0.6f)),
+      {"cubic_resize",
+       [=](GraphBuilder& g) {
+         return Names{inside(g, g.add("Resize", {inside(g, g.input({1, 12, 6, 5})), "", g.constant(scales(2, 2)[1])},
+                                      {{"mode", string("cubic")}}))};
+       }},
+      single("constant_padding", "Pad", {2, 9, 5, 6}, {}, {pads, make_scalar(1.5f)}),
+      single("reflected_bytes", "Pad", {1, 4, 5, 6}, {{"mode", string("reflect")}}, {pads}, DataType::uint8),
+      single("tiling", "Tile", {3, 5}, {}, {make_vector<int64_t>({2, 3})}, DataType::int64),
+      single("reversed_slice", "Slice", {4, 9, 10}, {},
+             {make_vector<int64_t>({7, 1}), make_vector<int64_t>({0, 9}), make_vector<int64_t>({1, 2}),
+              make_vector<int64_t>({-2, 3})}),
+      single("transposition", "Transpose", {3, 37, 41}, {{"perm", Ints{0, 2, 1}}}),
+      single("depth_to_space", "DepthToSpace", {2, 20, 3, 5}, {{"blocksize", int64_t{2}}, {"mode", string("CRD")}}),
+      single("known_gather", "Gather", {6, 7, 5}, {{"axis", kOne}}, {make_tensor<int64_t>({2, 2}, {4, -1, 0, 4})}),
+      {"embedding",
+       [](GraphBuilder& g) { return Names{g.add("Gather", {g.random({9, 44}), g.input({2, 13}, DataType::int64)})}; }},
+      {"gather_elements",
+       [](GraphBuilder& g) {
+         return Names{g.add("GatherElements", {g.input({5, 6}), g.input({4, 11}, DataType::int32)}, {{"axis", kOne}})};
+       }},
+      {"channel_shuffle",
+       [](GraphBuilder& g) {
+         const string groups = g.add("Reshape", {inside(g, g.input({2, 22, 5, 3})), g.ints({2, 2, 11, 5, 3})});
+         const string shuffled =
+             g.add("Reshape", {g.add("Transpose", {groups}, {{"perm", Ints{0, 2, 1, 3, 4}}}), g.ints({2, 22, 5, 3})});
+         const Names halves = g.add_many("Split", {shuffled}, {{"axis", kOne}, {"num_outputs", int64_t{2}}}, 2);
+         return Names{inside(g, halves[0]), inside(g, halves[1])};
+       }},
+      {"conversions",
+       [](GraphBuilder& g) {
+         auto cast = [&](DataType from, int64_t to) { return g.add("Cast", {g.input({3, 19}, from)}, {{"to", to}}); };
+         return Names{cast(DataType::uint8, 1), cast(DataType::int64, 10), cast(DataType::float32, 6),
+                      cast(DataType::int32, 9), cast(DataType::float16, 1)};
+       }},
+  };
+}
+
+Cases elementwise_cases() {
+  return {
+      {"activations",
+       [](GraphBuilder& g) {
+         const string x = g.input({3, 67}, DataType::float16), y = g.input({5, 43});
+         Names outputs;
+         for (const char* op :
+              {"Abs",   "Ceil",           "Celu",        "Cos",       "Elu",       "Erf",      "Exp",
+               "Floor", "Gelu",           "HardSigmoid", "HardSwish", "LeakyRelu", "Mish",     "Neg",
+               "Round", "Selu",           "Sigmoid",     "Sign",      "Sin",       "Softplus", "Softsign",
+               "Tanh",  "ThresholdedRelu"})
+           outputs.push_back(g.add(op, {y}));
+         for (const char* op : {"Erf", "Gelu", "Sigmoid"}) outputs.push_back(g.add(op, {x}));
+         const string positive = g.add("Add", {g.add("Abs", {y}), g.scalar(0.1f)});
+         for (const char* op : {"Log", "Reciprocal", "Sqrt"}) outputs.push_back(g.add(op, {positive}));
+         outputs.push_back(g.add("Pow", {positive, y}));
+         return outputs;
+       }},
+      {"broadcasting",
+       [](GraphBuilder& g) {
+         const string a = g.input({2, 1, 5, 7}), b = g.input({3, 1, 7}), c = g.input({5, 1});
+         return Names{g.add("Where", {g.add("Less", {a, c}), g.add("Max", {a, b}),
+                                      g.add("Div", {g.add("Sub", {b, c}), g.scalar(3)})}),
+                      g.add("Equal", {g.add("Min", {a, c}), c})};
+       }},
+  };
+}
+
+}  // namespace
+
+const std::vector<KernelCase>& kernel_cases() {
+  static const Cases all = [] {
+    Cases cases;
+    for (const Cases& family : {convolution_cases(), matrix_cases(), window_cases(), reduction_cases(),
+                                movement_cases(), elementwise_cases()})
+      cases.insert(cases.end(), family.begin(), family.end());
+    return cases;
+  }();
+  return all;
+}
+
+}  // namespace ingot::test

@@ -1,0 +1,97 @@
+// What lowering makes of a graph, on a GPU that need not be there.
+#include <gmock/gmock.h>
+
+#include "backend/cuda/backend.h"
+#include "backend/harness.h"
+#include "lower/describe.h"
+#include "lower/placement.h"
+
+namespace ingot {
+namespace {
+
+using test::GraphBuilder;
+using test::Ints;
+using testing::ElementsAre;
+
+const Attributes kOnChannels{{"axis", int64_t{1}}};
+
+Schedule lowered(const Graph& graph) {
+  return test::lower_case(graph, *cuda::create_backend({90, 132, 227 * 1024}), DataType::float16);
+}
+
+std::vector<std::string> kinds(const Graph& graph) {
+  std::vector<std::string> found;
+  for (const Step& step : lowered(graph).steps) found.push_back(describe({&step, 1}).kind);
+  return found;
+}
+
+/// A channels-last activation.
+std::string features(GraphBuilder& g) { return g.conv(g.input({2, 3, 9, 9}), {16, 3, 2, 2}); }
+
+TEST(Fusion, BiasResidualActivationAndOutputConversionJoinTheConvolution) {
+  GraphBuilder g;
+  const std::string x = features(g), sum = g.add("Add", {g.conv(x, {16, 16, 1, 1}), x});
+  EXPECT_THAT(kinds(g.finish({g.add("Mul", {sum, g.add("Sigmoid", {sum})})})),
+              ElementsAre("convolution 2x2", "convolution 1x1"));
+}
+
+TEST(Fusion, NestedConcatenationsCopyNothingEvenOfPartsThatOthersRead) {
+  GraphBuilder g;
+  const std::string x = features(g),
+                    inner = g.add("Concat", {x, g.add("Relu", {g.conv(x, {8, 16, 1, 1})})}, kOnChannels);
+  const std::string outer = g.add("Concat", {g.conv(inner, {8, 24, 1, 1}), inner}, kOnChannels);
+  EXPECT_THAT(kinds(g.finish({g.conv(outer, {4, 32, 3, 3})})),
+              ElementsAre("convolution 2x2", "convolution 1x1", "convolution 1x1", "convolution 3x3"));
+}
+
+TEST(Fusion, TheTransposesOfAChannelsLastModelCancel) {
+  GraphBuilder g;
+  std::string x = g.input({1, 9, 9, 3});
+  for (const int64_t channels : {3, 8})
+    x = g.add("Relu",
+              {g.add("Transpose", {g.conv(g.add("Transpose", {x}, {{"perm", Ints{0, 3, 1, 2}}}), {8, channels, 3, 3})},
+                     {{"perm", Ints{0, 2, 3, 1}}})});
+  EXPECT_THAT(kinds(g.finish({x})), ElementsAre("convolution 3x3", "convolution 3x3"));
+}
+
+TEST(Fusion, ShapeArithmeticLeavesNoSteps) {
+  GraphBuilder g;
+  const std::string x = features(g), batch = g.add("Slice", {g.add("Shape", {x}), g.ints({0}), g.ints({1})});
+  EXPECT_THAT(kinds(g.finish({g.add("Reshape", {x, g.add("Concat", {batch, g.ints({-1})}, {{"axis", int64_t{0}}})})})),
+              ElementsAre("convolution 2x2"));
+}
+
+TEST(Fusion, ExportedAttentionBecomesOneStep) {
+  GraphBuilder g;
+  const std::string packed = g.add("MatMul", {g.input({2, 10, 16}, DataType::float16),
+                                              g.constant(test::random_tensor({16, 48}, 1).cast(DataType::float16))});
+  const std::vector<std::string> parts = g.add_many("Split", {g.add("Reshape", {packed, g.ints({2, 10, 6, 8})})},
+                                                    {{"axis", int64_t{2}}, {"num_outputs", int64_t{3}}}, 3);
+  auto half = [&](float value) { return g.constant(make_scalar(value).cast(DataType::float16)); };
+  auto heads = [&](size_t part, const Ints& order) { return g.add("Transpose", {parts[part]}, {{"perm", order}}); };
+  const std::string scores = g.add("MatMul", {g.add("Mul", {heads(0, {0, 2, 1, 3}), half(0.5f)}),
+                                              g.add("Mul", {heads(1, {0, 2, 3, 1}), half(0.5f)})});
+  const std::string p = g.add("Softmax", {g.add("Add", {scores, g.input({2, 1, 1, 10}, DataType::float16)})});
+  const Graph graph =
+      g.finish({g.add("MatMul", {g.add("Where", {g.add("IsNaN", {p}), half(0), p}), heads(2, {0, 2, 1, 3})})});
+  ASSERT_THAT(kinds(graph), ElementsAre("convolution 1x1", "attention"));
+  EXPECT_EQ(lowered(graph).steps[1].as<Attention>()->scale, 0.25f);
+}
+
+TEST(Placement, AChainOfAnyLengthNeedsTwoActivations) {
+  GraphBuilder g;
+  std::string x = features(g);
+  for (int i = 0; i < 9; ++i) x = g.conv(x, {16, 16, 1, 1});
+  const Schedule schedule = lowered(g.finish({x}));
+  EXPECT_EQ(place_memory(schedule, std::vector<Tactic>(schedule.steps.size())).bytes,
+            2 * (2 * 16 * 8 * 8 * sizeof(Half)));
+}
+
+TEST(Views, ReshapeOnlyWhereTheStridesAllow) {
+  const View image{0, DataType::float32, 0, {2, 6, 3, 4}, {96, 1, 32, 8}};
+  EXPECT_EQ(image.reshaped({2, 2, 3, 12})->strides, (Shape{96, 3, 1, 8}));
+  EXPECT_FALSE(image.reshaped({2, 72}));
+}
+
+}  // namespace
+}  // namespace ingot
