@@ -1,0 +1,26 @@
+#!/bin/bash
+# Makes build/venv, and installs into it the Python packages of the named groups: test, demo, lint.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+declare -A groups=(
+  # The tests' list of unsupported node cases is for exactly this onnx.
+  [test]="onnx==1.22.0 numpy pillow opencv-python-headless pytest"
+  [demo]="onnx==1.22.0 numpy pillow huggingface_hub safetensors scikit-image"
+  [lint]="ruff==0.17.8 mypy==2.5.0"
+)
+venv=build/venv
+
+if [[ ! -x $venv/bin/pip ]]; then
+  python3 -c 'import ensurepip' 2>/dev/null || scripts/install-system-packages.sh python
+  python3 -m venv "$venv"
+fi
+
+for group in "$@"; do
+  record=$venv/installed-$group
+  [[ -f $record && $(<"$record") == "${groups[$group]}" ]] && continue
+  read -r -a packages <<<"${groups[$group]}"
+  echo "About to install into $venv: ${packages[*]}"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "${packages[@]}"
+  echo "${groups[$group]}" >"$record"
+done
