@@ -16,7 +16,7 @@ from torch import nn
 Inputs = dict[str, NDArray[Any]]
 
 
-class Positional(nn.Module):
+class Positional(nn.Module):  # type: ignore[misc, unused-ignore]
     """Calls a network with named inputs, and picks tensors from the dictionary that it returns."""
 
     def __init__(self, network: nn.Module, inputs: list[str], outputs: list[str]) -> None:

@@ -14,12 +14,16 @@
 #include "import/onnx/import.h"
 #include "import/onnx/model.pb.h"
 #include "import/onnx/tensors.h"
+#include "ingot/engine.h"
 #include "ops/evaluate.h"
+#include "support/test_device.h"
 
 namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr int kShards = 16;
 
 /// Gives a model's outputs, in order, for the inputs in a data set's folder.
 using Runner = std::function<std::vector<Tensor>(const fs::path& model, const fs::path& data)>;
@@ -127,6 +131,19 @@ TEST_F(NodeCases, OnTheReference) {
     return evaluate(graph, load_inputs(graph.inputs, data));
   });
 }
+
+TEST_P(NodeCases, OnAnEngine) {
+  run_shard(GetParam(), kShards, [](const fs::path& model, const fs::path& data) {
+    const Engine engine = Engine::open(
+        model, {.device = test::test_device(), .precision = Precision::fp32, .tune = false, .use_cache = false});
+    const Tensors results = engine.create_context().run(load_inputs(engine.inputs(), data));
+    std::vector<Tensor> outputs;
+    for (const Binding& output : engine.outputs()) outputs.push_back(results.at(output.name));
+    return outputs;
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Shard, NodeCases, testing::Range(0, kShards));
 
 }  // namespace
 }  // namespace ingot
