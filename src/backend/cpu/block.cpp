@@ -43,9 +43,10 @@ void convert_row(const Block& from, const Block& to, int64_t count) {
   }
 }
 
+/// Elements are moved by memcpy, as they are not really of the type `Bits`.
 template <class Bits>
 void move_elements(const Block from, const Block to, int64_t rows, int64_t columns) {
-  constexpr int64_t kBytes = sizeof(Bits);
+  constexpr int64_t kBytes = sizeof(Bits), kGroup = 4;
   for (int64_t row = 0; row < rows; ++row) {
     const char* source = static_cast<const char*>(from.data) + row * from.pitch * kBytes;
     char* target = static_cast<char*>(to.data) + row * to.pitch * kBytes;
@@ -53,9 +54,15 @@ void move_elements(const Block from, const Block to, int64_t rows, int64_t colum
       std::memcpy(target, source, columns * kBytes);
       continue;
     }
+    int64_t i = 0;
+    if (from.stride == 0 && to.stride == 1) {
+      Bits value;
+      std::memcpy(&value, source, kBytes);
+      const Bits group[kGroup] = {value, value, value, value};
+      for (; i + kGroup <= columns; i += kGroup) std::memcpy(target + i * kBytes, group, sizeof(group));
+    }
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < columns; ++i)
-      std::memcpy(target + i * to.stride * kBytes, source + i * from.stride * kBytes, kBytes);
+    for (; i < columns; ++i) std::memcpy(target + i * to.stride * kBytes, source + i * from.stride * kBytes, kBytes);
   }
 }
 

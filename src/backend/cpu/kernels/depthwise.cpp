@@ -26,7 +26,8 @@ class DepthwiseKernel : public Kernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     constexpr int64_t kPixelGrain = 8;
-    const Partition deep = Partition::at_most(output_.channels, kRegionElements / kPixelGrain, kMostLanes);
+    static_assert(DepthwiseRow::kMostChannels * kPixelGrain <= kRegionElements);
+    const Partition deep = Partition::at_most(output_.channels, DepthwiseRow::kMostChannels, kMostLanes);
     const Partition across = Partition::at_most(output_.width, kRegionElements / deep.largest(), kPixelGrain);
     machine_->pool.for_each(output_.batch * output_.height, [&](int64_t row) {
       for (int64_t z = 0; z < deep.count(); ++z)

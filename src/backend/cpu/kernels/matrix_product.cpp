@@ -94,14 +94,20 @@ class AttentionKernel : public Kernel {
     machine_->routines.elementwise(operation)(arguments, rows, pitch, out, pitch);
   }
 
+  /// x = exp(x - largest)
+  void exp_below(const PerQuery& largest, int64_t rows, int64_t pitch, float* x) const {
+    compute(Operation::sub, {Argument{x, pitch, 1}, Argument{largest.data(), 0, 1}}, rows, pitch, x);
+    compute(Operation::exp, {Argument{x, 0, 1}}, 1, rows * pitch, x);
+  }
+
   void attend(const Addresses& addresses, int64_t head, int64_t row, int64_t count) const {
     const Routines& routines = machine_->routines;
     const int64_t depth = inputs_[kQueries].columns(), features = inputs_[kValues].columns();
     alignas(64) float queries[kMostFeatures * kWidestPanel], sums[kMostFeatures * kWidestPanel];
     alignas(64) float scores[kRegionElements], mask[kRegionElements];
-    PerQuery largest, totals{}, ones, factors;
+    PerQuery largest, totals{}, factors;
     largest.fill(std::numeric_limits<float>::lowest());
-    ones.fill(1);
+
     factors.fill(scale_);
 
     const int64_t pitch =
@@ -122,13 +128,12 @@ class AttentionKernel : public Kernel {
 
       factors = largest;
       routines.fold(Fold::max, {scores, pitch}, keys, pitch, {}, largest.data());
-      const Statistics centred{.centre = largest.data()};
       if (block > 0) {
-        routines.rescale(Rescale::exponential, {factors.data(), 0}, 1, pitch, centred, ones.data(), {factors.data()});
+        exp_below(largest, 1, pitch, factors.data());
         compute(Operation::mul, {panel(sums), per_query(factors)}, features, pitch, sums);
         compute(Operation::mul, {per_query(totals), per_query(factors)}, 1, pitch, totals.data());
       }
-      routines.rescale(Rescale::exponential, {scores, pitch}, keys, pitch, centred, ones.data(), {scores, pitch});
+      exp_below(largest, keys, pitch, scores);
       routines.fold(Fold::sum, {scores, pitch}, keys, pitch, {}, totals.data());
       multiply(routines, inputs_[kValues].at(addresses, head * keys_ + first, 0).transposed(), features, keys, scores,
                pitch, sums, block > 0);

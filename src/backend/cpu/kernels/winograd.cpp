@@ -13,6 +13,11 @@ using Pair = Window2d::Pair;
 /// The transforms take this many channels at a time.
 constexpr int64_t kTransformChannels = 64;
 
+/// The transforms jump from row to row of an image, which hardware does not foresee.
+void prefetch(const float* first, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLineFloats) __builtin_prefetch(first + i);
+}
+
 /// The weight of a filter's tap in one position of its transform, along one axis.
 double filter_coefficient(int64_t tile, int64_t position, int64_t size, int64_t tap) {
   if (position == tile - 1) return tap == size - 1 ? 1 : 0;
@@ -188,6 +193,9 @@ class WinogradConvolution : public Kernel {
         for (int64_t x = 0; x < columns.count; ++x)
           pixels[columns.first + x] = corner + input_.offset(0, y, x) + channel;
         input_transforms_[1](pixels, channels, halfway[y][0], kTransformChannels);
+        for (int64_t x = columns.count;
+             x < std::min(columns.count + layout_.outputs[1], input_.width - columns.position); ++x)
+          prefetch(corner + input_.offset(0, y, x) + channel, channels);
       }
       std::ranges::fill(pixels, kZeros);
       for (int64_t x = 0; x < width; ++x) {
@@ -236,6 +244,8 @@ class WinogradConvolution : public Kernel {
       const int64_t pixel = (at.image * output_.height + top + y) * output_.width + left;
       epilogue_.produce(addresses, {pixel, columns, first, channels}, [&](const Destination& out) {
         output_transforms_[1]({halfway[y][0], kTransformChannels}, channels, bias_.data<float>() + first, columns, out);
+        for (int64_t x = columns; x < std::min(2 * columns, output_.width - left); ++x)
+          prefetch(out.data + x * out.pitch, channels);
       });
     }
   }

@@ -56,7 +56,8 @@ void over_block(const std::array<Argument, 3>& arguments, int64_t rows, int64_t 
   const Argument a = arguments[0], b = arguments[1], c = arguments[2];
   for (int64_t row = 0; row < rows; ++row) {
     int64_t done = 0;
-    if constexpr (kOperation == Operation::sigmoid || kOperation == Operation::silu || kOperation == Operation::gelu) {
+    if constexpr (kOperation == Operation::exp || kOperation == Operation::sigmoid || kOperation == Operation::silu ||
+                  kOperation == Operation::gelu) {
       const int64_t groups = columns * a.step / (4 * kLanes);
       over_long_row<kOperation>(a.data + row * a.pitch, groups, out + row * out_pitch);
       done = groups * 4 * kLanes;

@@ -65,9 +65,15 @@ HWY_INLINE Vector erf(Vector x) {
   return hn::IfThenElse(hn::Abs(x) < splat(1), near_zero, hn::CopySign(splat(1) - erfc(hn::Abs(x)), x));
 }
 
+/// x Phi(x) is max(x, 0) - |x| Phi(-|x|), and the logarithm of Phi is nearly a parabola. The absolute error is 2e-7.
 HWY_INLINE Vector gelu(Vector x) {
-  const Vector tail = splat(0.5f) * erfc(hn::Abs(x) * splat(0.707106781f));
-  return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
+  const Vector t = at_most(hn::Abs(x), splat(6));
+  const Vector log2_phi = polynomial(t, -0.999999352f, -1.1511367f, -0.458969852f, -0.0531510864f, 0.00791633545f,
+                                     -0.000720496412f, 2.76645062e-05f);
+  const Vector biased = log2_phi + splat(kExponentBias), fraction = log2_phi - (biased - splat(kExponentBias));
+  const Vector mantissa =
+      polynomial(fraction, 1.0f, 0.693146978f, 0.24022242f, 0.0555073377f, 0.0096715204f, 0.00132647461f);
+  return hn::NegMulAdd(t * power_of_two(biased), mantissa, at_least(x, splat(0)));
 }
 
 /// For functions that are rare in networks, and hard to get right over their whole range.

@@ -4,7 +4,6 @@ namespace ingot::cpu::HWY_NAMESPACE {
 
 /// The sums, a row of the panel and an element of A must all fit: 6 x 2 + 2 + 1 of 16, or 6 x 4 + 4 + 1 of 32.
 constexpr int kTileVectors = (kRegisters - 1) / (PanelProduct::kTileRows + 1);
-constexpr int64_t kLineFloats = 16;
 
 /// A walk through memory that is about to be needed, a little at a time.
 struct Prefetcher {

@@ -14,6 +14,9 @@ inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 /// Of any instruction set.
 inline constexpr int64_t kMostLanes = 16, kWidestPanel = 64;
 
+/// In a line of the cache.
+inline constexpr int64_t kLineFloats = 16;
+
 /// Rows of contiguous floats, `pitch` apart.
 struct Rows {
   const float* data = nullptr;
@@ -57,6 +60,8 @@ struct PanelProduct {
 
 /// Some pixels of one output row of a depthwise convolution.
 struct DepthwiseRow {
+  static constexpr int64_t kMostChannels = 768;
+
   int64_t pixels = 0, channels = 0;
   /// Pixel 0 of each input row that the window meets.
   Rows input;

@@ -24,42 +24,45 @@ HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel, 
 }
 
 /// A run of pixels. One row of weights sits in registers, and each input is loaded once for all the sums that it is in.
+/// At an edge of the image the inputs are found through a table, which points at zeros for those in the padding.
 template <int kSize, int kStride, bool kAtEdge>
-HWY_NOINLINE void depthwise_run(const DepthwiseRow& given, int64_t first_pixel, const Destination& destination) {
+HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel, const Destination& out) {
   constexpr int kInputs = (kDepthwisePixels - 1) * kStride + kSize;
-  const DepthwiseRow row = given;
-  const Destination out = destination;
   const int64_t first_x = row.x + first_pixel * kStride, pixels = row.pixels - first_pixel;
-  uint32_t inside = 0;
-  if constexpr (kAtEdge)
-    for (int i = 0; i < kInputs; ++i) inside |= uint32_t{first_x + i >= 0 && first_x + i < row.width} << i;
+  const int64_t rows = row.rows, pixel_pitch = row.pixel_pitch, channels = row.channels;
+  alignas(64) static constexpr float kZeros[DepthwiseRow::kMostChannels] = {};
 
-  for (int64_t channel = 0; channel + kLanes <= row.channels; channel += kLanes) {
+  const float* table[kSize][kInputs];
+  if constexpr (kAtEdge)
+    for (int64_t i = 0, x = first_x; i < kInputs; ++i, ++x) {
+      const bool is_inside = x >= 0 && x < row.width;
+      const float* const top = is_inside ? row.input.data + x * pixel_pitch : kZeros;
+      for (int64_t y = 0; y < rows; ++y) table[y][i] = top + (is_inside ? y * row.input.pitch : 0);
+    }
+
+  for (int64_t channel = 0; channel + kLanes <= channels; channel += kLanes) {
     Vector sums[kDepthwisePixels];
     INGOT_UNROLL for (Vector& sum : sums) sum = load(row.bias + channel);
     const float* weights = row.weights + channel * row.taps;
-    for (int64_t y = 0; y < row.rows; ++y, weights += kSize * kLanes) {
+    int64_t at = first_x * pixel_pitch + channel;
+    for (int64_t y = 0; y < rows; ++y, weights += kSize * kLanes, at += row.input.pitch) {
       Vector taps[kSize];
       INGOT_UNROLL for (int tap = 0; tap < kSize; ++tap) taps[tap] = load(weights + tap * kLanes);
-      int64_t at = y * row.input.pitch + first_x * row.pixel_pitch + channel;
-      INGOT_UNROLL for (int i = 0; i < kInputs; ++i, at += row.pixel_pitch) {
-        if (kAtEdge && (inside >> i & 1) == 0) continue;
-        const Vector input = load(row.input.data + at);
+      INGOT_UNROLL for (int i = 0; i < kInputs; ++i) {
+        const Vector input = load(kAtEdge ? table[y][i] + channel : row.input.data + at + i * pixel_pitch);
         INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
           if (const int tap = i - pixel * kStride; tap >= 0 && tap < kSize) add_product(sums[pixel], input, taps[tap]);
         }
       }
     }
-    INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
-      if (!kAtEdge || pixel < pixels) finish(sums[pixel], out, first_pixel + pixel, channel, Whole{});
-    }
+    finish_vectors(sums, kAtEdge ? pixels : kDepthwisePixels, out, first_pixel, channel);
   }
 }
 
 /// Gives whether the row has this window.
 template <int kSize, int kStride>
 bool depthwise_of(const DepthwiseRow& row, const Destination& out) {
-  if (row.size != kSize || row.stride != kStride || row.dilation != 1) return false;
+  if (row.size != kSize || row.stride != kStride || row.dilation != 1 || row.rows > kSize) return false;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels) {
     const int64_t x = row.x + pixel * kStride;
     const bool is_inside =
