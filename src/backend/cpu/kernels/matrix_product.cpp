@@ -69,7 +69,7 @@ class AttentionKernel : public Kernel {
  public:
   AttentionKernel(SharedMachine machine, const Step& step)
       : machine_(std::move(machine)),
-        scale_(step.as<Attention>()->scale),
+        attention_(*step.as<Attention>()),
         inputs_(step.inputs.begin(), step.inputs.end()),
         queries_(step.inputs[0].shape[2]),
         keys_(step.inputs[1].shape[2]),
@@ -108,7 +108,7 @@ class AttentionKernel : public Kernel {
     PerQuery largest, totals{}, factors;
     largest.fill(std::numeric_limits<float>::lowest());
 
-    factors.fill(scale_);
+    factors.fill(attention_.scale);
 
     const int64_t pitch =
         pack_panel(routines, inputs_[kQueries].at(addresses, row, 0).transposed(), depth, count, queries);
@@ -138,12 +138,13 @@ class AttentionKernel : public Kernel {
       multiply(routines, inputs_[kValues].at(addresses, head * keys_ + first, 0).transposed(), features, keys, scores,
                pitch, sums, block > 0);
     }
+    if (attention_.zeroes_empty_rows) std::ranges::replace(totals, 0.0f, 1.0f);
     compute(Operation::div, {panel(sums), per_query(totals)}, features, pitch, sums);
     epilogue_.apply(addresses, {row, count, 0, features}, Block::of(sums, pitch).transposed());
   }
 
   SharedMachine machine_;
-  float scale_;
+  Attention attention_;
   std::vector<Matrix> inputs_;
   int64_t queries_, keys_;
   Epilogue epilogue_;

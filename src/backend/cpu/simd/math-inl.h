@@ -73,7 +73,7 @@ HWY_INLINE Vector gelu(Vector x) {
   const Vector biased = log2_phi + splat(kExponentBias), fraction = log2_phi - (biased - splat(kExponentBias));
   const Vector mantissa =
       polynomial(fraction, 1.0f, 0.693146978f, 0.24022242f, 0.0555073377f, 0.0096715204f, 0.00132647461f);
-  return hn::NegMulAdd(t * power_of_two(biased), mantissa, at_least(x, splat(0)));
+  return hn::NegMulAdd(t * power_of_two(biased), mantissa, x - at_most(x, splat(0)));
 }
 
 /// For functions that are rare in networks, and hard to get right over their whole range.

@@ -1,0 +1,167 @@
+#include <cstring>
+
+#include "backend/cpu/backend.h"
+#include "backend/harness.h"
+#include "lower/program.h"
+#include "support/allocations.h"
+#include "support/errors.h"
+
+namespace ingot::test {
+namespace {
+
+using Names = std::vector<std::string>;
+
+std::string inside(GraphBuilder& g, const std::string& image) {
+  return g.add("MaxPool", {image}, {{"kernel_shape", Ints{1, 1}}});
+}
+
+KernelCase convolution(const std::string& name, const Shape& input, const Shape& weights, const Ints& pads,
+                       int64_t stride = 1) {
+  const Attributes attributes{{"pads", pads}, {"strides", Ints{stride, stride}}, {"group", input[1] / weights[1]}};
+  return {name, [=](GraphBuilder& g) {
+            const std::string y = g.conv(g.input(input), weights, attributes);
+            return Names{inside(g, g.add("Clip", {y, g.scalar(-1), g.scalar(2)}))};
+          }};
+}
+
+/// Those of every backend, then those that reach the branches and limits of this one's kernels.
+const std::vector<KernelCase>& cases() {
+  static const std::vector<KernelCase> all = [] {
+    std::vector<KernelCase> list = {
+        convolution("five_by_five", {1, 19, 11, 14}, {35, 19, 5, 5}, {2, 2, 2, 2}),
+        convolution("one_by_seven", {2, 20, 5, 17}, {17, 20, 1, 7}, {0, 3, 0, 3}),
+        convolution("seven_by_one", {1, 20, 17, 5}, {17, 20, 7, 1}, {3, 0, 3, 0}),
+        convolution("one_by_three", {1, 9, 4, 9}, {70, 9, 1, 3}, {1, 1, 1, 1}),
+        convolution("five_by_one", {1, 9, 9, 4}, {8, 9, 5, 1}, {0, 0, 0, 0}),
+        convolution("padding_beyond_the_window", {1, 3, 2, 3}, {5, 3, 3, 3}, {9, 9, 9, 9}),
+        convolution("padded_pointwise", {1, 8, 3, 3}, {5, 8, 1, 1}, {0, 0, 1, 1}),
+        convolution("several_rounds_of_tiles", {2, 2, 140, 150}, {2, 2, 3, 3}, {1, 0, 0, 1}),
+        convolution("one_pixel", {1, 203, 1, 1}, {150, 203, 1, 1}, {0, 0, 0, 0}),
+        convolution("wide_depthwise", {1, 790, 3, 11}, {790, 1, 3, 3}, {1, 1, 1, 1}),
+        convolution("long_depthwise_rows", {1, 17, 4, 45}, {17, 1, 3, 3}, {0, 0, 1, 1}, 2),
+        convolution("depthwise_of_five", {1, 32, 6, 29}, {32, 1, 5, 5}, {2, 2, 2, 2}),
+        convolution("depthwise_of_seven", {1, 33, 5, 27}, {33, 1, 7, 7}, {3, 3, 3, 3}),
+        {"two_addends",
+         [](GraphBuilder& g) {
+           const std::string x = inside(g, g.input({1, 70, 7, 6}));
+           const std::string y = g.add("Add", {g.conv(x, {70, 70, 3, 3}, {{"pads", Ints{1, 1, 1, 1}}}), x});
+           return Names{inside(g, g.add("Relu", {g.add("Add", {y, inside(g, g.input({1, 70, 7, 6}))})}))};
+         }},
+        {"long_epilogue",
+         [](GraphBuilder& g) {
+           std::string y = g.input({7, 333});
+           for (int i = 0; i < 40; ++i)
+             y = g.add("Tanh", {g.add("Add", {y, g.random({i % 2 ? 7 : 1, i % 2 ? 1 : 333})})});
+           return Names{y};
+         }},
+        {"many_keys_with_the_first_masked_out",
+         [](GraphBuilder& g) {
+           const Tensor mask(DataType::float32, {900});
+           std::fill_n(mask.data<float>(), 500, -INFINITY);
+           const std::string scores = g.add("MatMul", {g.input({1, 2, 21, 5}), g.input({1, 2, 5, 900})});
+           return Names{g.add("MatMul",
+                              {g.add("Softmax", {g.add("Add", {scores, g.constant(mask)})}), g.input({1, 2, 900, 7})})};
+         }},
+    };
+    list.insert(list.begin(), kernel_cases().begin(), kernel_cases().end());
+    return list;
+  }();
+  return all;
+}
+
+/// A graph with the best guess for each step, ready to run.
+class Runnable {
+ public:
+  Runnable(const Graph& graph, Backend& backend, const std::vector<Tensor>& inputs) {
+    const Schedule schedule = lower_case(graph, backend, DataType::float32);
+    std::vector<Tactic> cover;
+    for (size_t i = 0; i < schedule.steps.size(); i += cover.back().covers)
+      cover.push_back(backend.tactics(schedule, i).front());
+    program_ = std::make_unique<Program>(schedule, cover, backend, constants_);
+    arena_ = allocate_host(program_->placement.bytes);
+    std::vector<void*> from, to;
+    for (const Tensor& input : inputs) from.push_back(input.data());
+    for (const TensorType& type : schedule.outputs) to.push_back(outputs.emplace_back(type.type, type.shape).data());
+    program_->locate(addresses_, arena_.get(), from, to);
+  }
+
+  void run() const {
+    for (const Program::Unit& unit : program_->units) unit.kernel->launch(addresses_, nullptr);
+  }
+
+  std::vector<Tensor> outputs;
+
+ private:
+  WeightCache constants_;
+  std::unique_ptr<Program> program_;
+  Memory arena_;
+  Addresses addresses_;
+};
+
+class CpuKernels : public testing::TestWithParam<size_t> {};
+
+TEST_P(CpuKernels, MatchTheReferenceOnEachInstructionSet) {
+  const Graph graph = cases()[GetParam()].graph();
+  for (const std::string& instruction_set : cpu::instruction_sets()) {
+    SCOPED_TRACE(instruction_set);
+    check_every_tactic(graph, *cpu::create_backend(3, instruction_set), DataType::float32);
+  }
+}
+
+TEST_P(CpuKernels, RepeatExactlyAndAllocateNothing) {
+  const Graph graph = cases()[GetParam()].graph();
+  std::vector<Tensor> inputs, first;
+  for (const GraphInput& input : graph.inputs)
+    inputs.push_back(random_tensor(input.shape, inputs.size()).cast(input.type));
+  const std::unique_ptr<Backend> backend = cpu::create_backend(2);
+  const Runnable runnable(graph, *backend, inputs);
+  runnable.run();
+  for (const Tensor& output : runnable.outputs) first.push_back(output.clone());
+
+  const int64_t before = allocations_so_far();
+  for (int i = 0; i < 3; ++i) runnable.run();
+  EXPECT_EQ(allocations_so_far(), before);
+  for (size_t i = 0; i < first.size(); ++i)
+    EXPECT_EQ(std::memcmp(runnable.outputs[i].data(), first[i].data(), first[i].bytes()), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(, CpuKernels, testing::Range<size_t>(0, cases().size()),
+                         [](const auto& info) { return cases()[info.param].name; });
+
+TEST(CpuFunctions, HoldOverTheWholeRange) {
+  std::vector<float> values = {NAN, INFINITY, -INFINITY, 0, 88.7f, -100, 0.5f, 2.5f, -3.5f};
+  for (float magnitude = 1e-42f; magnitude < 3e38f; magnitude *= 1.07f)
+    values.insert(values.end(), {magnitude, -magnitude});
+  const Tensor x = make_vector(values);
+  // Results that only approach 0 are judged by their absolute error.
+  const std::map<std::string, double> floors = {{"Ceil", 0},    {"Erf", 1e-44},      {"Exp", 1e-44}, {"Floor", 0},
+                                                {"Log", 0},     {"Relu", 0},         {"Round", 0},   {"Sigmoid", 1e-37},
+                                                {"Sin", 0},     {"Softplus", 1e-37}, {"Sqrt", 0},    {"Tanh", 1e-37},
+                                                {"Gelu", 2e-7}, {"Swish", 1e-35}};
+  for (const std::string& instruction_set : cpu::instruction_sets())
+    for (const auto& [op, floor] : floors) {
+      GraphBuilder g;
+      const Graph graph = g.finish({g.add(op, {g.input(x.shape())})});
+      const std::unique_ptr<Backend> backend = cpu::create_backend(1, instruction_set);
+      const Runnable runnable(graph, *backend, {x});
+      runnable.run();
+      const std::vector<double> got = to_vector<double>(runnable.outputs[0]);
+      const std::vector<double> expected = to_vector<double>(evaluate(graph, {{graph.inputs[0].name, x}})[0]);
+      for (size_t i = 0; i < got.size(); ++i) {
+        const bool is_close = std::isfinite(expected[i])
+                                  ? std::abs(got[i] - expected[i]) <= 1e-6 * std::abs(expected[i]) + floor
+                              : std::isnan(expected[i]) ? std::isnan(got[i])
+                                                        : got[i] == expected[i];
+        EXPECT_TRUE(is_close) << instruction_set << ": " << op << "(" << values[i] << ") is " << got[i] << ", not "
+                              << expected[i];
+        if (!is_close) break;
+      }
+    }
+}
+
+TEST(CpuBackend, NamesTheInstructionSetsThatItHas) {
+  EXPECT_ERROR(cpu::create_backend(1, "mmx"), cpu::instruction_sets().front());
+}
+
+}  // namespace
+}  // namespace ingot::test
