@@ -185,6 +185,10 @@ class Generator {
     require_rank(x, 2);
     const int64_t depth = shape(x).back(), rows = shape(x).end()[-2], outputs = channels();
     if (chance(20)) return add("MatMul", {x, swap_last_axes(add("Tanh", {partner(x)}))});
+    if (chance(25)) {
+      const char* equation = one_of({"...ik,...jk->...ji", "...ij,...ij->...i", "a...b,a...c->cab", "...ij,...kj"});
+      return add("Einsum", {x, add("Tanh", {partner(x)})}, {{"equation", equation}});
+    }
     if (chance(15)) return add("MatMul", {weights({outputs, rows}, rows + 1), x});
     if (chance(60)) return add("MatMul", {x, weights({depth, outputs}, depth + 1)});
     const Name matrix = add("Flatten", {x});
@@ -243,6 +247,10 @@ class Generator {
   Name cut(const Name& x) {
     const int64_t axis = axis_of(x), size = shape(x)[axis];
     if (chance(30)) return add("Split", {x}, {{"axis", axis}}, between(1, 3));
+    if (chance(15)) {
+      const int64_t count = between(1, 4), depth = between(1, 2);
+      return add("GatherND", {x, constant(make_tensor({count, depth}, several(count * depth, -2, 1)))});
+    }
     if (chance(30)) {
       const Shape sizes = several(between(0, 2), 1, 3);
       return add("Gather", {x, constant(make_tensor(sizes, several(element_count(sizes), -size, size)))},
@@ -279,7 +287,12 @@ class Generator {
 
   Name attend(const Name& x) {
     const Name queries = add("Tanh", {x}), keys = chance(50) ? x : partner(x), values = chance(50) ? x : partner(x);
-    if (chance(25)) return add("Attention", {queries, keys, values}, {{"is_causal", between(0, 1)}});
+    if (rank(x) >= 3 && chance(40)) {
+      const int64_t heads = between(1, 2), length = shape(x).end()[-2];
+      const Name mask = chance(50) ? weights({one_of<int64_t>({1, length}), length}) : "";
+      return add("Attention", {queries, keys, values, mask},
+                 {{"is_causal", between(0, 1)}, {"q_num_heads", heads}, {"kv_num_heads", heads}});
+    }
     Name scores = add("MatMul", {queries, swap_last_axes(keys)});
     if (chance(70)) scores = chance(50) ? add("Div", {scores, scalar(4)}) : add("Mul", {scores, scalar(0.25f)});
     if (chance(50)) scores = add("Add", {scores, partner(scores)});

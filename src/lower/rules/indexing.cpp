@@ -1,6 +1,7 @@
 // Operators that read their input through indices.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/shape.h"
 #include "core/types.h"
@@ -86,11 +87,26 @@ bool lower_gather_elements(ScheduleBuilder& builder) {
   return true;
 }
 
+/// With known indices, as exporters leave them where a mask is indexed by position, it is a gather of rows.
+bool lower_gather_nd(ScheduleBuilder& builder) {
+  const Tensor& indices = builder.inputs()[1].value;
+  const Shape& shape = builder.inputs()[0].shape;
+  if (!indices || element_count(shape) > INT32_MAX) return false;
+  const size_t indexed = builder.node().get<int64_t>("batch_dims", 0) + indices.shape().back();
+  const Tensor numbers(DataType::int32, Shape(shape.begin(), shape.begin() + indexed));
+  std::iota(numbers.data<int32_t>(), numbers.data<int32_t>() + numbers.size(), 0);
+  const std::vector<int64_t> picked = to_vector<int64_t>(evaluate(builder.node(), std::array{numbers, indices})[0]);
+  const View rows = builder.reshape(builder.input(0), {numbers.size(), element_count(shape) / numbers.size()});
+  builder.set_output(builder.reshape(gather_known(builder, rows, 0, picked), builder.output().shape));
+  return true;
+}
+
 }  // namespace
 
 void add_indexing_rules(Rules& rules) {
   rules["Gather"] = lower_gather;
   rules["GatherElements"] = lower_gather_elements;
+  rules["GatherND"] = lower_gather_nd;
   rules["Pad"] = rules["Resize"] = rules["Tile"] = lower_resample;
 }
 
