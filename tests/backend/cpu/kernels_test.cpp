@@ -54,6 +54,14 @@ const std::vector<KernelCase>& cases() {
              y = g.add("Tanh", {g.add("Add", {y, g.random({i % 2 ? 7 : 1, i % 2 ? 1 : 333})})});
            return Names{y};
          }},
+        {"attention_with_an_empty_row",
+         [](GraphBuilder& g) {
+           const std::string scores = g.add("MatMul", {g.input({1, 2, 3, 5}), g.input({1, 2, 5, 9})});
+           const std::string mask = g.constant(make_tensor<float>({3, 1}, {0, -INFINITY, 0}));
+           const std::string weights = g.add("Softmax", {g.add("Add", {scores, mask})});
+           const std::string guarded = g.add("Where", {g.add("IsNaN", {weights}), g.scalar(0), weights});
+           return Names{g.add("MatMul", {guarded, g.input({1, 2, 9, 7})})};
+         }},
         {"many_keys_with_the_first_masked_out",
          [](GraphBuilder& g) {
            const Tensor mask(DataType::float32, {900});

@@ -94,12 +94,6 @@ class AttentionKernel : public Kernel {
     machine_->routines.elementwise(operation)(arguments, rows, pitch, out, pitch);
   }
 
-  /// x = exp(x - largest)
-  void exp_below(const PerQuery& largest, int64_t rows, int64_t pitch, float* x) const {
-    compute(Operation::sub, {Argument{x, pitch, 1}, Argument{largest.data(), 0, 1}}, rows, pitch, x);
-    compute(Operation::exp, {Argument{x, 0, 1}}, 1, rows * pitch, x);
-  }
-
   void attend(const Addresses& addresses, int64_t head, int64_t row, int64_t count) const {
     const Routines& routines = machine_->routines;
     const int64_t depth = inputs_[kQueries].columns(), features = inputs_[kValues].columns();
@@ -129,17 +123,20 @@ class AttentionKernel : public Kernel {
       factors = largest;
       routines.fold(Fold::max, {scores, pitch}, keys, pitch, {}, largest.data());
       if (block > 0) {
-        exp_below(largest, 1, pitch, factors.data());
+        PerQuery unused{};
+        routines.exponentiate(factors.data(), 1, pitch, largest.data(), unused.data());
         compute(Operation::mul, {panel(sums), per_query(factors)}, features, pitch, sums);
         compute(Operation::mul, {per_query(totals), per_query(factors)}, 1, pitch, totals.data());
       }
-      exp_below(largest, keys, pitch, scores);
-      routines.fold(Fold::sum, {scores, pitch}, keys, pitch, {}, totals.data());
+      routines.exponentiate(scores, keys, pitch, largest.data(), totals.data());
       multiply(routines, inputs_[kValues].at(addresses, head * keys_ + first, 0).transposed(), features, keys, scores,
                pitch, sums, block > 0);
     }
-    if (attention_.zeroes_empty_rows) std::ranges::replace(totals, 0.0f, 1.0f);
+
     compute(Operation::div, {panel(sums), per_query(totals)}, features, pitch, sums);
+    for (int64_t query = 0; attention_.zeroes_empty_rows && query < count; ++query)
+      if (float zero = 0; !(totals[query] > 0))
+        copy_block(Block::of(&zero, 0, 0), Block::of(sums + query, pitch), features, 1);
     epilogue_.apply(addresses, {row, count, 0, features}, Block::of(sums, pitch).transposed());
   }
 

@@ -54,6 +54,7 @@ constexpr Routines kRoutines{
     .weighted_sum = weighted_sum,
     .fold = fold,
     .rescale = rescale,
+    .exponentiate = exponentiate,
 };
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

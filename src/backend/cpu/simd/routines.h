@@ -181,6 +181,8 @@ struct Routines {
   void (*fold)(Fold fold, Rows x, int64_t rows, int64_t columns, Statistics statistics, float* results);
   void (*rescale)(Rescale rescale, Rows x, int64_t rows, int64_t columns, Statistics statistics, const float* amount,
                   const Destination& out);
+  /// Makes each x of a panel exp(x - largest), and adds it to its column's total.
+  void (*exponentiate)(float* panel, int64_t rows, int64_t pitch, const float* largest, float* totals);
 };
 
 /// For each instruction set that this processor has, the best first.

@@ -83,4 +83,25 @@ void rescale(Rescale kind, Rows x, int64_t rows, int64_t columns, Statistics sta
     });
 }
 
+INGOT_INTERLEAVED void exponentiate(float* panel, int64_t rows, int64_t pitch, const float* largest, float* totals) {
+  constexpr int kChains = 4;
+  for (int64_t column = 0; column < pitch; column += kLanes) {
+    const Vector centre = load(largest + column);
+    Vector total = load(totals + column);
+    float* x = panel + column;
+    int64_t left = rows;
+    for (; left >= kChains; left -= kChains, x += kChains * pitch) {
+      Vector values[kChains];
+      INGOT_UNROLL for (int i = 0; i < kChains; ++i) values[i] = quick_exp(load(x + i * pitch) - centre);
+      INGOT_UNROLL for (int i = 0; i < kChains; ++i) store(values[i], x + i * pitch);
+      total += (values[0] + values[1]) + (values[2] + values[3]);
+    }
+    for (; left > 0; --left, x += pitch) {
+      store(quick_exp(load(x) - centre), x);
+      total += load(x);
+    }
+    store(total, totals + column);
+  }
+}
+
 }  // namespace ingot::cpu::HWY_NAMESPACE
