@@ -45,8 +45,8 @@ Symbol gelu(Formula& f, Symbol x) {
 }
 
 Symbol clip(Formula& f, Symbol x) {
-  if (f.node().has_input(1)) x = max(x, f.input(1));
-  return f.node().has_input(2) ? min(x, f.input(2)) : x;
+  if (f.node().has_input(1)) x = max(x, f.input(1).cast(x.type()));
+  return f.node().has_input(2) ? min(x, f.input(2).cast(x.type())) : x;
 }
 
 Symbol multiply(Formula& f, Symbol x) {
