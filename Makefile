@@ -28,7 +28,10 @@ lint: build/build.ninja
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy $(filter-out tests/%,$(call files,\.py$$))
 	cmake --build build -j $(JOBS)
-	run-clang-tidy-19 -p build -j $(JOBS) -quiet '^$(CURDIR)/(?!build/)'
+	@# clang-tidy cannot read GCC's precompiled headers, so it gets the compile commands without them.
+	@mkdir -p build/lint
+	@sed -E 's/ -Winvalid-pch -include [^ ]+//' build/compile_commands.json > build/lint/compile_commands.json
+	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet '^$(CURDIR)/(?!build/)'
 
 format:
 	@scripts/install-system-packages.sh lint

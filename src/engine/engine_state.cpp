@@ -95,9 +95,9 @@ std::shared_ptr<const Program> Engine::State::program(size_t stage, const std::v
   return others_.get(key, [&] { return make_program(stages_[stage], inputs, {false, plan_.workspace_limit}); });
 }
 
-Replay Engine::State::record(std::vector<const Kernel*> kernels) {
+Replay Engine::State::record(std::vector<const Kernel*> kernels, Predecessors predecessors) {
   const std::lock_guard lock(mutex_);
-  return backend_->record(std::move(kernels));
+  return backend_->record(std::move(kernels), std::move(predecessors));
 }
 
 double Engine::State::time(const Kernel& kernel, const Addresses& addresses) {

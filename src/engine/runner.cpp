@@ -26,11 +26,19 @@ std::vector<Tensor> call_on_host(CustomLayer& layer, const Step& step, const std
 Runner::Runner(Engine::State& engine, std::shared_ptr<const Program> program)
     : engine_(engine), program_(std::move(program)) {
   std::vector<const Kernel*> kernels;
+  Predecessors predecessors;
   auto end_stretch = [&] {
-    if (!kernels.empty()) stretches_.push_back({engine.record(std::exchange(kernels, {}))});
+    if (!kernels.empty())
+      stretches_.push_back({engine.record(std::exchange(kernels, {}), std::exchange(predecessors, {}))});
   };
-  for (const Program::Unit& unit : program_->units) {
+  for (size_t i = 0; i < program_->units.size(); ++i) {
+    const Program::Unit& unit = program_->units[i];
     if (unit.kernel) {
+      const size_t first = i - kernels.size();
+      predecessors.emplace_back();
+      for (const size_t other : program_->ordering.predecessors[i])
+        if (other >= first) predecessors.back().push_back(other - first);
+
       kernels.push_back(unit.kernel.get());
       continue;
     }

@@ -48,6 +48,9 @@ struct Tactic {
   std::function<std::unique_ptr<Kernel>()> make;
 };
 
+/// For each kernel of a list, the positions of those that must finish before it starts.
+using Predecessors = std::vector<std::vector<size_t>>;
+
 /// Runs some kernels in order, again and again, for one context.
 using Replay = std::function<void(const Addresses&, StreamHandle)>;
 
@@ -103,8 +106,10 @@ class Backend {
   /// The compiled code of a source, under its key in a plan.
   virtual std::pair<std::string, std::string> compiled(const std::string& /*source*/) { return {}; }
 
-  /// The kernels outlive the result.
-  virtual Replay record(std::vector<const Kernel*> kernels) = 0;
+  /// Whether it gains from running a network's branches side by side, which takes more memory.
+  virtual bool runs_branches_together() const { return false; }
+  /// The kernels outlive the result. Running them one by one as they are listed always honours `predecessors`.
+  virtual Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors) = 0;
   /// Each call of the result runs the kernel, and gives the milliseconds that it would take among others.
   virtual std::function<double()> stopwatch(const Kernel& kernel, const Addresses& addresses) = 0;
 };

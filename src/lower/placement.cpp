@@ -53,9 +53,17 @@ class Arena {
 
 }  // namespace
 
-Placement place_memory(const Schedule& schedule, const std::vector<Tactic>& tactics) {
+Placement place_memory(const Schedule& schedule, const std::vector<Tactic>& tactics, const Ordering& ordering) {
   std::vector<size_t> tactic_of;
   for (size_t t = 0; t < tactics.size(); ++t) tactic_of.insert(tactic_of.end(), tactics[t].covers, t);
+  std::vector<size_t> needed_until(schedule.storage.size());
+  for (size_t i = 0; i < schedule.steps.size(); ++i) {
+    auto extend = [&](const View& view) {
+      needed_until[view.storage] = std::max(needed_until[view.storage], ordering.overlapped_until[tactic_of[i]]);
+    };
+    Step::each_read(schedule.steps[i], extend);
+    std::ranges::for_each(schedule.steps[i].outputs, extend);
+  }
   std::vector<std::vector<StorageId>> born(tactics.size()), dying(tactics.size());
   for (StorageId id = 0; id < schedule.storage.size(); ++id) {
     const Storage& block = schedule.storage[id];
@@ -63,7 +71,7 @@ Placement place_memory(const Schedule& schedule, const std::vector<Tactic>& tact
     const size_t first = tactic_of[block.first_use], last = tactic_of[block.last_use];
     if (first == last && tactics[first].covers > 1) continue;
     born[first].push_back(id);
-    dying[last].push_back(id);
+    dying[needed_until[id]].push_back(id);
   }
 
   Placement placement{std::vector<size_t>(schedule.storage.size(), Placement::kNowhere)};

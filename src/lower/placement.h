@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lower/backend.h"
+#include "lower/ordering.h"
 
 namespace ingot {
 
@@ -16,8 +16,8 @@ struct Placement {
   size_t bytes = 0;
 };
 
-/// Memory is used again once the last kernel that touches it is behind. A backend that overlaps kernels must therefore
-/// hold back a kernel's writes until all earlier ones have finished.
-Placement place_memory(const Schedule& schedule, const std::vector<Tactic>& tactics);
+/// Memory is used again only by tactics that wait for all who touched it. A backend that starts a kernel early must
+/// therefore hold back its writes, too, until its predecessors have finished.
+Placement place_memory(const Schedule& schedule, const std::vector<Tactic>& tactics, const Ordering& ordering);
 
 }  // namespace ingot

@@ -13,7 +13,10 @@ Memory on_device(const Tensor& tensor, Processor& processor, WeightCache& weight
 }  // namespace
 
 Program::Program(const Schedule& schedule, const std::vector<Tactic>& tactics, Backend& backend, WeightCache& weights)
-    : storage(schedule.storage), output_types(schedule.outputs), placement(place_memory(schedule, tactics)) {
+    : storage(schedule.storage),
+      output_types(schedule.outputs),
+      ordering(order_tactics(schedule, tactics, backend.runs_branches_together())),
+      placement(place_memory(schedule, tactics, ordering)) {
   Processor& processor = *backend.processor();
   const Step* step = schedule.steps.data();
   for (const Tactic& tactic : tactics) {

@@ -151,7 +151,7 @@ std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend
     for (GuardedMemory& output : output_memory) output.write(nullptr);
     Addresses addresses;
     program->locate(addresses, arena.data(), input_addresses, output_addresses);
-    const Replay replay = backend.record(kernels);
+    const Replay replay = backend.record(kernels, program->ordering.predecessors);
     replay(addresses, nullptr);
     arena.read();
     for (size_t i = 0; i < expected.size(); ++i) {

@@ -201,7 +201,8 @@ TEST_P(Runtime, AStepWithoutAKernelFallsBackUnlessForbidden) {
   EXPECT_EQ(context.steps().at(1).falls_back, is_gpu());
   Options strict = options();
   strict.allow_fallback = false;
-  if (is_gpu()) EXPECT_ERROR(Engine::State::build(graph, strict), "Atan 'Atan'");
+  if (!is_gpu()) return;
+  EXPECT_ERROR(Engine::State::build(graph, strict), "Atan 'Atan'");
 }
 
 TEST_P(Runtime, LargeValuesDoNotOverflowFloat16) {

@@ -83,8 +83,27 @@ TEST(Placement, AChainOfAnyLengthNeedsTwoActivations) {
   std::string x = features(g);
   for (int i = 0; i < 9; ++i) x = g.conv(x, {16, 16, 1, 1});
   const Schedule schedule = lowered(g.finish({x}));
-  EXPECT_EQ(place_memory(schedule, std::vector<Tactic>(schedule.steps.size())).bytes,
-            2 * (2 * 16 * 8 * 8 * sizeof(Half)));
+  const std::vector<Tactic> tactics(schedule.steps.size());
+  EXPECT_EQ(place_memory(schedule, tactics, order_tactics(schedule, tactics, true)).bytes,
+            2 * (sizeof(Half) * 2 * 16 * 8 * 8));
+}
+
+TEST(Placement, BranchesThatRunTogetherShareNoMemory) {
+  GraphBuilder g;
+  const std::string x = features(g);
+  auto branch = [&] { return g.conv(g.conv(g.conv(x, {16, 16, 1, 1}), {16, 16, 1, 1}), {16, 16, 1, 1}); };
+  const std::string left = branch(), right = branch();
+  const Schedule schedule = lowered(g.finish({g.conv(g.add("Concat", {left, right}, kOnChannels), {8, 32, 1, 1})}));
+  const std::vector<Tactic> tactics(schedule.steps.size());
+  auto middles_share = [&](bool side_by_side) {
+    const Placement placement = place_memory(schedule, tactics, order_tactics(schedule, tactics, side_by_side));
+    return placement.storage[schedule.steps[1].output().storage] ==
+           placement.storage[schedule.steps[3].output().storage];
+  };
+  EXPECT_EQ(order_tactics(schedule, tactics, true).predecessors,
+            (Predecessors{{}, {0}, {1}, {0}, {3}, {2}, {4}, {6, 5}}));
+  EXPECT_FALSE(middles_share(true));
+  EXPECT_TRUE(middles_share(false));
 }
 
 TEST(Views, ReshapeOnlyWhereTheStridesAllow) {

@@ -31,7 +31,7 @@ class ScriptedBackend final : public Backend {
   int64_t channel_alignment() const override { return 1; }
   bool convolution_input(const Convolution&, const View&) const override { return true; }
   bool accepts(const Step&) const override { return true; }
-  Replay record(std::vector<const Kernel*>) override { return nullptr; }
+  Replay record(std::vector<const Kernel*>, Predecessors) override { return nullptr; }
 
   std::vector<Tactic> tactics(const Schedule&, size_t first) override {
     std::vector<Tactic> list;

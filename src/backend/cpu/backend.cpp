@@ -46,7 +46,7 @@ class CpuBackend : public Backend {
     return {map_tactic(machine_, step)};
   }
 
-  Replay record(std::vector<const Kernel*> kernels) override {
+  Replay record(std::vector<const Kernel*> kernels, Predecessors) override {
     return [kernels = std::move(kernels)](const Addresses& addresses, StreamHandle stream) {
       for (const Kernel* kernel : kernels) kernel->launch(addresses, stream);
     };

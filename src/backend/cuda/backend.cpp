@@ -75,10 +75,12 @@ class CudaBackend final : public Backend {
     return {workshop_.modules.key_of(source), workshop_.modules.load(source)->code()};
   }
 
-  Replay record(std::vector<const Kernel*> kernels) override {
+  bool runs_branches_together() const override { return true; }
+  Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors) override {
     std::vector<const GpuKernel*> ours;
     for (const Kernel* kernel : kernels) ours.push_back(static_cast<const GpuKernel*>(kernel));
-    return std::bind_front(&KernelGraph::run, std::make_shared<KernelGraph>(*workshop_.gpu, std::move(ours)));
+    return std::bind_front(&KernelGraph::run,
+                           std::make_shared<KernelGraph>(*workshop_.gpu, std::move(ours), std::move(predecessors)));
   }
   std::function<double()> stopwatch(const Kernel& kernel, const Addresses& addresses) override {
     return make_stopwatch(*workshop_.gpu, static_cast<const GpuKernel&>(kernel), addresses);

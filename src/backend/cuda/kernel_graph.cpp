@@ -5,22 +5,26 @@
 namespace ingot::cuda {
 
 void KernelGraph::build(const Addresses& addresses) {
-  Handle graph = nullptr, instance = nullptr, previous = nullptr;
+  Handle graph = nullptr, instance = nullptr;
   check(driver().create_graph(&graph, 0), "create a graph");
   graph_ = gpu_.own(graph, driver().destroy_graph);
   nodes_.assign(kernels_.size(), {});
-  for (size_t i = 0; i < kernels_.size(); ++i)
+  for (size_t i = 0; i < kernels_.size(); ++i) {
+    std::vector<Handle> before;
+    for (const size_t other : predecessors_[i]) before.push_back(nodes_[other].back());
+    const bool starts_early = kernels_[i]->overlaps() && driver().add_edges;
     for (Launch& launch : kernels_[i]->launches(addresses)) {
       std::vector<void*> arguments = launch.argument_addresses();
       const KernelNode parameters{launch.function, launch.shape, arguments.data()};
-      const bool starts_early = previous && kernels_[i]->overlaps() && driver().add_edges;
-      Handle node = nullptr;
-      check(driver().add_kernel_node(&node, graph, &previous, previous && !starts_early ? 1 : 0, &parameters),
+      Handle& node = nodes_[i].emplace_back();
+      check(driver().add_kernel_node(&node, graph, before.data(), starts_early ? 0 : before.size(), &parameters),
             "add a kernel to a graph");
       const EdgeData edge{.from_port = EdgeData::kProgrammatic, .type = EdgeData::kProgrammatic};
-      if (starts_early) check(driver().add_edges(graph, &previous, &node, &edge, 1), "link two kernels of a graph");
-      nodes_[i].push_back(previous = node);
+      for (size_t j = 0; starts_early && j < before.size(); ++j)
+        check(driver().add_edges(graph, &before[j], &node, &edge, 1), "link two kernels of a graph");
+      before = {node};
     }
+  }
   check(driver().instantiate_graph(&instance, graph, 0), "instantiate a graph");
   instance_ = gpu_.own(instance, driver().destroy_instance);
 }
@@ -80,9 +84,11 @@ std::function<double()> make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const 
 
   // In a chain of copies of itself a kernel overlaps its neighbours as it will in the network.
   constexpr double kWindowMs = 0.2;
-  KernelGraph alone(gpu, {&kernel});
+  KernelGraph alone(gpu, {&kernel}, Predecessors(1));
   const size_t copies = std::clamp<size_t>(static_cast<size_t>(kWindowMs / std::max(time(alone), 1e-3)), 2, 24);
-  const auto chain = std::make_shared<KernelGraph>(gpu, std::vector(copies, &kernel));
+  Predecessors in_line(1);
+  while (in_line.size() < copies) in_line.push_back({in_line.size() - 1});
+  const auto chain = std::make_shared<KernelGraph>(gpu, std::vector(copies, &kernel), in_line);
   return [=] { return time(*chain) / static_cast<double>(copies); };
 }
 

@@ -10,7 +10,8 @@ namespace ingot::cuda {
 /// that use them.
 class KernelGraph {
  public:
-  KernelGraph(const Gpu& gpu, std::vector<const GpuKernel*> kernels) : gpu_(gpu), kernels_(std::move(kernels)) {}
+  KernelGraph(const Gpu& gpu, std::vector<const GpuKernel*> kernels, Predecessors predecessors)
+      : gpu_(gpu), kernels_(std::move(kernels)), predecessors_(std::move(predecessors)) {}
 
   /// Into a stream that is being captured, it launches the kernels one by one.
   void run(const Addresses& addresses, StreamHandle stream);
@@ -21,6 +22,7 @@ class KernelGraph {
 
   const Gpu& gpu_;
   std::vector<const GpuKernel*> kernels_;
+  Predecessors predecessors_;
   std::shared_ptr<void> graph_, instance_;
   /// For each kernel, a node for each of its launches.
   std::vector<std::vector<Handle>> nodes_;

@@ -37,8 +37,7 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
       for (size_t i = 0; i < schedule.steps.size(); ++i)
         for (const Tactic& tactic : backend->tactics(schedule, i)) {
           const std::string source = tactic.source(), variety = variety_of(schedule.steps[i], tactic, source);
-          if (!varieties.insert(getenv("ALL") ? variety + each.name + char('a' + int(real_type)) : variety).second)
-            continue;
+          if (!varieties.insert(variety).second) continue;
           const Compiled compiled = compile(source, GetParam());
           EXPECT_THAT(compiled.code, testing::StartsWith("\177ELF"));
           EXPECT_EQ(compiled.warnings, "") << each.name << ": " << tactic.name;

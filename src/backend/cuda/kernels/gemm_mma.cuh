@@ -98,6 +98,7 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   // A lane has a packet of 8 columns in each 8 rows and 32 columns. The layers of warps share those out to add up.
   constexpr int kPacketsAcross = kWarpColumns / 32, kPackets = kWarpRows / 8 * kPacketsAcross,
                 kLayerThreads = kThreads / kWarpsDeep;
+  static_assert(kPackets % kWarpsDeep == 0);
   auto sum = [&](int packet, int i) -> float& {
     const int band = packet / kPacketsAcross;
     return sums[band / 2][packet % kPacketsAcross * 4 + i / 2][band % 2 * 2 + i % 2];

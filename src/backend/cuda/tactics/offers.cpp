@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <span>
 
 #include "backend/cuda/tactics/tactics.h"
@@ -18,12 +19,16 @@ void Offers::add(Offer offer) {
 
 std::vector<Tactic> Offers::take() {
   // Each timed tactic costs a fifth of a second of a core to compile.
-  const size_t kMostTimed = std::getenv("INGOT_TIMED") ? atoi(std::getenv("INGOT_TIMED")) : 14;
+  const size_t kMostTimed = std::getenv("INGOT_TIMED") ? atoi(std::getenv("INGOT_TIMED")) : 9;
   const double kMostBehind = std::getenv("INGOT_TIMED") ? 4 : 2;
 
   // A tactic that covers two steps saves a launch and a round trip through memory, so it is the better guess.
-  std::ranges::stable_sort(
-      offers_, {}, [](const Offer& offer) { return std::pair(-static_cast<int>(offer.covers), offer.estimate); });
+  auto rank = [](const Offer& offer) { return std::pair(-static_cast<int>(offer.covers), offer.estimate); };
+  std::ranges::stable_sort(offers_, {}, rank);
+  std::map<std::pair<std::string, size_t>, int> relatives;
+  for (Offer& offer : offers_)
+    if (!offer.family.empty()) offer.estimate *= 1 + 0.12 * relatives[{offer.family, offer.covers}]++;
+  std::ranges::stable_sort(offers_, {}, rank);
   std::vector<Tactic> tactics;
   size_t leader = 0;
   for (size_t i = 0; i < offers_.size(); ++i) {

@@ -137,10 +137,10 @@ void offer_stem(Offers& offers) {
   const Convolution& convolution = *step.as<Convolution>();
   if (!is_stem(convolution, step.inputs[0]) || convolution.arithmetic != DataType::float16) return;
   offer_tilings(offers, std::make_shared<const Problem>(step, nullptr),
-                {{4, 16, 4, 1}, {8, 16, 8, 1}, {8, 16, 4, 2}, {16, 16, 8, 2}, {16, 32, 8, 2}, {16, 16, 4, 4}});
+                {{4, 16, 4, 1}, {8, 16, 8, 1}, {8, 16, 4, 2}, {16, 16, 8, 2}, {16, 32, 8, 2}});
   if (const Step* reader = offers.sole_reader(); reader && can_pool(step, *reader))
     offer_tilings(offers, std::make_shared<const Problem>(step, reader),
-                  {{4, 4, 6, 1}, {4, 7, 9, 1}, {7, 8, 8, 2}, {7, 8, 4, 4}, {7, 8, 4, 2}, {8, 14, 8, 4}, {8, 14, 8, 2}});
+                  {{4, 4, 6, 1}, {4, 7, 9, 1}, {7, 8, 8, 2}, {7, 8, 4, 2}, {8, 14, 8, 2}});
 }
 
 }  // namespace ingot::cuda

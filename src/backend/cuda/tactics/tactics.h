@@ -26,6 +26,8 @@ struct Offer {
   std::function<Launches(const Module&)> prepare;
   size_t covers = 1;
   size_t workspace_bytes = 0;
+  /// Offers of one family differ so little that the second best of them is less worth timing than its estimate says.
+  std::string family;
 };
 
 /// Collects the offers for one step.

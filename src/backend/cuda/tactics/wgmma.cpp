@@ -80,7 +80,7 @@ std::string wgmma_function(int columns) {
 }
 
 std::string source_of(const Problem& problem, const Tiling& tiling) {
-  constexpr int kOtherRegisters = 40;
+  constexpr int kOtherRegisters = 56;
   constexpr int64_t kMostPrefetchedBytes = 16 << 20;  // a third of the H100's L2
   const GroupedProduct& product = problem.product;
   SourceWriter source({&problem.step, problem.other ? &*problem.other : &problem.step});
@@ -159,16 +159,19 @@ Launches prepare(Workshop& workshop, const Module& module, const std::shared_ptr
 
 /// The rates are roughly an H100's.
 double estimate(const Problem& problem, const Tiling& tiling, const Target& target) {
+  constexpr double kBytesPerCycle = 50, kLoadLatency = 900;
   const double area = tiling.rows * tiling.columns;
   const auto steps = static_cast<double>(ceil_div(problem.steps(), tiling.split));
   const auto waves = static_cast<double>(ceil_div(tile_count(problem, tiling) * tiling.split, target.multiprocessors));
+  // A block with one tile has most of its weights before it starts.
+  const double loaded_rows = tiling.rows + tiling.columns * (waves > 1 ? 1 : 0.2);
   const double step =
-      std::max({area * problem.step_channels / 4096, static_cast<double>(tiling.stage_bytes(problem)) / 48, 60.0});
+      std::max({area * problem.step_channels / 4096, loaded_rows * 2 * problem.step_channels / kBytesPerCycle, 60.0});
   const double sharing = std::min<double>(tiling.blocks_per_sm, waves);
-  const double refills =
-      std::max(steps * waves / sharing - tiling.stages, 0.0) * std::max(900.0 / tiling.stages - step * sharing, 0.0);
-  const double epilogue = 200 + area / 12 / tiling.split;
-  return 2000 + waves * (steps * step + epilogue / sharing) + refills + (tiling.split > 1 ? 500 * waves : 0);
+  const double refills = std::max(steps * waves / sharing - tiling.stages, 0.0) *
+                         std::max(kLoadLatency / tiling.stages - step * sharing, 0.0);
+  const double epilogue = 200 + area / 32, gathering = tiling.split > 1 ? 500 + 100 * tiling.split + area / 16 : 0;
+  return 2000 + waves * (steps * step + epilogue / sharing + gathering) + refills;
 }
 
 void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem) {
@@ -184,7 +187,7 @@ void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem
         tiling.split = split;
         tiling.blocks_per_sm = blocks_per_sm;
         if (split > 1 && (tiling.rows > 64 || tiling.columns > 128 || steps < 2 * split)) continue;
-        if (tiling.sums_per_thread() + 32 > tiling.register_limit()) continue;
+        if (tiling.sums_per_thread() + 40 > tiling.register_limit()) continue;
         // The driver keeps 1 KiB for each block. One tile needs no more stages than it has steps; tile after tile
         // runs best with a few more.
         const size_t room = (offers.target().shared_bytes + 1024) / blocks_per_sm - 1024 - tiling.fixed_bytes();
@@ -201,7 +204,7 @@ void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem
                     [=, &workshop = offers.workshop()](const Module& module) {
                       return prepare(workshop, module, problem, tiling);
                     },
-                    problem->other ? size_t{2} : size_t{1}});
+                    problem->other ? size_t{2} : size_t{1}, 0, name.substr(0, name.find(" ring"))});
       }
   }
 }

@@ -44,8 +44,7 @@ void offer_window(Offers& offers) {
                             {1, 1, widest / 2},
                             {2, 2, widest / 2},
                             {1, 4, widest / 2},
-                            {2, 4, widest / 2},
-                            {4, 4, widest / 4}}) {
+                            {2, 4, widest / 2}}) {
     // A patch pays where neighbouring windows overlap.
     auto suits = [&](int size, size_t axis) {
       return size == 1 || (window.dilation[axis] == 1 && window.stride[axis] < window.size[axis] &&
