@@ -6,12 +6,15 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <random>
 #include <set>
 
 #include "core/digest.h"
 #include "core/error.h"
+#include "core/mapped_file.h"
 #include "ingot/log.h"
 
 namespace ingot {
@@ -124,6 +127,24 @@ void mark_as_used(const fs::path& path) {
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
 }
 
+/// The file appears whole or not at all. It is not synced, as whoever reads it verifies it.
+bool write_pieces(const fs::path& path, const std::vector<std::string_view>& pieces) {
+  const fs::path partial = path.parent_path() / fmt::format(".ingot-{:08x}.partial", std::random_device()());
+  std::FILE* const file = std::fopen(partial.c_str(), "wxe");
+  auto put = [&](std::string_view piece) {
+    return piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file) == 1;
+  };
+  const bool is_written = file && std::ranges::all_of(pieces, put);
+  if (file && std::fclose(file) == 0 && is_written && std::rename(partial.c_str(), path.c_str()) == 0) {
+    mark_as_used(path);
+    return true;
+  }
+  const std::string cause = std::generic_category().message(errno);
+  if (file) unlink(partial.c_str());
+  warn_unusable(fmt::format("cannot write '{}': {}", path.string(), cause));
+  return false;
+}
+
 std::string kernel_checksum(const std::string& key, std::string_view code) { return Digest().add(key).add(code).hex(); }
 
 }  // namespace
@@ -179,26 +200,18 @@ std::optional<fs::path> cache_path(const Shelf& shelf, const std::string& key) {
 }
 
 std::optional<Bytes> read_cache_entry(const fs::path& path) {
-  try {
-    Bytes bytes = read_file(path);
-    mark_as_used(path);
-    return bytes;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  mark_as_used(path);
+  return map_file(path);
 }
 
-void write_cache_entry(const fs::path& path, std::string_view bytes, const std::string& description) {
-  if (bytes.size() > size_limit())
-    return warn_once("large", fmt::format("an entry of {} bytes is too large for the cache; raise INGOT_CACHE_LIMIT_MB",
-                                          bytes.size()));
-  try {
-    write_file(path, bytes, Durability::relaxed);
-    mark_as_used(path);
-    if (!description.empty()) write_file(description_path(path), description, Durability::relaxed);
-  } catch (const Error& error) {
-    warn_unusable(error.what());
-  }
+void write_cache_entry(const fs::path& path, const std::vector<std::string_view>& pieces,
+                       const std::string& description) {
+  size_t bytes = 0;
+  for (const std::string_view piece : pieces) bytes += piece.size();
+  if (bytes > size_limit())
+    return warn_once("large",
+                     fmt::format("an entry of {} bytes is too large for the cache; raise INGOT_CACHE_LIMIT_MB", bytes));
+  if (write_pieces(path, pieces) && !description.empty()) write_pieces(description_path(path), {description});
 }
 
 std::optional<std::string> load_cached_kernel(const std::string& key) {
@@ -213,7 +226,7 @@ std::optional<std::string> load_cached_kernel(const std::string& key) {
 void store_cached_kernel(const std::string& key, std::string_view code) {
   const std::optional<fs::path> path = cache_path(kKernelShelf, key);
   if (!path) return;
-  write_cache_entry(*path, kernel_checksum(key, code).append(code));
+  write_cache_entry(*path, {kernel_checksum(key, code), code});
   // Trimming lists the whole cache, which is too slow to do for each small kernel.
   static std::atomic<unsigned> stored = 0;
   if (stored++ % 256 == 0) trim_cache();

@@ -25,9 +25,10 @@ inline constexpr Shelf kKernelShelf{"kernels", ".kernel"};
 /// Where the entry with a hexadecimal `key` belongs. Nothing if its folder cannot be made, or others may write there.
 std::optional<std::filesystem::path> cache_path(const Shelf& shelf, const std::string& key);
 
-/// Marks the entry as just used. The caller verifies the bytes.
+/// Maps the entry, and marks it as just used. The caller verifies the bytes.
 std::optional<Bytes> read_cache_entry(const std::filesystem::path& path);
-void write_cache_entry(const std::filesystem::path& path, std::string_view bytes, const std::string& description = "");
+void write_cache_entry(const std::filesystem::path& path, const std::vector<std::string_view>& pieces,
+                       const std::string& description = "");
 
 /// Drops the least recently used entries beyond the size limit, and what killed processes left behind.
 void trim_cache();

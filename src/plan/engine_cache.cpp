@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "core/cache_files.h"
+#include "core/mapped_file.h"
 #include "ingot/log.h"
 
 namespace ingot {
@@ -56,7 +57,9 @@ std::optional<Plan> CacheSlot::load() const {
   const std::optional<Bytes> bytes = path_ ? read_cache_entry(*path_) : std::nullopt;
   if (!bytes) return std::nullopt;
   try {
-    return read_plan(*bytes);
+    Plan plan = read_plan(*bytes);
+    release_if_mapped(bytes->view.data(), bytes->view.size());
+    return plan;
   } catch (const Error& error) {
     log(Severity::note, fmt::format("replacing the cached engine '{}': {}", path_->string(), error.what()));
     return std::nullopt;
@@ -65,7 +68,7 @@ std::optional<Plan> CacheSlot::load() const {
 
 void CacheSlot::store(const Plan& plan, const std::string& description) const {
   if (!path_) return;
-  write_cache_entry(*path_, write_plan(plan), description);
+  write_cache_entry(*path_, PlanPieces(plan).all(), description);
   trim_cache();
 }
 

@@ -24,9 +24,12 @@ bool is_plan(std::string_view bytes) {
   return bytes.starts_with({PlanHeader::kMagic.data(), PlanHeader::kMagic.size()});
 }
 
-uint64_t checksum_of(std::string_view plan) {
-  plan.remove_prefix(offsetof(PlanHeader, length));
-  return XXH3_64bits(plan.data(), plan.size());
+uint64_t checksum_of(std::vector<std::string_view> pieces) {
+  pieces.front().remove_prefix(offsetof(PlanHeader, length));
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
+  XXH3_64bits_reset(state.get());
+  for (const std::string_view piece : pieces) XXH3_64bits_update(state.get(), piece.data(), piece.size());
+  return XXH3_64bits_digest(state.get());
 }
 
 PlanHeader verified_header(std::string_view plan) {
@@ -43,7 +46,8 @@ PlanHeader verified_header(std::string_view plan) {
   if (plan.size() != header.length)
     fail("the plan is {}: it has {} bytes, and should have {}; copy or build it again",
          plan.size() < header.length ? "cut short" : "damaged", plan.size(), header.length);
-  if (header.checksum != checksum_of(plan)) fail("the plan is damaged: its checksum is wrong; copy or build it again");
+  if (header.checksum != checksum_of({plan}))
+    fail("the plan is damaged: its checksum is wrong; copy or build it again");
   if (header.version > PlanHeader::kVersion)
     fail(
         "the plan has format version {}, and this Ingot reads up to {}; upgrade Ingot, or build the plan with this one",

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 namespace ingot {
 
@@ -27,8 +28,8 @@ struct PlanHeader {
   uint64_t weights_offset() const;
 };
 
-/// What `PlanHeader::checksum` must be: the XXH3 of all that comes after it.
-uint64_t checksum_of(std::string_view plan);
+/// What `PlanHeader::checksum` must be: the XXH3 of all that comes after it. The first piece holds the header.
+uint64_t checksum_of(std::vector<std::string_view> pieces);
 
 /// Throws unless `plan` is a whole, undamaged plan of a version that this release reads.
 PlanHeader verified_header(std::string_view plan);

@@ -30,6 +30,17 @@ struct Plan {
 /// Whether the bytes begin like a plan.
 bool is_plan(std::string_view bytes);
 
+/// The bytes of a plan, with the weights left where they are. The plan must outlive it.
+class PlanPieces {
+ public:
+  explicit PlanPieces(const Plan& plan);
+  std::vector<std::string_view> all() const;
+
+ private:
+  std::string front_;
+  std::vector<std::string_view> weights_;
+};
+
 std::string write_plan(const Plan& plan);
 
 /// Verifies the version, length, checksum and structure. The constants refer to `bytes`, and keep it alive.

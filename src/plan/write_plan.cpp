@@ -17,18 +17,13 @@ std::string_view bytes_of(const Tensor& tensor) { return {tensor.data<char>(), t
 /// Parts are made in statements of their own, as the order in which arguments are evaluated would show in the bytes.
 class Writer {
  public:
-  struct Placed {
-    std::string_view bytes;
-    uint64_t offset;
-  };
-
   /// The result lasts as long as the writer.
   template <class Root>
   std::string_view describe(const Root& root) {
     builder_.Finish(write(root));
     return {reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()};
   }
-  const std::vector<Placed>& weights() const { return weights_; }
+  const std::vector<std::string_view>& weights() const { return weights_; }
   uint64_t weight_bytes() const { return weight_bytes_; }
 
  private:
@@ -59,7 +54,7 @@ class Writer {
     if (!tensor) fail("a tensor is missing");
     const auto [place, is_new] = offsets_.try_emplace({tensor.data(), tensor.bytes()}, weight_bytes_);
     if (is_new) {
-      weights_.push_back({bytes_of(tensor), weight_bytes_});
+      weights_.push_back(bytes_of(tensor));
       weight_bytes_ += round_up(tensor.bytes(), PlanHeader::kWeightAlignment);
     }
     return schema::CreateTensor(builder_, static_cast<uint8_t>(tensor.type()), write_numbers(tensor.shape()),
@@ -135,25 +130,41 @@ class Writer {
   flatbuffers::FlatBufferBuilder builder_;
   /// Tensors that share their elements are stored once.
   std::map<std::pair<const void*, size_t>, uint64_t> offsets_;
-  std::vector<Placed> weights_;
+  std::vector<std::string_view> weights_;
   uint64_t weight_bytes_ = 0;
 };
 
 }  // namespace
 
-std::string write_plan(const Plan& plan) {
+PlanPieces::PlanPieces(const Plan& plan) {
+  static constexpr char kPadding[PlanHeader::kWeightAlignment] = {};
   Writer writer;
   const std::string_view description = writer.describe(plan);
+  for (const std::string_view tensor : writer.weights())
+    weights_.insert(weights_.end(), {tensor, {kPadding, -tensor.size() % PlanHeader::kWeightAlignment}});
+
   PlanHeader header{.description_bytes = static_cast<uint32_t>(description.size())};
   header.length = header.weights_offset() + writer.weight_bytes();
+  front_.resize(header.weights_offset());
+  std::memcpy(front_.data(), &header, sizeof(header));
+  description.copy(front_.data() + sizeof(header), description.size());
+  header.checksum = checksum_of(all());
+  std::memcpy(front_.data(), &header, sizeof(header));
+}
 
-  std::string bytes(header.length, '\0');
-  auto put = [&](uint64_t offset, std::string_view part) { part.copy(bytes.data() + offset, part.size()); };
-  std::memcpy(bytes.data(), &header, sizeof(header));
-  put(sizeof(header), description);
-  for (const Writer::Placed& tensor : writer.weights()) put(header.weights_offset() + tensor.offset, tensor.bytes);
-  header.checksum = checksum_of(bytes);
-  std::memcpy(bytes.data(), &header, sizeof(header));
+std::vector<std::string_view> PlanPieces::all() const {
+  std::vector<std::string_view> pieces = {front_};
+  pieces.insert(pieces.end(), weights_.begin(), weights_.end());
+  return pieces;
+}
+
+std::string write_plan(const Plan& plan) {
+  const PlanPieces pieces(plan);
+  size_t length = 0;
+  for (const std::string_view piece : pieces.all()) length += piece.size();
+  std::string bytes;
+  bytes.reserve(length);
+  for (const std::string_view piece : pieces.all()) bytes += piece;
   return bytes;
 }
 
@@ -161,7 +172,7 @@ std::string digest_of(const Graph& graph) {
   Writer writer;
   Digest digest;
   digest.add(writer.describe(graph));
-  for (const Writer::Placed& tensor : writer.weights()) digest.add(tensor.bytes);
+  for (const std::string_view tensor : writer.weights()) digest.add(tensor);
   return digest.hex();
 }
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "core/cache_files.h"
+#include "core/mapped_file.h"
 #include "ingot/log.h"
 #include "plan/engine_cache.h"
 #include "support/errors.h"
@@ -80,6 +81,19 @@ TEST_F(Cache, KeepsEntriesPrivatelyAndClearsOnlyItsOwn) {
               ElementsAre(folder / "engines/mine.plan"));
   EXPECT_THAT(warnings, ElementsAre());
   EXPECT_ERROR(load_cached_kernel("../b2"), "not hexadecimal");
+}
+
+TEST_F(Cache, WeightsOutlastTheirFileAndBeingReleased) {
+  const Plan plan = plan_of(100'000);
+  const Tensor stored = plan.graph.constants.at("w");
+  std::fill_n(stored.data<uint8_t>(), stored.size(), 7);
+  CacheSlot("a1").store(plan, "");
+  const Tensor loaded = CacheSlot("a1").load().value().graph.constants.at("w");
+  clear_cache();
+  for (const Tensor& weights : {stored, loaded}) {
+    release_if_mapped(weights.data(), weights.bytes());
+    EXPECT_EQ(std::count(weights.data<uint8_t>(), weights.data<uint8_t>() + weights.size(), 7), 100'000);
+  }
 }
 
 TEST_F(Cache, ADamagedEntryMissesAndIsReplaced) {

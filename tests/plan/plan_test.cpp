@@ -39,7 +39,7 @@ Plan sample_plan() {
 Plan read(std::string_view bytes) { return read_plan(Bytes::copy_of(bytes)); }
 
 std::string with_right_checksum(std::string bytes) {
-  const uint64_t checksum = checksum_of(bytes);
+  const uint64_t checksum = checksum_of({bytes});
   std::memcpy(&bytes[offsetof(PlanHeader, checksum)], &checksum, sizeof(checksum));
   return bytes;
 }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "core/error.h"
+#include "core/mapped_file.h"
 
 namespace ingot::cpu {
 
@@ -17,6 +18,16 @@ Memory allocate_pages(size_t bytes) {
   // Only whole huge pages are asked for, so that none of the slack is ever resident.
   madvise(aligned, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   return {aligned, [=](void*) { munmap(mapped, length); }};
+}
+
+std::shared_ptr<const float> Machine::packed(const Filter& filter, const std::string& layout, int64_t floats,
+                                             const std::function<void(float*)>& pack) {
+  return std::static_pointer_cast<const float>(weights.get(filter, layout, [&] {
+    Memory memory = allocate_pages(floats * sizeof(float));
+    pack(static_cast<float*>(memory.get()));
+    release_if_mapped(filter.values.data(), filter.values.bytes());
+    return memory;
+  }));
 }
 
 }  // namespace ingot::cpu

@@ -14,6 +14,10 @@ namespace ingot::cpu {
 struct Machine {
   Machine(const Routines& routines, int threads) : routines(routines), pool(threads) {}
 
+  /// The filter as `pack` writes it into `floats` of new memory, or as it was packed before under `layout`.
+  std::shared_ptr<const float> packed(const Filter& filter, const std::string& layout, int64_t floats,
+                                      const std::function<void(float*)>& pack);
+
   const Routines& routines;
   ThreadPool pool;
   WeightCache weights;

@@ -14,14 +14,11 @@ class DepthwiseKernel : public Kernel {
     const Convolution& convolution = *step.as<Convolution>();
     const int64_t lanes = machine_->routines.lanes, channels = input_.channels, taps = window_.taps();
     bias_ = padded_bias(convolution, 1, round_up(channels, lanes));
-    weights_ = machine_->weights.get(
-        convolution.filter, fmt::format("depthwise {} {}x{}", channels, window_.size[0], window_.size[1]), [&] {
-          Memory packed = allocate_pages(bias_.size() * taps * sizeof(float));
-          for (int64_t first = 0; first < channels; first += lanes)
-            pack_filter_panel(convolution, 1, first, std::min(lanes, channels - first), lanes,
-                              static_cast<float*>(packed.get()) + first * taps);
-          return packed;
-        });
+    const std::string layout = fmt::format("depthwise {} {}x{}", channels, window_.size[0], window_.size[1]);
+    weights_ = machine_->packed(convolution.filter, layout, std::ssize(bias_) * taps, [&](float* packed) {
+      for (int64_t first = 0; first < channels; first += lanes)
+        pack_filter_panel(convolution, 1, first, std::min(lanes, channels - first), lanes, packed + first * taps);
+    });
   }
 
   void launch(const Addresses& addresses, StreamHandle) const override {
@@ -44,7 +41,7 @@ class DepthwiseKernel : public Kernel {
     const GridCursor at(region.row, output_.height, output_.width);
     const TapRange rows(at.y * window_.stride[0] - window_.pad_before[0], window_.size[0], window_.dilation[0],
                         input_.height);
-    const float* weights = static_cast<const float*>(weights_.get()) + region.column * window_.taps();
+    const float* weights = weights_.get() + region.column * window_.taps();
     machine_->routines.depthwise({.pixels = region.rows,
                                   .channels = region.columns,
                                   .input = {input + input_.offset(at.image, rows.position, 0) + region.column,
@@ -67,7 +64,7 @@ class DepthwiseKernel : public Kernel {
   Image input_, output_;
   Epilogue epilogue_;
   std::vector<float> bias_;
-  Memory weights_;
+  std::shared_ptr<const float> weights_;
 };
 
 }  // namespace

@@ -70,8 +70,8 @@ class GemmConvolution : public Kernel {
         bias_(padded_bias(*step.as<Convolution>(), groups_, padded_outputs_)) {
     const std::string layout = fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, input_.channels,
                                            window_.size[0], window_.size[1]);
-    weights_ =
-        machine_->weights.get(step.as<Convolution>()->filter, layout, [&] { return pack(*step.as<Convolution>()); });
+    weights_ = machine_->packed(step.as<Convolution>()->filter, layout, groups_ * padded_outputs_ * depth(),
+                                [&](float* packed) { pack(*step.as<Convolution>(), packed); });
     // Tasks of a few microseconds leave little for one thread to finish while the others wait.
     constexpr int64_t kTaskMultiplies = 1 << 18;
     const int64_t panel_multiplies =
@@ -123,15 +123,12 @@ class GemmConvolution : public Kernel {
             group * padded_outputs_ + first};
   }
 
-  Memory pack(const Convolution& convolution) const {
-    Memory packed = allocate_pages(groups_ * padded_outputs_ * depth() * sizeof(float));
+  void pack(const Convolution& convolution, float* packed) const {
     machine_->pool.for_each(groups_ * group_panels_, [&](int64_t index) {
       const Panel part = panel(index);
       pack_filter_panel(convolution, input_.channels / groups_, part.column, part.columns,
-                        round_up(part.columns, machine_->routines.lanes),
-                        static_cast<float*>(packed.get()) + part.position * depth());
+                        round_up(part.columns, machine_->routines.lanes), packed + part.position * depth());
     });
-    return packed;
   }
 
   void fill(Table& table, const float* input, int64_t first_row, int64_t rows) const {
@@ -168,7 +165,7 @@ class GemmConvolution : public Kernel {
   /// A block of pixels through the panels from `first` to `last`, which `next` will follow.
   void multiply(const Addresses& addresses, int64_t row, int64_t rows, int64_t first, int64_t last, int64_t next,
                 Table& table) const {
-    const float* const weights = static_cast<const float*>(weights_.get());
+    const float* const weights = weights_.get();
     const int64_t column = panel(first).column, end = panel(last).column + panel(last).columns;
     epilogue_.produce(addresses, {row, rows, column, end - column}, [&](const Destination& out) {
       for (int64_t index = first; index <= last; ++index) {
@@ -211,7 +208,7 @@ class GemmConvolution : public Kernel {
   /// How many panels go through the epilogue together.
   int64_t region_panels_;
   std::vector<float> zeros_, bias_;
-  Memory weights_;
+  std::shared_ptr<const float> weights_;
 };
 
 }  // namespace

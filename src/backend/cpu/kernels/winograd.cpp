@@ -100,7 +100,9 @@ class WinogradConvolution : public Kernel {
     }
     const std::string name = fmt::format("winograd {} {} {}x{} {}x{}", output_.channels, input_.channels,
                                          layout.tile[0], layout.tile[1], layout.outputs[0], layout.outputs[1]);
-    weights_ = machine_->weights.get(convolution.filter, name, [&] { return transform_filter(convolution); });
+    const int64_t floats = round_up(output_.channels, machine_->routines.lanes) * layout.positions * input_.channels;
+    weights_ = machine_->packed(convolution.filter, name, floats,
+                                [&](float* packed) { transform_filter(convolution, packed); });
   }
 
   void launch(const Addresses& addresses, StreamHandle) const override {
@@ -116,7 +118,7 @@ class WinogradConvolution : public Kernel {
     return (column * layout_.positions + position * panel_pitch(column)) * input_.channels;
   }
 
-  Memory transform_filter(const Convolution& convolution) const {
+  void transform_filter(const Convolution& convolution, float* packed) const {
     const Routines& routines = machine_->routines;
     const Pair &size = convolution.window.size, &tile = layout_.tile;
     const int64_t taps = convolution.window.taps(), width = routines.panel_width;
@@ -127,8 +129,6 @@ class WinogradConvolution : public Kernel {
             static_cast<float>(filter_coefficient(tile[0], position / tile[1], size[0], tap / size[1]) *
                                filter_coefficient(tile[1], position % tile[1], size[1], tap % size[1])));
 
-    Memory packed = allocate_pages(round_up(output_.channels, routines.lanes) * layout_.positions * input_.channels *
-                                   sizeof(float));
     std::vector<float> plain(layout_.threads * taps * input_.channels * width);
     machine_->pool.share(ceil_div(output_.channels, width), [&](ThreadPool::Tasks& tasks) {
       float* const panel = plain.data() + tasks.thread() * taps * input_.channels * width;
@@ -140,10 +140,9 @@ class WinogradConvolution : public Kernel {
         for (int64_t tap = 0; tap < taps; ++tap) planes[tap] = panel + tap * length;
         for (int64_t position = 0; position < layout_.positions; ++position)
           routines.weighted_sum(planes, &coefficients[position * taps], taps, length,
-                                static_cast<float*>(packed.get()) + panel_offset(column, position));
+                                packed + panel_offset(column, position));
       }
     });
-    return packed;
   }
 
   void run_by_tiles(const Addresses& addresses) const {
@@ -208,7 +207,7 @@ class WinogradConvolution : public Kernel {
 
   /// Multiplies a block's transformed inputs by one chunk of the weights, and transforms the products to outputs.
   void finish_chunk(const Addresses& addresses, int64_t block, int64_t first, const float* inputs, int thread) const {
-    const float* const weights = static_cast<const float*>(weights_.get());
+    const float* const weights = weights_.get();
     const int64_t end = std::min(first + layout_.chunk, output_.channels), width = machine_->routines.panel_width,
                   tiles = layout_.blocks.size(block);
     float* const products = layout_.products(addresses, thread);
@@ -258,7 +257,7 @@ class WinogradConvolution : public Kernel {
   Tensor bias_;
   std::array<InputTransform, 2> input_transforms_;
   std::array<OutputTransform, 2> output_transforms_;
-  Memory weights_;
+  std::shared_ptr<const float> weights_;
 };
 
 std::vector<Pair> tiles_for(const Pair& size) {
