@@ -49,7 +49,7 @@ Results max_pool(const Call& call) {
   double *x = input.data<double>(), *y = output.data<double>();
   int64_t* winners = positions.data<int64_t>();
   each_pixel(call, [&](int64_t to, int64_t from) {
-    if (winners[to] >= 0 && !(x[from] > y[to])) return;
+    if (winners[to] >= 0 && !(x[from] > y[to]) && !std::isnan(x[from])) return;
     y[to] = x[from];
     winners[to] = from;
   });

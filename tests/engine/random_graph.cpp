@@ -111,6 +111,7 @@ class Generator {
   }
 
   Name activate(const Name& x) {
+    if (chance(5)) return add("Celu", {x}, {{"alpha", one_of<float>({2, -4})}});
     if (chance(15)) return add("Clip", {x, chance(80) ? scalar(-0.5f) : "", scalar(1.5f)});
     return add(one_of({"Relu", "Relu", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSwish", "HardSigmoid", "Gelu",
                        "Elu", "Softplus", "Abs", "Neg", "Erf", "Sin", "Atan", "Identity", "Dropout"}),

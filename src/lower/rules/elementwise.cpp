@@ -37,6 +37,11 @@ Symbol hard_sigmoid(Symbol x, double alpha, double beta) { return min(max(x * al
 
 Symbol elu(Symbol x, double alpha) { return select(x < 0, (exp(x) - 1) * alpha, x); }
 
+Symbol celu(Formula& f, Symbol x) {
+  const float alpha = attribute(f, "alpha", 1);
+  return select(x < 0, (exp(x / alpha) - 1) * alpha, x);
+}
+
 Symbol gelu(Formula& f, Symbol x) {
   if (f.node().get<std::string>("approximate", "none") == "none") return x * 0.5 * (erf(x * std::sqrt(0.5)) + 1);
   // (1 + tanh(y)) / 2 is sigmoid(2 y).
@@ -101,7 +106,7 @@ bool lower_batch_normalization(ScheduleBuilder& builder) {
 std::map<std::string, Definition> on_reals() {
   return {
       {"Ceil", primitive(Function::ceil)},
-      {"Celu", [](Formula& f, Symbol x) { return elu(x / attribute(f, "alpha", 1), 1) * attribute(f, "alpha", 1); }},
+      {"Celu", celu},
       {"Cos", primitive(Function::cos)},
       {"Elu", [](Formula& f, Symbol x) { return elu(x, attribute(f, "alpha", 1)); }},
       {"Erf", primitive(Function::erf)},
