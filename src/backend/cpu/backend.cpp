@@ -34,7 +34,7 @@ class CpuBackend : public Backend {
 
   std::vector<Tactic> tactics(const Schedule& schedule, size_t first) override {
     const Step& step = schedule.steps[first];
-    if (step.as<Convolution>()) return convolution_tactics(machine_, step);
+    if (step.as<Convolution>()) return convolution_tactics(machine_, schedule, first);
     if (step.as<MatrixProduct>()) return {matrix_product_tactic(machine_, step)};
     if (step.as<Pooling>()) return {pooling_tactic(machine_, step)};
     if (step.as<LocalResponse>()) return {local_response_tactic(machine_, step)};

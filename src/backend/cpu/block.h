@@ -55,6 +55,9 @@ void with_bits_of(DataType type, Visitor&& visit) {
 /// A view as a matrix, whose columns are its last axis.
 class Matrix {
  public:
+  /// A view with this for its storage is of the tactic's workspace.
+  static constexpr StorageId kWorkspace = -2;
+
   explicit Matrix(const View& view);
 
   int64_t rows() const { return rows_; }
@@ -70,8 +73,8 @@ class Matrix {
     for (size_t axis = view_.rank() - 1; axis > 0; row /= view_.shape[axis--])
       offset += row % view_.shape[axis] * view_.strides[axis];
     offset += row * view_.strides[0];
-    return {static_cast<char*>(addresses.storage[view_.storage]) + offset * element_bytes_, view_.type,
-            view_.strides.back(), stride_};
+    void* const base = view_.storage == kWorkspace ? addresses.workspace : addresses.storage[view_.storage];
+    return {static_cast<char*>(base) + offset * element_bytes_, view_.type, view_.strides.back(), stride_};
   }
 
  private:

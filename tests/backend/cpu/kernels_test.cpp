@@ -24,6 +24,16 @@ KernelCase convolution(const std::string& name, const Shape& input, const Shape&
           }};
 }
 
+/// A convolution that widens an image, an activation, and a depthwise convolution.
+KernelCase expansion(const std::string& name, const Shape& input, const Shape& weights, const std::string& activation,
+                     int64_t size, const Ints& pads, int64_t stride) {
+  const Attributes attributes{{"pads", pads}, {"strides", Ints{stride, stride}}, {"group", weights[0]}};
+  return {name, [=](GraphBuilder& g) {
+            const std::string wide = g.add(activation, {g.conv(g.input(input), weights)});
+            return Names{inside(g, g.add(activation, {g.conv(wide, {weights[0], 1, size, size}, attributes)}))};
+          }};
+}
+
 /// Those of every backend, then those that reach the branches and limits of this one's kernels.
 const std::vector<KernelCase>& cases() {
   static const std::vector<KernelCase> all = [] {
@@ -41,6 +51,9 @@ const std::vector<KernelCase>& cases() {
         convolution("long_depthwise_rows", {1, 17, 4, 45}, {17, 1, 3, 3}, {0, 0, 1, 1}, 2),
         convolution("depthwise_of_five", {1, 32, 6, 29}, {32, 1, 5, 5}, {2, 2, 2, 2}),
         convolution("depthwise_of_seven", {1, 33, 5, 27}, {33, 1, 7, 7}, {3, 3, 3, 3}),
+        expansion("expansion_in_bands", {2, 5, 61, 70}, {75, 5, 1, 1}, "Relu", 3, {1, 1, 1, 1}, 1),
+        expansion("strided_expansion", {1, 3, 90, 83}, {40, 3, 3, 3}, "Swish", 5, {2, 2, 1, 1}, 2),
+        expansion("expansion_of_a_small_image", {1, 9, 2, 3}, {600, 9, 1, 1}, "Relu", 3, {5, 1, 5, 1}, 4),
         {"two_addends",
          [](GraphBuilder& g) {
            const std::string x = inside(g, g.input({1, 70, 7, 6}));

@@ -4,10 +4,12 @@
 
 namespace ingot::cpu {
 
-double product_cycles(const Routines& routines, double rows, double weights) {
-  // Two multiply-adds a cycle, and a core's share of the memory's bandwidth on Zen 3.
-  constexpr double kBytesPerCycle = 5;
-  return weights * std::max(rows / (2.0 * static_cast<double>(routines.lanes)), sizeof(float) / kBytesPerCycle);
+double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int64_t blocks, bool by_channels) {
+  // Two vectors of multiply-adds a cycle, and the 5 bytes a cycle that a Zen 3 core reads from memory.
+  constexpr double kCyclesPerFetch = sizeof(float) / 5.0;
+  const int64_t fetches = by_channels ? 1 : std::min<int64_t>(machine.pool.size(), blocks);
+  return weights *
+         (std::max(0.5 * rows / machine.routines.lanes, kCyclesPerFetch * fetches) + kCyclesPerCachedFloat * blocks);
 }
 
 void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t first, int64_t count, int64_t pitch,
@@ -34,7 +36,8 @@ bool accepts_convolution(const Step& step) {
          (is_depthwise(step) || step.as<Convolution>()->window.taps() <= kMostWindowTaps);
 }
 
-std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step& step) {
+std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Schedule& schedule, size_t first) {
+  const Step& step = schedule.steps[first];
   if (is_depthwise(step)) return {depthwise_tactic(machine, step)};
   std::vector<Candidate> candidates = gemm_candidates(machine, step);
   std::ranges::move(winograd_candidates(machine, step), std::back_inserter(candidates));
@@ -46,6 +49,12 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step
   for (Candidate& candidate : candidates) {
     candidate.tactic.promising &= candidate.cycles <= kDoubt * candidates.front().cycles;
     tactics.push_back(std::move(candidate.tactic));
+  }
+  if (std::optional<Tactic> fused = expansion_tactic(machine, schedule, first)) {
+    // On Zen 3 it draws level once the image between the steps has 1.5 MB, and wins beyond that.
+    constexpr int64_t kLargeImage = 512 << 10;
+    fused->promising = step.output().size() > kLargeImage / 8;
+    tactics.insert(step.output().size() > kLargeImage ? tactics.begin() : tactics.end(), std::move(*fused));
   }
   return tactics;
 }

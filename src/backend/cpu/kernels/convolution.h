@@ -2,7 +2,7 @@
 
 #include "backend/cpu/kernels/image.h"
 
-// The three ways to convolve, and what they share.
+// The ways to convolve, and what they share.
 namespace ingot::cpu {
 
 /// A tactic, and a rough guess of the cycles that it takes on one core.
@@ -22,9 +22,15 @@ std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const S
 /// Whether each output channel comes from the same input channel alone.
 bool is_depthwise(const Step& step);
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step);
+/// For a convolution and a depthwise one that alone reads it, without the image between them ever being whole.
+std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const Schedule& schedule, size_t first);
 
-/// The cycles that a core takes to multiply `rows` by packed weights, or else to fetch them from memory.
-double product_cycles(const Routines& routines, double rows, double weights);
+/// A rough cost of bringing a float from the shared cache into a core's own.
+inline constexpr double kCyclesPerCachedFloat = 0.1;
+
+/// The cycles, summed over the threads, to multiply `rows` by packed weights, or if that is longer to fetch those from
+/// memory. The rows go in `blocks`; unless the threads divide the channels among them, each fetches all the weights.
+double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int64_t blocks, bool by_channels);
 
 /// Writes output channels [first, first + count) as [row][column][input channel][output channel], where the last
 /// axis is padded with zeros to `pitch`.

@@ -1,65 +1,73 @@
-#include "backend/cpu/kernels/convolution.h"
+// Depthwise convolutions, alone and fused with the convolution that feeds them.
+#include <cstring>
+
+#include "backend/cpu/kernels/window_product.h"
 
 namespace ingot::cpu {
 namespace {
 
-class DepthwiseKernel : public Kernel {
+/// Makes rows of a depthwise step's output, from input that may be anywhere.
+class DepthwiseRows {
  public:
-  DepthwiseKernel(SharedMachine machine, const Step& step)
-      : machine_(std::move(machine)),
+  /// Some channels of some rows of one image, from the row `top` and the first of those channels on.
+  struct Source {
+    const float* data;
+    int64_t top, row_pitch, pixel_pitch;
+  };
+
+  DepthwiseRows(Machine& machine, const Step& step)
+      : routines_(machine.routines),
         window_(step.as<Convolution>()->window),
         input_(step.inputs[0]),
         output_(step.output()),
-        epilogue_(image_epilogue(*machine_, step)) {
+        epilogue_(image_epilogue(machine, step)) {
     const Convolution& convolution = *step.as<Convolution>();
-    const int64_t lanes = machine_->routines.lanes, channels = input_.channels, taps = window_.taps();
+    const int64_t lanes = routines_.lanes, channels = input_.channels, taps = window_.taps();
     bias_ = padded_bias(convolution, 1, round_up(channels, lanes));
     const std::string layout = fmt::format("depthwise {} {}x{}", channels, window_.size[0], window_.size[1]);
-    weights_ = machine_->packed(convolution.filter, layout, std::ssize(bias_) * taps, [&](float* packed) {
+    weights_ = machine.packed(convolution.filter, layout, std::ssize(bias_) * taps, [&](float* packed) {
       for (int64_t first = 0; first < channels; first += lanes)
         pack_filter_panel(convolution, 1, first, std::min(lanes, channels - first), lanes, packed + first * taps);
     });
   }
 
-  void launch(const Addresses& addresses, StreamHandle) const override {
-    constexpr int64_t kPixelGrain = 8;
-    static_assert(DepthwiseRow::kMostChannels * kPixelGrain <= kRegionElements);
-    const Partition deep = Partition::at_most(output_.channels, DepthwiseRow::kMostChannels, kMostLanes);
-    const Partition across = Partition::at_most(output_.width, kRegionElements / deep.largest(), kPixelGrain);
-    machine_->pool.for_each(output_.batch * output_.height, [&](int64_t row) {
-      for (int64_t z = 0; z < deep.count(); ++z)
-        for (int64_t x = 0; x < across.count(); ++x) {
-          const Region region{row * output_.width + across.begin(x), across.size(x), deep.begin(z), deep.size(z)};
-          epilogue_.produce(addresses, region,
-                            [&](const Destination& out) { convolve(input_.data(addresses), region, out); });
-        }
-    });
+  const Image& input() const { return input_; }
+  const Image& output() const { return output_; }
+
+  /// The input rows under output row `y`.
+  TapRange rows_under(int64_t y) const {
+    return {y * window_.stride[0] - window_.pad_before[0], window_.size[0], window_.dilation[0], input_.height};
+  }
+
+  /// `channel` is a multiple of the vector's lanes, and there are at most `DepthwiseRow::kMostChannels`.
+  void make(const Addresses& addresses, const Source& source, int64_t image, int64_t y, int64_t channel,
+            int64_t channels) const {
+    const TapRange rows = rows_under(y);
+    DepthwiseRow row{
+        .channels = channels,
+        .input = {source.data + (rows.count > 0 ? rows.position - source.top : 0) * source.row_pitch,
+                  source.row_pitch * window_.dilation[0]},
+        .rows = rows.count,
+        .width = input_.width,
+        .pixel_pitch = source.pixel_pitch,
+        .size = window_.size[1],
+        .stride = window_.stride[1],
+        .dilation = window_.dilation[1],
+        .weights = weights_.get() + channel * window_.taps() + rows.first * window_.size[1] * routines_.lanes,
+        .bias = bias_.data() + channel,
+        .taps = window_.taps()};
+    static_assert(DepthwiseRow::kMostChannels * DepthwiseRow::kRunPixels <= kRegionElements);
+    const int64_t most_pixels = kRegionElements / DepthwiseRow::kRunPixels / channels * DepthwiseRow::kRunPixels;
+    for (int64_t x = 0; x < output_.width; x += most_pixels) {
+      row.x = x * window_.stride[1] - window_.pad_before[1];
+      row.pixels = std::min(most_pixels, output_.width - x);
+      epilogue_.produce(addresses, {(image * output_.height + y) * output_.width + x, row.pixels, channel, channels},
+                        [&](const Destination& out) { routines_.depthwise(row, out); });
+    }
   }
 
  private:
-  void convolve(const float* input, const Region& region, const Destination& out) const {
-    const GridCursor at(region.row, output_.height, output_.width);
-    const TapRange rows(at.y * window_.stride[0] - window_.pad_before[0], window_.size[0], window_.dilation[0],
-                        input_.height);
-    const float* weights = weights_.get() + region.column * window_.taps();
-    machine_->routines.depthwise({.pixels = region.rows,
-                                  .channels = region.columns,
-                                  .input = {input + input_.offset(at.image, rows.position, 0) + region.column,
-                                            input_.row_pitch * window_.dilation[0]},
-                                  .rows = rows.count,
-                                  .width = input_.width,
-                                  .pixel_pitch = input_.pixel_pitch,
-                                  .x = at.x * window_.stride[1] - window_.pad_before[1],
-                                  .size = window_.size[1],
-                                  .stride = window_.stride[1],
-                                  .dilation = window_.dilation[1],
-                                  .weights = weights + rows.first * window_.size[1] * machine_->routines.lanes,
-                                  .bias = bias_.data() + region.column,
-                                  .taps = window_.taps()},
-                                 out);
-  }
-
-  SharedMachine machine_;
+  const Routines& routines_;
   Window2d window_;
   Image input_, output_;
   Epilogue epilogue_;
@@ -67,15 +75,147 @@ class DepthwiseKernel : public Kernel {
   std::shared_ptr<const float> weights_;
 };
 
+class DepthwiseKernel : public Kernel {
+ public:
+  DepthwiseKernel(SharedMachine machine, const Step& step)
+      : machine_(std::move(machine)),
+        rows_(*machine_, step),
+        slices_(Partition::at_most(rows_.output().channels, DepthwiseRow::kMostChannels, kMostLanes)) {}
+
+  void launch(const Addresses& addresses, StreamHandle) const override {
+    const Image &input = rows_.input(), &output = rows_.output();
+    machine_->pool.for_each(output.batch * output.height * slices_.count(), [&](int64_t task) {
+      const GridCursor at(task, output.height, slices_.count());
+      const int64_t channel = slices_.begin(at.x);
+      const float* const data = input.data(addresses) + input.offset(at.image, 0, 0) + channel;
+      rows_.make(addresses, {data, 0, input.row_pitch, input.pixel_pitch}, at.image, at.y, channel, slices_.size(at.x));
+    });
+  }
+
+ private:
+  SharedMachine machine_;
+  DepthwiseRows rows_;
+  Partition slices_;
+};
+
+/// How a convolution and the depthwise one after it are cut up. A task takes a slice of the channels down a band of
+/// the image, through a buffer of a few rows that stays in the core's cache.
+struct Banding {
+  Banding(const Machine& machine, const Step& depthwise) {
+    constexpr int64_t kBufferFloats = 32 << 10, kNarrowestSlice = 32, kShortestBand = 14;
+    const Image middle(depthwise.inputs[0]), output(depthwise.output());
+    const Window2d& window = depthwise.as<Convolution>()->window;
+    const int64_t grain = std::max(machine.routines.panel_width, kNarrowestSlice), threads = machine.pool.size();
+    // Rows that two fillings of the buffer share are moved, and rows that two bands share are computed twice.
+    const int64_t fewest_rows = std::min(4 * window.size[0], middle.height);
+    const int64_t widest = std::clamp(kBufferFloats / (fewest_rows * middle.width), grain, kRegionElements / 24);
+    bands = Partition(output.height, std::min(threads, output.height / kShortestBand));
+    const int64_t fewest_slices = Partition::at_most(output.channels, widest, grain).count();
+    slices = Partition(output.channels, round_up(fewest_slices, ceil_div(threads, bands.count())), grain);
+    pitch = round_up(slices.largest(), kMostLanes);
+    rows = std::clamp(kBufferFloats / (middle.width * pitch), fewest_rows, middle.height);
+    buffers = {Matrix::kWorkspace, DataType::float32, 0, {threads * rows * middle.width, pitch}, {pitch, 1}};
+  }
+
+  Partition bands{1, 1}, slices{1, 1};
+  /// Of a thread's buffer.
+  int64_t rows, pitch;
+  /// Every thread's, as pixels by channels.
+  View buffers;
+};
+
+class ExpansionKernel : public Kernel {
+ public:
+  /// The depthwise step follows `step` in its schedule.
+  ExpansionKernel(SharedMachine machine, const Step& step, const Banding& banding)
+      : machine_(std::move(machine)),
+        banding_(banding),
+        product_(*machine_, step),
+        into_buffer_(machine_->routines, step.epilogue, {banding.buffers}),
+        depthwise_(*machine_, (&step)[1]) {}
+
+  void launch(const Addresses& addresses, StreamHandle) const override {
+    const int64_t bands = banding_.bands.count(), slices = banding_.slices.count();
+    machine_->pool.share(depthwise_.output().batch * bands * slices, [&](ThreadPool::Tasks& tasks) {
+      WindowProduct::Table table;
+      while (const auto task = tasks.next()) run(addresses, GridCursor(*task, bands, slices), tasks.thread(), table);
+    });
+  }
+
+ private:
+  void run(const Addresses& addresses, const GridCursor& task, int thread, WindowProduct::Table& table) const {
+    const Image& middle = depthwise_.input();
+    const int64_t channel = banding_.slices.begin(task.x), channels = banding_.slices.size(task.x);
+    const int64_t first_y = banding_.bands.begin(task.y), end_y = banding_.bands.begin(task.y + 1);
+    const int64_t row_pitch = middle.width * banding_.pitch, own_rows = thread * banding_.rows;
+    float* const buffer = static_cast<float*>(addresses.workspace) + own_rows * row_pitch;
+    const TapRange last = depthwise_.rows_under(end_y - 1);
+    const int64_t needed_end = last.count > 0 ? last.position + last.count : middle.height;
+
+    // The buffer holds the rows in [top, end).
+    for (int64_t y = first_y, top = 0, end = 0; y < end_y; ++y) {
+      if (const TapRange under = depthwise_.rows_under(y); under.position + under.count > end) {
+        const int64_t kept = std::max<int64_t>(end - under.position, 0);
+        if (kept > 0)
+          std::memmove(buffer, buffer + (under.position - top) * row_pitch, kept * row_pitch * sizeof(float));
+        top = under.position;
+        end = std::min(top + banding_.rows, needed_end);
+        const Region wanted{(task.image * middle.height + top + kept) * middle.width, (end - top - kept) * middle.width,
+                            channel, channels};
+        expand(addresses, wanted, (own_rows + kept) * middle.width, table);
+      }
+      depthwise_.make(addresses, {buffer, top, row_pitch, banding_.pitch}, task.image, y, channel, channels);
+    }
+  }
+
+  /// Computes a region of the first step's output into the buffers, from their row `target` on.
+  void expand(const Addresses& addresses, const Region& region, int64_t target, WindowProduct::Table& table) const {
+    const int64_t width = machine_->routines.panel_width, first = region.column / width;
+    const WindowProduct::Panels panels{first, ceil_div(region.column + region.columns, width), first};
+    const Partition blocks = Partition::at_most(
+        region.rows, std::min(kRegionElements / region.columns, product_.most_pixels()), PanelProduct::kTileRows);
+    for (int64_t block = 0; block < blocks.count(); ++block) {
+      const int64_t pixel = blocks.begin(block), pixels = blocks.size(block);
+      into_buffer_.produce(addresses, {target + pixel, pixels, 0, region.columns}, [&](const Destination& out) {
+        product_.multiply(addresses, region.row + pixel, pixels, panels, table, out);
+      });
+    }
+  }
+
+  SharedMachine machine_;
+  Banding banding_;
+  WindowProduct product_;
+  Epilogue into_buffer_;
+  DepthwiseRows depthwise_;
+};
+
 }  // namespace
 
 bool is_depthwise(const Step& step) {
-  const int64_t groups = step.as<Convolution>()->groups;
+  const auto* convolution = step.as<Convolution>();
+  const int64_t groups = convolution ? convolution->groups : 0;
   return groups > 1 && groups == step.inputs[0].shape[1] && groups == step.output().shape[1];
 }
 
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step) {
   return tactic_of<DepthwiseKernel>("depthwise", machine, step);
+}
+
+std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const Schedule& schedule, size_t first) {
+  if (first + 1 == schedule.steps.size()) return std::nullopt;
+  const Step &step = schedule.steps[first], &next = schedule.steps[first + 1];
+  const View& middle = step.output();
+  if (step.as<Convolution>()->groups != 1 || !step.operands.empty() || !is_depthwise(next)) return std::nullopt;
+  if (next.as<Convolution>()->window.dilation[0] != 1 || next.inputs[0] != middle) return std::nullopt;
+  if (!schedule.is_private(middle.storage, first, 2) ||
+      std::ranges::count(next.operands, middle.storage, &View::storage) > 0)
+    return std::nullopt;
+
+  const Banding banding(*machine, next);
+  Tactic tactic = tactic_of<ExpansionKernel>("gemm + depthwise", machine, step, banding);
+  tactic.covers = 2;
+  tactic.workspace_bytes = banding.buffers.size() * sizeof(float);
+  return tactic;
 }
 
 }  // namespace ingot::cpu

@@ -25,6 +25,6 @@ Tactic attention_tactic(const SharedMachine& machine, const Step& step);
 
 bool accepts_convolution(const Step& step);
 /// The best guess first.
-std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step& step);
+std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Schedule& schedule, size_t first);
 
 }  // namespace ingot::cpu

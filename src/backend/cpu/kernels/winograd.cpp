@@ -260,6 +260,16 @@ class WinogradConvolution : public Kernel {
   std::shared_ptr<const float> weights_;
 };
 
+double estimated_cycles(const Machine& machine, const Step& step, const Layout& layout) {
+  const int64_t inputs = step.inputs[0].shape[1], outputs = step.output().shape[1], lanes = machine.routines.lanes;
+  // Measured on Zen 3. Inputs that threads share cost more, and a call costs as much as a few vectors.
+  const double cycles_per_vector = layout.by_channels ? 7.5 : 5;
+  const int64_t vectors = ceil_div(inputs, lanes) + ceil_div(outputs, lanes) + 4;
+  return product_cycles(machine, layout.tiles, layout.positions * inputs * outputs, layout.blocks.count(),
+                        layout.by_channels) +
+         cycles_per_vector * layout.tiles * layout.positions * vectors;
+}
+
 std::vector<Pair> tiles_for(const Pair& size) {
   if (size == Pair{3, 3}) return {{4, 4}, {6, 6}, {8, 8}};
   if (size == Pair{5, 5}) return {{6, 6}, {8, 8}};
@@ -275,9 +285,6 @@ std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const S
   const Convolution& convolution = *step.as<Convolution>();
   const Window2d& window = convolution.window;
   if (convolution.groups != 1 || window.stride != Pair{1, 1} || window.dilation != Pair{1, 1}) return {};
-  const Routines& routines = machine->routines;
-  const auto inputs = static_cast<double>(step.inputs[0].shape[1]),
-             outputs = static_cast<double>(step.output().shape[1]);
 
   std::vector<Candidate> candidates;
   for (const Pair& tile : tiles_for(window.size))
@@ -287,17 +294,7 @@ std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const S
                                            variant.by_channels ? "channels" : "tiles");
       Tactic tactic = tactic_of<WinogradConvolution>(name, machine, step, layout);
       tactic.workspace_bytes = layout.workspace_bytes();
-
-      constexpr double kCyclesPerVector = 5, kCyclesPerWeightPass = 0.1;
-      const auto positions = static_cast<double>(layout.positions), tiles = static_cast<double>(layout.tiles),
-                 blocks = static_cast<double>(layout.blocks.count());
-      const double weights = positions * inputs * outputs,
-                   fetches = variant.by_channels ? 1 : std::min<double>(blocks, machine->pool.size());
-      const double vectors = std::ceil(inputs / static_cast<double>(routines.lanes)) +
-                             std::ceil(outputs / static_cast<double>(routines.lanes)) + 4;
-      const double transforms = tiles * positions * vectors * kCyclesPerVector * (variant.by_channels ? 1.5 : 1);
-      candidates.push_back({std::move(tactic), product_cycles(routines, tiles / fetches, weights) * fetches +
-                                                   weights * blocks * kCyclesPerWeightPass + transforms});
+      candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, layout)});
     }
   return candidates;
 }

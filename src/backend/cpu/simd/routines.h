@@ -61,6 +61,8 @@ struct PanelProduct {
 /// Some pixels of one output row of a depthwise convolution.
 struct DepthwiseRow {
   static constexpr int64_t kMostChannels = 768;
+  /// Pixels are computed this many at a time: eight sums keep two multipliers with a latency of four busy.
+  static constexpr int64_t kRunPixels = 8;
 
   int64_t pixels = 0, channels = 0;
   /// Pixel 0 of each input row that the window meets.

@@ -1,8 +1,7 @@
 // Windows over channels-last images, a vector of channels at a time.
 namespace ingot::cpu::HWY_NAMESPACE {
 
-/// Eight sums in flight keep two multipliers with a latency of four busy.
-constexpr int kDepthwisePixels = 8;
+constexpr int kDepthwisePixels = DepthwiseRow::kRunPixels;
 
 /// Any window, and any number of lanes.
 HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel, const Destination& destination) {

@@ -1,0 +1,131 @@
+#include "backend/cpu/kernels/window_product.h"
+
+namespace ingot::cpu {
+
+Segments::Segments(const Step& step) {
+  using Table = WindowProduct::Table;
+  const Convolution& convolution = *step.as<Convolution>();
+  const Window2d& window = convolution.window;
+  const Image input(step.inputs[0]), output(step.output());
+  const int64_t inputs = input.channels / convolution.groups;
+
+  const bool keeps_pixels = window.stride == Window2d::Pair{1, 1} && window.pad_before == Window2d::Pair{} &&
+                            input.height == output.height && input.width == output.width;
+  const bool has_even_pixels = Matrix(input.view.transposed(pixels_by_channels())).even_rows_from(0) == input.pixels();
+  is_pointwise = window.taps() == 1 && keeps_pixels && has_even_pixels;
+
+  // With few channels, as in a network's first layer, a tap is too short a piece.
+  constexpr int64_t kFewChannels = 16, kFewestPixels = 24;
+  const bool has_contiguous_rows = window.dilation[1] == 1 && convolution.groups == 1 && input.pixel_pitch == inputs;
+  joins_columns = window.size[1] > 1 && has_contiguous_rows && inputs < kFewChannels &&
+                  window.taps() * inputs * kFewestPixels <= Table::kPatchFloats;
+
+  count = joins_columns ? window.size[0] : window.taps();
+  depth = window.taps() * inputs / count;
+  most_pixels = Table::kPointers / count;
+  if (joins_columns) most_pixels = std::min(most_pixels, Table::kPatchFloats / (count * depth));
+}
+
+WindowProduct::WindowProduct(Machine& machine, const Step& step)
+    : routines_(machine.routines),
+      window_(step.as<Convolution>()->window),
+      input_(step.inputs[0]),
+      output_(step.output()),
+      input_pixels_(input_.view.transposed(pixels_by_channels())),
+      segments_(step),
+      groups_(step.as<Convolution>()->groups),
+      group_outputs_(output_.channels / groups_),
+      padded_outputs_(round_up(group_outputs_, routines_.lanes)),
+      group_panels_(ceil_div(group_outputs_, routines_.panel_width)),
+      zeros_(segments_.depth) {
+  const Convolution& convolution = *step.as<Convolution>();
+  bias_ = padded_bias(convolution, groups_, padded_outputs_);
+  const std::string layout =
+      fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, input_.channels, window_.size[0], window_.size[1]);
+  weights_ = machine.packed(convolution.filter, layout, groups_ * padded_outputs_ * depth(), [&](float* packed) {
+    machine.pool.for_each(panel_count(), [&](int64_t index) {
+      const Panel part = panel(index);
+      pack_filter_panel(convolution, input_.channels / groups_, part.column, part.columns,
+                        round_up(part.columns, routines_.lanes), packed + part.position * depth());
+    });
+  });
+}
+
+WindowProduct::Panel WindowProduct::panel(int64_t index) const {
+  const int64_t width = routines_.panel_width, group = groups_ == 1 ? 0 : index / group_panels_;
+  const int64_t first = (index - group * group_panels_) * width;
+  return {group, group * group_outputs_ + first, std::min(width, group_outputs_ - first),
+          group * padded_outputs_ + first};
+}
+
+Region WindowProduct::region(int64_t pixel, int64_t pixels, const Panels& panels) const {
+  const Panel first = panel(panels.first), last = panel(panels.end - 1);
+  return {pixel, pixels, first.column, last.column + last.columns - first.column};
+}
+
+/// One piece of each of `count` neighbouring windows. The first begins at `left` in `line`, which is null in the
+/// padding.
+void WindowProduct::point_along_row(const float* line, int64_t left, int64_t count, const float** pointers,
+                                    float*& patch) const {
+  const int64_t stride = window_.stride[1], pitch = input_.pixel_pitch,
+                span = segments_.joins_columns ? window_.size[1] : 1;
+  const TapRange inside(left, count, stride, line ? std::max<int64_t>(input_.width - span + 1, 0) : 0);
+  for (int64_t i = 0; i < inside.count; ++i) pointers[inside.first + i] = line + (inside.position + i * stride) * pitch;
+
+  auto point_across_edge = [&](int64_t i) {
+    const TapRange taps(left + i * stride, span, 1, line ? input_.width : 0);
+    pointers[i] = taps.count > 0 ? patch : zeros_.data();
+    if (taps.count == 0) return;
+    std::fill_n(patch, segments_.depth, 0);
+    std::copy_n(line + taps.position * pitch, taps.count * pitch, patch + taps.first * pitch);
+    patch += segments_.depth;
+  };
+  for (int64_t i = 0; i < inside.first; ++i) point_across_edge(i);
+  for (int64_t i = inside.first + inside.count; i < count; ++i) point_across_edge(i);
+}
+
+void WindowProduct::fill(Table& table, const float* input) const {
+  const int64_t pieces_across = segments_.count / window_.size[0];
+  float* patch = table.patches;
+  for (int64_t done = 0, count = 0; done < table.pixels; done += count) {
+    const GridCursor at(table.pixel + done, output_.height, output_.width);
+    const int64_t top = at.y * window_.stride[0] - window_.pad_before[0],
+                  left = at.x * window_.stride[1] - window_.pad_before[1];
+    count = std::min(table.pixels - done, output_.width - at.x);
+    const float** pointers = table.pointers + done;
+    for (int64_t i = 0, y = top; i < window_.size[0]; ++i, y += window_.dilation[0]) {
+      const float* const line = y >= 0 && y < input_.height ? input + input_.offset(at.image, y, 0) : nullptr;
+      for (int64_t j = 0; j < pieces_across; ++j, pointers += table.pixels)
+        point_along_row(line, left + j * window_.dilation[1], count, pointers, patch);
+    }
+  }
+}
+
+void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t pixels, const Panels& panels,
+                             Table& table, const Destination& out) const {
+  const int64_t first_column = panel(panels.first).column;
+  PanelProduct product{.rows = pixels,
+                       .depth = segments_.depth,
+                       .segments = segments_.count,
+                       .table = segments_.is_pointwise ? nullptr : table.pointers,
+                       .table_pitch = pixels};
+  for (int64_t index = panels.first; index < panels.end; ++index) {
+    const Panel part = panel(index);
+    const int64_t channel = part.group * segments_.depth;
+    if (segments_.is_pointwise) {
+      product.a = input_pixels_.at(addresses, pixel, channel).rows();
+    } else if (table.pixel != pixel || table.pixels != pixels || table.group != part.group) {
+      table.pixel = pixel;
+      table.pixels = pixels;
+      table.group = part.group;
+      fill(table, input_.data(addresses) + channel);
+    }
+    product.columns = part.columns;
+    product.panel = weights_.get() + part.position * depth();
+    product.bias = bias_.data() + part.position;
+    product.upcoming = weights_.get() + panel(index + 1 < panels.end ? index + 1 : panels.next).position * depth();
+    routines_.multiply(product, out.from_column(part.column - first_column));
+  }
+}
+
+}  // namespace ingot::cpu

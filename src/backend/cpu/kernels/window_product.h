@@ -1,0 +1,71 @@
+#pragma once
+
+#include "backend/cpu/kernels/convolution.h"
+
+namespace ingot::cpu {
+
+/// How a convolution's window is read: as `count` pieces, each `depth` contiguous floats.
+struct Segments {
+  explicit Segments(const Step& step);
+
+  /// The input is the matrix, and needs no table.
+  bool is_pointwise;
+  /// A piece is a whole row of the window, not one tap.
+  bool joins_columns;
+  int64_t count, depth;
+  /// The most pixels whose windows fit in a table.
+  int64_t most_pixels;
+};
+
+/// A convolution as a matrix product: a row for each output pixel, times panels of packed weights. The rows are never
+/// built; a table points at the input under each tap, or at zeros in the padding.
+class WindowProduct {
+ public:
+  /// The windows of one block of pixels in one group. A thread keeps it on its stack from one call to the next.
+  struct Table {
+    static constexpr int64_t kPointers = kMostWindowTaps * PanelProduct::kTileRows, kPatchFloats = 8192;
+
+    int64_t pixel = -1, pixels = 0, group = 0;
+    const float* pointers[kPointers];
+    /// Padded copies of the pieces that cross an edge.
+    float patches[kPatchFloats];
+  };
+
+  /// The panels in [first, end), and the one that will be wanted after them.
+  struct Panels {
+    int64_t first, end, next;
+  };
+
+  WindowProduct(Machine& machine, const Step& step);
+
+  int64_t panel_count() const { return groups_ * group_panels_; }
+  int64_t depth() const { return segments_.count * segments_.depth; }
+  int64_t most_pixels() const { return segments_.most_pixels; }
+
+  /// The part of the output that `multiply` makes.
+  Region region(int64_t pixel, int64_t pixels, const Panels& panels) const;
+  void multiply(const Addresses& addresses, int64_t pixel, int64_t pixels, const Panels& panels, Table& table,
+                const Destination& out) const;
+
+ private:
+  struct Panel {
+    int64_t group, column, columns;
+    /// Of its first channel, when each group's are padded to whole vectors.
+    int64_t position;
+  };
+
+  Panel panel(int64_t index) const;
+  void fill(Table& table, const float* input) const;
+  void point_along_row(const float* line, int64_t left, int64_t count, const float** pointers, float*& patch) const;
+
+  const Routines& routines_;
+  Window2d window_;
+  Image input_, output_;
+  Matrix input_pixels_;
+  Segments segments_;
+  int64_t groups_, group_outputs_, padded_outputs_, group_panels_;
+  std::vector<float> zeros_, bias_;
+  std::shared_ptr<const float> weights_;
+};
+
+}  // namespace ingot::cpu
