@@ -127,7 +127,7 @@ def check(model: Model, options: argparse.Namespace, folder: Path) -> bool:
         errors = [distance(run_ingot(path, x, options), y) for x, y in zip(samples, expected, strict=True)]
         passed = all(error <= TOLERANCE[options.precision] for error in errors)
         report = f"error {np.max(errors):.1e} over {len(errors)} inputs; another input moves the output by {spread:.2f}"
-    except Exception as error:  # noqa: BLE001 (one model must not stop the others, whatever a library raises)
+    except Exception as error:  # One model must not stop the others, whatever a library raises.
         passed, report = False, f"{type(error).__name__}: {error}"
     print(f"{'ok  ' if passed else 'FAIL'} {model.name:34} {report}", flush=True)
     return passed
