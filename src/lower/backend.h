@@ -91,8 +91,9 @@ class Backend {
   virtual std::string identity() const = 0;
 
   /// The channels of an image that is made channels-last are padded to a multiple of this. The padding holds garbage.
-  virtual int64_t channel_alignment() const = 0;
+  virtual int64_t channel_alignment(DataType type) const = 0;
   /// Whether a convolution can read this view as it is. If not, it gets a channels-last copy in its arithmetic type.
+  /// An integer input may also get the other sign, or padding of its own so that `Convolution::padding` is 0.
   virtual bool convolution_input(const Convolution& convolution, const View& input) const = 0;
   /// Whether there is a tactic for the step. Every Map that only copies or converts must have one. A node whose steps
   /// are refused runs by its reference kernel; a fusion that is refused is not made.

@@ -17,7 +17,8 @@ struct KindOf {
   std::string operator()(const Map&) const { return step.epilogue.is_identity() ? "copy" : "elementwise"; }
   std::string operator()(const Convolution& c) const {
     const char* grouping = c.groups == 1 ? "" : c.groups == step.inputs[0].shape[1] ? "depthwise " : "grouped ";
-    return fmt::format("{}convolution {}", grouping, window_text(c.window));
+    return fmt::format("{}{}convolution {}", c.arithmetic == DataType::int8 ? "int8 " : "", grouping,
+                       window_text(c.window));
   }
   std::string operator()(const MatrixProduct&) const { return "matrix product"; }
   std::string operator()(const Pooling& p) const {

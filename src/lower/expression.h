@@ -14,8 +14,10 @@ enum class Function {
   anchor,   ///< the result of the step's anchor
   operand,  ///< the element of `Step::operands[Term::operand]`
   literal,
-  // One. `cast` converts to the term's type; `round` takes ties to even.
+  // One. `cast` converts to the term's type; `round` takes ties to even; `saturate` rounds so too, and then
+  // clamps to the term's type, which is int8 or uint8.
   cast,
+  saturate,
   neg,
   abs,
   floor,

@@ -25,6 +25,10 @@ Symbol Symbol::cast(DataType target) const {
   return target == DataType::float16 ? converted.cast(DataType::float32) : converted;
 }
 
+Symbol Symbol::saturate(DataType target) const {
+  return {formula, formula->step_.epilogue.add({Function::saturate, target, {term}})};
+}
+
 Symbol Formula::input(size_t index) {
   const Tensor& value = builder_.inputs()[index].value;
   return value ? constant(value) : read(builder_.input(index));
@@ -47,11 +51,11 @@ Symbol Formula::literal(double value, DataType type) {
   return {this, step_.epilogue.add({.function = Function::literal, .type = type, .literal = value})};
 }
 
-View Formula::emit(Symbol result) {
+View Formula::emit(Symbol result, std::optional<DataType> stored_as) {
   DataType type = result.type();
   step_.set_result(result.term);
 
-  // The result is laid out like the first activation of its size, and is as wide as the widest one.
+  // The result is laid out like the first activation  of its size.
   const View* model = nullptr;
   bool narrow = false;
   for (const View& operand : step_.operands) {
@@ -61,6 +65,7 @@ View Formula::emit(Symbol result) {
     wide_ |= operand.type == DataType::float32;
   }
   if (type == DataType::float32 && narrow && !wide_) type = builder_.real_type();
+  type = stored_as.value_or(type);
   View output = model ? builder_.allocate_like(*model, type, shape_) : builder_.allocate(type, shape_);
   step_.outputs = {output};
   builder_.emit(std::move(step_));

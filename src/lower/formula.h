@@ -18,6 +18,7 @@ struct Symbol {
   Symbol like(double value) const;
   Symbol apply(Function function, const std::vector<Symbol>& others = {}) const;
   Symbol cast(DataType type) const;
+  Symbol saturate(DataType type) const;
 };
 
 /// Writes one Map step as ordinary arithmetic: `f.emit(max(f.input(0) * 2, 0))`.
@@ -33,8 +34,8 @@ class Formula {
   /// The result may be beyond float16's range where the arguments are not, so it is stored as float32.
   void widen() { wide_ = true; }
 
-  /// Emits the step, and gives its output.
-  View emit(Symbol result);
+  /// Emits the step, and gives its output. Unless `stored_as` says otherwise, that is as wide as the widest operand.
+  View emit(Symbol result, std::optional<DataType> stored_as = std::nullopt);
 
  private:
   friend struct Symbol;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/types.h"
 #include "lower/fusion/fusion.h"
 #include "lower/rules/rules.h"
 #include "lower/shape_walk.h"
@@ -18,6 +19,7 @@ const Rules& all_rules() {
     add_indexing_rules(table);
     add_matrix_rules(table);
     add_movement_rules(table);
+    add_quantization_rules(table);
     add_reduction_rules(table);
     return table;
   }();
@@ -27,10 +29,10 @@ const Rules& all_rules() {
 bool is_empty(const Operand& operand) { return element_count(operand.shape) == 0; }
 
 /// Undoes what a rule emitted if it gives up or the backend refuses a step.
-bool try_rule(ScheduleBuilder& builder) {
+bool try_rule(ScheduleBuilder& builder, const Rules& rules) {
   const Node& node = builder.node();
-  const auto rule = all_rules().find(node.op);
-  if (rule == all_rules().end()) return false;
+  const auto rule = rules.find(node.op);
+  if (rule == rules.end()) return false;
   // Known inputs that are empty are parameters, such as a Resize's unused region.
   if (node.op != "Concat" &&
       (is_empty(builder.inputs()[0]) ||
@@ -44,6 +46,20 @@ bool try_rule(ScheduleBuilder& builder) {
     return true;
   steps.resize(first);
   return false;
+}
+
+/// The walk folds such weights to real numbers, so their integers are looked up beforehand.
+void note_quantized_weights(const Graph& graph, ScheduleBuilder& builder) {
+  for (const Node& node : graph.nodes) {
+    if (node.op != "DequantizeLinear" || !node.has_input(1) || !node.has_output(0) ||
+        node.get<int64_t>("block_size", 0) != 0)
+      continue;
+    const Tensor *values = graph.constant(node.inputs[0]), *scales = graph.constant(node.inputs[1]);
+    const Tensor zero = make_scalar(0), *zero_points = node.has_input(2) ? graph.constant(node.inputs[2]) : &zero;
+    if (values && scales && zero_points)
+      builder.add_quantized_weights(node.outputs[0], {*values, to_vector<float>(*scales),
+                                                      to_vector<int32_t>(*zero_points), node.get<int64_t>("axis", 1)});
+  }
 }
 
 void emit_opaque(ScheduleBuilder& builder) {
@@ -71,14 +87,16 @@ void emit_opaque(ScheduleBuilder& builder) {
 }  // namespace
 
 Schedule lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend, DataType real_type) {
+  static const Rules on_integers = integer_rules(all_rules());
   ScheduleBuilder builder(backend, real_type);
+  note_quantized_weights(graph, builder);
   for (size_t i = 0; i < inputs.size(); ++i) builder.add_input(graph.inputs[i].name, inputs[i], i);
   const ShapeWalk shapes(graph, inputs, [&](const Node& node, const auto& node_inputs, const auto& node_outputs) {
     builder.begin(node, node_inputs, node_outputs);
     if (std::ranges::all_of(node_outputs, is_empty) && !is_custom_layer(node)) {
       for (size_t i = 0; i < node_outputs.size(); ++i)
         builder.set_output(builder.allocate(node_outputs[i].type, node_outputs[i].shape), i);
-    } else if (!try_rule(builder)) {
+    } else if (!try_rule(builder, on_integers) && !try_rule(builder, all_rules())) {
       emit_opaque(builder);
     }
   });

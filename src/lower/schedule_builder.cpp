@@ -38,7 +38,35 @@ bool ScheduleBuilder::has_one_output() const {
 }
 
 View ScheduleBuilder::view_of(const std::string& name, const Operand& operand) {
-  return operand.value ? constant(operand.value) : views_.at(name);
+  if (operand.value) return constant(operand.value);
+  const auto found = quantized_.find(name);
+  return found == quantized_.end() ? views_.at(name) : dequantized(*this, found->second.view, found->second.grid);
+}
+
+View ScheduleBuilder::input(size_t index) {
+  return index == 0 && gives_integers_ ? quantized_input(0)->view : view_of(node_->inputs[index], inputs()[index]);
+}
+
+void ScheduleBuilder::set_output(const View& view, size_t index) {
+  views_[node_->outputs[index]] = view;
+  quantized_.erase(node_->outputs[index]);
+}
+
+const Quantized* ScheduleBuilder::quantized_input(size_t index) const {
+  const auto found = quantized_.find(node_->inputs[index]);
+  return found == quantized_.end() ? nullptr : &found->second;
+}
+
+const QuantizedWeights* ScheduleBuilder::quantized_weights(size_t index) const {
+  const auto found = weights_.find(node_->inputs[index]);
+  return found == weights_.end() ? nullptr : &found->second;
+}
+
+bool ScheduleBuilder::with_integer_input(const std::function<bool(ScheduleBuilder&)>& rule) {
+  gives_integers_ = true;
+  const bool succeeded = rule(*this);
+  gives_integers_ = false;
+  return succeeded;
 }
 
 View ScheduleBuilder::constant(const Tensor& value) {
@@ -57,7 +85,7 @@ View ScheduleBuilder::allocate(DataType type, const Shape& shape, std::vector<si
   Shape stored;
   for (const size_t axis : order) stored.push_back(shape[axis]);
   const bool is_image = order == std::vector<size_t>{0, 2, 3, 1};
-  if (is_image) stored.back() = round_up(stored.back(), backend_.channel_alignment());
+  if (is_image) stored.back() = round_up(stored.back(), backend_.channel_alignment(type));
   View view = add_storage({}, type, stored).transposed(inverse_order(order));
   view.shape = shape;
   return schedule_.storage.back().whole = view;
@@ -70,6 +98,10 @@ View ScheduleBuilder::allocate_like(const View& model, DataType type, const Shap
 
 DataType ScheduleBuilder::type_after(const View& view) const {
   return view.type == DataType::float16 ? real_type_ : view.type;
+}
+
+DataType ScheduleBuilder::real_type_after(const View& view) const {
+  return computed_as(view.type) == DataType::float32 ? type_after(view) : DataType::float32;
 }
 
 void ScheduleBuilder::emit(Step step) {

@@ -8,6 +8,28 @@
 
 namespace ingot {
 
+/// Integer q stands for the real number (q - zero_point) * scale.
+struct Grid {
+  float scale = 1;
+  int zero_point = 0;
+
+  bool operator==(const Grid&) const = default;
+};
+
+/// A real tensor that is held as 8-bit integers.
+struct Quantized {
+  View view;
+  Grid grid;
+};
+
+/// The integers behind known real weights, with one grid or one for each position along `axis`.
+struct QuantizedWeights {
+  Tensor values;
+  std::vector<float> scales;
+  std::vector<int32_t> zero_points;
+  int64_t axis = 0;
+};
+
 /// What lowering rules work with: the node at hand, the views of its inputs, and ways to add storage and steps.
 class ScheduleBuilder {
  public:
@@ -29,9 +51,20 @@ class ScheduleBuilder {
   /// Whether the node asks for no output but its first.
   bool has_one_output() const;
 
-  View input(size_t index) { return view_of(node_->inputs[index], inputs()[index]); }
+  /// A quantised input is converted to real numbers.
+  View input(size_t index);
   View constant(const Tensor& value);
-  void set_output(const View& view, size_t index = 0) { views_[node_->outputs[index]] = view; }
+  void set_output(const View& view, size_t index = 0);
+  /// What `set_output` was given for the first output.
+  const View& result() const { return views_.at(node_->outputs[0]); }
+
+  void add_quantized_weights(const std::string& name, QuantizedWeights weights) { weights_[name] = std::move(weights); }
+  void set_output(const Quantized& value) { quantized_[node_->outputs[0]] = value; }
+  /// Null unless the input is held so.
+  const Quantized* quantized_input(size_t index) const;
+  const QuantizedWeights* quantized_weights(size_t index) const;
+  /// Calls `rule`, to which `input(0)` gives the integers of the quantised first input.
+  bool with_integer_input(const std::function<bool(ScheduleBuilder&)>& rule);
 
   /// `order` lists the axes from the outermost; empty is row-major.
   View allocate(DataType type, const Shape& shape, std::vector<size_t> order = {});
@@ -40,6 +73,8 @@ class ScheduleBuilder {
   View allocate_like(const View& model, DataType type, const Shape& shape);
   /// How a result that is about as large as `view`'s elements is stored: float32 stays so.
   DataType type_after(const View& view) const;
+  /// The same for a result that is a real number even if those are integers.
+  DataType real_type_after(const View& view) const;
 
   void emit(Step step);
   /// Emits an anchor with no epilogue yet, and gives `output`.
@@ -60,10 +95,16 @@ class ScheduleBuilder {
   DataType real_type_;
   Schedule schedule_;
   std::unordered_map<std::string, View> views_;
+  std::unordered_map<std::string, Quantized> quantized_;
+  std::unordered_map<std::string, QuantizedWeights> weights_;
+  bool gives_integers_ = false;
   const Node* node_ = nullptr;
   const std::vector<Operand>* inputs_ = nullptr;
   const std::vector<Operand>* outputs_ = nullptr;
 };
+
+/// Emits the conversion of integers on a grid to real numbers.
+View dequantized(ScheduleBuilder& builder, const View& view, const Grid& grid);
 
 /// The largest magnitude in a float32 tensor; NaN counts as beyond infinity.
 float largest_magnitude(const Tensor& tensor);

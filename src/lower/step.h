@@ -12,7 +12,8 @@
 
 // A step is an anchor, which does the heavy work, and an elementwise epilogue. Unless an anchor says otherwise, its
 // views may have any strides. Anchors bar Map, Resample, Gather and Opaque work on real numbers and sum in float32.
-// No view is empty, except an Opaque step's.
+// Pooling and Reduction also take int8 and
+// uint8 inputs, as the reals of the same value. No view is empty, except an Opaque step's.
 namespace ingot {
 
 /// No anchor and no inputs: the epilogue alone.
@@ -26,13 +27,15 @@ struct Window2d {
   int64_t taps() const { return size[0] * size[1]; }
 };
 
-/// Float32 weights, indexed as [output channel][input channel of its group][row][column].
+/// Float32 or int8 weights, indexed as [output channel][input channel of its group][row][column].
 struct Filter {
   Tensor values;
   std::array<int64_t, 4> strides{};
 
   float at(int64_t output, int64_t input, int64_t row, int64_t column) const {
-    return values.data<float>()[output * strides[0] + input * strides[1] + row * strides[2] + column * strides[3]];
+    const int64_t index = output * strides[0] + input * strides[1] + row * strides[2] + column * strides[3];
+    return values.type() == DataType::int8 ? static_cast<float>(values.data<int8_t>()[index])
+                                           : values.data<float>()[index];
   }
 };
 
@@ -44,8 +47,12 @@ struct Convolution {
   Filter filter;
   /// Float32, a value for each output channel.
   Tensor bias;
-  /// float16 if the input and the weights may be rounded to it, else float32.
+  /// float32; float16 if the input and the weights may be rounded to it; or int8. Then the input is int8 or uint8, the
+  /// filter is int8, and the result is the integer sum times the output channel's entry in `scales`, plus the bias.
   DataType arithmetic = DataType::float32;
+  Tensor scales;
+  /// What an integer input reads as outside the image.
+  int padding = 0;
 };
 
 /// Two inputs, [..., M, K] and [..., K, N], to [..., M, N]. All three have the same leading sizes.

@@ -14,11 +14,13 @@ namespace {
 constexpr size_t kGuardBytes = 256;
 constexpr char kPoison = '\xFF';  // a NaN in both real types
 
-/// Reals are normal; integers count through -3..3, so they serve as indices too.
+/// Reals are normal, and bytes fill their range. Other integers lie in -3..3, so they serve as indices too.
 Tensor input_for(const GraphInput& input, unsigned seed) {
   Tensor values = random_tensor(input.shape, seed);
-  if (!is_floating(input.type)) {
-    const float lowest = input.type == DataType::uint8 || input.type == DataType::boolean ? 0 : -3;
+  if (input.type == DataType::int8 || input.type == DataType::uint8) {
+    std::for_each_n(values.data<float>(), values.size(), [](float& x) { x *= 10000; });  // the cast keeps the low byte
+  } else if (!is_floating(input.type)) {
+    const float lowest = input.type == DataType::boolean ? 0 : -3;
     std::transform(values.data<float>(), values.data<float>() + values.size(), values.data<float>(),
                    [&](float x) { return std::clamp(x * 2, lowest, 3.0f); });
   }

@@ -28,7 +28,7 @@ class ScriptedBackend final : public Backend {
 
   const std::shared_ptr<Processor>& processor() const override { return processor_; }
   std::string identity() const override { return "scripted"; }
-  int64_t channel_alignment() const override { return 1; }
+  int64_t channel_alignment(DataType) const override { return 1; }
   bool convolution_input(const Convolution&, const View&) const override { return true; }
   bool accepts(const Step&) const override { return true; }
   Replay record(std::vector<const Kernel*>, Predecessors) override { return nullptr; }

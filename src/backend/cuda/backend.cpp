@@ -12,7 +12,9 @@ namespace {
 bool is_real(const View& view) { return computed_as(view.type) == DataType::float32; }
 
 /// float64 is only copied and converted.
-bool computes_in_float64(const Term& term) { return term.type == DataType::float64 && term.function > Function::cast; }
+bool computes_in_float64(const Term& term) {
+  return term.type == DataType::float64 && term.function > Function::saturate;
+}
 
 class CudaBackend final : public Backend {
  public:
@@ -27,12 +29,13 @@ class CudaBackend final : public Backend {
     return fmt::format("{} {} {}", processor_->name(), workshop_.target.name(), workshop_.target.multiprocessors);
   }
 
-  int64_t channel_alignment() const override { return 8; }
+  int64_t channel_alignment(DataType type) const override { return size_of(type) == 1 ? 16 : 8; }
 
   bool convolution_input(const Convolution& convolution, const View& input) const override {
     if (is_stem(convolution, input)) return is_real(input);
-    return input.type == convolution.arithmetic && input.is_channels_last() &&
-           (is_depthwise(convolution, input) || has_aligned_pixels(input));
+    if (size_of(input.type) != size_of(convolution.arithmetic) || !input.is_channels_last()) return false;
+    // Both the copy engine and asynchronous copies fill with zeros.
+    return is_depthwise(convolution, input) || (has_aligned_pixels(input) && convolution.padding == 0);
   }
 
   bool accepts(const Step& step) const override {

@@ -19,7 +19,7 @@ constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor
 constexpr int kMostDynamicSharedBytes = 8, kPreferredSharedCarveout = 9;
 constexpr unsigned kNonBlockingStream = 1, kPortableHostMemory = 1, kMappedHostMemory = 2;
 constexpr int kRelaxedCapture = 2;
-constexpr int kMapOfFloat16 = 6, kMapPromotes128Bytes = 2;
+constexpr int kMapOfBytes = 0, kMapOfFloat16 = 6, kMapPromotes128Bytes = 2;
 
 struct LaunchShape {
   unsigned blocks[3] = {1, 1, 1};

@@ -135,7 +135,7 @@ bool lower_conv_transpose(ScheduleBuilder& builder) {
 
 bool emit_on_image(ScheduleBuilder& builder, Anchor anchor) {
   const View x = builder.channels_last(input_image(builder));
-  const View y = builder.allocate_channels_last(x.type, as_image(builder.output().shape));
+  const View y = builder.allocate_channels_last(builder.real_type_after(x), as_image(builder.output().shape));
   return finish(builder, builder.emit(std::move(anchor), {x}, y));
 }
 
@@ -152,7 +152,7 @@ bool lower_pool(ScheduleBuilder& builder) {
   if (pooling.window.size == Window2d::Pair{x.shape[2], x.shape[3]} && pooling.window.pad_before == Window2d::Pair{} &&
       pooling.window.dilation == Window2d::Pair{1, 1} && shape[2] * shape[3] == 1) {
     const Reduction whole{node.op == "MaxPool" ? Reduction::Kind::max : Reduction::Kind::mean, {2, 3}};
-    return finish(builder, builder.emit(whole, {x}, builder.allocate_channels_last(builder.type_after(x), shape)));
+    return finish(builder, builder.emit(whole, {x}, builder.allocate_channels_last(builder.real_type_after(x), shape)));
   }
   return emit_on_image(builder, pooling);
 }
@@ -174,6 +174,7 @@ bool fits_float16(const Convolution& convolution) {
 }  // namespace
 
 View emit_convolution(ScheduleBuilder& builder, Convolution convolution, const View& input, const Shape& output_shape) {
+  if (size_of(input.type) == 1) return emit_integer_convolution(builder, std::move(convolution), input, output_shape);
   const DataType type =
       builder.real_type() == DataType::float16 && fits_float16(convolution) ? DataType::float16 : DataType::float32;
   convolution.arithmetic = type;

@@ -27,8 +27,12 @@ bool lower_resample(ScheduleBuilder& builder) {
     if (!is_floating(fill.type()) && std::abs(resample.fill) >= 0x1p53) return false;
   }
   const bool blends = std::ranges::any_of(resample.axes, [](const Taps& taps) { return taps.count > 1; });
-  if (blends && !is_real(builder)) return false;
-  builder.set_output(emit_resample(builder, std::move(resample), builder.input(0), builder.output().shape));
+  const View x = builder.input(0);
+  if (computed_as(x.type) != DataType::float32) {
+    if (blends || (is_real(builder) && resample.fill != 0)) return false;
+    if (is_real(builder)) resample.fill = builder.quantized_input(0)->grid.zero_point;
+  }
+  builder.set_output(emit_resample(builder, std::move(resample), x, builder.output().shape));
   return true;
 }
 

@@ -29,7 +29,7 @@ View emit_reduction(ScheduleBuilder& builder, const View& x, Reduction reduction
   Shape shape = x.shape;
   for (const size_t axis : reduction.axes) shape[axis] = 1;
   const bool grows = reduction.kind == Reduction::Kind::sum || reduction.kind == Reduction::Kind::product;
-  const View y = builder.allocate_like(x, grows ? DataType::float32 : builder.type_after(x), shape);
+  const View y = builder.allocate_like(x, grows ? DataType::float32 : builder.real_type_after(x), shape);
   return builder.emit(std::move(reduction), {x}, y);
 }
 

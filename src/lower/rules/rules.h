@@ -18,10 +18,18 @@ void add_elementwise_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
 void add_matrix_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
+void add_quantization_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
+
+/// Versions of some of `rules` that work on a quantised first input as it is. They are tried first.
+Rules integer_rules(const Rules& rules);
 
 /// Emits a convolution of `input` to `output_shape`, choosing its arithmetic and copying the input if need be.
 View emit_convolution(ScheduleBuilder& builder, Convolution convolution, const View& input, const Shape& output_shape);
+
+/// The same for the integers behind the node's quantised input and weights.
+View emit_integer_convolution(ScheduleBuilder& builder, Convolution convolution, const View& input,
+                              const Shape& output_shape);
 
 /// Whether the node's first input is float32 or float16, as anchors need.
 inline bool is_real(const ScheduleBuilder& builder) {

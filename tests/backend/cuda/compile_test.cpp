@@ -21,10 +21,11 @@ class KernelFamilies : public testing::TestWithParam<Target> {
   }
 };
 
-/// The kernel's file and, as one file holds several, its anchor and whether it is split or fused.
+/// The kernel's file and, as one file holds several, its anchor and whether it is integer, split or fused.
 std::string variety_of(const Step& step, const Tactic& tactic, const std::string& source) {
   const size_t name = source.rfind("#include \"") + 10;
-  return fmt::format("{} {} {} {}", source.substr(name, source.size() - name - 2), step.anchor.index(), tactic.covers,
+  return fmt::format("{} {} {} {} {}", source.substr(name, source.size() - name - 2),
+                     !step.inputs.empty() && size_of(step.inputs[0].type) == 1, step.anchor.index(), tactic.covers,
                      tactic.name.find("split") != std::string::npos);
 }
 

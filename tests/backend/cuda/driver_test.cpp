@@ -27,6 +27,7 @@ TEST(CudaDriver, DeclarationsMatchTheToolkit) {
       {kPortableHostMemory, CU_MEMHOSTALLOC_PORTABLE},
       {kMappedHostMemory, CU_MEMHOSTALLOC_DEVICEMAP},
       {kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED},
+      {kMapOfBytes, CU_TENSOR_MAP_DATA_TYPE_UINT8},
       {kMapOfFloat16, CU_TENSOR_MAP_DATA_TYPE_FLOAT16},
       {kMapPromotes128Bytes, CU_TENSOR_MAP_L2_PROMOTION_L2_128B},
       {LaunchAttribute::kProgrammaticSerialization, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},

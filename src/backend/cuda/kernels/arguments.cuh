@@ -20,14 +20,19 @@ struct StepArguments {
   long long count;
 };
 
-/// Tensor cores leave a lane with pairs of columns that lie 8 apart. If place p of the right factor holds this column,
-/// the lane's pairs are 8 neighbours in each 32, which it stores as one packet.
-constexpr int column_at(int place) { return place / 32 * 32 + place % 8 / 2 * 8 + place % 32 / 8 * 2 + place % 2; }
+/// Tensor cores leave a lane with pairs of columns that lie 8 apart. If each place of the right factor holds this
+/// column, the lane's pairs are `vector` neighbours in each block of four times as many, and it stores them as a
+/// packet.
+constexpr int column_at(int place, int vector = 8) {
+  const int within = place % (4 * vector);
+  return place - within + within % 8 / 2 * vector + within / 8 * 2 + within % 2;
+}
 
 /// What a tactic packed when it was made.
 struct Weights {
   const void* values;
   const float* bias;
+  const float* scales;
 };
 
 /// Describes a tensor to Hopper's copy engine (TMA).

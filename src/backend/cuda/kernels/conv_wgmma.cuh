@@ -5,13 +5,15 @@
 // The steps of a Shortcut, a second convolution that is added to the first, follow those of the Main one.
 //
 // Given: kTileRows, kTileColumns, kStepChannels, kWarpgroups, kStages, kSplit, kBlocksPerSm, kLoadsOperandsEarly,
-// kPrefetchesWeights, kGroups, kGroupColumns, CLUSTER, Main, Shortcut, Epilogue, and wgmma() for the tile's width.
-// `step.count` is the number of output pixels.
+// kLoadsScalesEarly, kPrefetchesWeights, kGroups, kGroupColumns, kVector, Sum, CLUSTER, Main, Shortcut, Epilogue, and
+// wgmma() for the tile's width. `step.count` is the number of output pixels.
 #pragma once
 
 #include "hopper.cuh"
 
-constexpr int kRowBytes = kStepChannels * sizeof(half);
+constexpr bool kIsInteger = kSame<Sum, int>;
+constexpr int kRowBytes = kStepChannels * (kIsInteger ? 1 : sizeof(half));
+constexpr int kBlockColumns = 4 * kVector, kBlocks = kTileColumns / kBlockColumns;
 constexpr int kPixelBytes = kTileRows * kRowBytes, kWeightBytes = kTileColumns * kRowBytes,
               kStageBytes = kPixelBytes + kWeightBytes;
 constexpr int kSteps = Main::kSteps + Shortcut::kSteps;
@@ -20,7 +22,7 @@ constexpr int kMathWarps = kWarpgroups * 4;
 constexpr int kTilesInGroup = ceil_div(kGroupColumns, kTileColumns), kTilesAcross = kGroups * kTilesInGroup;
 static_assert(kSplit == 1 || kTileRows == 64);
 
-using Sums = float[kSlabs][kTileColumns / 2];
+using Sums = Sum[kSlabs][kTileColumns / 2];
 
 struct SharedMemory {
   static constexpr int kBarriers = kStages * kStageBytes, kPartialSums = kBarriers + 512;
@@ -58,8 +60,9 @@ struct Share {
 /// Weights are packed as [group][step][column], each column's row swizzled already, so a tile is one run of bytes.
 template <class Source>
 inline const char* weights_of(const Weights& weights, const Tile& tile, int step) {
-  const long long row =
-      static_cast<long long>(tile.group * Source::kSteps + step) * ceil_div(kGroupColumns, 32) * 32 + tile.first_column;
+  const long long row = static_cast<long long>(tile.group * Source::kSteps + step) *
+                            ceil_div(kGroupColumns, kBlockColumns) * kBlockColumns +
+                        tile.first_column;
   return static_cast<const char*>(weights.values) + row * kRowBytes;
 }
 
@@ -134,76 +137,116 @@ inline void multiply(const SharedMemory& shared, int steps, int warp, unsigned& 
   if (reports) shared.empty(turn - 1).arrive();
 }
 
-/// The rows of warp w are added up by block w % kSplit of the cluster, in the order of the ranks.
+/// The rows of warp w are added up by block w % kSplit of the cluster, in a fixed order.
 inline void gather_split_sums(const SharedMemory& shared, const char* memory, int rank, int warp,
-                              float (&sums)[kTileColumns / 2]) {
+                              Sum (&sums)[kTileColumns / 2]) {
   auto offset = [&](int sender, int quad) {
     return SharedMemory::kPartialSums +
            (((warp / kSplit * kSplit + sender) * (kTileColumns / 8) + quad) * 32 + threadIdx.x % 32) * 16;
   };
   if (const int owner = warp % kSplit; owner != rank) {
     const unsigned there = in_block(shared.base, owner), barrier = in_block(shared.gathered().address, owner);
-    UNROLLED_FOR (int quad = 0; quad < kTileColumns / 8; ++quad)
-      send_floats(there + offset(rank, quad), sums + quad * 4, barrier);
+    UNROLLED_FOR (int quad = 0; quad < kTileColumns / 8; ++quad) {
+      Packet<Sum, 4> part;
+      UNROLLED_FOR (int i = 0; i < 4; ++i) part.at[i] = sums[quad * 4 + i];
+      send_word(there + offset(rank, quad), part.words[0], barrier);
+    }
     return;
   }
   shared.gathered().await_cluster(0);
   UNROLLED_FOR (int other = 1; other < kSplit; ++other)
     UNROLLED_FOR (int quad = 0; quad < kTileColumns / 8; ++quad) {
       const auto part =
-          Packet<float, 4>::load(reinterpret_cast<const float*>(memory + offset((rank + other) % kSplit, quad)));
+          Packet<Sum, 4>::load(reinterpret_cast<const Sum*>(memory + offset((rank + other) % kSplit, quad)));
       UNROLLED_FOR (int i = 0; i < 4; ++i) sums[quad * 4 + i] += part[i];
     }
 }
 
+/// A lane's part of a tile. Thanks to `column_at` it is a packet in each block of columns, in two rows of each slab.
+struct Fragment {
+  static constexpr int kBands = kSlabs * 2;
+  using Floats = Packet<float, kVector>;
+
+  int first_row, first_column, group_start;
+  Sums sums;
+  Epilogue::Operands<kVector> operands[kBands][kBlocks];
+  Floats scales[kBlocks], biases[kBlocks];
+
+  Fragment(const Tile& tile, int warp)
+      : first_row(tile.first_row + warp / 4 * kSlabs * 64 + warp % 4 * 16 + threadIdx.x % 32 / 4),
+        first_column(tile.first_column + threadIdx.x % 4 * kVector),
+        group_start(tile.group * kGroupColumns) {}
+
+  Sum& sum(int band, int block, int i) {
+    return sums[band / 2][block * 2 * kVector + i / 2 * 4 + band % 2 * 2 + i % 2];
+  }
+  Floats per_column(const float* values, int block) const {
+    return Floats::load(values + group_start + first_column + block * kBlockColumns);
+  }
+
+  /// Real sums start from the bias. Integer ones get it with their scale, at the end.
+  void start(bool has_bias, const Weights& main, const Weights& shortcut) {
+    UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
+      const Floats bias = kIsInteger ? Floats{} : per_column(main.bias, block);
+      const Floats more = Shortcut::kSteps > 0 ? per_column(shortcut.bias, block) : bias;
+      UNROLLED_FOR (int band = 0; band < kBands; ++band)
+        UNROLLED_FOR (int i = 0; i < kVector; ++i)
+          sum(band, block, i) = !has_bias ? 0 : Shortcut::kSteps > 0 ? bias[i] + more[i] : bias[i];
+    }
+  }
+
+  template <class Visitor>
+  void each_band(const StepArguments& step, int block, Visitor visit) const {
+    const int column = first_column + block * kBlockColumns;
+    UNROLLED_FOR (int band = 0; band < kBands; ++band) {
+      const int row = first_row + band / 2 * 64 + band % 2 * 8;
+      if (row < static_cast<int>(step.count) && (kGroupColumns % kTileColumns == 0 || column < kGroupColumns))
+        visit(band, row, group_start + column, columns_left<kVector, kGroupColumns>(column));
+    }
+  }
+
+  void load_scales(const Weights& weights, int block) {
+    if (!kIsInteger) return;
+    scales[block] = per_column(weights.scales, block);
+    biases[block] = per_column(weights.bias, block);
+  }
+  void load_operands(const StepArguments& step, int block) {
+    each_band(step, block, [&](int band, int row, int column, int count) {
+      operands[band][block] = Epilogue::load<kVector>(step, row, column, count);
+    });
+  }
+
+  void finish(const StepArguments& step, int block) {
+    each_band(step, block, [&](int band, int row, int column, int count) {
+      float values[kVector];
+      UNROLLED_FOR (int i = 0; i < kVector; ++i)
+        values[i] = kIsInteger ? sum(band, block, i) * scales[block][i] + biases[block][i] : sum(band, block, i);
+      Epilogue::finish(step, row, column, count, values, operands[band][block]);
+    });
+  }
+};
+
 inline void compute(const SharedMemory& shared, const char* memory, const Share& share, int warp,
-                    const StepArguments& step, const float* main_bias, const float* shortcut_bias) {
-  const int lane = threadIdx.x % 32;
+                    const StepArguments& step, const Weights& main, const Weights& shortcut) {
   const bool finishes = warp % kSplit == share.rank;
   unsigned turn = 0;
   for (int index = share.first_tile; index < share.tiles; index += share.tile_stride) {
-    const Tile tile(index);
-    const int first_row = tile.first_row + warp / 4 * kSlabs * 64 + warp % 4 * 16 + lane / 4,
-              first_column = tile.first_column + lane % 4 * 8;
-    // Thanks to `column_at`, a lane has 8 neighbouring columns in each block of 32, in two rows of each slab.
-    auto sum_index = [](int block, int lower, int i) { return block * 16 + i / 2 * 4 + lower * 2 + i % 2; };
-    auto each_packet = [&](auto visit) {
-      UNROLLED_FOR (int band = 0; band < kSlabs * 2; ++band)
-        UNROLLED_FOR (int block = 0; block < kTileColumns / 32; ++block) {
-          const int row = first_row + band / 2 * 64 + band % 2 * 8, column = first_column + block * 32;
-          if (finishes && row < static_cast<int>(step.count) &&
-              (kGroupColumns % kTileColumns == 0 || column < kGroupColumns))
-            visit(band, block, row, tile.group * kGroupColumns + column, columns_left<8, kGroupColumns>(column));
-        }
-    };
-
-    Sums sums;
-    UNROLLED_FOR (int block = 0; block < kTileColumns / 32; ++block) {
-      const int column = tile.group * kGroupColumns + first_column + block * 32;
-      const auto bias = Packet<float, 8>::load(main_bias + column);
-      const auto more = Shortcut::kSteps > 0 ? Packet<float, 8>::load(shortcut_bias + column) : bias;
-      UNROLLED_FOR (int band = 0; band < kSlabs * 2; ++band)
-        UNROLLED_FOR (int i = 0; i < 8; ++i)
-          sums[band / 2][sum_index(block, band % 2, i)] = !finishes              ? 0
-                                                          : Shortcut::kSteps > 0 ? bias[i] + more[i]
-                                                                                 : bias[i];
-    }
+    Fragment fragment(Tile(index), warp);
+    fragment.start(finishes, main, shortcut);
+    UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
+      if (kLoadsScalesEarly) fragment.load_scales(main, block);
     if (index == share.first_tile) await_earlier_kernels();
-    Epilogue::Operands<8> operands[kSlabs * 2][kTileColumns / 32];
-    auto load_operands = [&](int band, int block, int row, int column, int count) {
-      operands[band][block] = Epilogue::load<8>(step, row, column, count);
-    };
-    if (kLoadsOperandsEarly) each_packet(load_operands);
+    UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
+      if (kLoadsOperandsEarly && finishes) fragment.load_operands(step, block);
 
-    multiply(shared, share.last_step - share.first_step, warp, turn, sums);
-    if (kSplit > 1) gather_split_sums(shared, memory, share.rank, warp, sums[0]);
-
-    each_packet([&](int band, int block, int row, int column, int count) {
-      float values[8];
-      UNROLLED_FOR (int i = 0; i < 8; ++i) values[i] = sums[band / 2][sum_index(block, band % 2, i)];
-      if (!kLoadsOperandsEarly) load_operands(band, block, row, column, count);
-      Epilogue::finish(step, row, column, count, values, operands[band][block]);
-    });
+    multiply(shared, share.last_step - share.first_step, warp, turn, fragment.sums);
+    if (kSplit > 1) gather_split_sums(shared, memory, share.rank, warp, fragment.sums[0]);
+    if (!finishes) continue;
+    UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
+      if (!kLoadsScalesEarly) fragment.load_scales(main, block);
+      if (!kLoadsOperandsEarly) fragment.load_operands(step, block);
+      fragment.finish(step, block);
+    }
   }
 }
 
@@ -234,7 +277,7 @@ CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights main_weights, PARAME
     __syncthreads();
 
   if (warp < kMathWarps)
-    compute(shared, memory, share, warp, step, main_weights.bias, shortcut_weights.bias);
+    compute(shared, memory, share, warp, step, main_weights, shortcut_weights);
   else if (threadIdx.x % 32 == 0)
     feed(shared, share, main_map, main_weights, shortcut_map, shortcut_weights);
 }

@@ -29,6 +29,11 @@ inline float max(float x, float y) {
 }
 #endif
 
+template <class T>
+inline Unclamped<T> saturate(float x) {
+  return {__float2int_rn(x)};
+}
+
 inline float abs(float x) { return fabsf(x); }
 inline float div(float x, float y) { return x / y; }
 inline float floor(float x) { return floorf(x); }
@@ -47,7 +52,7 @@ inline float pow(float x, float y) { return powf(x, y); }
 
 }  // namespace exact
 
-// For results that are stored as float16. Each errs by a small part of float16's last place.
+// For results that are stored as float16 or quantised. Each errs by a small part of float16's last place.
 namespace fast {
 
 inline float exp2(float x) {
@@ -81,7 +86,7 @@ inline void raise(Packet<T, N>& packet, const Packet<T, N>& other) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (kSame<T, half> && N > 1) {
     UNROLLED_FOR (int i = 0; i < N / 2; ++i)
-      asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(packet.pairs[i]) : "r"(other.pairs[i]));
+      asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(packet.registers[i]) : "r"(other.registers[i]));
     return;
   }
 #endif

@@ -10,17 +10,23 @@
 constexpr int kThreads = 32 * kWarpsDown * kWarpsAcross * kWarpsDeep;
 constexpr int kWarpRows = kTileRows / kWarpsDown, kWarpColumns = kTileColumns / kWarpsAcross,
               kWarpDepth = kTileDepth / kWarpsDeep;
-constexpr int kPitch = kTileDepth + 8;  // the padding spreads eight rows over all banks
-static_assert(kWarpRows % 16 == 0 && kWarpColumns % 32 == 0 && kWarpDepth % 16 == 0);
+// Float16 arithmetic converts what it is given; integer factors are each of their own sign.
+constexpr bool kIsInteger = sizeof(Right::Type) == 1;
+using LeftElement = Either<kIsInteger, Left::Type, half>;
+using RightElement = Either<kIsInteger, Right::Type, half>;
+constexpr int kPacket = 16 / sizeof(LeftElement);
+constexpr int kPitch = kTileDepth + kPacket;  // the padding spreads eight rows over all banks
+static_assert(kWarpRows % 16 == 0 && kWarpColumns % 32 == 0 && kWarpDepth % (2 * kPacket) == 0);
 
 struct Stage {
-  half left[kTileRows][kPitch], right[kTileColumns][kPitch];
+  LeftElement left[kTileRows][kPitch];
+  RightElement right[kTileColumns][kPitch];
 };
-using Sums = float[kWarpRows / 16][kWarpColumns / 8][4];
+using Sums = Either<kIsInteger, int, float>[kWarpRows / 16][kWarpColumns / 8][4];
 
 template <class Factor, int kRows, bool kPermutes>
 struct SlabLoader {
-  static constexpr int kPacketsDeep = kTileDepth / 8, kRowsAtOnce = kThreads / kPacketsDeep,
+  static constexpr int kPacketsDeep = kTileDepth / kPacket, kRowsAtOnce = kThreads / kPacketsDeep,
                        kPasses = kRows / kRowsAtOnce;
   static_assert(kPasses * kRowsAtOnce == kRows);
 
@@ -33,14 +39,15 @@ struct SlabLoader {
       cursors[pass] = Factor::at(step, weights, slice, first_row + (kPermutes ? column_at(place(pass)) : place(pass)));
   }
 
-  void load(half (&slab)[kRows][kPitch], int first_depth) const {
-    const int depth = threadIdx.x % kPacketsDeep * 8;
+  template <class Element>
+  void load(Element (&slab)[kRows][kPitch], int first_depth) const {
+    const int depth = threadIdx.x % kPacketsDeep * kPacket;
     UNROLLED_FOR (int pass = 0; pass < kPasses; ++pass) {
       if constexpr (Factor::kIsPacked) {
-        const auto [first, count] = Factor::template run<8>(cursors[pass], first_depth + depth);
+        const auto [first, count] = Factor::template run<kPacket>(cursors[pass], first_depth + depth);
         copy_packet(&slab[place(pass)][depth], first, count);
       } else {
-        fetch<Factor, half, 8>(cursors[pass], first_depth + depth).store(&slab[place(pass)][depth]);
+        fetch<Factor, Element, kPacket>(cursors[pass], first_depth + depth).store(&slab[place(pass)][depth]);
       }
     }
   }
@@ -48,16 +55,17 @@ struct SlabLoader {
 
 inline void multiply(const Stage& stage, int first_row, int first_column, int first_depth, Sums& sums) {
   const int lane = threadIdx.x % 32;
-  UNROLLED_FOR (int k = 0; k < kWarpDepth; k += 16) {
+  UNROLLED_FOR (int k = 0; k < kWarpDepth; k += 2 * kPacket) {
     unsigned a[kWarpRows / 16][4];
     UNROLLED_FOR (int i = 0; i < kWarpRows / 16; ++i)
-      load_blocks(a[i], &stage.left[first_row + i * 16 + lane % 16][first_depth + k + lane / 16 * 8]);
+      load_blocks(a[i], &stage.left[first_row + i * 16 + lane % 16][first_depth + k + lane / 16 * kPacket]);
     UNROLLED_FOR (int j = 0; j < kWarpColumns / 8; j += 2) {
       unsigned b[4];
-      load_blocks(b, &stage.right[first_column + j * 8 + lane / 16 * 8 + lane % 8][first_depth + k + lane / 8 % 2 * 8]);
+      load_blocks(
+          b, &stage.right[first_column + j * 8 + lane / 16 * 8 + lane % 8][first_depth + k + lane / 8 % 2 * kPacket]);
       UNROLLED_FOR (int i = 0; i < kWarpRows / 16; ++i) {
-        mma(sums[i][j], a[i], b[0], b[1]);
-        mma(sums[i][j + 1], a[i], b[2], b[3]);
+        mma<LeftElement>(sums[i][j], a[i], b[0], b[1]);
+        mma<LeftElement>(sums[i][j + 1], a[i], b[2], b[3]);
       }
     }
   }
@@ -99,7 +107,7 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   constexpr int kPacketsAcross = kWarpColumns / 32, kPackets = kWarpRows / 8 * kPacketsAcross,
                 kLayerThreads = kThreads / kWarpsDeep;
   static_assert(kPackets % kWarpsDeep == 0);
-  auto sum = [&](int packet, int i) -> float& {
+  auto sum = [&](int packet, int i) -> float {
     const int band = packet / kPacketsAcross;
     return sums[band / 2][packet % kPacketsAcross * 4 + i / 2][band % 2 * 2 + i % 2];
   };

@@ -98,7 +98,7 @@ inline Packet<To, N> fetch(const typename Factor::Cursor& cursor, int depth) {
 }
 
 /// `step.count` is the number of output pixels.
-template <int kGroups, int kGroupColumns>
+template <int kGroups, int kGroupColumns, bool kScales>
 struct ConvolutionResult {
   static constexpr int kColumns = kGroupColumns;
 
@@ -107,7 +107,9 @@ struct ConvolutionResult {
   static Count output_row(int, int row) { return row; }
   static Index output_column(int group, int column) { return group * kColumns + column; }
   /// The bias is padded, so a packet may reach past the last column.
-  static float bias(const Weights& weights, int group, int column) { return weights.bias[group * kColumns + column]; }
+  static float value(const Weights& weights, int group, int column, float sum) {
+    return (kScales ? sum * weights.scales[group * kColumns + column] : sum) + weights.bias[group * kColumns + column];
+  }
 };
 
 /// `step.count` is the number of products.
@@ -119,5 +121,5 @@ struct ProductResult {
   static int slices(const StepArguments& step) { return step.count; }
   static Count output_row(int slice, int row) { return static_cast<Count>(slice) * kRows + row; }
   static Index output_column(int, int column) { return column; }
-  static float bias(const Weights&, int, int) { return 0; }
+  static float value(const Weights&, int, int, float sum) { return sum; }
 };

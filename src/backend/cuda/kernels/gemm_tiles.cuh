@@ -15,7 +15,7 @@ inline float* partial_sums(const StepArguments& step, int part, int slice, int r
 template <int N>
 inline void finish_sums(const StepArguments& step, const Weights& weights, int slice, int row, int column,
                         float (&sums)[N]) {
-  UNROLLED_FOR (int i = 0; i < N; ++i) sums[i] += Result::bias(weights, slice, column + i);
+  UNROLLED_FOR (int i = 0; i < N; ++i) sums[i] = Result::value(weights, slice, column + i, sums[i]);
   Epilogue::finish(step, Result::output_row(slice, row), Result::output_column(slice, column),
                    columns_left<N, Result::kColumns>(column), sums);
 }

@@ -40,10 +40,10 @@ inline unsigned in_block(unsigned address, int rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
   return address;
 }
-inline void send_floats(unsigned to, const float* four, unsigned barrier) {
+inline void send_word(unsigned to, uint4 word, unsigned barrier) {
   asm volatile(
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(to),
-      "f"(four[0]), "f"(four[1]), "f"(four[2]), "f"(four[3]), "r"(barrier)
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(to),
+      "r"(word.x), "r"(word.y), "r"(word.z), "r"(word.w), "r"(barrier)
       : "memory");
 }
 
@@ -96,6 +96,12 @@ template <int kSlabs, int N>
 inline void pin(float (&sums)[kSlabs][N]) {
   UNROLLED_FOR (auto& slab : sums)
     UNROLLED_FOR (float& sum : slab) asm volatile("" : "+f"(sum)::"memory");
+}
+
+template <int kSlabs, int N>
+inline void pin(int (&sums)[kSlabs][N]) {
+  UNROLLED_FOR (auto& slab : sums)
+    UNROLLED_FOR (int& sum : slab) asm volatile("" : "+r"(sum)::"memory");
 }
 
 /// The warp's index, in a way that ptxas can see is the same for all lanes. wgmma needs that too.

@@ -3,6 +3,7 @@
 
 /// sums [16 x 8] += a [16 x 16] times b [16 x 8]. Lane l holds rows l / 4 and l / 4 + 8 of columns l % 4 * 2 and the
 /// next.
+template <class Left = half>
 inline void mma(float (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
 #if __CUDA_ARCH__ >= 800
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
@@ -17,7 +18,30 @@ inline void mma(float (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned 
 #endif
 }
 
-/// Four 8 x 8 blocks. Lane l gives the address of row l % 8 of block l / 8.
+/// The same for a [16 x 32] of signed or unsigned bytes and a [32 x 8] of signed ones.
+template <class Left>
+inline void mma(int (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+#if __CUDA_ARCH__ >= 800
+#define INTEGER_MMA(left)                                                       \
+  asm("mma.sync.aligned.m16n8k32.row.col.s32." left                             \
+      ".s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])              \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+#else
+#define INTEGER_MMA(left)                                                                    \
+  UNROLLED_FOR (int i = 0; i < 4; ++i)                                                       \
+  asm("mma.sync.aligned.m8n8k16.row.col.s32." left ".s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};" \
+      : "+r"(sums[i % 2 * 2]), "+r"(sums[i % 2 * 2 + 1])                                     \
+      : "r"(a[i]), "r"(i < 2 ? b0 : b1))
+#endif
+  if constexpr (kSame<Left, unsigned char>) {
+    INTEGER_MMA("u8");
+  } else {
+    INTEGER_MMA("s8");
+  }
+}
+
+/// Four blocks of 8 rows of 16 bytes. Lane l gives the address of row l % 8 of block l / 8.
 inline void load_blocks(unsigned (&blocks)[4], const void* row) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3])
@@ -31,13 +55,15 @@ inline void load_blocks_transposed(unsigned (&blocks)[4], const void* row) {
                : "memory");
 }
 
-/// Copies `count` halves to shared memory and fills up to 8 with zeros. From sm_80 on it is asynchronous.
-inline void copy_packet(half* to, const half* from, int count) {
+/// Copies `count` elements to shared memory and fills up to 16 bytes with zeros. From sm_80 on it is asynchronous.
+template <class T>
+inline void copy_packet(T* to, const T* from, int count) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(count * 2)
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
+               "r"(count * static_cast<int>(sizeof(T)))
                : "memory");
 #else
-  Matrix<half, 1, 8>::load_at<8>(from, count).store(to);
+  Matrix<T, 1, 16>::template load_at<16 / sizeof(T)>(from, count).store(to);
 #endif
 }
 inline void close_copy_group() {

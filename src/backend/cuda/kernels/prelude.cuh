@@ -14,6 +14,17 @@ constexpr bool kSame = false;
 template <class A>
 constexpr bool kSame<A, A> = true;
 
+template <bool kCondition, class Yes, class No>
+struct Choice {
+  using Type = Yes;
+};
+template <class Yes, class No>
+struct Choice<false, Yes, No> {
+  using Type = No;
+};
+template <bool kCondition, class Yes, class No>
+using Either = typename Choice<kCondition, Yes, No>::Type;
+
 constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
 constexpr int lesser(int a, int b) { return a < b ? a : b; }
 
@@ -48,10 +59,33 @@ inline float widen(half value) {
   return wide;
 }
 
+/// A number that is rounded, and still to be clamped to the 8-bit type T. Storing does that for four at a time.
+template <class T>
+struct Unclamped {
+  int value;
+  operator T() const { return T(-1) < 0 ? max(min(value, 127), -128) : max(min(value, 255), 0); }
+};
+
+template <class T>
+inline unsigned pack_bytes(const Unclamped<T>* four) {
+  unsigned packed = 0;
+  UNROLLED_FOR (int i = 2; i >= 0; i -= 2) {
+    if (T(-1) < 0)
+      asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %0;" : "+r"(packed) : "r"(four[i + 1].value), "r"(four[i].value));
+    else
+      asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;" : "+r"(packed) : "r"(four[i + 1].value), "r"(four[i].value));
+  }
+  return packed;
+}
+
 template <class To, class From>
 inline To convert(From value) {
   if constexpr (kSame<To, From>) {
     return value;
+  } else if constexpr (kSame<To, float> && (kSame<From, unsigned char> || kSame<From, signed char>)) {
+    // The conversion unit is slow. Floats from 2^23 on count in ones, so a byte can go straight into the mantissa.
+    constexpr unsigned kShift = kSame<From, signed char> ? 128 : 0;
+    return __uint_as_float((0x4B000000 | kShift) ^ static_cast<unsigned char>(value)) - (0x1p23f + kShift);
   } else if constexpr (kSame<To, half>) {
     half narrow;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(static_cast<float>(value)));
@@ -88,7 +122,7 @@ struct Packet {
   union {
     Word words[kWords];
     T at[N];
-    unsigned pairs[ceil_div(sizeof(T) * N, 4)];
+    unsigned registers[ceil_div(sizeof(T) * N, 4)];
   };
 
   static Packet load(const T* from) {
@@ -104,7 +138,9 @@ struct Packet {
   static Packet from(const From (&values)[N]) {
     Packet packet;
     if constexpr (kSame<T, half> && kSame<From, float> && N > 1) {
-      UNROLLED_FOR (int i = 0; i < N; i += 2) packet.pairs[i / 2] = pack_halves(values[i], values[i + 1]);
+      UNROLLED_FOR (int i = 0; i < N; i += 2) packet.registers[i / 2] = pack_halves(values[i], values[i + 1]);
+    } else if constexpr (kSame<From, Unclamped<T>> && N >= 4) {
+      UNROLLED_FOR (int i = 0; i < N; i += 4) packet.registers[i / 4] = pack_bytes(values + i);
     } else {
       UNROLLED_FOR (int i = 0; i < N; ++i) packet.at[i] = convert<T>(values[i]);
     }

@@ -1,8 +1,8 @@
 // Pooling and depthwise convolution. A thread makes a patch of output pixels for one packet of channels, and loads
 // each input pixel under the patch once.
 //
-// Given: kThreads, kVector, kChannels, kPatchRows, kPatchColumns, kKind, Window, Input, Weight, Epilogue. A patch is
-// one pixel along an axis that is dilated. `step.count` is the number of images.
+// Given: kThreads, kVector, kChannels, kPatchRows, kPatchColumns, kKind, padding(), Window, Input, Weight, Epilogue. A
+// patch is one pixel along an axis that is dilated. `step.count` is the number of images.
 #pragma once
 
 constexpr int kPackets = ceil_div(kChannels, kVector);
@@ -62,16 +62,18 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   await_earlier_kernels();
   if (image >= static_cast<Count>(step.count)) return;
 
-  float padding[kVector];
-  UNROLLED_FOR (float& value : padding) value = nothing;
+  Packet<Input::Type, kVector> outside;
+  UNROLLED_FOR (auto& value : outside.at) value = convert<Input::Type>(padding());
   const auto* corner = static_cast<const Input::Type*>(step.inputs[0]) + Window::offset(image, top, left) + channel;
 #pragma unroll kUnrollDown
   for (int dy = 0; dy < kSpanRows; dy += Window::kDilationDown) {
 #pragma unroll kUnrollAcross
     for (int dx = 0; dx < kSpanColumns; dx += Window::kDilationAcross) {
-      auto pixel = Packet<Input::Type, kVector>::from(padding);
+      auto packet = outside;
       if (Window::contains(top + dy, left + dx))
-        pixel = Input::load_at<kVector>(corner + Window::offset(0, dy, dx), count);
+        packet = Input::load_at<kVector>(corner + Window::offset(0, dy, dx), count);
+      float pixel[kVector];
+      UNROLLED_FOR (int i = 0; i < kVector; ++i) pixel[i] = convert<float>(packet.at[i]);
       UNROLLED_FOR (int y = 0; y < kPatchRows; ++y)
         UNROLLED_FOR (int x = 0; x < kPatchColumns; ++x) {
           const int tap_y = (dy - y * Window::kStrideDown) / Window::kDilationDown,

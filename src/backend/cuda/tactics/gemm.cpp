@@ -26,9 +26,10 @@ struct Problem {
 
  private:
   bool is_packed(const View& factor) const {
-    return factor.type == arithmetic && factor.strides.back() == 1 && row_alignment(factor) * size_of(arithmetic) >= 16;
+    return size_of(factor.type) == size_of(arithmetic) && factor.strides.back() == 1 &&
+           row_alignment(factor) * size_of(arithmetic) >= 16;
   }
-  int64_t filter_pitch() const { return round_up(depth, 8); }
+  int64_t filter_pitch() const { return round_up(depth, 16); }
 
   int64_t tap_depth_ = 0;
 };
@@ -58,7 +59,7 @@ void Problem::write(SourceWriter& source) const {
                fmt::format("Patches<{}, Window, {}, {}, {}, {}>", device_type(input.type), input.shape[1] / slices,
                            tap_depth_, input.strides[1], is_packed(input.transposed(kChannelsLast))))
         .alias("Right", fmt::format("PackedFilter<{}, {}, {}>", device_type(arithmetic), columns, filter_pitch()))
-        .alias("Result", fmt::format("ConvolutionResult<{}, {}>", slices, columns));
+        .alias("Result", fmt::format("ConvolutionResult<{}, {}, {}>", slices, columns, arithmetic == DataType::int8));
     return;
   }
   std::vector<size_t> swapped(output_shape.size());
@@ -94,11 +95,11 @@ struct Tiling {
   size_t shared_bytes() const { return size_t{2} * stages * (rows + columns) * (depth + 8); }
 };
 
-constexpr Tiling kMmaTilings[] = {{32, 32, 128, 1, 1, 4, 3},  {32, 32, 64, 1, 1, 4, 4}, 
-                                  {64, 32, 64, 2, 1, 2, 4},   {32, 64, 64, 1, 2, 2, 4},  {64, 64, 64, 2, 2, 2, 3},
-                                  {64, 32, 32, 4, 1, 1, 4},   {64, 64, 32, 2, 2, 1, 4},  {128, 32, 32, 4, 1, 1, 3},
-                                  {128, 64, 32, 2, 2, 1, 3},  {64, 128, 32, 2, 2, 1, 3}, {128, 128, 32, 2, 2, 1, 3},
-                                  {128, 128, 64, 2, 4, 1, 2}, {256, 64, 32, 4, 1, 1, 3}, {256, 128, 32, 4, 2, 1, 3}};
+constexpr Tiling kMmaTilings[] = {{32, 32, 128, 1, 1, 4, 3}, {32, 32, 64, 1, 1, 4, 4},   {64, 32, 64, 2, 1, 2, 4},
+                                  {32, 64, 64, 1, 2, 2, 4},  {64, 64, 64, 2, 2, 2, 3},   {64, 32, 32, 4, 1, 1, 4},
+                                  {64, 64, 32, 2, 2, 1, 4},  {128, 32, 32, 4, 1, 1, 3},  {128, 64, 32, 2, 2, 1, 3},
+                                  {64, 128, 32, 2, 2, 1, 3}, {128, 128, 32, 2, 2, 1, 3}, {128, 128, 64, 2, 4, 1, 2},
+                                  {256, 64, 32, 4, 1, 1, 3}, {256, 128, 32, 4, 2, 1, 3}};
 constexpr Tiling kFmaTilings[] = {
     {32, 32, 16, 1, 1}, {64, 32, 16, 1, 1}, {64, 64, 16, 1, 1}, {128, 64, 16, 2, 1}, {128, 128, 16, 2, 2}};
 
@@ -116,7 +117,9 @@ double estimate(const Problem& problem, const Tiling& tiling, int64_t split, int
 
 void offer_gemm(Offers& offers) {
   const auto problem = std::make_shared<const Problem>(offers.step());
-  const bool uses_mma = problem->arithmetic == DataType::float16;
+  const bool uses_mma = problem->arithmetic != DataType::float32;
+  // A tiling's depth is in halves, and holds twice as many bytes.
+  const int packing = problem->arithmetic == DataType::int8 ? 2 : 1;
   // These are the fallback where a specialised family has made offers.
   const double handicap = offers.is_empty() ? 1 : 3;
 
@@ -126,7 +129,7 @@ void offer_gemm(Offers& offers) {
           (tiling.columns > 32 && tiling.columns >= 2 * problem->columns))
         continue;
       if (split > 1 &&
-          (tiling.rows * tiling.columns > 64 * 64 || problem->depth < split * 2 * std::max(tiling.depth, 64)))
+          (tiling.rows * tiling.columns > 64 * 64 || problem->depth < split * 2 * packing * std::max(tiling.depth, 64)))
         continue;
       const int64_t tiles =
           problem->slices * ceil_div(problem->rows, tiling.rows) * ceil_div(problem->columns, tiling.columns);
@@ -135,7 +138,7 @@ void offer_gemm(Offers& offers) {
         SourceWriter writer({&problem->step});
         writer.constants({{"kTileRows", tiling.rows},
                           {"kTileColumns", tiling.columns},
-                          {"kTileDepth", tiling.depth},
+                          {"kTileDepth", tiling.depth * packing},
                           {"kDepth", problem->depth},
                           {"kSplit", split}});
         if (uses_mma)
@@ -162,7 +165,7 @@ void offer_gemm(Offers& offers) {
         };
       };
       const std::string name =
-          fmt::format("{} {}x{}x{}", uses_mma ? "mma" : "fma", tiling.rows, tiling.columns, tiling.depth);
+          fmt::format("{} {}x{}x{}", uses_mma ? "mma" : "fma", tiling.rows, tiling.columns, tiling.depth * packing);
       const size_t partial_sums = problem->slices * problem->rows * round_up(problem->columns, 8) * sizeof(float);
       offers.add({split > 1 ? fmt::format("{} split {}", name, split) : name,
                   handicap * estimate(*problem, tiling, split, tiles * split, offers.target()), source, prepare, 1,

@@ -9,7 +9,7 @@
 namespace ingot::cuda {
 namespace {
 
-constexpr int64_t kWidestTile = 256, kLongestTileRow = 64;
+constexpr int64_t kWidestTile = 256, kLongestTileRow = 128;
 
 template <class T>
 Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width, const std::function<void(int64_t, float*)>& fill) {
@@ -37,13 +37,18 @@ PackedWeights pack_weights(Workshop& workshop, const Convolution& convolution, c
                            int64_t width, const std::function<void(int64_t, float*)>& fill) {
   const std::string key =
       fmt::format("{} {} {}x{} in {}", layout, to_string(convolution.arithmetic), lines, width, convolution.groups);
-  const auto upload = convolution.arithmetic == DataType::float16 ? upload_lines<Half> : upload_lines<float>;
+  const auto upload = convolution.arithmetic == DataType::float16 ? upload_lines<Half>
+                      : convolution.arithmetic == DataType::int8  ? upload_lines<int8_t>
+                                                                  : upload_lines<float>;
+  auto per_channel = [&](const Tensor& values) {
+    return workshop.weights.get(values, "padded", [&] {
+      std::vector<float> padded(values.size() + kWidestTile);
+      std::copy_n(values.data<float>(), values.size(), padded.begin());
+      return workshop.gpu->upload(padded.data(), padded.size() * sizeof(float));
+    });
+  };
   return {workshop.weights.get(convolution.filter, key, [&] { return upload(*workshop.gpu, lines, width, fill); }),
-          workshop.weights.get(convolution.bias, "bias", [&] {
-            std::vector<float> padded(convolution.bias.size() + kWidestTile);
-            std::copy_n(convolution.bias.data<float>(), convolution.bias.size(), padded.begin());
-            return workshop.gpu->upload(padded.data(), padded.size() * sizeof(float));
-          })};
+          per_channel(convolution.bias), convolution.scales ? per_channel(convolution.scales) : nullptr};
 }
 
 GroupedProduct::GroupedProduct(const Step& step) : convolution_(step.as<Convolution>()) {
@@ -51,8 +56,9 @@ GroupedProduct::GroupedProduct(const Step& step) : convolution_(step.as<Convolut
   channels = step.inputs[0].shape[1] / groups;
   columns = convolution_->bias.size() / groups;
   rows = step.output().size() / convolution_->bias.size();
+  const int64_t packet = convolution_->arithmetic == DataType::int8 ? 16 : 8;
   auto suffices = [&] {
-    return groups % joined_ == 0 && channels * joined_ % 8 == 0 && columns * joined_ % 8 == 0 &&
+    return groups % joined_ == 0 && channels * joined_ % packet == 0 && columns * joined_ % packet == 0 &&
            std::max(channels, columns) * joined_ >= 32;
   };
   while (joined_ < groups && !suffices()) ++joined_;

@@ -7,9 +7,11 @@
 namespace ingot::cuda {
 
 struct PackedWeights {
-  Memory values, bias;
+  Memory values, bias, scales;
 
-  Weights arguments() const { return {values.get(), static_cast<const float*>(bias.get())}; }
+  Weights arguments() const {
+    return {values.get(), static_cast<const float*>(bias.get()), static_cast<const float*>(scales.get())};
+  }
 };
 
 /// Puts a convolution's weights on the GPU, in its arithmetic type, as `lines` lines of `width` numbers that `fill`

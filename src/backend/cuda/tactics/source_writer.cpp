@@ -37,6 +37,7 @@ std::string term_source(const Term& term, bool may_approximate) {
     case Function::operand: return fmt::format("x{}", term.operand);
     case Function::literal: return literal(term.literal, term.type);
     case Function::cast: return fmt::format("convert<{}>(t{})", device_type(term.type), term.arguments[0]);
+    case Function::saturate: return fmt::format("exact::saturate<{}>(t{})", device_type(term.type), term.arguments[0]);
     default: break;
   }
   const bool is_fast = may_approximate && (term.function == Function::exp || term.function == Function::sigmoid ||
@@ -151,9 +152,12 @@ SourceWriter& SourceWriter::epilogue(std::string_view name, const Step& step) {
     views += ", " + matrix_type(step.operands[i]);
   }
   const std::vector<Term>& terms = step.epilogue.terms;
+  const DataType stored = step.output().type;
+  const bool ends_unclamped = terms.back().function == Function::saturate && terms.back().type == stored;
   for (size_t i = 0; i < terms.size(); ++i)
-    body += fmt::format("const {} t{} = {}; ", device_type(terms[i].type), i,
-                        term_source(terms[i], step.output().type == DataType::float16));
+    body += fmt::format("const {} t{} = {}; ",
+                        ends_unclamped && i + 1 == terms.size() ? "auto" : device_type(terms[i].type), i,
+                        term_source(terms[i], stored == DataType::float16 || ends_unclamped));
   line(fmt::format("struct {}Formula {{ template <class A> static auto value(A anchor{}) {{ {}return t{}; }} }};", name,
                    parameters, body, terms.size() - 1));
   return alias(name, fmt::format("EpilogueOf<{}Formula, {}>", name, views));

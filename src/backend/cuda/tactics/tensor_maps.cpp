@@ -33,13 +33,17 @@ TensorMap map_pixels(const Window2d& window, const View& input, const Shape& out
   auto size = [&](size_t axis) { return static_cast<uint64_t>(input.shape[axis]); };
   auto pitch = [&](size_t axis) { return static_cast<uint64_t>(input.strides[axis]) * size_of(input.type); };
   const std::array pitches{pitch(3), pitch(2), pitch(0)};
-  const int swizzle = channels == 64 ? 3 : channels == 32 ? 2 : 1;
+  const size_t row_bytes = channels * size_of(input.type);
+  const int swizzle = row_bytes == 128  ? 3
+                      : row_bytes == 64 ? 2
+                                        : 1,
+            type = input.type == DataType::float16 ? kMapOfFloat16 : kMapOfBytes;
   TensorMap map{};
   if (is_pointwise(window, input, output_shape)) {
     const std::array sizes{size(1), size(0) * size(2) * size(3)};
     const std::array<unsigned, 2> box{static_cast<unsigned>(channels), static_cast<unsigned>(pixels)}, steps{1, 1};
-    check(driver().encode_tiled_map(&map, kMapOfFloat16, 2, data, sizes.data(), pitches.data(), box.data(),
-                                    steps.data(), 0, swizzle, kMapPromotes128Bytes, 0),
+    check(driver().encode_tiled_map(&map, type, 2, data, sizes.data(), pitches.data(), box.data(), steps.data(), 0,
+                                    swizzle, kMapPromotes128Bytes, 0),
           "describe a matrix to the copy engine");
   } else {
     const std::array sizes{size(1), size(3), size(2), size(0)};
@@ -48,10 +52,9 @@ TensorMap map_pixels(const Window2d& window, const View& input, const Shape& out
         uppers{upper(1), upper(0)};
     const std::array<unsigned, 4> steps{1, static_cast<unsigned>(window.stride[1]),
                                         static_cast<unsigned>(window.stride[0]), 1};
-    check(
-        driver().encode_im2col_map(&map, kMapOfFloat16, 4, data, sizes.data(), pitches.data(), lowers.data(),
-                                   uppers.data(), channels, pixels, steps.data(), 0, swizzle, kMapPromotes128Bytes, 0),
-        "describe an image to the copy engine");
+    check(driver().encode_im2col_map(&map, type, 4, data, sizes.data(), pitches.data(), lowers.data(), uppers.data(),
+                                     channels, pixels, steps.data(), 0, swizzle, kMapPromotes128Bytes, 0),
+          "describe an image to the copy engine");
     // Drivers up to CUDA 13.1 set a bit that is wrong for tensors under 128 KiB.
     int version = 0;
     driver().version(&version);

@@ -11,7 +11,8 @@ bool is_pointwise(const Window2d& window, const View& input, const Shape& output
 /// Whether the copy engine's im2col mode can walk this window.
 bool fits_tensor_map(const Window2d& window, const View& input, const Shape& output_shape);
 
-/// Describes a float16 channels-last image at `data`, to be copied in tiles of `pixels` by `channels`, swizzled.
+/// Describes a float16 or 8-bit channels-last image at `data`, to be copied in tiles of `pixels` by `channels`,
+/// swizzled.
 TensorMap map_pixels(const Window2d& window, const View& input, const Shape& output_shape, const void* data, int pixels,
                      int channels);
 

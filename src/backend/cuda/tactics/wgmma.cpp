@@ -1,4 +1,4 @@
-// Tactics for conv_wgmma.cuh: float16 convolutions on Hopper.
+// Tactics for conv_wgmma.cuh: float16 and int8 convolutions on Hopper.
 #include <algorithm>
 #include <optional>
 
@@ -12,7 +12,7 @@ namespace {
 
 bool suits_wgmma(const Step& step) {
   const auto* convolution = step.as<Convolution>();
-  if (!convolution || convolution->arithmetic != DataType::float16) return false;
+  if (!convolution || convolution->arithmetic == DataType::float32) return false;
   const View& input = step.inputs[0];
   return !is_stem(*convolution, input) && !is_depthwise(*convolution, input) &&
          fits_tensor_map(convolution->window, input, step.output().shape);
@@ -24,7 +24,9 @@ struct Problem {
       : output_shape(main.output().shape), step(with_output_order(main, kChannelsLast)) {
     if (shortcut) other = *shortcut;
     const int64_t channels = std::max(product.channels, other ? other->inputs[0].shape[1] : 0);
-    step_channels = channels > 32 ? 64 : channels > 16 ? 32 : 16;
+    const int64_t bytes = channels * element_bytes;
+    row_bytes = bytes > 64 ? 128 : bytes > 32 ? 64 : 32;
+    step_channels = row_bytes / element_bytes;
   }
   Problem(const Problem&) = delete;
 
@@ -37,7 +39,8 @@ struct Problem {
   Step step;
   GroupedProduct product{step};
   std::optional<Step> other;
-  int step_channels;
+  int element_bytes = static_cast<int>(size_of(step.inputs[0].type));
+  int row_bytes, step_channels;
 };
 
 struct Tiling {
@@ -50,7 +53,14 @@ struct Tiling {
   int register_limit() const {
     return std::min<int>(65536 / (round_up(static_cast<int64_t>(threads()) * blocks_per_sm, 128)) / 8 * 8, 255);
   }
-  size_t stage_bytes(const Problem& problem) const { return size_t{2} * (rows + columns) * problem.step_channels; }
+  size_t stage_bytes(const Problem& problem) const { return static_cast<size_t>(rows + columns) * problem.row_bytes; }
+  /// A lane stores 16 bytes at a time where the tile is wide enough.
+  int vector(const Problem& problem) const {
+    return size_of(problem.step.output().type) == 1 && columns % 64 == 0 &&
+                   (problem.product.groups == 1 || problem.product.columns % 16 == 0)
+               ? 16
+               : 8;
+  }
   size_t fixed_bytes() const { return 512 + (split > 1 ? sizeof(float) * rows * columns : 0); }
 };
 
@@ -66,38 +76,45 @@ int operand_registers(const Problem& problem, const Tiling& tiling) {
 }
 
 /// The instruction names each of its registers, so it is written out for the tile's width.
-std::string wgmma_function(int columns) {
+std::string wgmma_function(int columns, DataType input) {
+  const bool is_real = input == DataType::float16;
   std::string registers, constraints;
   for (int i = 0; i < columns / 2; ++i) {
     registers += fmt::format("{}%{}", i > 0 ? "," : "", i);
-    constraints += fmt::format("{}\"+f\"(d[{}])", i > 0 ? "," : "", i);
+    constraints += fmt::format("{}\"+{}\"(d[{}])", i > 0 ? "," : "", is_real ? 'f' : 'r', i);
   }
   return fmt::format(
-      "inline void wgmma(float (&d)[{0}], unsigned long long a, unsigned long long b) {{ asm volatile("
-      "\"wgmma.mma_async.sync.aligned.m64n{1}k16.f32.f16.f16 {{{2}}}, %{0}, %{3}, 1, 1, 1, 0, 0;\" : {4} : \"l\"(a), "
+      "inline void wgmma(Sum (&d)[{0}], unsigned long long a, unsigned long long b) {{ asm volatile("
+      "\"wgmma.mma_async.sync.aligned.m64n{1}{5} {{{2}}}, %{0}, %{3}, 1{6};\" : {4} : \"l\"(a), "
       "\"l\"(b)); }}",
-      columns / 2, columns, registers, columns / 2 + 1, constraints);
+      columns / 2, columns, registers, columns / 2 + 1, constraints,
+      is_real                   ? "k16.f32.f16.f16"
+      : input == DataType::int8 ? "k32.s32.s8.s8"
+                                : "k32.s32.u8.s8",
+      is_real ? ", 1, 1, 0, 0" : "");
 }
 
 std::string source_of(const Problem& problem, const Tiling& tiling) {
   constexpr int kOtherRegisters = 56;
   constexpr int64_t kMostPrefetchedBytes = 16 << 20;  // a third of the H100's L2
   const GroupedProduct& product = problem.product;
+  const int spare_registers =
+      tiling.register_limit() - tiling.sums_per_thread() - operand_registers(problem, tiling) - kOtherRegisters;
   SourceWriter source({&problem.step, problem.other ? &*problem.other : &problem.step});
-  source.constants(
-      {{"kTileRows", tiling.rows},
-       {"kTileColumns", tiling.columns},
-       {"kStepChannels", problem.step_channels},
-       {"kWarpgroups", tiling.warpgroups},
-       {"kStages", tiling.stages},
-       {"kSplit", tiling.split},
-       {"kBlocksPerSm", tiling.blocks_per_sm},
-       {"kLoadsOperandsEarly",
-        tiling.sums_per_thread() + operand_registers(problem, tiling) + kOtherRegisters <= tiling.register_limit()},
-       {"kPrefetchesWeights",
-        product.groups * product.columns * problem.steps() * problem.step_channels * 2 <= kMostPrefetchedBytes},
-       {"kGroups", product.groups},
-       {"kGroupColumns", product.columns}});
+  source.constants({{"kTileRows", tiling.rows},
+                    {"kTileColumns", tiling.columns},
+                    {"kStepChannels", problem.step_channels},
+                    {"kWarpgroups", tiling.warpgroups},
+                    {"kStages", tiling.stages},
+                    {"kSplit", tiling.split},
+                    {"kBlocksPerSm", tiling.blocks_per_sm},
+                    {"kLoadsOperandsEarly", spare_registers >= 0},
+                    {"kLoadsScalesEarly", spare_registers >= tiling.columns / 2},
+                    {"kVector", tiling.vector(problem)},
+                    {"kPrefetchesWeights",
+                     product.groups * product.columns * problem.steps() * problem.row_bytes <= kMostPrefetchedBytes},
+                    {"kGroups", product.groups},
+                    {"kGroupColumns", product.columns}});
   auto write_part = [&](const std::string& name, const Step& part, int64_t steps) {
     const Window2d& window = part.as<Convolution>()->window;
     const bool pointwise = is_pointwise(window, part.inputs[0], problem.output_shape);
@@ -110,26 +127,29 @@ std::string source_of(const Problem& problem, const Tiling& tiling) {
   write_part("Main", problem.step, problem.steps_of(problem.step));
   write_part("Shortcut", problem.other.value_or(problem.step), problem.other ? problem.steps_of(*problem.other) : 0);
   return source.line(tiling.split > 1 ? "#define CLUSTER __cluster_dims__(kSplit)" : "#define CLUSTER")
-      .line(wgmma_function(tiling.columns))
+      .alias("Sum", problem.element_bytes == 1 ? "int" : "float")
+      .line(wgmma_function(tiling.columns, problem.step.inputs[0].type))
       .epilogue("Epilogue", problem.step)
       .finish("conv_wgmma.cuh");
 }
 
 /// As shared memory will hold them: in each row, packet p lies at p XOR a few bits of the row's address.
-PackedWeights pack(Workshop& workshop, const Problem& problem, const Step& part) {
+PackedWeights pack(Workshop& workshop, const Problem& problem, const Step& part, int vector) {
   const GroupedProduct product(part);
-  const int64_t width = problem.step_channels, places = round_up(product.columns, 32);
+  const int64_t width = problem.step_channels, packet = 16 / problem.element_bytes,
+                places = round_up(product.columns, 4L * vector);
   const int64_t steps = problem.steps_of(part), steps_in_tap = ceil_div(product.channels, width);
-  return pack_weights(workshop, *part.as<Convolution>(), "swizzled", product.groups * steps * places, width,
-                      [&](int64_t line, float* values) {
-                        const int64_t place = line % places, step = line / places % steps,
-                                      twist = place * width / 64 % (width / 8);
-                        std::array<float, 64> row{};
-                        product.read(line / (places * steps), column_at(static_cast<int>(place)), step / steps_in_tap,
-                                     step % steps_in_tap * width, width, row.data());
-                        for (int64_t packet = 0; packet < width / 8; ++packet)
-                          std::copy_n(&row[packet * 8], 8, values + (packet ^ twist) * 8);
-                      });
+  auto fill = [&](int64_t line, float* values) {
+    const int64_t place = line % places, step = line / places % steps,
+                  twist = place * problem.row_bytes / 128 % (width / packet);
+    std::array<float, 128> row;
+    std::fill_n(row.begin(), width, 0.0f);
+    product.read(line / (places * steps), column_at(static_cast<int>(place), vector), step / steps_in_tap,
+                 step % steps_in_tap * width, width, row.data());
+    for (int64_t p = 0; p < width / packet; ++p) std::copy_n(&row[p * packet], packet, values + (p ^ twist) * packet);
+  };
+  return pack_weights(workshop, *part.as<Convolution>(), fmt::format("swizzled by {}", vector),
+                      product.groups * steps * places, width, fill);
 }
 
 int64_t tile_count(const Problem& problem, const Tiling& tiling) {
@@ -144,8 +164,9 @@ Launches prepare(Workshop& workshop, const Module& module, const std::shared_ptr
   const Launch launch =
       launch_of(module, tiling.split > 1 ? tiles * tiling.split : std::min(tiles, room), tiling.threads(),
                 tiling.stages * tiling.stage_bytes(*problem) + tiling.fixed_bytes());
-  const PackedWeights main = pack(workshop, *problem, problem->step);
-  const PackedWeights shortcut = problem->other ? pack(workshop, *problem, *problem->other) : PackedWeights{};
+  const PackedWeights main = pack(workshop, *problem, problem->step, tiling.vector(*problem));
+  const PackedWeights shortcut =
+      problem->other ? pack(workshop, *problem, *problem->other, tiling.vector(*problem)) : PackedWeights{};
   return [=](const Addresses& at) {
     auto map = [&](const Step& part) {
       return map_pixels(part.as<Convolution>()->window, part.inputs[0], problem->output_shape, at.of(part.inputs[0]),
@@ -166,7 +187,7 @@ double estimate(const Problem& problem, const Tiling& tiling, const Target& targ
   // A block with one tile has most of its weights before it starts.
   const double loaded_rows = tiling.rows + tiling.columns * (waves > 1 ? 1 : 0.2);
   const double step =
-      std::max({area * problem.step_channels / 4096, loaded_rows * 2 * problem.step_channels / kBytesPerCycle, 60.0});
+      std::max({area * problem.row_bytes / 8192, loaded_rows * problem.row_bytes / kBytesPerCycle, 60.0});
   const double sharing = std::min<double>(tiling.blocks_per_sm, waves);
   const double refills = std::max(steps * waves / sharing - tiling.stages, 0.0) *
                          std::max(kLoadLatency / tiling.stages - step * sharing, 0.0);
@@ -187,7 +208,7 @@ void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem
         tiling.split = split;
         tiling.blocks_per_sm = blocks_per_sm;
         if (split > 1 && (tiling.rows > 64 || tiling.columns > 128 || steps < 2 * split)) continue;
-        if (tiling.sums_per_thread() + 40 > tiling.register_limit()) continue;
+        if (tiling.sums_per_thread() + (problem->element_bytes == 1 ? 64 : 40) > tiling.register_limit()) continue;
         // The driver keeps 1 KiB for each block. One tile needs no more stages than it has steps; tile after tile
         // runs best with a few more.
         const size_t room = (offers.target().shared_bytes + 1024) / blocks_per_sm - 1024 - tiling.fixed_bytes();
@@ -214,7 +235,9 @@ std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
   const View& result = shortcut.output();
   if (!shortcut.epilogue.is_identity() || !suits_wgmma(reader) || reader.inputs[0].storage == result.storage)
     return std::nullopt;
-  if (shortcut.as<Convolution>()->groups > 1 || reader.as<Convolution>()->groups > 1) return std::nullopt;
+  // Integer sums have scales of their own, and cannot be mixed.
+  for (const Convolution* part : {shortcut.as<Convolution>(), reader.as<Convolution>()})
+    if (part->groups > 1 || part->arithmetic != DataType::float16) return std::nullopt;
   if (std::ranges::count(reader.operands, result.storage, &View::storage) != 1 ||
       std::ranges::count(reader.operands, result) != 1)
     return std::nullopt;

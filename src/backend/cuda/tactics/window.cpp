@@ -1,7 +1,11 @@
 // Tactics for window.cuh: pooling and depthwise convolution.
+#include <cmath>
+#include <utility>
+
 #include "backend/cuda/tactics/packing.h"
 #include "backend/cuda/tactics/source_writer.h"
 #include "backend/cuda/tactics/tactics.h"
+#include "core/digest.h"
 #include "core/shape.h"
 
 namespace ingot::cuda {
@@ -18,13 +22,25 @@ std::string_view kind_of(const Step& step) {
   return pooling ? std::array{"max", "average", "padded_average"}[static_cast<size_t>(pooling->kind)] : "depthwise";
 }
 
-PackedWeights pack_depthwise(Workshop& workshop, const Convolution& convolution) {
+/// What the input reads as outside the image.
+double padding_of(const Step& step) {
+  if (const auto* convolution = step.as<Convolution>()) return convolution->padding;
+  if (step.as<Pooling>()->kind != Pooling::Kind::max || step.inputs[0].type == DataType::uint8) return 0;
+  return step.inputs[0].type == DataType::int8 ? INT8_MIN : -INFINITY;
+}
+
+/// There is no sum over channels for integer instructions to speed up, so integer weights are scaled beforehand.
+PackedWeights pack_depthwise(Workshop& workshop, Convolution convolution) {
   const int64_t channels = convolution.groups, pitch = round_up(channels, 8), columns = convolution.window.size[1];
-  return pack_weights(workshop, convolution, "depthwise", convolution.window.taps(), pitch,
-                      [&](int64_t tap, float* line) {
-                        for (int64_t channel = 0; channel < channels; ++channel)
-                          line[channel] = convolution.filter.at(channel, 0, tap / columns, tap % columns);
-                      });
+  const Tensor scales = std::exchange(convolution.scales, {});
+  if (scales) convolution.arithmetic = DataType::float32;
+  const std::string layout =
+      "depthwise " + (scales ? Digest().add({scales.data<const char>(), scales.bytes()}).hex() : "");
+  return pack_weights(workshop, convolution, layout, convolution.window.taps(), pitch, [&](int64_t tap, float* line) {
+    for (int64_t channel = 0; channel < channels; ++channel)
+      line[channel] = convolution.filter.at(channel, 0, tap / columns, tap % columns) *
+                      (scales ? scales.data<float>()[channel] : 1);
+  });
 }
 
 }  // namespace
@@ -67,9 +83,10 @@ void offer_window(Offers& offers) {
                       {"kPatchRows", patch.rows},
                       {"kPatchColumns", patch.columns}})
           .line(fmt::format("constexpr auto kKind = WindowKind::{};", kind_of(*step)))
+          .line(fmt::format("inline float padding() {{ return {}; }}", literal(padding_of(*step), DataType::float32)))
           .window("Window", window, input, shape)
           .alias("Input", matrix_type(input.transposed(kChannelsLast)))
-          .alias("Weight", device_type(convolution ? convolution->arithmetic : DataType::float32))
+          .alias("Weight", convolution && convolution->arithmetic == DataType::float16 ? "half" : "float")
           .epilogue("Epilogue", *step)
           .finish("window.cuh");
     };

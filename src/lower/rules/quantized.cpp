@@ -1,0 +1,236 @@
+// Quantised models. DequantizeLinear emits nothing: it marks its output as 8-bit integers on a grid. An operator that
+// can work on those does, and any other gets a conversion of its own, which fusion then moves into it.
+#include <algorithm>
+#include <cmath>
+
+#include "core/shape.h"
+#include "core/types.h"
+#include "lower/formula.h"
+#include "lower/rules/rules.h"
+
+namespace ingot {
+namespace {
+
+bool is_byte(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
+
+/// The node's scale and zero point, if there is one of each and both are known.
+std::optional<Grid> grid_of(const ScheduleBuilder& builder) {
+  const std::vector<Operand>& inputs = builder.inputs();
+  const bool has_zero_point = builder.node().has_input(2);
+  if (inputs[1].value.size() != 1 || (has_zero_point && inputs[2].value.size() != 1)) return std::nullopt;
+  const Grid grid{to_vector<float>(inputs[1].value)[0], has_zero_point ? to_vector<int32_t>(inputs[2].value)[0] : 0};
+  return std::isnormal(grid.scale) && grid.scale > 0 ? std::optional(grid) : std::nullopt;
+}
+
+bool lower_dequantize(ScheduleBuilder& builder) {
+  const std::optional<Grid> grid = grid_of(builder);
+  if (!grid || !is_byte(builder.inputs()[0].type) || builder.output().type != DataType::float32) return false;
+  // The conversion is emitted only so that the backend may refuse it. If nothing reads it, it is dropped.
+  dequantized(builder, builder.input(0), *grid);
+  builder.set_output(Quantized{builder.input(0), *grid});
+  return true;
+}
+
+bool lower_quantize(ScheduleBuilder& builder) {
+  const std::optional<Grid> grid = grid_of(builder);
+  const DataType type = builder.output().type;
+  if (!grid || !is_byte(type) || builder.inputs()[0].type != DataType::float32) return false;
+  if (const Quantized* same = builder.quantized_input(0); same && same->grid == *grid && same->view.type == type) {
+    builder.set_output(same->view);
+    return true;
+  }
+  const View view = builder.input(0);
+  Formula f(builder, view.shape);
+  // The caller's own numbers may lie just on a tie, and get ONNX's exact rounding. Computed ones have errors of their
+  // own, so a multiplication will do.
+  const bool is_given = builder.schedule().storage[view.storage].kind == Storage::Kind::input;
+  const Symbol steps =
+      is_given ? round(f.read(view) / grid->scale) : f.read(view) * (1 / static_cast<double>(grid->scale));
+  builder.set_output(f.emit((grid->zero_point == 0 ? steps : steps + grid->zero_point).saturate(type)));
+  return true;
+}
+
+/// Runs `rule` on the integers behind the node's first input.
+bool on_integers(ScheduleBuilder& builder, const Rule& rule) {
+  return builder.quantized_input(0) && builder.has_one_output() && builder.with_integer_input(rule);
+}
+
+Rule keeping_the_grid(const Rule& rule) {
+  return [=](ScheduleBuilder& builder) {
+    if (!on_integers(builder, rule)) return false;
+    builder.set_output(Quantized{builder.result(), builder.quantized_input(0)->grid});
+    return true;
+  };
+}
+
+/// Maxima and means commute with the conversion, which then has fewer elements to convert.
+Rule converting_afterwards(const Rule& rule) {
+  return [=](ScheduleBuilder& builder) {
+    const Quantized* x = builder.quantized_input(0);
+    if (!x || (builder.node().get<int64_t>("count_include_pad", 0) && x->grid.zero_point != 0) ||
+        !on_integers(builder, rule))
+      return false;
+    builder.set_output(dequantized(builder, builder.result(), x->grid));
+    return true;
+  };
+}
+
+Rule with_integer_weights(const Rule& rule) {
+  return [=](ScheduleBuilder& builder) {
+    const Node& node = builder.node();
+    const QuantizedWeights* weights = builder.quantized_weights(1);
+    if (!weights || !is_byte(weights->values.type()) || (node.op != "Conv" && weights->values.shape().size() != 2))
+      return false;
+    const size_t output_axis = node.op == "Conv" || node.get<int64_t>("transB", 0) ? 0 : 1;
+    if (weights->scales.size() > 1 && resolve_axis(weights->axis, weights->values.shape().size()) != output_axis)
+      return false;
+    return on_integers(builder, rule);
+  };
+}
+
+/// The same numbers in the other 8-bit type.
+Quantized with_other_sign(ScheduleBuilder& builder, const Quantized& x) {
+  const bool is_signed = x.view.type == DataType::int8;
+  const int shift = is_signed ? 128 : -128;
+  Formula f(builder, x.view.shape);
+  const View view =
+      f.emit((f.read(x.view).cast(DataType::float32) + shift).saturate(is_signed ? DataType::uint8 : DataType::int8));
+  return {view, {x.grid.scale, x.grid.zero_point + shift}};
+}
+
+View with_explicit_padding(ScheduleBuilder& builder, const Quantized& x, Window2d& window) {
+  Resample resample{std::vector<Taps>(4), static_cast<double>(x.grid.zero_point)};
+  Shape shape = x.view.shape;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    Taps& taps = resample.axes[2 + axis] = {1};
+    for (int64_t i = -window.pad_before[axis]; i < shape[2 + axis] + window.pad_after[axis]; ++i)
+      taps.indices.push_back(i >= 0 && i < shape[2 + axis] ? static_cast<int32_t>(i) : Taps::kOutside);
+    shape[2 + axis] = static_cast<int64_t>(taps.indices.size());
+  }
+  window.pad_before = window.pad_after = {};
+  return builder.emit(std::move(resample), {x.view}, builder.allocate_channels_last(x.view.type, shape));
+}
+
+/// Brings the input to a form that the backend takes, and sets the convolution's padding to suit.
+Quantized prepared_input(ScheduleBuilder& builder, Quantized x, Convolution& convolution) {
+  Window2d& window = convolution.window;
+  auto suits = [&](const View& view, int zero_point) {
+    convolution.padding =
+        window.pad_before == Window2d::Pair{} && window.pad_after == Window2d::Pair{} ? 0 : zero_point;
+    return builder.backend().convolution_input(convolution, view);
+  };
+  auto would_suit = [&](DataType type, int zero_point) {
+    return suits(builder.allocate_channels_last(type, x.view.shape), zero_point);
+  };
+
+  const bool is_signed = x.view.type == DataType::int8;
+  const DataType other = is_signed ? DataType::uint8 : DataType::int8;
+  if (!would_suit(x.view.type, x.grid.zero_point)) {
+    if (would_suit(other, x.grid.zero_point + (is_signed ? 128 : -128)))
+      x = with_other_sign(builder, x);
+    else
+      x.view = with_explicit_padding(builder, x, window);
+  }
+  const View same = x.view.with_regular_strides();
+  x.view = suits(same, x.grid.zero_point)
+               ? same
+               : builder.copy(x.view, builder.allocate_channels_last(x.view.type, x.view.shape));
+  return x;
+}
+
+/// Signed weights, and for each output channel what is left of its zero point: 0 unless the differences need 9 bits.
+std::pair<Tensor, std::vector<float>> signed_weights(const QuantizedWeights& weights, const Filter& filter,
+                                                     int64_t outputs) {
+  std::vector<float> left(outputs);
+  if (weights.values.type() == DataType::int8 &&
+      std::ranges::count(weights.zero_points, 0) == weights.zero_points.size())
+    return {weights.values, left};
+
+  std::vector<int32_t> values = to_vector<int32_t>(weights.values);
+  auto zero_point = [&](int64_t output) { return weights.zero_points[output % weights.zero_points.size()]; };
+  auto own_zero_point = [&](size_t i) { return zero_point(static_cast<int64_t>(i) / filter.strides[0] % outputs); };
+  bool fits = true;
+  for (size_t i = 0; i < values.size(); ++i)
+    fits &= values[i] - own_zero_point(i) >= -128 && values[i] - own_zero_point(i) <= 127;
+  const int middle = weights.values.type() == DataType::uint8 ? 128 : 0;
+  for (size_t i = 0; i < values.size(); ++i) values[i] -= fits ? own_zero_point(i) : middle;
+  for (int64_t output = 0; !fits && output < outputs; ++output)
+    left[output] = static_cast<float>(zero_point(output) - middle);
+  return {make_tensor(weights.values.shape(), values).cast(DataType::int8), left};
+}
+
+/// Emits the convolution of `x` less its zero point, which is a constant for each output and so joins the bias.
+View emit_centred(ScheduleBuilder& builder, Convolution convolution, const Quantized& x, const Shape& shape,
+                  DataType type) {
+  if (x.grid.zero_point != 0) {
+    convolution.bias = convolution.bias.clone();
+    const int64_t channels = x.view.shape[1] / convolution.groups, columns = convolution.window.size[1];
+    for (int64_t output = 0; output < shape[1]; ++output) {
+      double sum = 0;
+      for (int64_t channel = 0; channel < channels; ++channel)
+        for (int64_t tap = 0; tap < convolution.window.taps(); ++tap)
+          sum += convolution.filter.at(output, channel, tap / columns, tap % columns);
+      convolution.bias.data<float>()[output] -=
+          static_cast<float>(sum * x.grid.zero_point * convolution.scales.data<float>()[output]);
+    }
+  }
+  return builder.emit(std::move(convolution), {x.view}, builder.allocate_channels_last(type, shape));
+}
+
+}  // namespace
+
+View dequantized(ScheduleBuilder& builder, const View& view, const Grid& grid) {
+  Formula f(builder, view.shape);
+  const Symbol integer = f.read(view).cast(DataType::float32);
+  const bool is_in_range = grid.scale * 255 <= Half::kMax;
+  return f.emit((grid.zero_point == 0 ? integer : integer - grid.zero_point) * grid.scale,
+                is_in_range ? builder.real_type() : DataType::float32);
+}
+
+View emit_integer_convolution(ScheduleBuilder& builder, Convolution convolution, const View& input,
+                              const Shape& shape) {
+  const QuantizedWeights& weights = *builder.quantized_weights(1);
+  const int64_t outputs = shape[1];
+  convolution.arithmetic = DataType::int8;
+  const Quantized x = prepared_input(builder, {input, builder.quantized_input(0)->grid}, convolution);
+  auto [values, zero_points] = signed_weights(weights, convolution.filter, outputs);
+  convolution.filter.values = values;
+  std::vector<float> scales;
+  for (int64_t output = 0; output < outputs; ++output)
+    scales.push_back(x.grid.scale * weights.scales[output % weights.scales.size()]);
+  convolution.scales = make_vector(scales);
+  if (std::ranges::count(zero_points, 0.0f) == outputs)
+    return emit_centred(builder, std::move(convolution), x, shape, builder.real_type());
+
+  // What is left of the weights' zero points multiplies the sum under each window, which a filter of ones gives.
+  const int64_t sums = convolution.groups == 1 ? 1 : outputs;
+  Convolution summing = convolution;
+  summing.filter = {make_scalar<int8_t>(1)};
+  summing.bias = Tensor(DataType::float32, {sums});
+  summing.scales = make_vector(std::vector<float>(sums, 1));
+  const View total =
+      emit_centred(builder, std::move(summing), x, {shape[0], sums, shape[2], shape[3]}, DataType::float32);
+  const View product = emit_centred(builder, std::move(convolution), x, shape, DataType::float32);
+  std::ranges::transform(zero_points, scales, zero_points.begin(), std::multiplies());
+  Formula f(builder, shape);
+  const Symbol uncorrected = f.read(product);
+  return f.emit(uncorrected - f.read(total) * f.constant(make_tensor({outputs, 1, 1}, zero_points)));
+}
+
+void add_quantization_rules(Rules& rules) {
+  rules["DequantizeLinear"] = lower_dequantize;
+  rules["QuantizeLinear"] = lower_quantize;
+}
+
+Rules integer_rules(const Rules& rules) {
+  Rules wrapped;
+  for (const char* op : {"DepthToSpace", "Flatten", "Identity", "Pad", "Reshape", "Resize", "Slice", "SpaceToDepth",
+                         "Squeeze", "Transpose", "Unsqueeze"})
+    wrapped[op] = keeping_the_grid(rules.at(op));
+  for (const char* op : {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMean"})
+    wrapped[op] = converting_afterwards(rules.at(op));
+  for (const char* op : {"Conv", "Gemm", "MatMul"}) wrapped[op] = with_integer_weights(rules.at(op));
+  return wrapped;
+}
+
+}  // namespace ingot
