@@ -14,7 +14,9 @@ namespace {
 const Rules& all_rules() {
   static const Rules rules = [] {
     Rules table;
+    add_attention_rules(table);
     add_convolution_rules(table);
+    add_einsum_rules(table);
     add_elementwise_rules(table);
     add_indexing_rules(table);
     add_matrix_rules(table);

@@ -19,30 +19,6 @@ View emit_dense_layer(ScheduleBuilder& builder, const View& x, const Tensor& wei
   return *y.transposed({0, 2, 3, 1}).reshaped({batch, rows, columns});
 }
 
-/// a [..., M, K] times b [..., K, N], with the leading sizes broadcast.
-View emit_product(ScheduleBuilder& builder, const View& a, const View& b) {
-  const Shape leading =
-      broadcast_shapes(Shape(a.shape.begin(), a.shape.end() - 2), Shape(b.shape.begin(), b.shape.end() - 2));
-  auto with_leading = [&](int64_t rows, int64_t columns) {
-    Shape shape = leading;
-    shape.insert(shape.end(), {rows, columns});
-    return shape;
-  };
-  const int64_t rows = a.shape[a.rank() - 2], depth = a.shape.back(), columns = b.shape.back();
-  // Two wide factors are wide for a reason, such as being coordinates.
-  const bool narrow = a.type == DataType::float16 || b.type == DataType::float16;
-  const DataType type = narrow ? builder.real_type() : DataType::float32;
-  return builder.emit(MatrixProduct{type},
-                      {a.broadcast(with_leading(rows, depth)), b.broadcast(with_leading(depth, columns))},
-                      builder.allocate(type, with_leading(rows, columns)));
-}
-
-/// An input in a type that activations have.
-View factor(ScheduleBuilder& builder, size_t index) {
-  const View view = builder.input(index);
-  return view.type == builder.type_after(view) ? view : builder.dense(view, builder.type_after(view));
-}
-
 bool lower_matmul(ScheduleBuilder& builder) {
   if (!is_real(builder)) return false;
   const Tensor& weights = builder.inputs()[1].value;
@@ -50,7 +26,7 @@ bool lower_matmul(ScheduleBuilder& builder) {
   if (weights && weights.shape().size() <= 2) {
     y = emit_dense_layer(builder, builder.input(0), weights, false, {});
   } else {
-    const View a = factor(builder, 0), b = factor(builder, 1);
+    const View a = product_factor(builder, 0), b = product_factor(builder, 1);
     y = emit_product(builder, a.rank() == 1 ? *a.reshaped({1, a.size()}) : a,
                      b.rank() == 1 ? *b.reshaped({b.size(), 1}) : b);
   }
@@ -76,7 +52,8 @@ bool lower_gemm(ScheduleBuilder& builder) {
     y = *emit_dense_layer(builder, oriented(builder.input(0), "transA"), weights, node.get<int64_t>("transB", 0), bias)
              .reshaped(shape);
   } else {
-    y = emit_product(builder, oriented(factor(builder, 0), "transA"), oriented(factor(builder, 1), "transB"));
+    y = emit_product(builder, oriented(product_factor(builder, 0), "transA"),
+                     oriented(product_factor(builder, 1), "transB"));
   }
   if (adds || alpha != 1) {
     Formula f(builder, shape);
@@ -88,6 +65,28 @@ bool lower_gemm(ScheduleBuilder& builder) {
 }
 
 }  // namespace
+
+View emit_product(ScheduleBuilder& builder, const View& a, const View& b) {
+  const Shape leading =
+      broadcast_shapes(Shape(a.shape.begin(), a.shape.end() - 2), Shape(b.shape.begin(), b.shape.end() - 2));
+  auto with_leading = [&](int64_t rows, int64_t columns) {
+    Shape shape = leading;
+    shape.insert(shape.end(), {rows, columns});
+    return shape;
+  };
+  const int64_t rows = a.shape[a.rank() - 2], depth = a.shape.back(), columns = b.shape.back();
+  // Two wide factors are wide for a reason, such as being coordinates.
+  const bool narrow = a.type == DataType::float16 || b.type == DataType::float16;
+  const DataType type = narrow ? builder.real_type() : DataType::float32;
+  return builder.emit(MatrixProduct{type},
+                      {a.broadcast(with_leading(rows, depth)), b.broadcast(with_leading(depth, columns))},
+                      builder.allocate(type, with_leading(rows, columns)));
+}
+
+View product_factor(ScheduleBuilder& builder, size_t index) {
+  const View view = builder.input(index);
+  return view.type == builder.type_after(view) ? view : builder.dense(view, builder.type_after(view));
+}
 
 void add_matrix_rules(Rules& rules) {
   rules["Gemm"] = lower_gemm;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <string>
@@ -13,7 +14,9 @@ namespace ingot {
 using Rule = std::function<bool(ScheduleBuilder&)>;
 using Rules = std::map<std::string, Rule, std::less<>>;
 
+void add_attention_rules(Rules& rules);
 void add_convolution_rules(Rules& rules);
+void add_einsum_rules(Rules& rules);
 void add_elementwise_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
 void add_matrix_rules(Rules& rules);
@@ -30,6 +33,15 @@ View emit_convolution(ScheduleBuilder& builder, Convolution convolution, const V
 /// The same for the integers behind the node's quantised input and weights.
 View emit_integer_convolution(ScheduleBuilder& builder, Convolution convolution, const View& input,
                               const Shape& output_shape);
+/// An input in a type that activations have.
+View product_factor(ScheduleBuilder& builder, size_t index);
+/// a [..., M, K] times b [..., K, N], with the leading sizes broadcast.
+View emit_product(ScheduleBuilder& builder, const View& a, const View& b);
+
+/// Whether no input is empty, not even a known one.
+inline bool has_only_filled_inputs(const ScheduleBuilder& builder) {
+  return std::ranges::all_of(builder.inputs(), [](const Operand& input) { return element_count(input.shape) > 0; });
+}
 
 /// Whether the node's first input is float32 or float16, as anchors need.
 inline bool is_real(const ScheduleBuilder& builder) {

@@ -43,7 +43,7 @@ inline float across_row(float value, Combine combine) {
   return combine(value, __shfl_xor_sync(~0u, value, 2));
 }
 
-KERNEL(kThreads) run(PARAMETER StepArguments step) {
+KERNEL(kThreads, 1) run(PARAMETER StepArguments step) {
   extern __shared__ __align__(16) SharedMemory memory[];
   SharedMemory& shared = memory[0];
   let_next_kernel_start();
