@@ -18,14 +18,14 @@ class CpuBackend : public Backend {
     return fmt::format("{}, {}, {} threads", processor_->name(), machine_->routines.name, machine_->pool.size());
   }
 
-  int64_t channel_alignment(DataType) const override { return 1; }
-  bool convolution_input(const Convolution&, const View& input) const override { return is_channels_last(input); }
+  /// Integer products read four channels at a time.
+  int64_t channel_alignment(DataType type) const override { return is_byte(type) ? 4 : 1; }
+  bool convolution_input(const Convolution& convolution, const View& input) const override {
+    return is_convolution_input(convolution, input);
+  }
 
   bool accepts(const Step& step) const override {
     if (step.as<Opaque>() || !Epilogue::accepts(step)) return false;
-    if (std::ranges::count(step.epilogue.terms, Function::saturate, &Term::function) > 0) return false;
-    if (!step.inputs.empty() && size_of(step.inputs[0].type) == 1 && !step.as<Resample>() && !step.as<Gather>())
-      return false;
     if (step.as<Convolution>()) return accepts_convolution(step);
     if (step.as<MatrixProduct>()) return step.inputs[0].type == DataType::float32;
     if (step.as<Pooling>()) return is_channels_last(step.inputs[0]);

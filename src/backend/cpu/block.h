@@ -8,6 +8,8 @@
 // CPU kernels see each tensor as a matrix: one of its axes gives the columns, and all the others number the rows.
 namespace ingot::cpu {
 
+constexpr bool is_byte(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
+
 /// A rectangle of such a matrix.
 struct Region {
   int64_t row = 0, rows = 0, column = 0, columns = 0;
@@ -28,6 +30,8 @@ struct Block {
   /// Whether the routines can work on it in place.
   bool has_float_rows() const { return type == DataType::float32 && stride == 1; }
   Rows rows() const { return {floats(), pitch}; }
+  bool has_byte_rows() const { return is_byte(type) && stride == 1; }
+ ByteRows byte_rows() const { return {static_cast<const uint8_t*>(data), pitch, type == DataType::int8 ? 0x80 : 0}; }
   Block transposed() const { return {data, type, stride, pitch}; }
   Block at(int64_t row, int64_t column) const {
     return {static_cast<char*>(data) + (row * pitch + column * stride) * static_cast<int64_t>(size_of(type)), type,
@@ -39,7 +43,7 @@ struct Block {
 void copy_block(const Block& from, const Block& to, int64_t rows, int64_t columns);
 
 /// The block in place if it has rows of floats, else a dense copy of it in `spare`.
-Rows as_float_rows(const Block& block, int64_t rows, int64_t columns, float* spare);
+Rows as_float_rows(const Routines& routines, const Block& block, int64_t rows, int64_t columns, float* spare);
 
 /// Calls `visit` with an unsigned integer as large as an element of `type`.
 template <class Visitor>

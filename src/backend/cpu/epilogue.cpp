@@ -28,7 +28,7 @@ bool Epilogue::accepts(const Step& step) {
 
 Epilogue::Epilogue(const Routines& routines, const Expression& expression, const std::vector<View>& views)
     : output_(views.front()), operands_(views.begin() + 1, views.end()), first_term_(expression.terms.front()) {
-  if (!only_converts(expression, views.front().type)) interpreter_.emplace(routines, expression);
+  if (!only_converts(expression, views.front().type)) interpreter_.emplace(routines, expression, views.front().type);
   if (output_.has_float_rows() && std::ranges::all_of(operands_, &Matrix::has_float_rows))
     in_registers_ = as_sum_and_clamp(expression);
 }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "backend/cpu/block.h"
-#include "lower/expression.h"
+#include "backend/cpu/selector.h"
 
 namespace ingot::cpu {
 
@@ -16,7 +16,7 @@ class Interpreter {
   /// Whether float32 gives the expression's own results: integers may only be converted from, or at the end, to.
   static bool accepts(const Expression& expression, DataType output);
 
-  Interpreter(const Routines& routines, const Expression& expression);
+  Interpreter(const Routines& routines, const Expression& expression, DataType output);
 
   /// The most elements that `run` takes.
   int64_t capacity() const { return capacity_; }
@@ -35,7 +35,12 @@ class Interpreter {
     int64_t slot = 0;
   };
 
-  std::vector<Instruction> instructions_;
+  void quantize(Argument x, const Block* operands, const Block& out, int64_t rows, int64_t columns) const;
+
+ const Routines& routines_;
+ std::vector<Instruction> instructions_;
+ /// Takes the last instruction's value to the output, if that is of bytes.
+ std::optional<QuantizingTail> tail_;
   int64_t capacity_ = 0;
 };
 

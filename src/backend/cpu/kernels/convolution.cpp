@@ -18,22 +18,34 @@ void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t f
   if (count < pitch) std::fill_n(panel, convolution.window.taps() * inputs * pitch, 0);
   for (int64_t y = 0; y < convolution.window.size[0]; ++y)
     for (int64_t x = 0; x < convolution.window.size[1]; ++x, panel += inputs * pitch) {
-      float* const tap =
-          convolution.filter.values.data<float>() + first * output_stride + y * row_stride + x * column_stride;
-      copy_block(Block::of(tap, input_stride, output_stride), Block::of(panel, pitch), inputs, count);
+      const Block all{convolution.filter.values.data(), convolution.filter.values.type()};
+      const Block tap{all.at(0, first * output_stride + y * row_stride + x * column_stride).data, all.type, input_stride, output_stride};
+      copy_block(tap, Block::of(panel, pitch), inputs, count);
     }
 }
 
-std::vector<float> padded_bias(const Convolution& convolution, int64_t groups, int64_t pitch) {
-  const int64_t channels = convolution.bias.size() / groups;
-  std::vector<float> bias(groups * pitch);
-  copy_block(Block::of(convolution.bias.data<float>(), channels), Block::of(bias.data(), pitch), groups, channels);
-  return bias;
+std::vector<float> padded_per_channel(const Tensor& values, int64_t groups, int64_t pitch) {
+  const int64_t channels = values.size() / groups;
+  std::vector<float> padded(groups * pitch);
+  copy_block(Block::of(values.data<float>(), channels), Block::of(padded.data(), pitch), groups, channels);
+  return padded;
+}
+
+bool is_convolution_input(const Convolution& convolution, const View& input) {
+  if (!is_channels_last(input)) return false;
+  if (convolution.arithmetic != DataType::int8) return input.type == DataType::float32;
+  return is_depthwise(convolution, input.shape[1]) || (input.type == DataType::uint8 && as_words(input));
 }
 
 bool accepts_convolution(const Step& step) {
-  return is_channels_last(step.inputs[0]) &&
-         (is_depthwise(step) || step.as<Convolution>()->window.taps() <= kMostWindowTaps);
+  const Convolution& convolution = *step.as<Convolution>();
+  if (!is_convolution_input(convolution, step.inputs[0])) return false;
+  if (is_depthwise(step)) return accepts_depthwise(step);
+  if (convolution.window.taps() > kMostWindowTaps) return false;
+  // Groups must begin at a word, and this many products of 255 and 128 still fit in 32 bits.
+  constexpr int64_t kMostProducts = 65536;
+  const int64_t inputs = step.inputs[0].shape[1] / convolution.groups;
+  return !is_integer(step) || ((convolution.groups == 1 || inputs % 4 == 0) && inputs * convolution.window.taps() <= kMostProducts);
 }
 
 std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Schedule& schedule, size_t first) {

@@ -19,8 +19,12 @@ std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step&
 /// None unless the window is dense, has a stride of 1, and sizes that there are transforms for.
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step);
 
+inline bool is_integer(const Step& step) { return step.as<Convolution>()->arithmetic == DataType::int8; }
+
 /// Whether each output channel comes from the same input channel alone.
+bool is_depthwise(const Convolution& convolution, int64_t input_channels);
 bool is_depthwise(const Step& step);
+bool accepts_depthwise(const Step& step);
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step);
 /// For a convolution and a depthwise one that alone reads it, without the image between them ever being whole.
 std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const Schedule& schedule, size_t first);
@@ -37,7 +41,7 @@ double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int
 void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t first, int64_t count, int64_t pitch,
                        float* panel);
 
-/// The bias, with each group's channels padded with zeros to `pitch`.
-std::vector<float> padded_bias(const Convolution& convolution, int64_t groups, int64_t pitch);
+/// A value for each output channel, with each group's padded with zeros to `pitch`.
+std::vector<float> padded_per_channel(const Tensor& values, int64_t groups, int64_t pitch);
 
 }  // namespace ingot::cpu

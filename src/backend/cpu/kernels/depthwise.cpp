@@ -1,7 +1,9 @@
 // Depthwise convolutions, alone and fused with the convolution that feeds them.
+#include <cmath>
 #include <cstring>
 
 #include "backend/cpu/kernels/window_product.h"
+#include "core/digest.h"
 
 namespace ingot::cpu {
 namespace {
@@ -23,11 +25,21 @@ class DepthwiseRows {
         epilogue_(image_epilogue(machine, step)) {
     const Convolution& convolution = *step.as<Convolution>();
     const int64_t lanes = routines_.lanes, channels = input_.channels, taps = window_.taps();
-    bias_ = padded_bias(convolution, 1, round_up(channels, lanes));
-    const std::string layout = fmt::format("depthwise {} {}x{}", channels, window_.size[0], window_.size[1]);
+    bias_ = padded_per_channel(convolution.bias, 1, round_up(channels, lanes));
+    std::string layout = fmt::format("depthwise {} {}x{}", channels, window_.size[0], window_.size[1]);
+    // Bytes become floats less the padding's value, so that the padding is 0; the bias makes up for that.
+    const float* const scales = is_integer(step) ? convolution.scales.data<float>() : nullptr;
+    if (scales) layout += Digest().add({convolution.scales.data<char>(), convolution.scales.bytes()}).hex();
+    for (int64_t c = 0; scales && c < channels; ++c) {
+      float sum = 0;
+      for (int64_t tap = 0; tap < taps; ++tap) sum += convolution.filter.at(c, 0, tap / window_.size[1], tap % window_.size[1]);
+      bias_[c] = std::fma(sum * static_cast<float>(convolution.padding), scales[c], bias_[c]);
+    }
     weights_ = machine.packed(convolution.filter, layout, std::ssize(bias_) * taps, [&](float* packed) {
       for (int64_t first = 0; first < channels; first += lanes)
         pack_filter_panel(convolution, 1, first, std::min(lanes, channels - first), lanes, packed + first * taps);
+      for (int64_t c = 0; scales && c < channels; ++c)
+        for (int64_t tap = 0; tap < taps; ++tap) packed[(c / lanes * taps + tap) * lanes + c % lanes] *= scales[c];
     });
   }
 
@@ -98,40 +110,88 @@ class DepthwiseKernel : public Kernel {
   Partition slices_;
 };
 
-/// How a convolution and the depthwise one after it are cut up. A task takes a slice of the channels down a band of
-/// the image, through a buffer of a few rows that stays in the core's cache.
+/// For a depthwise step whose input exists as floats only a few rows at a time. A task takes a slice of the channels
+/// down a band of the image, through a buffer that stays in the core's cache.
 struct Banding {
-  Banding(const Machine& machine, const Step& depthwise) {
-    constexpr int64_t kBufferFloats = 32 << 10, kNarrowestSlice = 32, kShortestBand = 14;
-    const Image middle(depthwise.inputs[0]), output(depthwise.output());
-    const Window2d& window = depthwise.as<Convolution>()->window;
-    const int64_t grain = std::max(machine.routines.panel_width, kNarrowestSlice), threads = machine.pool.size();
-    // Rows that two fillings of the buffer share are moved, and rows that two bands share are computed twice.
-    const int64_t fewest_rows = std::min(4 * window.size[0], middle.height);
-    const int64_t widest = std::clamp(kBufferFloats / (fewest_rows * middle.width), grain, kRegionElements / 24);
+  static constexpr int64_t kBufferFloats = 32 << 10;
+
+  /// Slices begin at multiples of `grain`. Rows that two fillings of the buffer share are moved, and rows that two
+  /// bands share are made twice, so both should be tall.
+  Banding(const Step& step, int64_t threads, int64_t grain) {
+    constexpr int64_t kShortestBand = 14, kWidestSlice = 256;
+    const Image input(step.inputs[0]), output(step.output());
+    const int64_t window = std::min(step.as<Convolution>()->window.size[0], input.height);
+    const int64_t widest = std::clamp(kBufferFloats / (std::min(4 * window, input.height) * input.width), grain, kWidestSlice);
     bands = Partition(output.height, std::min(threads, output.height / kShortestBand));
     const int64_t fewest_slices = Partition::at_most(output.channels, widest, grain).count();
     slices = Partition(output.channels, round_up(fewest_slices, ceil_div(threads, bands.count())), grain);
     pitch = round_up(slices.largest(), kMostLanes);
-    rows = std::clamp(kBufferFloats / (middle.width * pitch), fewest_rows, middle.height);
-    buffers = {Matrix::kWorkspace, DataType::float32, 0, {threads * rows * middle.width, pitch}, {pitch, 1}};
+    row_floats = input.width * pitch;
+    rows = std::clamp(kBufferFloats / row_floats, window, input.height);
+  }
+
+  /// Makes a task's part of the output. `fill(y, count, slot)` must put the slice's `count` input rows from `y` on into
+  /// the buffer, from its row `slot` on.
+  template <class Fill>
+  void slide(const DepthwiseRows& depthwise, const Addresses& addresses, const GridCursor& task, float* buffer, const Fill& fill) const {
+    const int64_t end_y = bands.begin(task.y + 1);
+    const TapRange last = depthwise.rows_under(end_y - 1);
+    const int64_t needed_end = last.count > 0 ? last.position + last.count : depthwise.input().height;
+
+    // The buffer holds the rows in [top, end).
+    for (int64_t y = bands.begin(task.y), top = 0, end = 0; y < end_y; ++y) {
+      if (const TapRange under = depthwise.rows_under(y); under.position + under.count > end) {
+        const int64_t kept = std::max<int64_t>(end - under.position, 0);
+        if (kept > 0) std::memmove(buffer, buffer + (under.position - top) * row_floats, kept * row_floats * sizeof(float));
+        top = under.position;
+        end = std::min(top + rows, needed_end);
+        fill(top + kept, end - top - kept, kept);
+      }
+      depthwise.make(addresses, {buffer, top, row_floats, pitch}, task.image, y, slices.begin(task.x), slices.size(task.x));
+    }
   }
 
   Partition bands{1, 1}, slices{1, 1};
-  /// Of a thread's buffer.
-  int64_t rows, pitch;
-  /// Every thread's, as pixels by channels.
-  View buffers;
+  /// Of the buffer.
+  int64_t rows, pitch, row_floats;
+};
+
+/// With so few products for each element, 8-bit multiplies would gain nothing on converting the input once.
+class IntegerDepthwiseKernel : public Kernel {
+ public:
+  IntegerDepthwiseKernel(SharedMachine machine, const Step& step)
+      : machine_(std::move(machine)), banding_(step, machine_->pool.size(), kMostLanes), depthwise_(*machine_, step),
+        offset_(-static_cast<float>(step.as<Convolution>()->padding)) {}
+
+  void launch(const Addresses& addresses, StreamHandle) const override {
+    const Image& input = depthwise_.input();
+    const int64_t bands = banding_.bands.count(), slices = banding_.slices.count();
+    machine_->pool.for_each(input.batch * bands * slices, [&](int64_t index) {
+      const GridCursor task(index, bands, slices);
+      const Block slice = input.block(addresses).at(0, banding_.slices.begin(task.x));
+      alignas(64) float buffer[Banding::kBufferFloats];
+      banding_.slide(depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
+        for (int64_t i = 0; i < count; ++i)
+          machine_->routines.widen(slice.at(0, input.offset(task.image, y + i, 0)).byte_rows(), offset_, input.width,
+                                   banding_.slices.size(task.x), buffer + (slot + i) * banding_.row_floats, banding_.pitch);
+      });
+    });
+  }
+
+ private:
+  SharedMachine machine_;
+  Banding banding_;
+  DepthwiseRows depthwise_;
+  float offset_;
 };
 
 class ExpansionKernel : public Kernel {
  public:
-  /// The depthwise step follows `step` in its schedule.
-  ExpansionKernel(SharedMachine machine, const Step& step, const Banding& banding)
-      : machine_(std::move(machine)),
+  /// The depthwise step follows `step` in its schedule. `buffers` are those of all threads, as pixels by channels.
+  ExpansionKernel(SharedMachine machine, const Step& step, const Banding& banding, const View& buffers) : machine_(std::move(machine)),
         banding_(banding),
         product_(*machine_, step),
-        into_buffer_(machine_->routines, step.epilogue, {banding.buffers}),
+        into_buffer_(machine_->routines, step.epilogue, {buffers}),
         depthwise_(*machine_, (&step)[1]) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
@@ -145,27 +205,12 @@ class ExpansionKernel : public Kernel {
  private:
   void run(const Addresses& addresses, const GridCursor& task, int thread, WindowProduct::Table& table) const {
     const Image& middle = depthwise_.input();
-    const int64_t channel = banding_.slices.begin(task.x), channels = banding_.slices.size(task.x);
-    const int64_t first_y = banding_.bands.begin(task.y), end_y = banding_.bands.begin(task.y + 1);
-    const int64_t row_pitch = middle.width * banding_.pitch, own_rows = thread * banding_.rows;
-    float* const buffer = static_cast<float*>(addresses.workspace) + own_rows * row_pitch;
-    const TapRange last = depthwise_.rows_under(end_y - 1);
-    const int64_t needed_end = last.count > 0 ? last.position + last.count : middle.height;
-
-    // The buffer holds the rows in [top, end).
-    for (int64_t y = first_y, top = 0, end = 0; y < end_y; ++y) {
-      if (const TapRange under = depthwise_.rows_under(y); under.position + under.count > end) {
-        const int64_t kept = std::max<int64_t>(end - under.position, 0);
-        if (kept > 0)
-          std::memmove(buffer, buffer + (under.position - top) * row_pitch, kept * row_pitch * sizeof(float));
-        top = under.position;
-        end = std::min(top + banding_.rows, needed_end);
-        const Region wanted{(task.image * middle.height + top + kept) * middle.width, (end - top - kept) * middle.width,
-                            channel, channels};
-        expand(addresses, wanted, (own_rows + kept) * middle.width, table);
-      }
-      depthwise_.make(addresses, {buffer, top, row_pitch, banding_.pitch}, task.image, y, channel, channels);
-    }
+    const int64_t own_rows = thread * banding_.rows;
+    float* const buffer = static_cast<float*>(addresses.workspace) + own_rows * banding_.row_floats;
+    banding_.slide(depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
+      const Region wanted{(task.image * middle.height + y) * middle.width, count * middle.width, banding_.slices.begin(task.x), banding_.slices.size(task.x)};
+      expand(addresses, wanted, (own_rows + slot) * middle.width, table);
+    });
   }
 
   /// Computes a region of the first step's output into the buffers, from their row `target` on.
@@ -191,30 +236,40 @@ class ExpansionKernel : public Kernel {
 
 }  // namespace
 
-bool is_depthwise(const Step& step) {
-  const auto* convolution = step.as<Convolution>();
-  const int64_t groups = convolution ? convolution->groups : 0;
-  return groups > 1 && groups == step.inputs[0].shape[1] && groups == step.output().shape[1];
+bool is_depthwise(const Convolution& convolution, int64_t input_channels) {
+  return convolution.groups > 1 && convolution.groups == input_channels && convolution.groups == convolution.bias.size();
+}
+
+bool is_depthwise(const Step& step) { return step.as<Convolution>() && is_depthwise(*step.as<Convolution>(), step.inputs[0].shape[1]); }
+
+bool accepts_depthwise(const Step& step) {
+  if (!is_integer(step)) return true;
+  // More threads only make the slices narrower.
+  const Banding banding(step, 1, kMostLanes);
+  return step.as<Convolution>()->window.dilation[0] == 1 && banding.rows * banding.row_floats <= Banding::kBufferFloats;
 }
 
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step) {
-  return tactic_of<DepthwiseKernel>("depthwise", machine, step);
+  return is_integer(step) ? tactic_of<IntegerDepthwiseKernel>("depthwise", machine, step) : tactic_of<DepthwiseKernel>("depthwise", machine, step);
 }
 
 std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const Schedule& schedule, size_t first) {
   if (first + 1 == schedule.steps.size()) return std::nullopt;
   const Step &step = schedule.steps[first], &next = schedule.steps[first + 1];
   const View& middle = step.output();
-  if (step.as<Convolution>()->groups != 1 || !step.operands.empty() || !is_depthwise(next)) return std::nullopt;
+  if (step.as<Convolution>()->groups != 1 || !step.operands.empty() || !is_depthwise(next) || is_integer(next)) return std::nullopt;
   if (next.as<Convolution>()->window.dilation[0] != 1 || next.inputs[0] != middle) return std::nullopt;
   if (!schedule.is_private(middle.storage, first, 2) ||
       std::ranges::count(next.operands, middle.storage, &View::storage) > 0)
     return std::nullopt;
 
-  const Banding banding(*machine, next);
-  Tactic tactic = tactic_of<ExpansionKernel>("gemm + depthwise", machine, step, banding);
+  constexpr int64_t kNarrowestSlice = 32;
+  const int64_t threads = machine->pool.size();
+  const Banding banding(next, threads, std::max(machine->routines.panel_width, kNarrowestSlice));
+  const View buffers{Matrix::kWorkspace, DataType::float32, 0, {threads * banding.rows * middle.shape[3], banding.pitch}, {banding.pitch, 1}};
+  Tactic tactic = tactic_of<ExpansionKernel>("gemm + depthwise", machine, step, banding, buffers);
   tactic.covers = 2;
-  tactic.workspace_bytes = banding.buffers.size() * sizeof(float);
+  tactic.workspace_bytes = buffers.size() * sizeof(float);
   return tactic;
 }
 

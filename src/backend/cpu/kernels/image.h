@@ -4,9 +4,20 @@
 
 namespace ingot::cpu {
 
-/// Whether the view is an N x C x H x W image of float32 whose channels are contiguous.
+/// Whether the view is an N x C x H x W image of float32 or bytes whose channels are contiguous.
 inline bool is_channels_last(const View& view) {
-  return view.type == DataType::float32 && (view.shape[1] == 1 || view.strides[1] == 1);
+  return (view.type == DataType::float32 || is_byte(view.type)) && (view.shape[1] == 1 || view.strides[1] == 1);
+}
+
+/// An image of bytes as one of 32-bit words, four channels to each, if it is laid out so. Words travel as floats.
+inline std::optional<View> as_words(View view) {
+  view.type = DataType::float32;
+  view.shape[1] = ceil_div(view.shape[1], 4);
+  for (int64_t* distance : {&view.offset, &view.strides[0], &view.strides[2], &view.strides[3]}) {
+    if (*distance % 4 != 0) return std::nullopt;
+    *distance /= 4;
+  }
+  return view;
 }
 
 /// A channels-last view, with its sizes by name.
@@ -23,6 +34,8 @@ struct Image {
 
   int64_t pixels() const { return batch * height * width; }
   const float* data(const Addresses& addresses) const { return addresses.of<float>(view); }
+ /// As pixels by channels, from the first element on.
+ Block block(const Addresses& addresses) const { return {addresses.of(view), view.type, pixel_pitch}; }
   int64_t offset(int64_t image, int64_t y, int64_t x) const {
     return image * image_pitch + y * row_pitch + x * pixel_pitch;
   }

@@ -1,12 +1,21 @@
 #include "backend/cpu/kernels/window_product.h"
 
+#include <bit>
+#include <cstring>
+
 namespace ingot::cpu {
+namespace {
+
+Image words_of(const Step& step) { return Image(is_integer(step) ? *as_words(step.inputs[0]) : step.inputs[0]); }
+
+}  // namespace
+
 
 Segments::Segments(const Step& step) {
   using Table = WindowProduct::Table;
   const Convolution& convolution = *step.as<Convolution>();
   const Window2d& window = convolution.window;
-  const Image input(step.inputs[0]), output(step.output());
+  const Image input = words_of(step), output(step.output());
   const int64_t inputs = input.channels / convolution.groups;
 
   const bool keeps_pixels = window.stride == Window2d::Pair{1, 1} && window.pad_before == Window2d::Pair{} &&
@@ -29,7 +38,7 @@ Segments::Segments(const Step& step) {
 WindowProduct::WindowProduct(Machine& machine, const Step& step)
     : routines_(machine.routines),
       window_(step.as<Convolution>()->window),
-      input_(step.inputs[0]),
+      input_(words_of(step)),
       output_(step.output()),
       input_pixels_(input_.view.transposed(pixels_by_channels())),
       segments_(step),
@@ -37,18 +46,37 @@ WindowProduct::WindowProduct(Machine& machine, const Step& step)
       group_outputs_(output_.channels / groups_),
       padded_outputs_(round_up(group_outputs_, routines_.lanes)),
       group_panels_(ceil_div(group_outputs_, routines_.panel_width)),
-      zeros_(segments_.depth) {
+      parts_(is_integer(step) ? routines_.integer_parts : 1),
+      padding_(segments_.depth, std::bit_cast<float>(step.as<Convolution>()->padding * 0x01010101u)) {
   const Convolution& convolution = *step.as<Convolution>();
-  bias_ = padded_bias(convolution, groups_, padded_outputs_);
-  const std::string layout =
-      fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, input_.channels, window_.size[0], window_.size[1]);
+  bias_ = padded_per_channel(convolution.bias, groups_, padded_outputs_);
+  if (is_integer(step)) scales_ = padded_per_channel(convolution.scales, groups_, padded_outputs_);
+  const int64_t channels = step.inputs[0].shape[1] / groups_;
+  const std::string layout = fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, channels, window_.size[0], window_.size[1]);
   weights_ = machine.packed(convolution.filter, layout, groups_ * padded_outputs_ * depth(), [&](float* packed) {
     machine.pool.for_each(panel_count(), [&](int64_t index) {
       const Panel part = panel(index);
-      pack_filter_panel(convolution, input_.channels / groups_, part.column, part.columns,
-                        round_up(part.columns, routines_.lanes), packed + part.position * depth());
+      float* const target = packed + part.position * depth();
+      if (is_integer(step)) return pack_integers(convolution, channels, part, target);
+      pack_filter_panel(convolution, channels, part.column, part.columns, round_up(part.columns, routines_.lanes), target);
     });
   });
+}
+
+/// In the form that `Routines::multiply_integers` takes. The channels that fill up a word get weights of 0.
+void WindowProduct::pack_integers(const Convolution& convolution, int64_t channels, const Panel& part, float* packed) const {
+  const int64_t pitch = round_up(part.columns, routines_.lanes), words = ceil_div(channels, 4);
+  std::memset(packed, 0, pitch * depth() * sizeof(float));
+  for (int64_t tap = 0; tap < window_.taps(); ++tap)
+    for (int64_t column = 0, y = tap / window_.size[1], x = tap % window_.size[1]; column < part.columns; ++column)
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        const auto weight = static_cast<int16_t>(convolution.filter.at(part.column + column, channel, y, x));
+        const int64_t byte = channel % 4, row = (tap * words + channel / 4) * parts_;
+        if (parts_ == 1)
+          reinterpret_cast<int8_t*>(packed + row * pitch + column)[byte] = static_cast<int8_t>(weight);
+        else
+          std::memcpy(reinterpret_cast<char*>(packed + (row + byte % 2) * pitch + column) + byte / 2 * 2, &weight, 2);
+      }
 }
 
 WindowProduct::Panel WindowProduct::panel(int64_t index) const {
@@ -74,9 +102,9 @@ void WindowProduct::point_along_row(const float* line, int64_t left, int64_t cou
 
   auto point_across_edge = [&](int64_t i) {
     const TapRange taps(left + i * stride, span, 1, line ? input_.width : 0);
-    pointers[i] = taps.count > 0 ? patch : zeros_.data();
+    pointers[i] = taps.count > 0 ? patch : padding_.data();
     if (taps.count == 0) return;
-    std::fill_n(patch, segments_.depth, 0);
+    std::ranges::copy(padding_, patch);
     std::copy_n(line + taps.position * pitch, taps.count * pitch, patch + taps.first * pitch);
     patch += segments_.depth;
   };
@@ -124,7 +152,8 @@ void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t 
     product.panel = weights_.get() + part.position * depth();
     product.bias = bias_.data() + part.position;
     product.upcoming = weights_.get() + panel(index + 1 < panels.end ? index + 1 : panels.next).position * depth();
-    routines_.multiply(product, out.from_column(part.column - first_column));
+    product.scales = scales_.empty() ? nullptr : scales_.data() + part.position;
+ (product.scales ? routines_.multiply_integers : routines_.multiply)(product, out.from_column(part.column - first_column));
   }
 }
 

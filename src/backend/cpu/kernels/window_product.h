@@ -18,7 +18,7 @@ struct Segments {
 };
 
 /// A convolution as a matrix product: a row for each output pixel, times panels of packed weights. The rows are never
-/// built; a table points at the input under each tap, or at zeros in the padding.
+/// built; a table points at the input under each tap, or at a pixel of padding. Bytes go four channels to a word.
 class WindowProduct {
  public:
   /// The windows of one block of pixels in one group. A thread keeps it on its stack from one call to the next.
@@ -39,7 +39,8 @@ class WindowProduct {
   WindowProduct(Machine& machine, const Step& step);
 
   int64_t panel_count() const { return groups_ * group_panels_; }
-  int64_t depth() const { return segments_.count * segments_.depth; }
+  /// The rows of a panel.
+ int64_t depth() const { return segments_.count * segments_.depth * parts_; }
   int64_t most_pixels() const { return segments_.most_pixels; }
 
   /// The part of the output that `multiply` makes.
@@ -55,7 +56,8 @@ class WindowProduct {
   };
 
   Panel panel(int64_t index) const;
-  void fill(Table& table, const float* input) const;
+  void pack_integers(const Convolution& convolution, int64_t channels, const Panel& part, float* packed) const;
+ void fill(Table& table, const float* input) const;
   void point_along_row(const float* line, int64_t left, int64_t count, const float** pointers, float*& patch) const;
 
   const Routines& routines_;
@@ -64,7 +66,11 @@ class WindowProduct {
   Matrix input_pixels_;
   Segments segments_;
   int64_t groups_, group_outputs_, padded_outputs_, group_panels_;
-  std::vector<float> zeros_, bias_;
+  /// The rows of a panel for each element of a window.
+ int64_t parts_;
+ std::vector<float> padding_, bias_;
+ /// Empty unless the input is of bytes.
+ std::vector<float> scales_;
   std::shared_ptr<const float> weights_;
 };
 

@@ -15,9 +15,13 @@ struct Prefetcher {
   }
 };
 
-/// The depth loop is unrolled this far, and each round of it fetches up to half as much as it uses of the panel.
-constexpr int kUnroll = 4;
-constexpr int kFetchesPerRound = std::max<int>(kUnroll * kTileVectors * kLanes / kLineFloats / 2, 1);
+/// A round of the depth loop. It fetches up to half as much of the next panel as it uses of this one.
+template <class Arithmetic>
+struct Round {
+  static constexpr int kWords = Arithmetic::kIsInteger ? 2 / Arithmetic::kParts : 4;
+  static constexpr uint32_t kFloats = kWords * Arithmetic::kParts * kTileVectors * kLanes;
+  static constexpr int kFetches = std::max<int>(kFloats / kLineFloats / 2, 1);
+};
 
 HWY_NOINLINE void finish_rows(Rows sums, int64_t first_row, int64_t rows, int64_t columns,
                               const Destination& destination) {
@@ -28,9 +32,10 @@ HWY_NOINLINE void finish_rows(Rows sums, int64_t first_row, int64_t rows, int64_
     });
 }
 
-template <int kRows, int kVectors>
+template <class Arithmetic, int kRows, int kVectors>
 struct Tile {
-  static constexpr int64_t kWidth = kVectors * kLanes;
+ static constexpr int64_t kWidth = kVectors * kLanes, kPanelStep = kWidth * Arithmetic::kParts;
+ static constexpr int kUnroll = Round<Arithmetic>::kWords;
 
   Vector sums[kRows][kVectors];
 
@@ -42,17 +47,23 @@ struct Tile {
   }
 
   HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t at, const float* panel) {
-    Vector b[kVectors];
-    INGOT_UNROLL for (int v = 0; v < kVectors; ++v) b[v] = load(panel + v * kLanes);
-    INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
-      const Vector element = splat(a[row][at]);
-      INGOT_UNROLL for (int v = 0; v < kVectors; ++v) add_product(sums[row][v], element, b[v]);
+    INGOT_UNROLL for (int part = 0; part < Arithmetic::kParts; ++part) {
+      // Loading each word again is cheaper than finding six more registers to keep them in.
+      if constexpr (Arithmetic::kParts > 1) asm volatile("" : "+r"(at));
+      Vector b[kVectors];
+      INGOT_UNROLL for (int v = 0; v < kVectors; ++v) b[v] = load(panel + part * kWidth + v * kLanes);
+      INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
+        float word;
+        std::memcpy(&word, a[row] + at, sizeof(word));
+        const Vector element = Arithmetic::part_of(splat(word), part);
+        INGOT_UNROLL for (int v = 0; v < kVectors; ++v) Arithmetic::accumulate(sums[row][v], element, b[v]);
+      }
     }
   }
 
   HWY_INLINE void accumulate(const PanelProduct& product, int64_t first_row, Prefetcher& upcoming) {
     const float* panel = product.panel;
-    const int64_t stride = product.stride;
+    const int64_t stride = Arithmetic::kIsInteger ? 1 : product.stride;
     for (int64_t segment = 0; segment < product.segments; ++segment) {
       const float* a[kRows];
       if (product.table) {
@@ -62,15 +73,16 @@ struct Tile {
         INGOT_UNROLL for (int row = 0; row < kRows; ++row) a[row] =
             product.a.data + (first_row + row) * product.a.pitch;
       }
-      const float* const unrolled_end = panel + (product.depth & -kUnroll) * kWidth;
-      const float* const end = panel + product.depth * kWidth;
+      const float* const unrolled_end = panel + (product.depth & -kUnroll) * kPanelStep;
+      const float* const end = panel + product.depth * kPanelStep;
       int64_t at = 0;
       if (stride == 1)
-        for (; panel != unrolled_end; at += kUnroll, panel += kUnroll * kWidth) {
-          INGOT_UNROLL for (int i = 0; i < kUnroll; ++i) add_products(a, at + i, panel + i * kWidth);
-          INGOT_UNROLL for (int i = 0; i < kFetchesPerRound; ++i) upcoming.advance();
+        for (; panel != unrolled_end; at += kUnroll, panel += kUnroll * kPanelStep) {
+          INGOT_UNROLL for (int i = 0; i < kUnroll; ++i) add_products(a, at + i, panel + i * kPanelStep);
+          INGOT_UNROLL for (int i = 0; i < Round<Arithmetic>::kFetches; ++i) upcoming.advance();
         }
-      for (; panel != end; at += stride, panel += kWidth) add_products(a, at, panel);
+      if constexpr (kUnroll > 1)
+        for (; panel != end; at += stride, panel += kPanelStep) add_products(a, at, panel);
     }
   }
 
@@ -106,9 +118,14 @@ struct Tile {
         prefetch_rows(out.addends[i].data + top * out.addends[i].pitch, out.addends[i].pitch);
 
       Tile tile{};
-      tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE { sum = load(bias + column); });
+      tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE { sum = Arithmetic::kIsInteger ? splat(0) : load(bias + column); });
       tile.accumulate(product, top, upcoming);
-      if (kLanes == 1 || product.columns == kWidth) {
+      if constexpr (Arithmetic::kIsInteger)
+        tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE {
+          sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kIntegers, sum)), load(product.scales + column), load(bias + column));
+        });
+      
+ if (kLanes == 1 || product.columns == kWidth) {
         tile.send(out, top);
       } else {
         float spilled[kRows][kWidth];
@@ -144,23 +161,24 @@ void multiply_row(const PanelProduct& product, const Destination& out) {
       finish((sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]), out, 0, v * kLanes, Whole{});
 }
 
-template <size_t... kShapes>
+template <class Arithmetic, size_t... kShapes>
 constexpr auto tile_functions(std::index_sequence<kShapes...>) {
-  return std::array{&Tile<kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>::run...};
+  return std::array{&Tile<Arithmetic, kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>::run...};
 }
 
+template <class Arithmetic>
 void multiply(const PanelProduct& product, const Destination& out) {
-  if (product.rows == 1 && product.columns == kTileVectors * kLanes && !product.table && product.stride == 1)
+ if (!Arithmetic::kIsInteger && product.rows == 1 && product.columns == kTileVectors * kLanes && !product.table && product.stride == 1)
     return multiply_row(product, out);
 
   constexpr uint32_t kRows = PanelProduct::kTileRows;
-  static constexpr auto kTiles = tile_functions(std::make_index_sequence<kRows * kTileVectors>());
+  static constexpr auto kTiles = tile_functions<Arithmetic>(std::make_index_sequence<kRows * kTileVectors>());
   const auto rows = static_cast<uint32_t>(product.rows);
   const uint32_t tiles = (rows + kRows - 1) / kRows, vectors = (product.columns + kLanes - 1) / kLanes;
 
   // The fetches are spread evenly over all the tiles.
-  constexpr uint32_t kRoundBytes = kUnroll * kTileVectors * kLanes * sizeof(float);
-  const uint32_t fetches = tiles * kFetchesPerRound, step = std::min((kRoundBytes + fetches - 1) / fetches, 64u);
+  constexpr uint32_t kRoundBytes = Round<Arithmetic>::kFloats * sizeof(float);
+  const uint32_t fetches = tiles * Round<Arithmetic>::kFetches, step = std::min((kRoundBytes + fetches - 1) / fetches, 64u);
   Prefetcher upcoming{reinterpret_cast<uintptr_t>(product.upcoming ? product.upcoming : product.panel),
                       product.upcoming ? step : 0};
 

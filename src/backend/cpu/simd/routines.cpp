@@ -2,7 +2,9 @@
 #include "backend/cpu/simd/routines.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "core/half.h"
@@ -26,6 +28,8 @@
 
 HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/simd/vectors-inl.h"
+#include "backend/cpu/simd/arithmetic-inl.h"
+#include "backend/cpu/simd/bytes-inl.h"
 #include "backend/cpu/simd/math-inl.h"
 #include "backend/cpu/simd/elementwise-inl.h"
 #include "backend/cpu/simd/multiply-inl.h"
@@ -43,7 +47,11 @@ constexpr Routines kRoutines{
                                      : "scalar",
     .lanes = kLanes,
     .panel_width = kTileVectors * kLanes,
-    .multiply = multiply,
+    .multiply = multiply<FloatArithmetic>,
+.multiply_integers = multiply<IntegerArithmetic>,
+.integer_parts = IntegerArithmetic::kParts,
+.widen = widen,
+.quantize = quantize,
     .depthwise = depthwise,
     .input_transform = input_transform,
     .output_transform = output_transform,
@@ -57,6 +65,16 @@ constexpr Routines kRoutines{
     .exponentiate = exponentiate,
 };
 
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+constexpr Routines kVnniRoutines = [] {
+  Routines routines = kRoutines;
+  routines.name = HWY_TARGET == HWY_AVX3 ? "avx512-vnni" : "avx2-vnni";
+  routines.multiply_integers = multiply<QuadArithmetic>;
+  routines.integer_parts = QuadArithmetic::kParts;
+  return routines;
+}();
+#endif
+
 }  // namespace ingot::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -66,10 +84,16 @@ namespace ingot::cpu {
 std::vector<const Routines*> supported_routines() {
   std::vector<const Routines*> supported;
 #if HWY_TARGETS & HWY_AVX3
-  if (hwy::SupportedTargets() & HWY_AVX3) supported.push_back(&N_AVX3::kRoutines);
+  if (hwy::SupportedTargets() & HWY_AVX3) {
+ if (__builtin_cpu_supports("avx512vnni")) supported.push_back(&N_AVX3::kVnniRoutines);
+ supported.push_back(&N_AVX3::kRoutines);
+}
 #endif
 #if HWY_TARGETS & HWY_AVX2
-  if (hwy::SupportedTargets() & HWY_AVX2) supported.push_back(&N_AVX2::kRoutines);
+  if (hwy::SupportedTargets() & HWY_AVX2) {
+ if (__builtin_cpu_supports("avxvnni")) supported.push_back(&N_AVX2::kVnniRoutines);
+ supported.push_back(&N_AVX2::kRoutines);
+}
 #endif
   supported.push_back(&HWY_STATIC_DISPATCH(kRoutines));
   return supported;

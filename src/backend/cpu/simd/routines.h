@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,21 @@ inline constexpr int64_t kLineFloats = 16;
 struct Rows {
   const float* data = nullptr;
   int64_t pitch = 0;
+};
+
+/// Rows of contiguous 8-bit integers.
+struct ByteRows {
+  const uint8_t* data = nullptr;
+  int64_t pitch = 0;
+  /// 0x80 if they are signed, else 0.
+  int32_t sign = 0;
+};
+
+/// round(clamp((x + (addend - addend_zero) * addend_scale) * multiplier + zero)), where the addend may be absent.
+struct Quantization {
+  float addend_zero = 0, addend_scale = 1;
+  float multiplier = 1, zero = 0;
+  float low = 0, high = 0;
 };
 
 /// Where rows of results go, and what happens to them on the way: the addends are added in order, and the sum clamped.
@@ -56,6 +72,8 @@ struct PanelProduct {
   const float* bias = nullptr;
   /// The panel that comes next, if it may be far away in memory. It is fetched meanwhile.
   const float* upcoming = nullptr;
+  /// For integers, what each column's sum is multiplied by; padded like the bias.
+  const float* scales = nullptr;
 };
 
 /// Some pixels of one output row of a depthwise convolution.
@@ -80,15 +98,17 @@ struct DepthwiseRow {
 
 /// The part of a pooling window that is inside the image.
 struct PoolWindow {
-  const float* first = nullptr;
-  int64_t rows = 0, row_step = 0, columns = 0, column_step = 0;
+  const void* first = nullptr;
+ int64_t rows = 0, row_step = 0, columns = 0, column_step = 0;
+ /// Absent for floats; for bytes, as in `ByteRows`.
+ std::optional<int32_t> sign;
 };
 
 /// The elementwise operations. They are the functions of an Expression, and some common combinations.
 enum class Operation {
   copy,
   is_nonzero,
-  round_to_half,
+  round_to_half, saturate_int8, saturate_uint8,
   neg,
   abs,
   floor,
@@ -115,8 +135,7 @@ enum class Operation {
   less,
   less_equal,
   equal,
-  select,
-  mul_add,
+  select, sub_mul, mul_add,
 };
 
 /// Element (r, c) is at `data[r * pitch + c * step]`. The step is 1, or 0 for `kMostLanes` copies of one number.
@@ -164,6 +183,14 @@ struct Routines {
   int64_t lanes, panel_width;
 
   void (*multiply)(const PanelProduct& product, const Destination& out);
+  /// Each element of A is four unsigned bytes. With one part, each element of B is four signed ones. With two, B has
+  /// two rows for each element of A: 16-bit weights for bytes 0 and 2, then for bytes 1 and 3.
+  void (*multiply_integers)(const PanelProduct& product, const Destination& out);
+  int64_t integer_parts;
+  /// out = x + offset
+  void (*widen)(ByteRows x, float offset, int64_t rows, int64_t columns, float* out, int64_t out_pitch);
+  void (*quantize)(const Quantization& quantization, Rows x, ByteRows addend, int64_t rows, int64_t columns, uint8_t* out, int64_t out_pitch);
+
   void (*depthwise)(const DepthwiseRow& row, const Destination& out);
   InputTransform (*input_transform)(int64_t tile);
   OutputTransform (*output_transform)(int64_t tile, int64_t outputs);

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backend/cpu/simd/routines.h"
+#include "lower/expression.h"
+
+namespace ingot::cpu {
+
+/// An operation on some terms.
+struct Call {
+  Operation operation;
+  std::vector<int> arguments;
+};
+
+/// The last terms of an expression, which `Routines::quantize` computes in one pass.
+struct QuantizingTail {
+  /// The term that goes in.
+  int argument = 0;
+  /// The operand of bytes that is added, if any.
+  std::optional<int> addend;
+  Quantization quantization;
+};
+
+/// Finds the routines that cover the most terms of an expression at once.
+class Selector {
+ public:
+  explicit Selector(const Expression& expression) : terms_(expression.terms) {}
+
+  /// For a term that has arguments.
+  Call select(int position) const;
+  /// For an expression that ends in `saturate`.
+  QuantizingTail select_tail() const;
+
+ private:
+  using Position = std::optional<int>;
+
+  Position argument_of(Position position, Function function) const;
+  /// If the term is `function` of another and a literal, moves `position` to the other and gives the literal.
+  std::optional<float> peel(int& position, Function function) const;
+  /// The other argument, if the term is `function` of it and `literal`.
+  Position beside(Position position, Function function, double literal) const;
+  void peel_addend(QuantizingTail& tail) const;
+
+  const std::vector<Term>& terms_;
+};
+
+}  // namespace ingot::cpu
