@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "backend/cpu/block.h"
 #include "core/error.h"
 
 namespace ingot::cpu {
 namespace {
+
+std::pair<float, float> range_of(DataType byte) {
+  return byte == DataType::int8 ? std::pair(-128.0f, 127.0f) : std::pair(0.0f, 255.0f);
+}
 
 Operation operation_of(const Term& term) {
   switch (term.function) {
@@ -78,51 +83,97 @@ Call Selector::select(int position) const {
     if (term.function == Function::mul) {
       if (argument_of(b, Function::sigmoid) == a) return {Operation::silu, {a}};
       // x / 2 * (erf(x / sqrt 2) + 1)
-      const Position x = beside(a, Function::mul, 0.5), scaled = argument_of(beside(b, Function::add, 1), Function::erf);
+      const Position x = beside(a, Function::mul, 0.5),
+                     scaled = argument_of(beside(b, Function::add, 1), Function::erf);
       if (x && beside(scaled, Function::mul, std::sqrt(0.5)) == x) return {Operation::gelu, {*x}};
       if (terms_[a].function == Function::sub) return {Operation::sub_mul, {first, second, b}};
     }
-    if (term.function == Function::add && terms_[a].function == Function::mul) return {Operation::mul_add, {first, second, b}};
+    if (term.function == Function::add && terms_[a].function == Function::mul)
+      return {Operation::mul_add, {first, second, b}};
   }
   return {operation_of(term), {term.arguments.begin(), term.arguments.begin() + argument_count(term.function)}};
 }
 
-/// x + (byte - zero) * scale
-void Selector::peel_addend(QuantizingTail& tail) const {
+Selector::Position Selector::converted(int position) const {
+  return terms_[position].type == DataType::float32 ? argument_of(position, Function::cast) : std::nullopt;
+}
+
+bool Selector::peel_arithmetic(int& position, Rounding& rounding) const {
+  int inner = position;
+  Rounding joined = rounding;
+  if (const auto addend = peel(inner, Function::add))
+    joined.offset += *addend * rounding.weight;
+  else if (const auto subtrahend = peel(inner, Function::sub))
+    joined.offset -= *subtrahend * rounding.weight;
+  else if (const auto factor = peel(inner, Function::mul))
+    joined.weight *= *factor;
+  if (inner == position || !std::isnormal(joined.weight) || !std::isfinite(joined.offset)) return false;
+  position = inner;
+  rounding = joined;
+  return true;
+}
+
+bool Selector::peel_clamp(int& position, Rounding& rounding) const {
+  int inner = position;
+  float low = -kInfinity, high = kInfinity;
+  // Rounding twice is rounding once if only an even number is added in between, as in a change of sign.
+  const Position integer =
+      rounding.weight == 1 && std::fmod(rounding.offset, 2.0f) == 0 ? converted(position) : std::nullopt;
+  if (const Position unrounded = argument_of(integer, Function::saturate)) {
+    std::tie(low, high) = range_of(terms_[*integer].type);
+    inner = *unrounded;
+  } else if (const auto bound = peel(inner, Function::min)) {
+    high = *bound;
+  } else {
+    low = peel(inner, Function::max).value_or(low);
+  }
+  // A clamp before an increasing function may as well come after it.
+  if (inner == position || rounding.weight < 0 || !(low <= high)) return false;
+  auto mapped = [outer = rounding](float bound) {
+    return std::clamp(std::fma(bound, outer.weight, outer.offset), outer.low, outer.high);
+  };
+  position = inner;
+  rounding.low = mapped(low);
+  rounding.high = mapped(high);
+  return true;
+}
+
+Rounding Selector::peel_rounding(int& position) const {
+  Rounding rounding;
+  std::tie(rounding.low, rounding.high) = range_of(terms_[position].type);
+  position = terms_[position].arguments[0];
+  while (peel_arithmetic(position, rounding) || peel_clamp(position, rounding)) {
+  }
+  return rounding;
+}
+
+bool Selector::peel_addend(QuantizingTail& tail) const {
   const Term& sum = terms_[tail.argument];
-  if (sum.function != Function::add) return;
+  if (sum.function != Function::add) return false;
   for (const int side : {1, 0}) {
     int position = sum.arguments[side];
-    const float scale = peel(position, Function::mul).value_or(1), zero = peel(position, Function::sub).value_or(0);
-    const Position byte = argument_of(position, Function::cast);
-    if (!byte || terms_[position].type != DataType::float32) continue;
-    if (terms_[*byte].function != Function::operand || !is_byte(terms_[*byte].type)) continue;
+    Rounding addend = tail.quantization.last;
+    while (peel_arithmetic(position, addend)) {
+    }
+    const Position byte = converted(position);
+    if (!byte || terms_[*byte].function != Function::operand || !is_byte(terms_[*byte].type)) continue;
     tail.argument = sum.arguments[1 - side];
     tail.addend = terms_[*byte].operand;
-    tail.quantization.addend_scale = scale;
-    tail.quantization.addend_zero = zero;
-    return;
+    tail.quantization.addend_weight = addend.weight;
+    tail.quantization.last.offset = addend.offset;
+    return true;
   }
+  return false;
 }
 
 QuantizingTail Selector::select_tail() const {
-  QuantizingTail tail{terms_.back().arguments[0]};
-  Quantization& q = tail.quantization;
-  q.zero = peel(tail.argument, Function::add).value_or(0);
-  q.multiplier = peel(tail.argument, Function::mul).value_or(1);
-  q.low = terms_.back().type == DataType::int8 ? -128 : 0;
-  q.high = q.low + 255;
-
-  // A clamp before an increasing function may as well come after it.
-  int unclamped = tail.argument;
-  const float high = peel(unclamped, Function::min).value_or(kInfinity), low = peel(unclamped, Function::max).value_or(-kInfinity);
-  if (std::isfinite(q.zero) && std::isnormal(q.multiplier) && q.multiplier > 0 && low <= high) {
-    auto mapped = [q](float bound) { return std::clamp(std::fma(bound, q.multiplier, q.zero), q.low, q.high); };
-    tail.argument = unclamped;
-    q.low = mapped(low);
-    q.high = mapped(high);
-  }
-  peel_addend(tail);
+  QuantizingTail tail{static_cast<int>(terms_.size()) - 1};
+  tail.quantization.last = peel_rounding(tail.argument);
+  if (peel_addend(tail))
+    while (peel_arithmetic(tail.argument, tail.quantization.last)) {
+    }
+  if (const Position integer = converted(tail.argument); argument_of(integer, Function::saturate))
+    tail.quantization.first = peel_rounding(tail.argument = *integer);
   return tail;
 }
 

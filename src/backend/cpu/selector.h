@@ -41,7 +41,13 @@ class Selector {
   std::optional<float> peel(int& position, Function function) const;
   /// The other argument, if the term is `function` of it and `literal`.
   Position beside(Position position, Function function, double literal) const;
-  void peel_addend(QuantizingTail& tail) const;
+  /// The term that a `cast` to float32 converts.
+  Position converted(int position) const;
+  bool peel_arithmetic(int& position, Rounding& rounding) const;
+  bool peel_clamp(int& position, Rounding& rounding) const;
+  bool peel_addend(QuantizingTail& tail) const;
+  /// Moves `position` from a `saturate` back past all that one Rounding can do.
+  Rounding peel_rounding(int& position) const;
 
   const std::vector<Term>& terms_;
 };

@@ -34,6 +34,32 @@ KernelCase expansion(const std::string& name, const Shape& input, const Shape& w
           }};
 }
 
+/// Quantises and dequantises. Scales are powers of two, so the results must equal the reference's, ties and all,
+/// provided that the zero point is even wherever there are ties: lowering adds it before it rounds.
+std::string on_grid(GraphBuilder& g, const std::string& x, DataType type, float scale, int zero_point,
+                    bool as_integers = false) {
+  const std::string step = g.scalar(scale), zero = g.constant(make_scalar(zero_point).cast(type));
+  const std::string integers = g.add("QuantizeLinear", {x, step, zero});
+  return as_integers ? integers : g.add("DequantizeLinear", {integers, step, zero});
+}
+
+Names chains_of_roundings(GraphBuilder& g) {
+  constexpr DataType kSigned = DataType::int8, kUnsigned = DataType::uint8;
+  auto bytes = [&](DataType type, const Shape& shape) {
+    return g.add("DequantizeLinear", {g.input(shape, type), g.scalar(0.25f), g.constant(make_scalar(9).cast(type))});
+  };
+  auto x = [&] { return bytes(kSigned, {7, 83}); };
+  auto clipped = [&](const std::string& y) { return g.add("Clip", {y, g.scalar(-3.25f), g.scalar(6)}); };
+  auto sum = [&](const std::string& a, const std::string& b) { return g.add("Add", {a, b}); };
+  return {on_grid(g, clipped(on_grid(g, x(), kUnsigned, 0.5f, 20)), kSigned, 1, -6, true),
+          on_grid(g, on_grid(g, x(), kSigned, 0.5f, 0), kUnsigned, 0.5f, 128, true),
+          on_grid(g, on_grid(g, x(), kSigned, 0.5f, 0), kUnsigned, 0.5f, 127, true),
+          on_grid(g, clipped(sum(on_grid(g, x(), kSigned, 1, 4), bytes(kUnsigned, {7, 83}))), kUnsigned, 0.5f, 8, true),
+          on_grid(g, sum(clipped(x()), bytes(kSigned, {7, 1})), kSigned, 0.5f, 0, true),
+          on_grid(g, g.add("Mul", {clipped(x()), g.scalar(-2)}), kSigned, 1, 2, true),
+          g.add("Abs", {on_grid(g, on_grid(g, on_grid(g, x(), kUnsigned, 0.5f, 4), kSigned, 1, 0), kSigned, 2, 2)})};
+}
+
 /// Those of every backend, then those that reach the branches and limits of this one's kernels.
 const std::vector<KernelCase>& cases() {
   static const std::vector<KernelCase> all = [] {
@@ -54,6 +80,7 @@ const std::vector<KernelCase>& cases() {
         expansion("expansion_in_bands", {2, 5, 61, 70}, {75, 5, 1, 1}, "Relu", 3, {1, 1, 1, 1}, 1),
         expansion("strided_expansion", {1, 3, 90, 83}, {40, 3, 3, 3}, "Swish", 5, {2, 2, 1, 1}, 2),
         expansion("expansion_of_a_small_image", {1, 9, 2, 3}, {600, 9, 1, 1}, "Relu", 3, {5, 1, 5, 1}, 4),
+        {"int8_chains_of_roundings", chains_of_roundings},
         {"two_addends",
          [](GraphBuilder& g) {
            const std::string x = inside(g, g.input({1, 70, 7, 6}));

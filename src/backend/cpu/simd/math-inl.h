@@ -11,7 +11,7 @@ HWY_INLINE Vector polynomial(Vector x, float c0, Rest... rest) {
 }
 
 /// Adding this rounds a small number to an integer n, and leaves n + 127, the exponent field of 2^n, in the low bits.
-constexpr float kExponentBias = 0x1.8p23f + 127;
+constexpr float kExponentBias = kRounder + 127;
 
 HWY_INLINE Vector power_of_two(Vector biased) {
   return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(kFloats)>(), biased)));

@@ -32,11 +32,18 @@ struct ByteRows {
   int32_t sign = 0;
 };
 
-/// round(clamp((x + (addend - addend_zero) * addend_scale) * multiplier + zero)), where the addend may be absent.
+/// round(clamp(x * weight + offset))
+struct Rounding {
+  float weight = 1, offset = 0;
+  float low = -kInfinity, high = kInfinity;
+};
+
+/// From floats to bytes. A quantised model may round a layer's results once before it adds a residual, and again after.
 struct Quantization {
-  float addend_zero = 0, addend_scale = 1;
-  float multiplier = 1, zero = 0;
-  float low = 0, high = 0;
+  std::optional<Rounding> first;
+  /// An addend times this joins the offset of the last rounding.
+  float addend_weight = 0;
+  Rounding last;
 };
 
 /// Where rows of results go, and what happens to them on the way: the addends are added in order, and the sum clamped.
@@ -99,16 +106,18 @@ struct DepthwiseRow {
 /// The part of a pooling window that is inside the image.
 struct PoolWindow {
   const void* first = nullptr;
- int64_t rows = 0, row_step = 0, columns = 0, column_step = 0;
- /// Absent for floats; for bytes, as in `ByteRows`.
- std::optional<int32_t> sign;
+  int64_t rows = 0, row_step = 0, columns = 0, column_step = 0;
+  /// Absent for floats; for bytes, as in `ByteRows`.
+  std::optional<int32_t> sign;
 };
 
 /// The elementwise operations. They are the functions of an Expression, and some common combinations.
 enum class Operation {
   copy,
   is_nonzero,
-  round_to_half, saturate_int8, saturate_uint8,
+  round_to_half,
+  saturate_int8,
+  saturate_uint8,
   neg,
   abs,
   floor,
@@ -135,7 +144,9 @@ enum class Operation {
   less,
   less_equal,
   equal,
-  select, sub_mul, mul_add,
+  select,
+  sub_mul,
+  mul_add,
 };
 
 /// Element (r, c) is at `data[r * pitch + c * step]`. The step is 1, or 0 for `kMostLanes` copies of one number.
@@ -189,7 +200,8 @@ struct Routines {
   int64_t integer_parts;
   /// out = x + offset
   void (*widen)(ByteRows x, float offset, int64_t rows, int64_t columns, float* out, int64_t out_pitch);
-  void (*quantize)(const Quantization& quantization, Rows x, ByteRows addend, int64_t rows, int64_t columns, uint8_t* out, int64_t out_pitch);
+  void (*quantize)(const Quantization& quantization, Rows x, ByteRows addend, int64_t rows, int64_t columns,
+                   uint8_t* out, int64_t out_pitch);
 
   void (*depthwise)(const DepthwiseRow& row, const Destination& out);
   InputTransform (*input_transform)(int64_t tile);
