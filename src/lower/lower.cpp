@@ -107,6 +107,7 @@ Schedule lower(const Graph& graph, const std::vector<Operand>& inputs, const Bac
   Schedule schedule = std::move(builder.schedule());
   remove_dead_steps(schedule);
   fuse_epilogues(schedule, backend);
+  fold_biases(schedule);
   fuse_attention(schedule, backend);
   remove_copies(schedule, backend);
   bring_operands_close(schedule);

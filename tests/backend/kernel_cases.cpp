@@ -61,7 +61,7 @@ Cases convolution_cases() {
        }},
       {"many_tiles_with_a_residual",
        [](GraphBuilder& g) {
-         const string x = inside(g, g.input({3, 32, 101, 97}));
+         const string x = g.conv(g.input({3, 3, 203, 197}), {32, 3, 1, 1});
          return Names{inside(g, g.add("Relu", {g.add("Add", {g.conv(x, {32, 32, 1, 1}), x})}))};
        }},
       {"shortcut",
@@ -251,8 +251,8 @@ KernelCase integer_convolution(const string& name, const Shape& input, DataType 
   return {name, [=](GraphBuilder& g) {
             const string y = integer_conv(g, dequantize(g, g.input(input, type), type, 0.125f, zero_point), weights,
                                           attributes, weight_zero_point);
-            const string stored = dequantize(g, quantize(g, y, type, 0.125f, 6), type, 0.125f, 6);
-            return Names{quantize(g, inside(g, stored), type, 0.125f, 6)};
+            const string stored = dequantize(g, quantize(g, y, type, 0.125f, 7), type, 0.125f, 7);
+            return Names{quantize(g, inside(g, stored), type, 0.125f, 7)};
           }};
 }
 

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <thread>
 
 #include "engine/engine_state.h"
@@ -79,6 +81,25 @@ TEST_P(Runtime, RunsOnEveryKindOfMemoryAndFollowsNewAddresses) {
     EXPECT_LT(relative_error(output, expected(input)), tolerance());
     EXPECT_EQ(context.profile().size(), context.steps().size());
   }
+}
+
+TEST_P(Runtime, MemoryStaysBoundedOverManyShapes) {
+  GraphBuilder g;
+  const std::string features = g.add("Relu", {g.add("MatMul", {g.input({1, kFree, 64}), g.random({64, 512}, 0.1f)})});
+  const Graph graph = g.finish({g.add("MatMul", {features, g.random({512, 8}, 0.1f)})});
+  Context context = Engine::State::build(graph, options()).create_context();
+  auto run_lengths = [&](int64_t longest, int64_t shortest) {
+    for (int64_t length = longest; length >= shortest; --length) {
+      const Tensors inputs{{"x", random_tensor({1, length, 64}, 1)}};
+      const Tensor output = context.run(inputs).begin()->second;
+      if (length % 250 != 0) continue;
+      EXPECT_LT(relative_error(output, evaluate(graph, inputs)[0]), tolerance());
+    }
+    return static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd);
+  };
+  // Each new shape compiles on a GPU, so it gets fewer.
+  const int64_t before = run_lengths(1040, 1001), after = run_lengths(1000, is_gpu() ? 960 : 1);
+  EXPECT_LT(after - before, 4 << 20);
 }
 
 TEST_P(Runtime, UsesTheCallersArena) {

@@ -54,6 +54,15 @@ TEST(Fusion, TheTransposesOfAChannelsLastModelCancel) {
   EXPECT_THAT(kinds(g.finish({x})), ElementsAre("convolution 3x3", "convolution 3x3"));
 }
 
+TEST(Fusion, AKnownValueForEachColumnJoinsTheBias) {
+  GraphBuilder g;
+  const std::string product = g.add("MatMul", {g.input({2, 5, 8}), g.random({8, 3})});
+  const Step step =
+      lowered(g.finish({g.add("Add", {g.constant(make_vector<float>({1, 2, 3})), product})})).steps.back();
+  EXPECT_TRUE(step.epilogue.is_identity());
+  EXPECT_THAT(to_vector<float>(step.as<Convolution>()->bias), ElementsAre(1, 2, 3));
+}
+
 TEST(Fusion, ShapeArithmeticLeavesNoSteps) {
   GraphBuilder g;
   const std::string x = features(g), batch = g.add("Slice", {g.add("Shape", {x}), g.ints({0}), g.ints({1})});

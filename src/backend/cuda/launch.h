@@ -33,7 +33,7 @@ struct Launch {
 Launch launch_of(const Module& module, int64_t blocks, int threads, size_t shared_bytes = 0, int64_t layers = 1,
                  const char* entry = "run");
 
-StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t count);
+StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t count, bool backwards = false);
 
 /// Gives a kernel's launches for some memory. It holds what they need, such as packed weights.
 using Launches = std::function<std::vector<Launch>(const Addresses&)>;

@@ -15,6 +15,13 @@ void remove_dead_steps(Schedule& schedule);
 /// layout and a change of type are Maps too, a kernel ends up writing its result where and how it is wanted.
 void fuse_epilogues(Schedule& schedule, const Backend& backend);
 
+/// Moves a known value for each channel that an epilogue adds first into the convolution's bias.
+void fold_biases(Schedule& schedule);
+/// The operand that the epilogue adds to the anchor's result, if that is all it does with either.
+std::optional<size_t> operand_added_to_anchor(const Step& step);
+/// Takes that addition out of the epilogue.
+void drop_added_operand(Step& step);
+
 /// Replaces a product, a softmax and a second product by one Attention step.
 void fuse_attention(Schedule& schedule, const Backend& backend);
 

@@ -44,8 +44,9 @@ bool lower_quantize(ScheduleBuilder& builder) {
   // The caller's own numbers may lie just on a tie, and get ONNX's exact rounding. Computed ones have errors of their
   // own, so a multiplication will do.
   const bool is_given = builder.schedule().storage[view.storage].kind == Storage::Kind::input;
-  const Symbol steps =
-      is_given ? round(f.read(view) / grid->scale) : f.read(view) * (1 / static_cast<double>(grid->scale));
+  Symbol steps = is_given ? f.read(view) / grid->scale : f.read(view) * (1 / static_cast<double>(grid->scale));
+  // Ties go to even before the zero point is added, which makes no difference if that is even too.
+  if (is_given || grid->zero_point % 2 != 0) steps = round(steps);
   builder.set_output(f.emit((grid->zero_point == 0 ? steps : steps + grid->zero_point).saturate(type)));
   return true;
 }

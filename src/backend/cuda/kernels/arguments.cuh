@@ -18,6 +18,8 @@ struct StepArguments {
   /// The size that grows with the batch, such as the rows of a matrix. It is left out of the source, so that one
   /// kernel serves every batch size.
   long long count;
+  /// Whether to begin with the last pixels. The layer before ended there, so they are still in the L2 cache.
+  bool backwards;
 };
 
 /// Tensor cores leave a lane with pairs of columns that lie 8 apart. If each place of the right factor holds this

@@ -38,8 +38,9 @@ struct SharedMemory {
 struct Tile {
   int first_row, group, first_column;
 
-  explicit Tile(unsigned index)
-      : first_row(index / kTilesAcross * kTileRows),
+  Tile(const StepArguments& step, unsigned index)
+      : first_row((step.backwards ? ceil_div(step.count, kTileRows) - 1 - index / kTilesAcross : index / kTilesAcross) *
+                  kTileRows),
         group(index % kTilesAcross / kTilesInGroup),
         first_column(index % kTilesInGroup * kTileColumns) {}
 };
@@ -81,8 +82,9 @@ inline void load_pixels(unsigned to, const TensorMap& map, const Tile& tile, uns
   }
 }
 
-inline void feed(const SharedMemory& shared, const Share& share, const TensorMap& main_map, const Weights& main_weights,
-                 const TensorMap& shortcut_map, const Weights& shortcut_weights) {
+inline void feed(const SharedMemory& shared, const Share& share, const StepArguments& arguments,
+                 const TensorMap& main_map, const Weights& main_weights, const TensorMap& shortcut_map,
+                 const Weights& shortcut_weights) {
   auto is_main = [](int step) { return Shortcut::kSteps == 0 || step < Main::kSteps; };
   auto weights = [&](const Tile& tile, int step) {
     return is_main(step) ? weights_of<Main>(main_weights, tile, step)
@@ -94,20 +96,25 @@ inline void feed(const SharedMemory& shared, const Share& share, const TensorMap
   };
 
   // Weights do not depend on earlier kernels. While those run, the ring fills with them and the rest come into L2.
-  const Tile first(share.first_tile);
+  const Tile first(arguments, share.first_tile);
   const int primed = min(share.last_step - share.first_step, kStages);
   for (int turn = 0; turn < primed; ++turn) load_weights(turn, first, share.first_step + turn);
-  if (kPrefetchesWeights && first.first_row == 0)
+  if (kPrefetchesWeights && share.first_tile < kTilesAcross)
     for (int step = share.first_step + primed; step < share.last_step; ++step)
       prefetch_bytes(weights(first, step), kWeightBytes);
   await_earlier_kernels();
 
+  // If a stage always serves the same step of the same columns, its weights need loading only once.
+  const bool keeps_weights = kSplit == 1 && kStages % kSteps == 0 && share.tile_stride % kTilesAcross == 0;
   unsigned turn = 0;
   for (int index = share.first_tile; index < share.tiles; index += share.tile_stride) {
-    const Tile tile(index);
+    const Tile tile(arguments, index);
     for (int step = share.first_step; step < share.last_step; ++step, ++turn) {
       if (turn >= kStages) shared.empty(turn).await(turn / kStages - 1);
-      if (turn >= primed) load_weights(turn, tile, step);
+      if (keeps_weights && turn >= kStages)
+        shared.full(turn).arrive_expecting(kPixelBytes);
+      else if (turn >= primed)
+        load_weights(turn, tile, step);
       if (is_main(step))
         load_pixels<Main>(shared.pixels(turn), main_map, tile, step, shared.full(turn));
       else
@@ -231,7 +238,7 @@ inline void compute(const SharedMemory& shared, const char* memory, const Share&
   const bool finishes = warp % kSplit == share.rank;
   unsigned turn = 0;
   for (int index = share.first_tile; index < share.tiles; index += share.tile_stride) {
-    Fragment fragment(Tile(index), warp);
+    Fragment fragment(Tile(step, index), warp);
     fragment.start(finishes, main, shortcut);
     UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
       if (kLoadsScalesEarly) fragment.load_scales(main, block);
@@ -279,5 +286,5 @@ CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights main_weights, PARAME
   if (warp < kMathWarps)
     compute(shared, memory, share, warp, step, main_weights, shortcut_weights);
   else if (threadIdx.x % 32 == 0)
-    feed(shared, share, main_map, main_weights, shortcut_map, shortcut_weights);
+    feed(shared, share, step, main_map, main_weights, shortcut_map, shortcut_weights);
 }

@@ -25,10 +25,11 @@ struct Tile {
 
   explicit Tile(const StepArguments& step) {
     constexpr unsigned kAcross = ceil_div(Result::kColumns, kTileColumns);
-    const unsigned down = ceil_div(Result::rows(step), kTileRows), band = blockIdx.x / kAcross;
+    const unsigned down = ceil_div(Result::rows(step), kTileRows),
+                   block = step.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x, band = block / kAcross;
     slice = Result::slices(step) > 1 ? band / down : 0;
     first_row = (band - slice * down) * kTileRows;
-    first_column = blockIdx.x % kAcross * kTileColumns;
+    first_column = block % kAcross * kTileColumns;
     first_depth = kSplit > 1 ? blockIdx.y * kStepsEach * kTileDepth : 0;
   }
 

@@ -33,7 +33,9 @@ inline float divisor(int top, int left) {
 
 KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   let_next_kernel_start();
-  const Count item = static_cast<Count>(blockIdx.x) * kThreads + threadIdx.x, patch = item / kPackets;
+  const Count item =
+                  static_cast<Count>(step.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * kThreads + threadIdx.x,
+              patch = item / kPackets;
   const int channel = item % kPackets * kVector, count = columns_left<kVector, kChannels>(channel);
   const int first_column = patch % kPatchesAcross * kPatchColumns,
             first_row = patch / kPatchesAcross % kPatchesDown * kPatchRows;

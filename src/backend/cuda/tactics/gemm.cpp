@@ -120,6 +120,7 @@ void offer_gemm(Offers& offers) {
   const bool uses_mma = problem->arithmetic != DataType::float32;
   // A tiling's depth is in halves, and holds twice as many bytes.
   const int packing = problem->arithmetic == DataType::int8 ? 2 : 1;
+  const bool backwards = offers.walks_backwards(offers.step());
   // These are the fallback where a specialised family has made offers.
   const double handicap = offers.is_empty() ? 1 : 3;
 
@@ -160,7 +161,8 @@ void offer_gemm(Offers& offers) {
         return [=, weights = problem->pack(workshop)](const Addresses& at) {
           std::vector<Launch> ready;
           for (const Launch& launch : launches)
-            ready.push_back(launch.with(arguments_of(problem->step, at, problem->count), weights.arguments()));
+            ready.push_back(
+                launch.with(arguments_of(problem->step, at, problem->count, backwards), weights.arguments()));
           return ready;
         };
       };

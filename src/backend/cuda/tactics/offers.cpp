@@ -13,6 +13,20 @@ const Step* Offers::sole_reader() const {
                                                                                         : nullptr;
 }
 
+bool Offers::walks_backwards(const Step& last) const {
+  bool backwards = false;
+  if (std::getenv("INGOT_FORWARD")) return false;
+  for (const Step* step = &last; !step->inputs.empty() || !step->operands.empty();) {
+    const StorageId read = (step->inputs.empty() ? step->operands : step->inputs).front().storage;
+    if (read < 0 || schedule_.storage[read].kind != Storage::Kind::activation ||
+        &schedule_.steps[schedule_.storage[read].first_use] >= step)
+      break;
+    step = &schedule_.steps[schedule_.storage[read].first_use];
+    backwards ^= step->as<Convolution>() != nullptr;
+  }
+  return backwards;
+}
+
 void Offers::add(Offer offer) {
   if (std::ranges::count(offers_, offer.name, &Offer::name) == 0) offers_.push_back(std::move(offer));
 }

@@ -42,6 +42,9 @@ class Offers {
   /// The next step, if it alone reads this one's result.
   const Step* sole_reader() const;
 
+  /// Whether a step of the schedule should walk its rows backwards: it goes against the convolution before it.
+  bool walks_backwards(const Step& last) const;
+
   bool is_empty() const { return offers_.empty(); }
   /// A second offer of the same name is dropped.
   void add(Offer offer);

@@ -6,6 +6,7 @@
 #include "backend/cuda/tactics/source_writer.h"
 #include "backend/cuda/tactics/tensor_maps.h"
 #include "core/shape.h"
+#include "lower/fusion/fusion.h"
 
 namespace ingot::cuda {
 namespace {
@@ -158,9 +159,11 @@ int64_t tile_count(const Problem& problem, const Tiling& tiling) {
 }
 
 Launches prepare(Workshop& workshop, const Module& module, const std::shared_ptr<const Problem>& problem,
-                 const Tiling& tiling) {
-  const int64_t tiles = tile_count(*problem, tiling),
-                room = static_cast<int64_t>(workshop.target.multiprocessors) * tiling.blocks_per_sm;
+                 const Tiling& tiling, bool backwards) {
+  const int64_t tiles = tile_count(*problem, tiling), across = tiles / ceil_div(problem->product.rows, tiling.rows);
+  int64_t room = static_cast<int64_t>(workshop.target.multiprocessors) * tiling.blocks_per_sm;
+  // A block that stays in one column of tiles may keep its weights.
+  if (tiling.stages % problem->steps() == 0 && room % across * 20 < room) room -= room % across;
   const Launch launch =
       launch_of(module, tiling.split > 1 ? tiles * tiling.split : std::min(tiles, room), tiling.threads(),
                 tiling.stages * tiling.stage_bytes(*problem) + tiling.fixed_bytes());
@@ -172,7 +175,7 @@ Launches prepare(Workshop& workshop, const Module& module, const std::shared_ptr
       return map_pixels(part.as<Convolution>()->window, part.inputs[0], problem->output_shape, at.of(part.inputs[0]),
                         tiling.rows, problem->step_channels);
     };
-    return std::vector{launch.with(arguments_of(problem->step, at, problem->product.rows), main.arguments(),
+    return std::vector{launch.with(arguments_of(problem->step, at, problem->product.rows, backwards), main.arguments(),
                                    shortcut.arguments(), map(problem->step),
                                    problem->other ? map(*problem->other) : TensorMap{})};
   };
@@ -184,8 +187,9 @@ double estimate(const Problem& problem, const Tiling& tiling, const Target& targ
   const double area = tiling.rows * tiling.columns;
   const auto steps = static_cast<double>(ceil_div(problem.steps(), tiling.split));
   const auto waves = static_cast<double>(ceil_div(tile_count(problem, tiling) * tiling.split, target.multiprocessors));
-  // A block with one tile has most of its weights before it starts.
-  const double loaded_rows = tiling.rows + tiling.columns * (waves > 1 ? 1 : 0.2);
+  // A block with one tile has most of its weights before it starts, and some rings keep theirs.
+  const double loaded_rows =
+      tiling.rows + tiling.columns * (waves > 1 && tiling.stages % problem.steps() != 0 ? 1 : 0.2);
   const double step =
       std::max({area * problem.row_bytes / 8192, loaded_rows * problem.row_bytes / kBytesPerCycle, 60.0});
   const double sharing = std::min<double>(tiling.blocks_per_sm, waves);
@@ -195,7 +199,7 @@ double estimate(const Problem& problem, const Tiling& tiling, const Target& targ
   return 2000 + waves * (steps * step + epilogue / sharing + gathering) + refills;
 }
 
-void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem) {
+void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem, bool backwards) {
   const int64_t steps = problem->steps(), columns = problem->product.columns;
   for (Tiling tiling : kTiles) {
     // Tiles that would be largely empty are left out, as are odd widths that bring nothing.
@@ -223,7 +227,7 @@ void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem
                                              blocks_per_sm, problem->other ? " with shortcut" : "");
         offers.add({name, estimate(*problem, tiling, offers.target()), [=] { return source_of(*problem, tiling); },
                     [=, &workshop = offers.workshop()](const Module& module) {
-                      return prepare(workshop, module, problem, tiling);
+                      return prepare(workshop, module, problem, tiling, backwards);
                     },
                     problem->other ? size_t{2} : size_t{1}, 0, name.substr(0, name.find(" ring"))});
       }
@@ -238,21 +242,11 @@ std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
   // Integer sums have scales of their own, and cannot be mixed.
   for (const Convolution* part : {shortcut.as<Convolution>(), reader.as<Convolution>()})
     if (part->groups > 1 || part->arithmetic != DataType::float16) return std::nullopt;
-  if (std::ranges::count(reader.operands, result.storage, &View::storage) != 1 ||
-      std::ranges::count(reader.operands, result) != 1)
-    return std::nullopt;
+  if (std::ranges::count(reader.operands, result.storage, &View::storage) != 1) return std::nullopt;
 
-  const int operand = reader.read_operand(result), anchor = reader.epilogue.add({Function::anchor});
-  std::vector<Term*> users;
-  for (Term& term : reader.epilogue.terms)
-    if (std::any_of(term.arguments.begin(), term.arguments.begin() + argument_count(term.function),
-                    [&](int a) { return a == operand || a == anchor; }))
-      users.push_back(&term);
-  if (users.size() != 1 || users[0]->function != Function::add ||
-      std::minmax(users[0]->arguments[0], users[0]->arguments[1]) != std::minmax(operand, anchor))
-    return std::nullopt;
-  *users[0] = {Function::anchor};
-  reader.set_result(static_cast<int>(reader.epilogue.terms.size()) - 1);
+  const std::optional<size_t> added = operand_added_to_anchor(reader);
+  if (!added || reader.operands[*added] != result) return std::nullopt;
+  drop_added_operand(reader);
   return reader;
 }
 
@@ -261,10 +255,10 @@ std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
 void offer_wgmma(Offers& offers) {
   const Step& step = offers.step();
   if (!offers.target().has_wgmma() || !suits_wgmma(step)) return;
-  offer_tilings(offers, std::make_shared<const Problem>(step, nullptr));
+  offer_tilings(offers, std::make_shared<const Problem>(step, nullptr), offers.walks_backwards(step));
   if (const Step* reader = offers.sole_reader())
     if (const std::optional<Step> main = without_shortcut(*reader, step))
-      offer_tilings(offers, std::make_shared<const Problem>(*main, &step));
+      offer_tilings(offers, std::make_shared<const Problem>(*main, &step), offers.walks_backwards(*reader));
 }
 
 }  // namespace ingot::cuda

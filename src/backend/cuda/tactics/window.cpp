@@ -51,6 +51,7 @@ void offer_window(Offers& offers) {
   const auto* convolution = step->as<Convolution>();
   const Window2d window = convolution ? convolution->window : step->as<Pooling>()->window;
   const Shape shape = plain.output().shape;
+  const bool backwards = convolution && offers.walks_backwards(plain);
   const int widest = packet_width(*step, shape[1]);
 
   for (const Patch patch : {Patch{1, 1, widest},
@@ -94,7 +95,7 @@ void offer_window(Offers& offers) {
       const PackedWeights weights = convolution ? pack_depthwise(workshop, *convolution) : PackedWeights{};
       const Launch launch = launch_of(module, ceil_div(threads, kThreads), kThreads);
       return [=](const Addresses& at) {
-        return std::vector{launch.with(arguments_of(*step, at, shape[0]), weights.arguments())};
+        return std::vector{launch.with(arguments_of(*step, at, shape[0], backwards), weights.arguments())};
       };
     };
     const double estimate =
