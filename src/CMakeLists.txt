@@ -13,7 +13,7 @@ target_compile_definitions(ingot_objects PRIVATE INGOT_VERSION="${PROJECT_VERSIO
 target_precompile_headers(ingot_objects PRIVATE ${INGOT_COMMON_HEADERS} <fmt/core.h>)
 
 # A folder with generated code or a dependency of its own says so in its `folder.cmake`.
-foreach(folder core graph ops import/onnx import/caffe passes lower backend/cpu backend/cuda plan engine)
+foreach(folder core graph ops import/onnx import/caffe passes lower quantize backend/cpu backend/cuda plan engine)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   target_sources(ingot_objects PRIVATE ${sources})
   include(${folder}/folder.cmake OPTIONAL)

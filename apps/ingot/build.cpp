@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "calibration.h"
 #include "image_settings.h"
 #include "report.h"
 #include "terminal.h"
@@ -34,16 +35,25 @@ void verify(const fs::path& plan, const Engine& built, const Options& build_opti
   fail("the plan did not load back: {}", error.what());
 }
 
+void save_table(const CalibrationTable& table, const Int8Arguments& given) {
+  using Format = CalibrationTable::Format;
+  if (table.ranges.empty()) fail("--save-table needs an engine that was quantised with --precision int8");
+  table.save(given.save_table, given.table_format == "tensorrt" ? Format::tensorrt : Format::ingot);
+}
+
 }  // namespace
 
 int build(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   check_destination(arguments.plan);
+  if (!arguments.int8.save_table.empty() && arguments.options.int8.stand_in_ranges)
+    fail<UsageError>("stand-in ranges are not worth saving as a table");
   const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt), choose_labels(arguments.image)};
   Options options = arguments.options;
   settings.store_in(options);
 
   const Engine engine = Engine::open(arguments.model, options);
+  if (!arguments.int8.save_table.empty()) save_table(engine.quantization().table, arguments.int8);
   engine.save(arguments.plan);
   const bool is_file = fs::is_regular_file(arguments.plan);
   if (is_file) verify(arguments.plan, engine, options);
@@ -56,6 +66,7 @@ int build(const Arguments& arguments) {
                   {"device", to_string(engine.device())},
                   {"device_name", engine.device_name()},
                   {"precision", to_string(engine.precision())},
+                  {"quantization", to_json(engine.quantization())},
                   {"seconds", elapsed.count()},
                   {"from_cache", engine.from_cache()},
                   {"inputs", to_json(engine.inputs())},

@@ -21,17 +21,25 @@ struct ImageArguments {
   std::filesystem::path labels;
 };
 
+/// The parts of `Int8Options` that need reading first.
+struct Int8Arguments {
+  std::filesystem::path folder, table, save_table;
+  std::string method = "percentile", table_format = "ingot";
+  std::vector<std::string> layers;
+};
+
 /// The command line. A subcommand leaves the parts that it does not take at their defaults.
 struct Arguments {
   std::filesystem::path model;
   Options options;
+  Int8Arguments int8;
+  ImageArguments image;
   bool json = false;
 
   std::filesystem::path plan;                 // build
-  std::vector<std::string> inputs;            // run, bench, inspect
+  std::vector<std::string> inputs;            // run, bench, inspect, compare
   std::filesystem::path save;                 // run
   std::vector<std::filesystem::path> images;  // classify
-  ImageArguments image;                       // build, classify
   int top = 5;                                // classify
   std::string memory = "resident";            // bench
   double seconds = 1;                         // bench
@@ -44,6 +52,7 @@ int run(const Arguments& arguments);
 int classify(const Arguments& arguments);
 int bench(const Arguments& arguments);
 int inspect(const Arguments& arguments);
+int compare(const Arguments& arguments);
 int list_cache(const Arguments& arguments);
 int clear_cache(const Arguments& arguments);
 

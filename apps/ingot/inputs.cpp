@@ -10,26 +10,8 @@
 namespace ingot::cli {
 namespace {
 
-/// Splits at the last '=', as tensor names may hold anything. Without one, the name is empty.
-std::pair<std::string, std::string> name_and_value(const std::string& argument) {
-  const size_t split = argument.rfind('=');
-  if (split == std::string::npos) return {"", argument};
-  return {argument.substr(0, split), argument.substr(split + 1)};
-}
-
 bool is_floating(DataType type) {
   return type == DataType::float32 || type == DataType::float16 || type == DataType::float64;
-}
-
-/// Floats are rounded to the input's type. Values for integers must stay as they are.
-Tensor converted(const Tensor& given, const Binding& input) {
-  const Tensor result = given.cast(input.type);
-  if (is_floating(input.type) || given.type() == input.type) return result;
-  const Tensor before = given.cast(DataType::float64), after = result.cast(DataType::float64);
-  if (!std::equal(before.data<double>(), before.data<double>() + before.size(), after.data<double>()))
-    fail("input '{}' is {}, which cannot hold the file's {} values", input.name, to_string(input.type),
-         to_string(given.type()));
-  return result;
 }
 
 const Binding& find_input(const Engine& engine, const std::string& name) {
@@ -65,6 +47,22 @@ Tensor random_values(DataType type, const Shape& shape, std::mt19937& generator)
 }
 
 }  // namespace
+
+std::pair<std::string, std::string> name_and_value(const std::string& argument) {
+  const size_t split = argument.rfind('=');
+  if (split == std::string::npos) return {"", argument};
+  return {argument.substr(0, split), argument.substr(split + 1)};
+}
+
+Tensor converted(const Tensor& given, const Binding& input) {
+  const Tensor result = given.cast(input.type);
+  if (is_floating(input.type) || given.type() == input.type) return result;
+  const Tensor before = given.cast(DataType::float64), after = result.cast(DataType::float64);
+  if (!std::equal(before.data<double>(), before.data<double>() + before.size(), after.data<double>()))
+    fail("input '{}' is {}, which cannot hold the file's {} values", input.name, to_string(input.type),
+         to_string(given.type()));
+  return result;
+}
 
 Shapes parse_shapes(const std::vector<std::string>& arguments) {
   Shapes shapes;

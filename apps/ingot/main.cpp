@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "calibration.h"
 #include "commands.h"
 #include "inputs.h"
 #include "terminal.h"
@@ -19,7 +20,10 @@ class CommandLine {
     CLI::App& builder = add_model_command("build", "Build a plan, save it and verify it", build);
     builder.add_option("-o,--plan", arguments_.plan, "The plan file to write")->required()->type_name("FILE");
     add_batch(builder, "The batch size to tune for");
-    add_image_options(builder);
+    add_labels(builder);
+    builder.add_option("--save-table", arguments_.int8.save_table, "Write the int8 ranges")->type_name("FILE");
+    add_choice(builder, "--table-format", arguments_.int8.table_format, {"ingot", "tensorrt"},
+               "Of --save-table [ingot]");
 
     CLI::App& runner = add_model_command("run", "Run a model on .npy files", run);
     add_inputs(runner, "An input");
@@ -29,7 +33,7 @@ class CommandLine {
     classifier.add_option("images", arguments_.images, "Image files, and folders of them")->required()->type_name("");
     classifier.add_option("--top", arguments_.top, "How many classes to print [5]")->check(kCount)->type_name("K");
     add_batch(classifier, "Images to run at once, if the model's batch is free [16]");
-    add_image_options(classifier);
+    add_labels(classifier);
 
     CLI::App& bencher = add_model_command("bench", "Measure latency and throughput", bench);
     add_batch(bencher, "The batch size");
@@ -42,6 +46,9 @@ class CommandLine {
     CLI::App& inspector = add_model_command("inspect", "Show bindings, steps, tactics, memory and times", inspect);
     add_batch(inspector, "The batch size");
     add_inputs(inspector, "An input, instead of random values");
+
+    CLI::App& comparer = add_model_command("compare", "Show each layer's error against float32", compare);
+    add_inputs(comparer, "An input, instead of random values");
 
     CLI::App& cache = *app_.add_subcommand("cache", "List or clear the engine cache")->require_subcommand(1);
     add_command(cache, "list", "List the cached engines", list_cache);
@@ -56,8 +63,9 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       throw UsageError(error.what());
     }
-    if (!command_) throw UsageError("give a command: build, run, classify, bench, inspect or cache");
+    if (!command_) throw UsageError("give a command: build, run, classify, bench, inspect, compare or cache");
     finish_options();
+    choose_int8_options(arguments_);
     show_library_messages(verbose_);
     return command_(arguments_);
   }
@@ -81,7 +89,8 @@ class CommandLine {
     CLI::Option* weights = app.add_option("--weights", options.weights, "A prototxt's caffemodel")->type_name("FILE");
     app.add_flag("--random-weights", options.random_weights, "Make up a prototxt's weights")->excludes(weights);
     app.add_option("--device", device_, "auto, cpu, cuda or cuda:N [auto]")->type_name("DEVICE");
-    add_choice(app, "--precision", precision_, {"auto", "fp32", "fp16"}, "auto is fp16 on a GPU and fp32 on a CPU");
+    add_choice(app, "--precision", precision_, {"auto", "fp32", "fp16", "int8"},
+               "auto is fp16 on a GPU and fp32 on a CPU");
     add_repeatable(app, "--output", options.outputs, "NAME", "Any tensor, instead of the model's outputs");
     add_repeatable(app, "--shape", shapes_, "NAME=1x3x224x224", "An input's shape");
     app.add_option("--threads", options.threads, "CPU threads [one a core]")->check(kCount)->type_name("N");
@@ -90,14 +99,33 @@ class CommandLine {
     app.add_flag_callback("--no-fallback", [&] { options.allow_fallback = false; }, "Refuse steps that leave the GPU");
     app.add_flag_callback("--no-tune", [&] { options.tune = false; }, "Estimate the best tactics, without timing them");
     app.add_flag_callback("--no-cache", [&] { options.use_cache = false; }, "Do not use the engine cache");
+    add_int8_options(app);
+    add_image_options(app);
     app.option_defaults()->group("Options");
     return app;
+  }
+
+  void add_int8_options(CLI::App& app) {
+    Int8Arguments& given = arguments_.int8;
+    Int8Options& options = arguments_.options.int8;
+    app.option_defaults()->group("int8");
+    app.add_option("--calibrate", given.folder, "Images or .npy files to find ranges on")->type_name("FOLDER");
+    add_choice(app, "--method", given.method, {"min-max", "percentile", "entropy"}, "How to find them [percentile]");
+    app.add_option("--percentile", options.percentile, "Of the magnitudes to cover [99.999]")->type_name("P");
+    app.add_option("--table", given.table, "Saved ranges, or a TensorRT calibration cache")->type_name("FILE");
+    app.add_flag("--stand-in-ranges", options.stand_in_ranges, "Make ranges up, for timing only");
+    app.add_option("--error-budget", options.error_budget, "Keep layers in float until the error is within it [0.1]")
+        ->type_name("X|inf");
+    add_repeatable(app, "--layer-precision", given.layers, "NAME=float|int8", "A layer's precision");
+  }
+
+  void add_labels(CLI::App& app) {
+    app.add_option("--labels", arguments_.image.labels, "Class names, as text or JSON")->type_name("FILE");
   }
 
   void add_image_options(CLI::App& app) {
     ImageArguments& image = arguments_.image;
     app.option_defaults()->group("Images");
-    app.add_option("--labels", image.labels, "Class names, as text or JSON")->type_name("FILE");
     add_choice(app, "--preprocess", image.preset, {"imagenet", "vgg", "inception", "caffe"}, "A preset for the rest");
     add_choice(app, "--resize", image.resize, {"stretch", "crop"}, "Stretch the image, or cut out its centre");
     app.add_option("--crop-fraction", image.crop_fraction, "The part of the short side that a crop takes [0.875]")
@@ -132,7 +160,8 @@ class CommandLine {
   void finish_options() try {
     Options& options = arguments_.options;
     options.device = Device::parse(device_);
-    if (precision_ != "auto") options.precision = precision_ == "fp16" ? Precision::fp16 : Precision::fp32;
+    for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::int8})
+      if (precision_ == to_string(precision)) options.precision = precision;
     if (!shapes_.empty()) options.shapes = {parse_shapes(shapes_)};
     if (!workspace_.empty()) options.workspace_limit = parse_bytes(workspace_);
     options.progress = show_progress;

@@ -24,6 +24,16 @@ struct Binding {
   size_t bytes = 0;
 };
 
+/// How far one layer's result is from what it is in float32.
+struct LayerError {
+  std::string layer, op, tensor;
+  /// The norm of the difference, over the norm of the float32 result.
+  double error = 0;
+  /// The largest magnitude in float32.
+  double largest = 0;
+  bool is_finite = true;
+};
+
 /// A model made ready for one device. Copies share it, and any number of threads may use it.
 class INGOT_API Engine {
  public:
@@ -49,6 +59,10 @@ class INGOT_API Engine {
   std::string device_name() const;
   /// What it computes in; never `automatic`.
   Precision precision() const;
+  /// What an int8 build decided. It has no ranges for other precisions, or for a model that came quantised.
+  const Quantization& quantization() const;
+  /// Runs the layers one by one, at the engine's precision and in float32, and gives each real result's error in order.
+  std::vector<LayerError> compare(const Tensors& inputs) const;
   const std::map<std::string, std::string>& metadata() const;
   /// The tactics that won, for `Options::tuning_records`. The records of several engines may be concatenated.
   std::string tuning_records() const;

@@ -6,6 +6,7 @@
 #include "ingot/device.h"
 #include "ingot/engine.h"
 #include "ingot/error.h"
+#include "ingot/int8.h"
 #include "ingot/log.h"
 #include "ingot/model_file.h"
 #include "ingot/options.h"

@@ -7,18 +7,20 @@
 #include <vector>
 
 #include "ingot/device.h"
+#include "ingot/int8.h"
 #include "ingot/tensor.h"
 
 namespace ingot {
 
 /// `automatic` is a plan's own precision if it has one, else fp16 on a GPU. A CPU computes in float32 either way.
+/// `int8` is for convolutions and products with weights; the other layers are as with `fp16`.
 /// Inputs and outputs always keep the model's types. Plans store these numbers.
-enum class Precision { automatic, fp32, fp16 };
+enum class Precision { automatic, fp32, fp16, int8 };
 
 INGOT_API std::string_view to_string(Precision precision);
 
 struct Progress {
-  std::string_view stage;  ///< "compiling" or "tuning"
+  std::string_view stage;  ///< "calibrating", "ranking layers", "compiling" or "tuning"
   size_t done = 0;
   size_t total = 0;
 };
@@ -26,6 +28,7 @@ struct Progress {
 struct Options {
   Device device;
   Precision precision = Precision::automatic;
+  Int8Options int8;
 
   /// The caffemodel that goes with a prototxt.
   std::filesystem::path weights;

@@ -1,13 +1,17 @@
 #include "ingot/engine.h"
 
+#include <array>
+
 #include "core/digest.h"
 #include "engine/context_state.h"
 #include "engine/devices.h"
 #include "engine/engine_state.h"
 #include "engine/model_file.h"
+#include "engine/precision.h"
 #include "ingot/log.h"
 #include "passes/simplify.h"
 #include "plan/engine_cache.h"
+#include "quantize/quantize.h"
 
 namespace ingot {
 namespace {
@@ -32,14 +36,17 @@ void keep_outputs(Graph& graph, const std::vector<std::string>& outputs) {
 }
 
 Plan unbuilt_plan(Graph graph, const Options& options) {
-  keep_outputs(graph, options.outputs);
   Plan plan{.graph = std::move(graph), .workspace_limit = options.workspace_limit};
+  if (options.precision == Precision::int8) plan.quantization.table.model = quantize::model_digest(plan.graph);
+  keep_outputs(plan.graph, options.outputs);
   apply(options, plan);
   return plan;
 }
 
-std::shared_ptr<Engine::State> build_plan(Plan plan, std::shared_ptr<Processor> processor, const Options& options) {
+std::shared_ptr<Engine::State> build_plan(Plan plan, Quantizer& quantizer, std::shared_ptr<Processor> processor,
+                                          const Options& options) {
   simplify(plan.graph);
+  quantizer.apply(plan, processor);
   return std::make_shared<Engine::State>(std::move(plan), std::move(processor), options);
 }
 
@@ -55,11 +62,13 @@ std::shared_ptr<Engine::State> load_plan(const Bytes& bytes, const Options& opti
   plan.workspace_limit = std::min<uint64_t>(plan.workspace_limit, options.workspace_limit);
   apply(options, plan);
   std::shared_ptr<Processor> processor = open_processor(options.device, plan.kernels.empty());
+  Quantizer(plan, options).apply(plan, processor);
   return std::make_shared<Engine::State>(std::move(plan), std::move(processor), options);
 }
 
 /// Content and options; neither the path nor a time stamp.
-std::string cache_key(const Plan& plan, const Processor& processor, const Options& options) {
+std::string cache_key(const Plan& plan, const Quantizer& quantizer, const Processor& processor,
+                      const Options& options) {
   Digest digest;
   digest.add(version())
       .add(digest_of(plan.graph))
@@ -68,6 +77,7 @@ std::string cache_key(const Plan& plan, const Processor& processor, const Option
   digest.add(processor.name()).add(options.threads).add(options.tune);
   for (const Shapes& shapes : plan.shapes)
     for (const auto& [name, shape] : shapes) digest.add(name).add(to_string(shape));
+  quantizer.add_to_digest(digest);
   return digest.hex();
 }
 
@@ -75,9 +85,10 @@ std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Byt
   Plan plan = unbuilt_plan(import_model(path, bytes.view, options), options);
   bytes = {};
   const std::shared_ptr<Processor> processor = open_processor(options.device, true);
-  if (!options.use_cache) return build_plan(std::move(plan), processor, options);
+  Quantizer quantizer(plan, options);
+  if (!options.use_cache) return build_plan(std::move(plan), quantizer, processor, options);
 
-  const CacheSlot slot(cache_key(plan, *processor, options));
+  const CacheSlot slot(cache_key(plan, quantizer, *processor, options));
   if (std::optional<Plan> cached = slot.load()) {
     plan = {};
     cached->metadata.clear();
@@ -90,7 +101,7 @@ std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Byt
   log(Severity::note,
       fmt::format("building an engine for {} on {}, as the cache has none for this model and these options", name,
                   processor->name()));
-  auto state = build_plan(std::move(plan), processor, options);
+  auto state = build_plan(std::move(plan), quantizer, processor, options);
   slot.store(state->plan(), fmt::format("{}, {}, {}", name, processor->name(), to_string(state->precision())));
   return state;
 }
@@ -99,7 +110,8 @@ std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Byt
 
 Engine Engine::State::build(Graph graph, const Options& options) {
   Plan plan = unbuilt_plan(std::move(graph), options);
-  return Engine(build_plan(std::move(plan), open_processor(options.device, true), options));
+  Quantizer quantizer(plan, options);
+  return Engine(build_plan(std::move(plan), quantizer, open_processor(options.device, true), options));
 }
 
 Engine::Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
@@ -132,6 +144,11 @@ std::string Engine::device_name() const { return state_->processor().name(); }
 
 Precision Engine::precision() const { return state_->precision(); }
 
+const Quantization& Engine::quantization() const {
+  static const Quantization none;
+  return precision() == Precision::int8 ? state_->quantization() : none;
+}
+
 const std::map<std::string, std::string>& Engine::metadata() const { return state_->metadata(); }
 
 std::string Engine::tuning_records() const { return state_->plan().tuning_records; }
@@ -141,7 +158,7 @@ bool Engine::from_cache() const { return state_->from_cache; }
 std::string_view version() { return INGOT_VERSION; }
 
 std::string_view to_string(Precision precision) {
-  return precision == Precision::automatic ? "auto" : precision == Precision::fp32 ? "fp32" : "fp16";
+  return std::array{"auto", "fp32", "fp16", "int8"}.at(static_cast<size_t>(precision));
 }
 
 }  // namespace ingot

@@ -6,12 +6,19 @@
 #include "backend/cuda/backend.h"
 #include "core/digest.h"
 #include "core/shape.h"
+#include "engine/precision.h"
 #include "lower/lower.h"
+#include "quantize/quantize.h"
 
 namespace ingot {
 namespace {
 
 bool is_cpu(const Processor& processor) { return processor.device().kind == Device::Kind::cpu; }
+
+/// That of the layers that compute on real numbers.
+Precision real_precision(const Plan& plan, const Processor& processor) {
+  return is_cpu(processor) || plan.precision == Precision::fp32 ? Precision::fp32 : Precision::fp16;
+}
 
 [[noreturn]] void refuse_fallback(const std::vector<std::string>& nodes) {
   std::string list;
@@ -49,14 +56,15 @@ std::string program_key(size_t stage, const std::vector<Operand>& inputs) {
 Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Options& options)
     : plan_(std::move(plan)),
       processor_(std::move(processor)),
-      precision_(is_cpu(*processor_) || plan_.precision == Precision::fp32 ? Precision::fp32 : Precision::fp16),
+      precision_(plan_.precision == Precision::int8 ? Precision::int8 : real_precision(plan_, *processor_)),
       allow_fallback_(options.allow_fallback || is_cpu(*processor_)),
-      stages_(split_into_stages(plan_.graph)),
+      stages_(split_into_stages(graph_to_run(plan_, *processor_))),
       bindings_(plan_.graph, complete_shapes(plan_.graph, plan_.shapes.empty() ? Shapes{} : plan_.shapes.front(), 0)),
       backend_(is_cpu(*processor_) ? cpu::create_backend(options.threads)
                                    : cuda::create_backend(processor_, {plan_.kernels, options.use_cache})),
       records_(options.use_cache) {
   if (!allow_fallback_) check_no_fallback(stages_);
+  if (precision_ == Precision::int8) quantize::log_quantization(graph(), quantization());
   records_.read(options.tuning_records);
   records_.read(plan_.tuning_records);
   if (plan_.shapes.empty()) prepare({}, options);
@@ -78,8 +86,8 @@ void Engine::State::prepare(const Shapes& given, const Options& options) {
 
 std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage, const std::vector<Operand>& inputs,
                                                            const TunerSettings& settings) {
-  const Schedule schedule =
-      lower(stage.graph, inputs, *backend_, precision_ == Precision::fp16 ? DataType::float16 : DataType::float32);
+  const bool is_half = real_precision(plan_, *processor_) == Precision::fp16;
+  const Schedule schedule = lower(stage.graph, inputs, *backend_, is_half ? DataType::float16 : DataType::float32);
   if (!allow_fallback_) check_no_fallback(schedule);
   const std::vector<Tactic> tactics = choose_tactics(schedule, *backend_, records_, settings);
   std::vector<const Tactic*> chosen;

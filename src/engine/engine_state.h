@@ -20,12 +20,16 @@ class Engine::State {
 
   /// Simplifies the graph and builds it, without the engine cache.
   static Engine build(Graph graph, const Options& options);
+  static Engine wrap(std::shared_ptr<State> state) { return Engine(std::move(state)); }
 
+  /// In floating point, even if the engine is int8.
   const Graph& graph() const { return plan_.graph; }
   const std::map<std::string, std::string>& metadata() const { return plan_.metadata; }
   const std::vector<Stage>& stages() const { return stages_; }
   const Bindings& bindings() const { return bindings_; }
   Processor& processor() const { return *processor_; }
+  const std::shared_ptr<Processor>& shared_processor() const { return processor_; }
+  const Quantization& quantization() const { return plan_.quantization; }
   Precision precision() const { return precision_; }
 
   /// The program for a stage and its inputs. One for new shapes is not tuned, as a caller is waiting for it.

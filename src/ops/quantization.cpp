@@ -72,8 +72,12 @@ Types dequantize_types(const Call& call) {
 }
 
 Results dequantize(const Call& call) {
-  const Tensor steps = compute("Sub", {call.doubles(0), spread(call, 2, DataType::float64)});
-  return {compute("Mul", {steps, spread(call, 1, DataType::float64)})};
+  // Float32 holds short integers exactly, and a network's weights pass through here.
+  const bool is_narrow =
+      size_of(call.type(0)) <= 2 && call.outputs[0].type == DataType::float32 && call.type(1) != DataType::float64;
+  const DataType type = is_narrow ? DataType::float32 : DataType::float64;
+  const Tensor x = call.value(0).cast(type);
+  return {compute("Mul", {call.has(2) ? compute("Sub", {x, spread(call, 2, type)}) : x, spread(call, 1, type)})};
 }
 
 Types dynamic_quantize_types(const Call& call) {

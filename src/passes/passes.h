@@ -19,6 +19,9 @@ void fold_scales(Graph& graph);
 /// Folds a Pad with zeros into the Conv after it.
 void fold_padding(Graph& graph);
 
+/// Moves a QuantizeLinear above the Concat that only it reads, so that the parts are made in 8 bits, in their places.
+void hoist_quantization(Graph& graph);
+
 /// (x - mean) / sqrt(variance + epsilon) over the last axes, spelt out, becomes LayerNormalization.
 void recognise_layer_norm(Graph& graph);
 

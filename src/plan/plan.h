@@ -20,6 +20,8 @@ struct Plan {
   std::vector<Shapes> shapes;
   uint64_t workspace_limit = 0;
   std::map<std::string, std::string> metadata;
+  /// For int8. The graph stays in floating point, and each engine quantises it for its own device.
+  Quantization quantization;
 
   /// The winning tactics, as `TuningRecords` writes them.
   std::string tuning_records;

@@ -25,10 +25,11 @@ class Reader {
 
   Plan read(const schema::Plan* stored) {
     Plan plan{.graph = read(stored->graph()),
-              .precision = read_enum(stored->precision(), Precision::fp16, "precision"),
+              .precision = read_enum(stored->precision(), Precision::int8, "precision"),
               .shapes = read_list<Shapes>(stored->shapes()),
               .workspace_limit = stored->workspace_limit(),
               .metadata = read_map<decltype(Plan::metadata)>(stored->metadata()),
+              .quantization = read(stored->quantization()),
               .tuning_records = read(stored->tuning_records()),
               .kernels = read_map<decltype(Plan::kernels)>(stored->kernels())};
     check_structure(plan.graph);
@@ -125,6 +126,17 @@ class Reader {
   std::shared_ptr<const Graph> read(const schema::Body* stored) {
     return std::make_shared<Graph>(read(stored->graph()));
   }
+  Quantization read(const schema::Quantization* stored) {
+    if (!stored) return {};
+    return {{read(stored->model()), read_map<Ranges>(stored->ranges())},
+            stored->has_stand_in_ranges(),
+            read_list<std::string>(stored->float_layers()),
+            read_list<std::string>(stored->guarded_layers()),
+            stored->samples(),
+            stored->error(),
+            stored->agreement()};
+  }
+  static float read(const schema::Range* stored) { return stored->value(); }
   Tensor read(const schema::Constant* stored) { return read(stored->value()); }
   Shape read(const schema::NamedShape* stored) { return read_free_shape(stored->shape()); }
   Shapes read(const schema::ShapeSet* stored) { return read_map<Shapes>(stored->shapes()); }

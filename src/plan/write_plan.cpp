@@ -119,12 +119,26 @@ class Writer {
     return schema::CreateEntry(builder_, name, write(entry.second));
   }
 
+  Offset<schema::Range> write(const Ranges::value_type& range) {
+    return schema::CreateRange(builder_, write(range.first), range.second);
+  }
+
+  Offset<schema::Quantization> write(const Quantization& q) {
+    if (q.table.ranges.empty()) return {};
+    const auto model = write(q.table.model);
+    const auto ranges = write_each(q.table.ranges);
+    const auto float_layers = write_each(q.float_layers), guarded_layers = write_each(q.guarded_layers);
+    return schema::CreateQuantization(builder_, model, ranges, q.has_stand_in_ranges, float_layers, guarded_layers,
+                                      q.samples, q.error, q.agreement);
+  }
+
   Offset<schema::Plan> write(const Plan& plan) {
     const auto graph = write(plan.graph);
     const auto shapes = write_each(plan.shapes);
     const auto metadata = write_each(plan.metadata), kernels = write_each(plan.kernels);
+    const auto quantization = write(plan.quantization);
     return schema::CreatePlan(builder_, graph, static_cast<uint8_t>(plan.precision), shapes, plan.workspace_limit,
-                              metadata, write(plan.tuning_records), kernels);
+                              metadata, write(plan.tuning_records), kernels, quantization);
   }
 
   flatbuffers::FlatBufferBuilder builder_;

@@ -111,7 +111,7 @@ struct Draft {
 
 class Importer {
  public:
-  Importer(const ModelProto& model, const std::filesystem::path& folder) : model_(model), folder_(folder) {
+  Importer(ModelProto& model, const std::filesystem::path& folder) : model_(model), folder_(folder) {
     for (const FunctionProto& function : model.functions())
       functions_[{function.domain(), function.name(), function.overload()}] = &function;
     reserve_names(model.graph());
@@ -152,7 +152,11 @@ class Importer {
       draft.add_constant(resolve(name, scope),
                          concerning(fmt::format("tensor '{}'", name), [&] { return read_tensor(tensor, folder_); }));
     };
-    for (const TensorProto& tensor : proto.initializer()) add_initializer(tensor.name(), tensor);
+    for (int i = 0; i < proto.initializer_size(); ++i) {
+      add_initializer(proto.initializer(i).name(), proto.initializer(i));
+      // The model's own graph is read just once, so its weights need not be held twice.
+      if (depth == 0) delete model_.mutable_graph()->mutable_initializer(i)->release_raw_data();
+    }
     for (const SparseTensorProto& tensor : proto.sparse_initializer()) add_initializer(tensor.values().name(), tensor);
     for (const ValueInfoProto& value : proto.input()) {
       const std::string name = resolve(value.name(), scope);
@@ -260,7 +264,7 @@ class Importer {
     }
   }
 
-  const ModelProto& model_;
+  ModelProto& model_;
   const std::filesystem::path& folder_;
   /// By domain, name and overload.
   std::map<std::array<std::string, 3>, const FunctionProto*> functions_;

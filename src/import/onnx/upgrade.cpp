@@ -60,6 +60,7 @@ void Upgrader::append(Node node, int64_t opset) {
   // The outputs of these are counted.
   if (op != "Split" && node.bodies.empty()) drop_trailing_gaps(node.outputs);
   if (node.bodies.empty()) drop_trailing_gaps(node.inputs);
+  if (append_if_quantized(node)) return;
   move_attributes_to_inputs(node);
 
   if (op == "Upsample" || (op == "Resize" && opset < 11)) upgrade_resize(node);

@@ -19,6 +19,8 @@ class Upgrader {
 
  private:
   void move_attributes_to_inputs(Node& node);
+  /// Gives false if the node is no such operator, or has parameters that are not constants.
+  bool append_if_quantized(const Node& node);
   void upgrade_resize(Node& node);
   void append_flattening_softmax(Node node);
   void append_group_norm(Node node);

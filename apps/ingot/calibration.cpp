@@ -1,0 +1,96 @@
+#include "calibration.h"
+
+#include <algorithm>
+#include <set>
+
+#include "image_files.h"
+#include "image_settings.h"
+#include "inputs.h"
+#include "npy.h"
+#include "terminal.h"
+
+namespace ingot::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+using InputTypes = std::map<std::string, TensorType>;
+using Source = decltype(Int8Options::calibration);
+
+std::vector<fs::path> find_arrays(const fs::path& folder) {
+  if (!fs::is_directory(folder)) fail("--calibrate takes a folder, and '{}' is none", folder.string());
+  std::set<fs::path> found;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
+    if (entry.path().extension() == ".npy" && !entry.path().filename().string().starts_with('.')) found.insert(entry);
+  return {found.begin(), found.end()};
+}
+
+/// With one input, each file is a batch. With several, each folder is, and has a NAME.npy for each input.
+Source arrays_from(const std::vector<fs::path>& files) {
+  std::set<fs::path> parents;
+  for (const fs::path& file : files) parents.insert(file.parent_path());
+  return [files, folders = std::vector(parents.begin(), parents.end())](size_t batch, const InputTypes& inputs) {
+    Tensors tensors;
+    if (batch >= (inputs.size() == 1 ? files : folders).size()) return tensors;
+    for (const auto& [name, input] : inputs) {
+      const Tensor values = read_npy(inputs.size() == 1 ? files[batch] : folders[batch] / (name + ".npy"));
+      const bool lacks_batch_axis = values.shape().size() + 1 == input.shape.size();
+      Shape shape = values.shape();
+      if (lacks_batch_axis) shape.insert(shape.begin(), 1);
+      tensors[name] = converted(values.reshaped(shape), {name, input.type});
+    }
+    return tensors;
+  };
+}
+
+Source images_from(const std::vector<fs::path>& files, const vision::Preprocessing& preprocessing) {
+  return [=](size_t batch, const InputTypes& inputs) -> Tensors {
+    if (inputs.size() != 1) fail("images suit a model with one input; calibrate this one with .npy files");
+    const auto& [name, input] = *inputs.begin();
+    if (batch >= files.size()) return {};
+    return {{name, vision::preprocess(vision::read_image(files[batch]), preprocessing, input)}};
+  };
+}
+
+Source calibration_source(const Arguments& arguments) {
+  const fs::path& folder = arguments.int8.folder;
+  if (const std::vector<fs::path> arrays = find_arrays(folder); !arrays.empty()) return arrays_from(arrays);
+  const std::vector<fs::path> images = find_images({folder});
+  const std::optional<vision::Preprocessing> preprocessing = choose_preprocessing(arguments.image, std::nullopt);
+  if (!preprocessing) fail<UsageError>("calibrating on images needs --preprocess, with the preset that inference uses");
+  return images_from(images, *preprocessing);
+}
+
+}  // namespace
+
+void choose_int8_options(Arguments& arguments) {
+  const Int8Arguments& given = arguments.int8;
+  Int8Options& options = arguments.options.int8;
+  const bool gives_ranges = !given.folder.empty() || !given.table.empty() || options.stand_in_ranges;
+  if ((gives_ranges || !given.layers.empty()) && arguments.options.precision != Precision::int8)
+    fail<UsageError>("--calibrate, --table, --stand-in-ranges and --layer-precision are for --precision int8");
+  if (!given.layers.empty() && !gives_ranges)
+    fail<UsageError>("--layer-precision needs --calibrate, --table or --stand-in-ranges");
+  if (given.method == "min-max") options.method = Int8Options::Method::min_max;
+  if (given.method == "entropy") options.method = Int8Options::Method::entropy;
+  for (const std::string& argument : given.layers) {
+    const auto [name, precision] = name_and_value(argument);
+    if (name.empty() || (precision != "float" && precision != "int8"))
+      fail<UsageError>("--layer-precision must be like conv1=float or conv1=int8, but is '{}'", argument);
+    (precision == "int8" ? options.int8_layers : options.float_layers).insert(name);
+  }
+  if (!given.table.empty()) options.table = CalibrationTable::read(given.table);
+  if (!given.folder.empty()) options.calibration = calibration_source(arguments);
+}
+
+Json to_json(const Quantization& quantization) {
+  return Json::object({{"ranges", quantization.table.ranges.size()},
+                       {"stand_in_ranges", quantization.has_stand_in_ranges},
+                       {"float_layers", quantization.float_layers},
+                       {"guarded_layers", quantization.guarded_layers},
+                       {"samples", quantization.samples},
+                       {"error", quantization.error},
+                       {"agreement", quantization.agreement}});
+}
+
+}  // namespace ingot::cli

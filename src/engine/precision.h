@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/digest.h"
+#include "engine/engine_state.h"
+
+// Where an engine runs other engines to judge a precision.
+namespace ingot {
+
+/// The making of a plan's quantisation, from the options and the calibration data that they yield.
+/// It does nothing unless the plan is int8, nor for a quantised plan if the options give no new ranges.
+class Quantizer {
+ public:
+  /// Checks the options against the plan, and takes the calibration data. `options` must outlive it.
+  Quantizer(const Plan& plan, const Options& options);
+
+  void add_to_digest(Digest& digest) const;
+  /// For the plan once it is simplified. The calibration data is then let go.
+  void apply(Plan& plan, const std::shared_ptr<Processor>& processor);
+
+ private:
+  const Options& options_;
+  bool is_needed_;
+  std::vector<Tensors> samples_;
+};
+
+/// What an engine for `processor` runs: the plan's graph, quantised if the plan is int8.
+Graph graph_to_run(const Plan& plan, const Processor& processor);
+
+}  // namespace ingot

@@ -1,0 +1,133 @@
+#include "quantize/guard.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/arrays.h"
+
+namespace ingot::quantize {
+namespace {
+
+// Each layer is tried on a few samples, which is enough to rank them; each verdict rests on more.
+constexpr size_t kRankingSamples = 6, kVerdictSamples = 64;
+
+struct Figures {
+  double error = 0, agreement = 0;
+};
+
+/// Sums over all the elements that one output has had.
+class Deviation {
+ public:
+  void add(const Tensor& got, const Tensor& expected) {
+    const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
+    // An output whose size depends on the data is compared as far as it goes, and with zeros from there on.
+    for (size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
+      const double x = i < a.size() ? a[i] : 0, y = i < b.size() ? b[i] : 0;
+      if (!std::isfinite(y)) continue;
+      squared_errors_ += std::isfinite(x) ? (x - y) * (x - y) : HUGE_VAL;
+      sum_ += y;
+      squares_ += y * y;
+      ++count_;
+    }
+  }
+  /// The mean is taken out, or an offset common to all logits would hide their errors.
+  double error() const {
+    return squared_errors_ == 0 ? 0 : std::sqrt(squared_errors_ / std::max(squares_ - sum_ * sum_ / count_, 0.0));
+  }
+
+ private:
+  double squared_errors_ = 0, sum_ = 0, squares_ = 0, count_ = 0;
+};
+
+/// The share of positions at which both have their largest value in the same channel.
+double top_agreement(const Tensor& got, const Tensor& expected) {
+  if (got.shape() != expected.shape()) return 0;
+  if (got.size() == 0 || got.shape().empty()) return 1;
+  const Attributes along = {{"axis", int64_t{got.shape().size() > 1}}};
+  const auto top = [&](const Tensor& x) { return ops::compute("ArgMax", {x.cast(DataType::float64)}, along); };
+  const std::vector<int32_t> same = to_vector<int32_t>(ops::compute("Equal", {top(got), top(expected)}));
+  return static_cast<double>(std::ranges::count(same, 1)) / static_cast<double>(same.size());
+}
+
+class Judge {
+ public:
+  Judge(const Graph& graph, const Bench& bench, const Ranges& ranges) : graph_(graph), bench_(bench), ranges_(ranges) {
+    const Runner run = bench.prepare(graph);
+    for (size_t i = 0; i < std::min(bench.samples.size(), kVerdictSamples); ++i)
+      expected_.push_back(run(bench.samples[i]));
+  }
+
+  size_t samples() const { return expected_.size(); }
+
+  Figures measure(const Names& float_layers, size_t most_samples = kVerdictSamples) const {
+    const Runner run = bench_.prepare(with_quantization(graph_, ranges_, float_layers, SignedForm::uint8_around_128));
+    const size_t count = std::min(samples(), most_samples);
+    std::map<std::string, Deviation> deviations;
+    Figures figures;
+    for (size_t i = 0; i < count; ++i) {
+      const Tensors got = run(bench_.samples[i]);
+      for (const auto& [name, value] : got) deviations[name].add(value, expected_[i].at(name));
+      figures.agreement += top_agreement(got.at(graph_.outputs[0]), expected_[i].at(graph_.outputs[0]));
+    }
+    figures.agreement /= static_cast<double>(count);
+    for (const auto& [name, deviation] : deviations) figures.error = std::max(figures.error, deviation.error());
+    return figures;
+  }
+
+  /// Sorts layers by the error that each causes when it alone is in int8, largest first.
+  void sort_by_harm(std::vector<std::string>& layers) const {
+    Names all;
+    for (const Node* layer : weighted_layers(graph_)) all.insert(layer_name(*layer));
+    std::map<std::string, double> harm;
+    for (const std::string& layer : layers) {
+      Names others = all;
+      others.erase(layer);
+      harm[layer] = measure(others, kRankingSamples).error;
+      bench_.report("ranking layers", harm.size(), layers.size());
+    }
+    std::ranges::stable_sort(layers, std::greater<>(), [&](const std::string& layer) { return harm[layer]; });
+  }
+
+ private:
+  const Graph& graph_;
+  const Bench& bench_;
+  const Ranges& ranges_;
+  std::vector<Tensors> expected_;
+};
+
+}  // namespace
+
+void guard_accuracy(const Graph& graph, const Bench& bench, const Int8Options& options, Quantization& quantization) {
+  const Judge judge(graph, bench, quantization.table.ranges);
+  const Names settled(quantization.float_layers.begin(), quantization.float_layers.end());
+  std::vector<std::string> movable;
+  for (const Node* layer : weighted_layers(graph))
+    if (const std::string& name = layer_name(*layer);
+        !settled.contains(name) && !options.int8_layers.contains(name) && std::ranges::count(movable, name) == 0)
+      movable.push_back(name);
+
+  std::map<size_t, Figures> tried;
+  const auto keeping = [&](size_t count) {
+    Names kept = settled;
+    kept.insert(movable.begin(), movable.begin() + count);
+    if (!tried.contains(count)) tried[count] = judge.measure(kept);
+    return tried[count];
+  };
+  size_t enough = 0;
+  if (keeping(0).error > options.error_budget) {
+    judge.sort_by_harm(movable);
+    // A few layers are usually to blame, so the search doubles from 1 before it bisects.
+    size_t too_few = 0;
+    for (enough = movable.size(); too_few + 1 < enough;) {
+      const size_t count = std::min(2 * too_few + 1, (too_few + enough) / 2);
+      (keeping(count).error > options.error_budget ? too_few : enough) = count;
+    }
+  }
+  quantization.guarded_layers.assign(movable.begin(), movable.begin() + enough);
+  quantization.float_layers.insert(quantization.float_layers.end(), movable.begin(), movable.begin() + enough);
+  quantization.samples = static_cast<int64_t>(judge.samples());
+  quantization.error = keeping(enough).error;
+  quantization.agreement = keeping(enough).agreement;
+}
+
+}  // namespace ingot::quantize

@@ -1,0 +1,182 @@
+#include "quantize/quantize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/shape.h"
+#include "ingot/log.h"
+#include "lower/free_shapes.h"
+#include "lower/schedule_builder.h"
+#include "quantize/guard.h"
+
+namespace ingot::quantize {
+namespace {
+
+constexpr float kStandInRange = 4;
+
+/// First convolutions over an image, whose few channels fill no integer dot product and whose rounding harms all that
+/// follows. One that is a large part of the work, as in the smallest networks, is quantised nevertheless.
+Names image_layers(const Graph& graph, const Shapes& defaults) {
+  constexpr double kLargestShare = 0.05;
+  std::vector<GraphInput> inputs = graph.inputs;
+  for (GraphInput& input : inputs) input.shape = input.default_shape = defaults.at(input.name);
+  const auto types = infer_free_shapes(graph, inputs);
+  const auto work = [&](const Node* layer) -> double {
+    const Tensor& weights = graph.constants.at(layer->inputs[1]);
+    const Shape& output = types.at(layer->outputs[0]).shape;
+    if (has_free_size(output)) return 0;
+    const int64_t per_output = weights.size() / weights.shape()[output_channel_axis(*layer)];
+    return static_cast<double>(element_count(output)) * static_cast<double>(per_output);
+  };
+  const std::vector<const Node*> layers = weighted_layers(graph);
+  double total = 0;
+  for (const Node* layer : layers) total += work(layer);
+
+  Names found, downstream;
+  for (const Node& node : graph.nodes) {
+    const bool is_layer = std::ranges::count(layers, &node) > 0;
+    const bool is_later = std::ranges::any_of(node.inputs, [&](const auto& name) { return downstream.contains(name); });
+    if (is_layer || is_later) downstream.insert(node.outputs.begin(), node.outputs.end());
+    if (is_layer && !is_later && node.op == "Conv" && node.get<int64_t>("group", 1) == 1 &&
+        graph.constants.at(node.inputs[1]).shape()[1] <= 4 && work(&node) <= kLargestShare * total)
+      found.insert(layer_name(node));
+  }
+  return found;
+}
+
+/// Fills in the ranges of all tensors that any choice of layers may need.
+void find_ranges(const Graph& graph, const Bench& bench, const Int8Options& options, Quantization& quantization) {
+  Ranges& ranges = quantization.table.ranges = options.ranges;
+  ranges.insert(options.table.ranges.begin(), options.table.ranges.end());
+  Names missing;
+  for (const Names& group : grid_groups(graph, weighted_layers(graph)))
+    for (const std::string& tensor : group)
+      if (!ranges.contains(tensor)) missing.insert(tensor);
+  if (missing.empty()) return;
+  if (!bench.samples.empty()) return ranges.merge(calibrate(graph, missing, bench, options));
+  if (!options.stand_in_ranges) return;
+  for (const std::string& tensor : missing) ranges[tensor] = kStandInRange;
+  quantization.has_stand_in_ranges = true;
+}
+
+}  // namespace
+
+std::string model_digest(const Graph& graph) {
+  std::set<std::string> parts;
+  for (const auto& [name, tensor] : graph.constants)
+    if (tensor.type() == DataType::float32 && tensor.shape().size() >= 2)
+      parts.insert(Digest().add({tensor.data<char>(), tensor.bytes()}).hex());
+  Digest digest;
+  for (const std::string& part : parts) digest.add(part);
+  return digest.hex();
+}
+
+bool gives_ranges(const Int8Options& options) {
+  return options.calibration || options.stand_in_ranges || !options.ranges.empty() || !options.table.ranges.empty();
+}
+
+void check_options(const Int8Options& options, const Graph& graph, const std::string& model) {
+  if (!(options.percentile >= 50 && options.percentile <= 100))
+    fail("the percentile is {}; expected 50 to 100", options.percentile);
+  if (!(options.error_budget >= 0)) fail("the error budget is {}; expected 0 or more", options.error_budget);
+  if (!options.table.model.empty() && model.empty())
+    fail("a plan that is not int8 cannot be checked against a calibration table; build from the model");
+  if (!options.table.model.empty() && options.table.model != model)
+    fail("the calibration table is for another model, or for other weights; calibrate again");
+
+  Names layers, tensors;
+  for (const GraphInput& input : graph.inputs) tensors.insert(input.name);
+  for (const auto& [name, value] : graph.constants) tensors.insert(name);
+  for (const Node& node : graph.nodes) {
+    layers.insert(layer_name(node));
+    tensors.insert(node.outputs.begin(), node.outputs.end());
+  }
+  for (const Ranges* ranges : {&options.ranges, &options.table.ranges})
+    for (const auto& [name, range] : *ranges)
+      if (!std::isfinite(range) || range < 0) fail("the range of '{}' is {}; expected a magnitude", name, range);
+  for (const auto& [name, range] : options.ranges)
+    if (!tensors.contains(name)) fail("a range is given for '{}', but there is no such tensor", name);
+  std::vector<std::string> weighted;
+  for (const Node* layer : weighted_layers(graph)) weighted.push_back(layer_name(*layer));
+  for (const Names* names : {&options.float_layers, &options.int8_layers})
+    for (const std::string& name : *names)
+      if (!layers.contains(name))
+        fail("there is no layer '{}'; those with weights are {}", name, quoted_list(weighted));
+  for (const std::string& name : options.int8_layers)
+    if (options.float_layers.contains(name)) fail("layer '{}' is to be both in int8 and in floating point", name);
+}
+
+void add_to_digest(const Int8Options& options, const std::vector<Tensors>& samples, Digest& digest) {
+  digest.add(fmt::format("{} {} {} {}", static_cast<int>(options.method), options.percentile, options.stand_in_ranges,
+                         options.error_budget));
+  for (const Ranges* ranges : {&options.ranges, &options.table.ranges}) {
+    digest.add(std::ssize(*ranges));
+    for (const auto& [name, range] : *ranges) digest.add(name).add(fmt::format("{}", range));
+  }
+  for (const Names* names : {&options.float_layers, &options.int8_layers}) {
+    digest.add(std::ssize(*names));
+    for (const std::string& name : *names) digest.add(name);
+  }
+  for (const Tensors& sample : samples) digest.add(digest_of_sample(sample));
+}
+
+Quantization choose_quantization(const Graph& graph, const Shapes& defaults, const Bench& bench,
+                                 const Int8Options& options) {
+  const bool is_quantized = std::ranges::count(graph.nodes, "DequantizeLinear", &Node::op) > 0;
+  if (is_quantized && !gives_ranges(options)) return {};
+  if (!gives_ranges(options)) fail("int8 needs ranges: give it calibration data or a calibration table");
+  const std::vector<const Node*> layers = weighted_layers(graph);
+  if (layers.empty() && !is_quantized)
+    log(Severity::warning, "nothing runs in int8: no convolution or matrix product has constant float32 weights");
+  if (layers.empty()) return {};
+
+  Quantization quantization;
+  find_ranges(graph, bench, options, quantization);
+  const Names over_images = image_layers(graph, defaults);
+  std::vector<std::string> without_range;
+  size_t wanted = 0;
+  for (const Node* layer : layers) {
+    const std::string& name = layer_name(*layer);
+    const bool is_wanted = !options.float_layers.contains(name) &&
+                           (!over_images.contains(name) || options.int8_layers.contains(name)) &&
+                           std::isfinite(largest_magnitude(graph.constants.at(layer->inputs[1])));
+    const bool has_range = quantization.table.ranges.contains(layer->inputs[0]);
+    wanted += is_wanted;
+    if (is_wanted && !has_range) without_range.push_back(layer->inputs[0]);
+    if (!is_wanted || !has_range) quantization.float_layers.push_back(name);
+  }
+  if (wanted > 0 && without_range.size() == wanted)
+    fail("int8 needs ranges, but {} have none: the calibration data is empty, or the table is of another model",
+         quoted_list(without_range));
+  if (!without_range.empty())
+    log(Severity::warning, fmt::format("the layers that read {} stay in floating point, as those tensors have no range",
+                                       quoted_list(without_range)));
+  if (bench.samples.empty()) return quantization;
+
+  guard_accuracy(graph, bench, options, quantization);
+  if (quantization.error > options.error_budget)
+    log(Severity::warning,
+        fmt::format("the layers that must be in int8 exceed the error budget of {}", options.error_budget));
+  return quantization;
+}
+
+void log_quantization(const Graph& graph, const Quantization& quantization) {
+  if (quantization.table.ranges.empty()) return;
+  if (quantization.has_stand_in_ranges)
+    return log(Severity::warning,
+               "this int8 engine has stand-in ranges: it is for timing, and its outputs mean nothing");
+  const size_t layers = weighted_layers(graph).size();
+  std::string message = fmt::format("{} of {} layers with weights are in int8",
+                                    layers - std::min(layers, quantization.float_layers.size()), layers);
+  message +=
+      quantization.samples == 0
+          ? "; with no calibration data, the accuracy was not measured"
+          : fmt::format("; on {} calibration samples the error against float32 is {:.3f}, and top-1 agreement {:.1f}%",
+                        quantization.samples, quantization.error, 100 * quantization.agreement);
+  if (!quantization.guarded_layers.empty())
+    message +=
+        fmt::format("; to meet the error budget, {} stay in floating point", quoted_list(quantization.guarded_layers));
+  log(Severity::note, message);
+}
+
+}  // namespace ingot::quantize

@@ -1,0 +1,80 @@
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "ingot/int8.h"
+
+// Both formats are a heading, then "tensor: value" lines. Ours holds the range in decimal; TensorRT's holds the bits
+// of the float32 step, range / 127, in hexadecimal.
+namespace ingot {
+namespace {
+
+constexpr std::string_view kOurHeading = "Ingot calibration table 1, for model";
+constexpr std::string_view kTensorRtHeading = "TRT-8601-EntropyCalibration2";
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r")));
+  return text.substr(0, text.find_last_not_of(" \t\r") + 1);
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(text.size(), line.size() + 1));
+  return line;
+}
+
+/// NaN if it is not a number.
+float parse_range(std::string_view text, bool is_ours) {
+  const char* end = text.data() + text.size();
+  float range = NAN;
+  uint32_t bits = 0;
+  const auto [stop, error] =
+      is_ours ? std::from_chars(text.data(), end, range) : std::from_chars(text.data(), end, bits, 16);
+  if (error != std::errc() || stop != end) return NAN;
+  // Fewer digits would be a line that was cut short.
+  return is_ours ? range : text.size() == 8 || bits == 0 ? std::bit_cast<float>(bits) * 127 : NAN;
+}
+
+}  // namespace
+
+CalibrationTable CalibrationTable::parse(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  const std::string_view heading = trimmed(take_line(text));
+  const bool is_ours = heading.starts_with(kOurHeading);
+  if (!is_ours && !heading.starts_with("TRT-") && heading != "1")
+    fail("it is neither an Ingot calibration table nor a TensorRT calibration cache");
+  CalibrationTable table{is_ours ? std::string(trimmed(heading.substr(kOurHeading.size()))) : ""};
+  for (int number = 2; !text.empty(); ++number) {
+    const std::string_view line = take_line(text);
+    if (trimmed(line).empty()) continue;
+    const size_t colon = line.rfind(':');
+    const float range = colon == std::string_view::npos ? NAN : parse_range(trimmed(line.substr(colon + 1)), is_ours);
+    if (!std::isfinite(range) || range < 0) fail("line {} of the table is not a tensor's name and range", number);
+    table.ranges[std::string(line.substr(0, colon))] = range;
+  }
+  if (table.ranges.empty()) fail("the table holds no ranges");
+  return table;
+}
+
+CalibrationTable CalibrationTable::read(const std::filesystem::path& path) {
+  const Bytes bytes = read_file(path);
+  return concerning(path.string(), [&] { return parse(bytes.view); });
+}
+
+std::string CalibrationTable::text(Format format) const {
+  const bool is_ours = format == Format::ingot;
+  std::string lines = is_ours ? fmt::format("{} {}\n", kOurHeading, model) : fmt::format("{}\n", kTensorRtHeading);
+  for (const auto& [name, range] : ranges) {
+    if (name.find('\n') != std::string::npos)
+      fail("a table cannot hold tensor '{}', whose name has a line break", name);
+    lines += is_ours ? fmt::format("{}: {}\n", name, range)
+                     : fmt::format("{}: {:08x}\n", name, std::bit_cast<uint32_t>(range / 127));
+  }
+  return lines;
+}
+
+void CalibrationTable::save(const std::filesystem::path& path, Format format) const { write_file(path, text(format)); }
+
+}  // namespace ingot
