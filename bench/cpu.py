@@ -3,7 +3,7 @@
     pip install numpy onnxruntime openvino
     python bench/cpu.py FOLDER [MODEL...]
 
-FOLDER holds the files that bench/export_cpu_models.py writes. docs/performance-cpu.md describes the method.
+FOLDER holds the files that bench/export_models.py writes. docs/performance-cpu.md describes the method.
 """
 
 import argparse
@@ -66,7 +66,7 @@ def sample_inputs(session: onnxruntime.InferenceSession) -> Inputs:
     inputs: Inputs = {}
     for given in session.get_inputs():
         if given.type == "tensor(float)":
-            inputs[given.name] = random.standard_normal(given.shape, dtype=np.float32)
+            inputs[given.name] = random.standard_normal((1, *given.shape[1:]), dtype=np.float32)
         elif given.name == "input_ids":
             inputs[given.name] = random.integers(1000, 20000, (1, TOKENS))
         else:

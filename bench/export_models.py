@@ -1,7 +1,7 @@
-"""Writes the ONNX files that bench/cpu.py times.
+"""Writes the ONNX files that the benchmarks time.
 
     pip install torch torchvision onnx onnxruntime huggingface_hub
-    python bench/export_cpu_models.py FOLDER [MODEL...]
+    python bench/export_models.py FOLDER [MODEL...] [--free-batch]
 
 The image models are torchvision's architectures with seeded weights, as speed does not depend on training.
 """
@@ -63,7 +63,7 @@ def quantize(source: Path, target: Path) -> None:
     )
 
 
-def export(name: str, folder: Path) -> None:
+def export(name: str, folder: Path, free_batch: bool) -> None:
     path = folder / f"{name}.onnx"
     torch.manual_seed(0)
     if name == "minilm":
@@ -71,12 +71,22 @@ def export(name: str, folder: Path) -> None:
 
         shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
     elif name == "resnet50_int8":
-        export("resnet50", folder)
+        export("resnet50", folder, free_batch)
         quantize(folder / "resnet50.onnx", path)
     else:
         image = torch.randn(1, 3, IMAGE_MODELS[name], IMAGE_MODELS[name])
         model = seeded_model(name, image)
-        torch.onnx.export(model, (image,), path, input_names=["image"], opset_version=17, dynamo=False)
+        free_axes = {"image": {0: "batch"}, "logits": {0: "batch"}} if free_batch else None
+        torch.onnx.export(
+            model,
+            (image,),
+            path,
+            input_names=["image"],
+            output_names=["logits"],
+            dynamic_axes=free_axes,
+            opset_version=17,
+            dynamo=False,
+        )
 
 
 def main() -> None:
@@ -84,12 +94,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="*", metavar="MODEL", help=f"by default all: {', '.join(known)}")
+    parser.add_argument("--free-batch", action="store_true", help="leave the image models' batch size free")
     arguments = parser.parse_args()
     if unknown := set(arguments.models) - set(known):
         parser.error(f"unknown models: {', '.join(sorted(unknown))}")
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.models or known:
-        export(name, arguments.folder)
+        export(name, arguments.folder, arguments.free_batch)
         print(name, flush=True)
 
 
