@@ -43,7 +43,7 @@ std::vector<Tensors> cut_into_samples(const Graph& graph, const Tensors& batch) 
 void count_magnitudes(const Tensor& tensor, float largest, std::vector<int64_t>& counts) {
   const double bins_per_unit = kBins / static_cast<double>(largest);
   for (const float value : ops::elements<float>(tensor))
-    counts[std::min(static_cast<size_t>(std::abs(value) * bins_per_unit), kBins - 1)] += value != 0;
+    counts[std::min<int64_t>(static_cast<int64_t>(std::abs(value) * bins_per_unit), kBins - 1)] += value != 0;
 }
 
 /// The Kullback-Leibler divergence between the distribution clipped to `kept` bins, and what `levels` steps make of

@@ -284,6 +284,24 @@ TEST(OnnxImport, KeepsTheTypesOfALoopThatNeverRuns) {
   EXPECT_THAT(none.shape(), ElementsAre(0, 2));
 }
 
+TEST(OnnxImport, SpellsOutQuantisedOperators) {
+  Model model({1, 1, 1, 2});
+  model.add_initializer("half", make_scalar(0.5f));
+  model.add_initializer("ten", make_scalar<uint8_t>(10));
+  model.add_initializer("w", make_tensor<int8_t>({2, 1, 1, 1}, {2, -1}));
+  model.add_initializer("w_scale", make_vector(Floats{1, 2}));
+  model.add_initializer("w_zero", make_vector<int8_t>({0, 0}));
+  model.add_initializer("bias", make_vector<int32_t>({2, 3}));
+  add_node(model.graph, "QuantizeLinear", {"x", "half", "ten"}, {"a"});
+  add_node(model.graph, "QLinearConv", {"a", "half", "ten", "w", "w_scale", "w_zero", "half", "ten", "bias"}, {"b"});
+  add_node(model.graph, "QLinearAdd", {"a", "half", "ten", "b", "half", "ten", "half", "ten"}, {"c"})
+      .set_domain("com.microsoft");
+  add_node(model.graph, "DequantizeLinear", {"c", "half", "ten"}, {"y"});
+  EXPECT_EQ(std::ranges::count(model.import().nodes, "Conv", &Node::op), 1);
+  // 3 x + 1, and 3 - x.
+  EXPECT_THAT(model.run({1, 2.5}), ElementsAre(4, 8.5, 2, 0.5));
+}
+
 TEST(OnnxImport, ListsAllUnsupportedOperatorsAtOnce) {
   Model model({1});
   add_node(model.graph, "STFT", {"x"}, {"a"});
