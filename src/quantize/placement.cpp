@@ -45,8 +45,8 @@ class Grouper {
       }
   }
 
-  /// Where two layers' results are added, the later layer takes the sum into its epilogue. The earlier one's result
-  /// goes through memory, and so is worth quantising.
+  /// Where two layers' results are added, one takes the sum into its epilogue. The other's result goes through
+  /// memory, and so is worth quantising: the earlier one's, as no layer then has to wait.
   void add_shortcuts(const std::vector<const Node*>& layers) {
     std::unordered_map<std::string, int> readers = count_readers(graph_);
     std::map<std::string, const Node*> makers;
