@@ -35,11 +35,20 @@ class Grouper {
 
   void add(const std::string& tensor) { leaders_.emplace(tensor, tensor); }
 
-  /// Quantising before elements are moved moves fewer bytes, and lets the layer that made them do it.
-  void spread_backwards() {
+  /// Quantising before elements are moved moves fewer bytes, and lets the layer that made them do it. But a
+  /// floating-point layer may share a kernel with the pooling after it, and then only the pooled result is stored.
+  void spread_backwards(const std::vector<const Node*>& layers) {
+    Names from_float_layers;
+    for (const Node& node : graph_.nodes)
+      if (node.op == "Conv" ? std::ranges::count(layers, &node) == 0
+                            : is_one_of(node, {"Clip", "LeakyRelu", "Relu"}) && node.has_input(0) &&
+                                  from_float_layers.contains(node.inputs[0]))
+        from_float_layers.insert(node.outputs.begin(), node.outputs.end());
+
     for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node)
       for (const std::string& input : moved_inputs(*node)) {
         if (!leaders_.contains(node->outputs[0]) || graph_.constant(input)) continue;
+        if (node->op == "MaxPool" && from_float_layers.contains(input)) continue;
         add(input);
         leaders_[leader(input)] = leader(node->outputs[0]);
       }
@@ -120,7 +129,7 @@ Names non_negative_tensors(const Graph& graph) {
 std::vector<Names> grid_groups(const Graph& graph, const std::vector<const Node*>& layers) {
   Grouper grouper(graph);
   for (const Node* layer : layers) grouper.add(layer->inputs[0]);
-  grouper.spread_backwards();
+  grouper.spread_backwards(layers);
   grouper.add_shortcuts(layers);
   return grouper.groups();
 }

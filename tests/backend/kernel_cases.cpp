@@ -266,6 +266,19 @@ Cases integer_cases() {
       integer_convolution("int8_depthwise", {2, 37, 9, 11}, kSigned, -20, {37, 1, 3, 3}, padded(1, 1, 37)),
       integer_convolution("int8_weights_with_a_zero_point", {1, 24, 6, 5}, kUnsigned, 128, {19, 24, 3, 3}, padded(1),
                           101),
+      {"stem_to_bytes",
+       [=](GraphBuilder& g) {
+         const string x = dequantize(g, g.input({2, 3, 21, 19}, kUnsigned), kUnsigned, 0x1p-4f, 128);
+         auto stem = [&] {
+           return g.add(
+               "Conv",
+               {x, g.constant(random_tensor({40, 3, 3, 3}, 1, 0.6f).cast(DataType::int8).cast(DataType::float32))});
+         };
+         const string plain = quantize(g, stem(), kSigned, 0.25f, 0);
+         return Names{plain,
+                      quantize(g, g.add("MaxPool", {stem()}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}}),
+                               kUnsigned, 0.25f, 0)};
+       }},
       {"int8_residual_block",
        [=](GraphBuilder& g) {
          const string x =

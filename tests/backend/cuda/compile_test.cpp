@@ -25,8 +25,8 @@ class KernelFamilies : public testing::TestWithParam<Target> {
 std::string variety_of(const Step& step, const Tactic& tactic, const std::string& source) {
   const size_t name = source.rfind("#include \"") + 10;
   return fmt::format("{} {} {} {} {}", source.substr(name, source.size() - name - 2),
-                     !step.inputs.empty() && size_of(step.inputs[0].type) == 1, step.anchor.index(), tactic.covers,
-                     tactic.name.find("split") != std::string::npos);
+                     (!step.inputs.empty() && size_of(step.inputs[0].type) == 1) || size_of(step.output().type) == 1,
+                     step.anchor.index(), tactic.covers, tactic.name.find("split") != std::string::npos);
 }
 
 TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {

@@ -67,6 +67,7 @@ struct Patch {
 };
 
 /// kBandsAtOnce bands of 16 pixels, for all of the block's outputs.
+template <class Epilogue>
 inline void convolve(SharedMemory& shared, const StepArguments& step, const float* bias, const Tile& tile,
                      int first_band) {
   const int lane = threadIdx.x % 32, first_output = blockIdx.y * kBlockOutputs;
@@ -116,7 +117,7 @@ inline void convolve(SharedMemory& shared, const StepArguments& step, const floa
       if constexpr (kPools) {
         constexpr unsigned kLowest = 0xFC00FC00;  // minus infinity, twice
         uint4 result{kLowest, kLowest, kLowest, kLowest};
-        if (is_real) result = Epilogue::compute(values, Epilogue::load<8>(step, row, output, count)).words[0];
+        if (is_real) result = Epilogue::compute(values, Epilogue::template load<8>(step, row, output, count)).words[0];
         reinterpret_cast<uint4&>(shared.results[pixel][place]) = result;
       } else if (is_real) {
         Epilogue::finish(step, row, output, count, values);
@@ -164,7 +165,7 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights, PA
     if (index + gridDim.x < tiles) patch.load(step, Tile(index + gridDim.x));
 #pragma unroll 1
     for (int band = threadIdx.x / 32 * kBandsAtOnce; band < kBands; band += kWarps * kBandsAtOnce)
-      convolve(shared, step, weights.bias, tile, band);
+      convolve<Epilogue>(shared, step, weights.bias, tile, band);
     __syncthreads();
     if (kPools) pool(shared, pool_step, tile);
   }
