@@ -72,9 +72,8 @@ def main() -> int:
     share = sum(step["multiply_adds"] for step in steps if step["kind"].startswith("int8 ")) / work
     report = built["quantization"]
     print(f"built in {built['seconds']:.0f} s; error {report['error']:.3f}; the guard kept {report['guarded_layers']}")
-    print(
-        f"top-1 agreement: {agreement:.1%} on {len(confident)} confident crops, {sum(same) / len(same):.1%} on all {len(same)}"
-    )
+    print(f"top-1 agreement on the {len(confident)} confident crops: {agreement:.1%}")
+    print(f"top-1 agreement on all {len(same)}: {sum(same) / len(same):.1%}")
     print(f"multiply-adds in int8: {share:.1%}")
     return 0 if agreement >= LEAST_AGREEMENT and share >= LEAST_INT8_SHARE else 1
 
