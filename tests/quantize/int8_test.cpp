@@ -86,7 +86,8 @@ TEST_P(Int8, KeepsActivationsInBytesBetweenLayers) {
   const std::vector<StepInfo> steps = build(classifier(), calibrated_).create_context().steps();
   EXPECT_EQ(std::ranges::count_if(steps, [](const StepInfo& step) { return step.kind.starts_with("int8 "); }), 7);
   for (const StepInfo& step : std::span(steps).first(steps.size() - 1))
-    if (step.multiply_adds > 0 && !step.name.starts_with("Gemm")) {
+    if ((step.kind.starts_with("int8 ") && !step.name.starts_with("Gemm")) ||
+        step.name.find("MaxPool") != std::string::npos) {
       EXPECT_EQ(size_of(step.output.type), 1) << step.name;
     }
 }
