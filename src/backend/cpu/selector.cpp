@@ -138,11 +138,24 @@ bool Selector::peel_clamp(int& position, Rounding& rounding) const {
   return true;
 }
 
+/// An odd zero point is added after the rounding, or ties would go the other way.
+bool Selector::peel_round(int& position, Rounding& rounding) const {
+  const float shift = rounding.offset;
+  auto is_small_integer = [](float x) { return std::abs(x) < 1024 && x == std::floor(x); };
+  if (terms_[position].function != Function::round || rounding.weight != 1 || !is_small_integer(shift)) return false;
+  position = terms_[position].arguments[0];
+  // The bounds are rounded first, as they may lie on a tie.
+  rounding = {.shift = rounding.shift + shift,
+              .low = std::nearbyint(rounding.low) - shift,
+              .high = std::nearbyint(rounding.high) - shift};
+  return true;
+}
+
 Rounding Selector::peel_rounding(int& position) const {
   Rounding rounding;
   std::tie(rounding.low, rounding.high) = range_of(terms_[position].type);
   position = terms_[position].arguments[0];
-  while (peel_arithmetic(position, rounding) || peel_clamp(position, rounding)) {
+  while (peel_arithmetic(position, rounding) || peel_clamp(position, rounding) || peel_round(position, rounding)) {
   }
   return rounding;
 }

@@ -45,6 +45,7 @@ class Selector {
   Position converted(int position) const;
   bool peel_arithmetic(int& position, Rounding& rounding) const;
   bool peel_clamp(int& position, Rounding& rounding) const;
+  bool peel_round(int& position, Rounding& rounding) const;
   bool peel_addend(QuantizingTail& tail) const;
   /// Moves `position` from a `saturate` back past all that one Rounding can do.
   Rounding peel_rounding(int& position) const;

@@ -34,8 +34,7 @@ KernelCase expansion(const std::string& name, const Shape& input, const Shape& w
           }};
 }
 
-/// Quantises and dequantises. Scales are powers of two, so the results must equal the reference's, ties and all,
-/// provided that the zero point is even wherever there are ties: lowering adds it before it rounds.
+/// Quantises and dequantises. Scales are powers of two, so the results must equal the reference's, ties and all.
 std::string on_grid(GraphBuilder& g, const std::string& x, DataType type, float scale, int zero_point,
                     bool as_integers = false) {
   const std::string step = g.scalar(scale), zero = g.constant(make_scalar(zero_point).cast(type));
@@ -51,13 +50,13 @@ Names chains_of_roundings(GraphBuilder& g) {
   auto x = [&] { return bytes(kSigned, {7, 83}); };
   auto clipped = [&](const std::string& y) { return g.add("Clip", {y, g.scalar(-3.25f), g.scalar(6)}); };
   auto sum = [&](const std::string& a, const std::string& b) { return g.add("Add", {a, b}); };
-  return {on_grid(g, clipped(on_grid(g, x(), kUnsigned, 0.5f, 20)), kSigned, 1, -6, true),
+  return {on_grid(g, clipped(on_grid(g, x(), kUnsigned, 0.5f, 20)), kSigned, 1, -5, true),
           on_grid(g, on_grid(g, x(), kSigned, 0.5f, 0), kUnsigned, 0.5f, 128, true),
           on_grid(g, on_grid(g, x(), kSigned, 0.5f, 0), kUnsigned, 0.5f, 127, true),
-          on_grid(g, clipped(sum(on_grid(g, x(), kSigned, 1, 4), bytes(kUnsigned, {7, 83}))), kUnsigned, 0.5f, 8, true),
+          on_grid(g, clipped(sum(on_grid(g, x(), kSigned, 1, 3), bytes(kUnsigned, {7, 83}))), kUnsigned, 0.5f, 7, true),
           on_grid(g, sum(clipped(x()), bytes(kSigned, {7, 1})), kSigned, 0.5f, 0, true),
           on_grid(g, g.add("Mul", {clipped(x()), g.scalar(-2)}), kSigned, 1, 2, true),
-          g.add("Abs", {on_grid(g, on_grid(g, on_grid(g, x(), kUnsigned, 0.5f, 4), kSigned, 1, 0), kSigned, 2, 2)})};
+          g.add("Abs", {on_grid(g, on_grid(g, on_grid(g, x(), kUnsigned, 0.5f, 4), kSigned, 1, 0), kSigned, 2, 1)})};
 }
 
 /// Those of every backend, then those that reach the branches and limits of this one's kernels.

@@ -17,10 +17,10 @@ HWY_INLINE Vector load_bytes(const uint8_t* from, int32_t sign, Count count) {
 /// Adding this rounds a small number to an integer, and leaves that in the low bits.
 constexpr float kRounder = 0x1.8p23f;
 
-/// Rounds values that are within the range of a byte, signed or not.
+/// Stores round(value) + shift, which must be within the range of a byte, signed or not.
 template <class Count>
-HWY_INLINE void store_bytes(Vector value, uint8_t* to, Count count) {
-  const auto bytes = hn::TruncateTo(kBytes, hn::BitCast(kWords, value + splat(kRounder)));
+HWY_INLINE void store_bytes(Vector value, float shift, uint8_t* to, Count count) {
+  const auto bytes = hn::TruncateTo(kBytes, hn::BitCast(kWords, value + splat(kRounder) + splat(shift)));
   if constexpr (std::is_same_v<Count, Whole>) return hn::StoreU(bytes, kBytes, to);
   uint8_t lanes[kLanes];
   hn::StoreU(bytes, kBytes, lanes);
@@ -39,17 +39,17 @@ template <bool kRoundsTwice, bool kAdds>
 void quantize_rows(const Quantization& q, Rows x, ByteRows addend, int64_t rows, int64_t columns, uint8_t* out,
                    int64_t out_pitch) {
   const Rounding first = q.first.value_or(Rounding()), last = q.last;
-  const Vector addend_weight = splat(q.addend_weight), rounder = splat(kRounder);
+  const Vector addend_weight = splat(q.addend_weight);
   for (int64_t row = 0; row < rows; ++row)
     each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
       Vector value = load(x.data + row * x.pitch + column, count), offset = splat(last.offset);
       if constexpr (kRoundsTwice)
-        value = clamp(hn::MulAdd(value, splat(first.weight), splat(first.offset)), first.low, first.high) + rounder -
-                rounder;
+        value = clamp(hn::MulAdd(value, splat(first.weight), splat(first.offset)), first.low, first.high) +
+                splat(kRounder) - splat(kRounder - first.shift);
       if constexpr (kAdds)
         offset = hn::MulAdd(load_bytes(addend.data + row * addend.pitch + column, addend.sign, count), addend_weight,
                             offset);
-      store_bytes(clamp(hn::MulAdd(value, splat(last.weight), offset), last.low, last.high),
+      store_bytes(clamp(hn::MulAdd(value, splat(last.weight), offset), last.low, last.high), last.shift,
                   out + row * out_pitch + column, count);
     });
 }

@@ -32,9 +32,9 @@ struct ByteRows {
   int32_t sign = 0;
 };
 
-/// round(clamp(x * weight + offset))
+/// round(clamp(x * weight + offset)) + shift
 struct Rounding {
-  float weight = 1, offset = 0;
+  float weight = 1, offset = 0, shift = 0;
   float low = -kInfinity, high = kInfinity;
 };
 
