@@ -55,7 +55,7 @@ void offer_attention(Offers& offers) {
       const int64_t tile_cycles = 200 + tile_keys * (depth + value_depth) * (2 + 4 / warps) / 16;
       const int64_t warps_per_scheduler = ceil_div(ceil_div(blocks, offers.target().multiprocessors) * warps, 4);
       offers.add({fmt::format("attention {}x{}", warps * 16, tile_keys),
-                  static_cast<double>(2500 + key_tiles * tile_cycles * (1 + warps_per_scheduler) / 2), source,
+                  2500 + static_cast<double>(key_tiles * tile_cycles * (1 + warps_per_scheduler)) / 2, source,
                   prepare});
     }
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <span>
 
@@ -15,7 +14,6 @@ const Step* Offers::sole_reader() const {
 
 bool Offers::walks_backwards(const Step& last) const {
   bool backwards = false;
-  if (std::getenv("INGOT_FORWARD")) return false;
   for (const Step* step = &last; !step->inputs.empty() || !step->operands.empty();) {
     const StorageId read = (step->inputs.empty() ? step->operands : step->inputs).front().storage;
     if (read < 0 || schedule_.storage[read].kind != Storage::Kind::activation ||
@@ -32,9 +30,9 @@ void Offers::add(Offer offer) {
 }
 
 std::vector<Tactic> Offers::take() {
-  // Each timed tactic costs a fifth of a second of a core to compile.
-  const size_t kMostTimed = std::getenv("INGOT_TIMED") ? atoi(std::getenv("INGOT_TIMED")) : 9;
-  const double kMostBehind = std::getenv("INGOT_TIMED") ? 4 : 2;
+  // Each timed tactic costs a third of a second of a core to compile.
+  constexpr size_t kMostTimed = 9;
+  constexpr double kMostBehind = 2;
 
   // A tactic that covers two steps saves a launch and a round trip through memory, so it is the better guess.
   auto rank = [](const Offer& offer) { return std::pair(-static_cast<int>(offer.covers), offer.estimate); };
