@@ -21,6 +21,7 @@ set(INGOT_COMMON_HEADERS <algorithm> <array> <atomic> <cmath> <filesystem> <func
 
 add_subdirectory(src)
 add_subdirectory(apps)
+add_subdirectory(compat/tensorrt)
 add_subdirectory(examples)
 
 if(INGOT_BUILD_TESTS)

@@ -10,7 +10,7 @@ files = $(shell { git ls-files --cached --others --exclude-standard || find * -t
 .NOTPARALLEL:
 
 all: packages build/build.ninja
-	cmake --build build -j $(JOBS) --target ingot_command
+	cmake --build build -j $(JOBS) --target ingot_command trtexec
 
 test: venv build/build.ninja
 	cmake --build build -j $(JOBS)
@@ -23,7 +23,7 @@ demo: all
 lint: build/build.ninja
 	@scripts/install-system-packages.sh lint
 	@scripts/install-python-packages.sh test demo lint
-	@echo clang-format; clang-format-19 --dry-run --Werror $(call files,\.(h|cpp|cuh)$$)
+	@echo clang-format; clang-format-19 --dry-run --Werror $(call files,\.(h|cpp|cu|cuh)$$)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy $(filter-out tests/%,$(call files,\.py$$))
@@ -36,7 +36,7 @@ lint: build/build.ninja
 format:
 	@scripts/install-system-packages.sh lint
 	@scripts/install-python-packages.sh lint
-	@clang-format-19 -i $(call files,\.(h|cpp|cuh)$$)
+	@clang-format-19 -i $(call files,\.(h|cpp|cu|cuh)$$)
 	$(PYTHON) -m ruff format
 
 clean:

@@ -26,3 +26,5 @@ gtest_discover_tests(ingot_vision_tests DISCOVERY_MODE PRE_TEST)
 set(INGOT_TEST_PYTHON ${PROJECT_SOURCE_DIR}/build/venv/bin/python CACHE FILEPATH "The Python that `make test` sets up")
 add_test(NAME command COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/apps)
 set_tests_properties(command PROPERTIES ENVIRONMENT INGOT_COMMAND=$<TARGET_FILE:ingot_command>)
+
+add_subdirectory(tensorrt)

@@ -9,5 +9,6 @@
 #include "ingot/int8.h"
 #include "ingot/log.h"
 #include "ingot/model_file.h"
+#include "ingot/network.h"
 #include "ingot/options.h"
 #include "ingot/tensor.h"

@@ -1,0 +1,191 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "plugins.h"
+#include "support.h"
+
+namespace ingot::trt {
+
+class Definition;
+using Settings = nv::detail::LayerSettings;
+
+/// A tensor of a network that is being defined.
+struct Value final : nv::ITensor {
+  Value(Definition& network, std::string name) : network(network), name(std::move(name)) {}
+
+  void setName(const char* text) noexcept override { name = text_of(text); }
+  const char* getName() const noexcept override { return name.c_str(); }
+  void setDimensions(nv::Dims dims) noexcept override;
+  nv::Dims getDimensions() const noexcept override;
+  void setType(nv::DataType type) noexcept override;
+  nv::DataType getType() const noexcept override;
+  bool isNetworkInput() const noexcept override { return input.has_value(); }
+  bool isNetworkOutput() const noexcept override;
+  void setAllowedFormats(nv::TensorFormats allowed) noexcept override { formats = allowed; }
+  nv::TensorFormats getAllowedFormats() const noexcept override { return formats; }
+  bool setDynamicRange(float min, float max) noexcept override;
+  bool dynamicRangeIsSet() const noexcept override { return range.has_value(); }
+  void resetDynamicRange() noexcept override { range.reset(); }
+  float getDynamicRangeMin() const noexcept override { return range ? range->first : 0; }
+  float getDynamicRangeMax() const noexcept override { return range ? range->second : 0; }
+
+  Definition& network;
+  std::string name;
+  /// It is one of these three. An input's shape has no implicit batch.
+  Node* maker = nullptr;
+  std::optional<TensorType> input;
+  Tensor constant;
+
+  std::optional<DataType> binding_type;
+  nv::TensorFormats formats = 1;
+  std::optional<std::pair<float, float>> range;
+};
+
+/// A layer of a network that is being defined.
+struct Node {
+  /// A layer of a parsed model. It is passed on as it is, unless its settings are changed.
+  struct Origin {
+    std::shared_ptr<const Network> model;
+    size_t index = 0;
+    /// Whether the settings say all that the layer does, and so can stand in for it.
+    bool is_described = false;
+    bool is_edited = false;
+    /// How many of the last inputs are weights, which the settings show instead.
+    size_t hidden_inputs = 0;
+
+    const Layer& layer() const { return model->layer(index); }
+  };
+
+  Node(Definition& network, nv::LayerType type);
+
+  Definition& network;
+  nv::LayerType type;
+  std::unique_ptr<nv::ILayer> facade;
+  std::string name;
+  /// Null for one that is left out.
+  std::vector<Value*> inputs, outputs;
+  Settings settings;
+  std::optional<Origin> origin;
+  std::shared_ptr<nv::IPluginV2> plugin;
+  std::optional<nv::DataType> precision;
+  std::map<int32_t, nv::DataType> output_types;
+
+  size_t visible_inputs() const { return inputs.size() - (origin ? origin->hidden_inputs : 0); }
+};
+
+/// Writes a definition as an Ingot network, each layer after those that it reads.
+class Translation {
+ public:
+  /// A draft answers questions about shapes: its implicit batch is 1, and it does not copy weights.
+  Translation(Definition& definition, std::optional<int32_t> max_batch);
+
+  bool is_draft() const { return !max_batch; }
+  bool is_writing() const { return begun_.size() > written_.size(); }
+  /// Writes what the tensor needs, and gives its name.
+  std::string name_of(const Value& value);
+  /// The name of a tensor that was written, else null.
+  const std::string* find(const Value& value) const { return names_.contains(&value) ? &names_.at(&value) : nullptr; }
+  void write(const Node& node);
+  /// Takes back the layer and those written after it.
+  void retract(const Node& node);
+  /// Writes all that the outputs need, and converts them to their bindings' types.
+  void finish();
+  /// Whether a tensor that was written depends on an input.
+  bool varies(const Value& value) const { return value.input || varying_.contains(value.maker); }
+  std::string fresh_name(const std::string& stem);
+  std::string cast(const std::string& tensor, DataType type, std::string result = "");
+
+  Definition& definition;
+  const std::optional<int32_t> max_batch;
+  Network network;
+  /// What an engine needs to make instances of its plugins, whether or not they have creators.
+  std::vector<std::shared_ptr<nv::IPluginV2>> plugins;
+
+ private:
+  std::string choose_name(const Value& value);
+  void write_input(const Value& value);
+
+  struct Written {
+    const Node* node;
+    size_t first_layer;
+  };
+  std::vector<Written> written_;
+  std::unordered_set<const Node*> begun_, varying_;
+  std::unordered_map<const Value*, std::string> names_, retired_;
+  std::unordered_map<std::string, int> uses_;
+};
+
+class Definition final : public nv::INetworkDefinition {
+ public:
+  Definition(nv::ILogger* logger, bool is_implicit) : logger(logger), is_implicit(is_implicit) {}
+
+  nv::ITensor* addInput(const char* name, nv::DataType type, nv::Dims dims) noexcept override;
+  void markOutput(nv::ITensor& tensor) noexcept override;
+  void unmarkOutput(nv::ITensor& tensor) noexcept override { std::erase(outputs, &tensor); }
+  int32_t getNbInputs() const noexcept override { return static_cast<int32_t>(inputs.size()); }
+  nv::ITensor* getInput(int32_t index) const noexcept override;
+  int32_t getNbOutputs() const noexcept override { return static_cast<int32_t>(outputs.size()); }
+  nv::ITensor* getOutput(int32_t index) const noexcept override;
+  int32_t getNbLayers() const noexcept override { return static_cast<int32_t>(nodes.size()); }
+  nv::ILayer* getLayer(int32_t index) const noexcept override;
+  void setName(const char* text) noexcept override { name = text_of(text); }
+  const char* getName() const noexcept override { return name.c_str(); }
+  bool hasImplicitBatchDimension() const noexcept override { return is_implicit; }
+
+  /// Throws if the tensor is null or another network's.
+  Value& own(nv::ITensor* tensor);
+  Value& add_input(const std::string& name, const TensorType& type);
+  Node& add_node(nv::LayerType type, std::vector<Value*> inputs, const Settings& settings, size_t output_count);
+  /// With the implicit batch, as 1.
+  TensorType type_of(const Value& value);
+  /// The type that a program sees.
+  DataType binding_type_of(const Value& value);
+  void changed(const Node& node);
+  /// For a change that any layer may depend on.
+  void changed() { draft_.reset(); }
+
+  nv::ILogger* logger;
+  bool is_implicit;
+  std::string name = "Unnamed Network 0";
+  std::deque<Value> values;
+  std::deque<Node> nodes;
+  std::vector<Value*> inputs, outputs;
+  /// Tells a parser whether the network still exists.
+  const std::shared_ptr<int> lifetime = std::make_shared<int>();
+
+ private:
+  std::unique_ptr<Translation> draft_;
+  size_t drafted_ = 0;
+};
+
+/// Appends the Ingot layers that do what the node's settings say.
+void write_layer(Translation& out, const Node& node, const std::vector<std::string>& inputs,
+                 const std::vector<std::string>& outputs);
+
+/// Adds a parsed model's inputs, constants and layers, and gives its tensors by name.
+std::map<std::string, Value*> add_model(Definition& network, const std::shared_ptr<const Network>& model);
+
+/// With the default alpha and beta.
+Settings activation_settings(nv::ActivationType type);
+
+/// ONNX's number for the type, as Cast takes it.
+int64_t cast_code(DataType type);
+
+// The operators that do what each enumerator says; empty where it takes more than one.
+inline constexpr std::string_view kActivations[] = {
+    "Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu", "Selu", "Softsign", "", "", "HardSigmoid", "", "ThresholdedRelu"};
+inline constexpr std::string_view kElementWise[] = {"Add", "Mul", "Max", "Min", "Sub",   "Div",     "Pow",
+                                                    "",    "And", "Or",  "Xor", "Equal", "Greater", "Less"};
+inline constexpr std::string_view kUnary[] = {
+    "Exp",  "Log",   "Sqrt",  "Reciprocal", "Abs",  "Neg",   "Sin", "Cos", "Tan",  "Sinh",  "Cosh",  "Asin", "Acos",
+    "Atan", "Asinh", "Acosh", "Atanh",      "Ceil", "Floor", "Erf", "Not", "Sign", "Round", "IsInf", "IsNaN"};
+inline constexpr std::string_view kReductions[] = {"ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceMean"};
+
+}  // namespace ingot::trt

@@ -1,0 +1,154 @@
+// Shows an imported model as layers that a program can walk, and edit where their settings say all they do.
+#include <algorithm>
+
+#include "definition.h"
+
+namespace ingot::trt {
+namespace {
+
+using enum nv::LayerType;
+
+struct Description {
+  nv::LayerType type = kPLUGIN;
+  Settings settings;
+  bool is_complete = false;
+  size_t hidden_inputs = 0;
+};
+
+template <class T>
+T attribute_of(const Layer& layer, std::string_view name, const T& fallback) {
+  const auto found = layer.attributes.find(name);
+  const T* value = found == layer.attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  return value ? *value : fallback;
+}
+
+template <size_t N>
+std::optional<int32_t> position_in(const std::string_view (&names)[N], std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  return found == std::end(names) ? std::nullopt : std::optional<int32_t>(found - names);
+}
+
+Settings window_of(const Layer& layer, const Shape& size) {
+  using enum nv::PaddingMode;
+  const Shape ones(size.size(), 1), pads = attribute_of(layer, "pads", Shape(2 * size.size()));
+  const auto automatic = attribute_of<std::string>(layer, "auto_pad", "");
+  return {.size = dims_of(size),
+          .stride = dims_of(attribute_of(layer, "strides", ones)),
+          .dilation = dims_of(attribute_of(layer, "dilations", ones)),
+          .pre_padding = dims_of({pads.begin(), pads.begin() + std::ssize(pads) / 2}),
+          .post_padding = dims_of(pads, pads.size() / 2),
+          .padding_mode = automatic == "SAME_UPPER"                      ? kSAME_UPPER
+                          : automatic == "SAME_LOWER"                    ? kSAME_LOWER
+                          : attribute_of<int64_t>(layer, "ceil_mode", 0) ? kEXPLICIT_ROUND_UP
+                                                                         : kEXPLICIT_ROUND_DOWN};
+}
+
+Description describe_convolution(const Layer& layer, const Tensors& constants) {
+  const bool is_transposed = layer.op == "ConvTranspose";
+  Description found{is_transposed ? kDECONVOLUTION : kCONVOLUTION,
+                    window_of(layer, attribute_of(layer, "kernel_shape", Shape()))};
+  const auto weights = [&](size_t input) {
+    const auto value = input < layer.inputs.size() ? constants.find(layer.inputs[input]) : constants.end();
+    return value != constants.end() && value->second.type() == DataType::float32 ? value->second : Tensor();
+  };
+  const Tensor kernel = weights(1), bias = weights(2);
+  if (kernel.shape().size() < 3 || (layer.inputs.size() > 2 && !bias)) return found;
+  Settings& settings = found.settings = window_of(layer, {kernel.shape().begin() + 2, kernel.shape().end()});
+  settings.groups = static_cast<int32_t>(attribute_of<int64_t>(layer, "group", 1));
+  settings.count = static_cast<int32_t>(is_transposed ? kernel.shape()[1] * settings.groups : kernel.shape()[0]);
+  settings.weights = {nv::DataType::kFLOAT, kernel.data(), kernel.size()};
+  if (bias) settings.shift = {nv::DataType::kFLOAT, bias.data(), bias.size()};
+  found.hidden_inputs = layer.inputs.size() - 1;
+  found.is_complete = !layer.attributes.contains("output_padding") && !layer.attributes.contains("output_shape");
+  return found;
+}
+
+Description describe(const Layer& layer, const Tensors& constants, int32_t batch) {
+  const std::string& op = layer.op;
+  const auto axis = static_cast<int32_t>(attribute_of<int64_t>(layer, "axis", -1));
+  if (op == "Conv" || op == "ConvTranspose") return describe_convolution(layer, constants);
+  if (op == "MaxPool" || op == "AveragePool") {
+    Settings settings = window_of(layer, attribute_of(layer, "kernel_shape", Shape()));
+    settings.operation = op == "AveragePool";
+    settings.excludes_padding = attribute_of<int64_t>(layer, "count_include_pad", 0) == 0;
+    return {kPOOLING, settings, layer.outputs.size() == 1 && element_count(shape_of(settings.dilation)) == 1};
+  }
+  if (const auto found = position_in(kActivations, op)) {
+    Settings settings = activation_settings(static_cast<nv::ActivationType>(*found));
+    settings.alpha = attribute_of(layer, "alpha", settings.alpha);
+    settings.beta = attribute_of(layer, op == "Selu" ? "gamma" : "beta", settings.beta);
+    return {kACTIVATION, settings, true};
+  }
+  if (const auto found = position_in(kElementWise, op))
+    return {kELEMENTWISE, {.operation = *found}, layer.inputs.size() == 2};
+  if (const auto found = position_in(kUnary, op)) return {kUNARY, {.operation = *found}, layer.attributes.empty()};
+  if (const auto found = position_in(kReductions, op)) return {kREDUCE, {.operation = *found}};
+  if (op == "Concat") return {kCONCATENATION, {.axis = axis < 0 ? axis : axis - batch}, axis < 0 || axis >= batch};
+  if (op == "Softmax") return {kSOFTMAX, {.axes = axis >= batch && axis < 32 ? 1U << (axis - batch) : 0}, true};
+  if (op == "Identity") return {kIDENTITY, {}, true};
+
+  constexpr std::pair<std::string_view, nv::LayerType> kOthers[] = {{"Gemm", kMATRIX_MULTIPLY},
+                                                                    {"MatMul", kMATRIX_MULTIPLY},
+                                                                    {"BatchNormalization", kSCALE},
+                                                                    {"LRN", kLRN},
+                                                                    {"Reshape", kSHUFFLE},
+                                                                    {"Transpose", kSHUFFLE},
+                                                                    {"Flatten", kSHUFFLE},
+                                                                    {"Squeeze", kSHUFFLE},
+                                                                    {"Unsqueeze", kSHUFFLE},
+                                                                    {"Slice", kSLICE},
+                                                                    {"Split", kSLICE},
+                                                                    {"Pad", kPADDING},
+                                                                    {"Gather", kGATHER},
+                                                                    {"TopK", kTOPK},
+                                                                    {"Shape", kSHAPE},
+                                                                    {"PRelu", kPARAMETRIC_RELU},
+                                                                    {"Resize", kRESIZE},
+                                                                    {"Where", kSELECT},
+                                                                    {"Cast", kCAST},
+                                                                    {"OneHot", kONE_HOT},
+                                                                    {"GridSample", kGRID_SAMPLE},
+                                                                    {"GlobalAveragePool", kREDUCE}};
+  for (const auto& [name, type] : kOthers)
+    if (name == op) return {type};
+  return {};
+}
+
+/// A Caffe input's declared sizes are fixed here, and with an implicit batch the first of them goes.
+TensorType input_type(const Network::Input& input, bool is_implicit) {
+  Shape shape = input.default_shape.empty() ? input.shape : input.default_shape;
+  if (is_implicit && !shape.empty()) shape.erase(shape.begin());
+  return {input.type, shape};
+}
+
+}  // namespace
+
+std::map<std::string, Value*> add_model(Definition& network, const std::shared_ptr<const Network>& model) {
+  network.changed();
+  std::map<std::string, Value*> tensors;
+  for (const Network::Input& input : model->inputs())
+    tensors[input.name] = &network.add_input(input.name, input_type(input, network.is_implicit));
+  for (const auto& [name, value] : model->constants())
+    (tensors[name] = &network.values.emplace_back(network, name))->constant = value;
+
+  for (size_t index = 0; index < model->layer_count(); ++index) {
+    const Layer& layer = model->layer(index);
+    const Plugin plugin = Network::supports(layer.op) ? nullptr : create_plugin_for(layer);
+    const Description found = plugin ? Description{kPLUGIN_V2, {.plugin = plugin.get()}}
+                                     : describe(layer, model->constants(), network.is_implicit);
+    std::vector<Value*> inputs;
+    for (const std::string& name : layer.inputs) inputs.push_back(name.empty() ? nullptr : tensors.at(name));
+    Node& node = network.add_node(found.type, std::move(inputs), found.settings, layer.outputs.size());
+    if (!layer.name.empty()) node.name = layer.name;
+    node.plugin = plugin;
+    if (!plugin) node.origin = {model, index, found.is_complete, false, found.hidden_inputs};
+    for (size_t i = 0; i < layer.outputs.size(); ++i) {
+      if (layer.outputs[i].empty()) continue;
+      node.outputs[i]->name = layer.outputs[i];
+      tensors[layer.outputs[i]] = node.outputs[i];
+    }
+  }
+  return tensors;
+}
+
+}  // namespace ingot::trt

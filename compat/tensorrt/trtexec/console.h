@@ -1,0 +1,69 @@
+#pragma once
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+#include "NvInfer.h"
+
+namespace trtexec {
+
+using Severity = nvinfer1::ILogger::Severity;
+
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... arguments) {
+  throw std::runtime_error(fmt::vformat(format, fmt::make_format_args(arguments...)));
+}
+
+/// Scripts count the fields of these lines, so the prefix is fixed.
+inline void print_line(Severity severity, std::string_view text) {
+  const std::time_t now = std::time(nullptr);
+  char stamp[32];
+  std::strftime(stamp, sizeof stamp, "%m/%d/%Y-%H:%M:%S", std::localtime(&now));
+  FILE* stream = severity <= Severity::kWARNING ? stderr : stdout;
+  std::fputs(fmt::format("[{}] [{}] {}\n", stamp, "FEWIV"[static_cast<int>(severity)], text).c_str(), stream);
+  std::fflush(stream);
+}
+
+template <class... Args>
+void info(fmt::format_string<Args...> format, Args&&... arguments) {
+  print_line(Severity::kINFO, fmt::vformat(format, fmt::make_format_args(arguments...)));
+}
+
+struct Logger final : nvinfer1::ILogger {
+  void log(Severity severity, const char* message) override {
+    if (severity < Severity::kVERBOSE || is_verbose) print_line(severity, fmt::format("[TRT] {}", message));
+  }
+  bool is_verbose = false;
+};
+
+inline std::string read_file(const std::string& path) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) fail("Cannot read '{}': {}", path, std::generic_category().message(errno));
+  std::ostringstream bytes;
+  bytes << file.rdbuf();
+  return std::move(bytes).str();
+}
+
+/// A regular file appears whole or not at all.
+inline void write_file(const std::string& path, std::string_view bytes) {
+  const auto status = std::filesystem::symlink_status(path);
+  const bool is_replaced = !std::filesystem::exists(status) || std::filesystem::is_regular_file(status);
+  const std::string draft = is_replaced ? fmt::format("{}.{}.part", path, getpid()) : path;
+  std::ofstream file(draft, std::ios::binary);
+  file << bytes;
+  file.close();
+  if (file && (!is_replaced || std::rename(draft.c_str(), path.c_str()) == 0)) return;
+  const std::string reason = std::generic_category().message(errno);
+  if (is_replaced) std::remove(draft.c_str());
+  fail("Cannot write '{}': {}", path, reason);
+}
+
+}  // namespace trtexec

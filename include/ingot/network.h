@@ -1,0 +1,75 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingot/layer.h"
+#include "ingot/options.h"
+
+namespace ingot {
+
+/// A model to define or edit in code, and then give to `Engine::build`. Tensors are known by name, and each layer
+/// comes after those that it reads. One thread may use it at a time.
+class INGOT_API Network {
+ public:
+  struct Input {
+    std::string name;
+    DataType type = DataType::float32;
+    /// With `kFree` for each size that may change between runs.
+    Shape shape;
+    /// Empty, or the shape to build for if `Options` gives none.
+    Shape default_shape;
+  };
+
+  Network();
+  Network(Network&&) noexcept;
+  Network& operator=(Network&&) noexcept;
+  ~Network();
+
+  /// Reads an ONNX file or a prototxt. Of the options it heeds `weights`, `random_weights` and `outputs`.
+  static Network open(const std::filesystem::path& model, const Options& options = {});
+  /// External data is looked for in `folder`.
+  static Network from_onnx(std::string_view bytes, const std::filesystem::path& folder = ".");
+  /// Without a caffemodel the weights are random. `inner_product_4d` makes that layer give NxCx1x1 instead of NxC.
+  static Network from_caffe(std::string_view prototxt, std::optional<std::string_view> caffemodel,
+                            bool inner_product_4d = false);
+  /// Whether `op` is built in or a registered custom layer.
+  static bool supports(const std::string& op);
+
+  // Each of these three gives the name of the new tensor, and makes one up where it gets none.
+  std::string add_input(Input input);
+  /// The elements are shared with `value`, also by the engines that are built.
+  std::string add_constant(const Tensor& value, const std::string& name = "");
+  std::string add(const std::string& op, std::vector<std::string> inputs, Attributes attributes = {});
+
+  /// Appends a layer with a name, or with any number of outputs.
+  void add_layer(Layer layer);
+  /// Appends `layer` with the subgraphs (the branches of If, the body of Loop) that layer `index` of `source` has.
+  void add_layer(Layer layer, const Network& source, size_t index);
+  /// Replaces a layer, keeping its subgraphs. Whether the layers still fit together is checked by the build.
+  void set_layer(size_t index, Layer layer);
+  /// Removes the layers from `count` on.
+  void truncate(size_t count);
+  void set_outputs(std::vector<std::string> tensors);
+
+  std::vector<Input> inputs() const;
+  const std::vector<std::string>& outputs() const;
+  const Tensors& constants() const;
+  size_t layer_count() const;
+  /// The reference lasts until the network changes.
+  const Layer& layer(size_t index) const;
+
+  /// A size is `kFree` if it depends on a free size or on the data. Throws if a layer does not suit its inputs.
+  TensorType type_of(const std::string& tensor) const;
+
+ private:
+  friend class Engine;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ingot

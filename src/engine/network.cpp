@@ -1,0 +1,251 @@
+#include "ingot/network.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/files.h"
+#include "core/shape.h"
+#include "engine/engine_state.h"
+#include "engine/model_file.h"
+#include "import/caffe/import.h"
+#include "import/onnx/import.h"
+#include "lower/free_shapes.h"
+
+namespace ingot {
+
+struct Network::State {
+  struct Entry {
+    /// Its node; none for an input or a constant.
+    std::optional<size_t> maker;
+    /// Whether its values are known only in a run, so that shape rules can use nothing but its shape.
+    bool varies = false;
+    std::optional<TensorType> type;
+  };
+
+  Graph graph;
+  std::unordered_map<std::string, Entry> tensors;
+  size_t names_made = 0;
+
+  std::string fresh_name(const std::string& stem) {
+    std::string name = stem;
+    while (tensors.contains(name)) name = fmt::format("{}#{}", stem, ++names_made);
+    return name;
+  }
+
+  void define(const std::string& name, Entry entry) {
+    if (!tensors.emplace(name, std::move(entry)).second) fail("tensor '{}' is defined twice", name);
+  }
+
+  const Entry& find(const std::string& name) const {
+    const auto found = tensors.find(name);
+    if (found == tensors.end()) fail("there is no tensor '{}'", name);
+    return found->second;
+  }
+
+  Node& node(size_t index) {
+    if (index >= graph.nodes.size()) fail("there is no layer {}; the network has {}", index, graph.nodes.size());
+    return graph.nodes[index];
+  }
+
+  void define_outputs(size_t index) {
+    const Node& node = graph.nodes[index];
+    const auto varies = [&](const std::string& name) { return tensors.contains(name) && tensors[name].varies; };
+    const Entry entry{index,
+                      node.op != "Shape" && node.op != "Size" && std::ranges::any_of(tensors_read(node), varies)};
+    for (const std::string& name : node.outputs)
+      if (!name.empty()) tensors[name] = entry;
+  }
+
+  void forget_outputs(size_t first) {
+    for (size_t i = first; i < graph.nodes.size(); ++i)
+      for (const std::string& name : graph.nodes[i].outputs) tensors.erase(name);
+  }
+
+  void check_new_outputs(const Layer& layer, const std::vector<std::string>& replaced = {}) const {
+    for (const std::string& name : layer.outputs)
+      if (!name.empty() && std::ranges::count(layer.outputs, name) + tensors.count(name) >
+                               1 + static_cast<size_t>(std::ranges::count(replaced, name)))
+        fail("tensor '{}' is defined twice", name);
+  }
+
+  void append(Node node) {
+    concerning(node.title(), [&] {
+      for (const std::string& name : tensors_read(node)) find(name);
+      check_new_outputs(node);
+    });
+    graph.nodes.push_back(std::move(node));
+    define_outputs(graph.nodes.size() - 1);
+  }
+
+  void adopt(Graph imported) {
+    graph = std::move(imported);
+    for (const GraphInput& input : graph.inputs) define(input.name, {{}, true, TensorType{input.type, input.shape}});
+    for (const auto& [name, value] : graph.constants)
+      define(name, {{}, false, TensorType{value.type(), value.shape()}});
+    for (size_t i = 0; i < graph.nodes.size(); ++i) define_outputs(i);
+  }
+
+  /// The part of the graph that decides the types of `wanted`. It starts at tensors whose fixed shapes are already
+  /// known, so asking after every new layer does not go over the whole network each time.
+  Graph deciding_part(std::vector<std::string> wanted) const {
+    Graph part;
+    std::set<size_t> nodes;
+    std::unordered_set<std::string> seen;
+    std::vector<std::string> starts;
+    while (!wanted.empty()) {
+      const std::string name = std::move(wanted.back());
+      wanted.pop_back();
+      if (!seen.insert(name).second) continue;
+      const Entry& entry = find(name);
+      if (const Tensor* value = graph.constant(name)) {
+        part.constants[name] = *value;
+      } else if (!entry.maker) {
+        part.inputs.push_back(*std::ranges::find(graph.inputs, name, &GraphInput::name));
+      } else if (entry.varies && entry.type && !has_free_size(entry.type->shape)) {
+        part.inputs.push_back({name, entry.type->type, entry.type->shape});
+      } else if (nodes.insert(*entry.maker).second) {
+        std::ranges::move(tensors_read(graph.nodes[*entry.maker]), std::back_inserter(wanted));
+      }
+    }
+    for (const size_t index : nodes) part.nodes.push_back(graph.nodes[index]);
+    return part;
+  }
+
+  void infer(std::vector<std::string> wanted) {
+    const Graph part = deciding_part(std::move(wanted));
+    check_operators(part);
+    for (auto& [name, type] : infer_free_shapes(part, part.inputs))
+      if (const auto found = tensors.find(name); found != tensors.end() && !found->second.type)
+        found->second.type = std::move(type);
+  }
+};
+
+Network::Network() : state_(std::make_unique<State>()) {}
+Network::Network(Network&&) noexcept = default;
+Network& Network::operator=(Network&&) noexcept = default;
+Network::~Network() = default;
+
+Network Network::open(const std::filesystem::path& model, const Options& options) {
+  const Bytes bytes = read_file(model);
+  Network network;
+  concerning(model.string(), [&] {
+    Graph graph = import_model(model, bytes.view, options);
+    select_outputs(graph, options.outputs);
+    network.state_->adopt(std::move(graph));
+  });
+  return network;
+}
+
+Network Network::from_onnx(std::string_view bytes, const std::filesystem::path& folder) {
+  if (identify_model(bytes) != ModelFormat::onnx) fail("this is a Caffe model or a plan, not ONNX");
+  Network network;
+  network.state_->adopt(import_onnx(bytes, folder));
+  return network;
+}
+
+Network Network::from_caffe(std::string_view prototxt, std::optional<std::string_view> caffemodel,
+                            bool inner_product_4d) {
+  if (concerning("the prototxt", [&] { return identify_model(prototxt); }) != ModelFormat::prototxt)
+    fail("what was given as the prototxt is a caffemodel, an ONNX model or a plan");
+  if (caffemodel &&
+      concerning("the caffemodel", [&] { return identify_model(*caffemodel); }) != ModelFormat::caffemodel)
+    fail("what was given as the caffemodel is a prototxt, an ONNX model or a plan");
+  Network network;
+  network.state_->adopt(import_caffe({.prototxt = prototxt,
+                                      .caffemodel = caffemodel,
+                                      .random_weights = !caffemodel,
+                                      .keep_inner_product_4d = inner_product_4d}));
+  return network;
+}
+
+bool Network::supports(const std::string& op) { return is_known_operator(op); }
+
+std::string Network::add_input(Input input) {
+  if (input.name.empty()) input.name = state_->fresh_name("input");
+  if (std::ranges::any_of(input.shape, [](int64_t size) { return size < kFree; }))
+    fail("input '{}' is {}, but a size must be free or at least 0", input.name, to_string(input.shape));
+  if (!input.default_shape.empty() && input.default_shape.size() != input.shape.size())
+    fail("input '{}' is {}, but its default is {}", input.name, to_string(input.shape), to_string(input.default_shape));
+  state_->define(input.name, {{}, true, TensorType{input.type, input.shape}});
+  state_->graph.inputs.push_back({input.name, input.type, input.shape, input.default_shape});
+  return input.name;
+}
+
+std::string Network::add_constant(const Tensor& value, const std::string& name) {
+  std::string chosen = name.empty() ? state_->fresh_name("constant") : name;
+  if (!value) fail("constant '{}' has no tensor", chosen);
+  state_->define(chosen, {{}, false, TensorType{value.type(), value.shape()}});
+  state_->graph.constants[chosen] = value;
+  return chosen;
+}
+
+std::string Network::add(const std::string& op, std::vector<std::string> inputs, Attributes attributes) {
+  std::string output = state_->fresh_name(op);
+  add_layer({op, output, std::move(inputs), {output}, std::move(attributes)});
+  return output;
+}
+
+void Network::add_layer(Layer layer) { state_->append({std::move(layer)}); }
+
+void Network::add_layer(Layer layer, const Network& source, size_t index) {
+  state_->append({std::move(layer), source.state_->node(index).bodies});
+}
+
+void Network::set_layer(size_t index, Layer layer) {
+  Node& node = state_->node(index);
+  for (const std::string& name : layer.inputs)
+    if (!name.empty() && state_->find(name).maker >= index) fail("'{}' is not made before layer {}", name, index);
+  state_->check_new_outputs(layer, node.outputs);
+  state_->forget_outputs(index);
+  static_cast<Layer&>(node) = std::move(layer);
+  for (size_t i = index; i < layer_count(); ++i) state_->define_outputs(i);
+}
+
+void Network::truncate(size_t count) {
+  state_->forget_outputs(count);
+  state_->graph.nodes.resize(std::min(count, layer_count()));
+}
+
+void Network::set_outputs(std::vector<std::string> tensors) {
+  for (const std::string& name : tensors) {
+    state_->find(name);
+    if (std::ranges::count(tensors, name) > 1) fail("output '{}' is named twice", name);
+  }
+  state_->graph.outputs = std::move(tensors);
+}
+
+std::vector<Network::Input> Network::inputs() const {
+  std::vector<Input> inputs;
+  for (const GraphInput& input : state_->graph.inputs)
+    inputs.push_back({input.name, input.type, input.shape, input.default_shape});
+  return inputs;
+}
+
+const std::vector<std::string>& Network::outputs() const { return state_->graph.outputs; }
+
+const Tensors& Network::constants() const { return state_->graph.constants; }
+
+size_t Network::layer_count() const { return state_->graph.nodes.size(); }
+
+const Layer& Network::layer(size_t index) const { return state_->node(index); }
+
+TensorType Network::type_of(const std::string& tensor) const {
+  const State::Entry& entry = state_->find(tensor);
+  if (entry.type) return *entry.type;
+  // A caller who walks the layers asks about the later ones next, so one pass serves them all, unless one is at fault.
+  std::vector<std::string> later;
+  for (size_t i = *entry.maker; i < layer_count(); ++i)
+    std::ranges::copy_if(layer(i).outputs, std::back_inserter(later), [](auto& name) { return !name.empty(); });
+  try {
+    state_->infer(std::move(later));
+  } catch (const Error&) {
+    state_->infer({tensor});
+  }
+  return *entry.type;
+}
+
+Engine Engine::build(const Network& network, const Options& options) {
+  return State::build(network.state_->graph, options);
+}
+
+}  // namespace ingot

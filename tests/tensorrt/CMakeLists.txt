@@ -1,0 +1,45 @@
+set(compat ${PROJECT_SOURCE_DIR}/compat/tensorrt)
+set(cache INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+
+add_library(ingot_tensorrt_generations OBJECT generations.cpp)
+target_link_libraries(ingot_tensorrt_generations PRIVATE ingot::tensorrt)
+target_compile_options(ingot_tensorrt_generations PRIVATE -Wpedantic)
+set_target_properties(ingot_tensorrt_generations PROPERTIES CXX_STANDARD 11)
+
+add_executable(ingot_tensorrt_tests layers_test.cpp runtime_test.cpp ../support/allocations.cpp)
+target_include_directories(ingot_tensorrt_tests PRIVATE ..)
+target_link_libraries(ingot_tensorrt_tests
+  PRIVATE ingot_tensorrt_generations ingot::tensorrt ingot GTest::gmock GTest::gtest_main)
+gtest_discover_tests(ingot_tensorrt_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${cache})
+
+# The compatibility layer is compiled once more, instrumented and as one unit, which the linter need not read again.
+find_package(fmt REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS ${compat}/src/*.cpp)
+add_executable(ingot_tensorrt_destruction destruction.cpp ${sources})
+set_source_files_properties(destruction.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_target_properties(ingot_tensorrt_destruction PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(ingot_tensorrt_destruction PRIVATE .. ${compat}/include)
+target_compile_options(ingot_tensorrt_destruction PRIVATE -fsanitize=address)
+target_link_options(ingot_tensorrt_destruction PRIVATE -fsanitize=address)
+target_link_libraries(ingot_tensorrt_destruction PRIVATE ingot fmt::fmt ${CMAKE_DL_LIBS})
+add_test(NAME TensorRt.EveryOrderOfDestruction COMMAND ingot_tensorrt_destruction)
+set_tests_properties(TensorRt.EveryOrderOfDestruction PROPERTIES ENVIRONMENT "${cache};CUDA_VISIBLE_DEVICES=")
+
+add_test(NAME trtexec COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(trtexec PROPERTIES ENVIRONMENT TRTEXEC=$<TARGET_FILE:trtexec>)
+
+# nvcc is called as a TensorRT user's makefile would call it. It links the CUDA runtime statically.
+find_program(INGOT_NVCC nvcc PATHS /usr/local/cuda/bin)
+if(INGOT_NVCC)
+  set(detector ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/ingot_tensorrt_detector)
+  add_custom_command(OUTPUT ${detector}
+    COMMAND ${INGOT_NVCC} -std=c++14 -arch=sm_75 ${CMAKE_CURRENT_SOURCE_DIR}/detector.cu -o ${detector}
+            -I${PROJECT_BINARY_DIR}/tensorrt/include -L${PROJECT_BINARY_DIR}/tensorrt/lib -lnvinfer
+            -Xlinker "-rpath=$ORIGIN/../tensorrt/lib"
+    DEPENDS detector.cu ingot_tensorrt VERBATIM)
+  add_custom_target(ingot_tensorrt_detector ALL DEPENDS ${detector})
+  add_test(NAME TensorRt.DetectorWithCudaPlugin COMMAND ${detector})
+else()
+  add_test(NAME TensorRt.DetectorWithCudaPlugin COMMAND sh -c "echo 'skipped: there is no nvcc'; exit 77")
+endif()
+set_tests_properties(TensorRt.DetectorWithCudaPlugin PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT ${cache})

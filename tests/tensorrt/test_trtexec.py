@@ -1,0 +1,100 @@
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx.parser
+import pytest
+
+COMMAND = Path(os.environ.get("TRTEXEC", Path(__file__).parents[2] / "build/tensorrt/bin/trtexec")).resolve()
+BRIEF = ["--warmUp=0", "--duration=0", "--iterations=20"]
+STAMP = r"\[\d\d/\d\d/\d{4}-\d\d:\d\d:\d\d\] \[I\] "
+
+
+def trtexec(*words, passes=True):
+    done = subprocess.run([COMMAND, *words], capture_output=True, text=True, timeout=120)
+    lines = done.stdout.splitlines()
+    assert done.returncode == (0 if passes else 1), done.stderr
+    assert lines[0].startswith("&&&& RUNNING TensorRT.trtexec")
+    assert lines[-1].startswith(f"&&&& {'PASSED' if passes else 'FAILED'} TensorRT.trtexec")
+    return done.stdout + done.stderr
+
+
+def load(name):
+    return json.loads(Path(name).read_text())
+
+
+@pytest.fixture(autouse=True)
+def models(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
+    graph = "graph (float[n, 2] x) => (float[n, 2] y) { y = Add(x, x) }"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}'), "twice.onnx")
+    Path("net.prototxt").write_text("""input: "data" input_shape { dim: 1 dim: 16 dim: 8 dim: 8 }
+        layer { name: "c" type: "Convolution" bottom: "data" top: "c"
+                convolution_param { num_output: 16 kernel_size: 3 } }""")
+
+
+def test_prints_the_lines_that_scripts_read():
+    text = trtexec("--onnx=twice.onnx", "--fp16", "--workspace=16", "--explicitBatch", "--useCudaGraph", *BRIEF)
+    number = r"\d+\.\d+(e-\d+)?"
+    for heading in ["Model Options", "Build Options", "Inference Options", "Device Information", "Performance summary"]:
+        assert re.search(f"{STAMP}=== {heading} ===", text)
+    for title in ["Latency", "Enqueue Time", "H2D Latency", "GPU Compute Time", "D2H Latency"]:
+        names = ["min", "max", "mean", "median", *(rf"percentile\({p}%\)" for p in (90, 95, 99))]
+        assert re.search(f"{STAMP}{title}: " + ", ".join(f"{name} = {number} ms" for name in names), text)
+    assert re.search(f"{STAMP}Throughput: {number} qps", text)
+    assert re.search(rf"{STAMP}Engine built in \S+ sec\.", text) and re.search(f"{STAMP}Starting", text)
+    assert len(re.findall(rf"Average on 10 runs - GPU latency: {number} ms - Host latency: {number} ms \(", text)) == 2
+    fields = next(line for line in text.splitlines() if "GPU Compute Time: min" in line).split()
+    assert fields[13] == "mean" and float(fields[15]) > 0
+
+
+def test_a_saved_engine_runs_other_shapes_and_exports():
+    shapes = ["--minShapes=x:1x2", "--optShapes='x':2x2", "--maxShapes=x:4x2", "--memPoolSize=workspace:1G"]
+    assert "Throughput" not in trtexec("--onnx=twice.onnx", "--saveEngine=e.plan", "--skipInference", *shapes)
+    np.arange(6, dtype=np.float32).tofile("x.bin")
+    exports = [f"--export{kind}={kind}.json" for kind in ("Output", "Times", "Profile", "LayerInfo")]
+    trtexec("--loadEngine=e.plan", "--shapes=x:3x2", "--loadInputs=x:x.bin", "--streams=2", *exports, *BRIEF)
+    assert load("Output.json") == [{"name": "y", "dimensions": "3x2", "values": [0, 2, 4, 6, 8, 10]}]
+    times = load("Times.json")
+    assert len(times) == 40
+    assert times[0]["latencyMs"] == pytest.approx(times[0]["h2dMs"] + times[0]["computeMs"] + times[0]["d2hMs"])
+    count, *steps = load("Profile.json")
+    assert count == {"count": 20} and sum(step["percentage"] for step in steps) == pytest.approx(100)
+    assert [layer["Name"] for layer in load("LayerInfo.json")["Layers"]] == [step["name"] for step in steps]
+    assert "allows 1x2 to 4x2" in trtexec("--loadEngine=e.plan", "--shapes=x:5x2", passes=False)
+
+
+def test_bindings_take_other_types():
+    np.array([1.5, -2], np.float16).tofile("x.bin")
+    formats = ["--inputIOFormats=fp16:chw", "--outputIOFormats=int32:chw", "--noDataTransfers"]
+    trtexec("--onnx=twice.onnx", "--loadInputs=x:x.bin", "--exportOutput=y.json", *formats, *BRIEF)
+    assert load("y.json")[0]["values"] == [3, -4]
+
+
+def test_times_a_prototxt_in_int8_with_a_timing_cache():
+    words = ["--deploy=net.prototxt", "--output=c", "--batch=4", "--int8", "--timingCacheFile=times", *BRIEF]
+    text = trtexec(*words, "--useDLACore=0")
+    assert "4x16x6x6" in text and "has 80 queries" in text and "mean nothing" in text and "DLA" in text
+    records = Path("times").read_text()
+    trtexec(*words)
+    assert records.startswith("Ingot") and Path("times").read_text() == records
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--onnx=twice.onnx", "--fp17"], "Unknown option: --fp17"),
+        (["--onnx=missing.onnx"], "missing.onnx"),
+        (["--uff=net.uff"], "tf2onnx"),
+        (["--deploy=net.prototxt", "--output=d"], "output blob 'd'"),
+        (["--onnx=twice.onnx", "--shapes=z:1x2"], "'z', which is not an input"),
+        (["--onnx=twice.onnx", "--inputIOFormats=fp16:chw16"], "only layout"),
+        (["--onnx=twice.onnx", "--saveEngine=nowhere/e.plan"], "Cannot write"),
+    ],
+)
+def test_says_why_it_failed(words, message):
+    assert message in trtexec(*words, passes=False)
