@@ -50,7 +50,7 @@ Runner::Runner(Engine::State& engine, std::shared_ptr<const Program> program)
 }
 
 void Runner::enqueue(StreamHandle stream) {
-  for (const Stretch& stretch : stretches_) {
+  for (Stretch& stretch : stretches_) {
     if (stretch.replay)
       stretch.replay(addresses_, stream);
     else
@@ -75,21 +75,29 @@ std::vector<double> Runner::profile(StreamHandle stream) {
   return times;
 }
 
-void Runner::run_opaque(const Stretch& stretch, StreamHandle stream) {
+void Runner::run_opaque(Stretch& stretch, StreamHandle stream) {
   if (stretch.opaque->as<Opaque>()->on_device)
-    run_on_device(*stretch.opaque, *stretch.custom, stream);
+    run_on_device(stretch, stream);
   else
     run_on_host(*stretch.opaque, stretch.custom.get(), stream);
 }
 
-void Runner::run_on_device(const Step& step, CustomLayer& layer, StreamHandle stream) {
-  CustomLayer::Call call{
-      .device = engine_.processor().device().kind, .workspace = addresses_.workspace, .stream = stream};
-  for (const View& view : step.inputs)
-    call.inputs.push_back({{view.type, view.shape}, view.storage < 0 ? nullptr : addresses_.of(view)});
-  for (const View& view : step.outputs) call.outputs.push_back({{view.type, view.shape}, addresses_.of(view)});
+void Runner::run_on_device(Stretch& stretch, StreamHandle stream) {
+  const Step& step = *stretch.opaque;
+  CustomLayer::Call& call = stretch.call;
+  if (stretch.title.empty()) {
+    stretch.title = step.as<Opaque>()->node.title();
+    call.device = engine_.processor().device().kind;
+    for (const View& view : step.inputs) call.inputs.push_back({{view.type, view.shape}});
+    for (const View& view : step.outputs) call.outputs.push_back({{view.type, view.shape}});
+  }
+  call.workspace = addresses_.workspace;
+  call.stream = stream;
+  for (size_t i = 0; i < step.inputs.size(); ++i)
+    call.inputs[i].data = step.inputs[i].storage < 0 ? nullptr : addresses_.of(step.inputs[i]);
+  for (size_t i = 0; i < step.outputs.size(); ++i) call.outputs[i].data = addresses_.of(step.outputs[i]);
   const std::shared_ptr<void> current = engine_.processor().make_current();
-  concerning(step.as<Opaque>()->node.title(), [&] { layer.run(call); });
+  concerning(stretch.title, [&] { stretch.custom->run(call); });
 }
 
 void Runner::run_on_host(const Step& step, CustomLayer* layer, StreamHandle stream) {

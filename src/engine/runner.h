@@ -30,10 +30,13 @@ class Runner {
     Replay replay;
     const Step* opaque = nullptr;
     std::unique_ptr<CustomLayer> custom;
+    /// For a custom layer on the device: kept between runs, so that they do not allocate.
+    CustomLayer::Call call;
+    std::string title;
   };
 
-  void run_opaque(const Stretch& stretch, StreamHandle stream);
-  void run_on_device(const Step& step, CustomLayer& layer, StreamHandle stream);
+  void run_opaque(Stretch& stretch, StreamHandle stream);
+  void run_on_device(Stretch& stretch, StreamHandle stream);
   void run_on_host(const Step& step, CustomLayer* layer, StreamHandle stream);
 
   Engine::State& engine_;

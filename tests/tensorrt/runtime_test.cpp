@@ -97,6 +97,19 @@ TEST(TensorRt, ParsedLayersAreWalkedAndEdited) {
   EXPECT_THAT(w.run(w.build(), x, 5), testing::AllOf(testing::SizeIs(5), testing::Not(near(before, 1e-3f))));
 }
 
+TEST(TensorRt, AnOutputThatMergesTheBatchIsSizedBySample) {
+  constexpr std::string_view kFlatten = R"(input: "data" input_shape { dim: 2 dim: 3 }
+    layer { name: "all" type: "Flatten" bottom: "data" top: "all" flatten_param { axis: 0 } })";
+  Workshop w(false);
+  const std::unique_ptr<nvcaffeparser1::ICaffeParser> parser(nvcaffeparser1::createCaffeParser());
+  w.network->markOutput(
+      *parser->parseBuffers(kFlatten.data(), kFlatten.size(), nullptr, 0, *w.network, {})->find("all"));
+  w.builder->setMaxBatchSize(4);
+  const auto engine = w.build();
+  EXPECT_EQ(sizes(engine->getBindingDimensions(1)), Sizes{3});
+  EXPECT_EQ(w.run(engine, waves(6), 6, 2), waves(6));
+}
+
 TEST(TensorRt, ProfilesBoundTheShapes) {
   Workshop w;
   ASSERT_TRUE(parse_onnx(w, one_node_onnx("Neg", {-1})));
@@ -268,6 +281,13 @@ TEST(TensorRt, AnOnnxNodeFindsItsPlugin) {
   const std::unique_ptr<IExecutionContext> context(w.build()->createExecutionContext());
   context->setInputShape("x", Dims{1, {3}});
   EXPECT_EQ(w.run(*context, {1, 2, 3}, 3), (Floats{5, 10, 15}));
+
+  const Shared x({1, 2, 3}), y({0, 0, 0});
+  void* bindings[] = {x.data(), y.data()};
+  const int64_t before = ingot::test::allocations_so_far();
+  const bool done = context->executeV2(bindings);
+  EXPECT_EQ(ingot::test::allocations_so_far(), before);
+  EXPECT_TRUE(done);
 }
 
 }  // namespace

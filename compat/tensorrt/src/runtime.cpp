@@ -3,6 +3,29 @@
 #include <algorithm>
 
 namespace ingot::trt {
+namespace {
+
+/// Callers allocate an output as batch times sample, but a Caffe layer may move or merge the first axis. So a sample is
+/// what a batch of one gives, and the largest batch must fit in its multiple.
+void size_outputs_by_sample(const Engine& engine, int32_t max_batch, std::vector<Model::Port>& ports) {
+  Context context = engine.create_context();
+  for (Model::Port& port : ports) {
+    Shape sample = port.shape;
+    if (port.is_input) {
+      element(sample, 0, "batch axis") = 1;
+      context.set_shape(port.name, sample);
+      continue;
+    }
+    sample = context.shape(port.name);
+    if (std::ranges::count(sample, kFree) > 0) continue;
+    if (element_count(port.shape) > max_batch * element_count(sample))
+      fail("output '{}' grows faster than the batch, so the batch must be explicit", port.name);
+    if (sample.empty() || sample[0] != 1) sample.insert(sample.begin(), 1);
+    port.shape = sample;
+  }
+}
+
+}  // namespace
 
 Model::Model(Engine built, nv::ILogger* logger, std::vector<Plugin> plugins)
     : plugins(std::move(plugins)),
@@ -18,6 +41,7 @@ Model::Model(Engine built, nv::ILogger* logger, std::vector<Plugin> plugins)
       ports.push_back({binding.name, list == &engine.inputs(), binding.type,
                        shows_default ? binding.default_shape : binding.shape});
     }
+  if (limits.max_batch > 0) size_outputs_by_sample(engine, limits.max_batch, ports);
   for (int32_t profile = 0; profile < profile_count(); ++profile)
     for (const Port& port : ports)
       binding_names.push_back(profile == 0 ? port.name : fmt::format("{} [profile {}]", port.name, profile));
