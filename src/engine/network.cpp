@@ -12,6 +12,22 @@
 #include "lower/free_shapes.h"
 
 namespace ingot {
+namespace {
+
+/// Free sizes are tried at their defaults, with a larger batch, and with the others larger.
+constexpr size_t kTrials = 3;
+
+GraphInput settled_for_trial(GraphInput input, size_t trial) {
+  for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+    if (input.shape[axis] != kFree) continue;
+    const int64_t declared = input.default_shape.empty() ? kFree : input.default_shape[axis];
+    const int64_t step = axis == 0 ? 1 : 64;
+    input.shape[axis] = (declared > 0 ? declared : step) + (trial == (axis == 0 ? 1 : 2) ? step : 0);
+  }
+  return {input.name, input.type, input.shape};
+}
+
+}  // namespace
 
 struct Network::State {
   struct Entry {
@@ -20,6 +36,8 @@ struct Network::State {
     /// Whether its values are known only in a run, so that shape rules can use nothing but its shape.
     bool varies = false;
     std::optional<TensorType> type;
+    /// Its shape in each trial of the inputs' free sizes, if those were made and the data does not decide it.
+    std::vector<Shape> trials;
   };
 
   Graph graph;
@@ -85,13 +103,12 @@ struct Network::State {
     for (size_t i = 0; i < graph.nodes.size(); ++i) define_outputs(i);
   }
 
-  /// The part of the graph that decides the types of `wanted`. It starts at tensors whose fixed shapes are already
-  /// known, so asking after every new layer does not go over the whole network each time.
-  Graph deciding_part(std::vector<std::string> wanted) const {
+  /// The part of the graph that decides the types of `wanted`. It starts at tensors whose shapes are already known,
+  /// for good or in the trial, so asking after every new layer does not go over the whole network each time.
+  Graph deciding_part(std::vector<std::string> wanted, std::optional<size_t> trial = {}) const {
     Graph part;
     std::set<size_t> nodes;
     std::unordered_set<std::string> seen;
-    std::vector<std::string> starts;
     while (!wanted.empty()) {
       const std::string name = std::move(wanted.back());
       wanted.pop_back();
@@ -100,7 +117,10 @@ struct Network::State {
       if (const Tensor* value = graph.constant(name)) {
         part.constants[name] = *value;
       } else if (!entry.maker) {
-        part.inputs.push_back(*std::ranges::find(graph.inputs, name, &GraphInput::name));
+        const GraphInput& input = *std::ranges::find(graph.inputs, name, &GraphInput::name);
+        part.inputs.push_back(trial ? settled_for_trial(input, *trial) : input);
+      } else if (entry.varies && trial && !entry.trials.empty()) {
+        part.inputs.push_back({name, entry.type->type, entry.trials[*trial]});
       } else if (entry.varies && entry.type && !has_free_size(entry.type->shape)) {
         part.inputs.push_back({name, entry.type->type, entry.type->shape});
       } else if (nodes.insert(*entry.maker).second) {
@@ -111,7 +131,35 @@ struct Network::State {
     return part;
   }
 
+  /// Remembers the trials, so that they go on where they stopped. False if the sizes that it tries break a rule.
+  bool infer_by_trials(const std::vector<std::string>& wanted) {
+    std::vector<std::unordered_map<std::string, TensorType>> results;
+    try {
+      for (size_t trial = 0; trial < kTrials; ++trial) {
+        const Graph part = deciding_part(wanted, trial);
+        results.push_back(infer_free_shapes(part, part.inputs));
+      }
+    } catch (const Error&) {
+      return false;
+    }
+    for (auto [name, type] : results.front()) {
+      const auto found = tensors.find(name);
+      if (found == tensors.end() || found->second.type) continue;
+      std::vector<Shape> shapes;
+      for (const auto& result : results) {
+        const Shape& shape = shapes.emplace_back(result.at(name).shape);
+        for (size_t axis = 0; axis < type.shape.size(); ++axis)
+          if (shape.size() != type.shape.size() || shape[axis] != type.shape[axis]) type.shape[axis] = kFree;
+      }
+      found->second.type = std::move(type);
+      if (std::ranges::none_of(shapes, has_free_size)) found->second.trials = std::move(shapes);
+    }
+    return true;
+  }
+
   void infer(std::vector<std::string> wanted) {
+    const auto is_free = [](const GraphInput& input) { return has_free_size(input.shape); };
+    if (std::ranges::any_of(graph.inputs, is_free) && infer_by_trials(wanted)) return;
     const Graph part = deciding_part(std::move(wanted));
     check_operators(part);
     for (auto& [name, type] : infer_free_shapes(part, part.inputs))

@@ -95,11 +95,16 @@ class RunningTotal : public CustomLayer {
 
 TEST(Network, InfersEachLayerOnceWhenAskedAfterEveryOne) {
   RunningTotal::enrol();
-  Network network;
-  std::string x = network.add_input({"x", DataType::float32, {3}});
-  RunningTotal::inferences = 0;
-  for (int i = 0; i < 50; ++i) network.type_of(x = network.add("RunningTotal", {x}, {{"factor", int64_t{1}}}));
-  EXPECT_EQ(RunningTotal::inferences, 50);
+  for (const auto& [size, trials] : {std::pair<int64_t, int>(3, 1), std::pair(kFree, 3)}) {
+    Network network;
+    std::string x = network.add_input({"x", DataType::float32, {size}});
+    RunningTotal::inferences = 0;
+    for (int i = 0; i < 50; ++i) {
+      x = network.add("RunningTotal", {x}, {{"factor", int64_t{1}}});
+      EXPECT_EQ(network.type_of(x).shape, Shape{size});
+    }
+    EXPECT_EQ(RunningTotal::inferences, 50 * trials);
+  }
 }
 
 TEST_P(Networks, KeepCustomLayersInPlansAndTheirStateInContexts) {

@@ -28,13 +28,28 @@ class DriverCall {
   int (*function_)(Arguments...);
 };
 
+/// The default stream belongs to the current context. A thread that has none gets the first device's, as it would from
+/// any call of the CUDA runtime.
+inline void ensure_context() {
+  static const DriverCall<void**> get_current("cuCtxGetCurrent");
+  static const DriverCall<void**, int> retain_primary("cuDevicePrimaryCtxRetain");
+  static const DriverCall<void*> set_current("cuCtxSetCurrent");
+  void* context = nullptr;
+  get_current(&context);
+  if (context) return;
+  retain_primary(&context, 0);
+  set_current(context);
+}
+
 inline void record_event(void* event, void* stream) {
   static const DriverCall<void*, void*> record("cuEventRecord");
+  ensure_context();
   record(event, stream);
 }
 
 inline void synchronize_stream(void* stream) {
   static const DriverCall<void*> synchronize("cuStreamSynchronize");
+  ensure_context();
   synchronize(stream);
 }
 
