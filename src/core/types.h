@@ -68,7 +68,7 @@ Tensor make_scalar(T value) {
 template <class T>
 std::vector<T> to_vector(const Tensor& tensor) {
   const Tensor converted = tensor.cast(type_of<T>());
-  return {converted.data<T>(), converted.data<T>() + converted.size()};
+  return std::vector<T>(converted.data<T>(), converted.data<T>() + converted.size());
 }
 
 }  // namespace ingot

@@ -32,6 +32,10 @@ TEST(Tensor, CastsToIntegersSaturate) {
   EXPECT_THAT(to_vector<int8_t>(make_vector<float>({-1e9f, -1.7f, NAN, 1e9f})), testing::ElementsAre(-128, -1, 0, 127));
 }
 
+TEST(Tensor, CastsToBooleansCompareWithZero) {
+  EXPECT_EQ(to_vector<bool>(make_vector<float>({0, -0.5f, 0})), (std::vector{false, true, false}));
+}
+
 TEST(Tensor, RefusesImpossibleShapes) {
   EXPECT_ERROR(Tensor(DataType::float32, {2, -3}), "negative");
   EXPECT_ERROR(Tensor(DataType::float32, {1LL << 40, 1LL << 40}), "more than 2^40");
