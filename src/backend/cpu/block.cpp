@@ -83,8 +83,10 @@ void copy_block(const Block& from, const Block& to, int64_t rows, int64_t column
 
 Rows as_float_rows(const Routines& routines, const Block& block, int64_t rows, int64_t columns, float* spare) {
   if (block.has_float_rows()) return block.rows();
-  if (block.has_byte_rows()) routines.widen(block.byte_rows(), 0, rows, columns, spare, columns); else
- copy_block(block, Block::of(spare, columns), rows, columns);
+  if (block.has_byte_rows())
+    routines.widen(block.byte_rows(), 0, rows, columns, spare, columns);
+  else
+    copy_block(block, Block::of(spare, columns), rows, columns);
   return {spare, columns};
 }
 

@@ -31,7 +31,7 @@ struct Block {
   bool has_float_rows() const { return type == DataType::float32 && stride == 1; }
   Rows rows() const { return {floats(), pitch}; }
   bool has_byte_rows() const { return is_byte(type) && stride == 1; }
- ByteRows byte_rows() const { return {static_cast<const uint8_t*>(data), pitch, type == DataType::int8 ? 0x80 : 0}; }
+  ByteRows byte_rows() const { return {static_cast<const uint8_t*>(data), pitch, type == DataType::int8 ? 0x80 : 0}; }
   Block transposed() const { return {data, type, stride, pitch}; }
   Block at(int64_t row, int64_t column) const {
     return {static_cast<char*>(data) + (row * pitch + column * stride) * static_cast<int64_t>(size_of(type)), type,

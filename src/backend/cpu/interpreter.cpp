@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace ingot::cpu {
 namespace {
 
@@ -20,7 +19,9 @@ bool Interpreter::accepts(const Expression& expression, DataType output) {
   for (const Term& term : terms) {
     const bool is_last = &term == &terms.back(), is_cast = term.function == Function::cast;
     const bool is_source = argument_count(term.function) == 0;
-    if (!is_held_by_float(term.type) && term.function != Function::saturate && !(is_last ? is_cast && term.type == output : is_source)) return false;
+    if (!is_held_by_float(term.type) && term.function != Function::saturate &&
+        !(is_last ? is_cast && term.type == output : is_source))
+      return false;
     for (int i = 0; i < argument_count(term.function); ++i) {
       const DataType from = terms[term.arguments[i]].type;
       const bool survives_rounding =
@@ -31,9 +32,11 @@ bool Interpreter::accepts(const Expression& expression, DataType output) {
   return true;
 }
 
-Interpreter::Interpreter(const Routines& routines, const Expression& expression, DataType output) : routines_(routines) {
+Interpreter::Interpreter(const Routines& routines, const Expression& expression, DataType output)
+    : routines_(routines) {
   const Selector selector(expression);
-  if (const Term& last = expression.terms.back(); last.function == Function::saturate && last.type == output) tail_ = selector.select_tail();
+  if (const Term& last = expression.terms.back(); last.function == Function::saturate && last.type == output)
+    tail_ = selector.select_tail();
   std::vector<int> instruction_of(expression.terms.size(), -1);
   int64_t slots = 0;
   auto emit = [&](auto& self, int position) -> int {
@@ -53,11 +56,12 @@ Interpreter::Interpreter(const Routines& routines, const Expression& expression,
     return instruction_of[position] = static_cast<int>(instructions_.size()) - 1;
   };
   const int result = emit(emit, tail_ ? tail_->argument : static_cast<int>(expression.terms.size()) - 1);
- if (!instructions_.back().loop && (!tail_ || instructions_.back().source == Function::literal))
+  if (!instructions_.back().loop && (!tail_ || instructions_.back().source == Function::literal))
     instructions_.push_back(
         {.loop = routines.elementwise(Operation::copy), .arguments = {result, result, result}, .slot = slots++});
   // A single pass has no values to keep at hand.
-  capacity_ = slots == 1 ? kRegionElements : std::min(kLargestRegister, kRegisterFloats / slots / kMostLanes * kMostLanes);
+  capacity_ =
+      slots == 1 ? kRegionElements : std::min(kLargestRegister, kRegisterFloats / slots / kMostLanes * kMostLanes);
 }
 
 void Interpreter::run(const Block& anchor, const Block* operands, const Block& out, int64_t rows,
@@ -82,12 +86,16 @@ void Interpreter::run(const Block& anchor, const Block* operands, const Block& o
     } else if (instruction.source == Function::literal) {
       *value++ = {instruction.literal.data(), 0, 0};
     } else {
-      const Rows read = as_float_rows(routines_, instruction.source == Function::anchor ? anchor : operands[instruction.operand],
-                                      rows, columns, spare);
+      const Rows read =
+          as_float_rows(routines_, instruction.source == Function::anchor ? anchor : operands[instruction.operand],
+                        rows, columns, spare);
       *value++ = {read.data, read.pitch, 1};
     }
   }
-  if (tail_) quantize(value[-1], operands, out, rows, columns); else if (!out.has_float_rows()) copy_block(Block::of(registers + instructions_.back().slot * capacity_, columns), out, rows, columns);
+  if (tail_)
+    quantize(value[-1], operands, out, rows, columns);
+  else if (!out.has_float_rows())
+    copy_block(Block::of(registers + instructions_.back().slot * capacity_, columns), out, rows, columns);
 }
 
 void Interpreter::quantize(Argument x, const Block* operands, const Block& out, int64_t rows, int64_t columns) const {
@@ -98,7 +106,8 @@ void Interpreter::quantize(Argument x, const Block* operands, const Block& out, 
     addend = {gathered, addend.type, columns};
   }
   const Block target = out.has_byte_rows() ? out : Block{results, out.type, columns};
-  routines_.quantize(tail_->quantization, {x.data, x.pitch}, addend.byte_rows(), rows, columns, static_cast<uint8_t*>(target.data), target.pitch);
+  routines_.quantize(tail_->quantization, {x.data, x.pitch}, addend.byte_rows(), rows, columns,
+                     static_cast<uint8_t*>(target.data), target.pitch);
   if (!out.has_byte_rows()) copy_block(target, out, rows, columns);
 }
 

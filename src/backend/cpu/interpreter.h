@@ -37,10 +37,10 @@ class Interpreter {
 
   void quantize(Argument x, const Block* operands, const Block& out, int64_t rows, int64_t columns) const;
 
- const Routines& routines_;
- std::vector<Instruction> instructions_;
- /// Takes the last instruction's value to the output, if that is of bytes.
- std::optional<QuantizingTail> tail_;
+  const Routines& routines_;
+  std::vector<Instruction> instructions_;
+  /// Takes the last instruction's value to the output, if that is of bytes.
+  std::optional<QuantizingTail> tail_;
   int64_t capacity_ = 0;
 };
 

@@ -19,7 +19,8 @@ void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t f
   for (int64_t y = 0; y < convolution.window.size[0]; ++y)
     for (int64_t x = 0; x < convolution.window.size[1]; ++x, panel += inputs * pitch) {
       const Block all{convolution.filter.values.data(), convolution.filter.values.type()};
-      const Block tap{all.at(0, first * output_stride + y * row_stride + x * column_stride).data, all.type, input_stride, output_stride};
+      const Block tap{all.at(0, first * output_stride + y * row_stride + x * column_stride).data, all.type,
+                      input_stride, output_stride};
       copy_block(tap, Block::of(panel, pitch), inputs, count);
     }
 }
@@ -45,7 +46,8 @@ bool accepts_convolution(const Step& step) {
   // Groups must begin at a word, and this many products of 255 and 128 still fit in 32 bits.
   constexpr int64_t kMostProducts = 65536;
   const int64_t inputs = step.inputs[0].shape[1] / convolution.groups;
-  return !is_integer(step) || ((convolution.groups == 1 || inputs % 4 == 0) && inputs * convolution.window.taps() <= kMostProducts);
+  return !is_integer(step) ||
+         ((convolution.groups == 1 || inputs % 4 == 0) && inputs * convolution.window.taps() <= kMostProducts);
 }
 
 std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Schedule& schedule, size_t first) {

@@ -32,7 +32,8 @@ class DepthwiseRows {
     if (scales) layout += Digest().add({convolution.scales.data<char>(), convolution.scales.bytes()}).hex();
     for (int64_t c = 0; scales && c < channels; ++c) {
       float sum = 0;
-      for (int64_t tap = 0; tap < taps; ++tap) sum += convolution.filter.at(c, 0, tap / window_.size[1], tap % window_.size[1]);
+      for (int64_t tap = 0; tap < taps; ++tap)
+        sum += convolution.filter.at(c, 0, tap / window_.size[1], tap % window_.size[1]);
       bias_[c] = std::fma(sum * static_cast<float>(convolution.padding), scales[c], bias_[c]);
     }
     weights_ = machine.packed(convolution.filter, layout, std::ssize(bias_) * taps, [&](float* packed) {
@@ -121,7 +122,8 @@ struct Banding {
     constexpr int64_t kShortestBand = 14, kWidestSlice = 256;
     const Image input(step.inputs[0]), output(step.output());
     const int64_t window = std::min(step.as<Convolution>()->window.size[0], input.height);
-    const int64_t widest = std::clamp(kBufferFloats / (std::min(4 * window, input.height) * input.width), grain, kWidestSlice);
+    const int64_t widest =
+        std::clamp(kBufferFloats / (std::min(4 * window, input.height) * input.width), grain, kWidestSlice);
     bands = Partition(output.height, std::min(threads, output.height / kShortestBand));
     const int64_t fewest_slices = Partition::at_most(output.channels, widest, grain).count();
     slices = Partition(output.channels, round_up(fewest_slices, ceil_div(threads, bands.count())), grain);
@@ -133,7 +135,8 @@ struct Banding {
   /// Makes a task's part of the output. `fill(y, count, slot)` must put the slice's `count` input rows from `y` on into
   /// the buffer, from its row `slot` on.
   template <class Fill>
-  void slide(const DepthwiseRows& depthwise, const Addresses& addresses, const GridCursor& task, float* buffer, const Fill& fill) const {
+  void slide(const DepthwiseRows& depthwise, const Addresses& addresses, const GridCursor& task, float* buffer,
+             const Fill& fill) const {
     const int64_t end_y = bands.begin(task.y + 1);
     const TapRange last = depthwise.rows_under(end_y - 1);
     const int64_t needed_end = last.count > 0 ? last.position + last.count : depthwise.input().height;
@@ -142,12 +145,14 @@ struct Banding {
     for (int64_t y = bands.begin(task.y), top = 0, end = 0; y < end_y; ++y) {
       if (const TapRange under = depthwise.rows_under(y); under.position + under.count > end) {
         const int64_t kept = std::max<int64_t>(end - under.position, 0);
-        if (kept > 0) std::memmove(buffer, buffer + (under.position - top) * row_floats, kept * row_floats * sizeof(float));
+        if (kept > 0)
+          std::memmove(buffer, buffer + (under.position - top) * row_floats, kept * row_floats * sizeof(float));
         top = under.position;
         end = std::min(top + rows, needed_end);
         fill(top + kept, end - top - kept, kept);
       }
-      depthwise.make(addresses, {buffer, top, row_floats, pitch}, task.image, y, slices.begin(task.x), slices.size(task.x));
+      depthwise.make(addresses, {buffer, top, row_floats, pitch}, task.image, y, slices.begin(task.x),
+                     slices.size(task.x));
     }
   }
 
@@ -160,7 +165,9 @@ struct Banding {
 class IntegerDepthwiseKernel : public Kernel {
  public:
   IntegerDepthwiseKernel(SharedMachine machine, const Step& step)
-      : machine_(std::move(machine)), banding_(step, machine_->pool.size(), kMostLanes), depthwise_(*machine_, step),
+      : machine_(std::move(machine)),
+        banding_(step, machine_->pool.size(), kMostLanes),
+        depthwise_(*machine_, step),
         offset_(-static_cast<float>(step.as<Convolution>()->padding)) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
@@ -173,7 +180,8 @@ class IntegerDepthwiseKernel : public Kernel {
       banding_.slide(depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
         for (int64_t i = 0; i < count; ++i)
           machine_->routines.widen(slice.at(0, input.offset(task.image, y + i, 0)).byte_rows(), offset_, input.width,
-                                   banding_.slices.size(task.x), buffer + (slot + i) * banding_.row_floats, banding_.pitch);
+                                   banding_.slices.size(task.x), buffer + (slot + i) * banding_.row_floats,
+                                   banding_.pitch);
       });
     });
   }
@@ -188,7 +196,8 @@ class IntegerDepthwiseKernel : public Kernel {
 class ExpansionKernel : public Kernel {
  public:
   /// The depthwise step follows `step` in its schedule. `buffers` are those of all threads, as pixels by channels.
-  ExpansionKernel(SharedMachine machine, const Step& step, const Banding& banding, const View& buffers) : machine_(std::move(machine)),
+  ExpansionKernel(SharedMachine machine, const Step& step, const Banding& banding, const View& buffers)
+      : machine_(std::move(machine)),
         banding_(banding),
         product_(*machine_, step),
         into_buffer_(machine_->routines, step.epilogue, {buffers}),
@@ -208,7 +217,8 @@ class ExpansionKernel : public Kernel {
     const int64_t own_rows = thread * banding_.rows;
     float* const buffer = static_cast<float*>(addresses.workspace) + own_rows * banding_.row_floats;
     banding_.slide(depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
-      const Region wanted{(task.image * middle.height + y) * middle.width, count * middle.width, banding_.slices.begin(task.x), banding_.slices.size(task.x)};
+      const Region wanted{(task.image * middle.height + y) * middle.width, count * middle.width,
+                          banding_.slices.begin(task.x), banding_.slices.size(task.x)};
       expand(addresses, wanted, (own_rows + slot) * middle.width, table);
     });
   }
@@ -237,10 +247,13 @@ class ExpansionKernel : public Kernel {
 }  // namespace
 
 bool is_depthwise(const Convolution& convolution, int64_t input_channels) {
-  return convolution.groups > 1 && convolution.groups == input_channels && convolution.groups == convolution.bias.size();
+  return convolution.groups > 1 && convolution.groups == input_channels &&
+         convolution.groups == convolution.bias.size();
 }
 
-bool is_depthwise(const Step& step) { return step.as<Convolution>() && is_depthwise(*step.as<Convolution>(), step.inputs[0].shape[1]); }
+bool is_depthwise(const Step& step) {
+  return step.as<Convolution>() && is_depthwise(*step.as<Convolution>(), step.inputs[0].shape[1]);
+}
 
 bool accepts_depthwise(const Step& step) {
   if (!is_integer(step)) return true;
@@ -250,14 +263,16 @@ bool accepts_depthwise(const Step& step) {
 }
 
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step) {
-  return is_integer(step) ? tactic_of<IntegerDepthwiseKernel>("depthwise", machine, step) : tactic_of<DepthwiseKernel>("depthwise", machine, step);
+  return is_integer(step) ? tactic_of<IntegerDepthwiseKernel>("depthwise", machine, step)
+                          : tactic_of<DepthwiseKernel>("depthwise", machine, step);
 }
 
 std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const Schedule& schedule, size_t first) {
   if (first + 1 == schedule.steps.size()) return std::nullopt;
   const Step &step = schedule.steps[first], &next = schedule.steps[first + 1];
   const View& middle = step.output();
-  if (step.as<Convolution>()->groups != 1 || !step.operands.empty() || !is_depthwise(next) || is_integer(next)) return std::nullopt;
+  if (step.as<Convolution>()->groups != 1 || !step.operands.empty() || !is_depthwise(next) || is_integer(next))
+    return std::nullopt;
   if (next.as<Convolution>()->window.dilation[0] != 1 || next.inputs[0] != middle) return std::nullopt;
   if (!schedule.is_private(middle.storage, first, 2) ||
       std::ranges::count(next.operands, middle.storage, &View::storage) > 0)
@@ -266,7 +281,11 @@ std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const Sched
   constexpr int64_t kNarrowestSlice = 32;
   const int64_t threads = machine->pool.size();
   const Banding banding(next, threads, std::max(machine->routines.panel_width, kNarrowestSlice));
-  const View buffers{Matrix::kWorkspace, DataType::float32, 0, {threads * banding.rows * middle.shape[3], banding.pitch}, {banding.pitch, 1}};
+  const View buffers{Matrix::kWorkspace,
+                     DataType::float32,
+                     0,
+                     {threads * banding.rows * middle.shape[3], banding.pitch},
+                     {banding.pitch, 1}};
   Tactic tactic = tactic_of<ExpansionKernel>("gemm + depthwise", machine, step, banding, buffers);
   tactic.covers = 2;
   tactic.workspace_bytes = buffers.size() * sizeof(float);

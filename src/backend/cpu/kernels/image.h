@@ -34,8 +34,8 @@ struct Image {
 
   int64_t pixels() const { return batch * height * width; }
   const float* data(const Addresses& addresses) const { return addresses.of<float>(view); }
- /// As pixels by channels, from the first element on.
- Block block(const Addresses& addresses) const { return {addresses.of(view), view.type, pixel_pitch}; }
+  /// As pixels by channels, from the first element on.
+  Block block(const Addresses& addresses) const { return {addresses.of(view), view.type, pixel_pitch}; }
   int64_t offset(int64_t image, int64_t y, int64_t x) const {
     return image * image_pitch + y * row_pitch + x * pixel_pitch;
   }

@@ -22,14 +22,14 @@ class PoolingKernel : public Kernel {
     for_each_region(machine_->pool, output_.pixels(), output_.channels, kMostChannels, [&](const Region& region) {
       epilogue_.produce(addresses, region, [&](const Destination& out) {
         GridCursor at(region.row, output_.height, output_.width);
-        for (int64_t pixel = 0; pixel < region.rows; ++pixel, at.advance())
-          pool(input, at, region, out, pixel);
+        for (int64_t pixel = 0; pixel < region.rows; ++pixel, at.advance()) pool(input, at, region, out, pixel);
       });
     });
   }
 
  private:
-  void pool(const Block& input, const GridCursor& at, const Region& region, const Destination& out, int64_t pixel) const {
+  void pool(const Block& input, const GridCursor& at, const Region& region, const Destination& out,
+            int64_t pixel) const {
     const Window2d& window = pooling_.window;
     auto taps = [&](size_t axis, int64_t start, int64_t extent) {
       return TapRange(start, window.size[axis], window.dilation[axis], extent);
@@ -37,10 +37,14 @@ class PoolingKernel : public Kernel {
     const int64_t y = at.y * window.stride[0], x = at.x * window.stride[1];
     const TapRange rows = taps(0, y - window.pad_before[0], input_.height),
                    columns = taps(1, x - window.pad_before[1], input_.width);
-    const int64_t first = input_.offset(at.image, rows.position, columns.position) + region.column, channels = region.columns;
- const PoolWindow inside{input.at(0, first).data, rows.count,
-                            input_.row_pitch * window.dilation[0], columns.count,
-                            input_.pixel_pitch * window.dilation[1], is_byte(input.type) ? std::optional(input.byte_rows().sign) : std::nullopt};
+    const int64_t first = input_.offset(at.image, rows.position, columns.position) + region.column,
+                  channels = region.columns;
+    const PoolWindow inside{input.at(0, first).data,
+                            rows.count,
+                            input_.row_pitch * window.dilation[0],
+                            columns.count,
+                            input_.pixel_pitch * window.dilation[1],
+                            is_byte(input.type) ? std::optional(input.byte_rows().sign) : std::nullopt};
     if (pooling_.kind == Pooling::Kind::max) return machine_->routines.max_pool(inside, channels, out, pixel);
 
     int64_t count = rows.count * columns.count;
@@ -95,7 +99,8 @@ Tactic pooling_tactic(const SharedMachine& machine, const Step& step) {
 }
 
 bool accepts_local_response(const Step& step) {
-  return is_channels_last(step.inputs[0]) && !is_byte(step.inputs[0].type) && step.as<LocalResponse>()->size <= kMostChannels;
+  return is_channels_last(step.inputs[0]) && !is_byte(step.inputs[0].type) &&
+         step.as<LocalResponse>()->size <= kMostChannels;
 }
 
 Tactic local_response_tactic(const SharedMachine& machine, const Step& step) {

@@ -96,7 +96,8 @@ class GroupKernel : public Kernel {
       rows = std::min({height, end - row, input_.even_rows_from(row)});
       for (int64_t across = 0; across < part.columns; across += width) {
         const Region region{row, rows, part.column + across, std::min(width, part.columns - across)};
-        visit(region, as_float_rows(machine_->routines, input_.at(addresses, row, region.column), rows, region.columns, spare));
+        visit(region,
+              as_float_rows(machine_->routines, input_.at(addresses, row, region.column), rows, region.columns, spare));
       }
     }
   }

@@ -10,7 +10,6 @@ Image words_of(const Step& step) { return Image(is_integer(step) ? *as_words(ste
 
 }  // namespace
 
-
 Segments::Segments(const Step& step) {
   using Table = WindowProduct::Table;
   const Convolution& convolution = *step.as<Convolution>();
@@ -52,19 +51,22 @@ WindowProduct::WindowProduct(Machine& machine, const Step& step)
   bias_ = padded_per_channel(convolution.bias, groups_, padded_outputs_);
   if (is_integer(step)) scales_ = padded_per_channel(convolution.scales, groups_, padded_outputs_);
   const int64_t channels = step.inputs[0].shape[1] / groups_;
-  const std::string layout = fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, channels, window_.size[0], window_.size[1]);
+  const std::string layout =
+      fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, channels, window_.size[0], window_.size[1]);
   weights_ = machine.packed(convolution.filter, layout, groups_ * padded_outputs_ * depth(), [&](float* packed) {
     machine.pool.for_each(panel_count(), [&](int64_t index) {
       const Panel part = panel(index);
       float* const target = packed + part.position * depth();
       if (is_integer(step)) return pack_integers(convolution, channels, part, target);
-      pack_filter_panel(convolution, channels, part.column, part.columns, round_up(part.columns, routines_.lanes), target);
+      pack_filter_panel(convolution, channels, part.column, part.columns, round_up(part.columns, routines_.lanes),
+                        target);
     });
   });
 }
 
 /// In the form that `Routines::multiply_integers` takes. The channels that fill up a word get weights of 0.
-void WindowProduct::pack_integers(const Convolution& convolution, int64_t channels, const Panel& part, float* packed) const {
+void WindowProduct::pack_integers(const Convolution& convolution, int64_t channels, const Panel& part,
+                                  float* packed) const {
   const int64_t pitch = round_up(part.columns, routines_.lanes), words = ceil_div(channels, 4);
   std::memset(packed, 0, pitch * depth() * sizeof(float));
   for (int64_t tap = 0; tap < window_.taps(); ++tap)
@@ -153,7 +155,8 @@ void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t 
     product.bias = bias_.data() + part.position;
     product.upcoming = weights_.get() + panel(index + 1 < panels.end ? index + 1 : panels.next).position * depth();
     product.scales = scales_.empty() ? nullptr : scales_.data() + part.position;
- (product.scales ? routines_.multiply_integers : routines_.multiply)(product, out.from_column(part.column - first_column));
+    (product.scales ? routines_.multiply_integers : routines_.multiply)(product,
+                                                                        out.from_column(part.column - first_column));
   }
 }
 

@@ -40,7 +40,7 @@ class WindowProduct {
 
   int64_t panel_count() const { return groups_ * group_panels_; }
   /// The rows of a panel.
- int64_t depth() const { return segments_.count * segments_.depth * parts_; }
+  int64_t depth() const { return segments_.count * segments_.depth * parts_; }
   int64_t most_pixels() const { return segments_.most_pixels; }
 
   /// The part of the output that `multiply` makes.
@@ -57,7 +57,7 @@ class WindowProduct {
 
   Panel panel(int64_t index) const;
   void pack_integers(const Convolution& convolution, int64_t channels, const Panel& part, float* packed) const;
- void fill(Table& table, const float* input) const;
+  void fill(Table& table, const float* input) const;
   void point_along_row(const float* line, int64_t left, int64_t count, const float** pointers, float*& patch) const;
 
   const Routines& routines_;
@@ -67,10 +67,10 @@ class WindowProduct {
   Segments segments_;
   int64_t groups_, group_outputs_, padded_outputs_, group_panels_;
   /// The rows of a panel for each element of a window.
- int64_t parts_;
- std::vector<float> padding_, bias_;
- /// Empty unless the input is of bytes.
- std::vector<float> scales_;
+  int64_t parts_;
+  std::vector<float> padding_, bias_;
+  /// Empty unless the input is of bytes.
+  std::vector<float> scales_;
   std::shared_ptr<const float> weights_;
 };
 

@@ -284,7 +284,8 @@ std::vector<Pair> tiles_for(const Pair& size) {
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step) {
   const Convolution& convolution = *step.as<Convolution>();
   const Window2d& window = convolution.window;
-  if (is_integer(step) || convolution.groups != 1 || window.stride != Pair{1, 1} || window.dilation != Pair{1, 1}) return {};
+  if (is_integer(step) || convolution.groups != 1 || window.stride != Pair{1, 1} || window.dilation != Pair{1, 1})
+    return {};
 
   std::vector<Candidate> candidates;
   for (const Pair& tile : tiles_for(window.size))

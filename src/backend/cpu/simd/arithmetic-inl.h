@@ -10,7 +10,8 @@ struct FloatArithmetic {
   static HWY_INLINE void accumulate(Vector& sum, Vector a, Vector b) { add_product(sum, a, b); }
 };
 
-/// Four unsigned bytes times four signed ones, in one instruction where there is VNNI. Highway 1.0 has no such operation.
+/// Four unsigned bytes times four signed ones, in one instruction where there is VNNI. Highway 1.0 has no such
+/// operation.
 struct QuadArithmetic {
   static constexpr bool kIsInteger = true;
   static constexpr int kParts = 1;
@@ -26,9 +27,9 @@ struct QuadArithmetic {
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(raw) : "x"(a.raw), "x"(b.raw));
     sum.raw = raw;
 #else
-    const auto inputs = std::bit_cast<std::array<uint8_t, 4 * kLanes>>(a.raw);
-    const auto weights = std::bit_cast<std::array<int8_t, 4 * kLanes>>(b.raw);
-    auto totals = std::bit_cast<std::array<int32_t, kLanes>>(sum.raw);
+    const auto inputs = std::bit_cast<std::array<uint8_t, 4 * kLanes> >(a.raw);
+    const auto weights = std::bit_cast<std::array<int8_t, 4 * kLanes> >(b.raw);
+    auto totals = std::bit_cast<std::array<int32_t, kLanes> >(sum.raw);
     for (size_t i = 0; i < inputs.size(); ++i) totals[i / 4] += inputs[i] * weights[i];
     sum.raw = std::bit_cast<decltype(sum.raw)>(totals);
 #endif
@@ -53,8 +54,10 @@ struct IntegerArithmetic {
     auto raw = sum.raw, spare = raw;
 #if HWY_TARGET == HWY_NEON
     auto high = raw;
-    asm volatile("smull %1.4s, %3.4h, %4.4h; smull2 %2.4s, %3.8h, %4.8h; addp %1.4s, %1.4s, %2.4s; add %0.4s, %0.4s, %1.4s"
-                 : "+w"(raw), "=&w"(spare), "=&w"(high) : "w"(a.raw), "w"(b.raw));
+    asm volatile(
+        "smull %1.4s, %3.4h, %4.4h; smull2 %2.4s, %3.8h, %4.8h; addp %1.4s, %1.4s, %2.4s; add %0.4s, %0.4s, %1.4s"
+        : "+w"(raw), "=&w"(spare), "=&w"(high)
+        : "w"(a.raw), "w"(b.raw));
 #else
     asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(raw), "=&v"(spare) : "v"(a.raw), "v"(b.raw));
 #endif

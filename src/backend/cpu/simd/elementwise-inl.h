@@ -9,8 +9,8 @@ HWY_INLINE Vector compute(Vector a, Vector b, Vector c) {
   if constexpr (kOperation == is_nonzero) return hn::IfThenZeroElse(a == zero, one);
   if constexpr (kOperation == round_to_half) return lane_by_lane(a, a, scalar_round_to_half);
   if constexpr (kOperation == saturate_int8) return hn::Round(clamp(a, -128, 127));
- if constexpr (kOperation == saturate_uint8) return hn::Round(clamp(a, 0, 255));
- if constexpr (kOperation == neg) return hn::Neg(a);
+  if constexpr (kOperation == saturate_uint8) return hn::Round(clamp(a, 0, 255));
+  if constexpr (kOperation == neg) return hn::Neg(a);
   if constexpr (kOperation == abs) return hn::Abs(a);
   if constexpr (kOperation == floor) return hn::Floor(a);
   if constexpr (kOperation == ceil) return hn::Ceil(a);
@@ -38,7 +38,7 @@ HWY_INLINE Vector compute(Vector a, Vector b, Vector c) {
   if constexpr (kOperation == equal) return hn::IfThenElseZero(a == b, one);
   if constexpr (kOperation == select) return hn::IfThenElse(a == zero, c, b);
   if constexpr (kOperation == sub_mul) return (a - b) * c;
- if constexpr (kOperation == mul_add) return hn::MulAdd(a, b, c);
+  if constexpr (kOperation == mul_add) return hn::MulAdd(a, b, c);
 }
 
 /// Two vectors from each of two rows at a time.

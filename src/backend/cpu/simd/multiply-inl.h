@@ -34,8 +34,8 @@ HWY_NOINLINE void finish_rows(Rows sums, int64_t first_row, int64_t rows, int64_
 
 template <class Arithmetic, int kRows, int kVectors>
 struct Tile {
- static constexpr int64_t kWidth = kVectors * kLanes, kPanelStep = kWidth * Arithmetic::kParts;
- static constexpr int kUnroll = Round<Arithmetic>::kWords;
+  static constexpr int64_t kWidth = kVectors * kLanes, kPanelStep = kWidth * Arithmetic::kParts;
+  static constexpr int kUnroll = Round<Arithmetic>::kWords;
 
   Vector sums[kRows][kVectors];
 
@@ -118,14 +118,16 @@ struct Tile {
         prefetch_rows(out.addends[i].data + top * out.addends[i].pitch, out.addends[i].pitch);
 
       Tile tile{};
-      tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE { sum = Arithmetic::kIsInteger ? splat(0) : load(bias + column); });
+      tile.each_sum([&](Vector& sum, int, int64_t column)
+                        INGOT_INLINE { sum = Arithmetic::kIsInteger ? splat(0) : load(bias + column); });
       tile.accumulate(product, top, upcoming);
       if constexpr (Arithmetic::kIsInteger)
         tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE {
-          sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kIntegers, sum)), load(product.scales + column), load(bias + column));
+          sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kIntegers, sum)), load(product.scales + column),
+                           load(bias + column));
         });
-      
- if (kLanes == 1 || product.columns == kWidth) {
+
+      if (kLanes == 1 || product.columns == kWidth) {
         tile.send(out, top);
       } else {
         float spilled[kRows][kWidth];
@@ -168,7 +170,8 @@ constexpr auto tile_functions(std::index_sequence<kShapes...>) {
 
 template <class Arithmetic>
 void multiply(const PanelProduct& product, const Destination& out) {
- if (!Arithmetic::kIsInteger && product.rows == 1 && product.columns == kTileVectors * kLanes && !product.table && product.stride == 1)
+  if (!Arithmetic::kIsInteger && product.rows == 1 && product.columns == kTileVectors * kLanes && !product.table &&
+      product.stride == 1)
     return multiply_row(product, out);
 
   constexpr uint32_t kRows = PanelProduct::kTileRows;
@@ -178,7 +181,8 @@ void multiply(const PanelProduct& product, const Destination& out) {
 
   // The fetches are spread evenly over all the tiles.
   constexpr uint32_t kRoundBytes = Round<Arithmetic>::kFloats * sizeof(float);
-  const uint32_t fetches = tiles * Round<Arithmetic>::kFetches, step = std::min((kRoundBytes + fetches - 1) / fetches, 64u);
+  const uint32_t fetches = tiles * Round<Arithmetic>::kFetches,
+                 step = std::min((kRoundBytes + fetches - 1) / fetches, 64u);
   Prefetcher upcoming{reinterpret_cast<uintptr_t>(product.upcoming ? product.upcoming : product.panel),
                       product.upcoming ? step : 0};
 

@@ -48,10 +48,10 @@ constexpr Routines kRoutines{
     .lanes = kLanes,
     .panel_width = kTileVectors * kLanes,
     .multiply = multiply<FloatArithmetic>,
-.multiply_integers = multiply<IntegerArithmetic>,
-.integer_parts = IntegerArithmetic::kParts,
-.widen = widen,
-.quantize = quantize,
+    .multiply_integers = multiply<IntegerArithmetic>,
+    .integer_parts = IntegerArithmetic::kParts,
+    .widen = widen,
+    .quantize = quantize,
     .depthwise = depthwise,
     .input_transform = input_transform,
     .output_transform = output_transform,
@@ -85,15 +85,15 @@ std::vector<const Routines*> supported_routines() {
   std::vector<const Routines*> supported;
 #if HWY_TARGETS & HWY_AVX3
   if (hwy::SupportedTargets() & HWY_AVX3) {
- if (__builtin_cpu_supports("avx512vnni")) supported.push_back(&N_AVX3::kVnniRoutines);
- supported.push_back(&N_AVX3::kRoutines);
-}
+    if (__builtin_cpu_supports("avx512vnni")) supported.push_back(&N_AVX3::kVnniRoutines);
+    supported.push_back(&N_AVX3::kRoutines);
+  }
 #endif
 #if HWY_TARGETS & HWY_AVX2
   if (hwy::SupportedTargets() & HWY_AVX2) {
- if (__builtin_cpu_supports("avxvnni")) supported.push_back(&N_AVX2::kVnniRoutines);
- supported.push_back(&N_AVX2::kRoutines);
-}
+    if (__builtin_cpu_supports("avxvnni")) supported.push_back(&N_AVX2::kVnniRoutines);
+    supported.push_back(&N_AVX2::kRoutines);
+  }
 #endif
   supported.push_back(&HWY_STATIC_DISPATCH(kRoutines));
   return supported;

@@ -83,14 +83,18 @@ void depthwise(const DepthwiseRow& row, const Destination& out) {
 template <Fold kFold, class Element>
 HWY_INLINE void pool(const PoolWindow window, float divisor, int64_t channels, const Destination out, int64_t pixel) {
   auto read = [&](const Element* from, auto lanes) INGOT_INLINE {
-    if constexpr (std::is_same_v<Element, float>) return load(from, lanes); else return load_bytes(from, *window.sign, lanes);
+    if constexpr (std::is_same_v<Element, float>)
+      return load(from, lanes);
+    else
+      return load_bytes(from, *window.sign, lanes);
   };
   auto vectors = [&]<int kCount>(int64_t channel, auto lanes) INGOT_INLINE {
     Vector results[kCount];
     INGOT_UNROLL for (Vector& result : results) result = splat(neutral(kFold));
     for (int64_t y = 0; y < window.rows; ++y)
       for (int64_t x = 0; x < window.columns; ++x) {
-        const Element* input = static_cast<const Element*>(window.first) + y * window.row_step + x * window.column_step + channel;
+        const Element* input =
+            static_cast<const Element*>(window.first) + y * window.row_step + x * window.column_step + channel;
         INGOT_UNROLL for (int v = 0; v < kCount; ++v) results[v] =
             Folding<kFold>::combine(results[v], read(input + v * kLanes, lanes));
       }
@@ -106,12 +110,12 @@ HWY_INLINE void pool(const PoolWindow window, float divisor, int64_t channels, c
 
 void max_pool(const PoolWindow& window, int64_t channels, const Destination& out, int64_t pixel) {
   if (window.sign) return pool<Fold::max, uint8_t>(window, 1, channels, out, pixel);
- pool<Fold::max, float>(window, 1, channels, out, pixel);
+  pool<Fold::max, float>(window, 1, channels, out, pixel);
 }
 
 void average_pool(const PoolWindow& window, float divisor, int64_t channels, const Destination& out, int64_t pixel) {
   if (window.sign) return pool<Fold::sum, uint8_t>(window, divisor, channels, out, pixel);
- pool<Fold::sum, float>(window, divisor, channels, out, pixel);
+  pool<Fold::sum, float>(window, divisor, channels, out, pixel);
 }
 
 void local_response(const float* x, const float* around, int64_t size, float bias, float scale, float beta,
