@@ -269,11 +269,10 @@ Cases integer_cases() {
       {"stem_to_bytes",
        [=](GraphBuilder& g) {
          const string x = dequantize(g, g.input({2, 3, 21, 19}, kUnsigned), kUnsigned, 0x1p-4f, 128);
-         auto stem = [&] {
-           return g.add(
-               "Conv",
-               {x, g.constant(random_tensor({40, 3, 3, 3}, 1, 0.6f).cast(DataType::int8).cast(DataType::float32))});
-         };
+         // Sums are sixteenths. The bias keeps them off the ties, where Winograd's rounding errors would decide.
+         const Tensor weights = random_tensor({40, 3, 3, 3}, 1, 0.6f).cast(DataType::int8).cast(DataType::float32);
+         const Tensor bias = make_vector(std::vector<float>(40, 0x1p-5f));
+         auto stem = [&] { return g.add("Conv", {x, g.constant(weights), g.constant(bias)}); };
          const string plain = quantize(g, stem(), kSigned, 0.25f, 0);
          return Names{plain,
                       quantize(g, g.add("MaxPool", {stem()}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}}),
