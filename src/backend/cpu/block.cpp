@@ -1,28 +1,14 @@
 #include "backend/cpu/block.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <numeric>
 
+#include "core/convert.h"
 #include "core/types.h"
 
 namespace ingot::cpu {
 namespace {
-
-template <class To, class From>
-To convert(From value) {
-  if constexpr (std::is_same_v<To, Half>) {
-    return Half(static_cast<float>(value));
-  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
-    using Limits = std::numeric_limits<To>;
-    if (std::isnan(value)) return 0;
-    if (value <= static_cast<From>(Limits::min())) return Limits::min();
-    return value >= static_cast<From>(Limits::max()) ? Limits::max() : static_cast<To>(value);
-  } else {
-    return static_cast<To>(value);
-  }
-}
 
 /// Converts through a type that holds every value of the source, which takes 48 loops and not 144.
 template <class Wide>
