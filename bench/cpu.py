@@ -21,21 +21,9 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from common import ROOT, TITLES, compile_file, markdown_table, with_ingot
 from numpy.typing import NDArray
 
-ROOT = Path(__file__).resolve().parent.parent
-MODELS = {
-    "resnet50": "ResNet-50",
-    "googlenet": "GoogLeNet",
-    "inception_v3": "Inception-v3",
-    "vgg16": "VGG-16",
-    "mobilenet_v2": "MobileNetV2",
-    "efficientnet_b1": "EfficientNet-B1",
-    "squeezenet1_1": "SqueezeNet 1.1",
-    "vit_b_16": "ViT-B/16",
-    "minilm": "all-MiniLM-L6-v2",
-    "resnet50_int8": "ResNet-50, int8",
-}
 TOKENS = 128
 TOLERANCE = 1e-4  # of the norm of ONNX Runtime's output
 INT8_TOLERANCE = 1e-1  # as a value near a tie may round to the other step
@@ -44,11 +32,6 @@ SETTLING_SECONDS = 0.08  # for an engine's threads to stop spinning
 Array = NDArray[Any]
 Inputs = dict[str, Array]
 Call = Callable[[], Array]
-
-
-def compile_file(source: str, target: Path, *options: str) -> Path:
-    subprocess.run(["c++", "-std=c++20", "-O2", ROOT / "bench" / source, "-o", target, *options], check=True)
-    return target
 
 
 def fma_peak(threads: int, scratch: Path) -> float:
@@ -117,8 +100,7 @@ class Ingot:
     """Ingot in this process, with one model at a time."""
 
     def __init__(self, build: Path, scratch: Path) -> None:
-        library = build.resolve() / "lib"
-        options = ["-shared", "-fPIC", f"-I{ROOT}/include", f"-L{library}", f"-Wl,-rpath,{library}", "-lingot"]
+        options = ["-shared", "-fPIC", *with_ingot(build / "lib")]
         self.runner = ctypes.CDLL(str(compile_file("cpu_runner.cpp", scratch / "runner.so", *options)))
         self.multiply_adds = ctypes.c_int64()
 
@@ -170,7 +152,7 @@ def measure(name: str, arguments: argparse.Namespace, ingot: Ingot, peak: float)
     ratios = [np.divide(medians[engine], medians["Ingot"]) for engine in peers]
     low, middle, high = np.percentile(min(ratios, key=np.median), [25, 50, 75])
     share = 2e-6 * ingot.multiply_adds.value / statistics.median(medians["Ingot"]) / peak
-    cells = [MODELS[name], *(f"{statistics.median(own):.2f}" for own in medians.values())]
+    cells = [TITLES[name], *(f"{statistics.median(own):.2f}" for own in medians.values())]
     cells += [f"{middle:.2f} ({low:.2f} to {high:.2f})", f"{share:.0%}", f"{errors['Ingot']:.0e}"]
     return "| " + " | ".join(cells) + " |"
 
@@ -178,14 +160,14 @@ def measure(name: str, arguments: argparse.Namespace, ingot: Ingot, peak: float)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"by default all: {', '.join(MODELS)}")
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"by default all: {', '.join(TITLES)}")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="Ingot's build folder")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=11, help="turns for each engine")
     parser.add_argument("--seconds", type=float, default=0.1, help="the least length of a turn")
     parser.add_argument("--no-openvino", action="store_true", help="compare with ONNX Runtime alone")
     arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(MODELS):
+    if unknown := set(arguments.models) - set(TITLES):
         parser.error(f"unknown models: {', '.join(sorted(unknown))}")
 
     with tempfile.TemporaryDirectory() as folder:
@@ -196,9 +178,9 @@ def main() -> None:
         peers = [f"ONNX Runtime {onnxruntime.__version__}"]
         if not arguments.no_openvino:
             peers.append(f"OpenVINO {importlib.metadata.version('openvino')}")
-        print(f"\n| Model | Ingot | {' | '.join(peers)} | Times faster (quartiles) | Share of peak | Error |")
-        print("| --- |" + " ---: |" * (4 + len(peers)))
-        for name in arguments.models or MODELS:
+        headings = ["Model", "Ingot", *peers, "Times faster (quartiles)", "Share of peak", "Error"]
+        print("\n" + markdown_table(headings, []), end="")
+        for name in arguments.models or TITLES:
             print(measure(name, arguments, ingot, peak), flush=True)
 
 

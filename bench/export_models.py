@@ -12,7 +12,6 @@ from pathlib import Path
 
 import torch
 import torchvision
-from onnxruntime import quantization
 
 # torchvision's name for each model, and the side of its input.
 IMAGE_MODELS = {
@@ -57,9 +56,24 @@ class RandomImages:
 
 def quantize(source: Path, target: Path) -> None:
     """Q/DQ with unsigned activations and per-channel signed weights, the form that ONNX Runtime is fastest on."""
+    from onnxruntime import quantization
+
     types = quantization.QuantType
     quantization.quantize_static(
         source, target, RandomImages(), per_channel=True, activation_type=types.QUInt8, weight_type=types.QInt8
+    )
+
+
+def export_image_model(model: torch.nn.Module, image: torch.Tensor, path: Path, free_batch: bool) -> None:
+    torch.onnx.export(
+        model,
+        (image,),
+        path,
+        input_names=["image"],
+        output_names=["logits"],
+        dynamic_axes={"image": {0: "batch"}, "logits": {0: "batch"}} if free_batch else None,
+        opset_version=17,
+        dynamo=False,
     )
 
 
@@ -75,18 +89,7 @@ def export(name: str, folder: Path, free_batch: bool) -> None:
         quantize(folder / "resnet50.onnx", path)
     else:
         image = torch.randn(1, 3, IMAGE_MODELS[name], IMAGE_MODELS[name])
-        model = seeded_model(name, image)
-        free_axes = {"image": {0: "batch"}, "logits": {0: "batch"}} if free_batch else None
-        torch.onnx.export(
-            model,
-            (image,),
-            path,
-            input_names=["image"],
-            output_names=["logits"],
-            dynamic_axes=free_axes,
-            opset_version=17,
-            dynamo=False,
-        )
+        export_image_model(seeded_model(name, image), image, path, free_batch)
 
 
 def main() -> None:
