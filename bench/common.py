@@ -23,11 +23,11 @@ def compile_file(source: str, target: Path, *options: str) -> Path:
     return target
 
 
-def with_ingot(libraries: Path) -> list[str]:
-    """The compiler's options for using the libingot in a folder."""
+def with_ingot(libraries: Path, name: str = "ingot") -> list[str]:
+    """The compiler's options for using one of Ingot's libraries in a folder."""
     folder = libraries.resolve()
-    if not (found := sorted(folder.glob("libingot.so*"))):
-        raise FileNotFoundError(f"there is no libingot.so in {folder}")
+    if not (found := sorted(folder.glob(f"lib{name}.so*"))):
+        raise FileNotFoundError(f"there is no lib{name}.so in {folder}")
     return [f"-I{ROOT}/include", str(found[0]), f"-Wl,-rpath,{folder}", "-Wl,--allow-shlib-undefined"]
 
 

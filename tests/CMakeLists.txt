@@ -18,10 +18,10 @@ include(GoogleTest)
 gtest_discover_tests(ingot_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 
 # These see only what users see: the shared libraries and the command.
-add_executable(ingot_vision_tests vision/vision_test.cpp)
+add_executable(ingot_vision_tests vision/classifier_test.cpp vision/vision_test.cpp)
 target_include_directories(ingot_vision_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ingot_vision_tests PRIVATE ingot::vision GTest::gmock GTest::gtest_main)
-gtest_discover_tests(ingot_vision_tests DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(ingot_vision_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 
 set(INGOT_TEST_PYTHON ${PROJECT_SOURCE_DIR}/build/venv/bin/python CACHE FILEPATH "The Python that `make test` sets up")
 add_test(NAME command COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/apps)

@@ -1,8 +1,4 @@
-#include <algorithm>
-#include <atomic>
-#include <future>
-#include <span>
-#include <thread>
+#include <unistd.h>
 
 #include "image_files.h"
 #include "image_settings.h"
@@ -15,39 +11,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kDefaultBatch = 16;
-
-struct Sample {
-  Tensor tensor;
-  std::string error;
-};
-
-std::vector<Sample> prepare_all(const vision::Classifier& classifier, std::span<const fs::path> files, size_t threads) {
-  std::vector<Sample> samples(files.size());
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i; (i = next++) < files.size();) {
-      try {
-        samples[i].tensor = classifier.prepare(vision::read_image(files[i]));
-      } catch (const Error& error) {
-        samples[i].error = error.what();
-      }
-    }
-  };
-  std::vector<std::future<void>> workers(std::min(threads, files.size()));
-  for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
-  for (std::future<void>& worker : workers) worker.get();
-  return samples;
-}
-
 void print_result(const fs::path& file, const std::vector<vision::Prediction>& top, bool as_json) {
-  std::vector<Json> list;
-  std::vector<std::vector<std::string>> rows;
-  for (const auto& [index, label, score] : top) {
-    list.push_back(Json::object({{"index", index}, {"label", label}, {"score", double{score}}}));
-    rows.push_back({fmt::format("{:7.2f}%", 100 * score), fmt::format("{:4}", index), label});
+  if (as_json) {
+    std::vector<Json> list;
+    for (const auto& [index, label, score] : top)
+      list.push_back(Json::object({{"index", index}, {"label", label}, {"score", double{score}}}));
+    return Json::object({{"file", file.string()}, {"top", list}}).print();
   }
-  if (as_json) return Json::object({{"file", file.string()}, {"top", list}}).print();
+  std::vector<std::vector<std::string>> rows;
+  for (const auto& [index, label, score] : top)
+    rows.push_back({fmt::format("{:7.2f}%", 100 * score), fmt::format("{:4}", index), label});
   fmt::print("{}\n", escaped(file.string()));
   print_table(">><", rows);
 }
@@ -72,35 +45,22 @@ int classify(const Arguments& arguments) {
   vision::Classifier classifier(engine, {preprocessing_for(engine, arguments), labels});
   show_message("note", fmt::format("{}; {}", placement_of(engine), to_string(classifier.preprocessing())));
 
-  const size_t threads =
-      arguments.options.threads > 0 ? arguments.options.threads : std::max(1u, std::thread::hardware_concurrency());
-  const size_t batch = arguments.options.batch > 0 ? arguments.options.batch : kDefaultBatch;
-  const auto batch_at = [&](size_t first) {
-    return std::span(files).subspan(first, std::min(batch, files.size() - first));
+  const auto show_bar = [&, has_bar = files.size() > 1 && isatty(STDERR_FILENO)](size_t done) {
+    if (has_bar) show_progress({"images", done, files.size()});
   };
-  const auto start_decoding = [&](size_t first) {
-    return std::async(std::launch::async, prepare_all, std::cref(classifier), batch_at(first), threads);
-  };
-
   int status = 0;
-  std::future<std::vector<Sample>> decoding = start_decoding(0);
-  for (size_t first = 0; first < files.size(); first += batch) {
-    const std::vector<Sample> samples = decoding.get();
-    if (first + batch < files.size()) decoding = start_decoding(first + batch);
-    std::vector<Tensor> tensors;
-    for (const Sample& sample : samples)
-      if (sample.tensor) tensors.push_back(sample.tensor);
-    const auto results = classifier.classify(tensors, arguments.top);
-    for (size_t i = 0, done = 0; i < samples.size(); ++i) {
-      if (samples[i].tensor) {
-        print_result(files[first + i], results[done++], arguments.json);
-      } else {
-        show_message("error", samples[i].error);
-        status = 1;
-      }
+  const auto report = [&](const std::vector<vision::Outcome>& outcomes) {
+    if (isatty(STDOUT_FILENO)) show_bar(files.size());  // a full bar is erased, which leaves its line to the results
+    for (const auto& [index, top, error] : outcomes) {
+      top.empty() ? show_message("error", error) : print_result(files[index], top, arguments.json);
+      if (top.empty()) status = 1;
     }
     flush_results();
-  }
+    show_bar(outcomes.back().index + 1);
+  };
+  const auto load = [&](size_t index) { return vision::read_image(files[index]); };
+  show_bar(0);
+  classifier.classify(files.size(), load, report, arguments.top, {arguments.options.batch, arguments.options.threads});
   return status;
 }
 

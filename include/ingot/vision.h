@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -83,6 +84,24 @@ struct Prediction {
   float score = 0;
 };
 
+/// What became of one of many images.
+struct Outcome {
+  size_t index = 0;
+  /// The best classes, best first. It is empty if the image could not be loaded, and `error` then says why.
+  std::vector<Prediction> top;
+  std::string error;
+};
+
+struct Batching {
+  /// Images to run at once, if the model's batch is free. 0 is the batch that the engine was tuned for, or 16 for 1.
+  int64_t batch = 0;
+  /// Threads that load images; 0 is one for each core.
+  int threads = 0;
+  /// Whether the engine's device resizes and normalises, instead of those threads. The pixels are the same either way.
+  /// By default a GPU does, if NVRTC is there.
+  std::optional<bool> preprocess_on_device;
+};
+
 /// Runs an engine that has one image input and one output of class scores. Like a Context, it is for one thread.
 class INGOT_API Classifier {
  public:
@@ -92,16 +111,19 @@ class INGOT_API Classifier {
   /// The best `top` classes, best first.
   std::vector<Prediction> classify(const Image& image, int top = 5);
 
-  /// The two halves of `classify`, for batches. Any number of threads may call `prepare` at once.
-  Tensor prepare(const Image& image) const;
-  std::vector<std::vector<Prediction>> classify(const std::vector<Tensor>& samples, int top = 5);
+  /// Gives the image of an index, or throws an `Error`. Many threads call it at once.
+  using Loader = std::function<Image(size_t index)>;
+  /// Gets the next few outcomes, in order, on the calling thread.
+  using Reporter = std::function<void(const std::vector<Outcome>&)>;
+  /// Classifies `count` images, loading some while others run. Memory does not grow with their number.
+  void classify(size_t count, const Loader& load, const Reporter& report, int top = 5, const Batching& batching = {});
 
   const Preprocessing& preprocessing() const { return *settings_.preprocessing; }
 
  private:
+  Engine engine_;
   Context context_;
   Settings settings_;
-  Binding input_;
 };
 
 }  // namespace ingot::vision

@@ -34,6 +34,7 @@ struct KindOf {
   std::string operator()(const Resample&) const { return "resample"; }
   std::string operator()(const Gather&) const { return "gather"; }
   std::string operator()(const Attention&) const { return "attention"; }
+  std::string operator()(const ResizeImages&) const { return "resize images"; }
   std::string operator()(const Opaque& o) const { return o.node.op; }
 };
 

@@ -18,6 +18,7 @@ const Rules& all_rules() {
     add_convolution_rules(table);
     add_einsum_rules(table);
     add_elementwise_rules(table);
+    add_image_rules(table);
     add_indexing_rules(table);
     add_matrix_rules(table);
     add_movement_rules(table);

@@ -121,6 +121,11 @@ struct Attention {
   bool zeroes_empty_rows = false;
 };
 
+/// The operator of that name. Its two inputs are dense bytes and int64 layouts, and the output is N x H x W x 3 bytes.
+struct ResizeImages {
+  bool antialias = false;
+};
+
 /// A node that the engine runs itself, by its reference kernel or as a custom layer; backends never see one.
 /// It has a dense view of the model's own type for each input and output, and no epilogue.
 struct Opaque {
@@ -131,7 +136,7 @@ struct Opaque {
 };
 
 using Anchor = std::variant<Map, Convolution, MatrixProduct, Pooling, LocalResponse, Reduction, Normalization, Resample,
-                            Gather, Attention, Opaque>;
+                            Gather, Attention, ResizeImages, Opaque>;
 
 struct Step {
   /// The names of the layers that it stands for.

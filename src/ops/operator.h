@@ -120,5 +120,6 @@ std::vector<Operator> quantization_operators();
 std::vector<Operator> control_flow_operators();
 std::vector<Operator> roi_pool_operators();
 std::vector<Operator> ssd_operators();
+std::vector<Operator> image_operators();
 
 }  // namespace ingot::ops

@@ -27,6 +27,7 @@ const std::vector<Family>& operator_table() {
       {"Control flow", control_flow_operators()},
       {"Pooling over regions", roi_pool_operators()},
       {"Ingot's own, for SSD detectors", ssd_operators()},
+      {"Ingot's own, for preprocessing", image_operators()},
   };
   return table;
 }

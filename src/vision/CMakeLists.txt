@@ -10,5 +10,7 @@ add_library(ingot::vision ALIAS ingot_vision)
 target_include_directories(ingot_vision PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ingot_vision
   PUBLIC ingot
-  PRIVATE fmt::fmt JPEG::JPEG PNG::PNG TIFF::TIFF PkgConfig::webp nlohmann_json::nlohmann_json)
+  PRIVATE fmt::fmt Threads::Threads JPEG::JPEG PNG::PNG TIFF::TIFF PkgConfig::webp nlohmann_json::nlohmann_json)
 set_target_properties(ingot_vision PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# At -O2 GCC leaves their loops over pixels scalar.
+set_source_files_properties(preprocess.cpp resize.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -1,11 +1,14 @@
+#include <sched.h>
+
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 #include <span>
+#include <thread>
 
 #include "ingot/log.h"
 #include "ingot/vision.h"
+#include "vision/pipeline.h"
 #include "vision/support.h"
 
 namespace ingot::vision {
@@ -59,26 +62,57 @@ std::vector<Prediction> best_classes(std::span<const float> scores, const std::v
   const std::vector<float> probability = probabilities(scores);
   std::vector<int64_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
-  order.resize(std::min(top, order.size()));
+  top = std::min(top, order.size());
+  std::ranges::partial_sort(order, order.begin() + static_cast<ptrdiff_t>(top), {},
+                            [&](int64_t index) { return std::pair(-scores[index], index); });
+  order.resize(top);
   std::vector<Prediction> best;
   for (const int64_t index : order) best.push_back({index, labels.empty() ? "" : labels[index], probability[index]});
   return best;
 }
 
+void check_top(int top) {
+  if (top < 1) fail("top must be positive, but is {}", top);
+}
+
+size_t usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1u, std::thread::hardware_concurrency());
+}
+
+int64_t batch_for(const Model& model, int64_t wanted, size_t count) {
+  constexpr int64_t kUsualBatch = 16;
+  const int64_t own = model.input().default_shape[0];
+  if (!model.has_free_batch()) return own;
+  return std::min(wanted > 0 ? wanted : own > 1 ? own : kUsualBatch, static_cast<int64_t>(count));
+}
+
+std::unique_ptr<Feeder> feeder_for(const Model& model, int64_t batch, std::optional<bool> on_device) {
+  if (!on_device.value_or(model.engine.device().kind == Device::Kind::cuda)) return host_feeder(model, batch);
+  try {
+    return device_feeder(model, batch);
+  } catch (const Error& error) {
+    if (on_device.has_value()) throw;
+    log(Severity::note, fmt::format("preprocessing on the CPU: {}", error.what()));
+    return host_feeder(model, batch);
+  }
+}
+
 }  // namespace
 
 Classifier::Classifier(const Engine& engine, Settings settings)
-    : context_(engine.create_context()), settings_(std::move(settings)), input_(only(engine.inputs(), "input")) {
+    : engine_(engine), context_(engine.create_context()), settings_(std::move(settings)) {
+  const Binding& input = only(engine.inputs(), "input");
   Settings stored = Settings::stored_in(engine);
   if (settings_.labels.empty()) settings_.labels = std::move(stored.labels);
   if (!settings_.preprocessing) settings_.preprocessing = std::move(stored.preprocessing);
   if (!settings_.preprocessing) fail("the plan holds no preprocessing, and none was given");
 
   // A trial shows at once whether the input, and any mean image, suit.
-  Shape shape = prepare({1, 1, {0, 0, 0}}).shape();
-  if (input_.shape[0] != kFree) shape[0] = input_.shape[0];
-  context_.set_shape(input_.name, shape);
+  Shape shape = preprocess({1, 1, {0, 0, 0}}, preprocessing(), {input.type, input.default_shape}).shape();
+  if (input.shape[0] != kFree) shape[0] = input.shape[0];
+  context_.set_shape(input.name, shape);
   const std::string& output = only(engine.outputs(), "output").name;
   const Shape scores = context_.shape(output);
   const int64_t classes =
@@ -88,41 +122,26 @@ Classifier::Classifier(const Engine& engine, Settings settings)
   match_labels(settings_.labels, classes);
 }
 
-Tensor Classifier::prepare(const Image& image) const {
-  return preprocess(image, preprocessing(), {input_.type, input_.default_shape});
-}
-
 std::vector<Prediction> Classifier::classify(const Image& image, int top) {
-  return classify(std::vector{prepare(image)}, top)[0];
+  check_top(top);
+  const Model model{engine_, context_, preprocessing()};
+  const std::unique_ptr<Feeder> feeder = host_feeder(model, batch_for(model, 1, 1));
+  const std::unique_ptr<Tray> tray = feeder->make_tray();
+  tray->put(image, 0, 0);
+  const Tensor scores = tray->run(1, tray->bytes_for(image));
+  return best_classes(std::span(scores.data<float>(), scores.shape()[1]), settings_.labels, top);
 }
 
-std::vector<std::vector<Prediction>> Classifier::classify(const std::vector<Tensor>& samples, int top) {
-  if (top < 1) fail("top must be positive, but is {}", top);
-  Shape sample_shape = input_.default_shape, batch_shape = input_.default_shape;
-  sample_shape[0] = 1;
-  // A fixed batch takes the samples in turns, and the last turn is filled up with zeros.
-  const int64_t batch = batch_shape[0] = input_.shape[0] == kFree ? std::ssize(samples) : input_.shape[0];
-
-  std::vector<std::vector<Prediction>> results;
-  while (results.size() < samples.size()) {
-    const auto turn =
-        std::span(samples).subspan(results.size(), std::min<size_t>(batch, samples.size() - results.size()));
-    const Tensor input(input_.type, batch_shape);
-    for (size_t i = 0; i < turn.size(); ++i) {
-      if (turn[i].type() != input_.type || turn[i].shape() != sample_shape)
-        fail("a sample must be {} {}, as prepare() makes it", ingot::to_string(input_.type),
-             ingot::to_string(sample_shape));
-      std::memcpy(static_cast<char*>(input.data()) + i * turn[i].bytes(), turn[i].data(), turn[i].bytes());
-    }
-    const Tensor scores = context_.run({{input_.name, input}}).begin()->second.cast(DataType::float32);
-    const size_t classes = scores.size() / batch;
-    if (batch > 1 && scores.shape()[0] != batch)
-      fail("the output is {} for a batch of {}; this model takes one image at a time", ingot::to_string(scores.shape()),
-           batch);
-    for (size_t i = 0; i < turn.size(); ++i)
-      results.push_back(best_classes({scores.data<float>() + i * classes, classes}, settings_.labels, top));
-  }
-  return results;
+void Classifier::classify(size_t count, const Loader& load, const Reporter& report, int top, const Batching& batching) {
+  check_top(top);
+  if (batching.batch < 0 || batching.threads < 0)
+    fail("the batch is {} and the threads are {}, but neither may be negative", batching.batch, batching.threads);
+  if (count == 0) return;
+  const Model model{engine_, context_, preprocessing()};
+  const int64_t batch = batch_for(model, batching.batch, count);
+  const size_t threads = std::min(count, batching.threads > 0 ? batching.threads : usable_cores());
+  const auto rank = [&](std::span<const float> scores) { return best_classes(scores, settings_.labels, top); };
+  run_pipeline(*feeder_for(model, batch, batching.preprocess_on_device), {count, batch, threads, load, rank, report});
 }
 
 }  // namespace ingot::vision

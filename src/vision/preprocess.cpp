@@ -1,32 +1,15 @@
+#include "vision/preprocess.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "vision/resize.h"
 #include "vision/support.h"
 
 namespace ingot::vision {
 namespace {
-
-struct Layout {
-  bool channels_last;
-  int64_t channels, height, width;
-
-  explicit Layout(const Shape& shape) {
-    const auto is_channels = [&](size_t axis) { return shape[axis] == 1 || shape[axis] == 3; };
-    if (shape.size() != 4 || (!is_channels(1) && !is_channels(3)))
-      fail("an input for images is NxCxHxW or NxHxWxC with 1 or 3 channels, but this one is {}",
-           ingot::to_string(shape));
-    channels_last = !is_channels(1);
-    channels = shape[channels_last ? 3 : 1];
-    height = shape[channels_last ? 1 : 2];
-    width = shape[channels_last ? 2 : 3];
-    if (height < 1 || width < 1)
-      fail("the input is {}; give it a shape, to fix the image's size", ingot::to_string(shape));
-  }
-};
 
 void check(const Preprocessing& steps) {
   if (steps.crop_fraction != 0 && !(steps.crop_fraction >= 0.01f && steps.crop_fraction <= 1))
@@ -35,27 +18,40 @@ void check(const Preprocessing& steps) {
     if (!(deviation > 0)) fail("a deviation must be positive, but is {}", deviation);
 }
 
-/// The sizes and offsets are rounded as torchvision's Resize and CenterCrop round them.
-Image fit(const Image& image, const Preprocessing& steps, const Layout& layout) {
-  Extent columns{layout.width}, rows{layout.height};
-  if (steps.crop_fraction > 0 && image.width > 0 && image.height > 0) {
-    for (Extent* extent : {&columns, &rows})
-      extent->scaled = std::lround(static_cast<float>(extent->kept) / steps.crop_fraction);
-    if (columns.scaled * image.height > rows.scaled * image.width)
-      rows.scaled = columns.scaled * image.height / image.width;
-    else
-      columns.scaled = rows.scaled * image.width / image.height;
-    for (Extent* extent : {&columns, &rows})
-      extent->first = std::lrint(static_cast<double>(extent->scaled - extent->kept) / 2);
-  }
-  return resize_and_crop(image, columns, rows, steps.filter);
-}
-
 float for_channel(const std::array<float, 3>& values, int64_t channel, const Layout& layout) {
   return layout.channels == 1 ? (values[0] + values[1] + values[2]) / 3 : values[channel];
 }
 
-/// What to subtract at each position of a channel.
+int luma(const uint8_t* rgb) { return std::inner_product(kLumaWeights.begin(), kLumaWeights.end(), rgb, 500) / 1000; }
+
+}  // namespace
+
+Layout::Layout(const Shape& shape) {
+  const auto is_channels = [&](size_t axis) { return shape[axis] == 1 || shape[axis] == 3; };
+  if (shape.size() != 4 || (!is_channels(1) && !is_channels(3)))
+    fail("an input for images is NxCxHxW or NxHxWxC with 1 or 3 channels, but this one is {}", ingot::to_string(shape));
+  channels_last = !is_channels(1);
+  channels = shape[channels_last ? 3 : 1];
+  height = shape[channels_last ? 1 : 2];
+  width = shape[channels_last ? 2 : 3];
+  if (height < 1 || width < 1)
+    fail("the input is {}; give it a shape, to fix the image's size", ingot::to_string(shape));
+}
+
+/// The sizes and offsets are rounded as torchvision's Resize and CenterCrop round them.
+Fit::Fit(const Image& image, const Preprocessing& steps, const Layout& layout)
+    : columns{layout.width}, rows{layout.height} {
+  if (steps.crop_fraction == 0 || image.width < 1 || image.height < 1) return;
+  for (Extent* extent : {&columns, &rows})
+    extent->scaled = std::lround(static_cast<float>(extent->kept) / steps.crop_fraction);
+  if (columns.scaled * image.height > rows.scaled * image.width)
+    rows.scaled = columns.scaled * image.height / image.width;
+  else
+    columns.scaled = rows.scaled * image.width / image.height;
+  for (Extent* extent : {&columns, &rows})
+    extent->first = std::lrint(static_cast<double>(extent->scaled - extent->kept) / 2);
+}
+
 std::vector<float> mean_plane(const Preprocessing& steps, int64_t channel, const Layout& layout) {
   const int64_t area = layout.height * layout.width;
   if (!steps.mean_image) return std::vector<float>(area, for_channel(steps.mean, channel, layout));
@@ -72,9 +68,9 @@ std::vector<float> mean_plane(const Preprocessing& steps, int64_t channel, const
   return std::vector<float>(area, static_cast<float>(average));
 }
 
-int luma(const uint8_t* rgb) { return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000; }
-
-}  // namespace
+float deviation_of(const Preprocessing& steps, int64_t channel, const Layout& layout) {
+  return for_channel(steps.deviation, channel, layout);
+}
 
 Preprocessing Preprocessing::preset(std::string_view name) {
   if (name == "imagenet")
@@ -106,7 +102,8 @@ Tensor preprocess(const Image& image, const Preprocessing& steps, const TensorTy
   if (!takes_pixels && input.type != DataType::float32 && input.type != DataType::float16 &&
       input.type != DataType::float64)
     fail("an input for images is floating-point or uint8, but this one is {}", ingot::to_string(input.type));
-  const Image fitted = fit(image, steps, layout);
+  const Fit fit(image, steps, layout);
+  const Image fitted = resize_and_crop(image, fit.columns, fit.rows, steps.filter);
 
   Shape shape = input.shape;
   shape[0] = 1;
@@ -114,7 +111,7 @@ Tensor preprocess(const Image& image, const Preprocessing& steps, const TensorTy
   const int64_t area = layout.height * layout.width, stride = layout.channels_last ? layout.channels : 1;
   for (int64_t channel = 0; channel < layout.channels; ++channel) {
     const std::vector<float> mean = mean_plane(steps, channel, layout);
-    const float deviation = for_channel(steps.deviation, channel, layout);
+    const float deviation = deviation_of(steps, channel, layout);
     float* to = sample.data<float>() + channel * (layout.channels_last ? 1 : area);
     for (int64_t i = 0; i < area; ++i) {
       const uint8_t* rgb = &fitted.pixels[3 * i];

@@ -15,6 +15,7 @@ struct Taps {
 };
 
 /// A triangle filter, centred on each output pixel. Weights that would fall outside the image go to those inside.
+/// The operator ResizeImages rounds in the same way, so a GPU gives the same pixels.
 std::vector<Taps> taps_along(int size, Extent extent, Filter filter) {
   const double step = static_cast<double>(size) / static_cast<double>(extent.scaled);
   const double radius = filter == Filter::antialiased ? std::max(step, 1.0) : 1;
@@ -24,19 +25,25 @@ std::vector<Taps> taps_along(int size, Extent extent, Filter filter) {
     const int first = std::max(0, static_cast<int>(std::ceil(centre - radius)));
     const int last = std::min(size - 1, static_cast<int>(std::floor(centre + radius)));
     Taps& taps = all.emplace_back(Taps{static_cast<size_t>(first)});
-    double total = 0;
-    for (int at = first; at <= last; ++at) total += taps.weights.emplace_back(1 - std::abs(at - centre) / radius);
-    for (float& weight : taps.weights) weight = static_cast<float>(weight / total);
+    const auto start = static_cast<float>(first - centre);
+    float total = 0;
+    for (int tap = 0; tap <= last - first; ++tap)
+      total += taps.weights.emplace_back(static_cast<float>(radius) - std::abs(start + static_cast<float>(tap)));
+    for (float& weight : taps.weights) weight *= 1 / total;
   }
   return all;
 }
 
 }  // namespace
 
-Image resize_and_crop(const Image& image, Extent columns, Extent rows, Filter filter) {
-  const size_t row_bytes = size_t{3} * image.width;
-  if (image.width < 1 || image.height < 1 || image.pixels.size() != row_bytes * image.height)
+void check_size(const Image& image) {
+  if (image.width < 1 || image.height < 1 || image.pixels.size() != size_t{3} * image.width * image.height)
     fail("an RGB image of {}x{} cannot have {} bytes", image.width, image.height, image.pixels.size());
+}
+
+Image resize_and_crop(const Image& image, Extent columns, Extent rows, Filter filter) {
+  check_size(image);
+  const size_t row_bytes = size_t{3} * image.width;
   Image result = blank_image(columns.kept, rows.kept);
   const std::vector<Taps> across = taps_along(image.width, columns, filter);
   const size_t begin = 3 * across.front().first, end = 3 * (across.back().first + across.back().weights.size());

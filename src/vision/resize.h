@@ -11,6 +11,9 @@ struct Extent {
   int64_t scaled = 0, first = 0, kept = scaled;
 };
 
+/// Throws unless the image has pixels, and as many as its sides say.
+void check_size(const Image& image);
+
 /// Computes only the part that is kept.
 Image resize_and_crop(const Image& image, Extent columns, Extent rows, Filter filter);
 

@@ -1,10 +1,14 @@
 """Tests `classify`. Through a network that only flattens its input, the scores reveal the preprocessed pixels."""
 
+import os
+import pty
+import subprocess
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from conftest import COMMAND
 from PIL import Image, ImageOps
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -109,6 +113,17 @@ def test_a_folder_is_classified_past_a_bad_image(ingot, model, batch):
     assert [(result["file"], result["top"][0]["label"]) for result in results] == list(colours.items())
     messages = ingot("classify", "plan", "photos", status=1).stderr
     assert messages.count("error") == 1 and "'photos/b.jpg': the file is empty" in messages
+
+
+def test_a_terminal_gets_a_progress_bar(ingot, model):
+    PICTURE.save("image.png")
+    words = ["classify", colour_model(model, "N"), *["image.png"] * 3, "--preprocess", "vgg"]
+    reader, terminal = pty.openpty()
+    done = subprocess.run([COMMAND, *words], stdout=subprocess.PIPE, stderr=terminal, text=True, timeout=120)
+    shown = os.read(reader, 1 << 16).decode()
+    assert "] 0/3" in shown and shown.endswith("\r\033[K")
+    piped = ingot(*words)
+    assert "0/3" not in piped.stderr and piped.stdout == done.stdout
 
 
 def test_probabilities_are_left_as_they_are(ingot, model):

@@ -25,7 +25,7 @@ class CpuBackend : public Backend {
   }
 
   bool accepts(const Step& step) const override {
-    if (step.as<Opaque>() || !Epilogue::accepts(step)) return false;
+    if (step.as<Opaque>() || step.as<ResizeImages>() || !Epilogue::accepts(step)) return false;
     if (step.as<Convolution>()) return accepts_convolution(step);
     if (step.as<MatrixProduct>()) return step.inputs[0].type == DataType::float32;
     if (step.as<Pooling>()) return is_channels_last(step.inputs[0]);

@@ -43,6 +43,7 @@ class CudaBackend final : public Backend {
       return false;
     if (const auto* lrn = step.as<LocalResponse>()) return lrn->size <= 63;
     if (step.as<Attention>()) return can_fuse_attention(step);
+    if (step.as<ResizeImages>()) return std::ranges::all_of(step.inputs, &View::is_dense);
     // The matrix kernels count rows and depth in 32 bits.
     if (step.as<Convolution>() || step.as<MatrixProduct>())
       return step.output().size() / step.output().shape[step.as<Convolution>() ? 1 : step.output().rank() - 1] <
@@ -65,6 +66,8 @@ class CudaBackend final : public Backend {
       offer_reduce(offers);
     } else if (step.as<Attention>()) {
       offer_attention(offers);
+    } else if (step.as<ResizeImages>()) {
+      offer_resize_images(offers);
     } else {
       offer_map(offers);
     }

@@ -29,11 +29,19 @@ std::string variety_of(const Step& step, const Tactic& tactic, const std::string
                      step.anchor.index(), tactic.covers, tactic.name.find("split") != std::string::npos);
 }
 
+/// Only a GPU has a kernel for it, so it is not among the common cases.
+std::vector<std::string> resized_images(test::GraphBuilder& g) {
+  const std::vector inputs{g.input({999}, DataType::uint8), g.input({2, 7}, DataType::int64)};
+  return {g.add("ResizeImages", inputs, {{"height", int64_t{5}}, {"width", int64_t{6}}})};
+}
+
 TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
   const auto backend = create_backend(GetParam());
   std::set<std::string> varieties, files;
+  std::vector<test::KernelCase> cases = test::kernel_cases();
+  cases.push_back({"resize_images", resized_images});
   for (const DataType real_type : {DataType::float16, DataType::float32})
-    for (const test::KernelCase& each : test::kernel_cases()) {
+    for (const test::KernelCase& each : cases) {
       const Schedule schedule = test::lower_case(each.graph(), *backend, real_type);
       for (size_t i = 0; i < schedule.steps.size(); ++i)
         for (const Tactic& tactic : backend->tactics(schedule, i)) {

@@ -62,6 +62,7 @@ void offer_attention(Offers& offers);
 void offer_gemm(Offers& offers);
 void offer_map(Offers& offers);
 void offer_reduce(Offers& offers);
+void offer_resize_images(Offers& offers);
 void offer_stem(Offers& offers);
 void offer_wgmma(Offers& offers);
 void offer_window(Offers& offers);

@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <mutex>
+
+#include "vision/feeder.h"
+#include "vision/preprocess_network.h"
+
+namespace ingot::vision {
+namespace {
+
+/// A tray grows beyond this only for a single image that needs it. Large photos thus make smaller batches, which costs
+/// little beside decoding them.
+constexpr size_t kUsualMostBytes = size_t{64} << 20;
+
+/// Pinned memory, and its twin on the device.
+struct Mirror {
+  Buffer host, device;
+
+  Mirror(const Device& where, size_t bytes)
+      : host(where, MemoryKind::pinned, bytes), device(where, MemoryKind::device, bytes) {}
+};
+
+Engine build_preprocessor(const Model& model, int64_t batch) {
+  return Engine::build(preprocess_network(model.preprocessing, {model.input().type, model.input_shape(batch)}),
+                       {.device = model.engine.device(), .precision = Precision::fp32, .tune = false, .threads = 1});
+}
+
+struct DeviceFeeder final : Feeder {
+  DeviceFeeder(const Model& model, int64_t batch)
+      : model(model),
+        batch(batch),
+        device(model.engine.device()),
+        engine(build_preprocessor(model, batch)),
+        preprocessor(engine.create_context()),
+        samples(device, MemoryKind::device, engine.outputs().front().bytes) {
+    preprocessor.bind(engine.outputs().front().name, samples.data());
+  }
+  std::unique_ptr<Tray> make_tray() override;
+
+  Model model;
+  int64_t batch;
+  Device device;
+  Engine engine;
+  Context preprocessor;
+  Buffer samples;
+  /// Guards both contexts and `samples`.
+  std::mutex turn;
+};
+
+class DeviceTray final : public Tray {
+ public:
+  explicit DeviceTray(DeviceFeeder& feeder)
+      : feeder_(feeder),
+        model_(feeder.model),
+        layout_(model_.input().default_shape),
+        layouts_(feeder.device, feeder.batch * sizeof(Placement)),
+        stream_(feeder.device) {}
+
+  size_t clear(const Image& first) override {
+    const size_t bytes = bytes_for(first);
+    // Capacities are powers of two, as each is a shape that the preprocessor must be made ready for.
+    const size_t wanted = std::bit_ceil(std::max(bytes, std::min(bytes * feeder_.batch * 5 / 4, kUsualMostBytes)));
+    if (!pixels_ || pixels_->host.bytes() < wanted) pixels_.emplace(feeder_.device, wanted);
+    std::memset(layouts_.host.data(), 0, layouts_.host.bytes());
+    return pixels_->host.bytes();
+  }
+
+  size_t bytes_for(const Image& image) const override { return image.pixels.size(); }
+
+  void put(const Image& image, int64_t place, size_t offset) override {
+    static_cast<Placement*>(layouts_.host.data())[place] = placement_of(image, offset, model_.preprocessing, layout_);
+    std::ranges::copy(image.pixels, static_cast<uint8_t*>(pixels_->host.data()) + offset);
+  }
+
+  Tensor run(int64_t count, size_t bytes) override {
+    // These copies overlap the run of the batch before.
+    stream_.copy(pixels_->device.data(), pixels_->host.data(), bytes);
+    stream_.copy(layouts_.device.data(), layouts_.host.data(), layouts_.host.bytes());
+
+    // The network meets few batch sizes, as each new one takes time to prepare.
+    const auto rounded = static_cast<int64_t>(std::bit_ceil(static_cast<size_t>(count)));
+    const int64_t batch = model_.has_free_batch() ? std::min(rounded, feeder_.batch) : feeder_.batch;
+    std::unique_lock lock(feeder_.turn);
+    const Tensor scores = enqueue(batch);
+    stream_.synchronize();
+    lock.unlock();
+    return scores.cast(DataType::float32);
+  }
+
+ private:
+  /// Gives the scores that will arrive.
+  Tensor enqueue(int64_t batch) {
+    Context &preprocessor = feeder_.preprocessor, &network = model_.context;
+    preprocessor.bind("pixels", pixels_->device.data(), {static_cast<int64_t>(pixels_->device.bytes())});
+    preprocessor.bind("layouts", layouts_.device.data());
+    network.bind(model_.input().name, feeder_.samples.data(), model_.input_shape(batch));
+    const Binding& output = model_.output();
+    const Shape shape = network.shape(output.name);
+    check_rows(shape, batch);
+    const size_t bytes = network.bytes(output.name);
+    if (!scores_ || scores_->host.bytes() < bytes) scores_.emplace(feeder_.device, bytes);
+    network.bind(output.name, scores_->device.data());
+
+    preprocessor.enqueue(stream_.handle());
+    network.enqueue(stream_.handle());
+    stream_.copy(scores_->host.data(), scores_->device.data(), bytes);
+    return {output.type, {batch, element_count(shape) / batch}, scores_->host.data()};
+  }
+
+  DeviceFeeder& feeder_;
+  const Model& model_;
+  Layout layout_;
+  Mirror layouts_;
+  std::optional<Mirror> pixels_, scores_;
+  Stream stream_;
+};
+
+std::unique_ptr<Tray> DeviceFeeder::make_tray() { return std::make_unique<DeviceTray>(*this); }
+
+}  // namespace
+
+std::unique_ptr<Feeder> device_feeder(const Model& model, int64_t batch) {
+  auto feeder = std::make_unique<DeviceFeeder>(model, batch);
+  // A trial on blank images shows at once whether this way works.
+  DeviceTray tray(*feeder);
+  tray.clear({1, 1, {0, 0, 0}});
+  tray.run(batch, 0);
+  return feeder;
+}
+
+}  // namespace ingot::vision

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "ingot/vision.h"
+
+namespace ingot::vision {
+
+/// A classifier's network.
+struct Model {
+  const Engine& engine;
+  Context& context;
+  const Preprocessing& preprocessing;
+
+  const Binding& input() const { return engine.inputs().front(); }
+  const Binding& output() const { return engine.outputs().front(); }
+  bool has_free_batch() const { return input().shape[0] == kFree; }
+  Shape input_shape(int64_t batch) const {
+    Shape shape = input().default_shape;
+    shape[0] = batch;
+    return shape;
+  }
+};
+
+/// The memory in which a batch is gathered. It is used again and again.
+class Tray {
+ public:
+  virtual ~Tray() = default;
+
+  /// Empties it, and makes room for the image that will come first. Gives its capacity in bytes.
+  virtual size_t clear(const Image& first) = 0;
+  /// How much of that an image takes.
+  virtual size_t bytes_for(const Image& image) const = 0;
+  /// Many threads may fill different places at once.
+  virtual void put(const Image& image, int64_t place, size_t offset) = 0;
+  /// Runs the network on the first `count` places, which take `bytes`. Gives a row of float32 scores for each, and
+  /// perhaps more rows; they last until the next call. The trays of a feeder take turns with the network.
+  virtual Tensor run(int64_t count, size_t bytes) = 0;
+};
+
+/// A way to bring batches of images to a network. It outlives its trays.
+class Feeder {
+ public:
+  virtual ~Feeder() = default;
+  virtual std::unique_ptr<Tray> make_tray() = 0;
+};
+
+/// Each image is preprocessed by the thread that brings it.
+std::unique_ptr<Feeder> host_feeder(const Model& model, int64_t batch);
+/// Images go to the engine's device as they are, where a small engine preprocesses them. Throws if that cannot be
+/// built, or the network cannot run on bound memory.
+std::unique_ptr<Feeder> device_feeder(const Model& model, int64_t batch);
+
+/// Throws unless the network gave a row of scores for each image.
+void check_rows(const Shape& scores, int64_t batch);
+
+}  // namespace ingot::vision

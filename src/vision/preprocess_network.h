@@ -1,0 +1,17 @@
+#pragma once
+
+#include <array>
+
+#include "ingot/network.h"
+#include "vision/preprocess.h"
+
+namespace ingot::vision {
+
+/// A row of ResizeImages' "layouts".
+using Placement = std::array<int64_t, 7>;
+Placement placement_of(const Image& image, size_t offset, const Preprocessing& steps, const Layout& layout);
+
+/// Does what `preprocess` does, for a batch. Its inputs are "pixels", any number of bytes, and "layouts".
+Network preprocess_network(const Preprocessing& steps, const TensorType& input);
+
+}  // namespace ingot::vision
