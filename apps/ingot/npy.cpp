@@ -73,7 +73,9 @@ Tensor from_fortran_order(const Tensor& stored) {
   return result;
 }
 
-Tensor read_array(std::istream& file, uintmax_t file_bytes) {
+}  // namespace
+
+Tensor read_npy(std::istream& file, uintmax_t file_bytes) {
   const std::string header = read_header(file);
   std::string_view code = after_key(header, "descr").substr(1);
   code = code.substr(0, code.find_first_of("'\""));
@@ -95,15 +97,13 @@ Tensor read_array(std::istream& file, uintmax_t file_bytes) {
   return after_key(header, "fortran_order").starts_with("True") ? from_fortran_order(tensor) : tensor;
 }
 
-}  // namespace
-
 Tensor read_npy(const std::filesystem::path& path) try {
   std::error_code error;
   const uintmax_t bytes = std::filesystem::file_size(path, error);
   if (error) fail("{}", error.message());
   std::ifstream file(path, std::ios::binary);
   if (!file) fail("{}", std::generic_category().message(errno));
-  return read_array(file, bytes);
+  return read_npy(file, bytes);
 } catch (const Error& error) {
   fail("'{}': {}", path.string(), error.what());
 }
