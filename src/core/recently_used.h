@@ -24,6 +24,11 @@ class RecentlyUsed {
     return entries_.front().second;
   }
 
+  template <class Visitor>
+  void for_each(Visitor visit) {
+    for (Entry& entry : entries_) visit(entry.second);
+  }
+
  private:
   using Entry = std::pair<std::string, Value>;
 

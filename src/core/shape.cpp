@@ -1,21 +1,22 @@
 #include "core/shape.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/error.h"
+#include "core/limits.h"
 
 namespace ingot {
 
 int64_t element_count(const Shape& shape) {
-  // Far beyond any memory, yet small enough that byte counts and padded strides cannot overflow.
-  constexpr int64_t kMostElements = int64_t{1} << 40;
+  check_rank(shape.size());
   int64_t count = 1;
   bool empty = false;
   for (const int64_t size : shape) {
     if (size < 0) fail("shape {} has a size that is negative or not yet known", to_string(shape));
     empty |= size == 0;
     if (__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) || count > kMostElements)
-      fail("shape {} has more than 2^40 elements", to_string(shape));
+      fail("shape {} has more than 2^40 elements, which is the limit", to_string(shape));
   }
   return empty ? 0 : count;
 }
@@ -23,8 +24,9 @@ int64_t element_count(const Shape& shape) {
 std::string to_string(const Shape& shape) {
   if (shape.empty()) return "scalar";
   std::string text;
-  for (const int64_t size : shape) text += (text.empty() ? "" : "x") + (size == kFree ? "?" : std::to_string(size));
-  return text;
+  for (const int64_t size : shape | std::views::take(kMostAxes))
+    text += (text.empty() ? "" : "x") + (size == kFree ? "?" : std::to_string(size));
+  return shape.size() > kMostAxes ? text + "x..." : text;
 }
 
 bool has_free_size(const Shape& shape) { return std::ranges::find(shape, kFree) != shape.end(); }

@@ -34,6 +34,7 @@ void check_shape(const GraphInput& input, const Shape& shape) {
   if (!fits(input, shape) || has_free_size(shape))
     fail("input '{}' was given the shape {}, but the model takes {}", input.name, to_string(shape),
          to_string(input.shape));
+  concerning(fmt::format("input '{}'", input.name), [&] { element_count(shape); });
 }
 
 Shapes complete_shapes(const Graph& graph, const Shapes& given, int64_t batch) {
@@ -43,7 +44,9 @@ Shapes complete_shapes(const Graph& graph, const Shapes& given, int64_t batch) {
   for (const GraphInput& input : graph.inputs) {
     const auto found = given.find(input.name);
     shapes[input.name] = found == given.end() ? default_shape(input, batch) : found->second;
-    if (!fits(input, shapes[input.name])) check_shape(input, shapes[input.name]);
+    Shape smallest = shapes[input.name];
+    if (fits(input, smallest)) std::ranges::replace(smallest, kFree, 1);
+    check_shape(input, smallest);
     names.push_back(input.name);
   }
   for (const auto& [name, shape] : given)

@@ -5,6 +5,7 @@
 #include "backend/cpu/backend.h"
 #include "backend/cuda/backend.h"
 #include "core/digest.h"
+#include "core/exhaustion.h"
 #include "core/shape.h"
 #include "engine/precision.h"
 #include "lower/lower.h"
@@ -100,7 +101,9 @@ std::shared_ptr<const Program> Engine::State::program(size_t stage, const std::v
   const std::string key = program_key(stage, inputs);
   const std::lock_guard lock(mutex_);
   if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
-  return others_.get(key, [&] { return make_program(stages_[stage], inputs, {false, plan_.workspace_limit}); });
+  return others_.get(key, [&] {
+    return reporting_exhaustion([&] { return make_program(stages_[stage], inputs, {false, plan_.workspace_limit}); });
+  });
 }
 
 Replay Engine::State::record(std::vector<const Kernel*> kernels, Predecessors predecessors) {

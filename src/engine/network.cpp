@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/exhaustion.h"
 #include "core/files.h"
 #include "core/shape.h"
 #include "engine/engine_state.h"
@@ -177,7 +178,7 @@ Network Network::open(const std::filesystem::path& model, const Options& options
   const Bytes bytes = read_file(model);
   Network network;
   concerning(model.string(), [&] {
-    Graph graph = import_model(model, bytes.view, options);
+    Graph graph = reporting_exhaustion([&] { return import_model(model, bytes.view, options); });
     select_outputs(graph, options.outputs);
     network.state_->adopt(std::move(graph));
   });
@@ -187,7 +188,7 @@ Network Network::open(const std::filesystem::path& model, const Options& options
 Network Network::from_onnx(std::string_view bytes, const std::filesystem::path& folder) {
   if (identify_model(bytes) != ModelFormat::onnx) fail("this is a Caffe model or a plan, not ONNX");
   Network network;
-  network.state_->adopt(import_onnx(bytes, folder));
+  network.state_->adopt(reporting_exhaustion([&] { return import_onnx(bytes, folder); }));
   return network;
 }
 
@@ -198,11 +199,12 @@ Network Network::from_caffe(std::string_view prototxt, std::optional<std::string
   if (caffemodel &&
       concerning("the caffemodel", [&] { return identify_model(*caffemodel); }) != ModelFormat::caffemodel)
     fail("what was given as the caffemodel is a prototxt, an ONNX model or a plan");
+  const CaffeSource source{.prototxt = prototxt,
+                           .caffemodel = caffemodel,
+                           .random_weights = !caffemodel,
+                           .keep_inner_product_4d = inner_product_4d};
   Network network;
-  network.state_->adopt(import_caffe({.prototxt = prototxt,
-                                      .caffemodel = caffemodel,
-                                      .random_weights = !caffemodel,
-                                      .keep_inner_product_4d = inner_product_4d}));
+  network.state_->adopt(reporting_exhaustion([&] { return import_caffe(source); }));
   return network;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/limits.h"
+
 namespace ingot {
 namespace {
 
@@ -13,6 +15,22 @@ std::vector<std::string> tensor_names(const Graph& graph) {
     for (const std::string& name : node.outputs)
       if (!name.empty()) names.push_back(name);
   return names;
+}
+
+void check_size(const Graph& graph, size_t depth, size_t& nodes) {
+  check_nesting(depth);
+  check_node_count(nodes += graph.nodes.size());
+  for (const Node& node : graph.nodes)
+    for (const auto& [role, body] : node.bodies) check_size(*body, depth + 1, nodes);
+}
+
+void check_input(const GraphInput& input) {
+  if (!input.default_shape.empty() && input.default_shape.size() != input.shape.size())
+    fail("it is {}, but its default is {}", to_string(input.shape), to_string(input.default_shape));
+  for (Shape smallest : {input.shape, input.default_shape}) {
+    std::ranges::replace(smallest, kFree, 1);
+    element_count(smallest);
+  }
 }
 
 }  // namespace
@@ -52,8 +70,11 @@ std::unordered_map<std::string, int> count_readers(const Graph& graph) {
 }
 
 void check_structure(const Graph& graph, const std::vector<std::string>& outer) {
+  size_t nodes = 0;
+  check_size(graph, 0, nodes);
   std::unordered_set<std::string> defined;
   auto define = [&](const std::string& name) {
+    if (name.empty()) fail("an input or a constant has no name");
     if (!defined.insert(name).second) fail("tensor '{}' is defined twice", name);
   };
   auto is_defined = [&](const std::string& name) {
@@ -61,9 +82,7 @@ void check_structure(const Graph& graph, const std::vector<std::string>& outer) 
   };
   for (const GraphInput& input : graph.inputs) {
     define(input.name);
-    if (!input.default_shape.empty() && input.default_shape.size() != input.shape.size())
-      fail("input '{}' is {}, but its default is {}", input.name, to_string(input.shape),
-           to_string(input.default_shape));
+    concerning(fmt::format("input '{}'", input.name), [&] { check_input(input); });
   }
   for (const auto& [name, tensor] : graph.constants) define(name);
   for (const Node& node : graph.nodes) {

@@ -10,6 +10,8 @@ namespace ingot {
 namespace {
 
 Tensor ones(const TensorType& type) {
+  constexpr int64_t kMostOnes = 1 << 22;
+  if (element_count(type.shape) > kMostOnes) fail("{} is too large to make up", to_string(type.shape));
   Tensor tensor(DataType::uint8, type.shape);
   std::fill_n(tensor.data<uint8_t>(), tensor.size(), 1);
   return tensor.cast(type.type);
@@ -78,9 +80,15 @@ class Trial {
       if (!outputs.empty()) outputs.erase(outputs.begin());
       return outputs;
     }
+    if (!is_foldable(node)) return {};
     Tensors read;
-    for (const std::string& name : tensors_read(node))
-      read[name] = tensors[name].value ? tensors[name].value : ones(tensors[name]);
+    for (const std::string& name : tensors_read(node)) {
+      Operand operand = tensors[name];
+      // Only the types and ranks of a selection are kept, and a corner of its inputs tells those. A box has 4 numbers.
+      if (node.bodies.empty())
+        for (int64_t& size : operand.shape) size = std::min<int64_t>(size, 4);
+      read[name] = operand.value && operand.value.shape() == operand.shape ? operand.value : ones(operand);
+    }
     std::vector<Tensor> values;
     for (const std::string& name : node.inputs) values.push_back(read[name]);
     std::vector<Operand> outputs;

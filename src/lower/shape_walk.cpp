@@ -2,9 +2,25 @@
 
 #include <algorithm>
 
+#include "core/limits.h"
 #include "core/types.h"
 
 namespace ingot {
+namespace {
+
+/// Whether the results are large, and have more elements than what they are made from.
+bool outgrows(const std::vector<Operand>& outputs, const Tensors& read) {
+  int64_t growth = 0;
+  size_t bytes = 0;
+  for (const auto& [name, value] : read) growth -= value.size();
+  for (const Operand& output : outputs) {
+    growth += element_count(output.shape);
+    bytes += element_count(output.shape) * size_of(output.type);
+  }
+  return growth > 0 && bytes > kMostFoldedBytes;
+}
+
+}  // namespace
 
 Operand known_operand(const Tensor& value) { return {{value.type(), value.shape()}, value}; }
 
@@ -16,6 +32,8 @@ std::vector<Operand> fold_or_infer(const Node& node, const std::vector<Operand>&
     read[name] = tensors.at(name).value;
   }
   if (!is_foldable(node)) return infer_outputs(node, inputs);
+  if (!has_data_dependent_shape(node))
+    if (std::vector<Operand> outputs = infer_outputs(node, inputs); outgrows(outputs, read)) return outputs;
 
   std::vector<Tensor> values;
   for (const Operand& input : inputs) values.push_back(input.value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/exhaustion.h"
 #include "core/memory.h"
 #include "ops/custom.h"
 #include "ops/operator.h"
@@ -107,7 +108,8 @@ bool has_data_dependent_shape(const Node& node) {
 }
 
 bool is_foldable(const Node& node) {
-  return ops::find_operator(node.op) && std::ranges::all_of(node.bodies, [](const auto& body) {
+  // A loop may never end, and a build must.
+  return ops::find_operator(node.op) && node.op != "Loop" && std::ranges::all_of(node.bodies, [](const auto& body) {
            return std::ranges::all_of(body.second->nodes, is_foldable);
          });
 }
@@ -136,7 +138,8 @@ std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs, c
     check_input_count(node, inputs.size());
     std::vector<Operand> operands;
     for (const Tensor& input : inputs) operands.push_back({{input.type(), input.shape()}, input});
-    return is_custom_layer(node) ? run_custom(node, operands) : run_built_in(node, operands, outer);
+    return reporting_exhaustion(
+        [&] { return is_custom_layer(node) ? run_custom(node, operands) : run_built_in(node, operands, outer); });
   });
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/limits.h"
+
 namespace ingot::ops {
 
 const Tensor& Call::value(size_t input) const {
@@ -80,6 +82,7 @@ Types like_input(const Call& call) { return {{call.type(0), call.shape(0)}}; }
 Results pass_through(const Call& call) { return {call.value(0)}; }
 
 std::vector<size_t> resolve_axes(const Ints& axes, size_t rank) {
+  check_rank(rank);
   std::vector<size_t> resolved;
   for (const int64_t axis : axes) {
     resolved.push_back(resolve_axis(axis, rank));

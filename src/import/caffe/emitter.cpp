@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/limits.h"
 #include "core/shape.h"
 #include "core/types.h"
 
@@ -101,9 +102,9 @@ Value Emitter::to_indices(const Value& x) {
 Tensor Emitter::parameter(const Shape& shape, Moments random) {
   const size_t index = parameters_taken_++;
   if (!stored_) {
-    constexpr int64_t kMostRandomValues = int64_t{1} << 29;
     if (!source_.random_weights) fail("it has learned parameters; give the caffemodel, or ask for random weights");
-    if (element_count(shape) > kMostRandomValues) fail("its {} weights are too many to make up", to_string(shape));
+    if (element_count(shape) > kMostMadeUpElements)
+      fail("its weights are {}, but the limit for random ones is {}", to_string(shape), kMostMadeUpElements);
     return random_blob(shape, random, fmt::format("{}/{}", layer_.name(), index));
   }
   if (stored_->empty()) fail("the caffemodel has no weights under this name; do the two files belong together?");

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/limits.h"
 #include "core/text.h"
 
 namespace ingot::caffe {
@@ -66,9 +67,10 @@ class Diagnostics : public protobuf::io::ErrorCollector {
 };
 
 /// Blanks the optional separators between fields, which the parser rejects after a field that it skips, and reports
-/// a stray closing brace in plainer words than it would.
+/// a stray closing brace in plainer words than it would. It also checks the limits, before the parser takes memory.
 void tidy_punctuation(std::string& text) {
   std::string open;
+  size_t layers = 0;
   int line = 1;
   char ends_literal = 0;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -82,7 +84,9 @@ void tidy_punctuation(std::string& text) {
     } else if (c == '#' || c == '"' || c == '\'') {
       ends_literal = c == '#' ? '\n' : c;
     } else if (c == '{' || c == '<' || c == '[') {
+      if (open.empty() || open == "[") check_node_count(++layers);
       open += c;
+      check_nesting(open.size());
     } else if (c == '}' || c == '>' || c == ']') {
       if (open.empty()) fail("line {}: this '{}' closes nothing", line, c);
       open.pop_back();
@@ -189,7 +193,7 @@ std::vector<LayerDefinition> read_prototxt(std::string_view bytes) {
   parser.RecordErrorsTo(&diagnostics);
   parser.WriteLocationsTo(&locations);
   parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(32);
+  parser.SetRecursionLimit(kDeepestNesting);
   const bool parsed = parser.ParseFromString(*text, &net);
   check_outline(net, diagnostics.unknown_fields);
   if (!parsed || !diagnostics.first_error.empty()) fail("{}", diagnostics.first_error);

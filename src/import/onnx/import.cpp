@@ -1,12 +1,12 @@
 #include "import/onnx/import.h"
 
 #include <array>
-#include <climits>
 #include <set>
 
+#include "core/limits.h"
 #include "core/types.h"
-#include "import/onnx/model.pb.h"
 #include "import/onnx/order.h"
+#include "import/onnx/parse.h"
 #include "import/onnx/tensors.h"
 #include "import/onnx/upgrade.h"
 #include "ingot/log.h"
@@ -19,10 +19,6 @@ namespace {
 
 template <class T>
 using List = google::protobuf::RepeatedPtrField<T>;
-
-// Functions that call each other could otherwise exhaust the stack or the memory.
-constexpr int kDeepestNesting = 100;
-constexpr size_t kMostNodes = 2'000'000;
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -174,9 +170,9 @@ class Importer {
   }
 
   void read_nodes(const List<NodeProto>& protos, Scope& scope, int depth, Draft& draft) {
-    if (depth > kDeepestNesting) fail("functions and graphs are nested more than {} deep", kDeepestNesting);
+    check_nesting(depth);
     for (const NodeProto& proto : protos) {
-      if (++node_count_ > kMostNodes) fail("the model has more than {} nodes", kMostNodes);
+      check_node_count(++node_count_);
       Node node{{operator_name(proto), proto.name().empty() ? "" : scope.prefix + proto.name()}};
       for (const std::string& name : proto.input()) node.inputs.push_back(resolve(name, scope));
       for (const std::string& name : proto.output()) node.outputs.push_back(resolve(name, scope));
@@ -250,13 +246,21 @@ class Importer {
     if (node.op == "Loop" || node.op == "Scan") node.attributes["body_output_types"] = declared_output_types(proto.g());
   }
 
-  Attribute read_value(const AttributeProto& proto) const {
+  /// The calls of a function share its tensors.
+  template <class Proto>
+  Tensor shared_tensor(const Proto& proto) {
+    Tensor& tensor = tensors_[&proto];
+    if (!tensor) tensor = read_tensor(proto, folder_);
+    return tensor;
+  }
+
+  Attribute read_value(const AttributeProto& proto) {
     switch (proto.type()) {
       case AttributeProto::FLOAT: return proto.f();
       case AttributeProto::INT: return proto.i();
       case AttributeProto::STRING: return proto.s();
-      case AttributeProto::TENSOR: return read_tensor(proto.t(), folder_);
-      case AttributeProto::SPARSE_TENSOR: return read_tensor(proto.sparse_tensor(), folder_);
+      case AttributeProto::TENSOR: return shared_tensor(proto.t());
+      case AttributeProto::SPARSE_TENSOR: return shared_tensor(proto.sparse_tensor());
       case AttributeProto::FLOATS: return std::vector<float>(proto.floats().begin(), proto.floats().end());
       case AttributeProto::INTS: return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
       case AttributeProto::STRINGS: return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
@@ -271,6 +275,7 @@ class Importer {
   /// What the default values of functions' attributes are read in.
   Scope defaults_;
   NameSource names_;
+  std::map<const void*, Tensor> tensors_;
   size_t node_count_ = 0;
 };
 
@@ -278,12 +283,7 @@ class Importer {
 }  // namespace onnx
 
 Graph import_onnx(std::string_view bytes, const std::filesystem::path& folder) {
-  if (bytes.size() > INT_MAX) fail("an ONNX file holds at most 2 GiB; save the model with external data");
-  onnx::ModelProto model;
-  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
-    fail("it is not an ONNX model, or it is damaged or cut short");
-  if (!model.has_graph()) fail("it is not an ONNX model: it has no graph");
-  if (model.opset_import().empty()) fail("the model names no opset; it may be cut short");
+  onnx::ModelProto model = onnx::parse_model(bytes);
   Graph graph = onnx::Importer(model, folder).read_model();
   check_structure(graph);
   return graph;

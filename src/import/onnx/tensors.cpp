@@ -4,6 +4,7 @@
 #include <fstream>
 #include <optional>
 
+#include "core/limits.h"
 #include "core/types.h"
 #include "import/onnx/model.pb.h"
 #include "ops/arrays.h"
@@ -120,7 +121,10 @@ Tensor read_tensor(const TensorProto& proto, const fs::path& folder) {
 
 Tensor read_tensor(const SparseTensorProto& proto, const fs::path& folder) {
   const Tensor values = read_tensor(proto.values(), folder), indices = read_tensor(proto.indices(), folder);
-  const Tensor zeros(values.type(), {proto.dims().begin(), proto.dims().end()});
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  if (element_count(shape) > kMostMadeUpElements)
+    fail("it is {}, but the limit for a sparse tensor is {} elements", to_string(shape), kMostMadeUpElements);
+  const Tensor zeros(values.type(), shape);
   if (indices.shape().size() != 1) return ops::compute("ScatterND", {zeros, indices, values});
   return ops::compute("ScatterElements", {zeros.reshaped({zeros.size()}), indices, values}).reshaped(zeros.shape());
 }
