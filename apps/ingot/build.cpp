@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <chrono>
 
 #include "calibration.h"
@@ -11,16 +9,6 @@ namespace ingot::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Finds what would stop the plan from being saved, before the time is spent on building it.
-void check_destination(const fs::path& plan) {
-  const fs::path folder = plan.has_parent_path() ? plan.parent_path() : ".";
-  if (fs::is_directory(plan)) fail("cannot write '{}': it is a folder", plan.string());
-  if (fs::is_regular_file(plan) && fs::file_size(plan) > 0 && !is_plan_file(plan))
-    fail("'{}' exists and is not an Ingot plan; remove it or choose another name", plan.string());
-  if (!fs::exists(plan) && access(folder.c_str(), W_OK) != 0)
-    fail("cannot write '{}': {}", plan.string(), std::generic_category().message(errno));
-}
 
 /// Loads the saved file as a user would, and removes it if that fails.
 void verify(const fs::path& plan, const Engine& built, const Options& build_options) try {
@@ -45,7 +33,7 @@ void save_table(const CalibrationTable& table, const Int8Arguments& given) {
 
 int build(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  check_destination(arguments.plan);
+  check_plan_destination(arguments.plan);  // before the time is spent
   if (!arguments.int8.save_table.empty() && arguments.options.int8.stand_in_ranges)
     fail<UsageError>("stand-in ranges are not worth saving as a table");
   const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt), choose_labels(arguments.image)};

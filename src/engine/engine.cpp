@@ -3,12 +3,14 @@
 #include <array>
 
 #include "core/digest.h"
+#include "core/exhaustion.h"
 #include "engine/context_state.h"
 #include "engine/devices.h"
 #include "engine/engine_state.h"
 #include "engine/model_file.h"
 #include "engine/precision.h"
 #include "ingot/log.h"
+#include "ingot/model_file.h"
 #include "passes/simplify.h"
 #include "plan/engine_cache.h"
 #include "quantize/quantize.h"
@@ -109,9 +111,11 @@ std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Byt
 }  // namespace
 
 Engine Engine::State::build(Graph graph, const Options& options) {
-  Plan plan = unbuilt_plan(std::move(graph), options);
-  Quantizer quantizer(plan, options);
-  return Engine(build_plan(std::move(plan), quantizer, open_processor(options.device, true), options));
+  return Engine(reporting_exhaustion([&] {
+    Plan plan = unbuilt_plan(std::move(graph), options);
+    Quantizer quantizer(plan, options);
+    return build_plan(std::move(plan), quantizer, open_processor(options.device, true), options);
+  }));
 }
 
 Engine::Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
@@ -119,18 +123,26 @@ Engine::Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
 Engine Engine::open(const std::filesystem::path& model, const Options& options) {
   Bytes bytes = read_file(model);
   return Engine(concerning(model.string(), [&] {
-    return identify_model(bytes.view) == ModelFormat::plan ? load_plan(bytes, options)
-                                                           : open_model(model, std::move(bytes), options);
+    return reporting_exhaustion([&] {
+      return identify_model(bytes.view) == ModelFormat::plan ? load_plan(bytes, options)
+                                                             : open_model(model, std::move(bytes), options);
+    });
   }));
 }
 
 Engine Engine::deserialize(const void* plan, size_t bytes, const Options& options) {
-  return Engine(load_plan(Bytes::copy_of({static_cast<const char*>(plan), plan ? bytes : 0}), options));
+  const Bytes copy = Bytes::copy_of({static_cast<const char*>(plan), plan ? bytes : 0});
+  return Engine(reporting_exhaustion([&] { return load_plan(copy, options); }));
 }
 
-std::string Engine::serialize() const { return write_plan(state_->plan()); }
+std::string Engine::serialize() const {
+  return reporting_exhaustion([&] { return write_plan(state_->plan()); });
+}
 
-void Engine::save(const std::filesystem::path& path) const { write_file(path, serialize()); }
+void Engine::save(const std::filesystem::path& path) const {
+  check_plan_destination(path);
+  write_file(path, serialize());
+}
 
 Context Engine::create_context() const { return Context(std::make_unique<Context::State>(state_)); }
 

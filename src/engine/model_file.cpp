@@ -1,14 +1,18 @@
 #include "engine/model_file.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <fstream>
 #include <optional>
 
 #include "core/files.h"
 #include "core/text.h"
+#include "core/wire_format.h"
 #include "import/caffe/import.h"
 #include "import/onnx/import.h"
 #include "ingot/model_file.h"
+#include "plan/header.h"
 #include "plan/plan.h"
 
 namespace ingot {
@@ -18,30 +22,17 @@ using namespace std::string_view_literals;
 
 bool holds(std::string_view bytes, std::string_view part) { return bytes.find(part) != std::string_view::npos; }
 
-std::optional<uint64_t> take_varint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= uint64_t{byte & 0x7Fu} << shift;
-    if (byte < 0x80) return value;
-  }
-  return std::nullopt;
-}
-
 /// Tells the two protobuf formats apart by their outermost fields. A file that is cut short is still recognised.
 std::optional<ModelFormat> protobuf_format(std::string_view bytes) {
-  constexpr uint64_t kVarint = 0, kDelimited = 2;
-  constexpr uint64_t kOnnxVersion = 1 << 3 | kVarint, kOnnxGraph = 7 << 3 | kDelimited;
-  constexpr uint64_t kCaffeLayer = 100 << 3 | kDelimited, kCaffeV1Layer = 2 << 3 | kDelimited;
+  constexpr uint64_t kOnnxVersion = 1, kOnnxGraph = 7, kCaffeLayer = 100, kCaffeV1Layer = 2;
   bool has_v1_layer = false;
   while (!bytes.empty()) {
-    const std::optional<uint64_t> tag = take_varint(bytes), value = take_varint(bytes);
-    if (!tag || !value || *tag < 8 || (*tag % 8 != kVarint && *tag % 8 != kDelimited)) return std::nullopt;
-    if (tag == kOnnxVersion || tag == kOnnxGraph) return ModelFormat::onnx;
-    if (tag == kCaffeLayer) return ModelFormat::caffemodel;
-    has_v1_layer |= tag == kCaffeV1Layer;  // or it is ONNX's producer, which a graph then follows
-    if (*tag % 8 == kDelimited) bytes.remove_prefix(std::min<uint64_t>(*value, bytes.size()));
+    const std::optional<WireField> field = take_field(bytes);
+    if (!field || (field->kind != WireField::varint && field->kind != WireField::delimited)) return std::nullopt;
+    if (field->is(kOnnxVersion, WireField::varint) || field->is(kOnnxGraph, WireField::delimited))
+      return ModelFormat::onnx;
+    if (field->is(kCaffeLayer, WireField::delimited)) return ModelFormat::caffemodel;
+    has_v1_layer |= field->is(kCaffeV1Layer, WireField::delimited);  // or it is ONNX's producer, which a graph follows
   }
   return has_v1_layer ? std::optional(ModelFormat::caffemodel) : std::nullopt;
 }
@@ -97,6 +88,16 @@ void refuse_other_text_formats(std::string_view text) {
   if (!holds(text, ":")) fail("this is text, but not a prototxt");
 }
 
+/// Enough to tell a format by. Empty unless it is a regular file that can be read.
+std::string first_bytes(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return "";
+  std::string start(64, '\0');
+  std::ifstream file(path, std::ios::binary);
+  start.resize(file.read(start.data(), std::ssize(start)).gcount());
+  return start;
+}
+
 Bytes read_caffemodel(const std::filesystem::path& path) {
   Bytes bytes = read_file(path);
   concerning(fmt::format("weights '{}'", path.string()), [&] {
@@ -144,13 +145,18 @@ Graph import_model(const std::filesystem::path& path, std::string_view bytes, co
   return import_caffe(source);
 }
 
-bool is_plan_file(const std::filesystem::path& path) {
+bool is_plan_file(const std::filesystem::path& path) { return is_plan(first_bytes(path)); }
+
+void check_plan_destination(const std::filesystem::path& path) {
   std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  char start[64];
-  std::ifstream file(path, std::ios::binary);
-  file.read(start, sizeof start);
-  return is_plan({start, static_cast<size_t>(file.gcount())});
+  if (std::filesystem::is_directory(path, ignored)) fail("cannot write '{}': it is a folder", path.string());
+  if (!std::filesystem::exists(path, ignored) &&
+      access(path.has_parent_path() ? path.parent_path().c_str() : ".", W_OK) != 0)
+    fail("cannot write '{}': {}", path.string(), std::generic_category().message(errno));
+  const std::string start = first_bytes(path);
+  if (!start.empty() && !is_plan(start))
+    fail("'{}' exists and is {}; remove it or choose another name", path.string(),
+         is_tensorrt_plan(start) ? "a TensorRT engine, not an Ingot plan" : "not an Ingot plan");
 }
 
 Tensor read_binaryproto(const std::filesystem::path& path) {

@@ -10,11 +10,8 @@
 #include "plan/plan.h"
 
 namespace ingot {
-namespace {
 
 bool is_tensorrt_plan(std::string_view bytes) { return bytes.starts_with("ptrt") || bytes.starts_with("ftrt"); }
-
-}  // namespace
 
 uint64_t PlanHeader::weights_offset() const {
   return round_up(sizeof(PlanHeader) + description_bytes, kWeightAlignment);

@@ -28,6 +28,9 @@ struct PlanHeader {
   uint64_t weights_offset() const;
 };
 
+/// Whether the bytes begin like an engine file of NVIDIA's.
+bool is_tensorrt_plan(std::string_view bytes);
+
 /// What `PlanHeader::checksum` must be: the XXH3 of all that comes after it. The first piece holds the header.
 uint64_t checksum_of(std::vector<std::string_view> pieces);
 

@@ -9,27 +9,16 @@
 #include "ingot/log.h"
 #include "plan/engine_cache.h"
 #include "support/errors.h"
+#include "support/scoped_variable.h"
 #include "support/scratch_folder.h"
 
 namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
+using test::ScopedVariable;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* old = getenv(name)) old_ = old;
-    setenv(name, value.c_str(), 1);
-  }
-  ~ScopedVariable() { old_ ? setenv(name_, old_->c_str(), 1) : unsetenv(name_); }
-
- private:
-  const char* name_;
-  std::optional<std::string> old_;
-};
 
 Plan plan_of(int64_t bytes) { return {{.outputs = {"w"}, .constants = {{"w", Tensor(DataType::uint8, {bytes})}}}}; }
 
@@ -143,6 +132,21 @@ TEST_F(Cache, AFullDiskWarnsOnceAndLeavesNothing) {
   });
   EXPECT_EQ(wait_for(child), 1);
   EXPECT_TRUE(fs::is_empty(folder / "engines"));
+}
+
+TEST_F(Cache, AReadOnlyFolderServesWhatItHasAndWarnsOnce) {
+  CacheSlot("a1").store(plan_of(10), "");
+  for (const fs::path& path : {scratch.path(), folder.parent_path(), folder, folder / "engines"})
+    fs::permissions(path, fs::perms{0555});
+  const pid_t child = start_process([&] {
+    constexpr uid_t kNobody = 65534;  // permissions do not bind root
+    if (geteuid() == 0 && setuid(kNobody) != 0) return 2;
+    for (const char* key : {"b", "c"}) CacheSlot(key).store(plan_of(10), key);
+    return CacheSlot("a1").load() && !CacheSlot("b").load() && warnings.size() == 1 ? 0 : 1;
+  });
+  EXPECT_EQ(wait_for(child), 0);
+  for (const fs::path& path : {scratch.path(), folder.parent_path(), folder, folder / "engines"})
+    fs::permissions(path, fs::perms::owner_all);
 }
 
 TEST_F(Cache, OfEightProcessesOneBuilds) {
