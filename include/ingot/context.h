@@ -41,6 +41,8 @@ class INGOT_API Context {
 
   /// Queues a run on the bound memory. The stream may be one that the caller is capturing.
   void enqueue(StreamHandle stream);
+  /// Waits for the stream, and throws if a queued run met an index out of range. Else a later run throws that.
+  void synchronize(StreamHandle stream);
   /// Runs on the bound memory, after the work in CUDA's default stream, and waits for the result.
   void execute();
 

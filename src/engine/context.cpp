@@ -1,5 +1,6 @@
 #include "ingot/context.h"
 
+#include "core/exhaustion.h"
 #include "core/shape.h"
 #include "engine/context_state.h"
 
@@ -31,7 +32,9 @@ Context::Context(Context&&) noexcept = default;
 Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
 
-Tensors Context::run(const Tensors& inputs) { return Exclusive(state_)->run(inputs); }
+Tensors Context::run(const Tensors& inputs) {
+  return reporting_exhaustion([&] { return Exclusive(state_)->run(inputs); });
+}
 
 void Context::bind(const std::string& name, void* address) { Exclusive(state_)->bind(name, address); }
 
@@ -50,15 +53,20 @@ size_t Context::bytes(const std::string& name) {
   return element_count(type.shape) * size_of(type.type);
 }
 
-void Context::enqueue(StreamHandle stream) { Exclusive(state_)->bound_runner(stream).enqueue(stream); }
+void Context::enqueue(StreamHandle stream) { Exclusive(state_)->enqueue(stream); }
+
+void Context::synchronize(StreamHandle stream) { Exclusive(state_)->synchronize(stream); }
 
 void Context::execute() {
   const Exclusive state(state_);
-  state->bound_runner(state->own_stream()).enqueue(state->own_stream());
-  state->engine().processor().synchronize(state->own_stream());
+  state->enqueue(state->own_stream());
+  state->synchronize(state->own_stream());
 }
 
-size_t Context::arena_bytes() { return Exclusive(state_)->program().placement.bytes; }
+size_t Context::arena_bytes() {
+  const Exclusive state(state_);
+  return state->engine().stages().front().is_data_dependent ? 0 : state->program().placement.bytes;
+}
 
 void Context::set_arena(void* address, size_t bytes) { Exclusive(state_)->set_arena(address, bytes); }
 
@@ -80,9 +88,6 @@ std::vector<StepInfo> Context::steps() {
   return steps;
 }
 
-std::vector<double> Context::profile() {
-  const Exclusive state(state_);
-  return state->bound_runner(state->own_stream()).profile(state->own_stream());
-}
+std::vector<double> Context::profile() { return Exclusive(state_)->profile(); }
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "engine/runner.h"
@@ -12,7 +13,11 @@ class Context::State {
  public:
   explicit State(std::shared_ptr<Engine::State> engine);
 
-  Tensors run(const Tensors& inputs);
+  /// Appends to `times`, if given, the milliseconds of each of `Context::steps()`.
+  Tensors run(const Tensors& inputs, std::vector<double>* times = nullptr);
+  void enqueue(StreamHandle stream);
+  void synchronize(StreamHandle stream);
+  std::vector<double> profile();
 
   void bind(const std::string& name, void* address);
   void set_shape(const std::string& input, const Shape& shape);
@@ -21,8 +26,6 @@ class Context::State {
 
   /// The program of the first stage, for the shapes that are set.
   const Program& program() { return current().program(); }
-  /// The runner for the shapes that are set, told of the memory that is bound.
-  Runner& bound_runner(StreamHandle stream);
 
   const Engine::State& engine() const { return *engine_; }
   StreamHandle own_stream() const { return stream_.get(); }
@@ -41,12 +44,21 @@ class Context::State {
   void* arena_for(const Program& program);
   Runner& runner_for(size_t stage, const std::vector<Operand>& inputs);
   Runner& current(StreamHandle stream = nullptr);
-  std::vector<Tensor> run_stage(size_t stage, const Tensors& tensors);
-  bool depends_on_data() const;
+  /// The runner for the shapes that are set, told of the memory that is bound.
+  Runner& bound_runner(StreamHandle stream);
+  void report_bad_indices();
+
+  std::vector<Tensor> run_stage(size_t stage, const Tensors& tensors, std::vector<double>* times);
+  /// Runs a model that has stages on the bound memory, and waits for the result.
+  void run_through_host(StreamHandle stream, std::vector<double>* times = nullptr);
+  bool has_stages() const;
+  bool is_on_cpu() const { return engine_->processor().device().kind == Device::Kind::cpu; }
 
   std::shared_ptr<Engine::State> engine_;
   std::shared_ptr<void> stream_;
   std::vector<Shape> shapes_;
+  /// What follows from them in a model that has stages, once asked for.
+  std::optional<Bindings> settled_;
   std::vector<void*> input_addresses_, output_addresses_;
 
   Block own_arena_;

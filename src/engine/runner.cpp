@@ -1,6 +1,7 @@
 #include "engine/runner.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <utility>
 
@@ -47,6 +48,26 @@ Runner::Runner(Engine::State& engine, std::shared_ptr<const Program> program)
     stretches_.push_back({nullptr, &*unit.opaque, is_custom_layer(node) ? create_custom_layer(node) : nullptr});
   }
   end_stretch();
+
+  if (const size_t checks = program_->index_checks.size(); checks > 0) {
+    bad_indices_ = engine.processor().allocate(checks * sizeof(int64_t), MemoryKind::mapped);
+    addresses_.bad_indices = static_cast<int64_t*>(bad_indices_.get());
+    std::fill_n(addresses_.bad_indices, checks, 0);  // 0 is never out of range, as no view is empty
+  }
+}
+
+void Runner::report_bad_indices() {
+  std::string fault;
+  // Backwards, as the first bad index may be the cause of the others.
+  for (size_t i = program_->index_checks.size(); i-- > 0;) {
+    const std::atomic_ref entry(addresses_.bad_indices[i]);
+    const int64_t index = entry.load(std::memory_order_relaxed);
+    if (index == 0) continue;
+    entry.store(0, std::memory_order_relaxed);
+    const auto& [title, extent] = program_->index_checks[i];
+    fault = fmt::format("{}: index {} is outside an axis of size {}", title, index, extent);
+  }
+  if (!fault.empty()) throw Error(fault);
 }
 
 void Runner::enqueue(StreamHandle stream) {
@@ -72,6 +93,7 @@ std::vector<double> Runner::profile(StreamHandle stream) {
     engine_.processor().synchronize(stream);
     times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
+  report_bad_indices();
   return times;
 }
 
@@ -116,6 +138,7 @@ void Runner::run_on_host(const Step& step, CustomLayer* layer, StreamHandle stre
     }
   }
   processor.synchronize(stream);
+  report_bad_indices();
 
   const Node& node = step.as<Opaque>()->node;
   const std::vector<Tensor> outputs = layer ? call_on_host(*layer, step, inputs) : evaluate(node, inputs);

@@ -23,6 +23,8 @@ class Runner {
   void enqueue(StreamHandle stream);
   /// Runs the units one by one, and gives the milliseconds of each.
   std::vector<double> profile(StreamHandle stream);
+  /// Throws, once, if a kernel that has run met an index out of range.
+  void report_bad_indices();
 
  private:
   /// Kernels that replay together, or one Opaque step.
@@ -42,6 +44,7 @@ class Runner {
   Engine::State& engine_;
   std::shared_ptr<const Program> program_;
   std::vector<Stretch> stretches_;
+  Memory bad_indices_;
   Addresses addresses_;
 };
 

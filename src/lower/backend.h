@@ -17,6 +17,8 @@ struct Addresses {
   std::vector<void*> storage;
   /// At least the `workspace_bytes` of the tactic that is running, aligned to 64.
   void* workspace = nullptr;
+  /// An entry for each of `Schedule::index_checks`, in mapped memory. Null if the indices are made up, as in tuning.
+  int64_t* bad_indices = nullptr;
 
   /// The view's first element.
   template <class T = void>

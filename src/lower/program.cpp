@@ -15,6 +15,7 @@ Memory on_device(const Tensor& tensor, Processor& processor, WeightCache& weight
 Program::Program(const Schedule& schedule, const std::vector<Tactic>& tactics, Backend& backend, WeightCache& weights)
     : storage(schedule.storage),
       output_types(schedule.outputs),
+      index_checks(schedule.index_checks),
       ordering(order_tactics(schedule, tactics, backend.runs_branches_together())),
       placement(place_memory(schedule, tactics, ordering)) {
   Processor& processor = *backend.processor();

@@ -31,6 +31,7 @@ struct Program {
   std::vector<Unit> units;
   std::vector<Storage> storage;
   std::vector<TensorType> output_types;
+  std::vector<IndexCheck> index_checks;
   Ordering ordering;
   Placement placement;
   /// The constants that kernels read as operands, on the device.

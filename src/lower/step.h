@@ -106,9 +106,11 @@ struct Resample {
 };
 
 /// Two inputs of the output's shape: data, and int32 or int64 indices. An output element is the data element
-/// `index * stride` further on. A negative index counts from `extent`; one that is still outside gives 0.
+/// `index * stride` further on. A negative index counts from `extent`; one that is still outside gives 0, and
+/// is stored in entry `check` of `Addresses::bad_indices`.
 struct Gather {
   int64_t extent = 0, stride = 0;
+  size_t check = 0;
 };
 
 /// softmax(scale * Q K' + mask) V. The inputs are Q [B, H, M, D], K [B, H, N, D], V [B, H, N, E] and perhaps a real
@@ -190,11 +192,18 @@ struct Storage {
   size_t first_use = SIZE_MAX, last_use = 0;
 };
 
+/// What an error says of a Gather whose index is out of range.
+struct IndexCheck {
+  std::string title;
+  int64_t extent = 0;
+};
+
 /// A graph lowered for one set of input shapes and one device, before tactics are chosen.
 struct Schedule {
   std::vector<Step> steps;
   std::vector<Storage> storage;
   std::vector<TensorType> outputs;
+  std::vector<IndexCheck> index_checks;
 
   /// Sets each storage's `first_use` and `last_use`, once the steps are final.
   void note_uses();

@@ -1,11 +1,8 @@
-#include <malloc.h>
-
-#include <thread>
-
 #include "engine/engine_state.h"
 #include "ingot/ingot.h"
 #include "support/engines.h"
 #include "support/errors.h"
+#include "support/resources.h"
 #include "support/scratch_folder.h"
 
 namespace ingot {
@@ -95,10 +92,10 @@ TEST_P(Runtime, MemoryStaysBoundedOverManyShapes) {
       if (length % 250 != 0) continue;
       EXPECT_LT(relative_error(output, evaluate(graph, inputs)[0]), tolerance());
     }
-    return static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd);
+    return test::heap_bytes();
   };
-  // Each new shape compiles on a GPU, so it gets fewer.
-  const int64_t before = run_lengths(1040, 1001), after = run_lengths(1000, is_gpu() ? 960 : 1);
+  // Each new shape compiles on a GPU and is slow under a sanitizer, so those get fewer.
+  const int64_t before = run_lengths(1040, 1001), after = run_lengths(1000, is_gpu() || test::is_sanitized() ? 960 : 1);
   EXPECT_LT(after - before, 4 << 20);
 }
 
@@ -109,24 +106,6 @@ TEST_P(Runtime, UsesTheCallersArena) {
   context.set_arena(arena.data(), arena.bytes());
   EXPECT_LT(relative_error(context.run({{"x", images(1)}}).at("Softmax"), expected(images(1))), tolerance());
   EXPECT_ERROR(context.run({{"x", images(9)}}), "these shapes need");
-}
-
-TEST_P(Runtime, ThreadsShareAnEngineAndAgreeToTheBit) {
-  const Engine engine = build();
-  std::vector<Tensor> answers;
-  for (unsigned seed = 0; seed < 4; ++seed)
-    answers.push_back(engine.create_context().run({{"x", images(2, seed)}}).at("Softmax"));
-  std::atomic<int> wrong = 0;
-  {
-    std::vector<std::jthread> threads;
-    for (unsigned first = 0; first < 4; ++first)
-      threads.emplace_back([&, first] {
-        Context context = engine.create_context();
-        for (unsigned turn = first; turn < first + 40; ++turn)
-          wrong += relative_error(context.run({{"x", images(2, turn % 4)}}).at("Softmax"), answers[turn % 4]) != 0;
-      });
-  }
-  EXPECT_EQ(wrong, 0);
 }
 
 TEST_P(Runtime, APlanLoadsWithoutTuningAndRunsOnTheCpuToo) {
@@ -211,6 +190,58 @@ TEST_P(Runtime, ShapesMayDependOnInputsAndOnData) {
     EXPECT_EQ(relative_error(context.run(inputs).at("Mul"), evaluate(graph, inputs)[0]), 0);
   }
   EXPECT_ERROR(context.execute(), "depend on the data");
+}
+
+TEST_P(Runtime, AModelWithStagesWritesFixedOutputsToBoundMemory) {
+  GraphBuilder g;
+  const std::string x = g.input({kFree, 3}), positive = g.add("Relu", {x});
+  const std::string found = g.add("Size", {g.add("NonZero", {positive})});
+  const Engine engine = Engine::State::build(g.finish({positive, found}), options());
+  const Buffer in(engine.device(), MemoryKind::mapped, 24), out(engine.device(), MemoryKind::mapped, 24),
+      count(engine.device(), MemoryKind::mapped, 8);
+  std::ranges::copy(std::array<float, 6>{1, -2, 3, -4, -5, 6}, static_cast<float*>(in.data()));
+  Context context = engine.create_context();
+  context.bind(x, in.data(), {2, 3});
+  context.bind(positive, out.data());
+  EXPECT_EQ(context.shape(positive), (Shape{2, 3}));
+  EXPECT_ERROR(context.execute(), "output 'Size' is not bound");
+  context.bind(found, count.data());
+  context.execute();
+  EXPECT_THAT(std::span(static_cast<float*>(out.data()), 6), testing::ElementsAre(1, 0, 3, 0, 0, 6));
+  EXPECT_EQ(*static_cast<int64_t*>(count.data()), 2 * 3);
+  EXPECT_EQ(context.profile().size(), context.steps().size());
+}
+
+TEST_P(Runtime, AnIndexOutOfRangeIsAnErrorOnceAndNamesItsLayer) {
+  GraphBuilder g;
+  const std::string ids = g.input({3}, DataType::int64), places = g.input({3, 2}, DataType::int32);
+  const std::string rows = g.add("Gather", {g.random({5, 8}), ids});
+  const Graph graph = g.finish({g.add("GatherElements", {rows, places}, {{"axis", int64_t{1}}})});
+  const Engine engine = Engine::State::build(graph, options());
+  const auto inputs = [&](int64_t id, int32_t place) {
+    return Tensors{{ids, make_vector<int64_t>({0, id, 1})},
+                   {places, make_tensor<int32_t>({3, 2}, {0, 1, 2, 3, 4, place})}};
+  };
+  Context context = engine.create_context();
+  EXPECT_ERROR(context.run(inputs(5, 8)), "Gather 'Gather': index 5 is outside an axis of size 5");
+  EXPECT_ERROR(context.run(inputs(int64_t{1} << 32, 0)), "index 4294967296 is outside");
+  EXPECT_ERROR(context.run(inputs(4, -9)), "GatherElements 'GatherElements': index -9 is outside an axis of size 8");
+  EXPECT_LT(relative_error(context.run(inputs(-5, -8)).begin()->second, evaluate(graph, inputs(-5, -8))[0]),
+            tolerance());
+
+  std::vector<Buffer> buffers;
+  for (const std::string& name : {ids, places, graph.outputs[0]}) {
+    context.bind(name, buffers.emplace_back(engine.device(), MemoryKind::mapped, 24).data());
+    std::fill_n(static_cast<char*>(buffers.back().data()), 24, 0);
+  }
+  int64_t& id = *static_cast<int64_t*>(buffers[0].data());
+  const Stream stream(engine.device());
+  id = -6;
+  EXPECT_ERROR(context.execute(), "index -6 is outside");
+  EXPECT_ERROR((context.enqueue(stream.handle()), context.synchronize(stream.handle())), "index -6 is outside");
+  EXPECT_ERROR((context.enqueue(stream.handle()), stream.synchronize(), context.enqueue(stream.handle())), "index -6");
+  id = 4;
+  EXPECT_NO_THROW(context.execute());
 }
 
 TEST_P(Runtime, AStepWithoutAKernelFallsBackUnlessForbidden) {

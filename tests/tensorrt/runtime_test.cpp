@@ -216,6 +216,21 @@ TEST(TensorRt, AnAllocatorTakesAnOutputThatTheDataSizes) {
   EXPECT_EQ(static_cast<int32_t*>(allocator.memory.buffer.data())[1], 3);
 }
 
+TEST(TensorRt, AFixedOutputBehindAShapeFromTheDataGoesToItsAddress) {
+  ingot::Network network;
+  const std::string x = network.add_input({"x", ingot::DataType::float32, {4}});
+  const std::string count = network.add("Size", {network.add("NonZero", {x})});
+  network.set_outputs({network.add("Cast", {count}, {{"to", int64_t{1}}})});
+  const std::string plan = ingot::Engine::build(network, {.tune = false}).serialize();
+
+  Workshop w;
+  const std::unique_ptr<IRuntime> runtime(createInferRuntime(w.log));
+  const std::unique_ptr<ICudaEngine> engine(runtime->deserializeCudaEngine(plan.data(), plan.size()));
+  ASSERT_TRUE(engine) << w.log.text;
+  EXPECT_EQ(engine->getDeviceMemorySize(), 0);
+  EXPECT_EQ(w.run(engine, {0, 7, 7, 7}, 1), Floats{3}) << w.log.text;
+}
+
 TEST(TensorRt, CalibratesOnceAndThenReadsTheCache) {
   struct : IInt8MinMaxCalibrator {
     int32_t getBatchSize() const override { return 2; }

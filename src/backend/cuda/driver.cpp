@@ -36,6 +36,8 @@ const Driver& driver() {
 }
 
 void check(Result result, const char* action) {
+  if (result == kOutOfMemory)
+    fail("cannot {}: out of memory; use a smaller batch or fewer contexts, or stop other programs on the GPU", action);
   if (result != 0) fail("cannot {}: {}", action, describe(driver(), result));
 }
 

@@ -56,6 +56,12 @@ View gather_known(ScheduleBuilder& builder, const View& x, size_t axis, const st
   return emit_resample(builder, std::move(resample), x, shape);
 }
 
+Gather checked_gather(ScheduleBuilder& builder, const View& x, size_t axis) {
+  std::vector<IndexCheck>& checks = builder.schedule().index_checks;
+  checks.push_back({builder.node().title(), x.shape[axis]});
+  return {x.shape[axis], x.strides[axis], checks.size() - 1};
+}
+
 bool lower_gather(ScheduleBuilder& builder) {
   const View x = builder.input(0);
   const Shape& shape = builder.output().shape;
@@ -76,7 +82,7 @@ bool lower_gather(ScheduleBuilder& builder) {
   const bool narrows = table && table.type() == DataType::float32 && builder.real_type() == DataType::float16 &&
                        largest_magnitude(table) <= 2048;  // beyond that float16 skips whole numbers
   const View y = builder.allocate(narrows ? DataType::float16 : builder.type_after(x), shape);
-  builder.set_output(builder.emit(Gather{x.shape[axis], x.strides[axis]}, {data, indices}, y));
+  builder.set_output(builder.emit(checked_gather(builder, x, axis), {data, indices}, y));
   return true;
 }
 
@@ -87,7 +93,7 @@ bool lower_gather_elements(ScheduleBuilder& builder) {
   data.shape = builder.output().shape;
   data.strides[axis] = 0;
   const View y = builder.allocate(builder.type_after(x), data.shape);
-  builder.set_output(builder.emit(Gather{x.shape[axis], x.strides[axis]}, {data, builder.input(1)}, y));
+  builder.set_output(builder.emit(checked_gather(builder, x, axis), {data, builder.input(1)}, y));
   return true;
 }
 

@@ -1,4 +1,5 @@
 // Steps that have no window and no sum: Map and Gather.
+#include <atomic>
 #include <cstring>
 
 #include "backend/cpu/kernels/kernels.h"
@@ -46,28 +47,32 @@ class GatherKernel : public Kernel {
       const Block results{gathered, type_, region.columns};
       for (int64_t row = 0; row < region.rows; ++row)
         gather_row(data_.at(addresses, region.row + row, region.column),
-                   indices_.at(addresses, region.row + row, region.column), results.at(row, 0), region.columns);
+                   indices_.at(addresses, region.row + row, region.column), results.at(row, 0), region.columns,
+                   addresses.bad_indices);
       epilogue_.apply(addresses, region, results);
     });
   }
 
  private:
-  void gather_row(const Block& data, const Block& indices, const Block& out, int64_t columns) const {
+  void gather_row(const Block& data, const Block& indices, const Block& out, int64_t columns,
+                  int64_t* bad_indices) const {
     const auto bytes = static_cast<int64_t>(size_of(type_));
     // One index may serve the whole row, as in an embedding.
     const int64_t length = indices.stride == 0 && data.stride == 1 ? columns : 1;
     for (int64_t column = 0; column < columns; column += length) {
       const int64_t at = column * indices.stride;
-      int64_t index = indices.type == DataType::int32 ? static_cast<const int32_t*>(indices.data)[at]
-                                                      : static_cast<const int64_t*>(indices.data)[at];
-      if (index < 0) index += gather_.extent;
+      const int64_t given = indices.type == DataType::int32 ? static_cast<const int32_t*>(indices.data)[at]
+                                                            : static_cast<const int64_t*>(indices.data)[at];
+      const int64_t index = given < 0 ? given + gather_.extent : given;
       char* const target = static_cast<char*>(out.data) + column * bytes;
-      if (index >= 0 && index < gather_.extent)
+      if (index >= 0 && index < gather_.extent) {
         std::memcpy(target,
                     static_cast<const char*>(data.data) + (column * data.stride + index * gather_.stride) * bytes,
                     length * bytes);
-      else
+      } else {
         std::memset(target, 0, length * bytes);
+        if (bad_indices) std::atomic_ref(bad_indices[gather_.check]).store(given, std::memory_order_relaxed);
+      }
     }
   }
 

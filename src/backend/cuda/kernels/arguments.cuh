@@ -37,6 +37,13 @@ struct Weights {
   const float* scales;
 };
 
+/// What the anchors of map.cuh need besides their views.
+struct MapArguments {
+  const void* taps;
+  /// Where a Gather stores an index that is out of range, unless it is null.
+  long long* bad_index;
+};
+
 /// Describes a tensor to Hopper's copy engine (TMA).
 struct alignas(64) TensorMap {
   unsigned long long opaque[16];

@@ -3,7 +3,7 @@
 // Given: kThreads, kVector, kColumns, kRowsFastest, Source, Epilogue. `step.count` is the number of rows.
 #pragma once
 
-KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights tables) {
+KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER MapArguments extra) {
   constexpr Count kPackets = (kColumns + kVector - 1) / kVector;
   let_next_kernel_start();
   const Count item = static_cast<Count>(blockIdx.x) * kThreads + threadIdx.x;
@@ -15,6 +15,6 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights tables) {
   if (row >= static_cast<Count>(step.count)) return;
 
   typename Source::Value values[kVector];
-  Source::read(step, tables, row, column, count, values);
+  Source::read(step, extra, row, column, count, values);
   Epilogue::finish(step, row, column, count, values);
 }

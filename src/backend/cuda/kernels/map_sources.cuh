@@ -5,7 +5,7 @@ struct NoSource {
   using Value = float;
 
   template <int N>
-  static void read(const StepArguments&, const Weights&, Count, Index, int, float (&values)[N]) {
+  static void read(const StepArguments&, const MapArguments&, Count, Index, int, float (&values)[N]) {
     UNROLLED_FOR (float& value : values) value = 0;
   }
 };
@@ -16,11 +16,14 @@ struct GatherSource {
   using Value = decltype(widen(Element{}));
 
   template <int N>
-  static void read(const StepArguments& step, const Weights&, Count row, Index column, int count, Value (&values)[N]) {
+  static void read(const StepArguments& step, const MapArguments& extra, Count row, Index column, int count,
+                   Value (&values)[N]) {
     const Element* data = static_cast<const Element*>(step.inputs[0]) + Data::offset(row, column);
     const auto indices = Indices::template load<N>(step.inputs[1], row, column, count);
     auto position = [&](int i) -> long long { return indices[i] < 0 ? indices[i] + kExtent : indices[i]; };
     auto is_inside = [&](int i) { return position(i) >= 0 && position(i) < kExtent; };
+    UNROLLED_FOR (int i = 0; i < (Indices::kColumnStride == 0 ? 1 : N); ++i)
+      if (i < count && !is_inside(i) && extra.bad_index) *extra.bad_index = indices[i];
     if constexpr (Indices::kColumnStride == 0) {
       const auto packet = Data::template load_at<N>(data + position(0) * kStride, is_inside(0) ? count : 0);
       UNROLLED_FOR (int i = 0; i < N; ++i) values[i] = packet[i];
@@ -85,11 +88,11 @@ struct ResampleSource {
   }
 
   template <int N>
-  static void read(const StepArguments& step, const Weights& tables, Count row, Index column, int count,
+  static void read(const StepArguments& step, const MapArguments& extra, Count row, Index column, int count,
                    Value (&values)[N]) {
     UNROLLED_FOR (Value& value : values) value = Value{};
     const auto* input = static_cast<const Element*>(step.inputs[0]);
-    if (visit<N, ColumnAxis, RowAxes...>(input, static_cast<const Tap*>(tables.values), column, row, 1, count, values))
+    if (visit<N, ColumnAxis, RowAxes...>(input, static_cast<const Tap*>(extra.taps), column, row, 1, count, values))
       return;
     UNROLLED_FOR (Value& value : values) value = Fill::value();
   }
@@ -101,7 +104,7 @@ struct LocalResponseSource {
   using Value = float;
 
   template <int N>
-  static void read(const StepArguments& step, const Weights&, Count row, Index column, int, float (&values)[N]) {
+  static void read(const StepArguments& step, const MapArguments&, Count row, Index column, int, float (&values)[N]) {
     constexpr int kBefore = (kSize - 1) / 2, kMargin = ceil_div(kSize / 2, N) * N;
     float near[N + 2 * kMargin];
     UNROLLED_FOR (int first = 0; first < N + 2 * kMargin; first += N) {

@@ -112,7 +112,10 @@ void offer_map(Offers& offers) {
       const Launch launch = launch_of(
           module, ceil_div(round_up(rows, rows_fastest ? 32 : 1) * ceil_div(columns, vector), kThreads), kThreads);
       return [=](const Addresses& at) {
-        return std::vector{launch.with(arguments_of(*step, at, rows), Weights{table.get()})};
+        const auto* gather = step->as<Gather>();
+        int64_t* const bad_index = gather && at.bad_indices ? at.bad_indices + gather->check : nullptr;
+        const MapArguments extra{table.get(), reinterpret_cast<long long*>(bad_index)};
+        return std::vector{launch.with(arguments_of(*step, at, rows), extra)};
       };
     };
     offers.add({rows_fastest ? "map by rows" : "map", rows_fastest && rows >= 32 ? 1.0 : 1.5, source, prepare});
