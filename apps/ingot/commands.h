@@ -44,6 +44,7 @@ struct Arguments {
   std::string memory = "resident";            // bench
   double seconds = 1;                         // bench
   std::filesystem::path stats;                // bench
+  std::filesystem::path html;                 // inspect
 };
 
 // Each returns the exit status.

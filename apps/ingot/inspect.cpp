@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "ingot/vision.h"
+#include "inspect_page.h"
 #include "report.h"
 #include "session.h"
 #include "terminal.h"
@@ -14,6 +15,9 @@ struct Profile {
   /// For each step, or empty if they cannot be timed.
   std::vector<double> ms;
   size_t arena_bytes = 0;
+  std::vector<BlockInfo> blocks;
+  /// Of the inputs and outputs, as they were run.
+  Shapes shapes;
 
   double ms_of(size_t step) const { return step < ms.size() ? ms[step] : NAN; }
 };
@@ -24,7 +28,9 @@ Profile measure(const Workload& workload) {
   session.enqueue();
   session.synchronize();
   Context& context = session.context();
-  Profile profile{context.steps(), {}, context.arena_bytes()};
+  Profile profile{context.steps(), {}, context.arena_bytes(), context.blocks()};
+  for (const auto* bindings : {&workload.engine.inputs(), &workload.engine.outputs()})
+    for (const Binding& binding : *bindings) profile.shapes[binding.name] = context.shape(binding.name);
   if (!session.is_bound()) return profile;
 
   std::vector<std::vector<double>> samples(profile.steps.size());
@@ -67,13 +73,31 @@ Json steps_as_json(const Profile& profile) {
                                  {"shape", step.output.shape},
                                  {"multiply_adds", step.multiply_adds},
                                  {"falls_back", step.falls_back},
+                                 {"reads", step.reads},
+                                 {"writes", step.writes},
                                  {"ms", profile.ms_of(list.size())}}));
+  return list;
+}
+
+Json shapes_as_json(const Profile& profile) {
+  std::vector<Json> list;
+  for (const auto& [name, shape] : profile.shapes) list.push_back(Json::object({{"name", name}, {"shape", shape}}));
+  return list;
+}
+
+Json blocks_as_json(const Profile& profile) {
+  std::vector<Json> list;
+  for (const auto& [binding, bytes, offset] : profile.blocks)
+    list.push_back(Json::object({{"binding", binding}, {"bytes", bytes}, {"offset", offset ? Json(*offset) : NAN}}));
   return list;
 }
 
 }  // namespace
 
 int inspect(const Arguments& arguments) {
+  const bool wants_page = !arguments.html.empty();
+  if (arguments.json && arguments.html == "-") fail<UsageError>("with --json, --html needs a file's name");
+  if (wants_page) check_page_destination(arguments.html);
   Workload workload = open_with_inputs(arguments);
   const Engine& engine = workload.engine;
   const vision::Settings settings = vision::Settings::stored_in(engine);
@@ -83,22 +107,28 @@ int inspect(const Arguments& arguments) {
     add_random_inputs(workload, arguments.options);
     profile = measure(workload);
   } else {
-    show_message("note", "the steps depend on the inputs' free sizes; give them with --shape");
+    constexpr const char* kNoShapes = "the steps depend on the inputs' free sizes; give them with --shape";
+    if (wants_page) fail("{}", kNoShapes);
+    show_message("note", kNoShapes);
   }
 
-  if (arguments.json) {
-    Json::object({{"device", to_string(engine.device())},
-                  {"device_name", engine.device_name()},
-                  {"precision", to_string(engine.precision())},
-                  {"inputs", to_json(engine.inputs())},
-                  {"outputs", to_json(engine.outputs())},
-                  {"preprocessing", preprocessing},
-                  {"labels", settings.labels.size()},
-                  {"arena_bytes", profile.arena_bytes},
-                  {"steps", steps_as_json(profile)}})
-        .print();
-    return 0;
-  }
+  const Json report = Json::object({{"model", arguments.model.filename().string()},
+                                    {"version", version()},
+                                    {"device", to_string(engine.device())},
+                                    {"device_name", engine.device_name()},
+                                    {"precision", to_string(engine.precision())},
+                                    {"inputs", to_json(engine.inputs())},
+                                    {"outputs", to_json(engine.outputs())},
+                                    {"preprocessing", preprocessing},
+                                    {"labels", settings.labels.size()},
+                                    {"shapes", shapes_as_json(profile)},
+                                    {"arena_bytes", profile.arena_bytes},
+                                    {"steps", steps_as_json(profile)},
+                                    {"blocks", blocks_as_json(profile)}});
+  if (wants_page) write_page(arguments.html, report);
+  if (arguments.json) report.print();
+  if (wants_page || arguments.json) return 0;
+
   fmt::print("{}\n", placement_of(engine));
   print_bindings(engine);
   if (!preprocessing.empty()) fmt::print("preprocessing: {}\n", preprocessing);

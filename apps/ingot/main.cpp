@@ -46,6 +46,10 @@ class CommandLine {
     CLI::App& inspector = add_model_command("inspect", "Show bindings, steps, tactics, memory and times", inspect);
     add_batch(inspector, "The batch size");
     add_inputs(inspector, "An input, instead of random values");
+    inspector.add_option("--html", arguments_.html, "Write a web page, to FILE or else to standard output")
+        ->expected(0, 1)
+        ->default_str("-")
+        ->type_name("FILE");
 
     CLI::App& comparer = add_model_command("compare", "Show each layer's error against float32", compare);
     add_inputs(comparer, "An input, instead of random values");

@@ -1,10 +1,7 @@
-#include <unistd.h>
-
-#include <fstream>
-
 #include "inputs.h"
 #include "json.h"
 #include "npy.h"
+#include "save.h"
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -14,22 +11,13 @@ namespace fs = std::filesystem;
 
 fs::path output_path(const fs::path& folder, size_t index) { return folder / fmt::format("output_{}.npy", index); }
 
-/// No file appears until all have been written.
 void save_outputs(const fs::path& folder, const std::vector<std::string>& names, const Tensors& outputs) {
-  const auto partial = [&](size_t index) { return folder / fmt::format(".ingot-{}-{}.partial", getpid(), index); };
   std::error_code error;
   fs::create_directories(folder, error);
-  for (size_t i = 0; i < names.size() && !error; ++i) {
-    std::ofstream file(partial(i), std::ios::binary);
-    write_npy(file, outputs.at(names[i]));
-    file.close();
-    if (!file) error.assign(errno, std::generic_category());
-  }
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (!error) fs::rename(partial(i), output_path(folder, i), error);
-    if (error) unlink(partial(i).c_str());
-  }
   if (error) fail("cannot write to '{}': {}", folder.string(), error.message());
+  std::vector<fs::path> paths;
+  for (size_t i = 0; i < names.size(); ++i) paths.push_back(output_path(folder, i));
+  save_files(paths, [&](size_t index, std::ostream& file) { write_npy(file, outputs.at(names[index])); });
 }
 
 }  // namespace

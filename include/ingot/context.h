@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,16 @@ struct StepInfo {
   TensorType output;
   int64_t multiply_adds = 0;
   bool falls_back = false;  ///< it leaves the GPU and runs on the host
+  /// Positions in `Context::blocks()`. Several steps may each write a part of one block.
+  std::vector<size_t> reads, writes;
+};
+
+/// A piece of memory that steps read or write.
+struct BlockInfo {
+  std::string binding;  ///< the name of the input or output, if it is one
+  size_t bytes = 0;
+  /// Its place in the arena. Bindings, constants and values that never leave a kernel have none.
+  std::optional<size_t> offset;
 };
 
 /// The memory and state for running an engine, one call at a time. Make one for each thread.
@@ -53,6 +64,7 @@ class INGOT_API Context {
 
   /// What runs for the current shapes, in order.
   std::vector<StepInfo> steps();
+  std::vector<BlockInfo> blocks();
   /// Like `execute`, but a step at a time. Returns the milliseconds of each of `steps()`.
   std::vector<double> profile();
 

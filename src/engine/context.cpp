@@ -88,6 +88,22 @@ std::vector<StepInfo> Context::steps() {
   return steps;
 }
 
+std::vector<BlockInfo> Context::blocks() {
+  const Exclusive state(state_);
+  const Stage& stage = state->engine().stages().front();
+  if (stage.is_data_dependent) return {};
+  const Program& program = state->program();
+  std::vector<BlockInfo> blocks;
+  for (const Storage& storage : program.storage) {
+    const size_t offset = program.placement.storage[blocks.size()];
+    BlockInfo& block = blocks.emplace_back(BlockInfo{.bytes = storage.bytes});
+    if (storage.kind == Storage::Kind::input) block.binding = stage.graph.inputs[storage.binding].name;
+    if (storage.kind == Storage::Kind::output) block.binding = stage.graph.outputs[storage.binding];
+    if (offset != Placement::kNowhere) block.offset = offset;
+  }
+  return blocks;
+}
+
 std::vector<double> Context::profile() { return Exclusive(state_)->profile(); }
 
 }  // namespace ingot

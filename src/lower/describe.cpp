@@ -61,6 +61,11 @@ StepInfo describe(std::span<const Step> steps) {
     for (const std::string& layer : step.layers) append(info.name, layer);
     append(info.kind, std::visit(KindOf{step}, step.anchor));
     info.multiply_adds += multiply_adds(step);
+    Step::each_read(step, [&](const View& view) {
+      if (std::ranges::count(info.reads, view.storage) + std::ranges::count(info.writes, view.storage) == 0)
+        info.reads.push_back(view.storage);
+    });
+    for (const View& view : step.outputs) info.writes.push_back(view.storage);
   }
   if (info.name.empty()) info.name = "output";
   return info;

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include "json.h"
+
+// The web page of `inspect --html`. Its source is in page/, and it draws itself from the report.
+namespace ingot::cli {
+
+/// Throws if `path` is a file of another kind, so that a slip cannot destroy a model.
+void check_page_destination(const std::filesystem::path& path);
+
+/// To standard output if the path is "-".
+void write_page(const std::filesystem::path& path, const Json& report);
+
+}  // namespace ingot::cli
