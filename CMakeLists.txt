@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(ingot VERSION 0.1.0 DESCRIPTION "An inference engine for NVIDIA GPUs and CPUs" LANGUAGES CXX)
 
-option(INGOT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_BUILD_TENSORRT "Build TensorRT's headers, libraries and trtexec" ON)
+option(INGOT_BUILD_PYTHON "Build the Python package; needs nanobind" OFF)
+option(INGOT_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,6 +17,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+# Unoptimised kernels are of no use, even to a project that names no build type.
+add_compile_options($<$<CONFIG:>:-O2>)
 include(cmake/sanitizers.cmake)
 
 # Parsing these is over half of the work of compiling a typical file, so larger targets precompile them.
@@ -22,11 +27,19 @@ set(INGOT_COMMON_HEADERS <algorithm> <array> <atomic> <cmath> <filesystem> <func
 
 add_subdirectory(src)
 add_subdirectory(apps)
-add_subdirectory(compat/tensorrt)
-add_subdirectory(examples)
-
+if(INGOT_BUILD_TENSORRT)
+  add_subdirectory(compat/tensorrt)
+endif()
+if(INGOT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(INGOT_INSTALL)
+  include(cmake/install.cmake)
+  include(cmake/debian.cmake)
+endif()
 if(INGOT_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
   add_subdirectory(fuzz)
 endif()

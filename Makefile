@@ -1,18 +1,22 @@
 # A front for CMake that also sets up the machine. Any target works on a fresh Debian 12 or Ubuntu 24.04.
 PYTHON := build/venv/bin/python
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 
 # The tracked and new files that match the patterns; outside a Git checkout, all but the build folders'.
 files = $(shell { git ls-files --cached --others --exclude-standard || find * -type f -not -path 'build*'; } 2>/dev/null \
                 | grep -E '$(1)' | xargs -r ls -d 2>/dev/null)
 
-.PHONY: all test demo lint format clean packages venv
+.PHONY: all python test demo install deb wheel lint format clean packages venv
 .NOTPARALLEL:
 
 all: packages build/build.ninja
 	cmake --build build -j $(JOBS) --target ingot_command trtexec
 
-test: venv build/build.ninja
+python: build/python/enabled
+	cmake --build build -j $(JOBS) --target ingot_python
+
+test: venv build/python/enabled
 	cmake --build build -j $(JOBS)
 	ctest --preset release -j $(JOBS) --no-tests=error
 
@@ -20,14 +24,29 @@ demo: all
 	@scripts/install-python-packages.sh demo
 	$(PYTHON) examples/demo.py build/bin/ingot build/demo
 
-lint: build/build.ninja
+install: all
+	cmake --install build --strip --prefix $(PREFIX)
+
+deb: all
+	@scripts/install-system-packages.sh deb
+	cpack --config build/CPackConfig.cmake -B build/dist
+
+wheel: packages
+	@scripts/install-system-packages.sh python
+	@scripts/install-python-packages.sh wheel
+	rm -rf build/wheel/unrepaired
+	$(PYTHON) -m pip wheel . --no-deps -w build/wheel/unrepaired --config-settings build-dir=build/wheel/cmake
+	PATH=$(CURDIR)/build/venv/bin:$$PATH auditwheel repair -w build/dist build/wheel/unrepaired/*.whl
+
+lint: build/python/enabled
 	@scripts/install-system-packages.sh lint
 	@scripts/install-python-packages.sh test demo lint
-	@echo clang-format; clang-format-19 --dry-run --Werror $(call files,\.(h|cpp|cu|cuh)$$)
+	@echo clang-format; clang-format-19 --dry-run --Werror $(call files,\.(h|cpp|cu|cuh|js)$$)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
-	$(PYTHON) -m mypy $(filter-out tests/%,$(call files,\.py$$))
 	cmake --build build -j $(JOBS)
+	@# The package is read where it was built, beside the stubs of its extension module.
+	$(PYTHON) -m mypy build/python/ingot $(filter-out tests/% python/%,$(call files,\.py$$))
 	@# clang-tidy cannot read GCC's precompiled headers, so it gets the compile commands without them.
 	@mkdir -p build/lint
 	@sed -E 's/ -Winvalid-pch -include [^ ]+//' build/compile_commands.json > build/lint/compile_commands.json
@@ -36,7 +55,7 @@ lint: build/build.ninja
 format:
 	@scripts/install-system-packages.sh lint
 	@scripts/install-python-packages.sh lint
-	@clang-format-19 -i $(call files,\.(h|cpp|cu|cuh)$$)
+	@clang-format-19 -i $(call files,\.(h|cpp|cu|cuh|js)$$)
 	$(PYTHON) -m ruff format
 
 clean:
@@ -50,3 +69,11 @@ venv:
 
 build/build.ninja: | packages
 	cmake --preset release $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+
+# Adds the Python package to the build, and has the virtual environment import it from there.
+build/python/enabled: | build/build.ninja
+	@scripts/install-system-packages.sh python
+	@scripts/install-python-packages.sh python
+	cmake -B build -DINGOT_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON)
+	echo '$(CURDIR)/build/python' > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/ingot.pth"
+	@touch $@

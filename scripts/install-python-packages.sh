@@ -1,12 +1,15 @@
 #!/bin/bash
-# Makes build/venv, and installs into it the Python packages of the named groups: test, demo, lint.
+# Makes build/venv, and installs into it the Python packages of the named groups: python, test, demo, wheel, lint.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A groups=(
-  # The tests' list of unsupported node cases is for exactly this onnx.
-  [test]="onnx==1.22.0 numpy pillow opencv-python-headless pytest"
+  [python]="nanobind~=3.1 numpy"
+  # The tests' list of unsupported node cases is for exactly this onnx, and what keeps their cluster off the network
+  # is for exactly this Ray.
+  [test]="onnx==1.22.0 numpy pillow opencv-python-headless pytest ray[data]==2.61.0"
   [demo]="onnx==1.22.0 numpy pillow huggingface_hub safetensors scikit-image"
+  [wheel]="auditwheel patchelf"
   [lint]="ruff==0.17.8 mypy==2.5.0"
 )
 venv=build/venv

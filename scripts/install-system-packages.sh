@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs the missing Debian or Ubuntu packages of the named groups: build, python, lint.
+# Installs the missing Debian or Ubuntu packages of the named groups: build, python, deb, lint.
 # The CUDA toolkit is never needed to build: Ingot opens the driver and NVRTC at run time.
 set -euo pipefail
 
@@ -8,7 +8,8 @@ declare -A groups=(
            libfmt-dev libxxhash-dev libhwy-dev libprotobuf-dev protobuf-compiler libflatbuffers-dev flatbuffers-compiler
            libcli11-dev nlohmann-json3-dev libjpeg-dev libpng-dev libwebp-dev libtiff-dev
            libgtest-dev libgmock-dev"
-  [python]="python3 python3-venv ca-certificates"
+  [python]="python3 python3-venv python3-dev ca-certificates"
+  [deb]="dpkg-dev file"
   [lint]="clang-format-19 clang-tidy-19"
 )
 

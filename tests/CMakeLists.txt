@@ -24,7 +24,19 @@ target_link_libraries(ingot_vision_tests PRIVATE ingot::vision GTest::gmock GTes
 gtest_discover_tests(ingot_vision_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 
 set(INGOT_TEST_PYTHON ${PROJECT_SOURCE_DIR}/build/venv/bin/python CACHE FILEPATH "The Python that `make test` sets up")
-add_test(NAME command COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/apps)
-set_tests_properties(command PROPERTIES ENVIRONMENT INGOT_COMMAND=$<TARGET_FILE:ingot_command>)
+function(add_pytest name path)
+  add_test(NAME ${name} COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${path} ${ARGN})
+  # Ray starts many processes, each of which would compile its packages again without the byte code.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT INGOT_COMMAND=$<TARGET_FILE:ingot_command>
+                                          ENVIRONMENT_MODIFICATION PYTHONDONTWRITEBYTECODE=unset:)
+endfunction()
 
-add_subdirectory(tensorrt)
+add_pytest(command apps)
+add_pytest(examples examples)
+if(INGOT_BUILD_PYTHON)
+  add_pytest(python python --ignore-glob=*/test_ray.py)
+  add_pytest(ray python/test_ray.py)
+endif()
+if(INGOT_BUILD_TENSORRT)
+  add_subdirectory(tensorrt)
+endif()

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import subprocess
@@ -5,8 +6,9 @@ from pathlib import Path
 
 import onnx.parser
 import pytest
+from PIL import Image
 
-COMMAND = Path(os.environ.get("INGOT_COMMAND", Path(__file__).parents[2] / "build/bin/ingot")).resolve()
+COMMAND = Path(os.environ.get("INGOT_COMMAND", Path(__file__).parents[1] / "build/bin/ingot")).resolve()
 
 
 class Ingot:
@@ -30,7 +32,6 @@ class Ingot:
 def ingot(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
-    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
     return Ingot()
 
 
@@ -44,3 +45,24 @@ def model(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def colours(model):
+    """A classifier whose classes are red, green and blue."""
+    return model("(float[N, 3, 4, 4] x) => (float[N, 3] y) { means = GlobalAveragePool(x) y = Flatten(means) }")
+
+
+@pytest.fixture
+def png():
+    def encode(colour):
+        file = io.BytesIO()
+        Image.new("RGB", (9, 6), colour).save(file, "PNG")
+        return file.getvalue()
+
+    return encode

@@ -1,0 +1,130 @@
+"""Running an engine."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import CupyGpu, Host, Place, TorchGpu, by_name, place_of
+from ._native import Error
+
+FREE = -1
+
+
+@dataclass(frozen=True)
+class Binding:
+    """An input or output of an engine."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+    """With None for each size that may change between runs."""
+    default_shape: tuple[int | None, ...]
+    """The shape that the engine was built for."""
+
+
+def bindings(described: list[tuple[str, str, list[int], list[int]]]) -> dict[str, Binding]:
+    def sizes(shape: list[int]) -> tuple[int | None, ...]:
+        return tuple(None if size == FREE else size for size in shape)
+
+    return {
+        name: Binding(name, np.dtype(dtype), sizes(shape), sizes(default)) for name, dtype, shape, default in described
+    }
+
+
+class Context:
+    """The memory for one run at a time, from `Engine.create_context`. Threads that share one take turns."""
+
+    def __init__(self, engine: _native.Engine) -> None:
+        self._native = engine.create_context()
+        self._device = engine.device()
+        self._inputs, self._outputs = bindings(engine.inputs()), bindings(engine.outputs())
+        self._lock = threading.Lock()
+        self._last_stream: Any = None
+        self._last_handle = 0
+        # Only a scalar or a vector can hold sizes, and the engine reads such an input as soon as it is bound.
+        self._inputs_may_hold_sizes = any(len(binding.shape) <= 1 for binding in self._inputs.values()) and any(
+            None in binding.default_shape for binding in self._outputs.values()
+        )
+
+    def run(self, inputs: Any, outputs: Any = None) -> dict[str, Any]:
+        """Runs the engine, and gives every output by name, as the kind of array that the inputs are.
+
+        `inputs` is a dict of arrays, or a model's only input. With arrays on the host, the call waits for the result.
+        PyTorch and CuPy arrays on the engine's GPU are read in place: the run is queued on their library's current
+        stream, and the call does not wait. `outputs`, in the same form, gives arrays to write some or all outputs to.
+        """
+        inputs = by_name(inputs, self._inputs, "input")
+        outputs = {} if outputs is None else by_name(outputs, self._outputs, "output")
+        for name in self._inputs.keys() - inputs.keys():
+            raise Error(f"input {name!r} is missing")
+        place = place_of(inputs | outputs)
+        is_plain = isinstance(place, Host) and not outputs
+        if not is_plain and place.device != self._device:
+            raise Error(f"the arrays are on {place.device}, but the engine is on {self._device}")
+
+        with self._lock:
+            if not isinstance(place, Host):
+                with place.make_current():
+                    return self._run_on_gpu(place, inputs, outputs)
+            if outputs:
+                return self._run_bound(place, self._dense(place, inputs), outputs, stream=0)
+            self._wait_for_last_stream()
+            results = self._native.run(self._dense(place, inputs))
+        return {name: place.adopt(results[name]) for name in self._outputs}
+
+    def _dense(self, place: Place, inputs: dict[str, Any]) -> dict[str, Any]:
+        return {name: place.dense(name, array, self._inputs[name].dtype) for name, array in inputs.items()}
+
+    def _wait_for_last_stream(self) -> None:
+        """Runs on two streams must not overlap, as they share the context's memory."""
+        if self._last_stream is not None:
+            self._last_stream.synchronize()
+            self._last_stream = None
+
+    def _run_on_gpu(self, gpu: TorchGpu | CupyGpu, inputs: dict[str, Any], outputs: dict[str, Any]) -> dict[str, Any]:
+        stream, handle = gpu.current_stream()
+        inputs = self._dense(gpu, inputs)
+        if not gpu.is_capturing():
+            if handle != self._last_handle:
+                self._wait_for_last_stream()
+            self._last_stream, self._last_handle = stream, handle
+            if self._inputs_may_hold_sizes:
+                stream.synchronize()
+        return self._run_bound(gpu, inputs, outputs, handle)
+
+    def _run_bound(self, place: Place, inputs: dict[str, Any], outputs: dict[str, Any], stream: int) -> dict[str, Any]:
+        """Binds every array afresh, so that no address is used after its array has gone."""
+        taken: dict[str, range] = {}
+        for name, array in inputs.items():
+            taken[name], shape = self._bind(self._inputs[name], place.export(array), is_output=False)
+            self._native.set_shape(name, shape)
+        results = {}
+        for name, binding in self._outputs.items():
+            if name in inputs:  # the model hands it straight back
+                if name in outputs:
+                    raise Error(f"output {name!r} is an input too, so it cannot have an array of its own")
+                results[name] = inputs[name]
+                continue
+            needed = self._native.shape(name)
+            if FREE in needed:
+                raise Error(f"the size of output {name!r} depends on the data; give host arrays, and no outputs")
+            results[name] = outputs[name] if name in outputs else place.empty(needed, binding.dtype)
+            memory, shape = self._bind(binding, place.export(results[name]), is_output=True)
+            if shape != needed:
+                raise Error(f"the array for output {name!r} is {tuple(shape)}, but the output is {tuple(needed)}")
+            for other, used in taken.items():
+                if max(memory.start, used.start) < min(memory.stop, used.stop):
+                    raise Error(f"the array for output {name!r} overlaps that for {other!r}")
+            taken[name] = memory
+        self._native.enqueue(stream)
+        return results
+
+    def _bind(self, binding: Binding, exported: Any, is_output: bool) -> tuple[range, list[int]]:
+        address, size, dtype, shape = _native.locate(binding.name, exported, is_output)
+        if binding.dtype != dtype:
+            raise Error(f"the array for {binding.name!r} is {dtype}, but the model has {binding.dtype}")
+        self._native.bind(binding.name, address)
+        return range(address, address + size), shape

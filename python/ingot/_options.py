@@ -1,0 +1,72 @@
+"""What an engine is built with."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, TypedDict
+
+Path: TypeAlias = str | os.PathLike[str]
+Preset: TypeAlias = Literal["imagenet", "vgg", "inception", "caffe"]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How an image becomes a network's input: each value is (pixel * scale - mean) / deviation.
+
+    A part that is None comes from the preset. With no preset, the image is stretched and its RGB is left as it is.
+    """
+
+    preset: Preset | None = None
+    crop_fraction: float | None = None
+    """The part of the short side that a centre crop takes; 0 stretches the image instead."""
+    filter: Literal["bilinear", "antialiased"] | None = None
+    bgr: bool | None = None
+    scale: float | None = None
+    mean: tuple[float, float, float] | None = None
+    deviation: tuple[float, float, float] | None = None
+    mean_image: Path | None = None
+    """A Caffe .binaryproto, which replaces `mean`."""
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `Engine.open`, `Engine.from_onnx` and `Engine.deserialize`."""
+
+    device: str
+    """One of auto (the GPU if there is a usable one), cpu, cuda and cuda:N."""
+    precision: Literal["auto", "fp32", "fp16", "int8"]
+    weights: Path
+    """The caffemodel that goes with a prototxt."""
+    random_weights: bool
+    outputs: Sequence[str]
+    """Any tensors of the model, instead of its own outputs."""
+    shapes: Sequence[dict[str, Sequence[int]]]
+    """Sets of input shapes to tune for. Other shapes still run."""
+    batch: int
+    """The batch size to tune for."""
+    tune: bool
+    workspace_limit: int
+    """The most bytes of scratch memory that a tactic may ask for."""
+    allow_fallback: bool
+    """If false, a step that would leave the GPU is an error."""
+    threads: int
+    use_cache: bool
+    use_stored_kernels: bool
+    """If false, the GPU code inside a plan is ignored and compiled afresh."""
+    progress: Callable[[str, int, int], object]
+    """Is told a build's stage, how much of it is done, and out of how much."""
+
+    preprocessing: Preset | Preprocessing
+    """Stored in the plan, for a `Classifier`."""
+    labels: Path | Sequence[str]
+    """A file of class names, or the names. Stored in the plan, for a `Classifier`."""
+
+    calibration: Iterable[Any]
+    """For int8: batches of real inputs on the host, each as `Context.run` takes them."""
+    method: Literal["min-max", "percentile", "entropy"]
+    percentile: float
+    table: Path
+    """Saved ranges, or a TensorRT calibration cache."""
+    stand_in_ranges: bool
+    error_budget: float
+    float_layers: set[str]
+    int8_layers: set[str]
