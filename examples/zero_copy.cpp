@@ -42,7 +42,7 @@ int main(int argc, char** argv) try {
     context.bind(input.name, frames[frame % 2].data());
     context.enqueue(stream.handle());  // on a GPU it returns at once
     capture(frame + 1, frames[(frame + 1) % 2]);
-    stream.synchronize();
+    context.synchronize(stream.handle());
     report(frame, result);
   }
 } catch (const ingot::Error& error) {

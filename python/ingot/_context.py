@@ -42,7 +42,7 @@ class Context:
         self._device = engine.device()
         self._inputs, self._outputs = bindings(engine.inputs()), bindings(engine.outputs())
         self._lock = threading.Lock()
-        self._last_stream: Any = None
+        self._last_stream: Any = None  # held, so that its handle stays good
         self._last_handle = 0
         # Only a scalar or a vector can hold sizes, and the engine reads such an input as soon as it is bound.
         self._inputs_may_hold_sizes = any(len(binding.shape) <= 1 for binding in self._inputs.values()) and any(
@@ -70,10 +70,17 @@ class Context:
                 with place.make_current():
                     return self._run_on_gpu(place, inputs, outputs)
             if outputs:
-                return self._run_bound(place, self._dense(place, inputs), outputs, stream=0)
+                results = self._run_bound(place, self._dense(place, inputs), outputs, stream=0)
+                self._native.synchronize(0)
+                return results
             self._wait_for_last_stream()
             results = self._native.run(self._dense(place, inputs))
         return {name: place.adopt(results[name]) for name in self._outputs}
+
+    def synchronize(self) -> None:
+        """Waits for the runs that are queued. If one met an index out of range, this or a later run raises that."""
+        with self._lock:
+            self._wait_for_last_stream()
 
     def _dense(self, place: Place, inputs: dict[str, Any]) -> dict[str, Any]:
         return {name: place.dense(name, array, self._inputs[name].dtype) for name, array in inputs.items()}
@@ -81,7 +88,7 @@ class Context:
     def _wait_for_last_stream(self) -> None:
         """Runs on two streams must not overlap, as they share the context's memory."""
         if self._last_stream is not None:
-            self._last_stream.synchronize()
+            self._native.synchronize(self._last_handle)
             self._last_stream = None
 
     def _run_on_gpu(self, gpu: TorchGpu | CupyGpu, inputs: dict[str, Any], outputs: dict[str, Any]) -> dict[str, Any]:

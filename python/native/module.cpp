@@ -122,6 +122,10 @@ void bind_context(nb::module_& module) {
       .def("shape", &Context::shape, WithoutGil())
       .def(
           "enqueue", [](Context& context, uintptr_t stream) { context.enqueue(reinterpret_cast<void*>(stream)); },
+          WithoutGil())
+      .def(
+          "synchronize",
+          [](Context& context, uintptr_t stream) { context.synchronize(reinterpret_cast<void*>(stream)); },
           WithoutGil());
 }
 

@@ -91,6 +91,15 @@ def test_sizes_in_an_input_are_read_in_the_streams_order(model, torch, x):
         assert torch.equal(context.run({"x": x, "sizes": sizes})["y"], x.view(16, 512))
 
 
+def test_an_index_out_of_range_shows_at_synchronize(model, torch):
+    lookup = model("(int64[N] i) => (float[N] y) <float[2] table = {5, 7}> { y = Gather(table, i) }")
+    context = ingot.Engine.open(lookup).create_context()
+    with pytest.raises(ingot.Error, match="index"):
+        context.run(torch.tensor([2], device="cuda"))
+        context.synchronize()
+    assert context.run(torch.tensor([1], device="cuda"))["y"].tolist() == [7]
+
+
 def test_wrong_tensors_are_named(engine, model, torch, x):
     context, on_cpu = engine.create_context(), ingot.Engine.open(model(DOUBLE), device="cpu").create_context()
     for run, message in [

@@ -115,6 +115,15 @@ def test_integers_are_never_rounded(model):
             context.run(values)
 
 
+@pytest.mark.parametrize("outputs", [None, np.empty(1, np.float32)])
+def test_an_index_out_of_range_is_an_error_of_its_own_run(model, outputs):
+    lookup = model("(int64[N] i) => (float[N] y) <float[2] table = {5, 7}> { y = Gather(table, i) }")
+    context = ingot.Engine.open(lookup, device="cpu").create_context()
+    with pytest.raises(ingot.Error, match="index"):
+        context.run([2], outputs)
+    assert context.run([1], outputs)["y"].tolist() == [7]
+
+
 def test_sizes_that_depend_on_the_data(model):
     context = ingot.Engine.open(
         model("(float[N] x) => (int64[1, M] y) { y = NonZero(x) }"), device="cpu"
