@@ -18,7 +18,9 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 # Unoptimised kernels are of no use, even to a project that names no build type.
-add_compile_options($<$<CONFIG:>:-O2>)
+if(NOT INGOT_SANITIZE)
+  add_compile_options($<$<CONFIG:>:-O2>)
+endif()
 include(cmake/sanitizers.cmake)
 
 # Parsing these is over half of the work of compiling a typical file, so larger targets precompile them.
