@@ -2,6 +2,7 @@
 PYTHON := build/venv/bin/python
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
+export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
 
 # The tracked and new files that match the patterns; outside a Git checkout, all but the build folders'.
 files = $(shell { git ls-files --cached --others --exclude-standard || find * -type f -not -path 'build*'; } 2>/dev/null \
@@ -34,9 +35,9 @@ deb: all
 wheel: packages
 	@scripts/install-system-packages.sh python
 	@scripts/install-python-packages.sh wheel
-	rm -rf build/wheel/unrepaired
-	$(PYTHON) -m pip wheel . --no-deps -w build/wheel/unrepaired --config-settings build-dir=build/wheel/cmake
-	PATH=$(CURDIR)/build/venv/bin:$$PATH auditwheel repair -w build/dist build/wheel/unrepaired/*.whl
+	rm -rf build-wheel/unrepaired
+	$(PYTHON) -m pip wheel . --no-deps -w build-wheel/unrepaired --config-settings build-dir=build-wheel
+	PATH="$(CURDIR)/build/venv/bin:$$PATH" auditwheel repair -w build/dist build-wheel/unrepaired/*.whl
 
 lint: build/python/enabled
 	@scripts/install-system-packages.sh lint
@@ -59,7 +60,7 @@ format:
 	$(PYTHON) -m ruff format
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel
 
 packages:
 	@scripts/install-system-packages.sh build
@@ -68,12 +69,12 @@ venv:
 	@scripts/install-python-packages.sh test
 
 build/build.ninja: | packages
-	cmake --preset release $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+	cmake --preset release
 
 # Adds the Python package to the build, and has the virtual environment import it from there.
 build/python/enabled: | build/build.ninja
 	@scripts/install-system-packages.sh python
 	@scripts/install-python-packages.sh python
-	cmake -B build -DINGOT_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON)
+	cmake -B build -DINGOT_BUILD_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(PYTHON)'
 	echo '$(CURDIR)/build/python' > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/ingot.pth"
 	@touch $@
