@@ -96,6 +96,8 @@ function drawGraph() {
       {transform: `translate(${node.x - node.width / 2} ${node.y - node.height / 2})`}, []);
   const picture = svg('svg', {viewBox: `0 0 ${width} ${height}`}, edges.map(drawEdge), nodes.map(place));
   pane.append(picture);
+  if (nodes.some((node) => node.step && node.isStaged))
+    byId('graph-note').append('dashed edges stand for steps that only the data decides');
 
   let scale = 1;
   const zoom = (wanted) => {
