@@ -17,6 +17,9 @@ std::vector<std::string> tensor_names(const Graph& graph) {
   return names;
 }
 
+/// For a table of its tensors, which is slow to grow once it no longer fits the cache.
+size_t table_size(const Graph& graph) { return 2 * (graph.nodes.size() + graph.constants.size()); }
+
 void check_size(const Graph& graph, size_t depth, size_t& nodes) {
   check_nesting(depth);
   check_node_count(nodes += graph.nodes.size());
@@ -62,7 +65,7 @@ std::vector<std::string> tensors_read(const Node& node) {
 }
 
 std::unordered_map<std::string, int> count_readers(const Graph& graph) {
-  std::unordered_map<std::string, int> readers;
+  std::unordered_map<std::string, int> readers(table_size(graph));
   for (const Node& node : graph.nodes)
     for (const std::string& name : tensors_read(node)) ++readers[name];
   for (const std::string& name : graph.outputs) ++readers[name];
@@ -72,7 +75,7 @@ std::unordered_map<std::string, int> count_readers(const Graph& graph) {
 void check_structure(const Graph& graph, const std::vector<std::string>& outer) {
   size_t nodes = 0;
   check_size(graph, 0, nodes);
-  std::unordered_set<std::string> defined;
+  std::unordered_set<std::string> defined(table_size(graph));
   auto define = [&](const std::string& name) {
     if (name.empty()) fail("an input or a constant has no name");
     if (!defined.insert(name).second) fail("tensor '{}' is defined twice", name);
@@ -109,7 +112,7 @@ void select_outputs(Graph& graph, const std::vector<std::string>& names) {
   graph.outputs = names;
 }
 
-NameSource::NameSource(const Graph& graph) { reserve_names_of(graph); }
+NameSource::NameSource(const Graph& graph) : uses_(table_size(graph)) { reserve_names_of(graph); }
 
 void NameSource::reserve_names_of(const Graph& graph) {
   for (const std::string& name : tensor_names(graph)) uses_.emplace(name, 1);
