@@ -83,7 +83,7 @@ class DeviceTray final : public Tray {
     const int64_t batch = model_.has_free_batch() ? std::min(rounded, feeder_.batch) : feeder_.batch;
     std::unique_lock lock(feeder_.turn);
     const Tensor scores = enqueue(batch);
-    stream_.synchronize();
+    model_.context.synchronize(stream_.handle());
     lock.unlock();
     return scores.cast(DataType::float32);
   }

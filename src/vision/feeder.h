@@ -48,8 +48,7 @@ class Feeder {
 
 /// Each image is preprocessed by the thread that brings it.
 std::unique_ptr<Feeder> host_feeder(const Model& model, int64_t batch);
-/// Images go to the engine's device as they are, where a small engine preprocesses them. Throws if that cannot be
-/// built, or the network cannot run on bound memory.
+/// Images go to the engine's device as they are, where a small engine preprocesses them. Throws if that fails.
 std::unique_ptr<Feeder> device_feeder(const Model& model, int64_t batch);
 
 /// Throws unless the network gave a row of scores for each image.
