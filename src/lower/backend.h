@@ -48,6 +48,9 @@ struct Tactic {
   std::function<std::string()> source;
   /// Called while the schedule lives. The kernel copies what it needs of the steps.
   std::function<std::unique_ptr<Kernel>()> make;
+  /// Whether the output may take the very place of an operand that has no later use. It is for a tactic of one step, on
+  /// a backend that runs one kernel at a time.
+  bool works_in_place = false;
 };
 
 /// For each kernel of a list, the positions of those that must finish before it starts.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "core/shape.h"
 
@@ -51,6 +52,21 @@ class Arena {
   size_t size_ = 0;
 };
 
+/// An operand among `dying` that lies exactly as the output does, and that the step reads in no other way.
+std::optional<StorageId> replaceable_operand(const Schedule& schedule, const Step& step,
+                                             const std::vector<StorageId>& dying) {
+  for (const View& operand : step.operands) {
+    View output = step.output();
+    const size_t bytes = schedule.storage[std::exchange(output.storage, operand.storage)].bytes;
+    int reads = 0;
+    Step::each_read(step, [&](const View& view) { reads += view.storage == operand.storage; });
+    if (output == operand && reads == 1 && schedule.storage[operand.storage].bytes == bytes &&
+        std::ranges::count(dying, operand.storage) > 0)
+      return operand.storage;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Placement place_memory(const Schedule& schedule, const std::vector<Tactic>& tactics, const Ordering& ordering) {
@@ -77,7 +93,12 @@ Placement place_memory(const Schedule& schedule, const std::vector<Tactic>& tact
   Placement placement{std::vector<size_t>(schedule.storage.size(), Placement::kNowhere)};
   Arena arena;
   for (size_t t = 0; t < tactics.size(); ++t) {
-    for (const StorageId id : born[t]) placement.storage[id] = arena.take(schedule.storage[id].bytes);
+    for (const StorageId id : born[t]) {
+      const Step& step = schedule.steps[schedule.storage[id].first_use];
+      const auto replaced = tactics[t].works_in_place ? replaceable_operand(schedule, step, dying[t]) : std::nullopt;
+      if (replaced) std::erase(dying[t], *replaced);
+      placement.storage[id] = replaced ? placement.storage[*replaced] : arena.take(schedule.storage[id].bytes);
+    }
     for (const StorageId id : dying[t]) arena.give_back(placement.storage[id], schedule.storage[id].bytes);
   }
   placement.bytes = placement.workspace = arena.size();

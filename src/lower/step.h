@@ -148,7 +148,7 @@ struct Step {
   Expression epilogue;
   /// What the epilogue reads, broadcast to the output's shape.
   std::vector<View> operands;
-  /// Exactly one, unless the step is Opaque. It never overlaps what the step reads.
+  /// Exactly one, unless the step is Opaque. It overlaps nothing that is read, bar `Tactic::works_in_place`.
   std::vector<View> outputs;
 
   const View& output() const { return outputs.front(); }

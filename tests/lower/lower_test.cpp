@@ -115,6 +115,23 @@ TEST(Placement, BranchesThatRunTogetherShareNoMemory) {
   EXPECT_TRUE(middles_share(false));
 }
 
+TEST(Placement, AResultMayReplaceAnOperandThatNothingElseNeeds) {
+  GraphBuilder g;
+  const auto pointwise = [&](const std::string& x) { return g.conv(x, {16, 16, 1, 1}); };
+  std::string y = features(g);
+  y = g.add("Add", {pointwise(y), y});
+  const std::string sum = g.add("Add", {pointwise(pointwise(y)), y});
+  y = g.add("Add", {pointwise(sum), y});
+  const Schedule schedule = lowered(g.finish({pointwise(y)}));
+  const std::vector<Tactic> tactics(schedule.steps.size(), {.works_in_place = true});
+  const Placement placement = place_memory(schedule, tactics, order_tactics(schedule, tactics, false));
+  std::vector<bool> replaces;
+  for (const Step& step : schedule.steps)
+    for (const View& operand : step.operands)
+      replaces.push_back(placement.storage[operand.storage] == placement.storage[step.output().storage]);
+  EXPECT_THAT(replaces, ElementsAre(false, false, true));
+}
+
 TEST(Views, ReshapeOnlyWhereTheStridesAllow) {
   const View image{0, DataType::float32, 0, {2, 6, 3, 4}, {96, 1, 32, 8}};
   EXPECT_EQ(image.reshaped({2, 2, 3, 12})->strides, (Shape{96, 3, 1, 8}));

@@ -34,6 +34,17 @@ KernelCase expansion(const std::string& name, const Shape& input, const Shape& w
           }};
 }
 
+/// The results of the first three layers may replace their operands. The last reads its operand as its input too.
+Names residuals_in_place(GraphBuilder& g) {
+  const Attributes padded{{"pads", Ints{1, 1, 1, 1}}};
+  const std::string x = inside(g, g.input({2, 9, 7, 6}));
+  std::string y = inside(g, g.input({2, 37, 7, 6}));
+  y = g.add("Relu", {g.add("Add", {g.conv(x, {37, 9, 1, 1}), y})});
+  y = g.add("Add", {g.conv(x, {37, 9, 3, 3}, padded), y});
+  y = g.add("Mul", {g.add("Sigmoid", {g.conv(x, {37, 9, 3, 3}, padded)}), y});
+  return {inside(g, g.add("Add", {g.conv(y, {37, 37, 3, 3}, padded), y}))};
+}
+
 /// Quantises and dequantises. Scales are powers of two, so the results must equal the reference's, ties and all.
 std::string on_grid(GraphBuilder& g, const std::string& x, DataType type, float scale, int zero_point,
                     bool as_integers = false) {
@@ -71,6 +82,8 @@ const std::vector<KernelCase>& cases() {
         convolution("padding_beyond_the_window", {1, 3, 2, 3}, {5, 3, 3, 3}, {9, 9, 9, 9}),
         convolution("padded_pointwise", {1, 8, 3, 3}, {5, 8, 1, 1}, {0, 0, 1, 1}),
         convolution("several_rounds_of_tiles", {2, 2, 140, 150}, {2, 2, 3, 3}, {1, 0, 0, 1}),
+        convolution("strided_tiles", {2, 70, 33, 30}, {37, 70, 3, 3}, {1, 0, 1, 1}, 2),
+        {"residuals_in_place", residuals_in_place},
         convolution("one_pixel", {1, 203, 1, 1}, {150, 203, 1, 1}, {0, 0, 0, 0}),
         convolution("wide_depthwise", {1, 790, 3, 11}, {790, 1, 3, 3}, {1, 1, 1, 1}),
         convolution("long_depthwise_rows", {1, 17, 4, 45}, {17, 1, 3, 3}, {0, 0, 1, 1}, 2),

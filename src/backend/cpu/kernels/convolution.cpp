@@ -62,6 +62,8 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Sche
   std::vector<Tactic> tactics;
   for (Candidate& candidate : candidates) {
     candidate.tactic.promising &= candidate.cycles <= kDoubt * candidates.front().cycles;
+    // Adding to a residual where it lies halves a block's traffic with the shared cache.
+    candidate.tactic.works_in_place = true;
     tactics.push_back(std::move(candidate.tactic));
   }
   if (std::optional<Tactic> fused = expansion_tactic(machine, schedule, first)) {

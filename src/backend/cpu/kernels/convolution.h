@@ -16,7 +16,7 @@ inline constexpr int64_t kMostWindowTaps = 1024;
 
 /// Any convolution, as a product of its windows and its weights.
 std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step& step);
-/// None unless the window is dense, has a stride of 1, and sizes that there are transforms for.
+/// None unless the window is dense, with sizes and strides that there are transforms for.
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step);
 
 inline bool is_integer(const Step& step) { return step.as<Convolution>()->arithmetic == DataType::int8; }

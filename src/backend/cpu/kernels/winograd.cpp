@@ -30,6 +30,13 @@ double filter_coefficient(int64_t tile, int64_t position, int64_t size, int64_t 
   return coefficient;
 }
 
+/// The same at stride 2. The plane after the transform's is for all the odd pixels.
+double strided_filter_coefficient(int64_t tile, int64_t plane, int64_t, int64_t tap) {
+  const int64_t even_pixels = tile / 2 + 1;
+  if (plane == even_pixels || tap == 1) return plane == even_pixels && tap == 1 ? 1 : 0;
+  return filter_coefficient(even_pixels, plane, 2, tap / 2);
+}
+
 struct Variant {
   /// Of the input.
   Pair tile;
@@ -45,7 +52,9 @@ struct Layout {
       : tile(variant.tile), by_channels(variant.by_channels) {
     const Image input(step.inputs[0]), output(step.output());
     const Pair& size = step.as<Convolution>()->window.size;
-    outputs = {tile[0] - size[0] + 1, tile[1] - size[1] + 1};
+    stride = step.as<Convolution>()->window.stride[0];
+    outputs = {(tile[0] - size[0]) / stride + 1, (tile[1] - size[1]) / stride + 1};
+    planes = stride == 1 ? tile : Pair{outputs[0] + 2, outputs[1] + 2};
     grid = {ceil_div(output.height, outputs[0]), ceil_div(output.width, outputs[1])};
     positions = tile[0] * tile[1];
     tiles = output.batch * grid[0] * grid[1];
@@ -62,6 +71,11 @@ struct Layout {
         by_channels ? std::clamp<int64_t>(kSharedFloats / (positions * input_pitch), 1, blocks.count()) : threads;
   }
 
+  int64_t plane_count() const { return planes[0] * planes[1]; }
+  int64_t plane_of(int64_t y, int64_t x) const {
+    return std::min(y, planes[0] - 1) * planes[1] + std::min(x, planes[1] - 1);
+  }
+
   float* inputs(const Addresses& addresses, int64_t slot) const {
     return static_cast<float*>(addresses.workspace) + slot * positions * input_pitch;
   }
@@ -73,8 +87,10 @@ struct Layout {
   }
 
   Pair tile, outputs, grid;
+  /// Of the transformed filter: one for each position, unless positions share them.
+  Pair planes;
   bool by_channels;
-  int64_t positions, tiles, threads;
+  int64_t stride, positions, tiles, threads;
   Partition blocks{1, 1};
   /// Output channels that are finished together.
   int64_t chunk;
@@ -100,7 +116,8 @@ class WinogradConvolution : public Kernel {
     }
     const std::string name = fmt::format("winograd {} {} {}x{} {}x{}", output_.channels, input_.channels,
                                          layout.tile[0], layout.tile[1], layout.outputs[0], layout.outputs[1]);
-    const int64_t floats = round_up(output_.channels, machine_->routines.lanes) * layout.positions * input_.channels;
+    const int64_t floats =
+        round_up(output_.channels, machine_->routines.lanes) * layout.plane_count() * input_.channels;
     weights_ = machine_->packed(convolution.filter, name, floats,
                                 [&](float* packed) { transform_filter(convolution, packed); });
   }
@@ -113,9 +130,9 @@ class WinogradConvolution : public Kernel {
   int64_t panel_pitch(int64_t column) const {
     return round_up(std::min(machine_->routines.panel_width, output_.channels - column), machine_->routines.lanes);
   }
-  /// The weights are [panel][position][input channel][output channel].
-  int64_t panel_offset(int64_t column, int64_t position) const {
-    return (column * layout_.positions + position * panel_pitch(column)) * input_.channels;
+  /// The weights are [panel][plane][input channel][output channel].
+  int64_t panel_offset(int64_t column, int64_t plane) const {
+    return (column * layout_.plane_count() + plane * panel_pitch(column)) * input_.channels;
   }
 
   void transform_filter(const Convolution& convolution, float* packed) const {
@@ -123,11 +140,11 @@ class WinogradConvolution : public Kernel {
     const Pair &size = convolution.window.size, &tile = layout_.tile;
     const int64_t taps = convolution.window.taps(), width = routines.panel_width;
     std::vector<float> coefficients;
-    for (int64_t position = 0; position < layout_.positions; ++position)
+    const auto along = layout_.stride == 1 ? filter_coefficient : strided_filter_coefficient;
+    for (int64_t plane = 0; plane < layout_.plane_count(); ++plane)
       for (int64_t tap = 0; tap < taps; ++tap)
-        coefficients.push_back(
-            static_cast<float>(filter_coefficient(tile[0], position / tile[1], size[0], tap / size[1]) *
-                               filter_coefficient(tile[1], position % tile[1], size[1], tap % size[1])));
+        coefficients.push_back(static_cast<float>(along(tile[0], plane / layout_.planes[1], size[0], tap / size[1]) *
+                                                  along(tile[1], plane % layout_.planes[1], size[1], tap % size[1])));
 
     std::vector<float> plain(layout_.threads * taps * input_.channels * width);
     machine_->pool.share(ceil_div(output_.channels, width), [&](ThreadPool::Tasks& tasks) {
@@ -136,11 +153,11 @@ class WinogradConvolution : public Kernel {
         const int64_t column = *task * width, length = input_.channels * panel_pitch(column);
         pack_filter_panel(convolution, input_.channels, column, std::min(width, output_.channels - column),
                           panel_pitch(column), panel);
-        const float* planes[kLargestTile * kLargestTile];
-        for (int64_t tap = 0; tap < taps; ++tap) planes[tap] = panel + tap * length;
-        for (int64_t position = 0; position < layout_.positions; ++position)
-          routines.weighted_sum(planes, &coefficients[position * taps], taps, length,
-                                packed + panel_offset(column, position));
+        const float* by_tap[kLargestTile * kLargestTile];
+        for (int64_t tap = 0; tap < taps; ++tap) by_tap[tap] = panel + tap * length;
+        for (int64_t plane = 0; plane < layout_.plane_count(); ++plane)
+          routines.weighted_sum(by_tap, &coefficients[plane * taps], taps, length,
+                                packed + panel_offset(column, plane));
       }
     });
   }
@@ -179,7 +196,8 @@ class WinogradConvolution : public Kernel {
     static constexpr float kZeros[kTransformChannels] = {};
     const auto [height, width] = layout_.tile;
     const GridCursor at(layout_.blocks.begin(block) + index, layout_.grid[0], layout_.grid[1]);
-    const int64_t top = at.y * layout_.outputs[0] - pad_[0], left = at.x * layout_.outputs[1] - pad_[1];
+    const int64_t pace = layout_.outputs[1] * layout_.stride;
+    const int64_t top = at.y * layout_.outputs[0] * layout_.stride - pad_[0], left = at.x * pace - pad_[1];
     const TapRange rows(top, height, 1, input_.height), columns(left, width, 1, input_.width);
     const float* const corner = input_.data(addresses) + input_.offset(at.image, rows.position, columns.position);
 
@@ -192,8 +210,7 @@ class WinogradConvolution : public Kernel {
         for (int64_t x = 0; x < columns.count; ++x)
           pixels[columns.first + x] = corner + input_.offset(0, y, x) + channel;
         input_transforms_[1](pixels, channels, halfway[y][0], kTransformChannels);
-        for (int64_t x = columns.count;
-             x < std::min(columns.count + layout_.outputs[1], input_.width - columns.position); ++x)
+        for (int64_t x = columns.count; x < std::min(columns.count + pace, input_.width - columns.position); ++x)
           prefetch(corner + input_.offset(0, y, x) + channel, channels);
       }
       std::ranges::fill(pixels, kZeros);
@@ -211,19 +228,24 @@ class WinogradConvolution : public Kernel {
     const int64_t end = std::min(first + layout_.chunk, output_.channels), width = machine_->routines.panel_width,
                   tiles = layout_.blocks.size(block);
     float* const products = layout_.products(addresses, thread);
-    for (int64_t position = 0; position < layout_.positions; ++position)
+    GridCursor next(0, layout_.tile[0], layout_.tile[1]);
+    for (int64_t position = 0; position < layout_.positions; ++position) {
+      const int64_t plane = layout_.plane_of(next.y, next.x);
+      next.advance();
       for (int64_t column = first; column < end; column += width) {
-        const int64_t upcoming = column + width < end               ? panel_offset(column + width, position)
-                                 : position + 1 < layout_.positions ? panel_offset(first, position + 1)
-                                                                    : panel_offset(end < output_.channels ? end : 0, 0);
+        const int64_t upcoming = column + width < end ? panel_offset(column + width, plane)
+                                 : position + 1 < layout_.positions
+                                     ? panel_offset(first, layout_.plane_of(next.y, next.x))
+                                     : panel_offset(end < output_.channels ? end : 0, 0);
         machine_->routines.multiply({.rows = tiles,
                                      .columns = panel_pitch(column),
                                      .depth = input_.channels,
                                      .a = {inputs + position * layout_.input_pitch, layout_.tile_pitch},
-                                     .panel = weights + panel_offset(column, position),
+                                     .panel = weights + panel_offset(column, plane),
                                      .upcoming = weights + upcoming},
                                     {products + position * layout_.product_pitch + column - first, layout_.chunk});
       }
+    }
     GridCursor at(layout_.blocks.begin(block), layout_.grid[0], layout_.grid[1]);
     for (int64_t i = 0; i < tiles; ++i, at.advance())
       transform_output(addresses, at, first, end - first, products + i * layout_.chunk);
@@ -262,10 +284,12 @@ class WinogradConvolution : public Kernel {
 
 double estimated_cycles(const Machine& machine, const Step& step, const Layout& layout) {
   const int64_t inputs = step.inputs[0].shape[1], outputs = step.output().shape[1], lanes = machine.routines.lanes;
-  // Measured on Zen 3. Inputs that threads share cost more, and a call costs as much as a few vectors.
-  const double cycles_per_vector = layout.by_channels ? 7.5 : 5;
+  // Measured on Zen 3. Inputs that threads share cost more, as do the large ones of stride 2, and a call costs as much
+  // as a few vectors.
+  const double cycles_per_vector = layout.stride > 1 ? 20 : layout.by_channels ? 7.5 : 5;
   const int64_t vectors = ceil_div(inputs, lanes) + ceil_div(outputs, lanes) + 4;
-  return product_cycles(machine, layout.tiles, layout.positions * inputs * outputs, layout.blocks.count(),
+  const int64_t rows = layout.tiles * layout.positions / layout.plane_count();
+  return product_cycles(machine, rows, layout.plane_count() * inputs * outputs, layout.blocks.count(),
                         layout.by_channels) +
          cycles_per_vector * layout.tiles * layout.positions * vectors;
 }
@@ -279,24 +303,31 @@ std::vector<Pair> tiles_for(const Pair& size) {
   return {size[0] == 1 ? Pair{1, tile} : Pair{tile, 1}};
 }
 
+std::vector<Variant> variants_for(const Window2d& window) {
+  if (window.size == Pair{3, 3} && window.stride == Pair{2, 2}) return {{{7, 7}, false, 48}, {{15, 15}, false, 12}};
+  if (window.stride != Pair{1, 1}) return {};
+  std::vector<Variant> variants;
+  for (const Pair& tile : tiles_for(window.size))
+    variants.insert(variants.end(), {{tile, false, 24}, {tile, false, 48}, {tile, true, 54}});
+  return variants;
+}
+
 }  // namespace
 
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step) {
   const Convolution& convolution = *step.as<Convolution>();
   const Window2d& window = convolution.window;
-  if (is_integer(step) || convolution.groups != 1 || window.stride != Pair{1, 1} || window.dilation != Pair{1, 1})
-    return {};
+  if (is_integer(step) || convolution.groups != 1 || window.dilation != Pair{1, 1}) return {};
 
   std::vector<Candidate> candidates;
-  for (const Pair& tile : tiles_for(window.size))
-    for (const Variant& variant : {Variant{tile, false, 24}, Variant{tile, false, 48}, Variant{tile, true, 54}}) {
-      const Layout layout(*machine, step, variant);
-      const std::string name = fmt::format("winograd {}x{} {} by {}", tile[0], tile[1], variant.block_tiles,
-                                           variant.by_channels ? "channels" : "tiles");
-      Tactic tactic = tactic_of<WinogradConvolution>(name, machine, step, layout);
-      tactic.workspace_bytes = layout.workspace_bytes();
-      candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, layout)});
-    }
+  for (const Variant& variant : variants_for(window)) {
+    const Layout layout(*machine, step, variant);
+    const std::string name = fmt::format("winograd {}x{} {} by {}", variant.tile[0], variant.tile[1],
+                                         variant.block_tiles, variant.by_channels ? "channels" : "tiles");
+    Tactic tactic = tactic_of<WinogradConvolution>(name, machine, step, layout);
+    tactic.workspace_bytes = layout.workspace_bytes();
+    candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, layout)});
+  }
   return candidates;
 }
 

@@ -183,7 +183,9 @@ struct Statistics {
 /// Winograd's transforms along one axis. Besides 0 and infinity, they evaluate at plus and minus each of these points,
 /// for tiles of 4, 6 and 8. Points near 1 keep rounding errors small, and these have exact powers.
 inline constexpr std::array<std::array<double, 3>, 3> kWinogradPoints = {{{1}, {0.625, 1.5}, {0.5, 1, 2}}};
-inline constexpr int64_t kLargestTile = 8;
+/// The tiles of 7 and 15 are for three taps at stride 2. Their even pixels are a tile of 4 or 8 for the outer taps, and
+/// their odd ones follow that as they are, for the middle tap.
+inline constexpr int64_t kLargestTile = 15;
 /// From a pointer to each of a tile's pixels to rows `out_pitch` apart.
 using InputTransform = void (*)(const float* const* pixels, int64_t channels, float* out, int64_t out_pitch);
 /// From a tile's rows to its first `count` outputs. The bias may be null.

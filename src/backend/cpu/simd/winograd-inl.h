@@ -5,7 +5,22 @@
 // and -a share their even and odd halves, which halves the work. The order of rows is 0, +a1, -a1, ..., infinity.
 namespace ingot::cpu::HWY_NAMESPACE {
 
-template <int kTile>
+/// A tile of 1 is an axis that the filter does not extend along.
+void copy_input(const float* const* pixels, int64_t channels, float* out, int64_t) {
+  const float* pixel = pixels[0];
+  each_vector(channels, [&](int64_t channel, auto lanes)
+                            INGOT_INLINE { store(load(pixel + channel, lanes), out + channel, lanes); });
+}
+
+void copy_output(Rows tile, int64_t channels, const float* bias, int64_t, const Destination& destination) {
+  const Destination out = destination;
+  each_vector(channels, [&](int64_t channel, auto lanes) INGOT_INLINE {
+    finish(load(tile.data + channel, lanes) + (bias ? load(bias + channel, lanes) : splat(0)), out, 0, channel, lanes);
+  });
+}
+
+/// At stride 2, `kTile` counts the even pixels.
+template <int kTile, int kStride = 1>
 struct Winograd {
   static constexpr int kPairs = kTile / 2 - 1;
   static constexpr std::array<double, 3> kPoints = kWinogradPoints[kPairs - 1];
@@ -41,8 +56,10 @@ struct Winograd {
   }
 
   static void input(const float* const* given, int64_t channels, float* out, int64_t pitch) {
+    for (int i = 0; kStride == 2 && i < kTile - 1; ++i)
+      copy_input(given + 2 * i + 1, channels, out + (kTile + i) * pitch, 0);
     const float* pixels[kTile];
-    INGOT_UNROLL for (int i = 0; i < kTile; ++i) pixels[i] = given[i];
+    INGOT_UNROLL for (int i = 0; i < kTile; ++i) pixels[i] = given[i * kStride];
     each_vector(channels, [&](int64_t channel, auto lanes) INGOT_INLINE {
       Vector x[kTile];
       INGOT_UNROLL for (int i = 0; i < kTile; ++i) x[i] = load(pixels[i] + channel, lanes);
@@ -63,6 +80,7 @@ struct Winograd {
       auto product = [&](int row) INGOT_INLINE { return load(tile.data + row * tile.pitch + channel, lanes); };
       Vector y[kOutputs];
       INGOT_UNROLL for (Vector& sum : y) sum = bias ? load(bias + channel, lanes) : splat(0);
+      INGOT_UNROLL for (int i = 0; i < (kStride == 2 ? kOutputs : 0); ++i) y[i] += product(kTile + i);
       y[0] += product(0);
       y[kOutputs - 1] += product(kTile - 1);
       INGOT_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
@@ -78,26 +96,15 @@ struct Winograd {
   }
 };
 
-/// A tile of 1 is an axis that the filter does not extend along.
-void copy_input(const float* const* pixels, int64_t channels, float* out, int64_t) {
-  const float* pixel = pixels[0];
-  each_vector(channels, [&](int64_t channel, auto lanes)
-                            INGOT_INLINE { store(load(pixel + channel, lanes), out + channel, lanes); });
-}
-
-void copy_output(Rows tile, int64_t channels, const float* bias, int64_t, const Destination& destination) {
-  const Destination out = destination;
-  each_vector(channels, [&](int64_t channel, auto lanes) INGOT_INLINE {
-    finish(load(tile.data + channel, lanes) + (bias ? load(bias + channel, lanes) : splat(0)), out, 0, channel, lanes);
-  });
-}
-
 InputTransform input_transform(int64_t tile) {
-  return tile == 1 ? copy_input : tile == 4 ? Winograd<4>::input : tile == 6 ? Winograd<6>::input : Winograd<8>::input;
+  if (tile == 1) return copy_input;
+  if (tile % 2 == 1) return tile == 7 ? Winograd<4, 2>::input : Winograd<8, 2>::input;
+  return tile == 4 ? Winograd<4>::input : tile == 6 ? Winograd<6>::input : Winograd<8>::input;
 }
 
 OutputTransform output_transform(int64_t tile, int64_t outputs) {
   if (tile == 1) return copy_output;
+  if (tile % 2 == 1) return tile == 7 ? Winograd<4, 2>::output<3> : Winograd<8, 2>::output<7>;
   if (tile == 4) return Winograd<4>::output<2>;
   if (tile == 6) return outputs == 2 ? Winograd<6>::output<2> : Winograd<6>::output<4>;
   return outputs == 2 ? Winograd<8>::output<2> : outputs == 4 ? Winograd<8>::output<4> : Winograd<8>::output<6>;
