@@ -76,7 +76,6 @@ def _as_engine(model: Engine | Path) -> Engine:
     return model if isinstance(model, Engine) else Engine.open(model, device="cpu", tune=False)
 
 
-@ray.remote
 def _tune(plan: bytes, options: Options) -> bytes:
     return Engine.deserialize(plan, **options).serialize()
 
@@ -92,7 +91,7 @@ def _map(
     fixed_batch = _fixed_batch(engine)
     if fixed_batch is None and all(None not in binding.default_shape[1:] for binding in engine.inputs):
         tuning["shapes"] = [{b.name: [batch_size, *filter(None, b.default_shape[1:])] for b in engine.inputs}]
-    plan = _tune.options(**actors._resources()).remote(engine.serialize(), tuning)
+    plan = ray.remote(**actors._resources())(_tune).remote(engine.serialize(), tuning)
     ray.get(plan)  # the pool could otherwise take all the resources that the task is waiting for
     return dataset.map_batches(
         worker,
