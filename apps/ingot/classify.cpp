@@ -48,9 +48,10 @@ int classify(const Arguments& arguments) {
   const auto show_bar = [&, has_bar = files.size() > 1 && isatty(STDERR_FILENO)](size_t done) {
     if (has_bar) show_progress({"images", done, files.size()});
   };
+  const bool prints_to_terminal = isatty(STDOUT_FILENO);
   int status = 0;
   const auto report = [&](const std::vector<vision::Outcome>& outcomes) {
-    if (isatty(STDOUT_FILENO)) show_bar(files.size());  // a full bar is erased, which leaves its line to the results
+    if (prints_to_terminal) show_bar(files.size());  // a full bar is erased, which leaves its line to the results
     for (const auto& [index, top, error] : outcomes) {
       top.empty() ? show_message("error", error) : print_result(files[index], top, arguments.json);
       if (top.empty()) status = 1;

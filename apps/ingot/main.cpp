@@ -32,7 +32,7 @@ class CommandLine {
     CLI::App& classifier = add_model_command("classify", "Print the top classes of images", classify);
     classifier.add_option("images", arguments_.images, "Image files, and folders of them")->required()->type_name("");
     classifier.add_option("--top", arguments_.top, "How many classes to print [5]")->check(kCount)->type_name("K");
-    add_batch(classifier, "Images to run at once, if the model's batch is free [the plan's, or 16]");
+    add_batch(classifier, "Images to run at once, if the model's batch is free [16 or more]");
     add_labels(classifier);
 
     CLI::App& bencher = add_model_command("bench", "Measure latency and throughput", bench);

@@ -93,9 +93,9 @@ struct Outcome {
 };
 
 struct Batching {
-  /// Images to run at once, if the model's batch is free. 0 is the batch that the engine was tuned for, or 16 for 1.
+  /// Images to run at once, if the model's batch is free. 0 is the engine's own, but at least 16, or 32 on a GPU.
   int64_t batch = 0;
-  /// Threads that load images; 0 is one for each core.
+  /// Threads that load images; 0 is enough to keep all cores busy.
   int threads = 0;
   /// Whether the engine's device resizes and normalises, instead of those threads. The pixels are the same either way.
   /// By default a GPU does, if NVRTC is there.

@@ -75,21 +75,26 @@ void check_top(int top) {
   if (top < 1) fail("top must be positive, but is {}", top);
 }
 
-size_t usable_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1u, std::thread::hardware_concurrency());
+bool is_on_gpu(const Model& model) { return model.engine.device().kind == Device::Kind::cuda; }
+
+size_t usual_threads(const Model& model) {
+  cpu_set_t set;
+  const size_t cores =
+      sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : std::thread::hardware_concurrency();
+  // A thread or two are always waiting their turn on a GPU, and their cores should not.
+  return std::max<size_t>(cores, 1) + (is_on_gpu(model) ? 2 : 0);
 }
 
 int64_t batch_for(const Model& model, int64_t wanted, size_t count) {
-  constexpr int64_t kUsualBatch = 16;
   const int64_t own = model.input().default_shape[0];
   if (!model.has_free_batch()) return own;
-  return std::min(wanted > 0 ? wanted : own > 1 ? own : kUsualBatch, static_cast<int64_t>(count));
+  // Each batch costs a GPU's driver and the threads a fixed time, which rivals a few images' inference.
+  const int64_t usual = std::max<int64_t>(own, is_on_gpu(model) ? 32 : 16);
+  return std::min(wanted > 0 ? wanted : usual, static_cast<int64_t>(count));
 }
 
 std::unique_ptr<Feeder> feeder_for(const Model& model, int64_t batch, std::optional<bool> on_device) {
-  if (!on_device.value_or(model.engine.device().kind == Device::Kind::cuda)) return host_feeder(model, batch);
+  if (!on_device.value_or(is_on_gpu(model))) return host_feeder(model, batch);
   try {
     return device_feeder(model, batch);
   } catch (const Error& error) {
@@ -139,7 +144,7 @@ void Classifier::classify(size_t count, const Loader& load, const Reporter& repo
   if (count == 0) return;
   const Model model{engine_, context_, preprocessing()};
   const int64_t batch = batch_for(model, batching.batch, count);
-  const size_t threads = std::min(count, batching.threads > 0 ? batching.threads : usable_cores());
+  const size_t threads = std::min(count, batching.threads > 0 ? batching.threads : usual_threads(model));
   const auto rank = [&](std::span<const float> scores) { return best_classes(scores, settings_.labels, top); };
   run_pipeline(*feeder_for(model, batch, batching.preprocess_on_device), {count, batch, threads, load, rank, report});
 }

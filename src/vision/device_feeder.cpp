@@ -44,7 +44,9 @@ struct DeviceFeeder final : Feeder {
   Engine engine;
   Context preprocessor;
   Buffer samples;
-  /// Guards both contexts and `samples`.
+  /// The trays share it, as giving the network new addresses takes time.
+  std::optional<Buffer> scores;
+  /// Guards the contexts and the buffers.
   std::mutex turn;
 };
 
@@ -99,20 +101,26 @@ class DeviceTray final : public Tray {
     const Shape shape = network.shape(output.name);
     check_rows(shape, batch);
     const size_t bytes = network.bytes(output.name);
-    if (!scores_ || scores_->host.bytes() < bytes) scores_.emplace(feeder_.device, bytes);
-    network.bind(output.name, scores_->device.data());
+    network.bind(output.name, at_least(feeder_.scores, MemoryKind::device, bytes));
+    void* const scores = at_least(scores_, MemoryKind::pinned, bytes);
 
     preprocessor.enqueue(stream_.handle());
     network.enqueue(stream_.handle());
-    stream_.copy(scores_->host.data(), scores_->device.data(), bytes);
-    return {output.type, {batch, element_count(shape) / batch}, scores_->host.data()};
+    stream_.copy(scores, feeder_.scores->data(), bytes);
+    return {output.type, {batch, element_count(shape) / batch}, scores};
+  }
+
+  void* at_least(std::optional<Buffer>& buffer, MemoryKind kind, size_t bytes) const {
+    if (!buffer || buffer->bytes() < bytes) buffer.emplace(feeder_.device, kind, bytes);
+    return buffer->data();
   }
 
   DeviceFeeder& feeder_;
   const Model& model_;
   Layout layout_;
   Mirror layouts_;
-  std::optional<Mirror> pixels_, scores_;
+  std::optional<Mirror> pixels_;
+  std::optional<Buffer> scores_;
   Stream stream_;
 };
 
