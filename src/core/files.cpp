@@ -1,6 +1,7 @@
 #include "core/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "core/parallel.h"
 
 namespace ingot {
 namespace {
@@ -35,6 +37,11 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
+void prefer_huge_pages(char* data, size_t bytes) {
+  const size_t page = sysconf(_SC_PAGESIZE), skipped = page - reinterpret_cast<uintptr_t>(data) % page;
+  madvise(data + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
+}
+
 }  // namespace
 
 Bytes Bytes::copy_of(std::string_view bytes) {
@@ -49,16 +56,23 @@ Bytes read_file(const std::filesystem::path& path) {
   if (file.value < 0 || fstat(file.value, &status) != 0) fail_with_errno("read", path);
   if (!S_ISREG(status.st_mode))
     fail("cannot read '{}': it is {}", path.string(), S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
-  const Memory memory = allocate_host(status.st_size);
+  const size_t size = status.st_size;
+  const Memory memory = allocate_host(size);
   char* data = static_cast<char*>(memory.get());
-  size_t done = 0;
-  while (done < status.st_size) {
-    const ssize_t count = read(file.value, data + done, status.st_size - done);
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) fail_with_errno("read", path);
-    if (count > 0) done += count;
-  }
-  return {{data, done}, memory};
+
+  // Most of the time goes to faults on the new pages, which large pages and several threads both shorten.
+  constexpr size_t kPiece = 4 << 20;
+  if (size > kPiece) prefer_huge_pages(data, size);
+  std::vector<size_t> ends(size / kPiece + 1, size);
+  in_parallel(ends.size(), 8, [&](size_t piece) {
+    for (size_t done = piece * kPiece, end = std::min(done + kPiece, size); done < end;) {
+      const ssize_t count = pread(file.value, data + done, end - done, static_cast<off_t>(done));
+      if (count < 0 && errno != EINTR) fail_with_errno("read", path);
+      if (count > 0) done += count;
+      if (count == 0) ends[piece] = end = done;  // the file has shrunk
+    }
+  });
+  return {{data, std::ranges::min(ends)}, memory};
 }
 
 void write_file(const std::filesystem::path& path, std::string_view bytes, Durability durability) {

@@ -109,6 +109,12 @@ class Backend {
   virtual std::vector<Tactic> tactics(const Schedule& schedule, size_t first) = 0;
   /// Compiles the sources of tactics that are about to be made, side by side.
   virtual void compile(const std::vector<std::string>& /*sources*/, const std::function<void(const Progress&)>&) {}
+  /// Makes compiled tactics, perhaps side by side. One that has no `make` gives null.
+  virtual std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics) {
+    std::vector<std::unique_ptr<Kernel>> kernels;
+    for (const Tactic& tactic : tactics) kernels.push_back(tactic.make ? tactic.make() : nullptr);
+    return kernels;
+  }
   /// The compiled code of a source, under its key in a plan.
   virtual std::pair<std::string, std::string> compiled(const std::string& /*source*/) { return {}; }
 
@@ -118,6 +124,13 @@ class Backend {
   virtual Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors) = 0;
   /// Each call of the result runs the kernel, and gives the milliseconds that it would take among others.
   virtual std::function<double()> stopwatch(const Kernel& kernel, const Addresses& addresses) = 0;
+  /// Whether a kernel's time depends so much on its neighbours that close races are run again in the whole program.
+  virtual bool tunes_in_place() const { return false; }
+  /// If so, each call of the result runs a program's kernels, and gives the milliseconds.
+  virtual std::function<double()> program_stopwatch(const std::vector<const Kernel*>& /*kernels*/,
+                                                    const Predecessors& /*predecessors*/, const Addresses&) {
+    return nullptr;
+  }
 };
 
 }  // namespace ingot

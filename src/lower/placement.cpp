@@ -69,6 +69,12 @@ std::optional<StorageId> replaceable_operand(const Schedule& schedule, const Ste
 
 }  // namespace
 
+void Placement::locate(Addresses& addresses, void* arena) const {
+  addresses.workspace = static_cast<char*>(arena) + workspace;
+  for (size_t id = 0; id < storage.size(); ++id)
+    if (storage[id] != kNowhere) addresses.storage[id] = static_cast<char*>(arena) + storage[id];
+}
+
 Placement place_memory(const Schedule& schedule, const std::vector<Tactic>& tactics, const Ordering& ordering) {
   std::vector<size_t> tactic_of;
   for (size_t t = 0; t < tactics.size(); ++t) tactic_of.insert(tactic_of.end(), tactics[t].covers, t);

@@ -14,6 +14,9 @@ struct Placement {
   std::vector<size_t> storage;
   size_t workspace = 0;
   size_t bytes = 0;
+
+  /// Sets the addresses of what lies in the arena, and leaves the others.
+  void locate(Addresses& addresses, void* arena) const;
 };
 
 /// Memory is used again only by tactics that wait for all who touched it. A backend that starts a kernel early must

@@ -20,6 +20,7 @@ Program::Program(const Schedule& schedule, const std::vector<Tactic>& tactics, B
       placement(place_memory(schedule, tactics, ordering)) {
   Processor& processor = *backend.processor();
   const Step* step = schedule.steps.data();
+ std::vector<std::unique_ptr<Kernel>> kernels = backend.make(tactics);
   for (const Tactic& tactic : tactics) {
     Unit& unit = units.emplace_back(Unit{describe({step, tactic.covers})});
     unit.info.tactic = tactic.name;
@@ -27,7 +28,7 @@ Program::Program(const Schedule& schedule, const std::vector<Tactic>& tactics, B
       unit.opaque = *step;
       unit.info.falls_back = !opaque->on_device && processor.device().kind != Device::Kind::cpu;
     } else {
-      unit.kernel = tactic.make();
+      unit.kernel = std::move(kernels[units.size() - 1]);
       if (tactic.source) unit.source = tactic.source();
     }
     step += tactic.covers;
@@ -41,12 +42,10 @@ Program::Program(const Schedule& schedule, const std::vector<Tactic>& tactics, B
 void Program::locate(Addresses& addresses, void* arena, std::span<void* const> inputs,
                      std::span<void* const> outputs) const {
   addresses.storage.assign(storage.size(), nullptr);
-  addresses.workspace = static_cast<char*>(arena) + placement.workspace;
+  placement.locate(addresses, arena);
   for (StorageId id = 0; id < storage.size(); ++id) {
     if (storage[id].kind == Storage::Kind::input) addresses.storage[id] = inputs[storage[id].binding];
     if (storage[id].kind == Storage::Kind::output) addresses.storage[id] = outputs[storage[id].binding];
-    if (placement.storage[id] != Placement::kNowhere)
-      addresses.storage[id] = static_cast<char*>(arena) + placement.storage[id];
   }
   for (const auto& [id, memory] : constants) addresses.storage[id] = memory.get();
 }

@@ -11,21 +11,23 @@
 
 namespace ingot {
 
+Memory allocate_noise(Processor& processor, size_t bytes) {
+  // Zeros would flatter a kernel. These bits are ordinary numbers both as float16 and as float32.
+  std::vector<uint16_t> noise(32768);
+  std::ranges::generate(noise, [generator = std::minstd_rand()]() mutable { return 0x3800 | (generator() & 0x83FF); });
+  Memory memory = processor.allocate(bytes, MemoryKind::device);
+  char* data = static_cast<char*>(memory.get());
+  size_t filled = std::min(bytes, noise.size() * sizeof(uint16_t));
+  processor.copy(data, noise.data(), filled, nullptr);
+  for (; filled < bytes; filled *= 2) processor.copy(data + filled, data, std::min(filled, bytes - filled), nullptr);
+  processor.synchronize(nullptr);
+  return memory;
+}
+
 char* Race::reserve(Scratch& scratch, size_t bytes) {
   if (bytes > scratch.bytes) {
-    Processor& processor = *backend_.processor();
     scratch = {};
-    scratch = {processor.allocate(bytes, MemoryKind::device), bytes};
-
-    // Zeros would flatter a kernel. These bits are ordinary numbers both as float16 and as float32.
-    std::vector<uint16_t> noise(32768);
-    std::ranges::generate(noise,
-                          [generator = std::minstd_rand()]() mutable { return 0x3800 | (generator() & 0x83FF); });
-    char* data = static_cast<char*>(scratch.memory.get());
-    size_t filled = std::min(bytes, noise.size() * sizeof(uint16_t));
-    processor.copy(data, noise.data(), filled, nullptr);
-    for (; filled < bytes; filled *= 2) processor.copy(data + filled, data, std::min(filled, bytes - filled), nullptr);
-    processor.synchronize(nullptr);
+    scratch = {allocate_noise(*backend_.processor(), bytes), bytes};
   }
   return static_cast<char*>(scratch.memory.get());
 }

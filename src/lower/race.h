@@ -6,6 +6,9 @@
 
 namespace ingot {
 
+/// Device memory that is filled with made-up data.
+Memory allocate_noise(Processor& processor, size_t bytes);
+
 /// Times tactics against each other on made-up data.
 class Race {
  public:

@@ -1,11 +1,14 @@
 #include "lower/tuner.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 #include <map>
 
 #include "core/digest.h"
+#include "ingot/log.h"
 #include "lower/describe.h"
+#include "lower/playoff.h"
 #include "lower/race.h"
 
 namespace ingot {
@@ -63,15 +66,28 @@ void mark_for_timing(std::vector<Menu>& steps, TuningRecords& records) {
   }
 }
 
+/// A tactic that lost its race narrowly.
+struct RunnerUp {
+  const Menu* step;
+  const Tactic* tactic;
+  /// Roughly the milliseconds that it could save, in all the steps alike.
+  double stake;
+
+  /// Null unless the step is alike.
+  const Tactic* tactic_for(const Menu& other) const {
+    return other.key == step->key && other.batch == step->batch ? other.named(tactic->name) : nullptr;
+  }
+};
+
 /// Times the marked steps, and records the cheapest cover.
-void time_tactics(const Schedule& schedule, const std::vector<Menu>& steps, Backend& backend, TuningRecords& records,
-                  const TunerSettings& settings) {
+std::vector<RunnerUp> time_tactics(const Schedule& schedule, const std::vector<Menu>& steps, Backend& backend,
+                                   TuningRecords& records, const TunerSettings& settings) {
   std::map<std::pair<std::string, int64_t>, size_t> first_alike;
   std::vector<const Tactic*> contenders;
   for (size_t i = 0; i < steps.size(); ++i)
     if (steps[i].is_timed && first_alike.emplace(std::pair(steps[i].key, steps[i].batch), i).second)
       std::ranges::copy(steps[i].promising(), std::back_inserter(contenders));
-  if (contenders.empty()) return;
+  if (contenders.empty()) return {};
   compile_tactics(contenders, backend, settings.progress);
 
   Race race(schedule, backend);
@@ -81,18 +97,29 @@ void time_tactics(const Schedule& schedule, const std::vector<Menu>& steps, Back
     if (settings.progress) settings.progress({"tuning", times.size(), first_alike.size()});
   }
 
+  std::vector<RunnerUp> runners_up;
   std::vector<double> cost_from(steps.size() + 1);
   for (size_t i = steps.size(); i-- > 0;) {
     cost_from[i] = cost_from[i + 1];
     if (!steps[i].is_timed) continue;
     const std::vector<const Tactic*> tactics = steps[i].promising();
-    std::vector<double> costs = times[first_alike[{steps[i].key, steps[i].batch}]];
+    const size_t first = first_alike[{steps[i].key, steps[i].batch}];
+    std::vector<double> costs = times[first];
     costs.resize(tactics.size(), std::numeric_limits<double>::infinity());
     for (size_t t = 0; t < tactics.size(); ++t) costs[t] += cost_from[i + tactics[t]->covers];
     const auto best = std::ranges::min_element(costs);
     cost_from[i] = *best;
     records.add_timed(steps[i].key, steps[i].batch, tactics[best - costs.begin()]->name);
+    if (i != first) continue;
+
+    constexpr double kCloseRace = 0.3;
+    const auto alike = static_cast<double>(std::ranges::count(steps, steps[i].key, &Menu::key));
+    const double margin = kCloseRace * times[i][best - costs.begin()];
+    for (size_t t = 0; t < tactics.size(); ++t)
+      if (&costs[t] != &*best && costs[t] < *best + margin)
+        runners_up.push_back({&steps[i], tactics[t], alike * (*best + margin - costs[t])});
   }
+  return runners_up;
 }
 
 const Tactic& choose(const Menu& step, TuningRecords& records, bool was_tuned) {
@@ -103,6 +130,46 @@ const Tactic& choose(const Menu& step, TuningRecords& records, bool was_tuned) {
   const Tactic& guess = *step.promising().front();
   records.add_guess(step.key, step.batch, guess.name);
   return guess;
+}
+
+/// What the records say, except for the steps that are like that of `trial`.
+Cover cover_of(const std::vector<Menu>& steps, TuningRecords& records, bool was_tuned,
+               const RunnerUp* trial = nullptr) {
+  Cover cover;
+  for (size_t i = 0; i < steps.size(); i += cover.back()->covers) {
+    const Tactic* tried = trial ? trial->tactic_for(steps[i]) : nullptr;
+    cover.push_back(tried ? tried : &choose(steps[i], records, was_tuned));
+  }
+  return cover;
+}
+
+/// Tries the runners-up one by one in the whole program, the most hopeful first, for as long as that is quick.
+void tune_in_place(const Schedule& schedule, const std::vector<Menu>& steps, std::vector<RunnerUp> runners_up,
+                   Backend& backend, TuningRecords& records, const TunerSettings& settings) {
+  using Clock = std::chrono::steady_clock;
+  constexpr auto kMostTime = std::chrono::seconds(2);
+  if (runners_up.empty() || std::ranges::any_of(schedule.steps, [](const Step& step) { return step.as<Opaque>(); }))
+    return;
+  std::ranges::stable_sort(runners_up, std::greater{}, &RunnerUp::stake);
+  std::vector<const Tactic*> needed;
+  for (const RunnerUp& trial : runners_up)
+    for (const Menu& step : steps)
+      if (const Tactic* tactic = trial.tactic_for(step)) needed.push_back(tactic);
+  for (const Menu& step : steps) needed.push_back(&choose(step, records, true));
+  compile_tactics(needed, backend, nullptr);
+
+  Playoff playoff(schedule, backend, cover_of(steps, records, true));
+  const Clock::time_point end = Clock::now() + kMostTime;
+  for (size_t i = 0; i < runners_up.size() && Clock::now() < end; ++i) {
+    const RunnerUp& trial = runners_up[i];
+    if (playoff.challenge(cover_of(steps, records, true, &trial))) {
+      records.add_timed(trial.step->key, trial.step->batch, trial.tactic->name);
+      log(Severity::detail,
+          fmt::format("in place, step {} is faster as {}", trial.step - steps.data(), trial.tactic->name));
+    }
+    if (settings.progress) settings.progress({"tuning in place", i, runners_up.size()});
+  }
+  if (settings.progress) settings.progress({"tuning in place", runners_up.size(), runners_up.size()});
 }
 
 }  // namespace
@@ -122,11 +189,11 @@ std::vector<Tactic> choose_tactics(const Schedule& schedule, Backend& backend, T
     steps.push_back(menu_at(schedule, i, backend, settings.workspace_limit));
   if (settings.time_tactics) {
     mark_for_timing(steps, records);
-    time_tactics(schedule, steps, backend, records, settings);
+    const std::vector<RunnerUp> runners_up = time_tactics(schedule, steps, backend, records, settings);
+    if (backend.tunes_in_place()) tune_in_place(schedule, steps, runners_up, backend, records, settings);
   }
   std::vector<Tactic> chosen;
-  for (size_t i = 0; i < steps.size(); i += chosen.back().covers)
-    chosen.push_back(choose(steps[i], records, settings.time_tactics));
+  for (const Tactic* tactic : cover_of(steps, records, settings.time_tactics)) chosen.push_back(*tactic);
   return chosen;
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <mutex>
 #include <string>
 
 #include "core/memory.h"
@@ -18,6 +19,7 @@ class WeightCache {
   Memory get(const Filter& filter, const std::string& layout, const std::function<Memory()>& pack);
 
  private:
+  std::mutex mutex_;
   std::map<std::pair<const void*, std::string>, std::weak_ptr<void>> entries_;
 };
 

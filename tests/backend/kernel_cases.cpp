@@ -36,6 +36,17 @@ KernelCase single(const string& name, const string& op, const Shape& input, cons
           }};
 }
 
+/// Squeeze and excitation, and a residual.
+KernelCase gate(const string& name, const Shape& input, int64_t hidden) {
+  return {name, [=](GraphBuilder& g) {
+            const string skipped = g.input(input),
+                         x = g.add("Relu", {g.conv(skipped, {input[1], 1, 1, 1}, padded(0, 1, input[1]))});
+            const string squeezed = g.add("Tanh", {g.conv(g.add("GlobalAveragePool", {x}), {hidden, input[1], 1, 1})});
+            const string gates = g.add("Sigmoid", {g.conv(squeezed, {input[1], hidden, 1, 1})});
+            return Names{inside(g, g.add("Add", {g.add("Mul", {x, gates}), skipped}))};
+          }};
+}
+
 Cases convolution_cases() {
   return {
       convolution("pointwise", {2, 136, 9, 11}, {250, 136, 1, 1}, {}),
@@ -84,6 +95,10 @@ Cases convolution_cases() {
              g, g.add("Concat", {gated, g.add("PRelu", {g.conv(x, {19, 8, 3, 3}, padded(1)), g.random({19, 1, 1})})},
                       {{"axis", kOne}}))};
        }},
+      convolution("wide_halo", {2, 24, 6, 70}, {40, 24, 3, 5}, {{"pads", Ints{0, 3, 2, 1}}}),
+      convolution("many_tiles_with_a_halo", {11, 5, 71, 73}, {40, 5, 2, 2}, {}),
+      gate("narrow_gate", {2, 20, 37, 41}, 5),
+      gate("wide_gate", {3, 330, 5, 7}, 44),
       {"one_dimensional",
        [](GraphBuilder& g) { return Names{g.conv(g.input({2, 10, 45}), {12, 10, 5}, {{"pads", Ints{2, 1}}})}; }},
       {"transposed",
@@ -120,7 +135,7 @@ Cases matrix_cases() {
       {"fully_connected",
        [](GraphBuilder& g) {
          return Names{
-             g.add("Gemm", {g.input({3, 2090}), g.random({37, 2090}, 0.02f), g.random({37})}, {{"transB", kOne}})};
+             g.add("Gemm", {g.input({11, 2090}), g.random({37, 2090}, 0.02f), g.random({37})}, {{"transB", kOne}})};
        }},
       {"dense_with_gelu",
        [](GraphBuilder& g) {

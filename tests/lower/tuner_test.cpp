@@ -16,11 +16,13 @@ class ScriptedBackend final : public Backend {
     std::string name;
     double ms;
     size_t covers = 1, workspace_bytes = 0;
+    /// What it loses in the whole program.
+    double hindrance = 0;
   };
   struct TimedKernel final : Kernel {
-    explicit TimedKernel(double time) : ms(time) {}
+    explicit TimedKernel(const Script& script) : ms(script.ms), ms_in_place(ms + script.hindrance) {}
     void launch(const Addresses&, StreamHandle) const override {}
-    double ms;
+    double ms, ms_in_place;
   };
 
   std::vector<std::vector<Script>> scripts;
@@ -37,12 +39,21 @@ class ScriptedBackend final : public Backend {
     std::vector<Tactic> list;
     for (const Script& script : scripts[first])
       list.push_back({script.name, script.covers, script.workspace_bytes, true, nullptr,
-                      [=] { return std::make_unique<TimedKernel>(script.ms); }});
+                      [=] { return std::make_unique<TimedKernel>(script); }});
     return list;
   }
   std::function<double()> stopwatch(const Kernel& kernel, const Addresses&) override {
     ++timed;
     return [&] { return static_cast<const TimedKernel&>(kernel).ms; };
+  }
+
+  bool tunes_in_place() const override { return true; }
+  std::function<double()> program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors&,
+                                            const Addresses&) override {
+    ++timed;
+    double ms = 0;
+    for (const Kernel* kernel : kernels) ms += static_cast<const TimedKernel*>(kernel)->ms_in_place;
+    return [=] { return ms; };
   }
 
   /// For a schedule of copies, each of another width.
@@ -65,6 +76,19 @@ TEST(Tuner, PicksTheCheapestCover) {
   backend.scripts = {{{"a+b", 5, 2}, {"a", 2}}, {{"b", 4}, {"b+c", 4, 2}}, {{"c", 3}}};
   TuningRecords records(false);
   EXPECT_THAT(backend.choose(records, 1, {}), ElementsAre("a", "b+c"));
+}
+
+TEST(Tuner, SettlesCloseRacesInTheWholeProgram) {
+  ScriptedBackend backend;
+  backend.scripts = {{{"selfish", 10, 1, 0, 3}, {"modest", 11}, {"slower", 12}},
+                     {{"winner", 10}, {"runner-up", 11}},
+                     {{"c+d", 20, 2, 0, 2}, {"c", 10}},
+                     {{"d", 11}}};
+  TuningRecords records(false);
+  EXPECT_THAT(backend.choose(records, 1, {}), ElementsAre("modest", "winner", "c", "d"));
+  backend.timed = 0;
+  EXPECT_THAT(backend.choose(records, 1, {}), ElementsAre("modest", "winner", "c", "d"));
+  EXPECT_EQ(backend.timed, 0);
 }
 
 TEST(Tuner, KeepsWithinTheWorkspaceLimit) {

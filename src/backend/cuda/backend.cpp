@@ -4,7 +4,9 @@
 #include <cstdlib>
 
 #include "backend/cuda/kernel_graph.h"
+#include "backend/cuda/stopwatch.h"
 #include "backend/cuda/tactics/tactics.h"
+#include "core/parallel.h"
 
 namespace ingot::cuda {
 namespace {
@@ -14,6 +16,12 @@ bool is_real(const View& view) { return computed_as(view.type) == DataType::floa
 /// float64 is only copied and converted.
 bool computes_in_float64(const Term& term) {
   return term.type == DataType::float64 && term.function > Function::saturate;
+}
+
+std::vector<const GpuKernel*> ours(const std::vector<const Kernel*>& kernels) {
+  std::vector<const GpuKernel*> cast;
+  for (const Kernel* kernel : kernels) cast.push_back(static_cast<const GpuKernel*>(kernel));
+  return cast;
 }
 
 class CudaBackend final : public Backend {
@@ -58,12 +66,15 @@ class CudaBackend final : public Backend {
       offer_stem(offers);
       offer_wgmma(offers);
       offer_gemm(offers);
+      offer_patch(offers);
+      offer_dense(offers);
     } else if (convolution || step.as<Pooling>()) {
       offer_window(offers);
     } else if (step.as<MatrixProduct>()) {
       offer_gemm(offers);
     } else if (step.as<Reduction>() || step.as<Normalization>()) {
       offer_reduce(offers);
+      offer_gate(offers);
     } else if (step.as<Attention>()) {
       offer_attention(offers);
     } else if (step.as<ResizeImages>()) {
@@ -81,15 +92,26 @@ class CudaBackend final : public Backend {
     return {workshop_.modules.key_of(source), workshop_.modules.load(source)->code()};
   }
 
+  std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics) override {
+    std::vector<std::unique_ptr<Kernel>> kernels(tactics.size());
+    in_parallel(tactics.size(), 8, [&](size_t i) {
+      if (tactics[i].make) kernels[i] = tactics[i].make();
+    });
+    return kernels;
+  }
+
   bool runs_branches_together() const override { return true; }
   Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors) override {
-    std::vector<const GpuKernel*> ours;
-    for (const Kernel* kernel : kernels) ours.push_back(static_cast<const GpuKernel*>(kernel));
     return std::bind_front(&KernelGraph::run,
-                           std::make_shared<KernelGraph>(*workshop_.gpu, std::move(ours), std::move(predecessors)));
+                           std::make_shared<KernelGraph>(*workshop_.gpu, ours(kernels), std::move(predecessors)));
   }
   std::function<double()> stopwatch(const Kernel& kernel, const Addresses& addresses) override {
     return make_stopwatch(*workshop_.gpu, static_cast<const GpuKernel&>(kernel), addresses);
+  }
+  bool tunes_in_place() const override { return true; }
+  std::function<double()> program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors& predecessors,
+                                            const Addresses& addresses) override {
+    return make_stopwatch(*workshop_.gpu, ours(kernels), predecessors, addresses);
   }
 
  private:

@@ -101,9 +101,11 @@ Compiled compile(const std::string& source, const Target& wanted) {
   const std::string architecture =
       "--gpu-architecture=" + (target.has_wgmma() && !wanted.has_wgmma() ? "compute_90" : target.name());
   // The front end's remarks are all about branches and variables that this kernel's constants make idle.
-  const std::array options{architecture.c_str(), "--std=c++17", "-default-device",
-                           "--diag-suppress=39,111,128,177,179,185,186,550", "--ptxas-options=--warn-on-spills"};
-  const bool succeeded = api.compile(program, options.size(), options.data()) == 0;
+  std::vector options{architecture.c_str(), "--std=c++17", "-default-device",
+                      "--diag-suppress=39,111,128,177,179,185,186,550", "--ptxas-options=--warn-on-spills"};
+  // Only one thread at a time can be in NVRTC's front end, which this shortens.
+  if (compiler_version() >= 12040) options.push_back("--minimal");
+  const bool succeeded = api.compile(program, static_cast<int>(options.size()), options.data()) == 0;
   const std::string log = read(program, api.log_size, api.log).c_str();
   if (!succeeded) fail("a kernel does not compile for {}: {}\n{}", target.name(), log, source);
   return {target.is_virtual ? read(program, api.ptx_size, api.ptx) : read(program, api.cubin_size, api.cubin), log};

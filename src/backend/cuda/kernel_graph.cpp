@@ -61,35 +61,4 @@ void KernelGraph::run(const Addresses& addresses, StreamHandle stream) {
   check(driver().launch_graph(instance_.get(), stream), "launch a graph");
 }
 
-std::function<double()> make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& addresses) {
-  const Gpu::Scope scope(gpu);
-  auto create_event = [&] {
-    Handle event = nullptr;
-    check(driver().create_event(&event, 0), "create an event");
-    return gpu.own(event, driver().destroy_event);
-  };
-  // The first run keeps the GPU busy while the second is queued, so the host's delays stay out of the time.
-  auto time = [&gpu, addresses, stream = gpu.create_stream(), start = create_event(),
-               end = create_event()](KernelGraph& graph) {
-    const Gpu::Scope inner(gpu);
-    graph.run(addresses, stream.get());
-    check(driver().record_event(start.get(), stream.get()), "record an event");
-    graph.run(addresses, stream.get());
-    check(driver().record_event(end.get(), stream.get()), "record an event");
-    gpu.synchronize(stream.get());
-    float ms = 0;
-    check(driver().elapsed_ms(&ms, start.get(), end.get()), "read a timer");
-    return static_cast<double>(ms);
-  };
-
-  // In a chain of copies of itself a kernel overlaps its neighbours as it will in the network.
-  constexpr double kWindowMs = 0.2;
-  KernelGraph alone(gpu, {&kernel}, Predecessors(1));
-  const size_t copies = std::clamp<size_t>(static_cast<size_t>(kWindowMs / std::max(time(alone), 1e-3)), 2, 24);
-  Predecessors in_line(1);
-  while (in_line.size() < copies) in_line.push_back({in_line.size() - 1});
-  const auto chain = std::make_shared<KernelGraph>(gpu, std::vector(copies, &kernel), in_line);
-  return [=] { return time(*chain) / static_cast<double>(copies); };
-}
-
 }  // namespace ingot::cuda

@@ -29,7 +29,4 @@ class KernelGraph {
   Addresses addresses_;
 };
 
-/// See `Backend::stopwatch`.
-std::function<double()> make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& addresses);
-
 }  // namespace ingot::cuda

@@ -21,7 +21,7 @@ Launch launch_of(const Module& module, int64_t blocks, int threads, size_t share
 
 StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t count, bool backwards) {
   StepArguments arguments{
-      .output = addresses.of(step.output()), .workspace = addresses.workspace, .count = count, .backwards = backwards};
+      .count = count, .backwards = backwards, .output = addresses.of(step.output()), .workspace = addresses.workspace};
   for (size_t i = 0; i < step.inputs.size(); ++i) arguments.inputs[i] = addresses.of(step.inputs[i]);
   for (size_t i = 0; i < step.operands.size(); ++i) arguments.operands[i] = addresses.of(step.operands[i]);
   return arguments;

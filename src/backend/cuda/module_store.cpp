@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backend/cuda/compiler.h"
-#include "backend/cuda/parallel.h"
+#include "core/parallel.h"
 #include "core/cache_files.h"
 #include "core/digest.h"
 #include "ingot/log.h"
@@ -89,6 +89,7 @@ void ModuleStore::prepare(const std::vector<std::string>& sources,
 
 std::shared_ptr<const Module> ModuleStore::load(const std::string& source) {
   const std::string key = key_of(source);
+  const std::lock_guard lock(loading_);
   std::shared_ptr<const Module> module = loaded_[key].lock();
   if (!module)
     loaded_[key] = module =

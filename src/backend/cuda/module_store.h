@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <memory>
 #include <string>
 #include <vector>
@@ -46,6 +47,8 @@ class ModuleStore {
   std::map<std::string, std::string> stored_, prepared_;
   bool use_cache_;
   std::map<std::string, std::weak_ptr<const Module>> loaded_;
+  /// Tactics are made on several threads.
+  std::mutex loading_;
 };
 
 }  // namespace ingot::cuda

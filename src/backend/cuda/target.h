@@ -15,6 +15,7 @@ struct Target {
   bool is_virtual = false;
 
   bool has_wgmma() const { return capability == 90; }
+  bool has_clusters() const { return capability >= 90; }
   bool overlaps_launches() const { return capability >= 90; }
   std::string name() const {
     return (is_virtual ? "compute_" : "sm_") + std::to_string(capability) + (has_wgmma() ? "a" : "");

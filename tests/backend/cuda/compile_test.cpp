@@ -55,7 +55,7 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
     }
   for (const KernelFile& file : kernel_files()) {
     const bool is_kernel = std::string_view(file.text).find("run(PARAMETER") != std::string_view::npos;
-    const bool is_for_target = GetParam().has_wgmma() || std::string_view(file.name) != "conv_wgmma.cuh";
+    const bool is_for_target = std::string_view(file.name) != (GetParam().has_wgmma() ? "conv_patch.cuh" : "conv_wgmma.cuh");
     EXPECT_EQ(files.contains(file.name), is_kernel && is_for_target) << file.name;
   }
 }

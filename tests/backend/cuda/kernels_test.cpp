@@ -11,7 +11,7 @@ class GpuKernels : public testing::TestWithParam<size_t> {
   void SetUp() override { SKIP_WITHOUT_GPU(); }
 
   static void check(const std::string& architecture, DataType real_type) {
-    const auto backend = create_backend(open_processor(0), {.use_cache = false, .architecture = architecture});
+    const auto backend = create_backend(open_processor(0), {.use_cache = true, .architecture = architecture});
     EXPECT_FALSE(test::check_every_tactic(test::kernel_cases()[GetParam()].graph(), *backend, real_type).empty());
   }
 };

@@ -18,7 +18,7 @@ using Count = unsigned;
 struct {
   unsigned x;
 } blockIdx, threadIdx;
-void let_next_kernel_start() {}
+
 void await_earlier_kernels() {}
 
 constexpr int kThreads = 32, kHeight = 11, kWidth = 14, kAntialias = 1;
@@ -46,7 +46,7 @@ TEST(ResizeImagesKernel, RoundsAsTheReferenceDoes) {
 
   std::vector<uint8_t> got(expected.size(), 1);
   const StepArguments step{
-      .inputs = {bytes.data(), layouts.data()}, .output = got.data(), .count = expected.size() / 3};
+      .count = expected.size() / 3, .output = got.data(), .inputs = {bytes.data(), layouts.data()}};
   for (blockIdx.x = 0; blockIdx.x <= step.count / kThreads; ++blockIdx.x)
     for (threadIdx.x = 0; threadIdx.x < kThreads; ++threadIdx.x) run(step, std::ssize(bytes));
   EXPECT_EQ(got, to_vector<uint8_t>(expected));

@@ -9,17 +9,18 @@ constexpr int kMostOperands = 8;
 enum class WindowKind { max, average, padded_average, depthwise };
 enum class ReduceKind { sum, mean, max, min, product, softmax, log_softmax, standardize, rms };
 
-/// The first elements of a step's views.
+/// The pointers are to the first elements of a step's views. What every kernel reads shares a line of the constant
+/// cache.
 struct StepArguments {
-  const void* inputs[kMostInputs];
-  const void* operands[kMostOperands];
-  void* output;
-  void* workspace;
   /// The size that grows with the batch, such as the rows of a matrix. It is left out of the source, so that one
   /// kernel serves every batch size.
   long long count;
   /// Whether to begin with the last pixels. The layer before ended there, so they are still in the L2 cache.
   bool backwards;
+  void* output;
+  const void* inputs[kMostInputs];
+  const void* operands[kMostOperands];
+  void* workspace;
 };
 
 /// Tensor cores leave a lane with pairs of columns that lie 8 apart. If each place of the right factor holds this

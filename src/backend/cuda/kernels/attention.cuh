@@ -12,6 +12,10 @@ constexpr int kThreads = kWarps * 32, kTileQueries = kWarps * 16;
 constexpr int kPaddedDepth = ceil_div(kDepth, 16) * 16, kPaddedValueDepth = ceil_div(kValueDepth, 16) * 16;
 constexpr int kKeyTiles = ceil_div(kKeys, kTileKeys);
 
+// The scale can join the exponential's multiply-add, unless a mask comes between them.
+constexpr float kFactor = scale() * fast::kLog2E;
+constexpr bool kScalesLate = !kHasMask && scale() > 0;
+
 // The padding of 8 spreads eight rows over all banks.
 struct SharedMemory {
   half queries[kTileQueries][kPaddedDepth + 8];
@@ -46,7 +50,6 @@ inline float across_row(float value, Combine combine) {
 KERNEL(kThreads, 1) run(PARAMETER StepArguments step) {
   extern __shared__ __align__(16) SharedMemory memory[];
   SharedMemory& shared = memory[0];
-  let_next_kernel_start();
   constexpr unsigned kQueryTiles = ceil_div(kQueries, kTileQueries);
   const Count head = blockIdx.x / kQueryTiles;
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, first_query = blockIdx.x % kQueryTiles * kTileQueries;
@@ -88,8 +91,9 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step) {
         UNROLLED_FOR (int i = 0; i < 2; ++i) {
           float& score = scores[j][lower * 2 + i];
           const int key = tile * kTileKeys + j * 8 + lane % 4 * 2 + i;
-          score *= scale();
-          if (kKeys % kTileKeys != 0 && key >= kKeys)
+          if (!kScalesLate) score *= scale();
+          // Only the end of the last tile can lie beyond the keys.
+          if (kKeys % kTileKeys != 0 && j * 8 + 8 > kKeys % kTileKeys && key >= kKeys)
             score = lowest;
           else if (kHasMask)
             score += Mask::load<1>(step.inputs[3], head * kQueries + min(query_of(lower), kQueries - 1), key, 1)[0];
@@ -97,13 +101,17 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step) {
         }
       top = across_row(top, [](float x, float y) { return fmaxf(x, y); });
       const float centre = top == lowest ? 0 : top;  // every key so far is masked
-      const float shrink = fast::exp(largest[lower] - centre);
+      auto exponent_of = [&](float score) { return kScalesLate ? __fmul_rn(score, kFactor) : score; };
+      const float offset = exponent_of(centre);
+      auto weigh = [&](float score) {
+        return kScalesLate ? fast::exp2(fmaf(score, kFactor, -offset)) : fast::exp(score - offset);
+      };
+      const float gap = exponent_of(largest[lower]) - offset, shrink = kScalesLate ? fast::exp2(gap) : fast::exp(gap);
       largest[lower] = top;
       total[lower] *= shrink;
       UNROLLED_FOR (auto& block : sums) block[lower * 2] *= shrink, block[lower * 2 + 1] *= shrink;
       UNROLLED_FOR (auto& block : scores)
-        UNROLLED_FOR (int i = 0; i < 2; ++i)
-          total[lower] += block[lower * 2 + i] = fast::exp(block[lower * 2 + i] - centre);
+        UNROLLED_FOR (int i = 0; i < 2; ++i) total[lower] += block[lower * 2 + i] = weigh(block[lower * 2 + i]);
     }
 
     UNROLLED_FOR (int k = 0; k < kTileKeys / 16; ++k) {

@@ -146,7 +146,6 @@ inline void pool(const SharedMemory& shared, const StepArguments& step, const Ti
 KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights, PARAMETER StepArguments pool_step) {
   extern __shared__ __align__(16) SharedMemory memory[];
   SharedMemory& shared = memory[0];
-  let_next_kernel_start();
   constexpr int kWeightPackets = sizeof(shared.weights) / 16;
   for (int i = threadIdx.x; i < kWeightPackets; i += kThreads)
     copy_packet(reinterpret_cast<half*>(shared.weights) + i * 8,

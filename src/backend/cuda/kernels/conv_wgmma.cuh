@@ -1,148 +1,68 @@
-// Convolution on Hopper's warpgroup products. One thread feeds a ring of stages through TMA, each stage a tile of
-// pixels and a tile of weights for one tap and kStepChannels channels. One or two warpgroups multiply.
+// Convolution on Hopper's warpgroup products. One thread feeds a ring of stages (wgmma_ring.cuh), and one or two
+// warpgroups multiply. Two either share each tile, or (kAlternates) take turns at whole tiles, so that the tensor
+// cores work for one while the other stores its results.
 //
-// A block takes tile after tile, or else (kSplit > 1) the blocks of a cluster share the steps of one tile.
+// A block takes tile after tile, or just one, whose steps the kSplit blocks of a cluster may share.
 // The steps of a Shortcut, a second convolution that is added to the first, follow those of the Main one.
 //
-// Given: kTileRows, kTileColumns, kStepChannels, kWarpgroups, kStages, kSplit, kBlocksPerSm, kLoadsOperandsEarly,
-// kLoadsScalesEarly, kPrefetchesWeights, kGroups, kGroupColumns, kVector, Sum, CLUSTER, Main, Shortcut, Epilogue, and
-// wgmma() for the tile's width. `step.count` is the number of output pixels.
+// Given: kTileRows, kTileColumns, kStepChannels, kWarpgroups, kAlternates, kStages, kStageSteps, kSlots, kTakesOneTile,
+// kSplit, kBlocksPerSm, kBorrowsRegisters, kLoadsOperandsEarly, kLoadsScalesEarly, kPrefetchesWeights, kGroups,
+// kGroupColumns, kVector, Sum, CLUSTER, Main, Shortcut, Halo, Epilogue, and wgmma() for the tile's width. `step.count`
+// is the number of rows.
 #pragma once
 
-#include "hopper.cuh"
+#include "wgmma_ring.cuh"
 
-constexpr bool kIsInteger = kSame<Sum, int>;
-constexpr int kRowBytes = kStepChannels * (kIsInteger ? 1 : sizeof(half));
-constexpr int kBlockColumns = 4 * kVector, kBlocks = kTileColumns / kBlockColumns;
-constexpr int kPixelBytes = kTileRows * kRowBytes, kWeightBytes = kTileColumns * kRowBytes,
-              kStageBytes = kPixelBytes + kWeightBytes;
-constexpr int kSteps = Main::kSteps + Shortcut::kSteps;
-constexpr int kSlabs = kTileRows / 64 / kWarpgroups;  // of 64 rows, for each warpgroup
-constexpr int kMathWarps = kWarpgroups * 4;
-constexpr int kTilesInGroup = ceil_div(kGroupColumns, kTileColumns), kTilesAcross = kGroups * kTilesInGroup;
-static_assert(kSplit == 1 || kTileRows == 64);
+constexpr int kBlocks = kTileColumns / kBlockColumns;
+constexpr int kMathWarps = kWarpgroups * 4, kTileWarps = kAlternates ? 4 : kMathWarps;
+constexpr int kSlabs = kTileRows / 16 / kTileWarps;  // of 64 rows, for each warpgroup
+static_assert(kSplit == 1 || (kTileRows == 64 && kTakesOneTile));
 
 using Sums = Sum[kSlabs][kTileColumns / 2];
 
-struct SharedMemory {
-  static constexpr int kBarriers = kStages * kStageBytes, kPartialSums = kBarriers + 512;
-  unsigned base;
+/// Where a warpgroup is in the ring.
+struct Reader {
+  Cursor<kStages> place;
+  Cursor<kSlots> slot;
+  unsigned last_place;
 
-  unsigned pixels(unsigned turn) const { return base + turn % kStages * kStageBytes; }
-  unsigned weights(unsigned turn) const { return pixels(turn) + kPixelBytes; }
-  Barrier full(unsigned turn) const { return {base + kBarriers + turn % kStages * 8}; }
-  Barrier empty(unsigned turn) const { return {full(turn).address + kStages * 8}; }
-  Barrier gathered() const { return {base + kBarriers + kStages * 16}; }
-};
-
-struct Tile {
-  int first_row, group, first_column;
-
-  Tile(const StepArguments& step, unsigned index)
-      : first_row((step.backwards ? ceil_div(step.count, kTileRows) - 1 - index / kTilesAcross : index / kTilesAcross) *
-                  kTileRows),
-        group(index % kTilesAcross / kTilesInGroup),
-        first_column(index % kTilesInGroup * kTileColumns) {}
-};
-
-/// This block's part of the work.
-struct Share {
-  int rank, first_step, last_step, first_tile, tile_stride, tiles;
-
-  explicit Share(const StepArguments& step)
-      : rank(blockIdx.x % kSplit),
-        first_step(kSteps * rank / kSplit),
-        last_step(kSteps * (rank + 1) / kSplit),
-        first_tile(blockIdx.x / kSplit),
-        tile_stride(gridDim.x / kSplit),
-        tiles(ceil_div(step.count, kTileRows) * kTilesAcross) {}
-};
-
-/// Weights are packed as [group][step][column], each column's row swizzled already, so a tile is one run of bytes.
-template <class Source>
-inline const char* weights_of(const Weights& weights, const Tile& tile, int step) {
-  const long long row = static_cast<long long>(tile.group * Source::kSteps + step) *
-                            ceil_div(kGroupColumns, kBlockColumns) * kBlockColumns +
-                        tile.first_column;
-  return static_cast<const char*>(weights.values) + row * kRowBytes;
-}
-
-template <class Source>
-inline void load_pixels(unsigned to, const TensorMap& map, const Tile& tile, unsigned step, Barrier done) {
-  constexpr unsigned kStepsInTap = ceil_div(Source::kGroupChannels, kStepChannels);
-  const int channel = tile.group * Source::kGroupChannels + step % kStepsInTap * kStepChannels;
-  if constexpr (Source::kIsPointwise) {
-    copy_box(to, map, channel, tile.first_row, done);
-  } else {
-    using Window = typename Source::Window;
-    const auto [image, top, left] = Window::corner_of(tile.first_row);
-    const unsigned tap = step / kStepsInTap;
-    copy_patches(to, map, channel, left, top, image, tap % Window::kColumns * Window::kDilationAcross,
-                 tap / Window::kColumns * Window::kDilationDown, done);
+  void skip_tile() {
+    place.advance<kLoads * kLoadStages>();
+    slot.advance<kLoads>();
   }
-}
+  void release(const SharedMemory& shared) const {
+    if (kRefills && threadIdx.x % 32 == 0) shared.empty(last_place).arrive();
+  }
 
-inline void feed(const SharedMemory& shared, const Share& share, const StepArguments& arguments,
-                 const TensorMap& main_map, const Weights& main_weights, const TensorMap& shortcut_map,
-                 const Weights& shortcut_weights) {
-  auto is_main = [](int step) { return Shortcut::kSteps == 0 || step < Main::kSteps; };
-  auto weights = [&](const Tile& tile, int step) {
-    return is_main(step) ? weights_of<Main>(main_weights, tile, step)
-                         : weights_of<Shortcut>(shortcut_weights, tile, step - Main::kSteps);
-  };
-  auto load_weights = [&](unsigned turn, const Tile& tile, int step) {
-    shared.full(turn).arrive_expecting(kStageBytes);
-    copy_bytes(shared.weights(turn), weights(tile, step), kWeightBytes, shared.full(turn));
-  };
-
-  // Weights do not depend on earlier kernels. While those run, the ring fills with them and the rest come into L2.
-  const Tile first(arguments, share.first_tile);
-  const int primed = min(share.last_step - share.first_step, kStages);
-  for (int turn = 0; turn < primed; ++turn) load_weights(turn, first, share.first_step + turn);
-  if (kPrefetchesWeights && share.first_tile < kTilesAcross)
-    for (int step = share.first_step + primed; step < share.last_step; ++step)
-      prefetch_bytes(weights(first, step), kWeightBytes);
-  await_earlier_kernels();
-
-  // If a stage always serves the same step of the same columns, its weights need loading only once.
-  const bool keeps_weights = kSplit == 1 && kStages % kSteps == 0 && share.tile_stride % kTilesAcross == 0;
-  unsigned turn = 0;
-  for (int index = share.first_tile; index < share.tiles; index += share.tile_stride) {
-    const Tile tile(arguments, index);
-    for (int step = share.first_step; step < share.last_step; ++step, ++turn) {
-      if (turn >= kStages) shared.empty(turn).await(turn / kStages - 1);
-      if (keeps_weights && turn >= kStages)
-        shared.full(turn).arrive_expecting(kPixelBytes);
-      else if (turn >= primed)
-        load_weights(turn, tile, step);
-      if (is_main(step))
-        load_pixels<Main>(shared.pixels(turn), main_map, tile, step, shared.full(turn));
-      else
-        load_pixels<Shortcut>(shared.pixels(turn), shortcut_map, tile, step - Main::kSteps, shared.full(turn));
+  /// Starts the products of one tile. `warp` counts within the tile.
+  void start_products(const SharedMemory& shared, const Share& share, int warp, Sums& sums) {
+    constexpr int kUnroll = kRefills ? 1 : kLoadsEach;
+    const TileDescriptor<kRowBytes> first_pixels(shared.pixels(0) +
+                                                 (kTileWarps > 4 ? warp / 4 : 0) * kSlabs * 64 * kRowBytes),
+        first_weights(shared.weights(0));
+    pin(sums);
+#pragma unroll kUnroll
+    for (int load = 0; load < kLoadsEach; ++load, slot.advance()) {
+      if (load + 1 == kLoadsEach && share.loads < kLoadsEach) break;
+      const auto pixels = first_pixels + (kHasHalo ? slot.index : place.index) * shared.kSlotBytes;
+      UNROLLED_FOR (int stage = 0; stage < kLoadStages; ++stage, place.advance()) {
+        const auto weights = first_weights + place.index * shared.kStageBytes;
+        shared.full(place.index).await(place.phase);
+        begin_products();
+        UNROLLED_FOR (int step = 0; step < kStageSteps; ++step)
+          UNROLLED_FOR (int byte = 0; byte < kRowBytes; byte += 32)
+            UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
+              wgmma(sums[slab], pixels + ((slab * 64 + halo_shift(stage * kStageSteps + step)) * kRowBytes + byte),
+                    weights + (step * kStepBytes + byte));
+        close_product_group();
+        if (!kRefills) continue;
+        await_product_groups<1>();
+        if (load > 0 || stage > 0) release(shared);
+        last_place = place.index;
+      }
     }
   }
-}
-
-inline void multiply(const SharedMemory& shared, int steps, int warp, unsigned& turn, Sums& sums) {
-  const bool reports = threadIdx.x % 32 == 0;
-#pragma unroll 1
-  for (int step = 0; step < steps; ++step, ++turn) {
-    shared.full(turn).await(turn / kStages);
-    pin(sums);
-    begin_products();
-    const auto pixels = describe_tile<kRowBytes>(shared.pixels(turn) + warp / 4 * kSlabs * 64 * kRowBytes);
-    const auto weights = describe_tile<kRowBytes>(shared.weights(turn));
-    UNROLLED_FOR (int byte = 0; byte < kRowBytes; byte += 32)
-      UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
-        wgmma(sums[slab], pixels + (slab * 64 * kRowBytes + byte) / 16, weights + byte / 16);
-    close_product_group();
-    await_product_groups<1>();
-    if (step > 0 && reports) shared.empty(turn - 1).arrive();
-  }
-  await_product_groups<0>();
-  pin(sums);
-  if (reports) shared.empty(turn - 1).arrive();
-}
+};
 
 /// The rows of warp w are added up by block w % kSplit of the cluster, in a fixed order.
 inline void gather_split_sums(const SharedMemory& shared, const char* memory, int rank, int warp,
@@ -174,15 +94,17 @@ struct Fragment {
   static constexpr int kBands = kSlabs * 2;
   using Floats = Packet<float, kVector>;
 
-  int first_row, first_column, group_start;
+  int pixels[kBands], first_column, group_start;
   Sums sums;
   Epilogue::Operands<kVector> operands[kBands][kBlocks];
   Floats scales[kBlocks], biases[kBlocks];
 
-  Fragment(const Tile& tile, int warp)
-      : first_row(tile.first_row + warp / 4 * kSlabs * 64 + warp % 4 * 16 + threadIdx.x % 32 / 4),
-        first_column(tile.first_column + threadIdx.x % 4 * kVector),
-        group_start(tile.group * kGroupColumns) {}
+  Fragment(const StepArguments& step, const Tile& tile, int warp)
+      : first_column(tile.first_column + threadIdx.x % 4 * kVector), group_start(tile.group * kGroupColumns) {
+    const int first_row = tile.first_row + warp / 4 * kSlabs * 64 + warp % 4 * 16 + threadIdx.x % 32 / 4;
+    UNROLLED_FOR (int band = 0; band < kBands; ++band)
+      pixels[band] = output_pixel(step, first_row + band / 2 * 64 + band % 2 * 8);
+  }
 
   Sum& sum(int band, int block, int i) {
     return sums[band / 2][block * 2 * kVector + i / 2 * 4 + band % 2 * 2 + i % 2];
@@ -203,13 +125,11 @@ struct Fragment {
   }
 
   template <class Visitor>
-  void each_band(const StepArguments& step, int block, Visitor visit) const {
+  void each_band(int block, Visitor visit) const {
     const int column = first_column + block * kBlockColumns;
-    UNROLLED_FOR (int band = 0; band < kBands; ++band) {
-      const int row = first_row + band / 2 * 64 + band % 2 * 8;
-      if (row < static_cast<int>(step.count) && (kGroupColumns % kTileColumns == 0 || column < kGroupColumns))
-        visit(band, row, group_start + column, columns_left<kVector, kGroupColumns>(column));
-    }
+    UNROLLED_FOR (int band = 0; band < kBands; ++band)
+      if (pixels[band] >= 0 && (kGroupColumns % kTileColumns == 0 || column < kGroupColumns))
+        visit(band, pixels[band], group_start + column, columns_left<kVector, kGroupColumns>(column));
   }
 
   void load_scales(const Weights& weights, int block) {
@@ -218,13 +138,13 @@ struct Fragment {
     biases[block] = per_column(weights.bias, block);
   }
   void load_operands(const StepArguments& step, int block) {
-    each_band(step, block, [&](int band, int row, int column, int count) {
+    each_band(block, [&](int band, int row, int column, int count) {
       operands[band][block] = Epilogue::load<kVector>(step, row, column, count);
     });
   }
 
   void finish(const StepArguments& step, int block) {
-    each_band(step, block, [&](int band, int row, int column, int count) {
+    each_band(block, [&](int band, int row, int column, int count) {
       float values[kVector];
       UNROLLED_FOR (int i = 0; i < kVector; ++i)
         values[i] = kIsInteger ? sum(band, block, i) * scales[block][i] + biases[block][i] : sum(band, block, i);
@@ -233,20 +153,31 @@ struct Fragment {
   }
 };
 
-inline void compute(const SharedMemory& shared, const char* memory, const Share& share, int warp,
+inline void compute(const SharedMemory& shared, const char* memory, const Share& share, int block_warp,
                     const StepArguments& step, const Weights& main, const Weights& shortcut) {
+  const int team = kAlternates ? block_warp / 4 : 0, warp = block_warp % kTileWarps;
   const bool finishes = warp % kSplit == share.rank;
-  unsigned turn = 0;
-  for (int index = share.first_tile; index < share.tiles; index += share.tile_stride) {
-    Fragment fragment(Tile(step, index), warp);
+  const unsigned first = share.first_tile + team * share.tile_stride;
+  Reader reader;
+  if (team > 0) reader.skip_tile();
+  for (unsigned index = first; kTakesOneTile ? index == first : index < share.tiles;
+       index += kTakesOneTile ? 1 : share.tile_stride * (kAlternates ? 2 : 1)) {
+    Fragment fragment(step, Tile(step, index), warp);
     fragment.start(finishes, main, shortcut);
     UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
       if (kLoadsScalesEarly) fragment.load_scales(main, block);
-    if (index == share.first_tile) await_earlier_kernels();
+    if (index == first) await_earlier_kernels();
     UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
       if (kLoadsOperandsEarly && finishes) fragment.load_operands(step, block);
 
-    multiply(shared, share.last_step - share.first_step, warp, turn, fragment.sums);
+    if (kAlternates && index != share.first_tile) await_baton(team);
+    reader.start_products(shared, share, warp, fragment.sums);
+    if (kAlternates && index + share.tile_stride < share.tiles) pass_baton(1 - team);
+    await_product_groups<0>();
+    pin(fragment.sums);
+    reader.release(shared);
+    if (kAlternates) reader.skip_tile();
+
     if (kSplit > 1) gather_split_sums(shared, memory, share.rank, warp, fragment.sums[0]);
     if (!finishes) continue;
     UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
@@ -257,20 +188,19 @@ inline void compute(const SharedMemory& shared, const char* memory, const Share&
   }
 }
 
-KERNEL(kMathWarps * 32 + 32, kBlocksPerSm)
+KERNEL(kMathWarps * 32 + (kBorrowsRegisters ? 128 : 32), kBlocksPerSm)
 CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights main_weights, PARAMETER Weights shortcut_weights,
             PARAMETER TensorMap main_map, PARAMETER TensorMap shortcut_map) {
   extern __shared__ __align__(1024) char memory[];
-  let_next_kernel_start();
   const SharedMemory shared{shared_address(memory)};
   const Share share(step);
   const int warp = uniform_warp_index();
-  if (threadIdx.x == 0) {
+  if (warp == kMathWarps && elect_lane()) {
     prefetch_map(main_map);
     if (Shortcut::kSteps > 0) prefetch_map(shortcut_map);
-    for (int stage = 0; stage < kStages; ++stage) {
+    UNROLLED_FOR (int stage = 0; stage < kStages; ++stage) {
       shared.full(stage).init(1);
-      shared.empty(stage).init(kMathWarps);
+      if (kRefills) shared.empty(stage).init(kTileWarps);
     }
     if (kSplit > 1) {
       shared.gathered().init(1);
@@ -283,8 +213,12 @@ CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights main_weights, PARAME
   else
     __syncthreads();
 
-  if (warp < kMathWarps)
+  if (warp < kMathWarps) {
+    if constexpr (kBorrowsRegisters) grow_registers<232>();
     compute(shared, memory, share, warp, step, main_weights, shortcut_weights);
-  else if (threadIdx.x % 32 == 0)
-    feed(shared, share, step, main_map, main_weights, shortcut_map, shortcut_weights);
+  } else {
+    if constexpr (kBorrowsRegisters) shrink_registers<40>();
+    if (warp == kMathWarps && elect_lane())
+      feed_ring(shared, share, {main_weights, shortcut_weights, main_map, shortcut_map}, step);
+  }
 }

@@ -40,7 +40,6 @@ struct SlabLoader {
 KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   __shared__ __align__(16) SlabLoader<Left, kTileRows>::Slab left_slabs[2];
   __shared__ __align__(16) SlabLoader<Right, kTileColumns>::Slab right_slabs[2];
-  let_next_kernel_start();
   const Tile tile(step);
   SlabLoader<Left, kTileRows> left(step, weights, tile.slice, tile.first_row);
   SlabLoader<Right, kTileColumns> right(step, weights, tile.slice, tile.first_column);

@@ -73,7 +73,6 @@ inline void multiply(const Stage& stage, int first_row, int first_column, int fi
 
 KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   extern __shared__ __align__(16) Stage ring[];
-  let_next_kernel_start();
   const Tile tile(step);
   const SlabLoader<Left, kTileRows, false> left(step, weights, tile.slice, tile.first_row);
   const SlabLoader<Right, kTileColumns, true> right(step, weights, tile.slice, tile.first_column);

@@ -49,7 +49,6 @@ struct Tile {
 KERNEL(128) add_parts(PARAMETER StepArguments step, PARAMETER Weights weights) {
   if constexpr (kSplit > 1) {
     constexpr int kVector = 4, kPackets = ceil_div(Result::kColumns, kVector);
-    let_next_kernel_start();
     const unsigned item = blockIdx.x * 128 + threadIdx.x, line = item / kPackets;
     const int column = item % kPackets * kVector, slice = line / Result::rows(step), row = line % Result::rows(step);
     await_earlier_kernels();

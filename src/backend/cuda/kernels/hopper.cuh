@@ -47,6 +47,12 @@ inline void send_word(unsigned to, uint4 word, unsigned barrier) {
       : "memory");
 }
 
+inline void send_pair(unsigned to, float first, float second, unsigned barrier) {
+  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.f32 [%0], {%1, %2}, [%3];" ::"r"(to),
+               "f"(first), "f"(second), "r"(barrier)
+               : "memory");
+}
+
 inline void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
 inline void prefetch_bytes(const void* from, int bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
@@ -75,14 +81,26 @@ inline void copy_patches(unsigned to, const TensorMap& map, int channel, int lef
 }
 
 /// Describes to wgmma a tile whose rows are `kRowBytes` (32, 64 or 128) long and swizzled over that width.
+/// The swizzle goes by the address, so a tile may begin at any row.
 template <int kRowBytes>
-inline unsigned long long describe_tile(unsigned address) {
-  constexpr unsigned long long kSwizzle = kRowBytes == 128  ? 1
-                                          : kRowBytes == 64 ? 2
-                                                            : 3,
-                               kEightRows = kRowBytes * 8 / 16;
-  return (address & 0x3FFFF) >> 4 | 1ull << 16 | kEightRows << 32 | kSwizzle << 62;
-}
+struct TileDescriptor {
+  unsigned low;
+
+  explicit TileDescriptor(unsigned address) : low((address & 0x3FFFF) >> 4 | 1 << 16) {}
+  template <class Bytes>
+  TileDescriptor operator+(Bytes bytes) const {
+    TileDescriptor moved = *this;
+    moved.low += bytes / 16;
+    return moved;
+  }
+  operator unsigned long long() const {
+    constexpr unsigned long long kSwizzle = kRowBytes == 128  ? 1
+                                            : kRowBytes == 64 ? 2
+                                                              : 3,
+                                 kEightRows = kRowBytes * 8 / 16;
+    return low | kEightRows << 32 | kSwizzle << 62;
+  }
+};
 
 inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 inline void close_product_group() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
@@ -106,3 +124,23 @@ inline void pin(int (&sums)[kSlabs][N]) {
 
 /// The warp's index, in a way that ptxas can see is the same for all lanes. wgmma needs that too.
 inline int uniform_warp_index() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
+/// True in one lane of the warp. Unlike a test of the lane's index, it lets ptxas keep to uniform registers after it.
+inline bool elect_lane() {
+  int is_elected;
+  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }" : "=r"(is_elected));
+  return is_elected;
+}
+
+// One warpgroup of two lets the other, `team`, go on.
+inline void pass_baton(int team) { asm volatile("bar.arrive %0, 256;" ::"r"(1 + team) : "memory"); }
+inline void await_baton(int team) { asm volatile("bar.sync %0, 256;" ::"r"(1 + team) : "memory"); }
+
+// A warpgroup gives registers to the others of its block, or takes them.
+template <int kRegisters>
+inline void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+template <int kRegisters>
+inline void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}

@@ -5,14 +5,13 @@
 
 KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER MapArguments extra) {
   constexpr Count kPackets = (kColumns + kVector - 1) / kVector;
-  let_next_kernel_start();
   const Count item = static_cast<Count>(blockIdx.x) * kThreads + threadIdx.x;
   // For a transposition, neighbouring threads may do better on neighbouring rows.
   const Count row = kRowsFastest ? item / (32 * kPackets) * 32 + item % 32 : item / kPackets;
   const Index column = (kRowsFastest ? item / 32 : item) % kPackets * kVector;
   const int count = columns_left<kVector, kColumns>(column);
-  await_earlier_kernels();
   if (row >= static_cast<Count>(step.count)) return;
+  await_earlier_kernels();
 
   typename Source::Value values[kVector];
   Source::read(step, extra, row, column, count, values);

@@ -28,17 +28,26 @@ using Either = typename Choice<kCondition, Yes, No>::Type;
 constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
 constexpr int lesser(int a, int b) { return a < b ? a : b; }
 
-// From sm_90 on, a kernel starts while those before it still run. It may read its weights at once, but must wait
-// before it reads an activation or writes anything. Every kernel waits, so that completion stays transitive.
-inline void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
+/// From sm_90 on, a kernel starts while those before it still run. It may read its weights at once, but must wait
+/// before it reads an activation or writes anything. Every kernel waits, so that completion stays transitive.
+///
+/// Only then may the next kernel start. If kernels ran further ahead they would fill the GPU, and each one's blocks would
+/// pile up on the few multiprocessors that came free.
 inline void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 #endif
+}
+
+/// ptxas moves arithmetic behind a wait, where it delays the first load, unless a branch depends on it. So this tests
+/// an offset or a sum of coordinates, which is never the lowest number that there is.
+inline void compute_now(Index value) {
+  if (value == static_cast<Index>(Count{1} << (8 * sizeof(Count) - 1))) __trap();
+}
+
+/// It also puts off loads until it needs their results, one after another, unless a branch lies between.
+inline void issue_loads_now(const StepArguments& step) {
+  if (step.output == nullptr) __trap();
 }
 
 inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
@@ -58,6 +67,20 @@ inline float widen(half value) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
   return wide;
 }
+
+inline float widen_part(unsigned pair, bool is_high) {
+  float low, high;
+  asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
+      : "=f"(low), "=f"(high)
+      : "r"(pair));
+  return is_high ? high : low;
+}
+
+template <class T>
+inline unsigned bits_of(T value) {
+  return static_cast<unsigned>(value) & ((1u << 8 * sizeof(T)) - 1);
+}
+inline unsigned bits_of(half value) { return value.bits; }
 
 /// A number that is rounded, and still to be clamped to the 8-bit type T. Storing does that for four at a time.
 template <class T>
@@ -118,6 +141,7 @@ template <class T, int N>
 struct Packet {
   using Word = typename WordOf<sizeof(T) * N>::Type;
   static constexpr int kWords = sizeof(T) * N / sizeof(Word);
+  static constexpr bool kSharesRegisters = sizeof(T) < 4 && sizeof(T) * N >= 4 && !kSame<T, bool>;
 
   union {
     Word words[kWords];
@@ -147,7 +171,26 @@ struct Packet {
     return packet;
   }
 
-  auto operator[](int i) const { return widen(at[i]); }
+  static Packet filled_with(T value) {
+    Packet packet;
+    if constexpr (kSharesRegisters) {
+      const unsigned bits = sizeof(T) == 1 ? bits_of(value) * 0x01010101u : bits_of(value) * 0x00010001u;
+      UNROLLED_FOR (unsigned& word : packet.registers) word = bits;
+    } else {
+      UNROLLED_FOR (T& element : packet.at) element = value;
+    }
+    return packet;
+  }
+
+  /// Reading through `at` would make the compiler keep each narrow element in a register of its own.
+  auto operator[](int i) const {
+    if constexpr (!kSharesRegisters)
+      return widen(at[i]);
+    else if constexpr (kSame<T, half>)
+      return widen_part(registers[i / 2], i % 2);
+    else
+      return static_cast<T>(registers[i * sizeof(T) / 4] >> i * sizeof(T) % 4 * 8);
+  }
 };
 
 /// How many of the N columns from `column` on exist. It is a constant where it can be, which removes the tail code.

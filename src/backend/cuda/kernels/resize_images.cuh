@@ -46,7 +46,6 @@ class Triangle {
 };
 
 KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER long long bytes) {
-  let_next_kernel_start();
   const Count pixel = static_cast<Count>(blockIdx.x) * kThreads + threadIdx.x;
   await_earlier_kernels();
   if (pixel >= static_cast<Count>(step.count)) return;

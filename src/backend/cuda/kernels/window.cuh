@@ -15,6 +15,8 @@ constexpr int kTaps = Window::kRows * Window::kColumns;
 // Large windows have patches of one pixel, which need no unrolling to stay in registers.
 constexpr int kUnrollDown = kTaps <= 49 ? kSpanRows : 1, kUnrollAcross = Window::kColumns <= 49 ? kSpanColumns : 8;
 
+using Pixel = Packet<Input::Type, kVector>;
+
 /// How many of a window's taps from `first` on lie in [low, high).
 template <int kSize, int kDilation>
 inline int taps_within(int first, int low, int high) {
@@ -31,8 +33,7 @@ inline float divisor(int top, int left) {
          taps_within<W::kColumns, W::kDilationAcross>(left, -W::kPadLeft, W::kInputColumns + W::kPadRight);
 }
 
-KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
-  let_next_kernel_start();
+KERNEL(kThreads, 1) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   const Count item =
                   static_cast<Count>(step.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * kThreads + threadIdx.x,
               patch = item / kPackets;
@@ -56,26 +57,42 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   }
   const float nothing = kKind == WindowKind::max ? -__int_as_float(0x7F800000) : 0;
   float sums[kPatchRows][kPatchColumns][kVector];
-  UNROLLED_FOR (int i = 0; i < kVector; ++i) {
-    const float start = kHasWeights ? weights.bias[channel + i] : nothing;
-    UNROLLED_FOR (auto& row : sums)
-      UNROLLED_FOR (auto& pixel : row) pixel[i] = start;
-  }
-  await_earlier_kernels();
+  using Floats = Packet<float, kVector>;
+  const Floats bias = kHasWeights ? Floats::load(weights.bias + channel) : Floats::filled_with(nothing);
+  UNROLLED_FOR (auto& row : sums)
+    UNROLLED_FOR (auto& pixel : row)
+      UNROLLED_FOR (int i = 0; i < kVector; ++i) pixel[i] = bias[i];
   if (image >= static_cast<Count>(step.count)) return;
+  const Index start = Window::offset(image, top, left) + channel;
+  compute_now(start);
+  await_earlier_kernels();
 
-  Packet<Input::Type, kVector> outside;
-  UNROLLED_FOR (auto& value : outside.at) value = convert<Input::Type>(padding());
-  const auto* corner = static_cast<const Input::Type*>(step.inputs[0]) + Window::offset(image, top, left) + channel;
+  const auto* corner = static_cast<const Input::Type*>(step.inputs[0]) + start;
+  auto load_pixel = [&](int dy, int dx) {
+    Pixel packet = Pixel::filled_with(convert<Input::Type>(padding()));
+    if (Window::contains(top + dy, left + dx))
+      packet = Input::load_at<kVector>(corner + Window::offset(0, dy, dx), count);
+    return packet;
+  };
+  // If registers allow, all the loads are under way before the first is needed.
+  constexpr bool kLoadsAtOnce = kTaps <= 49 && kSpanRows * kSpanColumns * sizeof(Pixel) <= 320;
+  Pixel loaded[kLoadsAtOnce ? kSpanRows : 1][kLoadsAtOnce ? kSpanColumns : 1];
+  if (kLoadsAtOnce)
+    UNROLLED_FOR (int dy = 0; dy < kSpanRows; dy += Window::kDilationDown)
+      UNROLLED_FOR (int dx = 0; dx < kSpanColumns; dx += Window::kDilationAcross) loaded[dy][dx] = load_pixel(dy, dx);
+  issue_loads_now(step);
+
+  constexpr bool kStaysNarrow = kKind == WindowKind::max && kSame<Input::Type, half>;
+  Pixel largest[kPatchRows][kPatchColumns];
+  UNROLLED_FOR (auto& row : largest)
+    UNROLLED_FOR (Pixel& pixel : row) pixel = Pixel::filled_with(convert<Input::Type>(padding()));
 #pragma unroll kUnrollDown
   for (int dy = 0; dy < kSpanRows; dy += Window::kDilationDown) {
 #pragma unroll kUnrollAcross
     for (int dx = 0; dx < kSpanColumns; dx += Window::kDilationAcross) {
-      auto packet = outside;
-      if (Window::contains(top + dy, left + dx))
-        packet = Input::load_at<kVector>(corner + Window::offset(0, dy, dx), count);
+      const Pixel packet = kLoadsAtOnce ? loaded[dy][dx] : load_pixel(dy, dx);
       float pixel[kVector];
-      UNROLLED_FOR (int i = 0; i < kVector; ++i) pixel[i] = convert<float>(packet.at[i]);
+      UNROLLED_FOR (int i = 0; i < kVector; ++i) pixel[i] = convert<float>(packet[i]);
       UNROLLED_FOR (int y = 0; y < kPatchRows; ++y)
         UNROLLED_FOR (int x = 0; x < kPatchColumns; ++x) {
           const int tap_y = (dy - y * Window::kStrideDown) / Window::kDilationDown,
@@ -86,6 +103,8 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
             const int tap = tap_y * Window::kColumns + tap_x;
             const auto weight = kPreloads ? preloaded[tap] : load_weights(tap);
             UNROLLED_FOR (int i = 0; i < kVector; ++i) sum[i] += pixel[i] * weight[i];
+          } else if constexpr (kStaysNarrow) {
+            raise(largest[y][x], packet);
           } else {
             UNROLLED_FOR (int i = 0; i < kVector; ++i)
               sum[i] = kKind == WindowKind::max ? exact::max(sum[i], pixel[i]) : sum[i] + pixel[i];
@@ -97,6 +116,8 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   UNROLLED_FOR (int y = 0; y < kPatchRows; ++y)
     UNROLLED_FOR (int x = 0; x < kPatchColumns; ++x) {
       if (first_row + y >= Window::kOutputRows || first_column + x >= Window::kOutputColumns) continue;
+      if (kStaysNarrow)
+        UNROLLED_FOR (int i = 0; i < kVector; ++i) sums[y][x][i] = largest[y][x][i];
       if (kKind == WindowKind::average || kKind == WindowKind::padded_average) {
         const float scale = 1 / divisor(top + y * Window::kStrideDown, left + x * Window::kStrideAcross);
         UNROLLED_FOR (float& sum : sums[y][x]) sum *= scale;

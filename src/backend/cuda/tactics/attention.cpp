@@ -1,4 +1,6 @@
 // Tactics for attention.cuh.
+#include <cmath>
+
 #include "backend/cuda/tactics/source_writer.h"
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
@@ -7,8 +9,8 @@ namespace ingot::cuda {
 
 bool can_fuse_attention(const Step& step) {
   // A warp keeps its queries and its sums in registers.
-  return step.as<Attention>()->arithmetic == DataType::float16 && step.inputs[0].shape[3] <= 128 &&
-         step.inputs[2].shape[3] <= 128;
+  return step.as<Attention>()->arithmetic == DataType::float16 && std::isfinite(step.as<Attention>()->scale) &&
+         step.inputs[0].shape[3] <= 128 && step.inputs[2].shape[3] <= 128;
 }
 
 void offer_attention(Offers& offers) {
@@ -38,7 +40,7 @@ void offer_attention(Offers& offers) {
                         {"kValueDepth", value_depth},
                         {"kHasMask", step->inputs.size() > 3},
                         {"kZeroesEmptyRows", step->as<Attention>()->zeroes_empty_rows}})
-            .line(fmt::format("inline float scale() {{ return {}; }}",
+            .line(fmt::format("constexpr float scale() {{ return {}; }}",
                               literal(step->as<Attention>()->scale, DataType::float32)))
             .alias("Queries", matrix_type(step->inputs[0]))
             .alias("Keys", matrix_type(step->inputs[1]))

@@ -6,10 +6,11 @@
 
 namespace ingot::cuda {
 
-const Step* Offers::sole_reader() const {
-  const StorageId result = step().output().storage;
-  return first_ + 1 < schedule_.steps.size() && schedule_.is_private(result, first_, 2) ? &schedule_.steps[first_ + 1]
-                                                                                        : nullptr;
+const Step* Offers::sole_reader(size_t ahead) const {
+  const size_t writer = first_ + ahead;
+  if (writer + 1 >= schedule_.steps.size()) return nullptr;
+  return schedule_.is_private(schedule_.steps[writer].output().storage, writer, 2) ? &schedule_.steps[writer + 1]
+                                                                                   : nullptr;
 }
 
 bool Offers::walks_backwards(const Step& last) const {
@@ -31,10 +32,10 @@ void Offers::add(Offer offer) {
 
 std::vector<Tactic> Offers::take() {
   // Each timed tactic costs a third of a second of a core to compile.
-  constexpr size_t kMostTimed = 9;
+  constexpr size_t kMostTimed = 7;
   constexpr double kMostBehind = 2;
 
-  // A tactic that covers two steps saves a launch and a round trip through memory, so it is the better guess.
+  // A tactic that covers more steps saves a launch and a round trip through memory, so it is the better guess.
   auto rank = [](const Offer& offer) { return std::pair(-static_cast<int>(offer.covers), offer.estimate); };
   std::ranges::stable_sort(offers_, {}, rank);
   std::map<std::pair<std::string, size_t>, int> relatives;
@@ -54,8 +55,8 @@ std::vector<Tactic> Offers::take() {
         storage.push_back(step.output().storage);
       }
       const std::shared_ptr<const Module> module = workshop.modules.load(source());
-      return std::make_unique<GpuKernel>(*workshop.gpu, workshop.target.overlaps_launches(), module, prepare(*module),
-                                         std::move(storage));
+      return std::make_unique<GpuKernel>(*workshop.gpu, workshop.target.overlaps_launches(), module,
+                                         prepare(*module), std::move(storage));
     };
     const bool promising = i - leader < kMostTimed && offer.estimate <= offers_[leader].estimate * kMostBehind;
     tactics.push_back({offer.name, offer.covers, offer.workspace_bytes, promising, offer.source, make});

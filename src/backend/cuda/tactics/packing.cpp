@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/cuda/parallel.h"
+#include "core/parallel.h"
 #include "core/half.h"
 #include "core/shape.h"
 
@@ -13,13 +13,13 @@ constexpr int64_t kWidestTile = 256, kLongestTileRow = 128;
 
 template <class T>
 Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width, const std::function<void(int64_t, float*)>& fill) {
-  constexpr int64_t kNumbersPerTask = 1 << 16;
+  constexpr int64_t kNumbersPerTask = 1 << 16, kNumbersPerThread = 1 << 19;
   const int64_t count = lines * width, slack = kWidestTile * kLongestTileRow,
                 lines_per_task = ceil_div(kNumbersPerTask, width);
   const Memory host = allocate_host((count + slack) * sizeof(T));
   T* packed = static_cast<T*>(host.get());
   std::fill_n(packed + count, slack, T{});
-  in_parallel(ceil_div(lines, lines_per_task), 8, [&](size_t task) {
+  in_parallel(ceil_div(lines, lines_per_task), std::min<int64_t>(ceil_div(count, kNumbersPerThread), 8), [&](size_t task) {
     std::vector<float> values(width);
     const int64_t first = static_cast<int64_t>(task) * lines_per_task;
     for (int64_t line = first; line < std::min(lines, first + lines_per_task); ++line) {
@@ -71,9 +71,14 @@ void GroupedProduct::read(int64_t group, int64_t column, int64_t tap, int64_t fi
   if (column >= columns) return;
   const int64_t own_channels = channels / joined_, own_first = column / (columns / joined_) * own_channels;
   const int64_t y = tap / convolution_->window.size[1], x = tap % convolution_->window.size[1];
-  for (int64_t channel = std::max(first, own_first); channel < std::min(first + count, own_first + own_channels);
-       ++channel)
-    to[channel - first] = convolution_->filter.at(group * columns + column, channel - own_first, y, x);
+  const Filter& filter = convolution_->filter;
+  const int64_t begin = std::max(first, own_first), end = std::min(first + count, own_first + own_channels);
+  const int64_t start = (group * columns + column) * filter.strides[0] + y * filter.strides[2] + x * filter.strides[3];
+  auto copy = [&, stride = filter.strides[1]](const auto* values) {
+    for (int64_t channel = begin; channel < end; ++channel)
+      to[channel - first] = static_cast<float>(values[start + (channel - own_first) * stride]);
+  };
+  filter.values.type() == DataType::int8 ? copy(filter.values.data<int8_t>()) : copy(filter.values.data<float>());
 }
 
 }  // namespace ingot::cuda

@@ -145,12 +145,14 @@ SourceWriter& SourceWriter::window(std::string_view name, const Window2d& window
   return alias(name, fmt::format("WindowOf<{}Sizes>", name));
 }
 
-SourceWriter& SourceWriter::epilogue(std::string_view name, const Step& step) {
-  std::string parameters, body, views = matrix_type(step.output());
-  for (size_t i = 0; i < step.operands.size(); ++i) {
+SourceWriter& SourceWriter::cluster(int blocks) {
+  return line(blocks > 1 ? fmt::format("#define CLUSTER __cluster_dims__({})", blocks) : "#define CLUSTER");
+}
+
+SourceWriter& SourceWriter::formula(std::string_view name, const Step& step) {
+  std::string parameters, body;
+  for (size_t i = 0; i < step.operands.size(); ++i)
     parameters += fmt::format(", {} x{}", device_type(computed_as(step.operands[i].type)), i);
-    views += ", " + matrix_type(step.operands[i]);
-  }
   const std::vector<Term>& terms = step.epilogue.terms;
   const DataType stored = step.output().type;
   const bool ends_unclamped = terms.back().function == Function::saturate && terms.back().type == stored;
@@ -158,9 +160,15 @@ SourceWriter& SourceWriter::epilogue(std::string_view name, const Step& step) {
     body += fmt::format("const {} t{} = {}; ",
                         ends_unclamped && i + 1 == terms.size() ? "auto" : device_type(terms[i].type), i,
                         term_source(terms[i], stored == DataType::float16 || ends_unclamped));
-  line(fmt::format("struct {}Formula {{ template <class A> static auto value(A anchor{}) {{ {}return t{}; }} }};", name,
-                   parameters, body, terms.size() - 1));
-  return alias(name, fmt::format("EpilogueOf<{}Formula, {}>", name, views));
+  return line(fmt::format("struct {} {{ template <class A> static auto value(A anchor{}) {{ {}return t{}; }} }};", name,
+                          parameters, body, terms.size() - 1));
+}
+
+SourceWriter& SourceWriter::epilogue(std::string_view name, const Step& step) {
+  std::string views = matrix_type(step.output());
+  for (const View& operand : step.operands) views += ", " + matrix_type(operand);
+  return formula(fmt::format("{}Formula", name), step)
+      .alias(name, fmt::format("EpilogueOf<{}Formula, {}>", name, views));
 }
 
 }  // namespace ingot::cuda

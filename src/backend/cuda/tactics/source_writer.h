@@ -25,6 +25,10 @@ class SourceWriter {
   SourceWriter& alias(std::string_view name, std::string_view type);
   /// A WindowOf for `window` from `input` to an output of `output_shape`.
   SourceWriter& window(std::string_view name, const Window2d& window, const View& input, const Shape& output_shape);
+  /// Defines CLUSTER, which goes before the kernel's name.
+  SourceWriter& cluster(int blocks);
+  /// A struct whose `value(anchor, operands...)` is the step's epilogue.
+  SourceWriter& formula(std::string_view name, const Step& step);
   /// An EpilogueOf, whose columns are the last axis of the step's output and operands.
   SourceWriter& epilogue(std::string_view name, const Step& step);
 

@@ -39,8 +39,8 @@ class Offers {
   Workshop& workshop() const { return workshop_; }
   const Target& target() const { return workshop_.target; }
   const Step& step() const { return schedule_.steps[first_]; }
-  /// The next step, if it alone reads this one's result.
-  const Step* sole_reader() const;
+  /// The step after the one that is `ahead` places on, if it alone reads that one's result.
+  const Step* sole_reader(size_t ahead = 0) const;
 
   /// Whether a step of the schedule should walk its rows backwards: it goes against the convolution before it.
   bool walks_backwards(const Step& last) const;
@@ -52,6 +52,8 @@ class Offers {
   std::vector<Tactic> take();
 
  private:
+  
+
   Workshop& workshop_;
   const Schedule& schedule_;
   size_t first_;
@@ -59,8 +61,11 @@ class Offers {
 };
 
 void offer_attention(Offers& offers);
+void offer_dense(Offers& offers);
+void offer_gate(Offers& offers);
 void offer_gemm(Offers& offers);
 void offer_map(Offers& offers);
+void offer_patch(Offers& offers);
 void offer_reduce(Offers& offers);
 void offer_resize_images(Offers& offers);
 void offer_stem(Offers& offers);

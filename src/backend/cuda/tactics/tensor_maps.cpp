@@ -1,6 +1,7 @@
 #include "backend/cuda/tactics/tensor_maps.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace ingot::cuda {
 namespace {
@@ -12,6 +13,21 @@ int64_t upper_corner(const Window2d& window, const View& input, const Shape& out
   const int64_t declared = window.pad_after[axis] - (window.size[axis] - 1) * window.dilation[axis];
   return std::clamp(declared, last, last + window.stride[axis] - 1);
 }
+
+/// A channels-last image in the driver's terms: the axes innermost first, and the pitches in bytes.
+struct Layout {
+  Layout(const View& input, int tile_channels)
+      : type(input.type == DataType::float16 ? kMapOfFloat16 : kMapOfBytes),
+        swizzle(std::countr_zero(tile_channels * size_of(input.type) / 16)) {
+    constexpr std::array<size_t, 4> kAxes{1, 3, 2, 0};
+    for (size_t i = 0; i < 4; ++i) sizes[i] = input.shape[kAxes[i]];
+    for (size_t i = 0; i < 3; ++i) pitches[i] = input.strides[kAxes[i + 1]] * size_of(input.type);
+  }
+
+  int type, swizzle;
+  std::array<uint64_t, 4> sizes{};
+  std::array<uint64_t, 3> pitches{};
+};
 
 }  // namespace
 
@@ -28,38 +44,34 @@ bool fits_tensor_map(const Window2d& window, const View& input, const Shape& out
   });
 }
 
-TensorMap map_pixels(const Window2d& window, const View& input, const Shape& output_shape, const void* data, int pixels,
-                     int channels) {
-  auto size = [&](size_t axis) { return static_cast<uint64_t>(input.shape[axis]); };
-  auto pitch = [&](size_t axis) { return static_cast<uint64_t>(input.strides[axis]) * size_of(input.type); };
-  const std::array pitches{pitch(3), pitch(2), pitch(0)};
-  const size_t row_bytes = channels * size_of(input.type);
-  const int swizzle = row_bytes == 128  ? 3
-                      : row_bytes == 64 ? 2
-                                        : 1,
-            type = input.type == DataType::float16 ? kMapOfFloat16 : kMapOfBytes;
+TensorMap map_matrix(const View& input, const void* data, int pixels, int channels) {
+  const Layout layout(input, channels);
+  const std::array sizes{layout.sizes[0], layout.sizes[1] * layout.sizes[2] * layout.sizes[3]};
+  const std::array<unsigned, 2> box{static_cast<unsigned>(channels), static_cast<unsigned>(pixels)}, steps{1, 1};
   TensorMap map{};
-  if (is_pointwise(window, input, output_shape)) {
-    const std::array sizes{size(1), size(0) * size(2) * size(3)};
-    const std::array<unsigned, 2> box{static_cast<unsigned>(channels), static_cast<unsigned>(pixels)}, steps{1, 1};
-    check(driver().encode_tiled_map(&map, type, 2, data, sizes.data(), pitches.data(), box.data(), steps.data(), 0,
-                                    swizzle, kMapPromotes128Bytes, 0),
-          "describe a matrix to the copy engine");
-  } else {
-    const std::array sizes{size(1), size(3), size(2), size(0)};
-    auto upper = [&](size_t axis) { return static_cast<int>(upper_corner(window, input, output_shape, axis)); };
-    const std::array lowers{static_cast<int>(-window.pad_before[1]), static_cast<int>(-window.pad_before[0])},
-        uppers{upper(1), upper(0)};
-    const std::array<unsigned, 4> steps{1, static_cast<unsigned>(window.stride[1]),
-                                        static_cast<unsigned>(window.stride[0]), 1};
-    check(driver().encode_im2col_map(&map, type, 4, data, sizes.data(), pitches.data(), lowers.data(), uppers.data(),
-                                     channels, pixels, steps.data(), 0, swizzle, kMapPromotes128Bytes, 0),
-          "describe an image to the copy engine");
-    // Drivers up to CUDA 13.1 set a bit that is wrong for tensors under 128 KiB.
-    int version = 0;
-    driver().version(&version);
-    if (version <= 13010 && pitch(0) * size(0) < 128 * 1024) map.opaque[1] &= ~(1ull << 21);
-  }
+  check(driver().encode_tiled_map(&map, layout.type, 2, data, sizes.data(), layout.pitches.data(), box.data(),
+                                  steps.data(), 0, layout.swizzle, kMapPromotes128Bytes, 0),
+        "describe a matrix to the copy engine");
+  return map;
+}
+
+TensorMap map_patches(const Window2d& window, const View& input, const Shape& output_shape, const void* data,
+                      int pixels, int channels) {
+  const Layout layout(input, channels);
+  auto upper = [&](size_t axis) { return static_cast<int>(upper_corner(window, input, output_shape, axis)); };
+  const std::array lowers{static_cast<int>(-window.pad_before[1]), static_cast<int>(-window.pad_before[0])},
+      uppers{upper(1), upper(0)};
+  const std::array<unsigned, 4> steps{1, static_cast<unsigned>(window.stride[1]),
+                                      static_cast<unsigned>(window.stride[0]), 1};
+  TensorMap map{};
+  check(driver().encode_im2col_map(&map, layout.type, 4, data, layout.sizes.data(), layout.pitches.data(),
+                                   lowers.data(), uppers.data(), channels, pixels, steps.data(), 0, layout.swizzle,
+                                   kMapPromotes128Bytes, 0),
+        "describe an image to the copy engine");
+  // Drivers up to CUDA 13.1 set a bit that is wrong for tensors under 128 KiB.
+  int version = 0;
+  driver().version(&version);
+  if (version <= 13010 && layout.pitches[2] * layout.sizes[3] < 128 * 1024) map.opaque[1] &= ~(1ull << 21);
   return map;
 }
 

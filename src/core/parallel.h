@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-namespace ingot::cuda {
+namespace ingot {
 
 /// Calls `work` on each index below `count`, on up to `most_threads` cores. The calling thread takes part, and calls
 /// `report` with the number done after each of its own. An exception stops the rest and is passed on.
@@ -33,4 +33,4 @@ inline void in_parallel(size_t count, size_t most_threads, const std::function<v
   if (report && count > 0) report(count);
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot

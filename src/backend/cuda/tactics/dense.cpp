@@ -1,0 +1,174 @@
+// Tactics for dense.cuh and gate.cuh: dense layers with one row for each sample.
+#include <algorithm>
+#include <optional>
+
+#include "backend/cuda/tactics/packing.h"
+#include "backend/cuda/tactics/source_writer.h"
+#include "backend/cuda/tactics/tensor_maps.h"
+#include "core/shape.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr double kBytesPerCycle = 50;
+
+bool is_dense_layer(const Step& step) {
+  const auto* convolution = step.as<Convolution>();
+  const Shape& shape = step.output().shape;
+  return convolution && convolution->arithmetic == DataType::float16 && convolution->groups == 1 &&
+         shape[2] * shape[3] == 1 && is_pointwise(convolution->window, step.inputs[0], shape);
+}
+
+/// As thin_product.cuh reads them.
+PackedWeights pack(Workshop& workshop, const Step& step) {
+  const GroupedProduct product(step);
+  return pack_weights(workshop, *step.as<Convolution>(), "dense", round_up(product.columns, 8),
+                      round_up(product.channels, 32),
+                      [&](int64_t output, float* values) { product.read(0, output, 0, 0, product.channels, values); });
+}
+
+/// Whether `read` is the N x C x 1 x 1 `written`, perhaps spread over an image.
+bool reads_per_channel(const View& read, const View& written) {
+  auto agrees = [&](size_t axis) {
+    return axis < 2 ? read.shape[axis] == written.shape[axis] &&
+                          (read.shape[axis] == 1 || read.strides[axis] == written.strides[axis])
+                    : read.shape[axis] == 1 || read.strides[axis] == 0;
+  };
+  return read.storage == written.storage && read.offset == written.offset && read.rank() == 4 &&
+         written.type == DataType::float16 && std::ranges::all_of(std::array<size_t, 4>{0, 1, 2, 3}, agrees);
+}
+
+/// Three or four steps in the terms of gate.cuh.
+struct Gate {
+  View input;
+  Step squeeze, excite;
+  /// Its anchor is the gate, and its input the image.
+  Step finish;
+  size_t covers;
+
+  int64_t channels() const { return input.shape[1]; }
+  int64_t hidden() const { return squeeze.output().shape[1]; }
+  int64_t pixels() const { return input.shape[2] * input.shape[3]; }
+};
+
+/// The mean of an image's channels, and two dense layers that lead back to as many.
+std::optional<Gate> find_gate(const Offers& offers) {
+  constexpr int64_t kMostHidden = 256;
+  const Step &mean = offers.step(), *squeeze = offers.sole_reader(),
+             *excite = squeeze ? offers.sole_reader(1) : nullptr;
+  const auto* reduction = mean.as<Reduction>();
+  const View& input = mean.inputs[0];
+  if (!excite || !reduction || reduction->kind != Reduction::Kind::mean || !mean.epilogue.is_identity() ||
+      input.rank() != 4 || input.type != DataType::float16 || input.strides[1] != 1 ||
+      mean.output().shape != Shape{input.shape[0], input.shape[1], 1, 1})
+    return std::nullopt;
+  if (!is_dense_layer(*squeeze) || !reads_per_channel(squeeze->inputs[0], mean.output()) || !is_dense_layer(*excite) ||
+      !reads_per_channel(excite->inputs[0], squeeze->output()) || !squeeze->operands.empty() ||
+      !excite->operands.empty() || squeeze->output().shape[1] > kMostHidden ||
+      excite->output().shape[1] != input.shape[1])
+    return std::nullopt;
+  Gate gate{input, *squeeze, *excite, with_output_order(*excite, kChannelsLast), 3};
+  gate.finish.inputs = {input};
+  gate.excite.epilogue.terms = {Term{}};
+  return gate;
+}
+
+/// The gate with the elementwise step that applies it.
+std::optional<Gate> with_reader(Gate gate, const Step& excite, Step reader) {
+  const View& gates = excite.output();
+  const auto link = std::ranges::find(reader.operands, gates.storage, &View::storage);
+  if (!reader.as<Map>() || reader.output().shape != gate.input.shape ||
+      std::ranges::count(reader.operands, gates.storage, &View::storage) != 1 || !reads_per_channel(*link, gates))
+    return std::nullopt;
+  for (Term& term : reader.epilogue.terms)
+    if (term.function == Function::operand && term.operand == link - reader.operands.begin()) term = {Function::anchor};
+  reader.set_result(static_cast<int>(reader.epilogue.terms.size()) - 1);
+  reader.inputs = {gate.input};
+  return Gate{gate.input, gate.squeeze, excite, with_output_order(reader, kChannelsLast), 4};
+}
+
+void offer_clusters(Offers& offers, const std::shared_ptr<const Gate>& gate) {
+  constexpr int kThreads = 512, kWidestSlice = 2048;
+  for (const int blocks : {8, 4, 1}) {
+    // Slices narrower than 32 channels would waste what they load; the pixels are divided instead.
+    int slices = blocks;
+    while (slices > 1 && gate->channels() < 32L * slices) slices /= 2;
+    const int64_t slice = round_up(ceil_div(gate->channels(), slices), 8), images = gate->input.shape[0];
+    if (slice > kWidestSlice || (blocks > 1 && !offers.target().has_clusters())) continue;
+
+    auto source = [=] {
+      return SourceWriter({&gate->finish})
+          .constants({{"kThreads", kThreads},
+                      {"kSlices", slices},
+                      {"kBands", blocks / slices},
+                      {"kSlice", slice},
+                      {"kChannels", gate->channels()},
+                      {"kHidden", gate->hidden()},
+                      {"kPixels", gate->pixels()},
+                      {"kOutputPixels", gate->covers == 4 ? gate->pixels() : 1}})
+          .cluster(blocks)
+          .alias("Input", matrix_type(gate->input.transposed(kChannelsLast)))
+          .formula("SqueezeFormula", gate->squeeze)
+          .formula("ExciteFormula", gate->excite)
+          .epilogue("Epilogue", gate->finish)
+          .finish("gate.cuh");
+    };
+    auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
+      return [=, launch = launch_of(module, images * blocks, kThreads), first = pack(workshop, gate->squeeze),
+              second = pack(workshop, gate->excite)](const Addresses& at) {
+        return std::vector{launch.with(arguments_of(gate->finish, at, images), first.arguments(), second.arguments())};
+      };
+    };
+    const int64_t bytes =
+        2 * gate->channels() * gate->pixels() / blocks * (gate->covers == 4 ? 3 : 1) + 2 * slice * gate->hidden();
+    const auto waves = static_cast<double>(ceil_div(images * blocks, offers.target().multiprocessors));
+    offers.add({fmt::format("gate by {}{}", blocks, gate->covers == 4 ? " and applied" : ""),
+                waves * (3000 + static_cast<double>(bytes) / kBytesPerCycle), source, prepare, gate->covers});
+  }
+}
+
+}  // namespace
+
+void offer_dense(Offers& offers) {
+  constexpr int64_t kMostCachedBytes = 16 << 20;
+  if (!is_dense_layer(offers.step()) || is_stem(*offers.step().as<Convolution>(), offers.step().inputs[0])) return;
+  const auto step = std::make_shared<const Step>(with_output_order(offers.step(), kChannelsLast));
+  const GroupedProduct product(*step);
+  const int64_t blocks = ceil_div(product.rows, 8) * ceil_div(product.columns, 8);
+  for (const int warps : {4, 8, 16}) {
+    if (warps > 4 && product.channels < warps * 64L) continue;
+    auto source = [=] {
+      return SourceWriter({step.get()})
+          .constants({{"kWarps", warps},
+                      {"kDepth", product.channels},
+                      {"kOutputs", product.columns},
+                      {"kStreamsWeights", 2 * product.channels * product.columns > kMostCachedBytes}})
+          .alias("Input", matrix_type(step->inputs[0].transposed(kChannelsLast)))
+          .epilogue("Epilogue", *step)
+          .finish("dense.cuh");
+    };
+    auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
+      return [=, launch = launch_of(module, blocks, warps * 32), weights = pack(workshop, *step)](const Addresses& at) {
+        return std::vector{launch.with(arguments_of(*step, at, product.rows), weights.arguments())};
+      };
+    };
+    const int64_t bytes = ceil_div(blocks, offers.target().multiprocessors) * 2 * product.channels *
+                          (8 + std::min<int64_t>(product.rows, 8));
+    const int64_t latencies =
+        blocks * warps < 12L * offers.target().multiprocessors ? ceil_div(product.channels, warps * 256L) : 1;
+    offers.add({fmt::format("dense by {}", warps),
+                static_cast<double>(1200 + 600 * latencies) + static_cast<double>(bytes) / kBytesPerCycle, source,
+                prepare});
+  }
+}
+
+void offer_gate(Offers& offers) {
+  const std::optional<Gate> gate = find_gate(offers);
+  if (!gate) return;
+  offer_clusters(offers, std::make_shared<const Gate>(*gate));
+  if (const Step* reader = offers.sole_reader(2))
+    if (const std::optional<Gate> applied = with_reader(*gate, *offers.sole_reader(1), *reader))
+      offer_clusters(offers, std::make_shared<const Gate>(*applied));
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,150 @@
+// Tactics for conv_patch.cuh: convolutions with several taps, on cards without wgmma.
+#include <algorithm>
+#include <array>
+
+#include "backend/cuda/tactics/packing.h"
+#include "backend/cuda/tactics/source_writer.h"
+#include "core/shape.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int kMostSlices = 4, kMostOutputs = 128, kSliceBytes = 32;
+
+struct Problem {
+  explicit Problem(const Step& plain) : shape(plain.output().shape), step(with_output_order(plain, kChannelsLast)) {}
+
+  const Window2d& window() const { return step.as<Convolution>()->window; }
+  int64_t slice() const { return kSliceBytes / static_cast<int64_t>(size_of(step.inputs[0].type)); }
+  int64_t channels() const { return step.inputs[0].shape[1]; }
+  /// With enough that are empty for every tiling, so that all share one packing.
+  int64_t packed_slices() const { return round_up(ceil_div(channels(), slice()), kMostSlices); }
+
+  Shape shape;
+  Step step;
+};
+
+struct Warps {
+  int bands, down, across, deep;
+};
+
+constexpr Warps kWarps[] = {{2, 1, 1, 4}, {2, 2, 1, 4}, {4, 1, 1, 4}, {4, 1, 2, 4}, {4, 2, 1, 4},
+                            {4, 2, 2, 2}, {4, 4, 1, 2}, {4, 4, 2, 1}, {4, 2, 4, 1}, {8, 1, 2, 4},
+                            {8, 1, 4, 2}, {8, 2, 2, 2}, {8, 2, 2, 1}, {8, 1, 4, 1}, {8, 1, 1, 4}};
+
+struct Tiling : Warps {
+  /// Takes the rectangle that covers the image with the fewest tiles, and then has the smallest patch.
+  Tiling(const Problem& problem, const Warps& warps) : Warps(warps) {
+    const int64_t height = problem.shape[2], width = problem.shape[3], pixels = 16L * bands * down;
+    auto span = [&window = problem.window()](size_t axis, int64_t count) {
+      return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] + 1;
+    };
+    std::array<int64_t, 4> best{INT64_MAX};
+    for (int64_t most_columns = 1; most_columns <= std::min(width, pixels); ++most_columns) {
+      const int64_t tiles_down = ceil_div(height, pixels / most_columns), tiles_across = ceil_div(width, most_columns);
+      const int64_t y = ceil_div(height, tiles_down), x = ceil_div(width, tiles_across);
+      best = std::min(best, {tiles_down * tiles_across, span(0, y) * span(1, x), y, x});
+    }
+    blocks = problem.shape[0] * best[0] * ceil_div(problem.shape[1], 32L * across);
+    patch_pixels = best[1], rows = best[2], columns = best[3];
+    bands = static_cast<int>(ceil_div(rows * columns, 16L * down));
+
+    // The ring of weights must go round a whole number of times in a chunk.
+    const int64_t turns = chunk_slices() / deep * problem.window().taps();
+    for (ahead = std::min<int64_t>(turns, 3); turns % ahead != 0;) ++ahead;
+    chunks = ceil_div(problem.channels(), chunk_slices() * problem.slice());
+  }
+
+  int threads() const { return 32 * down * across * deep; }
+  int chunk_slices() const { return std::max(deep, 2); }
+  /// Those of the sums, the weights ahead, and the patch's addresses and packets.
+  int64_t registers() const {
+    return 17L * bands + 8 * ahead + 3 * ceil_div(patch_pixels * chunk_slices() * 2, threads());
+  }
+  int64_t shared_bytes() const {
+    const int64_t partial_sums = deep > 1 ? 32L * deep * threads() : 0;
+    return std::max(std::min<int64_t>(chunks, 2) * patch_pixels * (chunk_slices() * kSliceBytes + 16), partial_sums);
+  }
+
+  int64_t rows, columns, patch_pixels, blocks, ahead, chunks;
+};
+
+/// A line is one tap of a slice for 32 outputs, in the order in which lanes hold it.
+PackedWeights pack(Workshop& workshop, const Problem& problem) {
+  const GroupedProduct product(problem.step);
+  const int64_t slice = problem.slice(), word = slice / 8, taps = problem.window().taps(),
+                slices = problem.packed_slices();
+  auto fill = [&](int64_t line, float* values) {
+    for (int place = 0; place < 32; ++place) {
+      std::array<float, kSliceBytes> row{};
+      product.read(0, line / (taps * slices) * 32 + column_at(place), line % taps, line / taps % slices * slice, slice,
+                   row.data());
+      for (int i = 0; i < 8; ++i) {
+        const int lane = place % 8 * 4 + i % 4;
+        std::copy_n(&row[i * word], word, values + ((place / 16 * 32 + lane) * 4 + place / 8 % 2 * 2 + i / 4) * word);
+      }
+    }
+  };
+  return pack_weights(workshop, *problem.step.as<Convolution>(), "by lane",
+                      round_up(product.columns, kMostOutputs) / 32 * slices * taps, 32 * slice, fill);
+}
+
+std::string source_of(const Problem& problem, const Tiling& tiling) {
+  const View& input = problem.step.inputs[0];
+  return SourceWriter({&problem.step})
+      .constants({{"kTileRows", tiling.rows},
+                  {"kTileColumns", tiling.columns},
+                  {"kWarpBands", tiling.bands},
+                  {"kWarpsDown", tiling.down},
+                  {"kWarpsAcross", tiling.across},
+                  {"kWarpsDeep", tiling.deep},
+                  {"kChunkSlices", tiling.chunk_slices()},
+                  {"kAhead", tiling.ahead},
+                  {"kChannels", problem.channels()},
+                  {"kPackedSlices", problem.packed_slices()},
+                  {"kOutputs", problem.shape[1]}})
+      .alias("Element", device_type(input.type))
+      .window("Window", problem.window(), input, problem.shape)
+      .epilogue("Epilogue", problem.step)
+      .finish("conv_patch.cuh");
+}
+
+double estimate(const Problem& problem, const Tiling& tiling, const Target& target) {
+  const auto turns = static_cast<double>(tiling.chunks * tiling.chunk_slices() / tiling.deep * problem.window().taps());
+  const auto waves = static_cast<double>(ceil_div(tiling.blocks, target.multiprocessors));
+  const double warps = tiling.threads() / 32.0, turn = 6.5 * tiling.bands + 10;
+  // A warp with its scheduler to itself also waits for its weights.
+  return 3000 + std::max(waves * (turns * warps * turn + 150.0 * tiling.bands * (1 + tiling.deep / 2.0)),
+                         turns * (4 * turn + 100));
+}
+
+}  // namespace
+
+void offer_patch(Offers& offers) {
+  constexpr int64_t kMostTaps = 25, kMostRegisters = 180;
+  const Step& step = offers.step();
+  const Convolution& convolution = *step.as<Convolution>();
+  if (offers.target().has_wgmma() || convolution.arithmetic == DataType::float32 || convolution.groups > 1 ||
+      convolution.window.taps() == 1 || convolution.window.taps() > kMostTaps || is_stem(convolution, step.inputs[0]))
+    return;
+  const auto problem = std::make_shared<const Problem>(step);
+  const bool backwards = offers.walks_backwards(step);
+  for (const Warps& warps : kWarps) {
+    const Tiling tiling(*problem, warps);
+    if (tiling.shared_bytes() > offers.target().shared_bytes || tiling.registers() > kMostRegisters ||
+        32L * tiling.across >= 2 * round_up(problem->shape[1], 32))
+      continue;
+    auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
+      return [=, launch = launch_of(module, tiling.blocks, tiling.threads(), tiling.shared_bytes()),
+              weights = pack(workshop, *problem)](const Addresses& at) {
+        return std::vector{
+            launch.with(arguments_of(problem->step, at, problem->shape[0], backwards), weights.arguments())};
+      };
+    };
+    offers.add(
+        {fmt::format("patch {}x{} by {}x{}x{}", tiling.rows, tiling.columns, tiling.down, tiling.across, tiling.deep),
+         estimate(*problem, tiling, offers.target()), [=] { return source_of(*problem, tiling); }, prepare});
+  }
+}
+
+}  // namespace ingot::cuda
