@@ -116,6 +116,7 @@ Classifier::Classifier(const Engine& engine, Settings settings)
 
   // A trial shows at once whether the input, and any mean image, suit.
   Shape shape = preprocess({1, 1, {0, 0, 0}}, preprocessing(), {input.type, input.default_shape}).shape();
+  if (input.shape[0] == 0) fail("input '{}' is {}, so it takes no images", input.name, ingot::to_string(input.shape));
   if (input.shape[0] != kFree) shape[0] = input.shape[0];
   context_.set_shape(input.name, shape);
   const std::string& output = only(engine.outputs(), "output").name;

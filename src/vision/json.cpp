@@ -4,6 +4,7 @@
 
 #include "ingot/vision.h"
 #include "vision/labels.h"
+#include "vision/preprocess.h"
 #include "vision/support.h"
 
 namespace ingot::vision {
@@ -32,6 +33,7 @@ std::pair<int64_t, std::string> indexed_label(const std::string& key, const Json
 }
 
 Json to_json(const Preprocessing& steps) {
+  check_numbers(steps);
   Json json = {{"crop_fraction", steps.crop_fraction},
                {"antialiased", steps.filter == Filter::antialiased},
                {"bgr", steps.bgr},

@@ -11,13 +11,6 @@
 namespace ingot::vision {
 namespace {
 
-void check(const Preprocessing& steps) {
-  if (steps.crop_fraction != 0 && !(steps.crop_fraction >= 0.01f && steps.crop_fraction <= 1))
-    fail("the crop fraction must be from 0.01 to 1, but is {}", steps.crop_fraction);
-  for (const float deviation : steps.deviation)
-    if (!(deviation > 0)) fail("a deviation must be positive, but is {}", deviation);
-}
-
 float for_channel(const std::array<float, 3>& values, int64_t channel, const Layout& layout) {
   return layout.channels == 1 ? (values[0] + values[1] + values[2]) / 3 : values[channel];
 }
@@ -25,6 +18,16 @@ float for_channel(const std::array<float, 3>& values, int64_t channel, const Lay
 int luma(const uint8_t* rgb) { return std::inner_product(kLumaWeights.begin(), kLumaWeights.end(), rgb, 500) / 1000; }
 
 }  // namespace
+
+void check_numbers(const Preprocessing& steps) {
+  if (steps.crop_fraction != 0 && !(steps.crop_fraction >= 0.01f && steps.crop_fraction <= 1))
+    fail("the crop fraction must be from 0.01 to 1, but is {}", steps.crop_fraction);
+  for (const float deviation : steps.deviation)
+    if (!(deviation > 0)) fail("a deviation must be positive, but is {}", deviation);
+  for (const auto& values : {steps.mean, steps.deviation, {steps.scale}})
+    for (const float value : values)
+      if (!std::isfinite(value)) fail("the scale, mean and deviation must be finite, but one is {}", value);
+}
 
 Layout::Layout(const Shape& shape) {
   const auto is_channels = [&](size_t axis) { return shape[axis] == 1 || shape[axis] == 3; };
@@ -96,7 +99,7 @@ std::string to_string(const Preprocessing& steps) {
 }
 
 Tensor preprocess(const Image& image, const Preprocessing& steps, const TensorType& input) {
-  check(steps);
+  check_numbers(steps);
   const Layout layout(input.shape);
   const bool takes_pixels = input.type == DataType::uint8;
   if (!takes_pixels && input.type != DataType::float32 && input.type != DataType::float16 &&

@@ -9,6 +9,9 @@
 // The parts of `preprocess` that the host and a device have in common.
 namespace ingot::vision {
 
+/// Throws unless they suit any image and input.
+void check_numbers(const Preprocessing& steps);
+
 /// Of a network's input.
 struct Layout {
   bool channels_last;

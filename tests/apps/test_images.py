@@ -152,3 +152,14 @@ def test_only_the_background_class_may_be_unmatched(ingot, model, classes, label
     done = ingot(*words, status=0 if best else 1)
     assert f"{labels} labels for {classes} classes" in done.stderr
     assert done.stdout.split()[-2:] == (["7", best] if best else [])
+
+
+def test_a_model_that_takes_no_images_is_refused(ingot, model):
+    empty = model("(float[0, 3, 4, 4] x) => (float[0, 3] y) { means = GlobalAveragePool(x) y = Flatten(means) }")
+    assert "takes no images" in ingot.error("classify", empty, "any.png", "--preprocess", "vgg")
+
+
+@pytest.mark.parametrize(("option", "message"), [("--deviation=0", "positive"), ("--scale=1e30/1e-30", "finite")])
+def test_unusable_preprocessing_is_not_stored(ingot, colours, option, message):
+    assert message in ingot.error("build", colours, "-o", "a.plan", "--preprocess", "vgg", option)
+    assert not Path("a.plan").exists()
