@@ -23,6 +23,12 @@ void verify(const fs::path& plan, const Engine& built, const Options& build_opti
   fail("the plan did not load back: {}", error.what());
 }
 
+void check_table_destination(const fs::path& path) try {
+  if (fs::is_regular_file(path) && fs::file_size(path) > 0) CalibrationTable::read(path);
+} catch (const Error&) {
+  fail("'{}' exists and is not a calibration table; remove it or choose another name", path.string());
+}
+
 void save_table(const CalibrationTable& table, const Int8Arguments& given) {
   using Format = CalibrationTable::Format;
   if (table.ranges.empty()) fail("--save-table needs an engine that was quantised with --precision int8");
@@ -33,7 +39,9 @@ void save_table(const CalibrationTable& table, const Int8Arguments& given) {
 
 int build(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  check_plan_destination(arguments.plan);  // before the time is spent
+  // These come before the time is spent.
+  check_plan_destination(arguments.plan);
+  check_table_destination(arguments.int8.save_table);
   if (!arguments.int8.save_table.empty() && arguments.options.int8.stand_in_ranges)
     fail<UsageError>("stand-in ranges are not worth saving as a table");
   const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt), choose_labels(arguments.image)};

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "image_files.h"
+#include "folders.h"
 #include "image_settings.h"
 #include "inputs.h"
 #include "npy.h"
@@ -16,14 +16,6 @@ namespace fs = std::filesystem;
 
 using InputTypes = std::map<std::string, TensorType>;
 using Source = decltype(Int8Options::calibration);
-
-std::vector<fs::path> find_arrays(const fs::path& folder) {
-  if (!fs::is_directory(folder)) fail("--calibrate takes a folder, and '{}' is none", folder.string());
-  std::set<fs::path> found;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
-    if (entry.path().extension() == ".npy" && !entry.path().filename().string().starts_with('.')) found.insert(entry);
-  return {found.begin(), found.end()};
-}
 
 /// With one input, each file is a batch. With several, each folder is, and has a NAME.npy for each input.
 Source arrays_from(const std::vector<fs::path>& files) {
@@ -54,6 +46,7 @@ Source images_from(const std::vector<fs::path>& files, const vision::Preprocessi
 
 Source calibration_source(const Arguments& arguments) {
   const fs::path& folder = arguments.int8.folder;
+  if (!fs::is_directory(folder)) fail("--calibrate takes a folder, and '{}' is none", folder.string());
   if (const std::vector<fs::path> arrays = find_arrays(folder); !arrays.empty()) return arrays_from(arrays);
   const std::vector<fs::path> images = find_images({folder});
   const std::optional<vision::Preprocessing> preprocessing = choose_preprocessing(arguments.image, std::nullopt);

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "image_files.h"
+#include "folders.h"
 #include "image_settings.h"
 #include "json.h"
 #include "report.h"

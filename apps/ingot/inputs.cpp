@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <random>
 
 #include "npy.h"
@@ -56,9 +57,12 @@ std::pair<std::string, std::string> name_and_value(const std::string& argument) 
 
 Tensor converted(const Tensor& given, const Binding& input) {
   const Tensor result = given.cast(input.type);
-  if (is_floating(input.type) || given.type() == input.type) return result;
+  if (given.type() == input.type) return result;
   const Tensor before = given.cast(DataType::float64), after = result.cast(DataType::float64);
-  if (!std::equal(before.data<double>(), before.data<double>() + before.size(), after.data<double>()))
+  const auto is_held = [rounds = is_floating(input.type)](double value, double stored) {
+    return rounds ? std::isinf(value) == std::isinf(stored) : value == stored;
+  };
+  if (!std::equal(before.data<double>(), before.data<double>() + before.size(), after.data<double>(), is_held))
     fail("input '{}' is {}, which cannot hold the file's {} values", input.name, to_string(input.type),
          to_string(given.type()));
   return result;

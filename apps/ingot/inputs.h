@@ -12,7 +12,7 @@ namespace ingot::cli {
 /// Splits at the last '=', as tensor names may hold anything. Without one, the name is empty.
 std::pair<std::string, std::string> name_and_value(const std::string& argument);
 
-/// Floats are rounded to the input's type. Values for integers must stay as they are.
+/// Values are rounded to a floating-point type, but must not overflow it. For integers they must stay as they are.
 Tensor converted(const Tensor& given, const Binding& input);
 
 /// From arguments like "data=1x3x224x224".

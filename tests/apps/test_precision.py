@@ -14,6 +14,8 @@ def data(ingot):
     Path("data").mkdir()
     for seed in range(3):
         np.save(f"data/{seed}.npy", np.random.default_rng(seed).normal(size=(3, 4, 4)))
+    Path("data/.trash").mkdir()
+    np.save("data/.trash/0.npy", np.ones((3, 4, 4)))
     return "data"
 
 
@@ -35,6 +37,25 @@ def test_saves_and_loads_tables(ingot, model, data, form):
     assert "accuracy was not measured" in ingot(*build, "--table", "ranges").stderr
     steps = ingot.json("inspect", "a.plan", "--device", "cpu")[0]["steps"]
     assert any(step["kind"].startswith("int8 ") for step in steps)
+
+
+def test_a_table_replaces_only_tables(ingot, model, data):
+    source = model(POINTWISE)
+    content = source.read_bytes()
+    build = ("build", source, *INT8, "--calibrate", data, "-o", "a.plan", "--save-table")
+    assert "not a calibration table" in ingot.error(*build, source)
+    assert source.read_bytes() == content
+    ingot(*build, "ranges")
+    ingot(*build, "ranges", "--table-format", "tensorrt")
+    assert Path("ranges").read_text().startswith("TRT-")
+
+
+def test_a_value_that_overflows_its_input_is_refused(ingot, model):
+    halves = model("(float16[2] x) => (float16[2] y) { y = Neg(x) }")
+    np.save("x.npy", [-np.inf, 0.1])
+    ingot("run", halves, "--input", "x.npy")
+    np.save("x.npy", [1e5, 0.1])
+    assert "float16, which cannot hold" in ingot.error("run", halves, "--input", "x.npy")
 
 
 def test_calibrates_on_images_only_with_named_preprocessing(ingot, model):

@@ -89,6 +89,7 @@ def test_times_a_prototxt_in_int8_with_a_timing_cache():
     [
         (["--onnx=twice.onnx", "--fp17"], "Unknown option: --fp17"),
         (["--onnx=missing.onnx"], "missing.onnx"),
+        (["--loadEngine=."], "it is a folder"),
         (["--uff=net.uff"], "tf2onnx"),
         (["--deploy=net.prototxt", "--output=d"], "output blob 'd'"),
         (["--onnx=twice.onnx", "--shapes=z:1x2"], "'z', which is not an input"),

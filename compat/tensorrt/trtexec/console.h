@@ -45,6 +45,7 @@ struct Logger final : nvinfer1::ILogger {
 };
 
 inline std::string read_file(const std::string& path) {
+  if (std::filesystem::is_directory(path)) fail("Cannot read '{}': it is a folder", path);
   const std::ifstream file(path, std::ios::binary);
   if (!file) fail("Cannot read '{}': {}", path, std::generic_category().message(errno));
   std::ostringstream bytes;

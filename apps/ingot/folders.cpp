@@ -1,4 +1,4 @@
-#include "image_files.h"
+#include "folders.h"
 
 #include <set>
 
@@ -19,22 +19,29 @@ bool has_image_name(const fs::path& path) {
   return kExtensions.contains(extension);
 }
 
+std::vector<fs::path> files_below(const fs::path& folder, bool (*is_wanted)(const fs::path&)) {
+  std::set<fs::path> found;
+  for (auto entry = fs::recursive_directory_iterator(folder); entry != end(entry); ++entry) {
+    if (entry->path().filename().string().starts_with('.'))
+      entry.disable_recursion_pending();
+    else if (is_wanted(entry->path()) && !entry->is_directory())
+      found.insert(entry->path());
+  }
+  return {found.begin(), found.end()};
+}
+
 }  // namespace
+
+std::vector<fs::path> find_arrays(const fs::path& folder) {
+  return files_below(folder, [](const fs::path& path) { return path.extension() == ".npy"; });
+}
 
 std::vector<fs::path> find_images(const std::vector<fs::path>& arguments) {
   std::vector<fs::path> files;
   for (const fs::path& argument : arguments) {
-    if (std::error_code ignored; !fs::is_directory(argument, ignored)) {
-      files.push_back(argument);
-      continue;
-    }
-    std::set<fs::path> found;
-    for (auto entry = fs::recursive_directory_iterator(argument); entry != end(entry); ++entry) {
-      if (entry->path().filename().string().starts_with('.'))
-        entry.disable_recursion_pending();
-      else if (has_image_name(entry->path()) && !entry->is_directory())
-        found.insert(entry->path());
-    }
+    std::error_code ignored;
+    const auto found =
+        fs::is_directory(argument, ignored) ? files_below(argument, has_image_name) : std::vector{argument};
     if (found.empty()) fail("the folder '{}' holds no images", argument.string());
     files.insert(files.end(), found.begin(), found.end());
   }
