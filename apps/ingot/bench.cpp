@@ -74,7 +74,7 @@ int bench(const Arguments& arguments) {
   const double sustained = sustained_ms(session, median);
 
   std::vector<Json> shapes;
-  std::vector<std::vector<std::string>> rows = {{"device", placement_of(engine)}};
+  std::vector<std::vector<std::string>> rows = {{"device", device_and_precision(engine)}};
   int64_t batch = arguments.options.batch;
   for (const Binding& input : engine.inputs()) {
     const Shape& shape = workload.inputs.at(input.name).shape();

@@ -70,8 +70,8 @@ int build(const Arguments& arguments) {
         .print();
     return 0;
   }
-  fmt::print("{}: {}, for {}, in {:.1f} s{}\n", escaped(arguments.plan.string()), in_units(bytes), placement_of(engine),
-             elapsed.count(), engine.from_cache() ? " from the cache" : "");
+  fmt::print("{}: {}, for {}, in {:.1f} s{}\n", escaped(arguments.plan.string()), in_units(bytes),
+             device_and_precision(engine), elapsed.count(), engine.from_cache() ? " from the cache" : "");
   print_bindings(engine);
   return 0;
 }

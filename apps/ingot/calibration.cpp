@@ -7,6 +7,7 @@
 #include "image_settings.h"
 #include "inputs.h"
 #include "npy.h"
+#include "option_values.h"
 #include "terminal.h"
 
 namespace ingot::cli {

@@ -47,7 +47,7 @@ int compare(const Arguments& arguments) {
                   {"first_not_finite", broken == errors.end() ? "" : broken->layer}})
         .print();
   } else {
-    fmt::print("{}, against float32\n", placement_of(workload.engine));
+    fmt::print("{}, against float32\n", device_and_precision(workload.engine));
     print_table(">><<<", rows);
   }
   if (broken == errors.end()) return 0;

@@ -1,26 +1,10 @@
 #include "image_settings.h"
 
-#include <charconv>
-#include <cmath>
-
+#include "option_values.h"
 #include "terminal.h"
 
 namespace ingot::cli {
 namespace {
-
-/// Empty unless `text` is finite numbers with `separator` between them.
-std::vector<float> parse_numbers(std::string_view text, char separator) {
-  std::vector<float> numbers;
-  const char *at = text.data(), *end = at + text.size();
-  do {
-    while (at != end && *at == ' ') ++at;
-    float number = NAN;
-    at = std::from_chars(at, end, number).ptr;
-    if (!std::isfinite(number) || (at != end && *at != separator)) return {};
-    numbers.push_back(number);
-  } while (at++ != end);
-  return numbers;
-}
 
 std::array<float, 3> per_channel(std::string_view option, std::string_view text) {
   const std::vector<float> numbers = parse_numbers(text, ',');
@@ -46,22 +30,22 @@ std::optional<vision::Preprocessing> choose_preprocessing(const ImageArguments& 
     if (!parts.empty() || given.crop_fraction) fail<UsageError>("name the preset to change with --preprocess");
     return std::nullopt;
   }
-  vision::Preprocessing steps = given.preset.empty() ? *fallback : vision::Preprocessing::preset(given.preset);
+  vision::Preprocessing chosen = given.preset.empty() ? *fallback : vision::Preprocessing::preset(given.preset);
   if (given.resize == "stretch" && given.crop_fraction) fail<UsageError>("--crop-fraction is for --resize crop");
-  if (given.resize == "stretch") steps.crop_fraction = 0;
-  if (given.resize == "crop" && steps.crop_fraction == 0) steps.crop_fraction = 224.0f / 256;
-  if (given.crop_fraction) steps.crop_fraction = *given.crop_fraction;
+  if (given.resize == "stretch") chosen.crop_fraction = 0;
+  if (given.resize == "crop" && chosen.crop_fraction == 0) chosen.crop_fraction = 224.0f / 256;
+  if (given.crop_fraction) chosen.crop_fraction = *given.crop_fraction;
   if (!given.filter.empty())
-    steps.filter = given.filter == "bilinear" ? vision::Filter::bilinear : vision::Filter::antialiased;
-  if (!given.channel_order.empty()) steps.bgr = given.channel_order == "bgr";
-  if (!given.scale.empty()) steps.scale = parse_ratio(given.scale);
-  if (!given.deviation.empty()) steps.deviation = per_channel("--deviation", given.deviation);
+    chosen.filter = given.filter == "bilinear" ? vision::Filter::bilinear : vision::Filter::antialiased;
+  if (!given.channel_order.empty()) chosen.bgr = given.channel_order == "bgr";
+  if (!given.scale.empty()) chosen.scale = parse_ratio(given.scale);
+  if (!given.deviation.empty()) chosen.deviation = per_channel("--deviation", given.deviation);
   if (!given.mean.empty()) {
     const bool is_file = parse_numbers(given.mean, ',').empty();
-    steps.mean_image = is_file ? read_binaryproto(given.mean) : Tensor();
-    if (!is_file) steps.mean = per_channel("--mean", given.mean);
+    chosen.mean_image = is_file ? read_binaryproto(given.mean) : Tensor();
+    if (!is_file) chosen.mean = per_channel("--mean", given.mean);
   }
-  return steps;
+  return chosen;
 }
 
 std::vector<std::string> choose_labels(const ImageArguments& given) {

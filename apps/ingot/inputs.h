@@ -1,25 +1,12 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "commands.h"
 
 // From the command line to an engine and its inputs.
 namespace ingot::cli {
 
-/// Splits at the last '=', as tensor names may hold anything. Without one, the name is empty.
-std::pair<std::string, std::string> name_and_value(const std::string& argument);
-
 /// Values are rounded to a floating-point type, but must not overflow it. For integers they must stay as they are.
 Tensor converted(const Tensor& given, const Binding& input);
-
-/// From arguments like "data=1x3x224x224".
-Shapes parse_shapes(const std::vector<std::string>& arguments);
-
-/// From a number of MiB, or a number with the unit K, M or G.
-size_t parse_bytes(std::string_view text);
 
 struct Workload {
   Engine engine;

@@ -129,7 +129,7 @@ int inspect(const Arguments& arguments) {
   if (arguments.json) report.print();
   if (wants_page || arguments.json) return 0;
 
-  fmt::print("{}\n", placement_of(engine));
+  fmt::print("{}\n", device_and_precision(engine));
   print_bindings(engine);
   if (!preprocessing.empty()) fmt::print("preprocessing: {}\n", preprocessing);
   if (!settings.labels.empty()) fmt::print("labels: {}\n", settings.labels.size());

@@ -3,7 +3,7 @@
 
 #include "calibration.h"
 #include "commands.h"
-#include "inputs.h"
+#include "option_values.h"
 #include "terminal.h"
 
 namespace ingot::cli {

@@ -4,7 +4,7 @@
 
 namespace ingot::cli {
 
-std::string placement_of(const Engine& engine) {
+std::string device_and_precision(const Engine& engine) {
   return fmt::format("{} ({}), {}", engine.device_name(), to_string(engine.device()), to_string(engine.precision()));
 }
 

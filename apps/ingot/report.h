@@ -10,7 +10,7 @@
 namespace ingot::cli {
 
 /// As in "NVIDIA H100 (cuda:0), fp16".
-std::string placement_of(const Engine& engine);
+std::string device_and_precision(const Engine& engine);
 
 void print_bindings(const Engine& engine);
 Json to_json(const std::vector<Binding>& bindings);

@@ -56,7 +56,7 @@ class DeviceTray final : public Tray {
       : feeder_(feeder),
         model_(feeder.model),
         layout_(model_.input().default_shape),
-        layouts_(feeder.device, feeder.batch * sizeof(Placement)),
+        layouts_(feeder.device, feeder.batch * sizeof(LayoutRow)),
         stream_(feeder.device) {}
 
   size_t clear(const Image& first) override {
@@ -71,7 +71,7 @@ class DeviceTray final : public Tray {
   size_t bytes_for(const Image& image) const override { return image.pixels.size(); }
 
   void put(const Image& image, int64_t place, size_t offset) override {
-    static_cast<Placement*>(layouts_.host.data())[place] = placement_of(image, offset, model_.preprocessing, layout_);
+    static_cast<LayoutRow*>(layouts_.host.data())[place] = layout_row(image, offset, model_.preprocessing, layout_);
     std::ranges::copy(image.pixels, static_cast<uint8_t*>(pixels_->host.data()) + offset);
   }
 

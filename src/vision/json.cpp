@@ -32,16 +32,16 @@ std::pair<int64_t, std::string> indexed_label(const std::string& key, const Json
   return {index, name_in(value)};
 }
 
-Json to_json(const Preprocessing& steps) {
-  check_numbers(steps);
-  Json json = {{"crop_fraction", steps.crop_fraction},
-               {"antialiased", steps.filter == Filter::antialiased},
-               {"bgr", steps.bgr},
-               {"scale", steps.scale},
-               {"mean", steps.mean},
-               {"deviation", steps.deviation}};
-  if (steps.mean_image) {
-    const Tensor mean = steps.mean_image.cast(DataType::float32);
+Json to_json(const Preprocessing& preprocessing) {
+  check_numbers(preprocessing);
+  Json json = {{"crop_fraction", preprocessing.crop_fraction},
+               {"antialiased", preprocessing.filter == Filter::antialiased},
+               {"bgr", preprocessing.bgr},
+               {"scale", preprocessing.scale},
+               {"mean", preprocessing.mean},
+               {"deviation", preprocessing.deviation}};
+  if (preprocessing.mean_image) {
+    const Tensor mean = preprocessing.mean_image.cast(DataType::float32);
     json["mean_shape"] = mean.shape();
     json["mean_image"] = std::vector<float>(mean.data<float>(), mean.data<float>() + mean.size());
   }
@@ -49,18 +49,18 @@ Json to_json(const Preprocessing& steps) {
 }
 
 Preprocessing to_preprocessing(const Json& json) {
-  Preprocessing steps{.crop_fraction = json.at("crop_fraction"),
-                      .filter = json.at("antialiased") ? Filter::antialiased : Filter::bilinear,
-                      .bgr = json.at("bgr"),
-                      .scale = json.at("scale"),
-                      .mean = json.at("mean"),
-                      .deviation = json.at("deviation")};
+  Preprocessing preprocessing{.crop_fraction = json.at("crop_fraction"),
+                              .filter = json.at("antialiased") ? Filter::antialiased : Filter::bilinear,
+                              .bgr = json.at("bgr"),
+                              .scale = json.at("scale"),
+                              .mean = json.at("mean"),
+                              .deviation = json.at("deviation")};
   if (json.contains("mean_image")) {
     std::vector<float> values = json.at("mean_image");
     const Tensor flat(DataType::float32, {std::ssize(values)}, values.data());
-    steps.mean_image = flat.clone().reshaped(json.at("mean_shape").get<Shape>());
+    preprocessing.mean_image = flat.clone().reshaped(json.at("mean_shape").get<Shape>());
   }
-  return steps;
+  return preprocessing;
 }
 
 }  // namespace

@@ -19,12 +19,12 @@ int luma(const uint8_t* rgb) { return std::inner_product(kLumaWeights.begin(), k
 
 }  // namespace
 
-void check_numbers(const Preprocessing& steps) {
-  if (steps.crop_fraction != 0 && !(steps.crop_fraction >= 0.01f && steps.crop_fraction <= 1))
-    fail("the crop fraction must be from 0.01 to 1, but is {}", steps.crop_fraction);
-  for (const float deviation : steps.deviation)
+void check_numbers(const Preprocessing& preprocessing) {
+  if (preprocessing.crop_fraction != 0 && !(preprocessing.crop_fraction >= 0.01f && preprocessing.crop_fraction <= 1))
+    fail("the crop fraction must be from 0.01 to 1, but is {}", preprocessing.crop_fraction);
+  for (const float deviation : preprocessing.deviation)
     if (!(deviation > 0)) fail("a deviation must be positive, but is {}", deviation);
-  for (const auto& values : {steps.mean, steps.deviation, {steps.scale}})
+  for (const auto& values : {preprocessing.mean, preprocessing.deviation, {preprocessing.scale}})
     for (const float value : values)
       if (!std::isfinite(value)) fail("the scale, mean and deviation must be finite, but one is {}", value);
 }
@@ -42,11 +42,11 @@ Layout::Layout(const Shape& shape) {
 }
 
 /// The sizes and offsets are rounded as torchvision's Resize and CenterCrop round them.
-Fit::Fit(const Image& image, const Preprocessing& steps, const Layout& layout)
+Fit::Fit(const Image& image, const Preprocessing& preprocessing, const Layout& layout)
     : columns{layout.width}, rows{layout.height} {
-  if (steps.crop_fraction == 0 || image.width < 1 || image.height < 1) return;
+  if (preprocessing.crop_fraction == 0 || image.width < 1 || image.height < 1) return;
   for (Extent* extent : {&columns, &rows})
-    extent->scaled = std::lround(static_cast<float>(extent->kept) / steps.crop_fraction);
+    extent->scaled = std::lround(static_cast<float>(extent->kept) / preprocessing.crop_fraction);
   if (columns.scaled * image.height > rows.scaled * image.width)
     rows.scaled = columns.scaled * image.height / image.width;
   else
@@ -55,10 +55,10 @@ Fit::Fit(const Image& image, const Preprocessing& steps, const Layout& layout)
     extent->first = std::lrint(static_cast<double>(extent->scaled - extent->kept) / 2);
 }
 
-std::vector<float> mean_plane(const Preprocessing& steps, int64_t channel, const Layout& layout) {
+std::vector<float> mean_plane(const Preprocessing& preprocessing, int64_t channel, const Layout& layout) {
   const int64_t area = layout.height * layout.width;
-  if (!steps.mean_image) return std::vector<float>(area, for_channel(steps.mean, channel, layout));
-  const Tensor mean = steps.mean_image.cast(DataType::float32);
+  if (!preprocessing.mean_image) return std::vector<float>(area, for_channel(preprocessing.mean, channel, layout));
+  const Tensor mean = preprocessing.mean_image.cast(DataType::float32);
   const Shape& shape = mean.shape();
   const size_t rank = shape.size();
   if (rank < 3 || mean.size() == 0 || shape[rank - 3] != layout.channels ||
@@ -71,8 +71,8 @@ std::vector<float> mean_plane(const Preprocessing& steps, int64_t channel, const
   return std::vector<float>(area, static_cast<float>(average));
 }
 
-float deviation_of(const Preprocessing& steps, int64_t channel, const Layout& layout) {
-  return for_channel(steps.deviation, channel, layout);
+float deviation_of(const Preprocessing& preprocessing, int64_t channel, const Layout& layout) {
+  return for_channel(preprocessing.deviation, channel, layout);
 }
 
 Preprocessing Preprocessing::preset(std::string_view name) {
@@ -88,38 +88,40 @@ Preprocessing Preprocessing::preset(std::string_view name) {
   fail("there is no preset '{}'; there are imagenet, vgg, inception and caffe", name);
 }
 
-std::string to_string(const Preprocessing& steps) {
-  return fmt::format("{}, {}, {}, scale {:.4g}, mean {}, deviation {:g}",
-                     steps.crop_fraction > 0 ? fmt::format("centre crop of {:g}", steps.crop_fraction) : "stretch",
-                     steps.filter == Filter::antialiased ? "antialiased" : "bilinear", steps.bgr ? "BGR" : "RGB",
-                     steps.scale,
-                     steps.mean_image ? "image " + ingot::to_string(steps.mean_image.shape())
-                                      : fmt::format("{:g}", fmt::join(steps.mean, " ")),
-                     fmt::join(steps.deviation, " "));
+std::string to_string(const Preprocessing& preprocessing) {
+  return fmt::format(
+      "{}, {}, {}, scale {:.4g}, mean {}, deviation {:g}",
+      preprocessing.crop_fraction > 0 ? fmt::format("centre crop of {:g}", preprocessing.crop_fraction) : "stretch",
+      preprocessing.filter == Filter::antialiased ? "antialiased" : "bilinear", preprocessing.bgr ? "BGR" : "RGB",
+      preprocessing.scale,
+      preprocessing.mean_image ? "image " + ingot::to_string(preprocessing.mean_image.shape())
+                               : fmt::format("{:g}", fmt::join(preprocessing.mean, " ")),
+      fmt::join(preprocessing.deviation, " "));
 }
 
-Tensor preprocess(const Image& image, const Preprocessing& steps, const TensorType& input) {
-  check_numbers(steps);
+Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const TensorType& input) {
+  check_numbers(preprocessing);
   const Layout layout(input.shape);
   const bool takes_pixels = input.type == DataType::uint8;
   if (!takes_pixels && input.type != DataType::float32 && input.type != DataType::float16 &&
       input.type != DataType::float64)
     fail("an input for images is floating-point or uint8, but this one is {}", ingot::to_string(input.type));
-  const Fit fit(image, steps, layout);
-  const Image fitted = resize_and_crop(image, fit.columns, fit.rows, steps.filter);
+  const Fit fit(image, preprocessing, layout);
+  const Image fitted = resize_and_crop(image, fit.columns, fit.rows, preprocessing.filter);
 
   Shape shape = input.shape;
   shape[0] = 1;
   const Tensor sample(DataType::float32, shape);
   const int64_t area = layout.height * layout.width, stride = layout.channels_last ? layout.channels : 1;
   for (int64_t channel = 0; channel < layout.channels; ++channel) {
-    const std::vector<float> mean = mean_plane(steps, channel, layout);
-    const float deviation = deviation_of(steps, channel, layout);
+    const std::vector<float> mean = mean_plane(preprocessing, channel, layout);
+    const float deviation = deviation_of(preprocessing, channel, layout);
     float* to = sample.data<float>() + channel * (layout.channels_last ? 1 : area);
     for (int64_t i = 0; i < area; ++i) {
       const uint8_t* rgb = &fitted.pixels[3 * i];
-      const auto pixel = static_cast<float>(layout.channels == 1 ? luma(rgb) : rgb[steps.bgr ? 2 - channel : channel]);
-      to[i * stride] = takes_pixels ? pixel : (pixel * steps.scale - mean[i]) / deviation;
+      const auto pixel =
+          static_cast<float>(layout.channels == 1 ? luma(rgb) : rgb[preprocessing.bgr ? 2 - channel : channel]);
+      to[i * stride] = takes_pixels ? pixel : (pixel * preprocessing.scale - mean[i]) / deviation;
     }
   }
   return sample.cast(input.type);

@@ -10,7 +10,7 @@
 namespace ingot::vision {
 
 /// Throws unless they suit any image and input.
-void check_numbers(const Preprocessing& steps);
+void check_numbers(const Preprocessing& preprocessing);
 
 /// Of a network's input.
 struct Layout {
@@ -25,12 +25,12 @@ struct Layout {
 struct Fit {
   Extent columns, rows;
 
-  Fit(const Image& image, const Preprocessing& steps, const Layout& layout);
+  Fit(const Image& image, const Preprocessing& preprocessing, const Layout& layout);
 };
 
 /// What to subtract at each position of a channel.
-std::vector<float> mean_plane(const Preprocessing& steps, int64_t channel, const Layout& layout);
-float deviation_of(const Preprocessing& steps, int64_t channel, const Layout& layout);
+std::vector<float> mean_plane(const Preprocessing& preprocessing, int64_t channel, const Layout& layout);
+float deviation_of(const Preprocessing& preprocessing, int64_t channel, const Layout& layout);
 
 /// Of red, green and blue, in thousandths.
 inline constexpr std::array<int, 3> kLumaWeights = {299, 587, 114};

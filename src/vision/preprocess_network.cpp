@@ -38,41 +38,42 @@ class Writer {
   Network& network_;
 };
 
-std::string normalised(Writer& writer, const std::string& pixels, const Preprocessing& steps, const Layout& layout) {
+std::string normalised(Writer& writer, const std::string& pixels, const Preprocessing& preprocessing,
+                       const Layout& layout) {
   Floats means(layout.height * layout.width * layout.channels), deviations;
   for (int64_t channel = 0; channel < layout.channels; ++channel) {
-    const Floats plane = mean_plane(steps, channel, layout);
+    const Floats plane = mean_plane(preprocessing, channel, layout);
     for (size_t i = 0; i < plane.size(); ++i) means[i * layout.channels + channel] = plane[i];
-    deviations.push_back(deviation_of(steps, channel, layout));
+    deviations.push_back(deviation_of(preprocessing, channel, layout));
   }
-  const std::string scaled = writer.with("Mul", pixels, {steps.scale});
+  const std::string scaled = writer.with("Mul", pixels, {preprocessing.scale});
   const std::string centred = writer.with("Sub", scaled, means, {layout.height, layout.width, layout.channels});
   return writer.with("Div", centred, deviations);
 }
 
 }  // namespace
 
-Placement placement_of(const Image& image, size_t offset, const Preprocessing& steps, const Layout& layout) {
-  const auto [columns, rows] = Fit(image, steps, layout);
+LayoutRow layout_row(const Image& image, size_t offset, const Preprocessing& preprocessing, const Layout& layout) {
+  const auto [columns, rows] = Fit(image, preprocessing, layout);
   return {
       static_cast<int64_t>(offset), image.height, image.width, rows.scaled, columns.scaled, rows.first, columns.first};
 }
 
-Network preprocess_network(const Preprocessing& steps, const TensorType& input) {
+Network preprocess_network(const Preprocessing& preprocessing, const TensorType& input) {
   const Layout layout(input.shape);
   Network network;
   Writer writer(network);
   const std::string pixels = network.add_input({"pixels", DataType::uint8, {kFree}, {3}});
-  const std::string layouts = network.add_input({"layouts", DataType::int64, {input.shape[0], Placement().size()}});
-  const int64_t antialias = steps.filter == Filter::antialiased;
+  const std::string layouts = network.add_input({"layouts", DataType::int64, {input.shape[0], LayoutRow().size()}});
+  const int64_t antialias = preprocessing.filter == Filter::antialiased;
   std::string x = network.add("ResizeImages", {pixels, layouts},
                               {{"height", layout.height}, {"width", layout.width}, {"antialias", antialias}});
   x = writer.cast(x, DataType::float32);
   if (layout.channels == 1)
     x = writer.luma(x);
-  else if (steps.bgr)
+  else if (preprocessing.bgr)
     x = writer.reversed_channels(x);
-  if (input.type != DataType::uint8) x = normalised(writer, x, steps, layout);
+  if (input.type != DataType::uint8) x = normalised(writer, x, preprocessing, layout);
   if (!layout.channels_last) x = network.add("Transpose", {x}, {{"perm", Ints{0, 3, 1, 2}}});
   network.set_outputs({writer.cast(x, input.type)});
   return network;

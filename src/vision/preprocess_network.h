@@ -8,10 +8,10 @@
 namespace ingot::vision {
 
 /// A row of ResizeImages' "layouts".
-using Placement = std::array<int64_t, 7>;
-Placement placement_of(const Image& image, size_t offset, const Preprocessing& steps, const Layout& layout);
+using LayoutRow = std::array<int64_t, 7>;
+LayoutRow layout_row(const Image& image, size_t offset, const Preprocessing& preprocessing, const Layout& layout);
 
 /// Does what `preprocess` does, for a batch. Its inputs are "pixels", any number of bytes, and "layouts".
-Network preprocess_network(const Preprocessing& steps, const TensorType& input);
+Network preprocess_network(const Preprocessing& preprocessing, const TensorType& input);
 
 }  // namespace ingot::vision
