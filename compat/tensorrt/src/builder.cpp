@@ -2,9 +2,9 @@
 #include <set>
 #include <sstream>
 
-#include "definition.h"
 #include "int8.h"
 #include "runtime.h"
+#include "translation.h"
 
 namespace ingot::trt {
 namespace {
@@ -85,15 +85,14 @@ class Config final : public nv::IBuilderConfig {
   explicit Config(nv::ILogger* logger) : logger_(logger) {}
 
   int32_t addOptimizationProfile(const nv::IOptimizationProfile* given) noexcept override {
-    return guarded(logger_, "addOptimizationProfile",
-                   [&] {
-                     if (!given) fail("the profile is null");
-                     const auto& profile = static_cast<const OptimizationProfile&>(*given);
-                     profile.check();
-                     profiles.push_back(profile.shared_from_this());
-                     return getNbOptimizationProfiles();
-                   }) -
-           1;
+    const bool is_added = guarded(logger_, "addOptimizationProfile", [&] {
+      if (!given) fail("the profile is null");
+      const auto& profile = static_cast<const OptimizationProfile&>(*given);
+      profile.check();
+      profiles.push_back(profile.shared_from_this());
+      return true;
+    });
+    return is_added ? getNbOptimizationProfiles() - 1 : -1;
   }
   int32_t getNbOptimizationProfiles() const noexcept override { return static_cast<int32_t>(profiles.size()); }
 
@@ -150,7 +149,7 @@ Profile complete_profile(const Definition& network, const OptimizationProfile& g
       fail("a profile names '{}', which is not an input", name);
   for (const Value* input : network.inputs) {
     const Shape& declared = input->input->shape;
-    if (!profile.contains(input->name) && std::ranges::count(declared, kFree) > 0)
+    if (!profile.contains(input->name) && !is_fixed(declared))
       fail("a profile lacks input '{}', which is {}", input->name, to_string(declared));
     for (const Shape& shape : profile.try_emplace(input->name, std::array{declared, declared, declared}).first->second)
       if (!std::ranges::equal(declared, shape,
@@ -222,7 +221,7 @@ class Builder final : public nv::IBuilder {
       fail("optimisation profiles need a network that was created with kEXPLICIT_BATCH");
     for (const auto& profile : config.profiles) limits.profiles.push_back(complete_profile(network, *profile));
     for (const Value* input : network.inputs)
-      if (limits.profiles.empty() && std::ranges::count(input->input->shape, kFree) > 0)
+      if (limits.profiles.empty() && !is_fixed(input->input->shape))
         log(Severity::warning, fmt::format("input '{}' is {}, but there is no optimisation profile to tune for",
                                            input->name, to_string(input->input->shape)));
     return limits;

@@ -8,8 +8,6 @@
 namespace ingot::trt {
 namespace {
 
-bool is_fixed(const Shape& shape) { return std::ranges::count(shape, kFree) == 0; }
-
 class ExecutionContext final : public nv::IExecutionContext {
  public:
   explicit ExecutionContext(std::shared_ptr<const Model> model)

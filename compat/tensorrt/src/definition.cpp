@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "translation.h"
+
 namespace ingot::trt {
 
 void Value::setDimensions(nv::Dims dims) noexcept {
@@ -35,6 +37,9 @@ bool Value::setDynamicRange(float min, float max) noexcept {
     return true;
   });
 }
+
+Definition::Definition(nv::ILogger* logger, bool is_implicit) : logger(logger), is_implicit(is_implicit) {}
+Definition::~Definition() = default;
 
 nv::ITensor* Definition::addInput(const char* input_name, nv::DataType type, nv::Dims dims) noexcept {
   return guarded(logger, "addInput", [&] {
@@ -118,6 +123,8 @@ DataType Definition::binding_type_of(const Value& value) {
   const DataType type = type_of(value).type;
   return type == DataType::int64 ? DataType::int32 : type == DataType::float64 ? DataType::float32 : type;
 }
+
+void Definition::changed() { draft_.reset(); }
 
 void Definition::changed(const Node& node) {
   if (draft_) draft_->retract(node);

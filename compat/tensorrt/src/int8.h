@@ -1,6 +1,6 @@
 #pragma once
 
-#include "definition.h"
+#include "translation.h"
 
 namespace ingot::trt {
 

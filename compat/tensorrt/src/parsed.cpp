@@ -15,13 +15,6 @@ struct Description {
   size_t hidden_inputs = 0;
 };
 
-template <class T>
-T attribute_of(const Layer& layer, std::string_view name, const T& fallback) {
-  const auto found = layer.attributes.find(name);
-  const T* value = found == layer.attributes.end() ? nullptr : std::get_if<T>(&found->second);
-  return value ? *value : fallback;
-}
-
 template <size_t N>
 std::optional<int32_t> position_in(const std::string_view (&names)[N], std::string_view name) {
   const auto found = std::ranges::find(names, name);
@@ -30,23 +23,23 @@ std::optional<int32_t> position_in(const std::string_view (&names)[N], std::stri
 
 Settings window_of(const Layer& layer, const Shape& size) {
   using enum nv::PaddingMode;
-  const Shape ones(size.size(), 1), pads = attribute_of(layer, "pads", Shape(2 * size.size()));
-  const auto automatic = attribute_of<std::string>(layer, "auto_pad", "");
+  const Shape ones(size.size(), 1), pads = attribute(layer.attributes, "pads", Shape(2 * size.size()));
+  const auto automatic = attribute<std::string>(layer.attributes, "auto_pad", "");
   return {.size = dims_of(size),
-          .stride = dims_of(attribute_of(layer, "strides", ones)),
-          .dilation = dims_of(attribute_of(layer, "dilations", ones)),
+          .stride = dims_of(attribute(layer.attributes, "strides", ones)),
+          .dilation = dims_of(attribute(layer.attributes, "dilations", ones)),
           .pre_padding = dims_of({pads.begin(), pads.begin() + std::ssize(pads) / 2}),
           .post_padding = dims_of(pads, pads.size() / 2),
-          .padding_mode = automatic == "SAME_UPPER"                      ? kSAME_UPPER
-                          : automatic == "SAME_LOWER"                    ? kSAME_LOWER
-                          : attribute_of<int64_t>(layer, "ceil_mode", 0) ? kEXPLICIT_ROUND_UP
-                                                                         : kEXPLICIT_ROUND_DOWN};
+          .padding_mode = automatic == "SAME_UPPER"                              ? kSAME_UPPER
+                          : automatic == "SAME_LOWER"                            ? kSAME_LOWER
+                          : attribute<int64_t>(layer.attributes, "ceil_mode", 0) ? kEXPLICIT_ROUND_UP
+                                                                                 : kEXPLICIT_ROUND_DOWN};
 }
 
 Description describe_convolution(const Layer& layer, const Tensors& constants) {
   const bool is_transposed = layer.op == "ConvTranspose";
   Description found{is_transposed ? kDECONVOLUTION : kCONVOLUTION,
-                    window_of(layer, attribute_of(layer, "kernel_shape", Shape()))};
+                    window_of(layer, attribute(layer.attributes, "kernel_shape", Shape()))};
   const auto weights = [&](size_t input) {
     const auto value = input < layer.inputs.size() ? constants.find(layer.inputs[input]) : constants.end();
     return value != constants.end() && value->second.type() == DataType::float32 ? value->second : Tensor();
@@ -54,7 +47,7 @@ Description describe_convolution(const Layer& layer, const Tensors& constants) {
   const Tensor kernel = weights(1), bias = weights(2);
   if (kernel.shape().size() < 3 || (layer.inputs.size() > 2 && !bias)) return found;
   Settings& settings = found.settings = window_of(layer, {kernel.shape().begin() + 2, kernel.shape().end()});
-  settings.groups = static_cast<int32_t>(attribute_of<int64_t>(layer, "group", 1));
+  settings.groups = static_cast<int32_t>(attribute<int64_t>(layer.attributes, "group", 1));
   settings.count = static_cast<int32_t>(is_transposed ? kernel.shape()[1] * settings.groups : kernel.shape()[0]);
   settings.weights = {nv::DataType::kFLOAT, kernel.data(), kernel.size()};
   if (bias) settings.shift = {nv::DataType::kFLOAT, bias.data(), bias.size()};
@@ -65,18 +58,18 @@ Description describe_convolution(const Layer& layer, const Tensors& constants) {
 
 Description describe(const Layer& layer, const Tensors& constants, int32_t batch) {
   const std::string& op = layer.op;
-  const auto axis = static_cast<int32_t>(attribute_of<int64_t>(layer, "axis", -1));
+  const auto axis = static_cast<int32_t>(attribute<int64_t>(layer.attributes, "axis", -1));
   if (op == "Conv" || op == "ConvTranspose") return describe_convolution(layer, constants);
   if (op == "MaxPool" || op == "AveragePool") {
-    Settings settings = window_of(layer, attribute_of(layer, "kernel_shape", Shape()));
+    Settings settings = window_of(layer, attribute(layer.attributes, "kernel_shape", Shape()));
     settings.operation = op == "AveragePool";
-    settings.excludes_padding = attribute_of<int64_t>(layer, "count_include_pad", 0) == 0;
+    settings.excludes_padding = attribute<int64_t>(layer.attributes, "count_include_pad", 0) == 0;
     return {kPOOLING, settings, layer.outputs.size() == 1 && element_count(shape_of(settings.dilation)) == 1};
   }
   if (const auto found = position_in(kActivations, op)) {
     Settings settings = activation_settings(static_cast<nv::ActivationType>(*found));
-    settings.alpha = attribute_of(layer, "alpha", settings.alpha);
-    settings.beta = attribute_of(layer, op == "Selu" ? "gamma" : "beta", settings.beta);
+    settings.alpha = attribute(layer.attributes, "alpha", settings.alpha);
+    settings.beta = attribute(layer.attributes, op == "Selu" ? "gamma" : "beta", settings.beta);
     return {kACTIVATION, settings, true};
   }
   if (const auto found = position_in(kElementWise, op))

@@ -72,13 +72,6 @@ Registry& registry() {
   return *instance;
 }
 
-template <class T>
-T attribute(const Attributes& attributes, std::string_view name, const T& fallback = {}) {
-  const auto found = attributes.find(name);
-  const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
-  return value ? *value : fallback;
-}
-
 std::string prototype_key(const Attributes& attributes) {
   std::string key;
   for (const char* name : {"type", "version", "namespace", "layer", "data"})
@@ -148,8 +141,7 @@ PluginLayer draft_plugin_layer(const Plugin& plugin) {
 PluginLayer saved_plugin_layer(const nv::IPluginV2& plugin, const std::string& name,
                                const std::vector<TensorType>& inputs, int32_t max_batch) {
   const Plugin prototype = clone_plugin(plugin);
-  const auto is_fixed = [](const TensorType& type) { return std::ranges::count(type.shape, kFree) == 0; };
-  if (std::ranges::all_of(inputs, is_fixed)) PluginInstance(prototype, max_batch).configure(inputs);
+  if (std::ranges::all_of(inputs, is_fixed, &TensorType::shape)) PluginInstance(prototype, max_batch).configure(inputs);
   std::string data(prototype->getSerializationSize(), '\0');
   prototype->serialize(data.data());
   return plugin_layer(prototype, name, std::move(data), max_batch);

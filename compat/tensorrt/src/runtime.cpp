@@ -17,7 +17,7 @@ void size_outputs_by_sample(const Engine& engine, int32_t max_batch, std::vector
       continue;
     }
     sample = context.shape(port.name);
-    if (std::ranges::count(sample, kFree) > 0) continue;
+    if (!is_fixed(sample)) continue;
     if (element_count(port.shape) > max_batch * element_count(sample))
       fail("output '{}' grows faster than the batch, so the batch must be explicit", port.name);
     if (sample.empty() || sample[0] != 1) sample.insert(sample.begin(), 1);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -52,6 +53,16 @@ auto& element(Elements& elements, int64_t index, std::string_view what) {
     fail("there is no {} {}; there are {}", what, index, std::size(elements));
   return elements[index];
 }
+
+/// `fallback` if there is none of this type.
+template <class T>
+T attribute(const Attributes& attributes, std::string_view name, const T& fallback = {}) {
+  const auto found = attributes.find(name);
+  const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  return value ? *value : fallback;
+}
+
+inline bool is_fixed(const Shape& shape) { return std::ranges::count(shape, kFree) == 0; }
 
 Shape shape_of(const nv::Dims& dims);
 /// Leaves out the first `skipped` sizes.

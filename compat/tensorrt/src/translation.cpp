@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "definition.h"
+#include "translation.h"
 
 namespace ingot::trt {
 

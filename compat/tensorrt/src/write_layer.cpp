@@ -3,7 +3,7 @@
 #include <bit>
 #include <numeric>
 
-#include "definition.h"
+#include "translation.h"
 
 namespace ingot::trt {
 namespace {
@@ -13,7 +13,12 @@ using Names = std::vector<std::string>;
 class LayerWriter {
  public:
   LayerWriter(Translation& out, const Node& node, const Names& inputs, const Names& outputs)
-      : out_(out), node_(node), s_(node.settings), in_(inputs), outputs_(outputs), batch_(out.definition.is_implicit) {}
+      : out_(out),
+        node_(node),
+        settings_(node.settings),
+        in_(inputs),
+        outputs_(outputs),
+        batch_(out.definition.is_implicit) {}
 
   void write() {
     if (node_.plugin) return plugin();
@@ -52,18 +57,21 @@ class LayerWriter {
       case kCONCATENATION: return add("Concat", with_common_batch(in_), {{"axis", axis()}});
       case kPARAMETRIC_RELU: return add("PRelu", in_);
       case kSELECT: return add("Where", in_);
-      case kCONSTANT: return constant(s_.weights, batched(shape_of(s_.size), 1), "the constant");
-      case kCAST: return convert(in_[0], type_of(static_cast<nv::DataType>(s_.operation)));
+      case kCONSTANT: return constant(settings_.weights, batched(shape_of(settings_.size), 1), "the constant");
+      case kCAST: return convert(in_[0], type_of(static_cast<nv::DataType>(settings_.operation)));
       case kIDENTITY:
         return node_.output_types.contains(0) ? convert(in_[0], type_of(node_.output_types.at(0))) : in_[0];
       case kSHAPE: return require_explicit("a shape layer"), convert(add("Shape", in_), DataType::int32);
       case kONE_HOT:
         return require_explicit("a one-hot layer"), add("OneHot", {in_[0], in_[2], in_[1]}, {{"axis", axis()}});
       case kREDUCE:
-        return add(chosen(kReductions), {in_[0], ints(axes())}, {{"keepdims", int64_t{s_.keeps_dimensions}}});
+        return add(chosen(kReductions), {in_[0], ints(axes())}, {{"keepdims", int64_t{settings_.keeps_dimensions}}});
       case kLRN:
         return add("LRN", in_,
-                   {{"size", int64_t{s_.count}}, {"alpha", s_.alpha}, {"beta", s_.beta}, {"bias", s_.bias}});
+                   {{"size", int64_t{settings_.count}},
+                    {"alpha", settings_.alpha},
+                    {"beta", settings_.beta},
+                    {"bias", settings_.bias}});
       default: fail("this kind of layer is not supported");
     }
   }
@@ -101,11 +109,11 @@ class LayerWriter {
   TensorType type(size_t input) const { return out_.definition.type_of(*node_.inputs[input]); }
   int64_t rank(size_t input = 0) const { return std::ssize(type(input).shape); }
   bool has(size_t input) const { return input < in_.size() && !in_[input].empty(); }
-  int64_t axis() const { return s_.axis < 0 ? s_.axis : s_.axis + batch_; }
+  int64_t axis() const { return settings_.axis < 0 ? settings_.axis : settings_.axis + batch_; }
 
   template <size_t N>
   std::string_view chosen(const std::string_view (&names)[N]) const {
-    return element(names, s_.operation, "operation");
+    return element(names, settings_.operation, "operation");
   }
 
   Shape batched(Shape values, int64_t first) const {
@@ -114,15 +122,16 @@ class LayerWriter {
   }
 
   Shape axes() const {
-    if (s_.axes == 0) fail("no axis is chosen");
+    if (settings_.axes == 0) fail("no axis is chosen");
     Shape axes;
     for (int bit = 0; bit < 32; ++bit)
-      if (s_.axes >> bit & 1) axes.push_back(bit + batch_);
+      if (settings_.axes >> bit & 1) axes.push_back(bit + batch_);
     return axes;
   }
 
   int64_t only_axis() const {
-    if (!std::has_single_bit(s_.axes)) fail("the axes are {:#x}, but exactly one bit must be set", s_.axes);
+    if (!std::has_single_bit(settings_.axes))
+      fail("the axes are {:#x}, but exactly one bit must be set", settings_.axes);
     return axes()[0];
   }
 
@@ -144,28 +153,28 @@ class LayerWriter {
 
   Attributes window() const {
     using enum nv::PaddingMode;
-    Attributes attributes{{"kernel_shape", shape_of(s_.size)}, {"strides", shape_of(s_.stride)}};
-    if (s_.padding_mode == kSAME_UPPER || s_.padding_mode == kSAME_LOWER) {
-      attributes["auto_pad"] = s_.padding_mode == kSAME_UPPER ? "SAME_UPPER" : "SAME_LOWER";
+    Attributes attributes{{"kernel_shape", shape_of(settings_.size)}, {"strides", shape_of(settings_.stride)}};
+    if (settings_.padding_mode == kSAME_UPPER || settings_.padding_mode == kSAME_LOWER) {
+      attributes["auto_pad"] = settings_.padding_mode == kSAME_UPPER ? "SAME_UPPER" : "SAME_LOWER";
       return attributes;
     }
-    Shape pads = shape_of(s_.pre_padding);
-    std::ranges::copy(shape_of(s_.post_padding), std::back_inserter(pads));
+    Shape pads = shape_of(settings_.pre_padding);
+    std::ranges::copy(shape_of(settings_.post_padding), std::back_inserter(pads));
     attributes["pads"] = pads;
     return attributes;
   }
 
   bool rounds_up() const {
-    return s_.padding_mode == nv::PaddingMode::kEXPLICIT_ROUND_UP ||
-           s_.padding_mode == nv::PaddingMode::kCAFFE_ROUND_UP;
+    return settings_.padding_mode == nv::PaddingMode::kEXPLICIT_ROUND_UP ||
+           settings_.padding_mode == nv::PaddingMode::kCAFFE_ROUND_UP;
   }
 
   /// Runs `action` on the input as a batch of images: the sizes before the channels are joined, or one is added.
   template <class Action>
   std::string on_images(const Action& action) {
-    const int64_t leading = rank() - 1 - s_.size.nbDims;
+    const int64_t leading = rank() - 1 - settings_.size.nbDims;
     if (leading == 1) return action(in_[0]);
-    if (leading < 0) fail("the input has too few dimensions for a {} window", to_string(shape_of(s_.size)));
+    if (leading < 0) fail("the input has too few dimensions for a {} window", to_string(shape_of(settings_.size)));
     const Attributes along{{"axis", int64_t{0}}};
     const std::string image = add("Shape", {in_[0]}, {{"start", leading}});
     const std::string y = action(add("Reshape", {in_[0], add("Concat", {ints({-1}), image}, along)}));
@@ -174,21 +183,26 @@ class LayerWriter {
   }
 
   std::string convolution(bool is_transposed) {
-    Shape filters = shape_of(s_.size);
+    Shape filters = shape_of(settings_.size);
     const Shape input = type(0).shape;
     if (input.size() <= filters.size()) fail("the input is {}, which has no channels", to_string(input));
-    const int64_t channels = input[input.size() - filters.size() - 1], maps = s_.count;
-    if (s_.groups < 1 || channels % s_.groups != 0 || maps % s_.groups != 0 || channels < 1 || maps < 1)
-      fail("{} input and {} output channels do not make {} groups", channels, maps, s_.groups);
-    filters.insert(filters.begin(), {is_transposed ? channels : maps, (is_transposed ? maps : channels) / s_.groups});
-    const std::string kernel = has(1) ? in_[1] : constant(s_.weights, filters, "the kernel");
-    const std::string bias = has(2) ? in_[2] : s_.shift.count > 0 ? constant(s_.shift, {maps}, "the bias") : "";
+    const int64_t channels = input[input.size() - filters.size() - 1], maps = settings_.count;
+    if (settings_.groups < 1 || channels % settings_.groups != 0 || maps % settings_.groups != 0 || channels < 1 ||
+        maps < 1)
+      fail("{} input and {} output channels do not make {} groups", channels, maps, settings_.groups);
+    filters.insert(filters.begin(),
+                   {is_transposed ? channels : maps, (is_transposed ? maps : channels) / settings_.groups});
+    const std::string kernel = has(1) ? in_[1] : constant(settings_.weights, filters, "the kernel");
+    const std::string bias = has(2)                      ? in_[2]
+                             : settings_.shift.count > 0 ? constant(settings_.shift, {maps}, "the bias")
+                                                         : "";
     Attributes attributes = window();
-    attributes["dilations"] = shape_of(s_.dilation);
-    attributes["group"] = int64_t{s_.groups};
+    attributes["dilations"] = shape_of(settings_.dilation);
+    attributes["group"] = int64_t{settings_.groups};
     if (rounds_up() && !is_transposed) {
       auto& pads = std::get<Shape>(attributes["pads"]);
-      for (int32_t i = 0; i < s_.post_padding.nbDims; ++i) pads[s_.pre_padding.nbDims + i] += s_.stride.d[i] - 1;
+      for (int32_t i = 0; i < settings_.post_padding.nbDims; ++i)
+        pads[settings_.pre_padding.nbDims + i] += settings_.stride.d[i] - 1;
     }
     return on_images([&](const std::string& x) {
       return add(is_transposed ? "ConvTranspose" : "Conv", bias.empty() ? Names{x, kernel} : Names{x, kernel, bias},
@@ -200,13 +214,13 @@ class LayerWriter {
     Attributes maximum = window();
     maximum["ceil_mode"] = int64_t{rounds_up()};
     Attributes average = maximum;
-    average["count_include_pad"] = int64_t{!s_.excludes_padding};
+    average["count_include_pad"] = int64_t{!settings_.excludes_padding};
     return on_images([&](const std::string& x) {
-      const auto kind = static_cast<nv::PoolingType>(s_.operation);
+      const auto kind = static_cast<nv::PoolingType>(settings_.operation);
       if (kind == nv::PoolingType::kMAX) return add("MaxPool", {x}, maximum);
       if (kind == nv::PoolingType::kAVERAGE) return add("AveragePool", {x}, average);
-      return add("Add", {times(add("MaxPool", {x}, maximum), 1 - s_.alpha),
-                         times(add("AveragePool", {x}, average), s_.alpha)});
+      return add("Add", {times(add("MaxPool", {x}, maximum), 1 - settings_.alpha),
+                         times(add("AveragePool", {x}, average), settings_.alpha)});
     });
   }
 
@@ -217,10 +231,10 @@ class LayerWriter {
     if (leading < batch_) fail("the input needs at least three dimensions");
     const int64_t depth = element_count({input.begin() + leading, input.end()});
     Names operands{add("Flatten", {in_[0]}, {{"axis", leading}}),
-                   constant(s_.weights, {s_.count, depth}, "the kernel")};
-    if (s_.shift.count > 0) operands.push_back(constant(s_.shift, {s_.count}, "the bias"));
+                   constant(settings_.weights, {settings_.count, depth}, "the kernel")};
+    if (settings_.shift.count > 0) operands.push_back(constant(settings_.shift, {settings_.count}, "the bias"));
     const std::string y = add("Gemm", operands, {{"transB", int64_t{1}}});
-    const Names sizes{add("Shape", {in_[0]}, {{"end", leading}}), ints({s_.count, 1, 1})};
+    const Names sizes{add("Shape", {in_[0]}, {{"end", leading}}), ints({settings_.count, 1, 1})};
     return add("Reshape", {y, add("Concat", sizes, {{"axis", int64_t{0}}})});
   }
 
@@ -228,15 +242,15 @@ class LayerWriter {
 
   std::string activation() {
     using enum nv::ActivationType;
-    switch (static_cast<nv::ActivationType>(s_.operation)) {
+    switch (static_cast<nv::ActivationType>(settings_.operation)) {
       case kLEAKY_RELU:
       case kELU:
-      case kTHRESHOLDED_RELU: return add(chosen(kActivations), in_, {{"alpha", s_.alpha}});
-      case kSELU: return add("Selu", in_, {{"alpha", s_.alpha}, {"gamma", s_.beta}});
-      case kHARD_SIGMOID: return add("HardSigmoid", in_, {{"alpha", s_.alpha}, {"beta", s_.beta}});
-      case kCLIP: return add("Clip", {in_[0], scalar(s_.alpha), scalar(s_.beta)});
-      case kSOFTPLUS: return times(add("Softplus", {times(in_[0], s_.beta)}), s_.alpha);
-      case kSCALED_TANH: return times(add("Tanh", {times(in_[0], s_.beta)}), s_.alpha);
+      case kTHRESHOLDED_RELU: return add(chosen(kActivations), in_, {{"alpha", settings_.alpha}});
+      case kSELU: return add("Selu", in_, {{"alpha", settings_.alpha}, {"gamma", settings_.beta}});
+      case kHARD_SIGMOID: return add("HardSigmoid", in_, {{"alpha", settings_.alpha}, {"beta", settings_.beta}});
+      case kCLIP: return add("Clip", {in_[0], scalar(settings_.alpha), scalar(settings_.beta)});
+      case kSOFTPLUS: return times(add("Softplus", {times(in_[0], settings_.beta)}), settings_.alpha);
+      case kSCALED_TANH: return times(add("Tanh", {times(in_[0], settings_.beta)}), settings_.alpha);
       case kGELU_ERF: return add("Gelu", in_);
       case kGELU_TANH: return add("Gelu", in_, {{"approximate", "tanh"}});
       default: return add(chosen(kActivations), in_);
@@ -245,7 +259,7 @@ class LayerWriter {
 
   /// (x * scale + shift) ^ power. Batch norms come with a power of all ones, which would keep them from folding.
   std::string scale() {
-    const auto mode = static_cast<nv::ScaleMode>(s_.operation);
+    const auto mode = static_cast<nv::ScaleMode>(settings_.operation);
     Shape shape;
     if (mode != nv::ScaleMode::kUNIFORM) {
       const Shape input = type(0).shape;
@@ -254,10 +268,10 @@ class LayerWriter {
       if (mode == nv::ScaleMode::kCHANNEL) std::fill(shape.begin() + 1, shape.end(), 1);
     }
     std::string y = in_[0];
-    if (s_.weights.count > 0) y = add("Mul", {y, constant(s_.weights, shape, "the scale")});
-    if (s_.shift.count > 0) y = add("Add", {y, constant(s_.shift, shape, "the shift")});
-    if (s_.power.count == 0) return y;
-    const std::string power = constant(s_.power, shape, "the power");
+    if (settings_.weights.count > 0) y = add("Mul", {y, constant(settings_.weights, shape, "the scale")});
+    if (settings_.shift.count > 0) y = add("Add", {y, constant(settings_.shift, shape, "the shift")});
+    if (settings_.power.count == 0) return y;
+    const std::string power = constant(settings_.power, shape, "the power");
     const Tensor values = out_.network.constants().at(power).cast(DataType::float32);
     const bool is_one =
         std::all_of(values.data<float>(), values.data<float>() + values.size(), [](float p) { return p == 1; });
@@ -273,8 +287,8 @@ class LayerWriter {
   }
 
   std::string padding() {
-    Shape pads = shape_of(s_.pre_padding), axes(pads.size());
-    std::ranges::copy(shape_of(s_.post_padding), std::back_inserter(pads));
+    Shape pads = shape_of(settings_.pre_padding), axes(pads.size());
+    std::ranges::copy(shape_of(settings_.post_padding), std::back_inserter(pads));
     std::iota(axes.begin(), axes.end(), -std::ssize(axes));
     return add("Pad", {in_[0], ints(pads), "", ints(axes)});
   }
@@ -289,24 +303,24 @@ class LayerWriter {
   }
 
   std::string shuffle() {
-    std::string y = transpose(in_[0], s_.first_transpose, rank());
+    std::string y = transpose(in_[0], settings_.first_transpose, rank());
     int64_t result_rank = rank();
-    const Attributes zeros{{"allowzero", int64_t{!s_.zero_is_placeholder && !batch_}}};
+    const Attributes zeros{{"allowzero", int64_t{!settings_.zero_is_placeholder && !batch_}}};
     if (has(1)) {
       require_explicit("a second input");
       result_rank = element_count(type(1).shape);
       y = add("Reshape", {y, in_[1]}, zeros);
-    } else if (s_.reshapes) {
-      result_rank = s_.size.nbDims + batch_;
-      y = add("Reshape", {y, ints(batched(shape_of(s_.size), 0))}, zeros);
+    } else if (settings_.reshapes) {
+      result_rank = settings_.size.nbDims + batch_;
+      y = add("Reshape", {y, ints(batched(shape_of(settings_.size), 0))}, zeros);
     }
-    return transpose(y, s_.second_transpose, result_rank);
+    return transpose(y, settings_.second_transpose, result_rank);
   }
 
   std::string slice() {
-    if (s_.operation != 0) fail("only the default mode of slicing is supported; pad the input instead");
-    const Shape input = type(0).shape, start = shape_of(s_.start), size = shape_of(s_.size),
-                stride = shape_of(s_.stride);
+    if (settings_.operation != 0) fail("only the default mode of slicing is supported; pad the input instead");
+    const Shape input = type(0).shape, start = shape_of(settings_.start), size = shape_of(settings_.size),
+                stride = shape_of(settings_.stride);
     Shape axes(input.size() - batch_), end;
     std::iota(axes.begin(), axes.end(), batch_);
     if (in_.size() > 1) {
@@ -336,22 +350,23 @@ class LayerWriter {
     const Names found{out_.fresh_name(node_.name + "/values"), out_.fresh_name(node_.name + "/indices")};
     out_.network.add_layer({"TopK",
                             node_.name,
-                            {in_[0], ints({s_.count})},
+                            {in_[0], ints({settings_.count})},
                             found,
-                            {{"axis", only_axis()}, {"largest", int64_t{s_.operation == 0}}}});
+                            {{"axis", only_axis()}, {"largest", int64_t{settings_.operation == 0}}}});
     out_.cast(found[1], DataType::int32, outputs_[1]);
     return found[0];
   }
 
   std::string gather() {
-    const auto mode = static_cast<nv::GatherMode>(s_.operation);
+    const auto mode = static_cast<nv::GatherMode>(settings_.operation);
     if (mode == nv::GatherMode::kELEMENT) return add("GatherElements", with_common_batch(in_), {{"axis", axis()}});
-    const Attributes shared{{"batch_dims", int64_t{s_.count} + batch_}};
+    const Attributes shared{{"batch_dims", int64_t{settings_.count} + batch_}};
     if (mode == nv::GatherMode::kND) return add("GatherND", with_common_batch(in_), shared);
-    if (s_.count + batch_ == 0) return add("Gather", in_, {{"axis", axis()}});
-    if (batch_ && s_.count == 0 && !out_.varies(*node_.inputs[1]))
+    if (settings_.count + batch_ == 0) return add("Gather", in_, {{"axis", axis()}});
+    if (batch_ && settings_.count == 0 && !out_.varies(*node_.inputs[1]))
       return add("Gather", {in_[0], add("Squeeze", {in_[1], ints({0})})}, {{"axis", axis()}});
-    if (s_.axis != s_.count) fail("indices that differ within the batch can pick only along the axis that follows it");
+    if (settings_.axis != settings_.count)
+      fail("indices that differ within the batch can pick only along the axis that follows it");
     const Names both = with_common_batch(in_);
     return add("GatherND", {both[0], add("Unsqueeze", {both[1], ints({-1})})}, shared);
   }
@@ -360,7 +375,8 @@ class LayerWriter {
     Names operands = in_;
     Shape added;
     for (const int64_t i : {0, 1}) {
-      const auto operation = static_cast<nv::MatrixOperation>(i == 0 ? s_.operation : s_.second_operation);
+      const auto operation =
+          static_cast<nv::MatrixOperation>(i == 0 ? settings_.operation : settings_.second_operation);
       if (operation == nv::MatrixOperation::kVECTOR) {
         added.push_back(i - 2);
         operands[i] = add("Unsqueeze", {in_[i], ints({i - 2})});
@@ -381,32 +397,33 @@ class LayerWriter {
 
   std::string resize() {
     constexpr const char* kRoundings[] = {"round_prefer_ceil", "round_prefer_floor", "floor", "ceil"};
-    const char* transformations[] = {"align_corners", "asymmetric",
-                                     s_.selector == nv::ResizeSelector::kUPPER ? "pytorch_half_pixel" : "half_pixel"};
+    const char* transformations[] = {
+        "align_corners", "asymmetric",
+        settings_.selector == nv::ResizeSelector::kUPPER ? "pytorch_half_pixel" : "half_pixel"};
     Attributes attributes{{"mode", std::string(chosen(kInterpolations))},
                           {"coordinate_transformation_mode",
-                           element(transformations, static_cast<int>(s_.coordinates), "transformation")},
-                          {"nearest_mode", element(kRoundings, static_cast<int>(s_.rounding), "rounding")},
-                          {"cubic_coeff_a", s_.alpha}};
+                           element(transformations, static_cast<int>(settings_.coordinates), "transformation")},
+                          {"nearest_mode", element(kRoundings, static_cast<int>(settings_.rounding), "rounding")},
+                          {"cubic_coeff_a", settings_.alpha}};
     if (has(1)) return require_explicit("a second input"), add("Resize", {in_[0], "", "", in_[1]}, attributes);
     Shape axes(rank() - batch_);
     std::iota(axes.begin(), axes.end(), batch_);
     attributes["axes"] = axes;
-    const int32_t given = s_.scale_count > 0 ? s_.scale_count : s_.size.nbDims;
+    const int32_t given = settings_.scale_count > 0 ? settings_.scale_count : settings_.size.nbDims;
     if (given != std::ssize(axes) || given > nv::Dims::MAX_DIMS)
       fail("it has {} scales or output dimensions, but needs {}", given, axes.size());
-    if (s_.scale_count == 0) return add("Resize", {in_[0], "", "", ints(shape_of(s_.size))}, attributes);
-    const Tensor scales(DataType::float32, {given}, const_cast<float*>(s_.scales));
+    if (settings_.scale_count == 0) return add("Resize", {in_[0], "", "", ints(shape_of(settings_.size))}, attributes);
+    const Tensor scales(DataType::float32, {given}, const_cast<float*>(settings_.scales));
     return add("Resize", {in_[0], "", constant(scales.clone())}, attributes);
   }
 
   std::string grid_sample() {
     using enum nv::SampleMode;
-    const auto mode = static_cast<nv::SampleMode>(s_.second_operation);
+    const auto mode = static_cast<nv::SampleMode>(settings_.second_operation);
     if (mode != kFILL && mode != kCLAMP && mode != kREFLECT) fail("the sample mode must be kFILL, kCLAMP or kREFLECT");
     return add("GridSample", with_common_batch(in_),
                {{"mode", std::string(chosen(kInterpolations))},
-                {"align_corners", int64_t{s_.aligns_corners}},
+                {"align_corners", int64_t{settings_.aligns_corners}},
                 {"padding_mode", mode == kFILL    ? "zeros"
                                  : mode == kCLAMP ? "border"
                                                   : "reflection"}});
@@ -431,7 +448,7 @@ class LayerWriter {
 
   Translation& out_;
   const Node& node_;
-  const Settings& s_;
+  const Settings& settings_;
   const Names &in_, &outputs_;
   /// 1 if there is an implicit batch.
   const int64_t batch_;

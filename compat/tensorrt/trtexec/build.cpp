@@ -3,7 +3,7 @@
 
 #include "NvCaffeParser.h"
 #include "NvOnnxParser.h"
-#include "steps.h"
+#include "trtexec.h"
 
 namespace trtexec {
 namespace {

@@ -12,7 +12,7 @@
 #include "ingot/device.h"
 #include "ingot/tensor.h"
 #include "json.h"
-#include "steps.h"
+#include "trtexec.h"
 
 namespace trtexec {
 namespace {

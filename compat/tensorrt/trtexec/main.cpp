@@ -2,7 +2,7 @@
 
 #include "driver.h"
 #include "ingot/engine.h"
-#include "steps.h"
+#include "trtexec.h"
 
 namespace trtexec {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "json.h"
-#include "steps.h"
+#include "trtexec.h"
 
 namespace trtexec {
 namespace {
