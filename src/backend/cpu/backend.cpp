@@ -28,7 +28,7 @@ class CpuBackend : public Backend {
     if (step.as<Opaque>() || step.as<ResizeImages>() || !Epilogue::accepts(step)) return false;
     if (step.as<Convolution>()) return accepts_convolution(step);
     if (step.as<MatrixProduct>()) return step.inputs[0].type == DataType::float32;
-    if (step.as<Pooling>()) return is_channels_last(step.inputs[0]);
+    if (step.as<Pooling>()) return has_contiguous_channels(step.inputs[0]);
     if (step.as<LocalResponse>()) return accepts_local_response(step);
     if (step.as<Resample>()) return accepts_resample(step);
     if (step.as<Attention>()) return accepts_attention(step);

@@ -195,13 +195,14 @@ class IntegerDepthwiseKernel : public Kernel {
 
 class ExpansionKernel : public Kernel {
  public:
-  /// The depthwise step follows `step` in its schedule. `buffers` are those of all threads, as pixels by channels.
-  ExpansionKernel(SharedMachine machine, const Step& step, const Banding& banding, const View& buffers)
+  /// `buffers` are those of all threads, as pixels by channels.
+  ExpansionKernel(SharedMachine machine, const Step& step, const Step& depthwise, const Banding& banding,
+                  const View& buffers)
       : machine_(std::move(machine)),
         banding_(banding),
         product_(*machine_, step),
         into_buffer_(machine_->routines, step.epilogue, {buffers}),
-        depthwise_(*machine_, (&step)[1]) {}
+        depthwise_(*machine_, depthwise) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const int64_t bands = banding_.bands.count(), slices = banding_.slices.count();
@@ -286,7 +287,7 @@ std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const Sched
                      0,
                      {threads * banding.rows * middle.shape[3], banding.pitch},
                      {banding.pitch, 1}};
-  Tactic tactic = tactic_of<ExpansionKernel>("gemm + depthwise", machine, step, banding, buffers);
+  Tactic tactic = tactic_of<ExpansionKernel>("gemm + depthwise", machine, step, std::cref(next), banding, buffers);
   tactic.covers = 2;
   tactic.workspace_bytes = buffers.size() * sizeof(float);
   return tactic;

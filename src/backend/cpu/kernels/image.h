@@ -5,7 +5,7 @@
 namespace ingot::cpu {
 
 /// Whether the view is an N x C x H x W image of float32 or bytes whose channels are contiguous.
-inline bool is_channels_last(const View& view) {
+inline bool has_contiguous_channels(const View& view) {
   return (view.type == DataType::float32 || is_byte(view.type)) && (view.shape[1] == 1 || view.strides[1] == 1);
 }
 

@@ -99,7 +99,7 @@ Tactic pooling_tactic(const SharedMachine& machine, const Step& step) {
 }
 
 bool accepts_local_response(const Step& step) {
-  return is_channels_last(step.inputs[0]) && !is_byte(step.inputs[0].type) &&
+  return has_contiguous_channels(step.inputs[0]) && !is_byte(step.inputs[0].type) &&
          step.as<LocalResponse>()->size <= kMostChannels;
 }
 
