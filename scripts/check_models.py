@@ -86,7 +86,7 @@ def obtain(model: Model, folder: Path) -> Path:
 
                 shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), draft / "model.onnx")
             else:
-                from export_models import export
+                from torch_networks import export
 
                 export(model.network, model.source, model.pretrained, samples_for(model.network), draft / "model.onnx")
             draft.rename(home)

@@ -55,7 +55,7 @@ View Formula::emit(Symbol result, std::optional<DataType> stored_as) {
   DataType type = result.type();
   step_.set_result(result.term);
 
-  // The result is laid out like the first activation  of its size.
+  // The result is laid out like the first activation of its size.
   const View* model = nullptr;
   bool narrow = false;
   for (const View& operand : step_.operands) {

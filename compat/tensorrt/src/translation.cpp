@@ -1,6 +1,6 @@
-#include <algorithm>
-
 #include "translation.h"
+
+#include <algorithm>
 
 namespace ingot::trt {
 

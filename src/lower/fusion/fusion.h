@@ -45,7 +45,6 @@ class StepEditor {
   const std::set<size_t>& writers(StorageId id) const { return writers_[id]; }
   /// The one step that writes the activation `id`, if `reader` alone reads it.
   std::optional<size_t> sole_source(StorageId id, size_t reader) const;
-  bool is_removed(size_t index) const { return schedule_.steps[index].outputs.empty(); }
 
   void replace(size_t index, Step step);
   void remove(size_t index) { replace(index, {}); }
