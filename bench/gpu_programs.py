@@ -87,7 +87,7 @@ class Ingot:
         return plan
 
     def _build(self, row: Row, plan: Path, precision: str, cache: Path, variables: dict[str, str]) -> float:
-        """Tunes anew, with whatever kernels the cache has. Gives the seconds."""
+        """Builds anew, with whatever kernels and timed tactics the cache has. Gives the seconds."""
         shutil.rmtree(cache / "engines", ignore_errors=True)
         options: list[object] = ["--shape", f"image={row.shape_text}", "--precision", precision, "--no-fallback"]
         if precision == "int8":
