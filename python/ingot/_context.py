@@ -58,8 +58,8 @@ class Context:
         """
         inputs = by_name(inputs, self._inputs, "input")
         outputs = {} if outputs is None else by_name(outputs, self._outputs, "output")
-        for name in self._inputs.keys() - inputs.keys():
-            raise Error(f"input {name!r} is missing")
+        if missing := self._inputs.keys() - inputs.keys():
+            raise Error(f"input {min(missing)!r} is missing")
         place = place_of(inputs | outputs)
         is_plain = isinstance(place, Host) and not outputs
         if not is_plain and place.device != self._device:

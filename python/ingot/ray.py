@@ -26,10 +26,10 @@ class Actors:
     cpus: int = 1
     """For each actor, and the number of its engine's threads."""
 
-    def _resources(self) -> dict[str, Any]:
+    def resources(self) -> dict[str, Any]:
         return {"num_cpus": self.cpus} | ({"num_gpus": self.gpus} if self.gpus else {})
 
-    def _options(self) -> Options:
+    def engine_options(self) -> Options:
         return {"device": "cuda" if self.gpus else "cpu", "threads": self.cpus}
 
 
@@ -47,8 +47,8 @@ def run(
     """
     engine = _as_engine(model)
     names = [binding.name for binding in engine.inputs]
-    for name in set(columns or {}).difference(names):
-        raise Error(f"there is no input {name!r}; the inputs are {names}")
+    if unknown := set(columns or {}).difference(names):
+        raise Error(f"there is no input {min(unknown)!r}; the inputs are {names}")
     columns = {name: (columns or {}).get(name, name) for name in names}
     return _map(dataset, _Runner, engine, batch_size, actors, columns=columns)
 
@@ -87,20 +87,20 @@ def _map(
     actors = actors or Actors()
     if batch_size < 1:
         raise Error(f"the batch size is {batch_size}; expected at least 1")
-    tuning = actors._options()
+    tuning = actors.engine_options()
     fixed_batch = _fixed_batch(engine)
     if fixed_batch is None and all(None not in binding.default_shape[1:] for binding in engine.inputs):
         tuning["shapes"] = [{b.name: [batch_size, *filter(None, b.default_shape[1:])] for b in engine.inputs}]
-    plan = ray.remote(**actors._resources())(_tune).remote(engine.serialize(), tuning)
+    plan = ray.remote(**actors.resources())(_tune).remote(engine.serialize(), tuning)
     ray.get(plan)  # the pool could otherwise take all the resources that the task is waiting for
     return dataset.map_batches(
         worker,
         batch_size=batch_size,
         batch_format="numpy",
         compute=ActorPoolStrategy(size=actors.count) if actors.count else ActorPoolStrategy(min_size=1),
-        fn_constructor_kwargs={"shipment": _Shipment(plan, actors._options()), **given},
+        fn_constructor_kwargs={"shipment": _Shipment(plan, actors.engine_options()), **given},
         udf_modifying_row_count=False,
-        **actors._resources(),
+        **actors.resources(),
     )
 
 
@@ -130,8 +130,8 @@ def _column(batch: Batch, name: str) -> np.ndarray:
 
 def _replace(batch: Batch, used: list[str], results: Mapping[str, Any]) -> dict[str, Any]:
     kept = {name: values for name, values in batch.items() if name not in used}
-    for name in kept.keys() & results.keys():
-        raise Error(f"the dataset has a column {name!r} already; rename it")
+    if clashing := kept.keys() & results.keys():
+        raise Error(f"the dataset has a column {min(clashing)!r} already; rename it")
     return {**kept, **results}
 
 
