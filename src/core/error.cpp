@@ -2,7 +2,12 @@
 
 namespace ingot {
 
-void throw_error(fmt::string_view format, fmt::format_args arguments) { throw Error(fmt::vformat(format, arguments)); }
+void throw_error(fmt::string_view format, fmt::format_args arguments) {
+  // A zero byte in a name would end the message.
+  std::string message;
+  for (const char c : fmt::vformat(format, arguments)) c == '\0' ? message += "\\x00" : message += c;
+  throw Error(message);
+}
 
 std::string quoted_list(const std::vector<std::string>& names) {
   constexpr size_t kMostShown = 24;

@@ -67,7 +67,7 @@ void Runner::report_bad_indices() {
     const auto& [title, extent] = program_->index_checks[i];
     fault = fmt::format("{}: index {} is outside an axis of size {}", title, index, extent);
   }
-  if (!fault.empty()) throw Error(fault);
+  if (!fault.empty()) fail("{}", fault);
 }
 
 void Runner::enqueue(StreamHandle stream) {

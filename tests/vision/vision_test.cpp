@@ -37,6 +37,7 @@ TEST(Labels, EveryFormGivesTheSameNames) {
        })
     EXPECT_THAT(parse_labels(text), ElementsAre("tench, Tinca", "carassin doré", "20 cent")) << text;
   EXPECT_THAT(parse_labels("\xFF\xFE\xE9\0\r\0\n\0b\0"s), ElementsAre("é", "b"));
+  EXPECT_THAT(parse_labels("\xF6\xB0\xB0\xB0"), ElementsAre("ö°°°"));  // as UTF-8 it would lie beyond Unicode
 }
 
 TEST(Labels, NumbersInNamesAreKept) {

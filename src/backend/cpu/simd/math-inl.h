@@ -48,7 +48,11 @@ HWY_INLINE Vector log(Vector x) {
 HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + quick_exp(hn::Neg(x))); }
 HWY_INLINE Vector silu(Vector x) { return x / (splat(1) + quick_exp(hn::Neg(x))); }
 
-HWY_INLINE Vector tanh(Vector x) { return hn::IfThenElse(x == x, hn::Tanh(kFloats, clamp(x, -10, 10)), x); }
+/// Highway's would convert a NaN to an integer, which its scalar code leaves undefined.
+HWY_INLINE Vector tanh(Vector x) {
+  const auto is_number = x == x;
+  return hn::IfThenElse(is_number, hn::Tanh(kFloats, hn::IfThenElseZero(is_number, clamp(x, -10, 10))), x);
+}
 
 HWY_INLINE Vector softplus(Vector x) { return at_least(x, splat(0)) + hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x)))); }
 
