@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
+#include <memory>
 #include <system_error>
 
 #include "core/error.h"
@@ -95,6 +96,11 @@ ThreadPool::ThreadPool(int threads) {
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
+  if (process_ != getpid()) {
+    // The handles may by now stand for other threads, so they are neither joined nor detached, only overwritten.
+    for (std::thread& worker : workers_) std::construct_at(&worker);
+    return;
+  }
   stopping_ = true;
   ++jobs_begun_;
   jobs_begun_.notify_all();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
@@ -76,6 +78,8 @@ class ThreadPool {
 
   std::vector<Tasks::Run> runs_;
   std::vector<std::thread> workers_;
+  /// A forked child has the pool, but not its workers.
+  pid_t process_ = getpid();
   alignas(64) std::atomic_flag taken_;
   std::atomic<int> sleepers_ = 0;
 

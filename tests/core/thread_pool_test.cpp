@@ -1,6 +1,7 @@
 #include "core/thread_pool.h"
 
 #include <sched.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <latch>
@@ -38,6 +39,26 @@ TEST(ThreadPool, WakesEverySleepingWorker) {
     }
   });
   EXPECT_THAT(threads, testing::ElementsAre(0, 1, 2, 3));
+}
+
+TEST(Forking, LeavesAPoolThatWorksAndCanBeDestroyed) {
+  std::optional<ThreadPool> inherited(3);
+  // Once every worker has run, none is still starting up with a lock held.
+  std::latch all_there(3);
+  inherited->for_each(3, [&](int64_t) { all_there.arrive_and_wait(); });
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    std::atomic<int> done = 0;
+    inherited->for_each(5, [&](int64_t) { ++done; });
+    ThreadPool own(3);
+    inherited.reset();
+    own.for_each(5, [&](int64_t) { ++done; });
+    _exit(done);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 10) << status;
 }
 
 TEST(ThreadPool, RefusesAnAbsurdSize) {
