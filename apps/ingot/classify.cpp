@@ -42,7 +42,7 @@ int classify(const Arguments& arguments) {
   const std::vector<fs::path> files = find_images(arguments.images);
   const std::vector<std::string> labels = choose_labels(arguments.image);
   const Engine engine = Engine::open(arguments.model, arguments.options);
-  vision::Classifier classifier(engine, {preprocessing_for(engine, arguments), labels});
+  vision::Classifier classifier(engine, {preprocessing_for(engine, arguments), labels, arguments.image.labels});
   show_message("note", fmt::format("{}; {}", device_and_precision(engine), to_string(classifier.preprocessing())));
 
   const auto show_bar = [&, has_bar = files.size() > 1 && isatty(STDERR_FILENO)](size_t done) {

@@ -103,6 +103,9 @@ class CommandLine {
     app.add_flag_callback("--no-fallback", [&] { options.allow_fallback = false; }, "Refuse steps that leave the GPU");
     app.add_flag_callback("--no-tune", [&] { options.tune = false; }, "Estimate the best tactics, without timing them");
     app.add_flag_callback("--no-cache", [&] { options.use_cache = false; }, "Do not use the engine cache");
+    app.add_flag_callback(
+        "--no-stored-kernels", [&] { options.use_stored_kernels = false; },
+        "Ignore the GPU code in a plan, and compile it afresh");
     add_int8_options(app);
     add_image_options(app);
     app.option_defaults()->group("Options");

@@ -69,6 +69,8 @@ INGOT_API std::vector<std::string> read_labels(const std::filesystem::path& path
 struct INGOT_API Settings {
   std::optional<Preprocessing> preprocessing;
   std::vector<std::string> labels;
+  /// For an error about the labels to name. It is not stored.
+  std::filesystem::path labels_file;
 
   /// Has the parts that are set saved in the plan that is built with `options`.
   void store_in(Options& options) const;

@@ -9,6 +9,9 @@
 namespace ingot {
 namespace {
 
+/// Besides one for each stage, so that going back to a recent shape records nothing anew.
+constexpr size_t kSpareRunners = 7;
+
 std::optional<size_t> position(const std::vector<Binding>& bindings, const std::string& name) {
   const auto found = std::ranges::find(bindings, name, &Binding::name);
   return found == bindings.end() ? std::nullopt : std::optional<size_t>(found - bindings.begin());
@@ -64,7 +67,7 @@ Context::State::State(std::shared_ptr<Engine::State> engine)
       stream_(engine_->processor().create_stream()),
       input_addresses_(engine_->bindings().inputs.size()),
       output_addresses_(engine_->bindings().outputs.size()),
-      runners_(7 + engine_->stages().size()) {
+      runners_(engine_->stages().size() + kSpareRunners) {
   for (const Binding& input : engine_->bindings().inputs) shapes_.push_back(input.default_shape);
 }
 

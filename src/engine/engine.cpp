@@ -132,6 +132,7 @@ Engine Engine::open(const std::filesystem::path& model, const Options& options) 
 
 Engine Engine::deserialize(const void* plan, size_t bytes, const Options& options) {
   const Bytes copy = Bytes::copy_of({static_cast<const char*>(plan), plan ? bytes : 0});
+  refuse_if_mistaken_for_a_plan(copy.view);
   return Engine(reporting_exhaustion([&] { return load_plan(copy, options); }));
 }
 

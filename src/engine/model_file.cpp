@@ -39,8 +39,6 @@ std::optional<ModelFormat> protobuf_format(std::string_view bytes) {
 
 void refuse_other_binary_formats(std::string_view bytes) {
   constexpr std::string_view kCheckpoint = "a PyTorch checkpoint, not ONNX; export the model with torch.onnx.export";
-  constexpr std::string_view kTensorRt =
-      "a TensorRT engine, which only TensorRT can read; give the ONNX or Caffe model that it was built from";
   constexpr std::string_view kImage = "an image, not a model";
   constexpr std::string_view kArchive = "a compressed archive; unpack it first";
   constexpr struct {
@@ -55,8 +53,6 @@ void refuse_other_binary_formats(std::string_view bytes) {
        kArchive},
       {257, "ustar\0"sv, "a tar archive; unpack it first"},
       {0, "\x80\x02\x8A\x0A", kCheckpoint},
-      {0, "ptrt", kTensorRt},
-      {0, "ftrt", kTensorRt},
       {0, "\x89HDF",
        "an HDF5 file; convert a Keras model to ONNX with tf2onnx, or save Caffe's weights as BINARYPROTO"},
       {4, "TFL3", "a TensorFlow Lite model; convert it to ONNX with tf2onnx"},
@@ -67,6 +63,9 @@ void refuse_other_binary_formats(std::string_view bytes) {
       {0, "\xFF\xD8\xFF", kImage},
       {0, "\x89PNG", kImage},
   };
+  if (is_tensorrt_plan(bytes))
+    fail(
+        "this is a TensorRT engine, which only TensorRT can read; give the ONNX or Caffe model that it was built from");
   if (bytes.starts_with("PK\3\4") && holds(bytes, "data.pkl")) fail("this is a zip laid out like {}", kCheckpoint);
   for (const auto& [offset, signature, description] : kFormats)
     if (bytes.size() > offset && bytes.substr(offset).starts_with(signature)) fail("this is {}", description);
@@ -85,7 +84,6 @@ void refuse_other_text_formats(std::string_view text) {
   if (text.starts_with('<')) fail("this is a web page, not the model; download the raw file instead");
   if (text.starts_with('{') || text.starts_with('['))
     fail("this is JSON or a settings file, not an ONNX or Caffe model");
-  if (!holds(text, ":")) fail("this is text, but not a prototxt");
 }
 
 /// Enough to tell a format by. Empty unless it is a regular file that can be read.
@@ -113,12 +111,19 @@ Bytes read_caffemodel(const std::filesystem::path& path) {
 
 }  // namespace
 
+void refuse_if_mistaken_for_a_plan(std::string_view bytes) {
+  if (bytes.empty() || is_plan(bytes) || is_tensorrt_plan(bytes)) return;
+  refuse_other_binary_formats(bytes);
+  if (const std::optional<std::string> text = decode_text(bytes)) refuse_other_text_formats(*text);
+}
+
 ModelFormat identify_model(std::string_view bytes) {
   if (bytes.empty()) fail("the file is empty");
   if (is_plan(bytes)) return ModelFormat::plan;
   refuse_other_binary_formats(bytes);
   if (const std::optional<std::string> text = decode_text(bytes)) {
     refuse_other_text_formats(*text);
+    if (!holds(*text, ":")) fail("this is text, but not a prototxt");
     return ModelFormat::prototxt;
   }
   if (const std::optional<ModelFormat> format = protobuf_format(bytes)) return *format;

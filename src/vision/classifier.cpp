@@ -27,7 +27,7 @@ bool is_background(std::string name) {
 }
 
 /// TensorFlow's ImageNet models and label lists put a background class first; other frameworks' do not.
-void match_labels(std::vector<std::string>& labels, size_t classes) {
+void match_labels(std::vector<std::string>& labels, size_t classes, const std::filesystem::path& file) {
   constexpr size_t kImageNetClasses = 1000;
   if (labels.empty() || labels.size() == classes) return;
   const std::string counts = fmt::format("there are {} labels for {} classes", labels.size(), classes);
@@ -39,7 +39,7 @@ void match_labels(std::vector<std::string>& labels, size_t classes) {
     log(Severity::note, counts + ": taking class 0 as the background, so the labels are offset by one");
     labels.insert(labels.begin(), "background");
   } else {
-    fail("{}", counts);
+    fail("{}{}", file.empty() ? "" : fmt::format("'{}': ", file.string()), counts);
   }
 }
 
@@ -125,7 +125,7 @@ Classifier::Classifier(const Engine& engine, Settings settings)
       scores.empty() || std::ranges::count(scores, kFree) > 0 ? 0 : element_count(scores) / shape[0];
   if (classes < 2 || std::ranges::count(scores, classes) == 0)
     fail("output '{}' is {}, which is not a score for each class", output, ingot::to_string(scores));
-  match_labels(settings_.labels, classes);
+  match_labels(settings_.labels, classes, settings_.labels_file);
 }
 
 std::vector<Prediction> Classifier::classify(const Image& image, int top) {

@@ -151,6 +151,7 @@ def test_only_the_background_class_may_be_unmatched(ingot, model, classes, label
     words = ["classify", flatten, "image.png", "--labels", "labels.txt", "--preprocess", "vgg", "--top", 1]
     done = ingot(*words, status=0 if best else 1)
     assert f"{labels} labels for {classes} classes" in done.stderr
+    assert ("error: 'labels.txt': " in done.stderr) == (best is None)
     assert done.stdout.split()[-2:] == (["7", best] if best else [])
 
 

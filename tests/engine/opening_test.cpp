@@ -128,6 +128,20 @@ TEST_F(Opening, SavingReplacesNothingButAPlan) {
   EXPECT_EQ(answer_of(Engine::open(engine_file, on_cpu)), 3);
 }
 
+TEST(Deserializing, SaysWhatElseTheBytesAre) {
+  for (const auto& [bytes, message] :
+       std::map<std::string, std::string>{{"", "the plan is empty"},
+                                          {"version https://git-lfs.github.com/spec/v1\nsize 12\n", "git lfs pull"},
+                                          {"<html>", "a web page"},
+                                          {"PK\3\4data.pkl", "a PyTorch checkpoint"},
+                                          {onnx_with_external_weight(), "not an Ingot plan"}})
+    EXPECT_ERROR(Engine::deserialize(bytes.data(), bytes.size()), message);
+}
+
+TEST(Names, DoNotCutAMessageShort) {
+  EXPECT_ERROR(Network().type_of(std::string("a\0b", 3)), "there is no tensor 'a\\x00b'");
+}
+
 TEST(Names, NeverReachKernelSource) {
   GraphBuilder g;
   const std::string features = g.add("Relu", {g.conv(g.input({1, 16, 8, 8}), {16, 16, 3, 3})});

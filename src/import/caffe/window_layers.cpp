@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/limits.h"
 #include "core/shape.h"
 #include "import/caffe/layers.h"
 
@@ -104,7 +105,10 @@ Values convolution(Emitter& out, const Values& in) {
 Values im2col(Emitter& out, const Values& in) {
   const Filter filter(out.layer().convolution_param(), in[0]);
   const int64_t channels = in[0].shape[1], taps = element_count(filter.kernel);
-  const Tensor picks(DataType::float32, filter.weight_shape(element_count({channels, taps}), 1));
+  const Shape shape = filter.weight_shape(element_count({channels, taps}), 1);
+  if (element_count(shape) > kMostMadeUpElements)
+    fail("it takes {} weights, but the limit is {}", to_string(shape), kMostMadeUpElements);
+  const Tensor picks(DataType::float32, shape);
   for (int64_t i = 0; i < channels * taps; ++i) picks.data<float>()[i * taps + i % taps] = 1;
   return {out.add("Conv", {in[0], out.constant(picks)}, filter.attributes(channels))};
 }
