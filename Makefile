@@ -8,7 +8,7 @@ export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
 files = $(shell { git ls-files --cached --others --exclude-standard || find * -type f -not -path 'build*'; } 2>/dev/null \
                 | grep -E '$(1)' | xargs -r ls -d 2>/dev/null)
 
-.PHONY: all python test demo install deb wheel lint format clean packages venv
+.PHONY: all python test sanitize demo install deb wheel lint format clean packages venv
 .NOTPARALLEL:
 
 all: packages build/build.ninja
@@ -20,6 +20,12 @@ python: build/python/enabled
 test: venv build/python/enabled
 	cmake --build build -j $(JOBS)
 	ctest --preset release -j $(JOBS) --no-tests=error
+
+sanitize: packages venv
+	@scripts/install-system-packages.sh sanitize
+	cmake --preset asan
+	cmake --build --preset asan -j $(JOBS)
+	ctest --preset asan -j $(JOBS)
 
 demo: all
 	@scripts/install-python-packages.sh demo
@@ -51,7 +57,9 @@ lint: build/python/enabled
 	@# clang-tidy cannot read GCC's precompiled headers, so it gets the compile commands without them.
 	@mkdir -p build/lint
 	@sed -E 's/ -Winvalid-pch -include [^ ]+//' build/compile_commands.json > build/lint/compile_commands.json
-	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet '^$(CURDIR)/(?!build/)'
+	@# Most of its time goes on the standard library, so it parses only those templates that are used.
+	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet -extra-arg=-fdelayed-template-parsing \
+	  -extra-arg=-Wno-delayed-template-parsing-in-cxx20 '^$(CURDIR)/(?!build/)'
 
 format:
 	@scripts/install-system-packages.sh lint
@@ -60,7 +68,7 @@ format:
 	$(PYTHON) -m ruff format
 
 clean:
-	rm -rf build build-wheel
+	rm -rf build build-wheel build-asan build-tsan build-fuzz
 
 packages:
 	@scripts/install-system-packages.sh build

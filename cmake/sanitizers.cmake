@@ -4,10 +4,20 @@ if(NOT INGOT_SANITIZE)
   return()
 endif()
 
-# Checks of virtual and indirect calls take a third of the code, and hidden visibility makes them misfire.
+# Checks at every virtual and indirect call are left out, for a shorter build.
 add_compile_options(-fsanitize=${INGOT_SANITIZE} -fno-sanitize=vptr,function -fno-sanitize-recover=all
                     -gline-tables-only -D_GLIBCXX_ASSERTIONS)
-# Clang warns of a call inside the stable_sort of libstdc++ 12.
-add_compile_options(-Wno-deprecated-declarations)
-# The tests count calls of operator new, so they bring their own.
-add_link_options(-fsanitize=${INGOT_SANITIZE} -fno-sanitize=vptr,function -fno-sanitize-link-c++-runtime)
+# Clang warns of a call inside the stable_sort of libstdc++ 12, and of TensorRT's way to write Dims.
+add_compile_options(-Wno-deprecated-declarations -Wno-missing-braces)
+add_link_options(-fsanitize=${INGOT_SANITIZE} -fno-sanitize=vptr,function)
+
+# These builds are unoptimised, to be quick to make, but for the few files where the tests spend their time.
+function(optimise_hot_sources)
+  set(simd src/backend/cpu/simd/routines.cpp)
+  set(hot ${simd} src/core/tensor.cpp src/ops/arrays.cpp src/ops/convolution.cpp src/ops/matrix.cpp)
+  set_source_files_properties(${hot} DIRECTORY src PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+  # In the unrolled kernels, a branch at every pointer and sum costs the optimiser minutes.
+  set_property(SOURCE ${simd} DIRECTORY src APPEND PROPERTY COMPILE_OPTIONS
+               -fno-sanitize=null,alignment,pointer-overflow,object-size,signed-integer-overflow,fuzzer-no-link)
+endfunction()
+cmake_language(DEFER CALL optimise_hot_sources)

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs the missing Debian or Ubuntu packages of the named groups: build, python, deb, lint.
+# Installs the missing Debian or Ubuntu packages of the named groups: build, python, deb, lint, sanitize.
 # The CUDA toolkit is never needed to build: Ingot opens the driver and NVRTC at run time.
 set -euo pipefail
 
@@ -11,6 +11,7 @@ declare -A groups=(
   [python]="python3 python3-venv python3-dev ca-certificates"
   [deb]="dpkg-dev file"
   [lint]="clang-format-19 clang-tidy-19"
+  [sanitize]="clang-19 libclang-rt-19-dev llvm-19"
 )
 
 wanted=()

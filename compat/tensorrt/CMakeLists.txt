@@ -5,7 +5,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${root}/lib)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${root}/bin)
 
 # This code only passes calls on, so it is compiled for a short build.
-add_compile_options(-O1)
+add_compile_options($<$<CONFIG:Release>:-O1>)
 
 file(GLOB headers CONFIGURE_DEPENDS include/*.h)
 foreach(header ${headers})

@@ -1,4 +1,3 @@
-set(compat ${PROJECT_SOURCE_DIR}/compat/tensorrt)
 set(cache INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 
 add_library(ingot_tensorrt_generations OBJECT generations.cpp)
@@ -12,16 +11,10 @@ target_link_libraries(ingot_tensorrt_tests
   PRIVATE ingot_tensorrt_generations ingot::tensorrt ingot GTest::gmock GTest::gtest_main)
 gtest_discover_tests(ingot_tensorrt_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${cache})
 
-# The compatibility layer is compiled once more, instrumented and as one unit, which the linter need not read again.
-find_package(fmt REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS ${compat}/src/*.cpp)
-add_executable(ingot_tensorrt_destruction destruction.cpp ${sources})
-set_source_files_properties(destruction.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-set_target_properties(ingot_tensorrt_destruction PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_include_directories(ingot_tensorrt_destruction PRIVATE .. ${compat}/include)
-target_compile_options(ingot_tensorrt_destruction PRIVATE -fsanitize=address)
-target_link_options(ingot_tensorrt_destruction PRIVATE -fsanitize=address)
-target_link_libraries(ingot_tensorrt_destruction PRIVATE ingot fmt::fmt ${CMAKE_DL_LIBS})
+# It is AddressSanitizer that judges this one.
+add_executable(ingot_tensorrt_destruction destruction.cpp)
+target_include_directories(ingot_tensorrt_destruction PRIVATE ..)
+target_link_libraries(ingot_tensorrt_destruction PRIVATE ingot::tensorrt ingot)
 add_test(NAME TensorRt.EveryOrderOfDestruction COMMAND ingot_tensorrt_destruction)
 set_tests_properties(TensorRt.EveryOrderOfDestruction PROPERTIES ENVIRONMENT "${cache};CUDA_VISIBLE_DEVICES=")
 
