@@ -61,18 +61,23 @@ void choose_int8_options(Arguments& arguments) {
   const Int8Arguments& given = arguments.int8;
   Int8Options& options = arguments.options.int8;
   const bool gives_ranges = !given.folder.empty() || !given.table.empty() || options.stand_in_ranges;
-  if ((gives_ranges || !given.layers.empty()) && arguments.options.precision != Precision::int8)
-    fail<UsageError>("--calibrate, --table, --stand-in-ranges and --layer-precision are for --precision int8");
-  if (!given.layers.empty() && !gives_ranges)
-    fail<UsageError>("--layer-precision needs --calibrate, --table or --stand-in-ranges");
-  if (given.method == "min-max") options.method = Int8Options::Method::min_max;
-  if (given.method == "entropy") options.method = Int8Options::Method::entropy;
   for (const std::string& argument : given.layers) {
     const auto [name, precision] = name_and_value(argument);
-    if (name.empty() || (precision != "float" && precision != "int8"))
-      fail<UsageError>("--layer-precision must be like conv1=float or conv1=int8, but is '{}'", argument);
-    (precision == "int8" ? options.int8_layers : options.float_layers).insert(name);
+    if (name.empty() || (precision != "fp32" && precision != "float" && precision != "int8"))
+      fail<UsageError>("--layer-precision must be like conv1=fp32, conv1=float or conv1=int8, but is '{}'", argument);
+    (precision == "fp32"   ? arguments.options.float32_layers
+     : precision == "int8" ? options.int8_layers
+                           : options.float_layers)
+        .insert(name);
   }
+  const bool steers_int8 = !options.float_layers.empty() || !options.int8_layers.empty();
+  if ((gives_ranges || steers_int8) && arguments.options.precision != Precision::int8)
+    fail<UsageError>(
+        "--calibrate, --table, --stand-in-ranges and --layer-precision NAME=float|int8 are for --precision int8");
+  if (steers_int8 && !gives_ranges)
+    fail<UsageError>("--layer-precision NAME=float|int8 needs --calibrate, --table or --stand-in-ranges");
+  if (given.method == "min-max") options.method = Int8Options::Method::min_max;
+  if (given.method == "entropy") options.method = Int8Options::Method::entropy;
   if (!given.table.empty()) options.table = CalibrationTable::read(given.table);
   if (!given.folder.empty()) options.calibration = calibration_source(arguments);
 }

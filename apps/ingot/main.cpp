@@ -123,7 +123,8 @@ class CommandLine {
     app.add_flag("--stand-in-ranges", options.stand_in_ranges, "Make ranges up, for timing only");
     app.add_option("--error-budget", options.error_budget, "Keep layers in float until the error is within it [0.1]")
         ->type_name("X|inf");
-    add_repeatable(app, "--layer-precision", given.layers, "NAME=float|int8", "A layer's precision");
+    add_repeatable(app, "--layer-precision", given.layers, "NAME=fp32|float|int8",
+                   "A layer's precision; fp32 is for any engine");
   }
 
   void add_labels(CLI::App& app) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct Progress {
 struct Options {
   Device device;
   Precision precision = Precision::automatic;
+  /// Layers that compute and store their results in float32 whatever the precision, as where float16 would overflow.
+  std::set<std::string> float32_layers;
   Int8Options int8;
 
   /// The caffemodel that goes with a prototxt.

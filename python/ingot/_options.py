@@ -43,6 +43,8 @@ class Options(TypedDict, total=False):
     """Sets of input shapes to tune for. Other shapes still run."""
     batch: int
     """The batch size to tune for."""
+    float32_layers: set[str]
+    """Layers that run in float32 whatever the precision."""
     tune: bool
     workspace_limit: int
     """The most bytes of scratch memory that a tactic may ask for."""

@@ -129,6 +129,7 @@ Options to_options(const nb::dict& given) {
   keywords.read("outputs", options.outputs);
   keywords.read("shapes", options.shapes);
   keywords.read("batch", options.batch);
+  keywords.read("float32_layers", options.float32_layers);
   keywords.read("tune", options.tune);
   keywords.read("workspace_limit", options.workspace_limit);
   keywords.read("allow_fallback", options.allow_fallback);

@@ -26,8 +26,17 @@ void apply(const Options& options, Plan& plan) {
     for (const Shapes& given : options.shapes.empty() ? std::vector<Shapes>(1) : options.shapes)
       plan.shapes.push_back(complete_shapes(plan.graph, given, options.batch));
   }
+  if (!options.float32_layers.empty())
+    plan.float32_layers.assign(options.float32_layers.begin(), options.float32_layers.end());
   for (const auto& [key, value] : options.metadata) plan.metadata[key] = value;
   if (!options.use_stored_kernels) plan.kernels.clear();
+}
+
+void check_float32_layers(const Graph& graph, const Options& options) {
+  for (const std::string& name : options.float32_layers) {
+    if (std::ranges::count(graph.nodes, name, layer_name) == 0) fail("there is no layer '{}' to run in float32", name);
+    if (options.int8.int8_layers.contains(name)) fail("layer '{}' is to be both in int8 and in float32", name);
+  }
 }
 
 void keep_outputs(Graph& graph, const std::vector<std::string>& outputs) {
@@ -40,6 +49,7 @@ void keep_outputs(Graph& graph, const std::vector<std::string>& outputs) {
 Plan unbuilt_plan(Graph graph, const Options& options) {
   Plan plan{.graph = std::move(graph), .workspace_limit = options.workspace_limit};
   if (options.precision == Precision::int8) plan.quantization.table.model = quantize::model_digest(plan.graph);
+  check_float32_layers(plan.graph, options);
   keep_outputs(plan.graph, options.outputs);
   apply(options, plan);
   return plan;
@@ -60,6 +70,7 @@ std::shared_ptr<Engine::State> load_plan(const Bytes& bytes, const Options& opti
     if (std::ranges::count(plan.graph.outputs, name) == 0)
       fail("the plan has no output '{}', only {}; build it again from the model with that output", name,
            quoted_list(plan.graph.outputs));
+  check_float32_layers(plan.graph, options);
   keep_outputs(plan.graph, options.outputs);
   plan.workspace_limit = std::min<uint64_t>(plan.workspace_limit, options.workspace_limit);
   apply(options, plan);
@@ -79,6 +90,7 @@ std::string cache_key(const Plan& plan, const Quantizer& quantizer, const Proces
   digest.add(processor.name()).add(options.threads).add(options.tune);
   for (const Shapes& shapes : plan.shapes)
     for (const auto& [name, shape] : shapes) digest.add(name).add(to_string(shape));
+  for (const std::string& name : plan.float32_layers) digest.add(name);
   quantizer.add_to_digest(digest);
   return digest.hex();
 }

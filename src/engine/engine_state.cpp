@@ -88,7 +88,8 @@ void Engine::State::prepare(const Shapes& given, const Options& options) {
 std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage, const std::vector<Operand>& inputs,
                                                            const TunerSettings& settings) {
   const bool is_half = real_precision(plan_, *processor_) == Precision::fp16;
-  const Schedule schedule = lower(stage.graph, inputs, *backend_, is_half ? DataType::float16 : DataType::float32);
+  const Schedule schedule =
+      lower(stage.graph, inputs, *backend_, is_half ? DataType::float16 : DataType::float32, plan_.float32_layers);
   if (!allow_fallback_) check_no_fallback(schedule);
   const std::vector<Tactic> tactics = choose_tactics(schedule, *backend_, records_, settings);
   std::vector<const Tactic*> chosen;

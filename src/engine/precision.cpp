@@ -32,9 +32,11 @@ std::shared_ptr<Processor> judging_processor(const Graph& graph, const std::shar
 }
 
 quantize::Runner untuned_runner(Graph graph, Precision precision, const Tensors& example,
-                                std::shared_ptr<Processor> processor, int threads) {
+                                std::shared_ptr<Processor> processor, int threads,
+                                std::vector<std::string> float32_layers = {}) {
   const Options options{.tune = false, .threads = threads, .use_cache = false};
   Plan plan{std::move(graph), precision, {shapes_of(example)}, options.workspace_limit};
+  plan.float32_layers = std::move(float32_layers);
   const auto context = std::make_shared<Context>(
       Engine::State::wrap(std::make_shared<Engine::State>(std::move(plan), std::move(processor), options))
           .create_context());
@@ -43,7 +45,7 @@ quantize::Runner untuned_runner(Graph graph, Precision precision, const Tensors&
 
 LayerError compare_tensor(const Node& node, const std::string& name, const Tensor& got, const Tensor& expected) {
   const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
-  LayerError result{quantize::layer_name(node), node.op, name};
+  LayerError result{layer_name(node), node.op, name};
   double squared_errors = 0, squares = 0;
   for (size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
     const double x = i < a.size() ? a[i] : 0, y = i < b.size() ? b[i] : 0;
@@ -81,7 +83,9 @@ void Quantizer::apply(Plan& plan, const std::shared_ptr<Processor>& processor) {
                           judging_processor(plan.graph, processor), options_.threads);
   };
   const std::string model = plan.quantization.table.model;
-  plan.quantization = quantize::choose_quantization(plan.graph, default_shapes(plan), bench, options_.int8);
+  Int8Options int8 = options_.int8;
+  int8.float_layers.insert(plan.float32_layers.begin(), plan.float32_layers.end());
+  plan.quantization = quantize::choose_quantization(plan.graph, default_shapes(plan), bench, int8);
   plan.quantization.table.model = model;
 }
 
@@ -90,8 +94,9 @@ Graph graph_to_run(const Plan& plan, const Processor& processor) {
   if (plan.precision != Precision::int8 || quantization.table.ranges.empty()) return plan.graph;
   // A CPU's dot products take unsigned activations.
   const bool is_cpu = processor.device().kind == Device::Kind::cpu;
-  return quantize::with_quantization(plan.graph, quantization.table.ranges,
-                                     {quantization.float_layers.begin(), quantization.float_layers.end()},
+  quantize::Names float_layers(quantization.float_layers.begin(), quantization.float_layers.end());
+  float_layers.insert(plan.float32_layers.begin(), plan.float32_layers.end());
+  return quantize::with_quantization(plan.graph, quantization.table.ranges, float_layers,
                                      is_cpu ? quantize::SignedForm::uint8_around_128 : quantize::SignedForm::int8);
 }
 
@@ -115,7 +120,7 @@ std::vector<LayerError> Engine::compare(const Tensors& inputs) const {
   const Tensors expected =
       untuned_runner(exact, Precision::fp32, inputs, judging_processor(exact, processor), 0)(inputs);
   const Tensors got = untuned_runner(own, precision() == Precision::fp32 ? Precision::fp32 : Precision::fp16, inputs,
-                                     processor, 0)(inputs);
+                                     processor, 0, state_->plan().float32_layers)(inputs);
   std::vector<LayerError> errors;
   for (const auto& [node, name] : compared)
     errors.push_back(compare_tensor(*node, name, got.at(name), expected.at(name)));

@@ -38,6 +38,10 @@ void check_input(const GraphInput& input) {
 
 }  // namespace
 
+const std::string& layer_name(const Node& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+}
+
 std::string Node::title() const {
   return fmt::format("{} '{}'", op, name.empty() && !outputs.empty() ? outputs.front() : name);
 }

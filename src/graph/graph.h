@@ -39,6 +39,9 @@ struct Node : Layer {
   std::string title() const;
 };
 
+/// Its own name, else its first output's.
+const std::string& layer_name(const Node& node);
+
 struct GraphInput {
   std::string name;
   DataType type = DataType::float32;

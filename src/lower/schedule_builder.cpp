@@ -105,7 +105,7 @@ DataType ScheduleBuilder::real_type_after(const View& view) const {
 }
 
 void ScheduleBuilder::emit(Step step) {
-  if (node_) step.layers = {node_->name.empty() ? node_->outputs.front() : node_->name};
+  if (node_) step.layers = {layer_name(*node_)};
   if (step.as<Opaque>() || step.output().size() > 0) schedule_.steps.push_back(std::move(step));
 }
 

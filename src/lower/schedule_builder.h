@@ -38,6 +38,7 @@ class ScheduleBuilder {
 
   const Backend& backend() const { return backend_; }
   DataType real_type() const { return real_type_; }
+  void set_real_type(DataType type) { real_type_ = type; }
   Schedule& schedule() { return schedule_; }
 
   void add_input(const std::string& name, const TensorType& type, size_t binding);

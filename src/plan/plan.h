@@ -22,6 +22,7 @@ struct Plan {
   std::map<std::string, std::string> metadata;
   /// For int8. The graph stays in floating point, and each engine quantises it for its own device.
   Quantization quantization;
+  std::vector<std::string> float32_layers;
 
   /// The winning tactics, as `TuningRecords` writes them.
   std::string tuning_records;

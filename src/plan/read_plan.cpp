@@ -32,6 +32,7 @@ class Reader {
               .quantization = read(stored->quantization()),
               .tuning_records = read(stored->tuning_records()),
               .kernels = read_map<decltype(Plan::kernels)>(stored->kernels())};
+    if (stored->float32_layers()) plan.float32_layers = read_list<std::string>(stored->float32_layers());
     check_structure(plan.graph);
     return plan;
   }

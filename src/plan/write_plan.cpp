@@ -137,8 +137,9 @@ class Writer {
     const auto shapes = write_each(plan.shapes);
     const auto metadata = write_each(plan.metadata), kernels = write_each(plan.kernels);
     const auto quantization = write(plan.quantization);
+    const auto float32_layers = write_each(plan.float32_layers);
     return schema::CreatePlan(builder_, graph, static_cast<uint8_t>(plan.precision), shapes, plan.workspace_limit,
-                              metadata, write(plan.tuning_records), kernels, quantization);
+                              metadata, write(plan.tuning_records), kernels, quantization, float32_layers);
   }
 
   flatbuffers::FlatBufferBuilder builder_;

@@ -87,10 +87,6 @@ class Grouper {
 
 }  // namespace
 
-const std::string& layer_name(const Node& node) {
-  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
-}
-
 std::vector<const Node*> weighted_layers(const Graph& graph) {
   std::vector<const Node*> layers;
   for (const Node& node : graph.nodes) {

@@ -12,9 +12,6 @@ namespace ingot::quantize {
 
 using Names = std::set<std::string>;
 
-/// Its own name, else its first output's.
-const std::string& layer_name(const Node& node);
-
 /// The nodes that can run in int8: convolutions and matrix products with constant float32 weights.
 std::vector<const Node*> weighted_layers(const Graph& graph);
 

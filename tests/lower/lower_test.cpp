@@ -4,6 +4,7 @@
 #include "backend/cuda/backend.h"
 #include "backend/harness.h"
 #include "lower/describe.h"
+#include "lower/lower.h"
 #include "lower/placement.h"
 
 namespace ingot {
@@ -33,6 +34,20 @@ TEST(Fusion, BiasResidualActivationAndOutputConversionJoinTheConvolution) {
   const std::string x = features(g), sum = g.add("Add", {g.conv(x, {16, 16, 1, 1}), x});
   EXPECT_THAT(kinds(g.finish({g.add("Mul", {sum, g.add("Sigmoid", {sum})})})),
               ElementsAre("convolution 2x2", "convolution 1x1"));
+}
+
+TEST(Precision, AFloat32LayerAndItsActivationAreNotNarrowed) {
+  GraphBuilder g;
+  const Graph graph = g.finish(
+      {g.conv(g.add("MaxPool", {g.add("Relu", {g.conv(features(g), {16, 16, 1, 1})})}, {{"kernel_shape", Ints{2, 2}}}),
+              {8, 16, 1, 1})});
+  const auto backend = cuda::create_backend({90, 132, 227 * 1024});
+  std::vector<std::string> types;
+  for (const Step& step :
+       lower(graph, {{{DataType::float32, {2, 3, 9, 9}}}}, *backend, DataType::float16, {"Conv#2"}).steps)
+    if (const auto* convolution = step.as<Convolution>())
+      types.push_back(fmt::format("{} to {}", to_string(convolution->arithmetic), to_string(step.output().type)));
+  EXPECT_THAT(types, ElementsAre("float16 to float32", "float32 to float32", "float16 to float32"));
 }
 
 TEST(Fusion, NestedConcatenationsCopyNothingEvenOfPartsThatOthersRead) {

@@ -92,6 +92,26 @@ TEST_P(Int8, KeepsActivationsInBytesBetweenLayers) {
     }
 }
 
+TEST_P(Int8, LayersThatAreSetToFloat32HoldWhatFloat16CannotEvenThroughAPlan) {
+  GraphBuilder g;
+  const std::string large = g.add("Relu", {g.add("Conv", {g.input({2, 16, 4, 4}), g.random({16, 16, 1, 1}, 1e4f)})});
+  const Graph graph = g.finish({g.add("Conv", {large, g.random({16, 16, 1, 1}, 1e-3f)})});
+  const Tensor x = random_tensor({2, 16, 4, 4}, 3, 100);
+  for (const Precision precision : {Precision::fp16, Precision::int8}) {
+    Options wanted = options();
+    wanted.precision = precision;
+    wanted.int8.stand_in_ranges = precision == Precision::int8;
+    EXPECT_EQ(relative_error(run(Engine::State::build(graph, wanted), x), evaluate(graph, {{"x", x}})[0]) < 1e-5,
+              precision == Precision::fp16 && !is_gpu());
+    wanted.float32_layers = {"Conv", "Conv#2"};
+    const std::string plan = Engine::State::build(graph, wanted).serialize();
+    const Engine loaded = Engine::deserialize(plan.data(), plan.size(), options());
+    EXPECT_LT(relative_error(run(loaded, x), evaluate(graph, {{"x", x}})[0]), 1e-5);
+    wanted.float32_layers = {"Cnov"};
+    EXPECT_ERROR(Engine::State::build(graph, wanted), "there is no layer 'Cnov'");
+  }
+}
+
 TEST_P(Int8, DependsOnNeitherBatchSizeNorOrder) {
   Ints backwards(12);
   std::iota(backwards.rbegin(), backwards.rend(), 0);

@@ -117,7 +117,7 @@ class Config final : public nv::IBuilderConfig {
   nv::ILogger* logger_;
 };
 
-void warn_of_unmet_requests(const Definition& network, const Config& config) {
+void warn_of_unmet_requests(const Config& config) {
   const auto warn_if = [](bool condition, std::string_view message) {
     if (condition) log(Severity::warning, message);
   };
@@ -127,10 +127,16 @@ void warn_of_unmet_requests(const Definition& network, const Config& config) {
   warn_if(config.getFlag(Flag::kSAFETY_SCOPE), "Ingot is not certified for safety; kSAFETY_SCOPE has no effect");
   warn_if(config.getFlag(Flag::kFP8) || config.getFlag(Flag::kBF16),
           "Ingot has neither fp8 nor bf16; those flags have no effect");
-  const auto wants_fp32 = [](const Node& node) { return node.precision == nv::DataType::kFLOAT; };
-  warn_if(
-      (config.getFlag(Flag::kFP16) || config.getFlag(Flag::kINT8)) && std::ranges::any_of(network.nodes, wants_fp32),
-      "setPrecision(kFLOAT) keeps a layer out of int8, but not out of fp16, whose sums are float32");
+}
+
+/// Those of the layers with `setPrecision(kFLOAT)` that compute anything.
+std::set<std::string> float32_layers(const Definition& definition, const Network& translated) {
+  std::set<std::string> asked, found;
+  for (const Node& node : definition.nodes)
+    if (node.precision == nv::DataType::kFLOAT) asked.insert(node.name);
+  for (size_t i = 0; i < translated.layer_count(); ++i)
+    if (const std::string& name = translated.layer(i).name; !name.empty() && asked.contains(name)) found.insert(name);
+  return found;
 }
 
 void check_formats(const Definition& network) {
@@ -230,7 +236,7 @@ class Builder final : public nv::IBuilder {
   nv::ICudaEngine* build(Definition& network, const Config& config) const {
     check_formats(network);
     const Limits limits = limits_of(network, config);
-    warn_of_unmet_requests(network, config);
+    warn_of_unmet_requests(config);
     Translation translation(network, limits.max_batch);
     translation.finish();
 
@@ -243,6 +249,7 @@ class Builder final : public nv::IBuilder {
         .tuning_records = uses_cache ? *config.cache->records : "",
         .workspace_limit = config.getMaxWorkspaceSize()};
     limits.store(options.metadata);
+    options.float32_layers = float32_layers(network, translation.network);
     options.int8.stand_in_ranges = config.getFlag(Flag::kINGOT_STAND_IN_RANGES);
     if (config.getFlag(Flag::kINT8)) request_int8(translation, config.getInt8Calibrator(), options);
     const Engine engine = Engine::build(translation.network, options);
