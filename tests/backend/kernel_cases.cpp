@@ -62,6 +62,7 @@ Cases convolution_cases() {
       convolution("depthwise_dilated", {1, 16, 12, 12}, {16, 1, 3, 3},
                   {{"group", int64_t{16}}, {"dilations", Ints{2, 1}}, {"pads", Ints{2, 1, 2, 1}}}),
       convolution("stem_of_one_channel", {2, 1, 21, 35}, {20, 1, 5, 5}, {}),
+      convolution("strided_stem", {5, 3, 123, 150}, {90, 3, 3, 3}, padded(1, 2)),
       convolution("patches", {2, 3, 17, 24}, {24, 3, 8, 8}, padded(0, 8)),
       {"stem_and_pooling",
        [](GraphBuilder& g) {

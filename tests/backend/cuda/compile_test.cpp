@@ -21,12 +21,15 @@ class KernelFamilies : public testing::TestWithParam<Target> {
   }
 };
 
-/// The kernel's file and, as one file holds several, its anchor and whether it is integer, split or fused.
+/// The kernel's file and, as one file holds several, its anchor and whether it is integer, split, fused and so on.
 std::string variety_of(const Step& step, const Tactic& tactic, const std::string& source) {
   const size_t name = source.rfind("#include \"") + 10;
+  std::string traits;
+  for (const char* trait : {"split", "halo", "in turns", "on wgmma"})
+    if (tactic.name.find(trait) != std::string::npos) traits += trait;
   return fmt::format("{} {} {} {} {}", source.substr(name, source.size() - name - 2),
                      (!step.inputs.empty() && size_of(step.inputs[0].type) == 1) || size_of(step.output().type) == 1,
-                     step.anchor.index(), tactic.covers, tactic.name.find("split") != std::string::npos);
+                     step.anchor.index(), tactic.covers, traits);
 }
 
 /// Only a GPU has a kernel for it, so it is not among the common cases.
@@ -55,7 +58,8 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
     }
   for (const KernelFile& file : kernel_files()) {
     const bool is_kernel = std::string_view(file.text).find("run(PARAMETER") != std::string_view::npos;
-    const bool is_for_target = std::string_view(file.name) != (GetParam().has_wgmma() ? "conv_patch.cuh" : "conv_wgmma.cuh");
+    const bool is_for_target =
+        std::string_view(file.name) != (GetParam().has_wgmma() ? "conv_patch.cuh" : "conv_wgmma.cuh");
     EXPECT_EQ(files.contains(file.name), is_kernel && is_for_target) << file.name;
   }
 }

@@ -80,13 +80,15 @@ inline void copy_patches(unsigned to, const TensorMap& map, int channel, int lef
       : "memory");
 }
 
-/// Describes to wgmma a tile whose rows are `kRowBytes` (32, 64 or 128) long and swizzled over that width.
-/// The swizzle goes by the address, so a tile may begin at any row.
-template <int kRowBytes>
+/// Describes to wgmma a tile whose rows are `kRowBytes` (32, 64 or 128) long and swizzled over that width. The swizzle
+/// goes by the address, so a tile may begin at any row. Rows of 16 bytes have none, and go on `next_half` bytes
+/// further.
+template <int kRowBytes, int kEightRowsBytes = 8 * kRowBytes>
 struct TileDescriptor {
   unsigned low;
 
-  explicit TileDescriptor(unsigned address) : low((address & 0x3FFFF) >> 4 | 1 << 16) {}
+  explicit TileDescriptor(unsigned address, unsigned next_half = 16)
+      : low((address & 0x3FFFF) >> 4 | next_half >> 4 << 16) {}
   template <class Bytes>
   TileDescriptor operator+(Bytes bytes) const {
     TileDescriptor moved = *this;
@@ -96,12 +98,15 @@ struct TileDescriptor {
   operator unsigned long long() const {
     constexpr unsigned long long kSwizzle = kRowBytes == 128  ? 1
                                             : kRowBytes == 64 ? 2
-                                                              : 3,
-                                 kEightRows = kRowBytes * 8 / 16;
+                                            : kRowBytes == 32 ? 3
+                                                              : 0,
+                                 kEightRows = kEightRowsBytes / 16;
     return low | kEightRows << 32 | kSwizzle << 62;
   }
 };
 
+/// Before a barrier, for what this thread has stored in shared memory and wgmma is to read.
+inline void publish_to_products() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 inline void close_product_group() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 template <int kPending>

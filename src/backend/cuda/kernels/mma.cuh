@@ -4,7 +4,7 @@
 /// sums [16 x 8] += a [16 x 16] times b [16 x 8]. Lane l holds rows l / 4 and l / 4 + 8 of columns l % 4 * 2 and the
 /// next.
 template <class Left = half>
-inline void mma(float (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
 #if __CUDA_ARCH__ >= 800
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
       "%3};"

@@ -149,6 +149,25 @@ SourceWriter& SourceWriter::cluster(int blocks) {
   return line(blocks > 1 ? fmt::format("#define CLUSTER __cluster_dims__({})", blocks) : "#define CLUSTER");
 }
 
+SourceWriter& SourceWriter::wgmma(int columns, DataType input) {
+  const bool is_real = input == DataType::float16;
+  std::string registers, constraints;
+  for (int i = 0; i < columns / 2; ++i) {
+    registers += fmt::format("{}%{}", i > 0 ? "," : "", i);
+    constraints += fmt::format("{}\"+{}\"(d[{}])", i > 0 ? "," : "", is_real ? 'f' : 'r', i);
+  }
+  alias("Sum", is_real ? "float" : "int");
+  return line(
+      fmt::format("inline void wgmma(Sum (&d)[{0}], unsigned long long a, unsigned long long b) {{ asm volatile("
+                  "\"wgmma.mma_async.sync.aligned.m64n{1}{5} {{{2}}}, %{0}, %{3}, 1{6};\" : {4} : \"l\"(a), "
+                  "\"l\"(b)); }}",
+                  columns / 2, columns, registers, columns / 2 + 1, constraints,
+                  is_real                   ? "k16.f32.f16.f16"
+                  : input == DataType::int8 ? "k32.s32.s8.s8"
+                                            : "k32.s32.u8.s8",
+                  is_real ? ", 1, 1, 0, 0" : ""));
+}
+
 SourceWriter& SourceWriter::formula(std::string_view name, const Step& step) {
   std::string parameters, body;
   for (size_t i = 0; i < step.operands.size(); ++i)

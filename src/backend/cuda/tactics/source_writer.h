@@ -27,6 +27,8 @@ class SourceWriter {
   SourceWriter& window(std::string_view name, const Window2d& window, const View& input, const Shape& output_shape);
   /// Defines CLUSTER, which goes before the kernel's name.
   SourceWriter& cluster(int blocks);
+  /// Defines Sum and wgmma(). The instruction names each of its registers, so it is written out for a tile's width.
+  SourceWriter& wgmma(int columns, DataType input);
   /// A struct whose `value(anchor, operands...)` is the step's epilogue.
   SourceWriter& formula(std::string_view name, const Step& step);
   /// An EpilogueOf, whose columns are the last axis of the step's output and operands.

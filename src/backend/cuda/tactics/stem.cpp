@@ -10,8 +10,9 @@ namespace ingot::cuda {
 namespace {
 
 struct Problem {
-  Problem(const Step& first, const Step* second)
-      : step(with_output_order(first, kChannelsLast)),
+  Problem(const Step& first, const Step* second, bool wgmma)
+      : uses_wgmma(wgmma),
+        step(with_output_order(first, kChannelsLast)),
         result(first.output()),
         shape((second ? *second : first).output().shape) {
     if (second) pool = with_output_order(*second, kChannelsLast);
@@ -19,9 +20,11 @@ struct Problem {
 
   const Window2d& window() const { return step.as<Convolution>()->window; }
   Window2d pool_window() const { return pool ? pool->as<Pooling>()->window : Window2d{}; }
-  int64_t steps() const { return ceil_div(window().taps(), 4); }
+  int64_t row_steps() const { return ceil_div(window().size[1], 4); }
+  int64_t steps() const { return uses_wgmma ? window().size[0] * row_steps() : ceil_div(window().taps(), 4); }
   int64_t block_outputs() const { return round_up(shape[1], 32) % 64 == 0 ? 64 : 32; }
 
+  bool uses_wgmma;
   Step step;
   std::optional<Step> pool;
   /// The convolution's output.
@@ -42,11 +45,14 @@ struct Footprint {
     };
     const int64_t rows = span(problem.pool_window(), 0, tiling.rows),
                   columns = span(problem.pool_window(), 1, tiling.columns);
-    pixels = rows * columns;
-    patch_pixels = span(problem.window(), 0, rows) * span(problem.window(), 1, columns);
-    shared_bytes = round_up(problem.block_outputs() * problem.steps() * 32 +
-                                (problem.pool ? pixels : 1) * (problem.block_outputs() + 8) * 2 + patch_pixels * 8,
-                            16);
+    const int64_t pitch = problem.uses_wgmma ? columns + 2 * problem.row_steps() - 1 : columns;
+    pixels = rows * pitch;
+    patch_pixels =
+        span(problem.window(), 0, rows) * (problem.uses_wgmma ? 2 * pitch : span(problem.window(), 1, columns));
+    shared_bytes = round_up(patch_pixels * 8, 128) +
+                   round_up(problem.block_outputs() * problem.steps() * 32 +
+                                (problem.pool ? rows * columns : 1) * (problem.block_outputs() + 8) * 2,
+                            128);
     tiles = problem.shape[0] * ceil_div(problem.shape[2], tiling.rows) * ceil_div(problem.shape[3], tiling.columns);
   }
 
@@ -56,7 +62,9 @@ struct Footprint {
 std::string source_of(const Problem& problem, const Tiling& tiling) {
   const View& input = problem.step.inputs[0];
   const Step& last = problem.pool ? *problem.pool : problem.step;
-  return SourceWriter({&problem.step, &last})
+  SourceWriter source({&problem.step, &last});
+  if (problem.uses_wgmma) source.wgmma(static_cast<int>(problem.block_outputs()), DataType::float16);
+  return source
       .constants({{"kWarps", tiling.warps},
                   {"kBandsAtOnce", tiling.bands_at_once},
                   {"kChannels", input.shape[1]},
@@ -65,6 +73,7 @@ std::string source_of(const Problem& problem, const Tiling& tiling) {
                   {"kBlockOutputs", problem.block_outputs()},
                   {"kTileRows", tiling.rows},
                   {"kTileColumns", tiling.columns},
+                  {"kUsesWgmma", problem.uses_wgmma},
                   {"kPools", problem.pool.has_value()}})
       .alias("InputType", device_type(input.type))
       .window("Window", problem.window(), input, problem.result.shape)
@@ -88,6 +97,21 @@ PackedWeights pack(Workshop& workshop, const Problem& problem) {
                       });
 }
 
+/// A line is two neighbouring taps of one output.
+PackedWeights pack_for_wgmma(Workshop& workshop, const Problem& problem) {
+  const GroupedProduct product(problem.step);
+  const int64_t block = problem.block_outputs(), steps = problem.steps(), width = problem.window().size[1];
+  auto fill = [&](int64_t line, float* values) {
+    const int64_t step = line / (2 * block) % steps,
+                  place = line / (2 * block * steps) * block + line % (2 * block) / 16 * 8 + line % 8;
+    const int64_t y = step / problem.row_steps(), x = step % problem.row_steps() * 4 + line / 8 % 2 * 2;
+    for (int64_t second = 0; second < 2 && x + second < width; ++second)
+      product.read(0, column_at(static_cast<int>(place)), y * width + x + second, 0, 4, values + second * 4);
+  };
+  return pack_weights(workshop, *problem.step.as<Convolution>(), "stem for wgmma",
+                      round_up(product.columns, block) * steps * 2, 8, fill);
+}
+
 void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem,
                    std::initializer_list<Tiling> tilings) {
   const int64_t layers = ceil_div(problem->shape[1], problem->block_outputs()),
@@ -105,18 +129,18 @@ void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem
       const int64_t room =
           ceil_div(multiprocessors * module.resident_blocks(launch.function, threads, footprint.shared_bytes), layers);
       launch.shape.blocks[0] = std::min(footprint.tiles, room);
-      return [=, weights = pack(workshop, *problem)](const Addresses& at) {
+      return [=, weights = (problem->uses_wgmma ? pack_for_wgmma : pack)(workshop, *problem)](const Addresses& at) {
         const int64_t images = problem->shape[0];
         return std::vector{launch.with(arguments_of(problem->step, at, images), weights.arguments(),
                                        arguments_of(problem->pool.value_or(problem->step), at, images))};
       };
     };
     const int64_t rounds = ceil_div(footprint.pixels, 16L * tiling.warps * tiling.bands_at_once);
-    const int64_t tile_cycles =
-        rounds * tiling.warps * (tiling.bands_at_once + 1) * (problem->steps() + 4) * problem->block_outputs() / 8 +
-        footprint.patch_pixels / 4;
-    offers.add({fmt::format("stem {}x{} by {}x{}{}", tiling.rows, tiling.columns, tiling.warps, tiling.bands_at_once,
-                            problem->pool ? " with pooling" : ""),
+    const int64_t tile_cycles = rounds * tiling.warps * (tiling.bands_at_once + 1) * (problem->steps() + 4) *
+                                    problem->block_outputs() / (problem->uses_wgmma ? 24 : 8) +
+                                footprint.patch_pixels / 4;
+    offers.add({fmt::format("stem{} {}x{} by {}x{}{}", problem->uses_wgmma ? " on wgmma" : "", tiling.rows,
+                            tiling.columns, tiling.warps, tiling.bands_at_once, problem->pool ? " with pooling" : ""),
                 static_cast<double>(2500 + ceil_div(footprint.tiles * layers, multiprocessors) * tile_cycles),
                 [=] { return source_of(*problem, tiling); }, prepare, problem->pool ? size_t{2} : size_t{1}});
   }
@@ -136,11 +160,22 @@ void offer_stem(Offers& offers) {
   const Step& step = offers.step();
   const Convolution& convolution = *step.as<Convolution>();
   if (!is_stem(convolution, step.inputs[0]) || convolution.arithmetic != DataType::float16) return;
-  offer_tilings(offers, std::make_shared<const Problem>(step, nullptr),
+  const Step* pooling = offers.sole_reader();
+  if (pooling && !can_pool(step, *pooling)) pooling = nullptr;
+  auto problem = [&](const Step* second, bool wgmma) { return std::make_shared<const Problem>(step, second, wgmma); };
+  offer_tilings(offers, problem(nullptr, false),
                 {{4, 16, 4, 1}, {8, 16, 8, 1}, {8, 16, 4, 2}, {16, 16, 8, 2}, {16, 32, 8, 2}});
-  if (const Step* reader = offers.sole_reader(); reader && can_pool(step, *reader))
-    offer_tilings(offers, std::make_shared<const Problem>(step, reader),
+  if (pooling)
+    offer_tilings(offers, problem(pooling, false),
                   {{4, 4, 6, 1}, {4, 7, 9, 1}, {7, 8, 8, 2}, {7, 8, 4, 2}, {8, 14, 8, 2}});
+
+  const Window2d& window = convolution.window;
+  if (!offers.target().has_wgmma() || window.stride != Window2d::Pair{2, 2} || window.dilation != Window2d::Pair{1, 1})
+    return;
+  offer_tilings(offers, problem(nullptr, true), {{7, 14, 8, 1}, {8, 28, 4, 1}, {8, 28, 8, 1}, {16, 28, 8, 1}});
+  if (pooling)
+    offer_tilings(offers, problem(pooling, true),
+                  {{4, 7, 12, 1}, {7, 8, 8, 1}, {7, 14, 8, 1}, {7, 14, 12, 1}, {4, 14, 4, 1}});
 }
 
 }  // namespace ingot::cuda

@@ -22,25 +22,6 @@ bool suits_wgmma(const Step& step) {
          fits_tensor_map(convolution->window, input, step.output().shape);
 }
 
-/// The instruction names each of its registers, so it is written out for the tile's width.
-std::string wgmma_function(int columns, DataType input) {
-  const bool is_real = input == DataType::float16;
-  std::string registers, constraints;
-  for (int i = 0; i < columns / 2; ++i) {
-    registers += fmt::format("{}%{}", i > 0 ? "," : "", i);
-    constraints += fmt::format("{}\"+{}\"(d[{}])", i > 0 ? "," : "", is_real ? 'f' : 'r', i);
-  }
-  return fmt::format(
-      "inline void wgmma(Sum (&d)[{0}], unsigned long long a, unsigned long long b) {{ asm volatile("
-      "\"wgmma.mma_async.sync.aligned.m64n{1}{5} {{{2}}}, %{0}, %{3}, 1{6};\" : {4} : \"l\"(a), "
-      "\"l\"(b)); }}",
-      columns / 2, columns, registers, columns / 2 + 1, constraints,
-      is_real                   ? "k16.f32.f16.f16"
-      : input == DataType::int8 ? "k32.s32.s8.s8"
-                                : "k32.s32.u8.s8",
-      is_real ? ", 1, 1, 0, 0" : "");
-}
-
 /// The output that the kernel's rows walk through.
 const Shape& walked_shape(const Tiling& tiling) {
   return tiling.has_halo ? tiling.problem->padded_shape.value() : tiling.problem->output_shape;
@@ -87,8 +68,7 @@ std::string source_of(const Tiling& tiling) {
   write_part("Main", problem.step, problem.steps_of(problem.step));
   write_part("Shortcut", problem.other.value_or(problem.step), problem.other ? problem.steps_of(*problem.other) : 0);
   return source.cluster(tiling.split)
-      .alias("Sum", problem.element_bytes == 1 ? "int" : "float")
-      .line(wgmma_function(tiling.columns, problem.step.inputs[0].type))
+      .wgmma(tiling.columns, problem.step.inputs[0].type)
       .epilogue("Epilogue", problem.step)
       .finish("conv_wgmma.cuh");
 }
