@@ -4,7 +4,7 @@
 //
 // At stride 2, wgmma reads the patch as it lies: each result's taps begin 16 bytes after those of the last. For that
 // the even and the odd rows are kept apart, and results are counted with the patch's pitch; the few in between are
-// dropped.
+// dropped. A row of taps is filled up with zero weights, so an infinite pixel spoils a neighbouring result too.
 //
 // Given: kWarps, kBandsAtOnce, kChannels, kChannelPitch, kOutputs, kBlockOutputs, kTileRows, kTileColumns, InputType,
 // Window, Epilogue, kPools, Pool, PoolEpilogue, kUsesWgmma and then wgmma(). With pooling, the tile is in pooled

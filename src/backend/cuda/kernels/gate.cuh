@@ -146,9 +146,9 @@ KERNEL(kThreads, 1) CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights 
 
   squeeze.apply(shared.means, [&](int output, float sum, float next) {
     float* part = &shared.hidden_parts[place.rank][output];
-    if (const int block = threadIdx.x % 32 / 4; block >= kBlocks)
-      return;
-    else if constexpr (kBlocks > 1)
+    const int block = threadIdx.x % 32 / 4;
+    if (block >= kBlocks) return;
+    if constexpr (kBlocks > 1)
       send_pair(in_block(shared_address(part), block), sum, next, in_block(exchanged.address, block));
     else
       part[0] = sum, part[1] = next;
