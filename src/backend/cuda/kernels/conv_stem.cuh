@@ -183,7 +183,8 @@ inline void pool(const SharedMemory& shared, const StepArguments& step, const Ti
   }
 }
 
-KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights, PARAMETER StepArguments pool_step) {
+KERNEL(kThreads, kUsesWgmma&& kWarps <= 8 ? 2 : 1)
+run(PARAMETER StepArguments step, PARAMETER Weights weights, PARAMETER StepArguments pool_step) {
   extern __shared__ __align__(128) SharedMemory memory[];
   SharedMemory& shared = memory[0];
   constexpr int kWeightPackets = sizeof(shared.weights) / 16;
