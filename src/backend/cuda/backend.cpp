@@ -6,7 +6,7 @@
 #include "backend/cuda/kernel_graph.h"
 #include "backend/cuda/stopwatch.h"
 #include "backend/cuda/tactics/tactics.h"
-#include "core/parallel.h"
+#include "core/thread_pool.h"
 
 namespace ingot::cuda {
 namespace {
@@ -22,6 +22,12 @@ std::vector<const GpuKernel*> ours(const std::vector<const Kernel*>& kernels) {
   std::vector<const GpuKernel*> cast;
   for (const Kernel* kernel : kernels) cast.push_back(static_cast<const GpuKernel*>(kernel));
   return cast;
+}
+
+/// They last as long as the process, as memory grows with each new thread that calls the driver.
+ThreadPool& loading_threads() {
+  static auto* pool = new ThreadPool(std::min(usable_cores(), 8));
+  return *pool;
 }
 
 class CudaBackend final : public Backend {
@@ -94,9 +100,16 @@ class CudaBackend final : public Backend {
 
   std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics) override {
     std::vector<std::unique_ptr<Kernel>> kernels(tactics.size());
-    in_parallel(tactics.size(), 8, [&](size_t i) {
-      if (tactics[i].make) kernels[i] = tactics[i].make();
+    std::vector<std::exception_ptr> failures(tactics.size());
+    loading_threads().for_each(std::ssize(tactics), [&](int64_t i) {
+      try {
+        if (tactics[i].make) kernels[i] = tactics[i].make();
+      } catch (...) {
+        failures[i] = std::current_exception();
+      }
     });
+    for (const std::exception_ptr& failure : failures)
+      if (failure) std::rethrow_exception(failure);
     return kernels;
   }
 
