@@ -9,9 +9,16 @@
 namespace ingot::vision {
 namespace {
 
-/// A tray grows beyond this only for a single image that needs it. Large photos thus make smaller batches, which costs
-/// little beside decoding them.
-constexpr size_t kUsualMostBytes = size_t{64} << 20;
+/// A tray grows beyond this only for a single image that needs it, as pinning memory is slow. Large photos thus make
+/// smaller batches, which costs little beside decoding them.
+constexpr size_t kUsualMostBytes = size_t{16} << 20;
+
+/// The source pixels along one axis that can have a part in `count` resized ones from `first` on.
+std::pair<int64_t, int64_t> pixels_used(int64_t size, int64_t scaled, int64_t first, int64_t count) {
+  const double step = static_cast<double>(size) / static_cast<double>(scaled), margin = std::max(step, 1.0) + 1;
+  return {std::max<int64_t>(static_cast<int64_t>(static_cast<double>(first) * step - margin), 0),
+          std::min(static_cast<int64_t>(static_cast<double>(first + count) * step + margin), size)};
+}
 
 /// Pinned memory, and its twin on the device.
 struct Mirror {
@@ -72,7 +79,15 @@ class DeviceTray final : public Tray {
 
   void put(const Image& image, int64_t place, size_t offset) override {
     static_cast<LayoutRow*>(layouts_.host.data())[place] = layout_row(image, offset, model_.preprocessing, layout_);
-    std::ranges::copy(image.pixels, static_cast<uint8_t*>(pixels_->host.data()) + offset);
+    // What a crop leaves out is not copied.
+    const auto [columns, rows] = Fit(image, model_.preprocessing, layout_);
+    const auto [top, bottom] = pixels_used(image.height, rows.scaled, rows.first, layout_.height);
+    const auto [left, right] = pixels_used(image.width, columns.scaled, columns.first, layout_.width);
+    for (int64_t y = top; y < bottom; ++y) {
+      const int64_t start = 3 * (y * image.width + left);
+      std::memcpy(static_cast<uint8_t*>(pixels_->host.data()) + offset + start, &image.pixels[start],
+                  3 * (right - left));
+    }
   }
 
   Tensor run(int64_t count, size_t bytes) override {
