@@ -4,7 +4,7 @@
     python bench/gpu.py FOLDER [MODEL:BATCH...] [--also int8 --also builds=resnet50:1]
 
 FOLDER keeps models, compiled kernels and results from run to run. A figure that a run does not measure stays as it
-was, so `--peers none` sets a new build of Ingot beside the saved peers. docs/performance-gpu.md describes the method.
+was, so `--peers none` sets a new build of Ingot beside the saved peers. docs/performance.md describes the method.
 """
 
 import argparse

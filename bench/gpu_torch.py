@@ -164,10 +164,14 @@ class Peers:
     def time(self, peer: str, warm_up_seconds: float) -> Figure:
         if peer in self.errors:
             raise self.errors[peer]
-        # PyTorch remembers cuDNN's algorithms by thread, so a new one picks them afresh, now that the GPU is idle.
+        # cuDNN's own guesses can beat the algorithms that it benchmarks, so a peer gets the better of the two.
+        guessed = self._time(peer, warm_up_seconds)
+        # PyTorch remembers the algorithms by thread, so a new one picks them afresh, now that the GPU is idle.
         torch.backends.cudnn.benchmark = True
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(self._time, peer, warm_up_seconds).result()
+            benchmarked = thread.submit(self._time, peer, warm_up_seconds).result()
+        torch.backends.cudnn.benchmark = False
+        return min(guessed, benchmarked, key=lambda figure: figure["ms"])
 
     def _time(self, peer: str, warm_up_seconds: float) -> Figure:
         torch.set_grad_enabled(False)
