@@ -79,7 +79,9 @@ void write_png(const Image& picture, const std::string& path) {
 int main(int argc, char** argv) try {
   if (argc != 4) throw ingot::Error("usage: example_detect PLAN IMAGE BOXES.png");
   const ingot::Engine engine = ingot::Engine::open(argv[1]);
-  const auto [preprocessing, labels] = vision::Settings::stored_in(engine);
+  const vision::Settings settings = vision::Settings::stored_in(engine);
+  const auto& preprocessing = settings.preprocessing;
+  const auto& labels = settings.labels;
   const ingot::Binding& input = engine.inputs().at(0);
   const ingot::Shape& size = input.default_shape;
   if (!preprocessing || size.size() != 4 || input.bytes == 0)
