@@ -110,7 +110,8 @@ std::string source_of(const Problem& problem, const Tiling& tiling) {
 }
 
 double estimate(const Problem& problem, const Tiling& tiling, const Target& target) {
-  const auto turns = static_cast<double>(tiling.chunks * tiling.chunk_slices() / tiling.deep * problem.window().taps());
+  const int64_t slices = tiling.chunks * tiling.chunk_slices() / tiling.deep;
+  const auto turns = static_cast<double>(slices * problem.window().taps());
   const auto waves = static_cast<double>(ceil_div(tiling.blocks, target.multiprocessors));
   const double warps = tiling.threads() / 32.0, turn = 6.5 * tiling.bands + 10;
   // A warp with its scheduler to itself also waits for its weights.
