@@ -53,7 +53,7 @@ Image turned_upright(Image image, int orientation) {
   return upright;
 }
 
-Image decode_image(std::string_view bytes) {
+Image decode_image(std::string_view bytes) try {
   const auto has = [&](std::string_view signature, size_t offset = 0) {
     return bytes.size() > offset && bytes.substr(offset).starts_with(signature);
   };
@@ -73,6 +73,8 @@ Image decode_image(std::string_view bytes) {
                                                                 : nullptr;
   if (other) fail("this is {} image; convert it to {}", other, kReadable);
   fail("this is not a {} image", kReadable);
+} catch (const std::bad_alloc&) {
+  fail("out of host memory while decoding the image");
 }
 
 Image read_image(const std::filesystem::path& path) { return parse_file(path, decode_image); }

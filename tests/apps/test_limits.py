@@ -126,3 +126,22 @@ def test_an_image_or_an_array_is_too_large(ingot):
     header = b"{'descr': '<f4', 'fortran_order': False, 'shape': (100000, 100000)}"
     Path("vast.npy").write_bytes(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header)
     assert "takes 40000000000 bytes" in ingot.error("run", *digits, "--input", "vast.npy", preexec_fn=confine)
+
+
+def test_an_image_that_memory_cannot_hold_is_named(ingot):
+    def confine_more():
+        resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**8, 2 * 10**8))
+
+    Path("large.ppm").write_bytes(b"P6 11000 11000 255 0")
+    words = (
+        "classify",
+        EXAMPLES / "digits.onnx",
+        "large.ppm",
+        "--preprocess",
+        "vgg",
+        "--device",
+        "cpu",
+        "--threads",
+        1,
+    )
+    assert "'large.ppm': out of host memory" in ingot.error(*words, preexec_fn=confine_more)
