@@ -63,7 +63,8 @@ Bindings::Bindings(const Graph& graph, const Shapes& defaults) {
   }
   const auto at_default = infer_free_shapes(graph, settled);
   const bool is_settled = std::ranges::equal(free, settled, {}, &GraphInput::shape, &GraphInput::shape);
-  const auto in_general = is_settled ? at_default : infer_free_shapes(graph, free);
+  const auto when_free = is_settled ? decltype(at_default){} : infer_free_shapes(graph, free);
+  const auto& in_general = is_settled ? at_default : when_free;
   for (const std::string& name : graph.outputs)
     outputs.push_back(
         make_binding(name, at_default.at(name).type, in_general.at(name).shape, at_default.at(name).shape));

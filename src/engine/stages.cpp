@@ -109,6 +109,16 @@ class Splitter {
 
 }  // namespace
 
-std::vector<Stage> split_into_stages(const Graph& graph) { return Splitter(graph).split(); }
+std::vector<Stage> split_into_stages(const Graph& graph) {
+  auto may_end_a_stage = [&](const Node& node) {
+    return has_data_dependent_shape(node) || std::ranges::any_of(shape_deciding_inputs(node), [&](size_t input) {
+             return !graph.constant(node.inputs[input]);
+           });
+  };
+  if (std::ranges::any_of(graph.nodes, may_end_a_stage)) return Splitter(graph).split();
+  std::vector<Stage> whole;
+  whole.push_back({graph, std::vector<bool>(graph.inputs.size())});
+  return whole;
+}
 
 }  // namespace ingot

@@ -29,6 +29,7 @@ class Trial {
 
  private:
   std::vector<Operand> walk(const Graph& graph, const std::vector<Operand>& inputs) {
+    tensors.reserve(tensors.size() + graph.constants.size() + graph.nodes.size());
     for (size_t i = 0; i < graph.inputs.size(); ++i) tensors[graph.inputs[i].name] = inputs.at(i);
     for (const auto& [name, value] : graph.constants) tensors[name] = known_operand(value);
     for (const Node& node : graph.nodes) walk(node);
@@ -133,7 +134,7 @@ std::unordered_map<std::string, TensorType> infer_free_shapes(const Graph& graph
     return is_free(input) && (input.default_shape.empty() || has_free_size(input.default_shape));
   };
   const Trial first(graph, trial_inputs(inputs, 0, 0), std::ranges::none_of(inputs, is_guessed));
-  std::unordered_map<std::string, TensorType> types;
+  std::unordered_map<std::string, TensorType> types(first.tensors.size());
   for (const auto& [name, operand] : first.tensors)
     types[name] = {operand.type, first.uncertain.contains(name) ? Shape(operand.shape.size(), kFree) : operand.shape};
   if (std::ranges::none_of(inputs, is_free)) return types;

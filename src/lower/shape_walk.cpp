@@ -43,6 +43,7 @@ std::vector<Operand> fold_or_infer(const Node& node, const std::vector<Operand>&
 }
 
 ShapeWalk::ShapeWalk(const Graph& graph, const std::vector<Operand>& inputs, Visitor visit) : visit_(std::move(visit)) {
+  tensors_.reserve(inputs.size() + graph.constants.size() + graph.nodes.size());
   for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph.inputs[i].name] = inputs[i];
   walk(graph);
 }
