@@ -20,7 +20,7 @@ Program::Program(const Schedule& schedule, const std::vector<Tactic>& tactics, B
       placement(place_memory(schedule, tactics, ordering)) {
   Processor& processor = *backend.processor();
   const Step* step = schedule.steps.data();
- std::vector<std::unique_ptr<Kernel>> kernels = backend.make(tactics);
+  std::vector<std::unique_ptr<Kernel>> kernels = backend.make(tactics);
   for (const Tactic& tactic : tactics) {
     Unit& unit = units.emplace_back(Unit{describe({step, tactic.covers})});
     unit.info.tactic = tactic.name;

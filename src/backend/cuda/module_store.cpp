@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "backend/cuda/compiler.h"
-#include "core/parallel.h"
 #include "core/cache_files.h"
 #include "core/digest.h"
+#include "core/parallel.h"
 #include "ingot/log.h"
 
 namespace ingot::cuda {

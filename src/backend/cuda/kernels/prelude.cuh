@@ -31,8 +31,8 @@ constexpr int lesser(int a, int b) { return a < b ? a : b; }
 /// From sm_90 on, a kernel starts while those before it still run. It may read its weights at once, but must wait
 /// before it reads an activation or writes anything. Every kernel waits, so that completion stays transitive.
 ///
-/// Only then may the next kernel start. If kernels ran further ahead they would fill the GPU, and each one's blocks would
-/// pile up on the few multiprocessors that came free.
+/// Only then may the next kernel start. If kernels ran further ahead they would fill the GPU, and each one's blocks
+/// would pile up on the few multiprocessors that came free.
 inline void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");

@@ -55,8 +55,8 @@ std::vector<Tactic> Offers::take() {
         storage.push_back(step.output().storage);
       }
       const std::shared_ptr<const Module> module = workshop.modules.load(source());
-      return std::make_unique<GpuKernel>(*workshop.gpu, workshop.target.overlaps_launches(), module,
-                                         prepare(*module), std::move(storage));
+      return std::make_unique<GpuKernel>(*workshop.gpu, workshop.target.overlaps_launches(), module, prepare(*module),
+                                         std::move(storage));
     };
     const bool promising = i - leader < kMostTimed && offer.estimate <= offers_[leader].estimate * kMostBehind;
     tactics.push_back({offer.name, offer.covers, offer.workspace_bytes, promising, offer.source, make});

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/parallel.h"
 #include "core/half.h"
+#include "core/parallel.h"
 #include "core/shape.h"
 
 namespace ingot::cuda {
@@ -19,15 +19,16 @@ Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width, const std::function<
   const Memory host = allocate_host((count + slack) * sizeof(T));
   T* packed = static_cast<T*>(host.get());
   std::fill_n(packed + count, slack, T{});
-  in_parallel(ceil_div(lines, lines_per_task), std::min<int64_t>(ceil_div(count, kNumbersPerThread), 8), [&](size_t task) {
-    std::vector<float> values(width);
-    const int64_t first = static_cast<int64_t>(task) * lines_per_task;
-    for (int64_t line = first; line < std::min(lines, first + lines_per_task); ++line) {
-      std::ranges::fill(values, 0.0f);
-      fill(line, values.data());
-      std::ranges::transform(values, packed + line * width, [](float value) { return T(value); });
-    }
-  });
+  in_parallel(ceil_div(lines, lines_per_task), std::min<int64_t>(ceil_div(count, kNumbersPerThread), 8),
+              [&](size_t task) {
+                std::vector<float> values(width);
+                const int64_t first = static_cast<int64_t>(task) * lines_per_task;
+                for (int64_t line = first; line < std::min(lines, first + lines_per_task); ++line) {
+                  std::ranges::fill(values, 0.0f);
+                  fill(line, values.data());
+                  std::ranges::transform(values, packed + line * width, [](float value) { return T(value); });
+                }
+              });
   return gpu.upload(packed, (count + slack) * sizeof(T));
 }
 

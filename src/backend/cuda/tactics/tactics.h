@@ -52,8 +52,6 @@ class Offers {
   std::vector<Tactic> take();
 
  private:
-  
-
   Workshop& workshop_;
   const Schedule& schedule_;
   size_t first_;
