@@ -29,7 +29,6 @@ def load(name):
 @pytest.fixture(autouse=True)
 def models(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
     graph = "graph (float[n, 2] x) => (float[n, 2] y) { y = Add(x, x) }"
     onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}'), "twice.onnx")
     Path("net.prototxt").write_text("""input: "data" input_shape { dim: 1 dim: 16 dim: 8 dim: 8 }
@@ -68,6 +67,16 @@ def test_a_saved_engine_runs_other_shapes_and_exports():
     assert "allows 1x2 to 4x2" in trtexec("--loadEngine=e.plan", "--shapes=x:5x2", passes=False)
 
 
+def test_saving_replaces_only_plans():
+    Path("nvidia.engine").write_bytes(b"ftrt and more")
+    for name, message in [("nvidia.engine", "is a TensorRT engine"), ("twice.onnx", "is not an Ingot plan")]:
+        before = Path(name).read_bytes()
+        assert message in trtexec("--onnx=twice.onnx", f"--saveEngine={name}", passes=False)
+        assert Path(name).read_bytes() == before
+    for _ in range(2):
+        trtexec("--onnx=twice.onnx", "--saveEngine=e.plan", "--skipInference")
+
+
 def test_bindings_take_other_types():
     np.array([1.5, -2], np.float16).tofile("x.bin")
     formats = ["--inputIOFormats=fp16:chw", "--outputIOFormats=int32:chw", "--noDataTransfers"]
@@ -94,7 +103,8 @@ def test_times_a_prototxt_in_int8_with_a_timing_cache():
         (["--deploy=net.prototxt", "--output=d"], "output blob 'd'"),
         (["--onnx=twice.onnx", "--shapes=z:1x2"], "'z', which is not an input"),
         (["--onnx=twice.onnx", "--inputIOFormats=fp16:chw16"], "only layout"),
-        (["--onnx=twice.onnx", "--saveEngine=nowhere/e.plan"], "Cannot write"),
+        (["--onnx=twice.onnx", "--saveEngine=nowhere/e.plan"], "cannot write"),
+        (["--onnx=twice.onnx", "--exportTimes=nowhere/times.json", *BRIEF], "Cannot write"),
     ],
 )
 def test_says_why_it_failed(words, message):

@@ -3,6 +3,7 @@
 
 #include "NvCaffeParser.h"
 #include "NvOnnxParser.h"
+#include "ingot/model_file.h"
 #include "trtexec.h"
 
 namespace trtexec {
@@ -169,6 +170,7 @@ std::unique_ptr<nv::ICudaEngine> make_engine(const Arguments& arguments, Logger&
   const bool is_loaded = arguments.has("loadEngine");
   if (!is_loaded && arguments.has("onnx") == arguments.has("deploy"))
     fail("Give one of --onnx, --deploy and --loadEngine");
+  if (arguments.has("saveEngine")) ingot::check_plan_destination(arguments.text("saveEngine"));
   auto engine = is_loaded ? load_engine(arguments.text("loadEngine"), logger) : build_engine(arguments, logger);
   if (arguments.has("saveEngine")) {
     const std::unique_ptr<nv::IHostMemory> plan(engine->serialize());
