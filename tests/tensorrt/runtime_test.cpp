@@ -97,6 +97,19 @@ TEST(TensorRt, ParsedLayersAreWalkedAndEdited) {
   EXPECT_THAT(w.run(w.build(), x, 5), testing::AllOf(testing::SizeIs(5), testing::Not(near(before, 1e-3f))));
 }
 
+TEST(TensorRt, AParsedAxisIsCountedFromTheFront) {
+  Workshop onnx;
+  ASSERT_TRUE(parse_onnx(onnx, one_node_onnx("Softmax", {-1, 4, 10})));
+  EXPECT_EQ(dynamic_cast<ISoftMaxLayer*>(onnx.network->getLayer(0))->getAxes(), 1U << 2);
+
+  constexpr std::string_view kJoin = R"(input: "data" input_shape { dim: [2, 3, 4] }
+    layer { name: "both" type: "Concat" bottom: "data" bottom: "data" top: "both" concat_param { axis: -1 } })";
+  Workshop caffe(false);
+  const std::unique_ptr<nvcaffeparser1::ICaffeParser> parser(nvcaffeparser1::createCaffeParser());
+  ASSERT_TRUE(parser->parseBuffers(kJoin.data(), kJoin.size(), nullptr, 0, *caffe.network, {}));
+  EXPECT_EQ(dynamic_cast<IConcatenationLayer*>(caffe.network->getLayer(0))->getAxis(), 1);
+}
+
 TEST(TensorRt, AnOutputThatMergesTheBatchIsSizedBySample) {
   constexpr std::string_view kFlatten = R"(input: "data" input_shape { dim: 2 dim: 3 }
     layer { name: "all" type: "Flatten" bottom: "data" top: "all" flatten_param { axis: 0 } })";
@@ -258,6 +271,22 @@ TEST(TensorRt, CalibratesOnceAndThenReadsTheCache) {
   // A range that is far too small must show.
   w.network->getInput(0)->setDynamicRange(-0.01f, 0.01f);
   EXPECT_THAT(w.run(w.build(), x, 5), testing::AllOf(testing::SizeIs(5), testing::Not(near(exact, 3e-2f))));
+}
+
+TEST(TensorRt, ALayerThatIsSetToFloatIsExactInAnyEngine) {
+  for (const BuilderFlag flag : {BuilderFlag::kFP16, BuilderFlag::kINT8}) {
+    Workshop w;
+    ITensor& input = w.input(Dims4(1, 16, 2, 2));
+    ILayer* layer = w.network->addConvolutionNd(input, 16, DimsHW{1, 1}, w.weights(waves(256)), {});
+    const Floats x = waves(64), exact = w.run(w.build(layer), x, 64);
+    w.config->setFlag(flag);
+    input.setDynamicRange(-1, 1), layer->getOutput(0)->setDynamicRange(-16, 16);
+    if (flag == BuilderFlag::kINT8 || ingot::cuda_device_count() > 0) {  // a CPU computes fp16 in float32
+      EXPECT_THAT(w.run(w.build(), x, 64), testing::AllOf(near(exact, 0.1f), testing::Not(near(exact))));
+    }
+    layer->setPrecision(DataType::kFLOAT);
+    EXPECT_THAT(w.run(w.build(), x, 64), near(exact)) << w.log.text;
+  }
 }
 
 template <class Plugin>

@@ -56,10 +56,20 @@ Description describe_convolution(const Layer& layer, const Tensors& constants) {
   return found;
 }
 
-Description describe(const Layer& layer, const Tensors& constants, int32_t batch) {
-  const std::string& op = layer.op;
+/// Counted from the front, as TensorRT's are, unless a plugin hides the input's rank.
+int32_t axis_of(const Layer& layer, const Network& model) {
   const auto axis = static_cast<int32_t>(attribute<int64_t>(layer.attributes, "axis", -1));
-  if (op == "Conv" || op == "ConvTranspose") return describe_convolution(layer, constants);
+  try {
+    return axis >= 0 || layer.inputs.empty() ? axis
+                                             : axis + static_cast<int32_t>(model.type_of(layer.inputs[0]).shape.size());
+  } catch (const Error&) {
+    return axis;
+  }
+}
+
+Description describe(const Layer& layer, const Network& model, int32_t batch) {
+  const std::string& op = layer.op;
+  if (op == "Conv" || op == "ConvTranspose") return describe_convolution(layer, model.constants());
   if (op == "MaxPool" || op == "AveragePool") {
     Settings settings = window_of(layer, attribute(layer.attributes, "kernel_shape", Shape()));
     settings.operation = op == "AveragePool";
@@ -76,6 +86,7 @@ Description describe(const Layer& layer, const Tensors& constants, int32_t batch
     return {kELEMENTWISE, {.operation = *found}, layer.inputs.size() == 2};
   if (const auto found = position_in(kUnary, op)) return {kUNARY, {.operation = *found}, layer.attributes.empty()};
   if (const auto found = position_in(kReductions, op)) return {kREDUCE, {.operation = *found}};
+  const int32_t axis = op == "Concat" || op == "Softmax" ? axis_of(layer, model) : 0;
   if (op == "Concat") return {kCONCATENATION, {.axis = axis < 0 ? axis : axis - batch}, axis < 0 || axis >= batch};
   if (op == "Softmax") return {kSOFTMAX, {.axes = axis >= batch && axis < 32 ? 1U << (axis - batch) : 0}, true};
   if (op == "Identity") return {kIDENTITY, {}, true};
@@ -127,8 +138,8 @@ std::map<std::string, Value*> add_model(Definition& network, const std::shared_p
   for (size_t index = 0; index < model->layer_count(); ++index) {
     const Layer& layer = model->layer(index);
     const Plugin plugin = Network::supports(layer.op) ? nullptr : create_plugin_for(layer);
-    const Description found = plugin ? Description{kPLUGIN_V2, {.plugin = plugin.get()}}
-                                     : describe(layer, model->constants(), network.is_implicit);
+    const Description found =
+        plugin ? Description{kPLUGIN_V2, {.plugin = plugin.get()}} : describe(layer, *model, network.is_implicit);
     std::vector<Value*> inputs;
     for (const std::string& name : layer.inputs) inputs.push_back(name.empty() ? nullptr : tensors.at(name));
     Node& node = network.add_node(found.type, std::move(inputs), found.settings, layer.outputs.size());
