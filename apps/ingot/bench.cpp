@@ -75,14 +75,14 @@ int bench(const Arguments& arguments) {
 
   std::vector<Json> shapes;
   std::vector<std::vector<std::string>> rows = {{"device", device_and_precision(engine)}};
-  int64_t batch = arguments.options.batch;
+  std::optional<int64_t> first_size;
   for (const Binding& input : engine.inputs()) {
     const Shape& shape = workload.inputs.at(input.name).shape();
-    if (batch == 0 && !shape.empty()) batch = shape[0];
+    if (!first_size && !shape.empty()) first_size = shape[0];
     shapes.push_back(Json::object({{"name", input.name}, {"shape", shape}}));
     rows.push_back({"input", fmt::format("{} {}", input.name, to_string(shape))});
   }
-  batch = std::max<int64_t>(batch, 1);
+  const int64_t batch = arguments.options.batch > 0 ? arguments.options.batch : first_size.value_or(1);
   const double throughput = 1000 * static_cast<double>(batch) / sustained;
   const std::vector<std::string> fallbacks = fallback_steps(session.context());
 

@@ -98,6 +98,26 @@ def test_bench_reports_what_it_ran(ingot, model, memory):
     assert figures["throughput"] == pytest.approx(3000 / figures["sustained_ms"], rel=1e-5)
 
 
+@pytest.mark.parametrize(("shape", "samples"), [("[0, 3]", 0), ("", 1)])
+def test_bench_counts_the_samples_that_there_are(ingot, model, shape, samples):
+    (figures,) = ingot.json("bench", model(f"(float{shape} x) => (float{shape} y) {{ y = Neg(x) }}"), "--seconds", 0)
+    assert figures["batch"] == samples
+    assert figures["throughput"] == pytest.approx(1000 * samples / figures["sustained_ms"], rel=1e-5)
+
+
+def test_a_gpu_plan_needs_nvrtc_only_if_its_kernels_are_ignored(ingot, model, monkeypatch):
+    if ingot.json("build", model(RELU), "-o", "plan", "--no-cache")[0]["device"] == "cpu":
+        pytest.skip("there is no GPU")
+    np.save("x.npy", X)
+    words = ["run", "plan", "--input", "x.npy", "--device", "cuda", "--no-cache", "--save"]
+    ingot(*words, "afresh", "--no-stored-kernels")
+    monkeypatch.setenv("INGOT_NVRTC", "/no/such/libnvrtc.so")
+    ingot(*words, "stored")
+    assert "NVRTC" in ingot.error(*words, "neither", "--no-stored-kernels")
+    for folder in "afresh", "stored":
+        np.testing.assert_array_equal(np.load(f"{folder}/output_0.npy"), np.maximum(-X, 0))
+
+
 def test_bench_never_times_another_shape(ingot, model):
     assert "1x3" in ingot.error("bench", model("(float[1, 3] x) => (float[1, 3] y) { y = Relu(x) }"), "--batch", 2)
     free = model("(float[N, L] x) => (float[N, L] y) { y = Relu(x) }")

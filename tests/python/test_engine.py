@@ -186,6 +186,13 @@ def test_int8_is_calibrated_on_an_iterable(network):
     assert 1e-3 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.03
 
 
+def test_a_layer_can_be_kept_in_float32(network):
+    x = np.random.default_rng(0).normal(size=(1, 32, 16, 16))
+    engines = network(precision="fp32"), network(precision="int8", calibration=[x], float32_layers={"c"})
+    exact, kept = (engine.create_context().run(x)["y"] for engine in engines)
+    assert np.linalg.norm(kept - exact) / np.linalg.norm(exact) < 1e-5
+
+
 def test_a_callback_can_stop_a_build(network):
     def interrupt(*_):
         raise KeyboardInterrupt
