@@ -4,8 +4,9 @@
 #include <atomic>
 #include <functional>
 #include <future>
-#include <thread>
 #include <vector>
+
+#include "core/cores.h"
 
 namespace ingot {
 
@@ -26,8 +27,9 @@ inline void in_parallel(size_t count, size_t most_threads, const std::function<v
     }
   };
   std::vector<std::future<void>> others;
-  while (others.size() + 1 < std::min({count, most_threads, size_t{std::thread::hardware_concurrency()}}))
-    others.push_back(std::async(std::launch::async, drain, false));
+  size_t threads = std::min(count, most_threads);
+  if (threads > 1) threads = std::min<size_t>(threads, usable_cores());  // which reads files
+  while (others.size() + 1 < threads) others.push_back(std::async(std::launch::async, drain, false));
   drain(report != nullptr);
   for (std::future<void>& other : others) other.get();
   if (report && count > 0) report(count);

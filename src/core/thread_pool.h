@@ -4,18 +4,11 @@
 
 #include <atomic>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <thread>
 #include <vector>
 
 namespace ingot {
-
-/// The cores that the process may use, by its affinity mask and its cgroup's quota.
-int usable_cores();
-
-/// The cores' worth of time that the cgroups of this process allow, rounded up; nothing if they set no limit.
-std::optional<int> cgroup_core_limit(const std::filesystem::path& root = "/");
 
 /// Shares numbered tasks between the calling thread and some workers, and allocates nothing to do so.
 ///

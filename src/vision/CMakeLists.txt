@@ -5,7 +5,7 @@ find_package(nlohmann_json REQUIRED)
 pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebp)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(ingot_vision SHARED ${sources})
+add_library(ingot_vision SHARED ${sources} ../core/cores.cpp)
 add_library(ingot::vision ALIAS ingot_vision)
 target_include_directories(ingot_vision PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ingot_vision

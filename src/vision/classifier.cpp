@@ -1,11 +1,9 @@
-#include <sched.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <span>
-#include <thread>
 
+#include "core/cores.h"
 #include "ingot/log.h"
 #include "ingot/vision.h"
 #include "vision/pipeline.h"
@@ -78,11 +76,8 @@ void check_top(int top) {
 bool is_on_gpu(const Model& model) { return model.engine.device().kind == Device::Kind::cuda; }
 
 size_t usual_threads(const Model& model) {
-  cpu_set_t set;
-  const size_t cores =
-      sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : std::thread::hardware_concurrency();
   // A thread or two are always waiting their turn on a GPU, and their cores should not.
-  return std::max<size_t>(cores, 1) + (is_on_gpu(model) ? 2 : 0);
+  return usable_cores() + (is_on_gpu(model) ? 2 : 0);
 }
 
 int64_t batch_for(const Model& model, int64_t wanted, size_t count) {

@@ -1,15 +1,11 @@
 #include "core/thread_pool.h"
 
-#include <sched.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <latch>
-#include <map>
 
-#include "core/files.h"
 #include "support/errors.h"
-#include "support/scratch_folder.h"
 
 namespace ingot {
 namespace {
@@ -64,38 +60,6 @@ TEST(Forking, LeavesAPoolThatWorksAndCanBeDestroyed) {
 TEST(ThreadPool, RefusesAnAbsurdSize) {
   EXPECT_ERROR(ThreadPool(-1), "-1 threads");
   EXPECT_ERROR(ThreadPool(100000), "100000 threads");
-}
-
-TEST(ThreadPool, CoresFollowTheAffinityMask) {
-  std::jthread([] {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
-    EXPECT_EQ(usable_cores(), 1);
-  });
-}
-
-std::optional<int> limit_with(const std::map<std::string, std::string>& files) {
-  const test::ScratchFolder root;
-  for (const auto& [name, text] : files) {
-    std::filesystem::create_directories((root / name).parent_path());
-    write_file(root / name, text, Durability::relaxed);
-  }
-  return cgroup_core_limit(root.path());
-}
-
-TEST(ThreadPool, CoresFollowTheTightestCgroup) {
-  EXPECT_EQ(limit_with({}), std::nullopt);
-  EXPECT_EQ(limit_with({{"proc/self/cgroup", "0::/\n"}, {"sys/fs/cgroup/cpu.max", "max 100000\n"}}), std::nullopt);
-  EXPECT_EQ(limit_with({{"proc/self/cgroup", "0::/a/b\n"},
-                        {"sys/fs/cgroup/a/cpu.max", "250000 100000\n"},
-                        {"sys/fs/cgroup/a/b/cpu.max", "800000 100000\n"}}),
-            3);
-  EXPECT_EQ(limit_with({{"proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/x\n"},
-                        {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n"},
-                        {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n"}}),
-            1);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/kernels/image.h"
 #include "backend/cpu/kernels/kernels.h"
+#include "core/cores.h"
 
 namespace ingot::cpu {
 namespace {

@@ -6,6 +6,7 @@
 #include "backend/cuda/kernel_graph.h"
 #include "backend/cuda/stopwatch.h"
 #include "backend/cuda/tactics/tactics.h"
+#include "core/cores.h"
 #include "core/thread_pool.h"
 
 namespace ingot::cuda {
