@@ -1,5 +1,6 @@
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 
@@ -11,6 +12,17 @@ target_include_directories(ingot_objects SYSTEM PUBLIC ${INGOT_GENERATED_DIR})
 target_link_libraries(ingot_objects PUBLIC fmt::fmt PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(ingot_objects PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(ingot_objects PRIVATE ${INGOT_COMMON_HEADERS} <fmt/core.h>)
+
+function(add_protobuf_schema schema)
+  add_custom_command(
+    OUTPUT ${INGOT_GENERATED_DIR}/${schema}.pb.cc ${INGOT_GENERATED_DIR}/${schema}.pb.h
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${INGOT_GENERATED_DIR}
+    COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out ${INGOT_GENERATED_DIR} ${schema}.proto
+    DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${schema}.proto)
+  target_sources(ingot_objects PRIVATE ${INGOT_GENERATED_DIR}/${schema}.pb.cc)
+  # The full runtime holds the lite one, and a program must not link both.
+  target_link_libraries(ingot_objects PUBLIC protobuf::libprotobuf)
+endfunction()
 
 # A folder with generated code or a dependency of its own says so in its `folder.cmake`.
 foreach(folder core graph ops import/onnx import/caffe passes lower quantize backend/cpu backend/cuda plan engine)

@@ -6,10 +6,8 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
-#include <cstdio>
 #include <cstdlib>
 #include <mutex>
-#include <random>
 #include <set>
 
 #include "core/digest.h"
@@ -111,13 +109,10 @@ uint64_t remove_entry(const CacheEntry& entry, std::error_code& error) {
 /// Younger partial files may still be growing.
 uint64_t remove_abandoned_files() {
   const auto cutoff = fs::file_time_type::clock::now() - std::chrono::hours(1);
-  auto is_partial = [](const fs::path& path) {
-    return path.extension() == ".partial" && path.filename().native().starts_with(".ingot-");
-  };
   uint64_t freed = 0;
   std::error_code ignored;
   for (const Shelf& shelf : {kEngineShelf, kKernelShelf})
-    for (const CacheEntry& file : files_on(shelf, is_partial))
+    for (const CacheEntry& file : files_on(shelf, is_partial_file))
       if (file.last_used < cutoff && fs::remove(file.file, ignored)) freed += file.bytes;
   return freed;
 }
@@ -125,24 +120,6 @@ uint64_t remove_abandoned_files() {
 void mark_as_used(const fs::path& path) {
   std::error_code ignored;
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
-}
-
-/// The file appears whole or not at all. It is not synced, as whoever reads it verifies it.
-bool write_pieces(const fs::path& path, const std::vector<std::string_view>& pieces) {
-  const fs::path partial = path.parent_path() / fmt::format(".ingot-{:08x}.partial", std::random_device()());
-  std::FILE* const file = std::fopen(partial.c_str(), "wxe");
-  auto put = [&](std::string_view piece) {
-    return piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file) == 1;
-  };
-  const bool is_written = file && std::ranges::all_of(pieces, put);
-  if (file && std::fclose(file) == 0 && is_written && std::rename(partial.c_str(), path.c_str()) == 0) {
-    mark_as_used(path);
-    return true;
-  }
-  const std::string cause = std::generic_category().message(errno);
-  if (file) unlink(partial.c_str());
-  warn_unusable(fmt::format("cannot write '{}': {}", path.string(), cause));
-  return false;
 }
 
 std::string kernel_checksum(const std::string& key, std::string_view code) { return Digest().add(key).add(code).hex(); }
@@ -211,7 +188,13 @@ void write_cache_entry(const fs::path& path, const std::vector<std::string_view>
   if (bytes > size_limit())
     return warn_once("large",
                      fmt::format("an entry of {} bytes is too large for the cache; raise INGOT_CACHE_LIMIT_MB", bytes));
-  if (write_pieces(path, pieces) && !description.empty()) write_pieces(description_path(path), {description});
+  try {
+    write_file(path, pieces, Durability::relaxed);
+    mark_as_used(path);
+    if (!description.empty()) write_file(description_path(path), {description}, Durability::relaxed);
+  } catch (const Error& error) {
+    warn_unusable(error.what());
+  }
 }
 
 std::optional<std::string> load_cached_kernel(const std::string& key) {

@@ -33,7 +33,8 @@ void write_cache_entry(const std::filesystem::path& path, const std::vector<std:
 /// Drops the least recently used entries beyond the size limit, and what killed processes left behind.
 void trim_cache();
 
-/// Compiled kernels, by hexadecimal digest. An entry that is absent or damaged is a miss.
+/// Compiled kernels and the tuner's choices among them, by hexadecimal digest. An entry that is absent or damaged is a
+/// miss.
 std::optional<std::string> load_cached_kernel(const std::string& key);
 void store_cached_kernel(const std::string& key, std::string_view code);
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 namespace ingot {
 
@@ -21,6 +22,10 @@ Bytes read_file(const std::filesystem::path& path);
 enum class Durability { synced, relaxed };
 
 /// The file appears whole or not at all, and a failure leaves what was there. Errors name the path.
-void write_file(const std::filesystem::path& path, std::string_view bytes, Durability durability = Durability::synced);
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces, Durability durability);
+
+/// Whether this is a file that `write_file` has not finished, and that a killed process may have left.
+bool is_partial_file(const std::filesystem::path& path);
 
 }  // namespace ingot

@@ -14,6 +14,8 @@ constexpr bool is_floating(DataType type) {
   return type == DataType::float32 || type == DataType::float16 || type == DataType::float64;
 }
 
+constexpr bool is_byte(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
+
 /// Calls `visit` with a value of the C++ type that stands for `type`.
 template <class Visitor>
 decltype(auto) with_type(DataType type, Visitor&& visit) {
@@ -70,5 +72,8 @@ std::vector<T> to_vector(const Tensor& tensor) {
   const Tensor converted = tensor.cast(type_of<T>());
   return std::vector<T>(converted.data<T>(), converted.data<T>() + converted.size());
 }
+
+/// The largest magnitude in a float32 tensor; NaN counts as beyond infinity.
+float largest_magnitude(const Tensor& tensor);
 
 }  // namespace ingot

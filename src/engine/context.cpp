@@ -77,7 +77,7 @@ std::vector<StepInfo> Context::steps() {
   if (!stages.front().is_data_dependent)
     for (const Program::Unit& unit : state->program().units) steps.push_back(unit.info);
   // Later stages have no steps before the data gives their shapes.
-  const bool on_gpu = state->engine().processor().device().kind == Device::Kind::cuda;
+  const bool on_gpu = !state->engine().processor().is_cpu();
   for (const Stage& stage : stages)
     if (const Node* node = stage.graph.nodes.data(); stage.is_data_dependent)
       steps.push_back({.name = node->name,

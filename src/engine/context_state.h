@@ -52,7 +52,7 @@ class Context::State {
   /// Runs a model that has stages on the bound memory, and waits for the result.
   void run_through_host(StreamHandle stream, std::vector<double>* times = nullptr);
   bool has_stages() const;
-  bool is_on_cpu() const { return engine_->processor().device().kind == Device::Kind::cpu; }
+  bool is_on_cpu() const { return engine_->processor().is_cpu(); }
 
   std::shared_ptr<Engine::State> engine_;
   std::shared_ptr<void> stream_;

@@ -14,11 +14,9 @@
 namespace ingot {
 namespace {
 
-bool is_cpu(const Processor& processor) { return processor.device().kind == Device::Kind::cpu; }
-
 /// That of the layers that compute on real numbers.
 Precision real_precision(const Plan& plan, const Processor& processor) {
-  return is_cpu(processor) || plan.precision == Precision::fp32 ? Precision::fp32 : Precision::fp16;
+  return processor.is_cpu() || plan.precision == Precision::fp32 ? Precision::fp32 : Precision::fp16;
 }
 
 [[noreturn]] void refuse_fallback(const std::vector<std::string>& nodes) {
@@ -45,6 +43,10 @@ void check_no_fallback(const std::vector<Stage>& stages) {
 
 }  // namespace
 
+Shapes default_shapes(const Plan& plan) {
+  return complete_shapes(plan.graph, plan.shapes.empty() ? Shapes{} : plan.shapes.front(), 0);
+}
+
 std::string program_key(size_t stage, const std::vector<Operand>& inputs) {
   std::string key = std::to_string(stage);
   for (const Operand& input : inputs) {
@@ -58,11 +60,11 @@ Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Opti
     : plan_(std::move(plan)),
       processor_(std::move(processor)),
       precision_(plan_.precision == Precision::int8 ? Precision::int8 : real_precision(plan_, *processor_)),
-      allow_fallback_(options.allow_fallback || is_cpu(*processor_)),
+      allow_fallback_(options.allow_fallback || processor_->is_cpu()),
       stages_(split_into_stages(graph_to_run(plan_, *processor_))),
-      bindings_(plan_.graph, complete_shapes(plan_.graph, plan_.shapes.empty() ? Shapes{} : plan_.shapes.front(), 0)),
-      backend_(is_cpu(*processor_) ? cpu::create_backend(options.threads)
-                                   : cuda::create_backend(processor_, {plan_.kernels, options.use_cache})),
+      bindings_(plan_.graph, default_shapes(plan_)),
+      backend_(processor_->is_cpu() ? cpu::create_backend(options.threads)
+                                    : cuda::create_backend(processor_, {plan_.kernels, options.use_cache})),
       records_(options.use_cache) {
   if (!allow_fallback_) check_no_fallback(stages_);
   if (precision_ == Precision::int8) quantize::log_quantization(graph(), quantization());

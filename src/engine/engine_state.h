@@ -62,6 +62,9 @@ class Engine::State {
   RecentlyUsed<std::shared_ptr<const Program>> others_{16};
 };
 
+/// The first that the plan was built for, with every input in it.
+Shapes default_shapes(const Plan& plan);
+
 /// Tells a stage's programs apart.
 std::string program_key(size_t stage, const std::vector<Operand>& inputs);
 

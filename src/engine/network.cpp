@@ -13,22 +13,6 @@
 #include "lower/free_shapes.h"
 
 namespace ingot {
-namespace {
-
-/// Free sizes are tried at their defaults, with a larger batch, and with the others larger.
-constexpr size_t kTrials = 3;
-
-GraphInput settled_for_trial(GraphInput input, size_t trial) {
-  for (size_t axis = 0; axis < input.shape.size(); ++axis) {
-    if (input.shape[axis] != kFree) continue;
-    const int64_t declared = input.default_shape.empty() ? kFree : input.default_shape[axis];
-    const int64_t step = axis == 0 ? 1 : 64;
-    input.shape[axis] = (declared > 0 ? declared : step) + (trial == (axis == 0 ? 1 : 2) ? step : 0);
-  }
-  return {input.name, input.type, input.shape};
-}
-
-}  // namespace
 
 struct Network::State {
   struct Entry {
@@ -119,7 +103,7 @@ struct Network::State {
         part.constants[name] = *value;
       } else if (!entry.maker) {
         const GraphInput& input = *std::ranges::find(graph.inputs, name, &GraphInput::name);
-        part.inputs.push_back(trial ? settled_for_trial(input, *trial) : input);
+        part.inputs.push_back(trial ? GraphInput{name, input.type, trial_shape(input, *trial)} : input);
       } else if (entry.varies && trial && !entry.trials.empty()) {
         part.inputs.push_back({name, entry.type->type, entry.trials[*trial]});
       } else if (entry.varies && entry.type && !has_free_size(entry.type->shape)) {
@@ -136,7 +120,7 @@ struct Network::State {
   bool infer_by_trials(const std::vector<std::string>& wanted) {
     std::vector<std::unordered_map<std::string, TensorType>> results;
     try {
-      for (size_t trial = 0; trial < kTrials; ++trial) {
+      for (size_t trial = 0; trial < kShapeTrials; ++trial) {
         const Graph part = deciding_part(wanted, trial);
         results.push_back(infer_free_shapes(part, part.inputs));
       }
@@ -147,11 +131,7 @@ struct Network::State {
       const auto found = tensors.find(name);
       if (found == tensors.end() || found->second.type) continue;
       std::vector<Shape> shapes;
-      for (const auto& result : results) {
-        const Shape& shape = shapes.emplace_back(result.at(name).shape);
-        for (size_t axis = 0; axis < type.shape.size(); ++axis)
-          if (shape.size() != type.shape.size() || shape[axis] != type.shape[axis]) type.shape[axis] = kFree;
-      }
+      for (const auto& result : results) free_what_differs(type.shape, shapes.emplace_back(result.at(name).shape));
       found->second.type = std::move(type);
       if (std::ranges::none_of(shapes, has_free_size)) found->second.trials = std::move(shapes);
     }

@@ -6,7 +6,6 @@
 #include "core/digest.h"
 #include "engine/engine_state.h"
 
-// Where an engine runs other engines to judge a precision.
 namespace ingot {
 
 /// The making of a plan's quantisation, from the options and the calibration data that they yield.

@@ -130,7 +130,7 @@ void Runner::run_on_host(const Step& step, CustomLayer* layer, StreamHandle stre
     if (view.storage < 0) continue;
     if (const Tensor& constant = program_->storage[view.storage].constant) {
       inputs[i] = Tensor(view.type, view.shape, constant.data<char>() + view.offset * size_of(view.type));
-    } else if (processor.device().kind == Device::Kind::cpu) {
+    } else if (processor.is_cpu()) {
       inputs[i] = Tensor(view.type, view.shape, addresses_.of(view));
     } else {
       inputs[i] = Tensor(view.type, view.shape);

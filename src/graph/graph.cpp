@@ -42,9 +42,7 @@ const std::string& layer_name(const Node& node) {
   return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
 }
 
-std::string Node::title() const {
-  return fmt::format("{} '{}'", op, name.empty() && !outputs.empty() ? outputs.front() : name);
-}
+std::string Node::title() const { return fmt::format("{} '{}'", op, layer_name(*this)); }
 
 const Tensor* Graph::constant(const std::string& name) const {
   const auto found = constants.find(name);

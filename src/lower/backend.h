@@ -65,6 +65,7 @@ class Processor {
   virtual ~Processor() = default;
 
   virtual Device device() const = 0;
+  bool is_cpu() const { return device().kind == Device::Kind::cpu; }
   /// The product name.
   virtual std::string name() const = 0;
 

@@ -109,23 +109,30 @@ class Trial {
   bool strict_;
 };
 
-/// Free sizes take their defaults, else 1 for a batch and a size that most strides divide for the others.
-std::vector<Operand> trial_inputs(const std::vector<GraphInput>& inputs, int64_t more_batch, int64_t more_size) {
+std::vector<Operand> trial_inputs(const std::vector<GraphInput>& inputs, size_t trial) {
   std::vector<Operand> operands;
-  for (const GraphInput& input : inputs) {
-    Shape shape = input.shape;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] != kFree) continue;
-      const int64_t declared = input.default_shape.empty() ? kFree : input.default_shape[axis];
-      shape[axis] =
-          axis == 0 ? std::max<int64_t>(declared, 1) + more_batch : (declared == kFree ? 64 : declared) + more_size;
-    }
-    operands.push_back({{input.type, shape}});
-  }
+  for (const GraphInput& input : inputs) operands.push_back({{input.type, trial_shape(input, trial)}});
   return operands;
 }
 
 }  // namespace
+
+Shape trial_shape(const GraphInput& input, size_t trial) {
+  Shape shape = input.shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != kFree) continue;
+    const int64_t declared = input.default_shape.empty() ? kFree : input.default_shape[axis];
+    const int64_t step = axis == 0 ? 1 : 64;  // a size that most strides divide
+    const bool is_guessed = axis == 0 ? declared < 1 : declared == kFree;
+    shape[axis] = (is_guessed ? step : declared) + (trial == (axis == 0 ? 1 : 2) ? step : 0);
+  }
+  return shape;
+}
+
+void free_what_differs(Shape& shape, const Shape& other) {
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (other.size() != shape.size() || other[axis] != shape[axis]) shape[axis] = kFree;
+}
 
 std::unordered_map<std::string, TensorType> infer_free_shapes(const Graph& graph,
                                                               const std::vector<GraphInput>& inputs) {
@@ -133,20 +140,16 @@ std::unordered_map<std::string, TensorType> infer_free_shapes(const Graph& graph
   auto is_guessed = [&](const GraphInput& input) {
     return is_free(input) && (input.default_shape.empty() || has_free_size(input.default_shape));
   };
-  const Trial first(graph, trial_inputs(inputs, 0, 0), std::ranges::none_of(inputs, is_guessed));
+  const Trial first(graph, trial_inputs(inputs, 0), std::ranges::none_of(inputs, is_guessed));
   std::unordered_map<std::string, TensorType> types(first.tensors.size());
   for (const auto& [name, operand] : first.tensors)
     types[name] = {operand.type, first.uncertain.contains(name) ? Shape(operand.shape.size(), kFree) : operand.shape};
   if (std::ranges::none_of(inputs, is_free)) return types;
 
-  for (const auto& [more_batch, more_size] : {std::pair(1, 0), std::pair(0, 64)}) {
-    const Trial other(graph, trial_inputs(inputs, more_batch, more_size), false);
+  for (size_t trial = 1; trial < kShapeTrials; ++trial) {
+    const Trial other(graph, trial_inputs(inputs, trial), false);
     if (other.broke_a_rule) continue;  // those sizes cannot change after all
-    for (auto& [name, type] : types) {
-      const Shape& changed = other.tensors.at(name).shape;
-      for (size_t axis = 0; axis < type.shape.size(); ++axis)
-        if (changed.size() != type.shape.size() || changed[axis] != type.shape[axis]) type.shape[axis] = kFree;
-    }
+    for (auto& [name, type] : types) free_what_differs(type.shape, other.tensors.at(name).shape);
   }
   return types;
 }

@@ -6,7 +6,7 @@ namespace ingot {
 namespace {
 
 Memory on_device(const Tensor& tensor, Processor& processor, WeightCache& weights) {
-  if (processor.device().kind == Device::Kind::cpu) return {std::make_shared<Tensor>(tensor), tensor.data()};
+  if (processor.is_cpu()) return {std::make_shared<Tensor>(tensor), tensor.data()};
   return weights.get(tensor, "as it is", [&] { return processor.upload(tensor.data(), tensor.bytes()); });
 }
 
@@ -26,7 +26,7 @@ Program::Program(const Schedule& schedule, const std::vector<Tactic>& tactics, B
     unit.info.tactic = tactic.name;
     if (const auto* opaque = step->as<Opaque>()) {
       unit.opaque = *step;
-      unit.info.falls_back = !opaque->on_device && processor.device().kind != Device::Kind::cpu;
+      unit.info.falls_back = !opaque->on_device && !processor.is_cpu();
     } else {
       unit.kernel = std::move(kernels[units.size() - 1]);
       if (tactic.source) unit.source = tactic.source();

@@ -1,7 +1,6 @@
 #include "lower/schedule_builder.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "core/shape.h"
@@ -142,21 +141,6 @@ View ScheduleBuilder::reshape(const View& view, const Shape& shape) {
     }
   }
   return *copy(view, allocate(type_after(view), view.shape)).reshaped(shape);
-}
-
-float largest_magnitude(const Tensor& tensor) {
-  // Magnitudes order as their bits do. Separate lanes let the compiler use vectors.
-  constexpr int64_t kLanes = 16;
-  std::array<int32_t, kLanes> largest{};
-  const float* values = tensor.data<float>();
-  auto raise = [&](int64_t lane, float value) {
-    largest[lane] = std::max(largest[lane], std::bit_cast<int32_t>(value) & INT32_MAX);
-  };
-  int64_t i = 0;
-  for (; i + kLanes <= tensor.size(); i += kLanes)
-    for (int64_t lane = 0; lane < kLanes; ++lane) raise(lane, values[i + lane]);
-  for (; i < tensor.size(); ++i) raise(0, values[i]);
-  return std::bit_cast<float>(std::ranges::max(largest));
 }
 
 }  // namespace ingot

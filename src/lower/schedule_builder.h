@@ -107,7 +107,4 @@ class ScheduleBuilder {
 /// Emits the conversion of integers on a grid to real numbers.
 View dequantized(ScheduleBuilder& builder, const View& view, const Grid& grid);
 
-/// The largest magnitude in a float32 tensor; NaN counts as beyond infinity.
-float largest_magnitude(const Tensor& tensor);
-
 }  // namespace ingot

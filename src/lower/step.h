@@ -12,8 +12,8 @@
 
 // A step is an anchor, which does the heavy work, and an elementwise epilogue. Unless an anchor says otherwise, its
 // views may have any strides. Anchors bar Map, Resample, Gather and Opaque work on real numbers and sum in float32.
-// Pooling and Reduction also take int8 and
-// uint8 inputs, as the reals of the same value. No view is empty, except an Opaque step's.
+// Pooling and Reduction also take int8 and uint8 inputs, as the reals of the same value. No view is empty, except an
+// Opaque step's.
 namespace ingot {
 
 /// No anchor and no inputs: the epilogue alone.

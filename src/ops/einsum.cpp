@@ -71,18 +71,12 @@ struct Term {
   Labels labels;
 };
 
-Shape shape_of(const Equation& equation, const Labels& labels) {
-  Shape shape;
-  for (const int label : labels) shape.push_back(equation.sizes.at(label));
-  return shape;
-}
-
 /// The term as an array with one axis for each group of labels. A label that it has twice gives the diagonal.
 Tensor arranged(const Equation& equation, const Term& term, const std::vector<Labels>& groups) {
   const Shape own = dense_strides(term.value.shape());
   Shape shape, strides, merged;
   for (const Labels& group : groups) {
-    merged.push_back(element_count(shape_of(equation, group)));
+    merged.push_back(element_count(equation.shape_of(group)));
     for (const int label : group) {
       shape.push_back(equation.sizes.at(label));
       strides.push_back(0);
@@ -104,12 +98,12 @@ Term contract(const Equation& equation, const Term& a, const Term& b, const Labe
       "MatMul", {arranged(equation, a, {batch, rows, summed}), arranged(equation, b, {batch, summed, columns})});
   Labels labels = batch;
   for (const Labels* group : {&rows, &columns}) labels.insert(labels.end(), group->begin(), group->end());
-  return {product.reshaped(shape_of(equation, labels)), labels};
+  return {product.reshaped(equation.shape_of(labels)), labels};
 }
 
 Types einsum_types(const Call& call) {
   const Equation equation = equation_of(call.node, call.inputs);
-  return {{call.type(0), shape_of(equation, equation.output)}};
+  return {{call.type(0), equation.shape_of(equation.output)}};
 }
 
 Results einsum(const Call& call) {

@@ -16,6 +16,12 @@ struct Equation {
   Labels output;
   /// An input may have size 1 instead.
   std::map<int, int64_t> sizes;
+
+  Shape shape_of(const Labels& labels) const {
+    Shape shape;
+    for (const int label : labels) shape.push_back(sizes.at(label));
+    return shape;
+  }
 };
 
 Equation equation_of(const Node& node, std::span<const Operand> inputs);

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t kLayoutSize = 7, kLongestSide = int64_t{1} << 30;
 
-Types infer_resize_images(const Call& call) {
+Types resize_images_types(const Call& call) {
   call.expect_rank(0, 1);
   call.expect_shape(1, {kFree, kLayoutSize});
   return {{DataType::uint8, {call.shape(1)[0], call.count("height"), call.count("width"), 3}}};
@@ -75,7 +75,7 @@ Results resize_images(const Call& call) {
 
 std::vector<Operator> image_operators() {
   return {{"ResizeImages", "pixels:uint8 layouts:int64", "images", "height:int width:int antialias:flag",
-           infer_resize_images, resize_images}};
+           resize_images_types, resize_images}};
 }
 
 }  // namespace ingot::ops

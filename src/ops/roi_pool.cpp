@@ -7,7 +7,7 @@
 namespace ingot::ops {
 namespace {
 
-Types infer_roi_pool(const Call& call) {
+Types roi_pool_types(const Call& call) {
   call.expect_rank(0, 4);
   call.expect_shape(1, {kFree, 5});
   const Ints bins = call.ints("pooled_shape");
@@ -51,7 +51,7 @@ Results roi_pool(const Call& call) {
 }  // namespace
 
 std::vector<Operator> roi_pool_operators() {
-  return {{"MaxRoiPool", "X:real rois:X", "Y", "pooled_shape:ints spatial_scale:float", infer_roi_pool, roi_pool}};
+  return {{"MaxRoiPool", "X:real rois:X", "Y", "pooled_shape:ints spatial_scale:float", roi_pool_types, roi_pool}};
 }
 
 }  // namespace ingot::ops

@@ -32,7 +32,7 @@ std::vector<std::array<float, 2>> prior_sizes(const Node& node) {
 }
 
 /// From the height and width of a feature map and of the image, to a row of boxes and a row of their variances.
-Types infer_prior_box(const Call& call) {
+Types prior_box_types(const Call& call) {
   for (const size_t input : {0, 1}) {
     call.expect_shape(input, {2});
     if (std::ranges::min(call.ints(input)) < 1) call.reject(input, "hold a positive height and width");
@@ -189,7 +189,7 @@ std::vector<Operator> ssd_operators() {
   return {
       {"PriorBox", "feature_size!:int64 image_size!:int64", "priors",
        "min_sizes:floats max_sizes:floats aspect_ratios:floats variances:floats steps:floats offset:float clip:flag",
-       infer_prior_box, prior_box},
+       prior_box_types, prior_box},
       {"DetectionOutput", "offsets:real scores:real priors:real", "detections",
        "num_classes:int share_location:flag background_label_id:int code_type:string variance_encoded_in_target:flag "
        "confidence_threshold:float nms_threshold:float eta:float top_k:int keep_top_k:int",

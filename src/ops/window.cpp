@@ -11,6 +11,17 @@ namespace {
 /// Keeps products of an attribute and a size within 63 bits.
 constexpr int64_t kLargestAttribute = (int64_t{1} << 22) - 1;
 
+/// An attribute with `count` values, all `least` unless it is given, and never less.
+Shape window_attribute(const Call& call, std::string_view name, size_t count, int64_t least) {
+  const Shape values = call.ints(name);
+  if (values.empty()) return Shape(count, least);
+  if (values.size() != count) fail("attribute '{}' has {} values, but must have {}", name, values.size(), count);
+  for (const int64_t value : values)
+    if (value < least || value > kLargestAttribute)
+      fail("attribute '{}' holds {}, but its values must be from {} to {}", name, value, least, kLargestAttribute);
+  return values;
+}
+
 Window declared_window(const Call& call, const Shape& size) {
   const size_t rank = size.size();
   if (std::ranges::any_of(size, [](int64_t n) { return n < 1 || n > kLargestAttribute; }))
@@ -47,16 +58,6 @@ std::vector<Run> axis_runs(const Window& window, size_t axis, int64_t windows, i
 }
 
 }  // namespace
-
-Shape window_attribute(const Call& call, std::string_view name, size_t count, int64_t least) {
-  const Shape values = call.ints(name);
-  if (values.empty()) return Shape(count, least);
-  if (values.size() != count) fail("attribute '{}' has {} values, but must have {}", name, values.size(), count);
-  for (const int64_t value : values)
-    if (value < least || value > kLargestAttribute)
-      fail("attribute '{}' holds {}, but its values must be from {} to {}", name, value, least, kLargestAttribute);
-  return values;
-}
 
 Window sliding_window(const Call& call, const Shape& size, const Shape& image) {
   if (size.size() != image.size()) fail("the window is {}, but the image is {}", to_string(size), to_string(image));

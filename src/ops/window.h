@@ -11,9 +11,6 @@
 
 namespace ingot::ops {
 
-/// An attribute with `count` values, all `least` unless it is given, and never less.
-Shape window_attribute(const Call& call, std::string_view name, size_t count, int64_t least);
-
 /// The node's window of the given size, over an image with the given spatial sizes.
 Window sliding_window(const Call& call, const Shape& size, const Shape& image);
 /// The same for an operator that spreads each pixel of `image` over a window.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/shape.h"
+#include "core/types.h"
 #include "ingot/log.h"
 #include "lower/free_shapes.h"
 #include "lower/schedule_builder.h"

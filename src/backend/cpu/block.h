@@ -3,12 +3,11 @@
 #include <vector>
 
 #include "backend/cpu/simd/routines.h"
+#include "core/types.h"
 #include "lower/backend.h"
 
 // CPU kernels see each tensor as a matrix: one of its axes gives the columns, and all the others number the rows.
 namespace ingot::cpu {
-
-constexpr bool is_byte(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
 
 /// A rectangle of such a matrix.
 struct Region {

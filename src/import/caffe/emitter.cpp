@@ -6,12 +6,10 @@
 #include "core/limits.h"
 #include "core/shape.h"
 #include "core/types.h"
+#include "ops/onnx_types.h"
 
 namespace ingot::caffe {
 namespace {
-
-// ONNX's numbers for element types.
-constexpr int64_t kOnnxFloat = 1, kOnnxInt64 = 7;
 
 /// Older files pad every shape to four sizes: matrices with leading ones, and vectors on either side.
 bool is_stored_form_of(Shape stored, Shape wanted) {
@@ -89,14 +87,14 @@ Value Emitter::affine(Value x, double scale, double shift) {
 }
 
 Value Emitter::to_float(const Value& indices) {
-  Value result = add("Cast", {indices}, {{"to", kOnnxFloat}});
+  Value result = add("Cast", {indices}, {{"to", to_onnx_type(DataType::float32)}});
   if (indices.type == DataType::int64) result.exact_indices = indices.name;
   return result;
 }
 
 Value Emitter::to_indices(const Value& x) {
   if (!x.exact_indices.empty()) return {{{DataType::int64, x.shape}}, x.exact_indices};
-  return add("Cast", {x}, {{"to", kOnnxInt64}});
+  return add("Cast", {x}, {{"to", to_onnx_type(DataType::int64)}});
 }
 
 Tensor Emitter::parameter(const Shape& shape, Moments random) {

@@ -13,6 +13,8 @@ struct Count {
   int least = 1, most = least;
 };
 
+inline constexpr Count kOneOrMore = {1, Count::kAny};
+
 struct LayerType {
   std::string_view name;
   /// Emits the layer's nodes, and returns a value for each top.

@@ -110,7 +110,6 @@ Values parameter(Emitter& out, const Values&) {
   return {out.constant(out.parameter({sizes.begin(), sizes.end()}, {}))};
 }
 
-constexpr Count kOneOrMore = {1, Count::kAny};
 constexpr LayerType kLayers[] = {
     {"BatchReindex", batch_reindex, {2}},
     {"Concat", concat, kOneOrMore},

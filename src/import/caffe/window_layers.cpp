@@ -206,7 +206,6 @@ Values spatial_pyramid(Emitter& out, const Values& in) {
   return {out.add("Concat", levels, {{"axis", int64_t{1}}})};
 }
 
-constexpr Count kOneOrMore = {1, Count::kAny};
 constexpr LayerType kLayers[] = {
     {"Convolution", convolution, kOneOrMore, kOneOrMore},
     {"ConvolutionDepthwise", convolution},

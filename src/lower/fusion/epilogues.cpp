@@ -51,8 +51,6 @@ std::optional<Step> merge(Step source, Step map, size_t link) {
   return source;
 }
 
-bool is_quantized(const View& view) { return view.type == DataType::int8 || view.type == DataType::uint8; }
-
 /// Merges one source into the Map at `index`. The merged step takes the Map's place, where all that it reads is ready.
 bool absorb_a_source(Schedule& schedule, StepEditor& editor, size_t index, const Backend& backend, bool through_bytes) {
   const Step& map = schedule.steps[index];
@@ -64,7 +62,7 @@ bool absorb_a_source(Schedule& schedule, StepEditor& editor, size_t index, const
   std::vector<Candidate> candidates;
   for (size_t link = 0; link < map.operands.size(); ++link)
     if (const auto source = editor.sole_source(map.operands[link].storage, index);
-        source && !schedule.steps[*source].as<Opaque>() && (through_bytes || !is_quantized(map.operands[link])))
+        source && !schedule.steps[*source].as<Opaque>() && (through_bytes || !is_byte(map.operands[link].type)))
       candidates.push_back({schedule.steps[*source].as<Map>() != nullptr, *source, link});
 
   // A step has room for one anchor, so Maps go first. Of two anchors the later one is not held up by the merge.

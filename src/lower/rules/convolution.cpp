@@ -3,6 +3,7 @@
 
 #include "core/half.h"
 #include "core/shape.h"
+#include "core/types.h"
 #include "lower/rules/rules.h"
 
 namespace ingot {

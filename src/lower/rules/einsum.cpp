@@ -22,16 +22,10 @@ Labels operator+(Labels first, const Labels& second) {
   return first;
 }
 
-Shape shape_of(const Equation& equation, const Labels& labels) {
-  Shape shape;
-  for (const int label : labels) shape.push_back(equation.sizes.at(label));
-  return shape;
-}
-
 /// With an axis for each of `labels`. One that `x` lacks is broadcast, and one that it has twice is a diagonal.
 View arranged(const Equation& equation, const LabelledView& x, const Labels& labels) {
   View view = x.view;
-  view.shape = shape_of(equation, labels);
+  view.shape = equation.shape_of(labels);
   view.strides.assign(labels.size(), 0);
   for (size_t to = 0; to < labels.size(); ++to)
     for (size_t from = 0; from < x.labels.size(); ++from)
@@ -53,13 +47,13 @@ LabelledView contract(ScheduleBuilder& builder, const Equation& equation, const 
     if (std::ranges::count(group, label) == 0) group.push_back(label);
   }
   const auto matrices = [&](const LabelledView& x, const Labels& down, const Labels& across) {
-    Shape shape = shape_of(equation, batch);
-    shape.insert(shape.end(), {element_count(shape_of(equation, down)), element_count(shape_of(equation, across))});
+    Shape shape = equation.shape_of(batch);
+    shape.insert(shape.end(), {element_count(equation.shape_of(down)), element_count(equation.shape_of(across))});
     return builder.reshape(arranged(equation, x, batch + down + across), shape);
   };
   const View left = matrices(a, rows, summed), right = matrices(b, summed, columns);
   const Labels labels = batch + rows + columns;
-  return {builder.reshape(emit_product(builder, left, right), shape_of(equation, labels)), labels};
+  return {builder.reshape(emit_product(builder, left, right), equation.shape_of(labels)), labels};
 }
 
 bool lower_einsum(ScheduleBuilder& builder) {

@@ -11,8 +11,6 @@
 namespace ingot {
 namespace {
 
-bool is_byte(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
-
 /// The node's scale and zero point, if there is one of each and both are known.
 std::optional<Grid> grid_of(const ScheduleBuilder& builder) {
   const std::vector<Operand>& inputs = builder.inputs();

@@ -1,9 +1,8 @@
 // Reductions, softmax and the norms.
-#include <numeric>
-
 #include "core/shape.h"
 #include "lower/formula.h"
 #include "lower/rules/rules.h"
+#include "ops/arrays.h"
 
 namespace ingot {
 namespace {
@@ -11,12 +10,6 @@ namespace {
 using Transform = Symbol (*)(Symbol);
 
 Symbol square(Symbol x) { return x * x; }
-
-std::vector<size_t> axes_from(size_t first, size_t rank) {
-  std::vector<size_t> axes(rank - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
 
 View emit_transform(ScheduleBuilder& builder, const View& x, Transform transform) {
   if (!transform) return x;
@@ -37,7 +30,7 @@ Rule reduce(Reduction::Kind kind, Transform before = nullptr, Transform after = 
   return [=](ScheduleBuilder& builder) {
     if (!is_real(builder)) return false;
     const std::vector<size_t> axes = builder.node().op.starts_with("Global")
-                                         ? axes_from(2, builder.inputs()[0].shape.size())
+                                         ? ops::axis_range(2, builder.inputs()[0].shape.size())
                                          : reduced_axes_of(builder.node(), builder.inputs());
     if (axes.empty()) return false;
     const View y = emit_reduction(builder, emit_transform(builder, builder.input(0), before), {kind, axes});
@@ -87,7 +80,8 @@ Rule layer_norm(Normalization::Kind kind) {
     if (!is_real(builder) || !builder.has_one_output()) return false;
     const View x = builder.input(0);
     return finish_norm(
-        builder, emit_normalization(builder, x, {kind, axes_from(axis_of(builder), x.rank()), epsilon_of(builder)}),
+        builder,
+        emit_normalization(builder, x, {kind, ops::axis_range(axis_of(builder), x.rank()), epsilon_of(builder)}),
         false);
   };
 }
@@ -101,7 +95,7 @@ bool lower_group_norm(ScheduleBuilder& builder) {
   grouped[1] /= groups;
   grouped.insert(grouped.begin() + 1, groups);
   const View y = builder.allocate_like(x, builder.real_type(), x.shape);
-  builder.emit(Normalization{Normalization::Kind::standardize, axes_from(2, grouped.size()), epsilon_of(builder)},
+  builder.emit(Normalization{Normalization::Kind::standardize, ops::axis_range(2, grouped.size()), epsilon_of(builder)},
                {*x.reshaped(grouped)}, *y.reshaped(grouped));
   return finish_norm(builder, y, true);
 }
