@@ -18,6 +18,12 @@ struct KernelCase {
   Graph graph() const;
 };
 
+/// Changes nothing, but keeps `image` a channels-last activation, as it would be inside a network. Without it the
+/// kernel before writes straight to the output, planar and in float32.
+inline std::string inside(GraphBuilder& g, const std::string& image) {
+  return g.add("MaxPool", {image}, {{"kernel_shape", Ints{1, 1}}});
+}
+
 /// The cases that every backend runs. Sizes are chosen to leave tails on vectors and tiles.
 const std::vector<KernelCase>& kernel_cases();
 

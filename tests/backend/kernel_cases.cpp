@@ -9,12 +9,6 @@ using std::string;
 
 constexpr int64_t kOne = 1;
 
-/// Changes nothing, but keeps `image` a channels-last activation, as it would be inside a network. Without it the
-/// kernel before writes straight to the output, planar and in float32.
-string inside(GraphBuilder& g, const string& image) {
-  return g.add("MaxPool", {image}, {{"kernel_shape", Ints{1, 1}}});
-}
-
 Attributes padded(int64_t pad, int64_t stride = 1, int64_t group = 1) {
   return {{"pads", Ints{pad, pad, pad, pad}}, {"strides", Ints{stride, stride}}, {"group", group}};
 }

@@ -11,10 +11,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-std::string inside(GraphBuilder& g, const std::string& image) {
-  return g.add("MaxPool", {image}, {{"kernel_shape", Ints{1, 1}}});
-}
-
 KernelCase convolution(const std::string& name, const Shape& input, const Shape& weights, const Ints& pads,
                        int64_t stride = 1) {
   const Attributes attributes{{"pads", pads}, {"strides", Ints{stride, stride}}, {"group", input[1] / weights[1]}};
