@@ -1,4 +1,4 @@
-# A front for CMake that also sets up the machine. Any target works on a fresh Debian 12 or Ubuntu 24.04.
+# A front for CMake that also sets up the machine. Any target works on a fresh Debian 12 or 13, or Ubuntu 24.04.
 PYTHON := build/venv/bin/python
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local

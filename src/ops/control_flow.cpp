@@ -6,7 +6,7 @@
 namespace ingot::ops {
 namespace {
 
-const Graph& body_of(const Call& call, const std::string& role, size_t inputs, size_t outputs) {
+const Graph& body_of(const Call& call, const char* role, size_t inputs, size_t outputs) {
   const auto found = call.node.bodies.find(role);
   if (found == call.node.bodies.end()) fail("attribute '{}' is missing", role);
   const Graph& body = *found->second;

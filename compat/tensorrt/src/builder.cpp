@@ -241,13 +241,13 @@ class Builder final : public nv::IBuilder {
     translation.finish();
 
     const bool uses_cache = config.cache && !config.getFlag(Flag::kDISABLE_TIMING_CACHE);
-    Options options{
-        .device = choose_device(),
-        .precision = config.getFlag(Flag::kFP16) || config.getFlag(Flag::kINT8) ? Precision::fp16 : Precision::fp32,
-        .shapes = shapes_to_tune(network, limits),
-        .tune = config.getBuilderOptimizationLevel() > 0,
-        .tuning_records = uses_cache ? *config.cache->records : "",
-        .workspace_limit = config.getMaxWorkspaceSize()};
+    Options options;
+    options.device = choose_device();
+    options.precision = config.getFlag(Flag::kFP16) || config.getFlag(Flag::kINT8) ? Precision::fp16 : Precision::fp32;
+    options.shapes = shapes_to_tune(network, limits);
+    options.tune = config.getBuilderOptimizationLevel() > 0;
+    if (uses_cache) options.tuning_records = *config.cache->records;
+    options.workspace_limit = config.getMaxWorkspaceSize();
     limits.store(options.metadata);
     options.float32_layers = float32_layers(network, translation.network);
     options.int8.stand_in_ranges = config.getFlag(Flag::kINGOT_STAND_IN_RANGES);
