@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 
 #include "backend/cuda/backend.h"
@@ -29,6 +30,17 @@ struct Nvrtc {
   int (*ptx)(Handle, char*) = library.require("nvrtcGetPTX");
 };
 
+/// NVRTC opens this library by name, and some releases look for it only on the library path, not beside themselves.
+void open_builtins(const Nvrtc& api) {
+  int major = 0, minor = 0;
+  api.version(&major, &minor);
+  Dl_info place{};
+  if (dladdr(api.library.find("nvrtcVersion").address, &place) == 0) return;
+  std::error_code ignored;
+  const std::filesystem::path folder = std::filesystem::canonical(place.dli_fname, ignored).parent_path();
+  const SharedLibrary builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)});
+}
+
 Nvrtc open_nvrtc() {
   // A driver loads only the code of its own CUDA generation and older ones.
   int driver_version = 13000;
@@ -46,7 +58,9 @@ Nvrtc open_nvrtc() {
         "kernels cannot be compiled, as NVRTC ({}) was not found; install the CUDA toolkit or its cuda-nvrtc package, "
         "or set INGOT_NVRTC to the library's path",
         names.front());
-  return {library};
+  const Nvrtc api{library};
+  open_builtins(api);
+  return api;
 }
 
 const Nvrtc& nvrtc() {
@@ -107,6 +121,11 @@ Compiled compile(const std::string& source, const Target& wanted) {
   if (compiler_version() >= 12040) options.push_back("--minimal");
   const bool succeeded = api.compile(program, static_cast<int>(options.size()), options.data()) == 0;
   const std::string log = read(program, api.log_size, api.log).c_str();
+  if (const int version = compiler_version(); !succeeded && wanted.has_wgmma() && version < kFirstCompilerForHopper)
+    fail(
+        "NVRTC {}.{} is too old for Hopper's kernels; install 12.4 or newer, or set INGOT_CUDA_ARCH=compute_80 for "
+        "slower ones",
+        version / 1000, version % 1000 / 10);
   if (!succeeded) fail("a kernel does not compile for {}: {}\n{}", target.name(), log, source);
   return {target.is_virtual ? read(program, api.ptx_size, api.ptx) : read(program, api.cubin_size, api.cubin), log};
 }

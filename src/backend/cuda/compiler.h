@@ -26,5 +26,7 @@ Compiled compile(const std::string& source, const Target& target);
 
 /// As 13000 for NVRTC 13.0.
 int compiler_version();
+/// Older ones lack integer products of mixed sign, or stores to other blocks.
+inline constexpr int kFirstCompilerForHopper = 12040;
 
 }  // namespace ingot::cuda

@@ -1,6 +1,7 @@
 // Needs NVRTC, but no GPU.
 #include <gmock/gmock.h>
 
+#include <fstream>
 #include <set>
 
 #include "backend/cuda/backend.h"
@@ -10,14 +11,18 @@
 namespace ingot::cuda {
 namespace {
 
+bool has_compiler() try {
+  require_compiler();
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 class KernelFamilies : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override {
-    try {
-      require_compiler();
-    } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
-    }
+    if (!has_compiler()) GTEST_SKIP() << "there is no NVRTC";
+    if (GetParam().has_wgmma() && compiler_version() < kFirstCompilerForHopper) GTEST_SKIP() << "NVRTC is too old";
   }
 };
 
@@ -40,6 +45,7 @@ std::vector<std::string> resized_images(test::GraphBuilder& g) {
 
 TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
   const auto backend = create_backend(GetParam());
+  const bool is_newer_than_compiler = GetParam().capability == 120 && compiler_version() < 12080;
   std::set<std::string> varieties, files;
   std::vector<test::KernelCase> cases = test::kernel_cases();
   cases.push_back({"resize_images", resized_images});
@@ -51,7 +57,7 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
           const std::string source = tactic.source(), variety = variety_of(schedule.steps[i], tactic, source);
           if (!varieties.insert(variety).second) continue;
           const Compiled compiled = compile(source, GetParam());
-          EXPECT_THAT(compiled.code, testing::StartsWith("\177ELF"));
+          EXPECT_THAT(compiled.code, testing::HasSubstr(is_newer_than_compiler ? ".target sm_90\n" : "\177ELF"));
           EXPECT_EQ(compiled.warnings, "") << each.name << ": " << tactic.name;
           files.insert(variety.substr(0, variety.find(' ')));
         }
@@ -62,6 +68,33 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
         std::string_view(file.name) != (GetParam().has_wgmma() ? "conv_patch.cuh" : "conv_wgmma.cuh");
     EXPECT_EQ(files.contains(file.name), is_kernel && is_for_target) << file.name;
   }
+}
+
+TEST(Nvrtc, ComesWithTheBuiltinsFromItsOwnFolder) {
+  if (!has_compiler()) GTEST_SKIP() << "there is no NVRTC";
+  std::map<std::string, std::filesystem::path> folders;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);)
+    for (const char* name : {"/libnvrtc.so", "/libnvrtc-builtins.so"})
+      if (line.find(name) != std::string::npos) folders[name] = line.substr(0, line.find(name)).substr(line.find('/'));
+  ASSERT_EQ(folders.size(), 2);
+  EXPECT_EQ(folders.begin()->second, folders.rbegin()->second);
+}
+
+TEST(NvrtcDeathTest, OneThatIsTooOldForHopperIsNamedWithTheRemedy) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // a new process, which has not opened the real one
+  const auto programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const auto compile_for = [&](int capability) {
+    setenv("INGOT_NVRTC", (programs / "../lib/libingot_old_nvrtc.so").c_str(), 1);
+    try {
+      compile("", {capability});
+    } catch (const Error& error) {
+      fmt::print(stderr, "{}\n", error.what());
+    }
+    _exit(0);
+  };
+  EXPECT_EXIT(compile_for(90), testing::ExitedWithCode(0), "NVRTC 12.2 is too old .* install 12.4 or newer");
+  EXPECT_EXIT(compile_for(87), testing::ExitedWithCode(0), "a kernel does not compile for sm_87");
 }
 
 INSTANTIATE_TEST_SUITE_P(Cuda, KernelFamilies,

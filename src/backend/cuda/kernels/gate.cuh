@@ -118,7 +118,7 @@ inline void average(SharedMemory& shared, const StepArguments& step, const Place
 
 KERNEL(kThreads, 1) CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights first, PARAMETER Weights second) {
   __shared__ SharedMemory shared;
-  const Place place;
+  const Place place{};
   const Barrier exchanged{shared_address(&shared.exchanged)};
   const Layer<kHidden, kSlice, ceil_div(kChannels, 32) * 32> squeeze(first, 0, place.first_channel, place.rank == 0);
   const Layer<kSlice, kHidden, kPaddedHidden> excite(second, place.first_channel, 0, true);
