@@ -93,7 +93,10 @@ std::vector<RunnerUp> time_tactics(const Schedule& schedule, const std::vector<M
   Race race(schedule, backend);
   std::map<size_t, std::vector<double>> times;
   for (const auto& [key, index] : first_alike) {
-    times[index] = race.run(index, steps[index].promising());
+    std::vector<double>& ms = times[index] = race.run(index, steps[index].promising());
+    // A kernel alone meets other caches than in its program. Where that is not tried too, the guess keeps close races.
+    constexpr double kHandicap = 1.1;
+    for (size_t rival = 1; rival < ms.size() && !backend.tunes_in_place(); ++rival) ms[rival] *= kHandicap;
     if (settings.progress) settings.progress({"tuning", times.size(), first_alike.size()});
   }
 

@@ -27,6 +27,7 @@ class ScriptedBackend final : public Backend {
 
   std::vector<std::vector<Script>> scripts;
   int timed = 0;
+  bool has_playoff = true;
 
   const std::shared_ptr<Processor>& processor() const override { return processor_; }
   std::string identity() const override { return "scripted"; }
@@ -47,7 +48,7 @@ class ScriptedBackend final : public Backend {
     return [&] { return static_cast<const TimedKernel&>(kernel).ms; };
   }
 
-  bool tunes_in_place() const override { return true; }
+  bool tunes_in_place() const override { return has_playoff; }
   std::function<double()> program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors&,
                                             const Addresses&) override {
     ++timed;
@@ -89,6 +90,15 @@ TEST(Tuner, SettlesCloseRacesInTheWholeProgram) {
   backend.timed = 0;
   EXPECT_THAT(backend.choose(records, 1, {}), ElementsAre("modest", "winner", "c", "d"));
   EXPECT_EQ(backend.timed, 0);
+}
+
+TEST(Tuner, WithoutAPlayoffTheGuessKeepsACloseRace) {
+  ScriptedBackend backend;
+  backend.has_playoff = false;
+  backend.scripts = {
+      {{"guess", 100}, {"close", 95}}, {{"poor guess", 100}, {"clear", 85}}, {{"c+d", 100, 2}, {"c", 67}}, {{"d", 30}}};
+  TuningRecords records(false);
+  EXPECT_THAT(backend.choose(records, 1, {}), ElementsAre("guess", "clear", "c+d"));
 }
 
 TEST(Tuner, KeepsWithinTheWorkspaceLimit) {
