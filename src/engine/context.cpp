@@ -75,7 +75,7 @@ std::vector<StepInfo> Context::steps() {
   const std::vector<Stage>& stages = state->engine().stages();
   std::vector<StepInfo> steps;
   if (!stages.front().is_data_dependent)
-    for (const Program::Unit& unit : state->program().units) steps.push_back(unit.info);
+    for (const Program::Task& task : state->program().tasks) steps.push_back(task.info);
   // Later stages have no steps before the data gives their shapes.
   const bool on_gpu = !state->engine().processor().is_cpu();
   for (const Stage& stage : stages)

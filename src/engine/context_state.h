@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/runner.h"
+#include "runtime/runner.h"
 
 namespace ingot {
 

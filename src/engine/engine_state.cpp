@@ -25,9 +25,9 @@ Precision real_precision(const Plan& plan, const Processor& processor) {
   fail("falling back is not allowed, but these would leave the GPU and run on the host: {}", list);
 }
 
-void check_no_fallback(const Schedule& schedule) {
+void check_no_fallback(const StepList& step_list) {
   std::vector<std::string> nodes;
-  for (const Step& step : schedule.steps)
+  for (const Step& step : step_list.steps)
     if (const auto* opaque = step.as<Opaque>(); opaque && !opaque->on_device) nodes.push_back(opaque->node.title());
   if (!nodes.empty()) refuse_fallback(nodes);
 }
@@ -90,14 +90,14 @@ void Engine::State::prepare(const Shapes& given, const Options& options) {
 std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage, const std::vector<Operand>& inputs,
                                                            const TunerSettings& settings) {
   const bool is_half = real_precision(plan_, *processor_) == Precision::fp16;
-  const Schedule schedule =
+  const StepList step_list =
       lower(stage.graph, inputs, *backend_, is_half ? DataType::float16 : DataType::float32, plan_.float32_layers);
-  if (!allow_fallback_) check_no_fallback(schedule);
-  const std::vector<Tactic> tactics = choose_tactics(schedule, *backend_, records_, settings);
+  if (!allow_fallback_) check_no_fallback(step_list);
+  const std::vector<Tactic> tactics = choose_tactics(step_list, *backend_, records_, settings);
   std::vector<const Tactic*> chosen;
   for (const Tactic& tactic : tactics) chosen.push_back(&tactic);
   compile_tactics(chosen, *backend_, settings.progress);
-  return std::make_shared<Program>(schedule, tactics, *backend_, constants_);
+  return std::make_shared<Program>(step_list, tactics, *backend_, constants_);
 }
 
 std::shared_ptr<const Program> Engine::State::program(size_t stage, const std::vector<Operand>& inputs) {
@@ -124,8 +124,8 @@ Plan Engine::State::plan() {
   Plan plan = plan_;
   plan.tuning_records = records_.write();
   for (const auto& [key, program] : prepared_)
-    for (const Program::Unit& unit : program->units)
-      if (!unit.source.empty()) plan.kernels.insert(backend_->compiled(unit.source));
+    for (const Program::Task& task : program->tasks)
+      if (!task.source.empty()) plan.kernels.insert(backend_->compiled(task.source));
   return plan;
 }
 

@@ -4,11 +4,11 @@
 
 #include "core/recently_used.h"
 #include "engine/bindings.h"
-#include "engine/stages.h"
 #include "ingot/engine.h"
-#include "lower/program.h"
-#include "lower/tuner.h"
 #include "plan/plan.h"
+#include "runtime/program.h"
+#include "stages/stages.h"
+#include "tune/tuner.h"
 
 namespace ingot {
 

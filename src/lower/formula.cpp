@@ -59,7 +59,7 @@ View Formula::emit(Symbol result, std::optional<DataType> stored_as) {
   const View* model = nullptr;
   bool narrow = false;
   for (const View& operand : step_.operands) {
-    if (builder_.schedule().storage[operand.storage].kind == Storage::Kind::constant) continue;
+    if (builder_.step_list().storage[operand.storage].kind == Storage::Kind::constant) continue;
     if (!model && std::ranges::count(operand.strides, 0) == 0) model = &operand;
     narrow |= operand.type == DataType::float16;
     wide_ |= operand.type == DataType::float32;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lower/schedule_builder.h"
+#include "lower/step_builder.h"
 
 namespace ingot {
 
@@ -24,7 +24,7 @@ struct Symbol {
 /// Writes one Map step as ordinary arithmetic: `f.emit(max(f.input(0) * 2, 0))`.
 class Formula {
  public:
-  Formula(ScheduleBuilder& builder, Shape shape) : builder_(builder), shape_(std::move(shape)) {}
+  Formula(StepBuilder& builder, Shape shape) : builder_(builder), shape_(std::move(shape)) {}
 
   const Node& node() const { return builder_.node(); }
   Symbol input(size_t index);
@@ -40,7 +40,7 @@ class Formula {
  private:
   friend struct Symbol;
 
-  ScheduleBuilder& builder_;
+  StepBuilder& builder_;
   Shape shape_;
   Step step_;
   bool wide_ = false;

@@ -32,7 +32,7 @@ const Rules& all_rules() {
 bool is_empty(const Operand& operand) { return element_count(operand.shape) == 0; }
 
 /// Undoes what a rule emitted if it gives up or the backend refuses a step.
-bool try_rule(ScheduleBuilder& builder, const Rules& rules) {
+bool try_rule(StepBuilder& builder, const Rules& rules) {
   const Node& node = builder.node();
   const auto rule = rules.find(node.op);
   if (rule == rules.end()) return false;
@@ -42,7 +42,7 @@ bool try_rule(ScheduleBuilder& builder, const Rules& rules) {
        std::ranges::any_of(builder.inputs(), [](const Operand& x) { return is_empty(x) && !x.value; })))
     return false;
 
-  std::vector<Step>& steps = builder.schedule().steps;
+  std::vector<Step>& steps = builder.step_list().steps;
   const size_t first = steps.size();
   if (rule->second(builder) && std::all_of(steps.begin() + first, steps.end(),
                                            [&](const Step& step) { return builder.backend().accepts(step); }))
@@ -52,7 +52,7 @@ bool try_rule(ScheduleBuilder& builder, const Rules& rules) {
 }
 
 /// The walk folds such weights to real numbers, so their integers are looked up beforehand.
-void note_quantized_weights(const Graph& graph, ScheduleBuilder& builder) {
+void note_quantized_weights(const Graph& graph, StepBuilder& builder) {
   for (const Node& node : graph.nodes) {
     if (node.op != "DequantizeLinear" || !node.has_input(1) || !node.has_output(0) ||
         node.get<int64_t>("block_size", 0) != 0)
@@ -65,7 +65,7 @@ void note_quantized_weights(const Graph& graph, ScheduleBuilder& builder) {
   }
 }
 
-void emit_opaque(ScheduleBuilder& builder) {
+void emit_opaque(StepBuilder& builder) {
   const Node& node = builder.node();
   Opaque opaque{node};
   if (is_custom_layer(node)) {
@@ -89,10 +89,10 @@ void emit_opaque(ScheduleBuilder& builder) {
 
 }  // namespace
 
-Schedule lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend, DataType real_type,
+StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend, DataType real_type,
                const std::vector<std::string>& float32_layers) {
   static const Rules on_integers = integer_rules(all_rules());
-  ScheduleBuilder builder(backend, real_type);
+  StepBuilder builder(backend, real_type);
   note_quantized_weights(graph, builder);
   for (size_t i = 0; i < inputs.size(); ++i) builder.add_input(graph.inputs[i].name, inputs[i], i);
   const ShapeWalk shapes(graph, inputs, [&](const Node& node, const auto& node_inputs, const auto& node_outputs) {
@@ -107,15 +107,15 @@ Schedule lower(const Graph& graph, const std::vector<Operand>& inputs, const Bac
   });
   for (const std::string& name : graph.outputs) builder.add_output(name, shapes[name]);
 
-  Schedule schedule = std::move(builder.schedule());
-  remove_dead_steps(schedule);
-  fuse_epilogues(schedule, backend);
-  fold_biases(schedule);
-  fuse_attention(schedule, backend);
-  remove_copies(schedule, backend);
-  bring_operands_close(schedule);
-  schedule.note_uses();
-  return schedule;
+  StepList step_list = std::move(builder.step_list());
+  remove_dead_steps(step_list);
+  fuse_epilogues(step_list, backend);
+  fold_biases(step_list);
+  fuse_attention(step_list, backend);
+  remove_copies(step_list, backend);
+  bring_operands_close(step_list);
+  step_list.note_uses();
+  return step_list;
 }
 
 }  // namespace ingot

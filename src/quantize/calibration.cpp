@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/digest.h"
-#include "lower/schedule_builder.h"
+#include "lower/step_builder.h"
 #include "ops/arrays.h"
 #include "passes/simplify.h"
 

@@ -7,7 +7,7 @@
 #include "core/types.h"
 #include "ingot/log.h"
 #include "lower/free_shapes.h"
-#include "lower/schedule_builder.h"
+#include "lower/step_builder.h"
 #include "quantize/guard.h"
 
 namespace ingot::quantize {

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "lower/lower.h"
-#include "lower/program.h"
-#include "lower/tuner.h"
+#include "runtime/program.h"
+#include "tune/tuner.h"
 
 namespace ingot::test {
 namespace {
@@ -77,11 +77,11 @@ void expect_close(const Tensor& got, const Tensor& expected, DataType real_type)
   EXPECT_LE(worst, 2 * tolerance * largest);
 }
 
-/// Covers of the schedule that between them use every tactic.
-std::vector<std::vector<Tactic>> every_cover(const Schedule& schedule, Backend& backend) {
+/// Covers of the step list that between them use every tactic.
+std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend& backend) {
   std::vector<std::vector<Tactic>> menus, covers;
-  for (size_t i = 0; i < schedule.steps.size(); ++i) {
-    menus.push_back(backend.tactics(schedule, i));
+  for (size_t i = 0; i < step_list.steps.size(); ++i) {
+    menus.push_back(backend.tactics(step_list, i));
     std::set<std::string> names;
     for (const Tactic& tactic : menus.back())
       EXPECT_TRUE(names.insert(tactic.name).second) << tactic.name << " is listed twice";
@@ -107,7 +107,7 @@ Graph KernelCase::graph() const {
   return builder.finish(define(builder));
 }
 
-Schedule lower_case(const Graph& graph, const Backend& backend, DataType real_type) {
+StepList lower_case(const Graph& graph, const Backend& backend, DataType real_type) {
   std::vector<Operand> inputs;
   for (const GraphInput& input : graph.inputs) inputs.push_back({{input.type, input.shape}});
   return lower(graph, inputs, backend, real_type);
@@ -115,8 +115,8 @@ Schedule lower_case(const Graph& graph, const Backend& backend, DataType real_ty
 
 std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend, DataType real_type) {
   Processor& processor = *backend.processor();
-  const Schedule schedule = lower_case(graph, backend, real_type);
-  for (const Step& step : schedule.steps)
+  const StepList step_list = lower_case(graph, backend, real_type);
+  for (const Step& step : step_list.steps)
     if (const auto* opaque = step.as<Opaque>())
       return ADD_FAILURE() << opaque->node.title() << " has no fast kernel", std::vector<std::string>{};
 
@@ -132,7 +132,7 @@ std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend
   for (const Tensor& output : expected)
     output_addresses.push_back(output_memory.emplace_back(processor, output.bytes()).data());
 
-  const std::vector<std::vector<Tactic>> covers = every_cover(schedule, backend);
+  const std::vector<std::vector<Tactic>> covers = every_cover(step_list, backend);
   std::vector<const Tactic*> all;
   for (const auto& cover : covers)
     for (const Tactic& tactic : cover) all.push_back(&tactic);
@@ -145,9 +145,9 @@ std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend
     std::string names;
     for (const Tactic& tactic : cover) names += "[" + *ran.insert(tactic.name).first + "] ";
     SCOPED_TRACE(names);
-    program = std::make_unique<Program>(schedule, cover, backend, constants);
+    program = std::make_unique<Program>(step_list, cover, backend, constants);
     std::vector<const Kernel*> kernels;
-    for (const Program::Unit& unit : program->units) kernels.push_back(unit.kernel.get());
+    for (const Program::Task& task : program->tasks) kernels.push_back(task.kernel.get());
 
     const GuardedMemory arena(processor, program->placement.bytes);
     for (GuardedMemory& output : output_memory) output.write(nullptr);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "lower/backend.h"
+#include "device/backend.h"
 #include "support/graph_builder.h"
 
 namespace ingot::test {
@@ -30,7 +30,7 @@ const std::vector<KernelCase>& kernel_cases();
 /// The name of a case's test.
 inline constexpr auto case_name = [](const auto& info) { return kernel_cases()[info.param].name; };
 
-Schedule lower_case(const Graph& graph, const Backend& backend, DataType real_type);
+StepList lower_case(const Graph& graph, const Backend& backend, DataType real_type);
 
 /// Runs the graph until every tactic of every step has had a turn, each time in poisoned memory, and expects the
 /// reference's outputs. Gives the names of the tactics that ran.

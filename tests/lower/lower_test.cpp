@@ -3,9 +3,9 @@
 
 #include "backend/cuda/backend.h"
 #include "backend/harness.h"
-#include "lower/describe.h"
 #include "lower/lower.h"
-#include "lower/placement.h"
+#include "schedule/placement.h"
+#include "steps/describe.h"
 
 namespace ingot {
 namespace {
@@ -16,7 +16,7 @@ using testing::ElementsAre;
 
 const Attributes kOnChannels{{"axis", int64_t{1}}};
 
-Schedule lowered(const Graph& graph) {
+StepList lowered(const Graph& graph) {
   return test::lower_case(graph, *cuda::create_backend({90, 132, 227 * 1024}), DataType::float16);
 }
 
@@ -106,9 +106,9 @@ TEST(Placement, AChainOfAnyLengthNeedsTwoActivations) {
   GraphBuilder g;
   std::string x = features(g);
   for (int i = 0; i < 9; ++i) x = g.conv(x, {16, 16, 1, 1});
-  const Schedule schedule = lowered(g.finish({x}));
-  const std::vector<Tactic> tactics(schedule.steps.size());
-  EXPECT_EQ(place_memory(schedule, tactics, order_tactics(schedule, tactics, true)).bytes,
+  const StepList step_list = lowered(g.finish({x}));
+  const std::vector<Tactic> tactics(step_list.steps.size());
+  EXPECT_EQ(place_memory(step_list, tactics, order_tactics(step_list, tactics, true)).bytes,
             2 * (sizeof(Half) * 2 * 16 * 8 * 8));
 }
 
@@ -117,14 +117,14 @@ TEST(Placement, BranchesThatRunTogetherShareNoMemory) {
   const std::string x = features(g);
   auto branch = [&] { return g.conv(g.conv(g.conv(x, {16, 16, 1, 1}), {16, 16, 1, 1}), {16, 16, 1, 1}); };
   const std::string left = branch(), right = branch();
-  const Schedule schedule = lowered(g.finish({g.conv(g.add("Concat", {left, right}, kOnChannels), {8, 32, 1, 1})}));
-  const std::vector<Tactic> tactics(schedule.steps.size());
+  const StepList step_list = lowered(g.finish({g.conv(g.add("Concat", {left, right}, kOnChannels), {8, 32, 1, 1})}));
+  const std::vector<Tactic> tactics(step_list.steps.size());
   auto middles_share = [&](bool side_by_side) {
-    const Placement placement = place_memory(schedule, tactics, order_tactics(schedule, tactics, side_by_side));
-    return placement.storage[schedule.steps[1].output().storage] ==
-           placement.storage[schedule.steps[3].output().storage];
+    const Placement placement = place_memory(step_list, tactics, order_tactics(step_list, tactics, side_by_side));
+    return placement.storage[step_list.steps[1].output().storage] ==
+           placement.storage[step_list.steps[3].output().storage];
   };
-  EXPECT_EQ(order_tactics(schedule, tactics, true).predecessors,
+  EXPECT_EQ(order_tactics(step_list, tactics, true).predecessors,
             (Predecessors{{}, {0}, {1}, {0}, {3}, {2}, {4}, {6, 5}}));
   EXPECT_FALSE(middles_share(true));
   EXPECT_TRUE(middles_share(false));
@@ -137,11 +137,11 @@ TEST(Placement, AResultMayReplaceAnOperandThatNothingElseNeeds) {
   y = g.add("Add", {pointwise(y), y});
   const std::string sum = g.add("Add", {pointwise(pointwise(y)), y});
   y = g.add("Add", {pointwise(sum), y});
-  const Schedule schedule = lowered(g.finish({pointwise(y)}));
-  const std::vector<Tactic> tactics(schedule.steps.size(), {.works_in_place = true});
-  const Placement placement = place_memory(schedule, tactics, order_tactics(schedule, tactics, false));
+  const StepList step_list = lowered(g.finish({pointwise(y)}));
+  const std::vector<Tactic> tactics(step_list.steps.size(), {.works_in_place = true});
+  const Placement placement = place_memory(step_list, tactics, order_tactics(step_list, tactics, false));
   std::vector<bool> replaces;
-  for (const Step& step : schedule.steps)
+  for (const Step& step : step_list.steps)
     for (const View& operand : step.operands)
       replaces.push_back(placement.storage[operand.storage] == placement.storage[step.output().storage]);
   EXPECT_THAT(replaces, ElementsAre(false, false, true));

@@ -36,9 +36,9 @@ class CpuBackend : public Backend {
     return true;
   }
 
-  std::vector<Tactic> tactics(const Schedule& schedule, size_t first) override {
-    const Step& step = schedule.steps[first];
-    if (step.as<Convolution>()) return convolution_tactics(machine_, schedule, first);
+  std::vector<Tactic> tactics(const StepList& step_list, size_t first) override {
+    const Step& step = step_list.steps[first];
+    if (step.as<Convolution>()) return convolution_tactics(machine_, step_list, first);
     if (step.as<MatrixProduct>()) return {matrix_product_tactic(machine_, step)};
     if (step.as<Pooling>()) return {pooling_tactic(machine_, step)};
     if (step.as<LocalResponse>()) return {local_response_tactic(machine_, step)};

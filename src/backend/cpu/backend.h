@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "lower/backend.h"
+#include "device/backend.h"
 
 namespace ingot::cpu {
 

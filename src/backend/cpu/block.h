@@ -4,7 +4,7 @@
 
 #include "backend/cpu/simd/routines.h"
 #include "core/types.h"
-#include "lower/backend.h"
+#include "device/backend.h"
 
 // CPU kernels see each tensor as a matrix: one of its axes gives the columns, and all the others number the rows.
 namespace ingot::cpu {

@@ -5,7 +5,7 @@
 #include "backend/cpu/epilogue.h"
 #include "backend/cpu/partition.h"
 #include "core/thread_pool.h"
-#include "lower/weight_cache.h"
+#include "device/weight_cache.h"
 
 namespace ingot::cpu {
 

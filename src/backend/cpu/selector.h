@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backend/cpu/simd/routines.h"
-#include "lower/expression.h"
+#include "steps/expression.h"
 
 namespace ingot::cpu {
 

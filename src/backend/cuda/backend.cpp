@@ -35,13 +35,13 @@ class CudaBackend final : public Backend {
  public:
   CudaBackend(std::shared_ptr<Processor> processor, const Target& target, Settings settings)
       : processor_(std::move(processor)),
-        workshop_{static_cast<Gpu*>(processor_.get()),
-                  target,
-                  {static_cast<Gpu*>(processor_.get()), target, std::move(settings.kernels), settings.use_cache}} {}
+        resources_{static_cast<Gpu*>(processor_.get()),
+                   target,
+                   {static_cast<Gpu*>(processor_.get()), target, std::move(settings.kernels), settings.use_cache}} {}
 
   const std::shared_ptr<Processor>& processor() const override { return processor_; }
   std::string identity() const override {
-    return fmt::format("{} {} {}", processor_->name(), workshop_.target.name(), workshop_.target.multiprocessors);
+    return fmt::format("{} {} {}", processor_->name(), resources_.target.name(), resources_.target.multiprocessors);
   }
 
   int64_t channel_alignment(DataType type) const override { return size_of(type) == 1 ? 16 : 8; }
@@ -66,37 +66,37 @@ class CudaBackend final : public Backend {
     return true;
   }
 
-  std::vector<Tactic> tactics(const Schedule& schedule, size_t first) override {
-    Offers offers(workshop_, schedule, first);
-    const Step& step = schedule.steps[first];
+  std::vector<Tactic> tactics(const StepList& step_list, size_t first) override {
+    Candidates candidates(resources_, step_list, first);
+    const Step& step = step_list.steps[first];
     if (const auto* convolution = step.as<Convolution>(); convolution && !is_depthwise(*convolution, step.inputs[0])) {
-      offer_stem(offers);
-      offer_wgmma(offers);
-      offer_gemm(offers);
-      offer_patch(offers);
-      offer_dense(offers);
+      propose_stem(candidates);
+      propose_wgmma(candidates);
+      propose_gemm(candidates);
+      propose_patch(candidates);
+      propose_dense(candidates);
     } else if (convolution || step.as<Pooling>()) {
-      offer_window(offers);
+      propose_window(candidates);
     } else if (step.as<MatrixProduct>()) {
-      offer_gemm(offers);
+      propose_gemm(candidates);
     } else if (step.as<Reduction>() || step.as<Normalization>()) {
-      offer_reduce(offers);
-      offer_gate(offers);
+      propose_reduce(candidates);
+      propose_gate(candidates);
     } else if (step.as<Attention>()) {
-      offer_attention(offers);
+      propose_attention(candidates);
     } else if (step.as<ResizeImages>()) {
-      offer_resize_images(offers);
+      propose_resize_images(candidates);
     } else {
-      offer_map(offers);
+      propose_map(candidates);
     }
-    return offers.take();
+    return candidates.take();
   }
 
   void compile(const std::vector<std::string>& sources, const std::function<void(const Progress&)>& progress) override {
-    workshop_.modules.prepare(sources, progress);
+    resources_.modules.prepare(sources, progress);
   }
   std::pair<std::string, std::string> compiled(const std::string& source) override {
-    return {workshop_.modules.key_of(source), workshop_.modules.load(source)->code()};
+    return {resources_.modules.key_of(source), resources_.modules.load(source)->code()};
   }
 
   std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics) override {
@@ -117,20 +117,20 @@ class CudaBackend final : public Backend {
   bool runs_branches_together() const override { return true; }
   Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors) override {
     return std::bind_front(&KernelGraph::run,
-                           std::make_shared<KernelGraph>(*workshop_.gpu, ours(kernels), std::move(predecessors)));
+                           std::make_shared<KernelGraph>(*resources_.gpu, ours(kernels), std::move(predecessors)));
   }
   std::function<double()> stopwatch(const Kernel& kernel, const Addresses& addresses) override {
-    return make_stopwatch(*workshop_.gpu, static_cast<const GpuKernel&>(kernel), addresses);
+    return make_stopwatch(*resources_.gpu, static_cast<const GpuKernel&>(kernel), addresses);
   }
   bool tunes_in_place() const override { return true; }
   std::function<double()> program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors& predecessors,
                                             const Addresses& addresses) override {
-    return make_stopwatch(*workshop_.gpu, ours(kernels), predecessors, addresses);
+    return make_stopwatch(*resources_.gpu, ours(kernels), predecessors, addresses);
   }
 
  private:
   std::shared_ptr<Processor> processor_;
-  Workshop workshop_;
+  KernelResources resources_;
 };
 
 Target forced(Target target, const std::string& architecture) {

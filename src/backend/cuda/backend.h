@@ -5,7 +5,7 @@
 #include <string>
 
 #include "backend/cuda/target.h"
-#include "lower/backend.h"
+#include "device/backend.h"
 
 namespace ingot::cuda {
 

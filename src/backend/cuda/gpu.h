@@ -2,7 +2,7 @@
 
 #include "backend/cuda/driver.h"
 #include "backend/cuda/target.h"
-#include "lower/backend.h"
+#include "device/backend.h"
 
 namespace ingot::cuda {
 

@@ -57,7 +57,8 @@ View with_four_axes(View view) {
 
 class Matcher {
  public:
-  Matcher(Schedule& schedule, const Backend& backend) : steps_(schedule.steps), editor_(schedule), backend_(backend) {}
+  Matcher(StepList& step_list, const Backend& backend)
+      : steps_(step_list.steps), editor_(step_list), backend_(backend) {}
 
   /// Tries the step at `index` as the product with the values.
   void match(size_t index) {
@@ -132,9 +133,9 @@ class Matcher {
 
 }  // namespace
 
-void fuse_attention(Schedule& schedule, const Backend& backend) {
-  Matcher matcher(schedule, backend);
-  for (size_t i = 0; i < schedule.steps.size(); ++i) matcher.match(i);
+void fuse_attention(StepList& step_list, const Backend& backend) {
+  Matcher matcher(step_list, backend);
+  for (size_t i = 0; i < step_list.steps.size(); ++i) matcher.match(i);
 }
 
 }  // namespace ingot

@@ -38,14 +38,14 @@ bool is_runnable(Step& step, const Backend& backend) {
   return backend.accepts(step);
 }
 
-bool remove_copy(Schedule& schedule, StepEditor& editor, size_t index, const Backend& backend) {
-  const Step& copy = schedule.steps[index];
+bool remove_copy(StepList& step_list, StepEditor& editor, size_t index, const Backend& backend) {
+  const Step& copy = step_list.steps[index];
   if (!copy.as<Map>() || !copy.epilogue.is_identity()) return false;
   const View from = copy.operands[0], to = copy.output();
-  const Storage& source = schedule.storage[from.storage];
+  const Storage& source = step_list.storage[from.storage];
   if (source.kind != Storage::Kind::activation || from.type != to.type) return false;
   // An output may be in host memory, which is slow to read back.
-  if (schedule.storage[to.storage].kind == Storage::Kind::output && editor.readers(from.storage).size() > 1)
+  if (step_list.storage[to.storage].kind == Storage::Kind::output && editor.readers(from.storage).size() > 1)
     return false;
   const std::optional<View> target = rearranged(to, from, source.whole);
   if (!target) return false;
@@ -56,7 +56,7 @@ bool remove_copy(Schedule& schedule, StepEditor& editor, size_t index, const Bac
   std::map<size_t, Step> users;
   for (const auto* indices : {&editor.readers(from.storage), &editor.writers(from.storage)})
     for (const size_t user : *indices)
-      if (user != index) users.emplace(user, schedule.steps[user]);
+      if (user != index) users.emplace(user, step_list.steps[user]);
   for (auto& [user, step] : users) {
     bool fits = !step.as<Gather>() || step.inputs[0].storage != from.storage;  // it reads beyond its view
     auto move = [&](View& view) {
@@ -76,9 +76,9 @@ bool remove_copy(Schedule& schedule, StepEditor& editor, size_t index, const Bac
 
 }  // namespace
 
-void remove_copies(Schedule& schedule, const Backend& backend) {
-  StepEditor editor(schedule);
-  for (size_t i = 0; i < schedule.steps.size(); ++i) remove_copy(schedule, editor, i, backend);
+void remove_copies(StepList& step_list, const Backend& backend) {
+  StepEditor editor(step_list);
+  for (size_t i = 0; i < step_list.steps.size(); ++i) remove_copy(step_list, editor, i, backend);
 }
 
 }  // namespace ingot

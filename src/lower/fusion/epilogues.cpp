@@ -52,8 +52,9 @@ std::optional<Step> merge(Step source, Step map, size_t link) {
 }
 
 /// Merges one source into the Map at `index`. The merged step takes the Map's place, where all that it reads is ready.
-bool absorb_a_source(Schedule& schedule, StepEditor& editor, size_t index, const Backend& backend, bool through_bytes) {
-  const Step& map = schedule.steps[index];
+bool absorb_a_source(StepList& step_list, StepEditor& editor, size_t index, const Backend& backend,
+                     bool through_bytes) {
+  const Step& map = step_list.steps[index];
   struct Candidate {
     bool is_map;
     size_t source, link;
@@ -62,13 +63,13 @@ bool absorb_a_source(Schedule& schedule, StepEditor& editor, size_t index, const
   std::vector<Candidate> candidates;
   for (size_t link = 0; link < map.operands.size(); ++link)
     if (const auto source = editor.sole_source(map.operands[link].storage, index);
-        source && !schedule.steps[*source].as<Opaque>() && (through_bytes || !is_byte(map.operands[link].type)))
-      candidates.push_back({schedule.steps[*source].as<Map>() != nullptr, *source, link});
+        source && !step_list.steps[*source].as<Opaque>() && (through_bytes || !is_byte(map.operands[link].type)))
+      candidates.push_back({step_list.steps[*source].as<Map>() != nullptr, *source, link});
 
   // A step has room for one anchor, so Maps go first. Of two anchors the later one is not held up by the merge.
   std::ranges::sort(candidates, std::greater{});
   for (const Candidate& candidate : candidates) {
-    std::optional<Step> merged = merge(schedule.steps[candidate.source], map, candidate.link);
+    std::optional<Step> merged = merge(step_list.steps[candidate.source], map, candidate.link);
     if (!merged || !backend.accepts(*merged)) continue;
     editor.remove(candidate.source);
     editor.replace(index, std::move(*merged));
@@ -79,12 +80,12 @@ bool absorb_a_source(Schedule& schedule, StepEditor& editor, size_t index, const
 
 }  // namespace
 
-void fuse_epilogues(Schedule& schedule, const Backend& backend) {
-  StepEditor editor(schedule);
+void fuse_epilogues(StepList& step_list, const Backend& backend) {
+  StepEditor editor(step_list);
   // Where one of two results must go through memory, it had better be the one in 8 bits, so those merge last.
   for (const bool through_bytes : {false, true})
-    for (size_t i = 0; i < schedule.steps.size(); ++i)
-      while (schedule.steps[i].as<Map>() && absorb_a_source(schedule, editor, i, backend, through_bytes)) {
+    for (size_t i = 0; i < step_list.steps.size(); ++i)
+      while (step_list.steps[i].as<Map>() && absorb_a_source(step_list, editor, i, backend, through_bytes)) {
       }
 }
 

@@ -3,39 +3,35 @@
 #include <set>
 #include <vector>
 
-#include "lower/backend.h"
+#include "device/backend.h"
 
-// Passes over a schedule.
+// Passes over a step list.
 namespace ingot {
 
 /// Drops steps whose results nothing reads, as when only a tensor's shape was wanted.
-void remove_dead_steps(Schedule& schedule);
+void remove_dead_steps(StepList& step_list);
 
 /// Merges each Map into the step that makes its operand, if nothing else reads that. As a concatenation, a change of
 /// layout and a change of type are Maps too, a kernel ends up writing its result where and how it is wanted.
-void fuse_epilogues(Schedule& schedule, const Backend& backend);
+void fuse_epilogues(StepList& step_list, const Backend& backend);
 
 /// Moves a known value for each channel that an epilogue adds first into the convolution's bias.
-void fold_biases(Schedule& schedule);
-/// The operand that the epilogue adds to the anchor's result, if that is all it does with either.
-std::optional<size_t> operand_added_to_anchor(const Step& step);
-/// Takes that addition out of the epilogue.
-void drop_added_operand(Step& step);
+void fold_biases(StepList& step_list);
 
 /// Replaces a product, a softmax and a second product by one Attention step.
-void fuse_attention(Schedule& schedule, const Backend& backend);
+void fuse_attention(StepList& step_list, const Backend& backend);
 
 /// Moves a step whose result only an epilogue reads, such as a shortcut convolution, to just before its reader, where
 /// one tactic can cover both.
-void bring_operands_close(Schedule& schedule);
+void bring_operands_close(StepList& step_list);
 
 /// Removes the copies that fusion had to leave, by moving their source into their destination.
-void remove_copies(Schedule& schedule, const Backend& backend);
+void remove_copies(StepList& step_list, const Backend& backend);
 
 /// Who reads and writes each storage, kept up to date while a pass replaces and removes steps.
 class StepEditor {
  public:
-  explicit StepEditor(Schedule& schedule);
+  explicit StepEditor(StepList& step_list);
   /// Closes the gaps that removed steps left.
   ~StepEditor();
   StepEditor(const StepEditor&) = delete;
@@ -52,7 +48,7 @@ class StepEditor {
  private:
   void note(size_t index);
 
-  Schedule& schedule_;
+  StepList& step_list_;
   std::vector<std::set<size_t>> readers_, writers_;
 };
 

@@ -12,7 +12,7 @@ namespace {
 enum Input : size_t { kQueries, kKeys, kValues, kMask };
 
 /// Batch x heads x sequence x head size.
-View by_heads(ScheduleBuilder& builder, size_t input) {
+View by_heads(StepBuilder& builder, size_t input) {
   const View x = product_factor(builder, input);
   if (x.rank() == 4) return x;
   const int64_t heads = builder.node().get<int64_t>(input == kQueries ? "q_num_heads" : "kv_num_heads");
@@ -20,7 +20,7 @@ View by_heads(ScheduleBuilder& builder, size_t input) {
 }
 
 /// Repeats each head for all the query heads that share it.
-View shared_by(ScheduleBuilder& builder, const View& x, int64_t heads) {
+View shared_by(StepBuilder& builder, const View& x, int64_t heads) {
   const Shape& s = x.shape;
   if (s[1] == heads) return x;
   const View repeated = x.reshaped({s[0], s[1], 1, s[2], s[3]})->broadcast({s[0], s[1], heads / s[1], s[2], s[3]});
@@ -35,7 +35,7 @@ Tensor causal_bias(int64_t queries, int64_t keys) {
 }
 
 /// What is added to the scores, if anything.
-std::optional<View> emit_bias(ScheduleBuilder& builder, int64_t queries, int64_t keys) {
+std::optional<View> emit_bias(StepBuilder& builder, int64_t queries, int64_t keys) {
   const bool is_causal = builder.node().get<int64_t>("is_causal", 0) != 0;
   if (!builder.node().has_input(kMask))
     return is_causal ? std::optional(builder.constant(causal_bias(queries, keys))) : std::nullopt;
@@ -48,7 +48,7 @@ std::optional<View> emit_bias(ScheduleBuilder& builder, int64_t queries, int64_t
   return f.emit(is_causal ? bias + f.constant(causal_bias(queries, keys)) : bias);
 }
 
-bool lower_attention(ScheduleBuilder& builder) {
+bool lower_attention(StepBuilder& builder) {
   const Node& node = builder.node();
   const bool has_cache = node.inputs.size() > kMask + 1 || !builder.has_one_output();
   if (has_cache || !is_real(builder) || builder.inputs()[kValues].type != builder.inputs()[kQueries].type) return false;

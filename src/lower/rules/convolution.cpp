@@ -9,7 +9,7 @@
 namespace ingot {
 namespace {
 
-bool has_image_input(const ScheduleBuilder& builder) {
+bool has_image_input(const StepBuilder& builder) {
   const size_t rank = builder.inputs()[0].shape.size();
   return is_real(builder) && builder.has_one_output() && (rank == 3 || rank == 4);
 }
@@ -19,14 +19,14 @@ Shape as_image(Shape shape) {
   return shape;
 }
 
-View input_image(ScheduleBuilder& builder) { return *builder.input(0).reshaped(as_image(builder.inputs()[0].shape)); }
+View input_image(StepBuilder& builder) { return *builder.input(0).reshaped(as_image(builder.inputs()[0].shape)); }
 
-bool finish(ScheduleBuilder& builder, const View& image) {
+bool finish(StepBuilder& builder, const View& image) {
   builder.set_output(*image.reshaped(builder.output().shape));
   return true;
 }
 
-Window2d window_2d(const ScheduleBuilder& builder) {
+Window2d window_2d(const StepBuilder& builder) {
   const Window window = window_of(builder.node(), builder.inputs());
   auto pair = [](const Shape& values, int64_t neutral) {
     return Window2d::Pair{values.size() == 2 ? values[0] : neutral, values.back()};
@@ -41,7 +41,7 @@ Filter filter_of(const Tensor& weights) {
 }
 
 /// The node as a Convolution, if its weights are known.
-std::optional<Convolution> convolution_of(const ScheduleBuilder& builder) {
+std::optional<Convolution> convolution_of(const StepBuilder& builder) {
   const std::vector<Operand>& inputs = builder.inputs();
   const bool has_bias = builder.node().has_input(2);
   if (!has_image_input(builder) || !inputs[1].value || (has_bias && !inputs[2].value)) return std::nullopt;
@@ -59,7 +59,7 @@ bool cuts_patches(const Convolution& convolution, const View& x) {
 }
 
 /// A copy makes each patch one pixel, and the convolution is then pointwise.
-View emit_on_patches(ScheduleBuilder& builder, Convolution convolution, const View& x, const Shape& shape) {
+View emit_on_patches(StepBuilder& builder, Convolution convolution, const View& x, const Shape& shape) {
   const auto [rows, columns] = convolution.window.size;
   const int64_t depth = x.shape[1] * rows * columns;
   const View from = x.sliced(2, 0, shape[2] * rows)
@@ -73,7 +73,7 @@ View emit_on_patches(ScheduleBuilder& builder, Convolution convolution, const Vi
   return emit_convolution(builder, std::move(convolution), patches, shape);
 }
 
-bool lower_conv(ScheduleBuilder& builder) {
+bool lower_conv(StepBuilder& builder) {
   const std::optional<Convolution> convolution = convolution_of(builder);
   if (!convolution) return false;
   const View x = input_image(builder);
@@ -114,7 +114,7 @@ Convolution phase_convolution(const Convolution& transposed, int64_t input_chann
   return plain;
 }
 
-bool lower_conv_transpose(ScheduleBuilder& builder) {
+bool lower_conv_transpose(StepBuilder& builder) {
   const std::optional<Convolution> transposed = convolution_of(builder);
   if (!transposed || std::ranges::min(transposed->window.pad_before) < 0) return false;
   const View x = input_image(builder);
@@ -134,13 +134,13 @@ bool lower_conv_transpose(ScheduleBuilder& builder) {
   return finish(builder, uncut.sliced(2, cut[0], shape[2]).sliced(3, cut[1], shape[3]));
 }
 
-bool emit_on_image(ScheduleBuilder& builder, Anchor anchor) {
+bool emit_on_image(StepBuilder& builder, Anchor anchor) {
   const View x = builder.channels_last(input_image(builder));
   const View y = builder.allocate_channels_last(builder.real_type_after(x), as_image(builder.output().shape));
   return finish(builder, builder.emit(std::move(anchor), {x}, y));
 }
 
-bool lower_pool(ScheduleBuilder& builder) {
+bool lower_pool(StepBuilder& builder) {
   if (!has_image_input(builder)) return false;
   const Node& node = builder.node();
   Pooling pooling{Pooling::Kind::max, window_2d(builder)};
@@ -158,7 +158,7 @@ bool lower_pool(ScheduleBuilder& builder) {
   return emit_on_image(builder, pooling);
 }
 
-bool lower_lrn(ScheduleBuilder& builder) {
+bool lower_lrn(StepBuilder& builder) {
   const Node& node = builder.node();
   return has_image_input(builder) &&
          emit_on_image(builder, LocalResponse{node.get<int64_t>("size"), node.get<float>("alpha", 1e-4f),
@@ -174,7 +174,7 @@ bool fits_float16(const Convolution& convolution) {
 
 }  // namespace
 
-View emit_convolution(ScheduleBuilder& builder, Convolution convolution, const View& input, const Shape& output_shape) {
+View emit_convolution(StepBuilder& builder, Convolution convolution, const View& input, const Shape& output_shape) {
   if (size_of(input.type) == 1) return emit_integer_convolution(builder, std::move(convolution), input, output_shape);
   const DataType type =
       builder.real_type() == DataType::float16 && fits_float16(convolution) ? DataType::float16 : DataType::float32;

@@ -35,7 +35,7 @@ View arranged(const Equation& equation, const LabelledView& x, const Labels& lab
 }
 
 /// Multiplies, and sums over the labels that are not `needed`.
-LabelledView contract(ScheduleBuilder& builder, const Equation& equation, const LabelledView& a, const LabelledView& b,
+LabelledView contract(StepBuilder& builder, const Equation& equation, const LabelledView& a, const LabelledView& b,
                       const Labels& needed) {
   // The labels keep their order, so that axes which lie together merge without a copy.
   Labels batch, rows, columns, summed;
@@ -56,7 +56,7 @@ LabelledView contract(ScheduleBuilder& builder, const Equation& equation, const 
   return {builder.reshape(emit_product(builder, left, right), equation.shape_of(labels)), labels};
 }
 
-bool lower_einsum(ScheduleBuilder& builder) {
+bool lower_einsum(StepBuilder& builder) {
   const Equation equation = equation_of(builder.node(), builder.inputs());
   if (equation.inputs.size() == 1) {
     if (equation.output.size() != equation.sizes.size()) return false;

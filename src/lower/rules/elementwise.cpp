@@ -11,7 +11,7 @@ namespace {
 using Definition = std::function<Symbol(Formula&, Symbol x)>;
 
 Rule elementwise(const Definition& definition, bool reals_only) {
-  return [=](ScheduleBuilder& builder) {
+  return [=](StepBuilder& builder) {
     if (!builder.has_one_output() || (reals_only && !is_real(builder))) return false;
     Formula formula(builder, builder.output().shape);
     builder.set_output(formula.emit(definition(formula, formula.input(0))));
@@ -59,7 +59,7 @@ Symbol multiply(Formula& f, Symbol x) {
   return x * f.input(1);
 }
 
-bool lower_pow(ScheduleBuilder& builder) {
+bool lower_pow(StepBuilder& builder) {
   if (!is_real(builder)) return false;
   Formula f(builder, builder.output().shape);
   f.widen();
@@ -74,14 +74,14 @@ bool lower_pow(ScheduleBuilder& builder) {
   return true;
 }
 
-bool lower_cast(ScheduleBuilder& builder) {
+bool lower_cast(StepBuilder& builder) {
   const DataType from = builder.inputs()[0].type, to = builder.output().type;
   Formula f(builder, builder.output().shape);
   builder.set_output(computed_as(from) == to || from == to ? builder.input(0) : f.emit(f.input(0).cast(to)));
   return true;
 }
 
-bool lower_batch_normalization(ScheduleBuilder& builder) {
+bool lower_batch_normalization(StepBuilder& builder) {
   const Shape& shape = builder.output().shape;
   if (!is_real(builder) || !builder.has_one_output() || shape.size() < 2) return false;
   if (builder.node().get<int64_t>("training_mode", 0) != 0) return false;

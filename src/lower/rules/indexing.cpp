@@ -10,14 +10,14 @@
 namespace ingot {
 namespace {
 
-View emit_resample(ScheduleBuilder& builder, Resample resample, const View& x, const Shape& shape) {
+View emit_resample(StepBuilder& builder, Resample resample, const View& x, const Shape& shape) {
   if (std::ranges::all_of(resample.axes, [](const Taps& taps) { return taps.count == 0; })) return x;
   const bool fill_fits = std::abs(resample.fill) <= Half::kMax;
   const View y = builder.allocate_like(x, fill_fits ? builder.type_after(x) : computed_as(x.type), shape);
   return builder.emit(std::move(resample), {x}, y);
 }
 
-bool lower_resample(ScheduleBuilder& builder) {
+bool lower_resample(StepBuilder& builder) {
   const Node& node = builder.node();
   Resample resample{taps_of(node, builder.inputs()), node.get<float>("extrapolation_value", 0)};
   if (node.op == "Pad" && node.has_input(2)) {
@@ -37,7 +37,7 @@ bool lower_resample(ScheduleBuilder& builder) {
 }
 
 /// A slice if the indices are evenly spaced, else a table.
-View gather_known(ScheduleBuilder& builder, const View& x, size_t axis, const std::vector<int64_t>& indices) {
+View gather_known(StepBuilder& builder, const View& x, size_t axis, const std::vector<int64_t>& indices) {
   std::vector<int32_t> positions;
   for (const int64_t index : indices) {
     if (index < -x.shape[axis] || index >= x.shape[axis])
@@ -56,13 +56,13 @@ View gather_known(ScheduleBuilder& builder, const View& x, size_t axis, const st
   return emit_resample(builder, std::move(resample), x, shape);
 }
 
-Gather checked_gather(ScheduleBuilder& builder, const View& x, size_t axis) {
-  std::vector<IndexCheck>& checks = builder.schedule().index_checks;
+Gather checked_gather(StepBuilder& builder, const View& x, size_t axis) {
+  std::vector<IndexCheck>& checks = builder.step_list().index_checks;
   checks.push_back({builder.node().title(), x.shape[axis]});
   return {x.shape[axis], x.strides[axis], checks.size() - 1};
 }
 
-bool lower_gather(ScheduleBuilder& builder) {
+bool lower_gather(StepBuilder& builder) {
   const View x = builder.input(0);
   const Shape& shape = builder.output().shape;
   const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", 0), x.rank());
@@ -86,7 +86,7 @@ bool lower_gather(ScheduleBuilder& builder) {
   return true;
 }
 
-bool lower_gather_elements(ScheduleBuilder& builder) {
+bool lower_gather_elements(StepBuilder& builder) {
   const View x = builder.input(0);
   const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", 0), x.rank());
   View data = x;
@@ -98,7 +98,7 @@ bool lower_gather_elements(ScheduleBuilder& builder) {
 }
 
 /// With known indices, as exporters leave them where a mask is indexed by position, it is a gather of rows.
-bool lower_gather_nd(ScheduleBuilder& builder) {
+bool lower_gather_nd(StepBuilder& builder) {
   const Tensor& indices = builder.inputs()[1].value;
   const Shape& shape = builder.inputs()[0].shape;
   if (!indices || element_count(shape) > INT32_MAX) return false;

@@ -6,8 +6,7 @@ namespace ingot {
 namespace {
 
 /// x [..., K] times known weights, [K, N] or [N, K], as a 1x1 convolution. Gives [batch, rows, N].
-View emit_dense_layer(ScheduleBuilder& builder, const View& x, const Tensor& weights, bool transposed,
-                      const Tensor& bias) {
+View emit_dense_layer(StepBuilder& builder, const View& x, const Tensor& weights, bool transposed, const Tensor& bias) {
   const int64_t depth = x.shape.back(), columns = weights.size() / depth;
   const int64_t batch = x.rank() > 1 ? x.shape[0] : 1, rows = x.size() / depth / batch;
   Convolution convolution{
@@ -19,7 +18,7 @@ View emit_dense_layer(ScheduleBuilder& builder, const View& x, const Tensor& wei
   return *y.transposed({0, 2, 3, 1}).reshaped({batch, rows, columns});
 }
 
-bool lower_matmul(ScheduleBuilder& builder) {
+bool lower_matmul(StepBuilder& builder) {
   if (!is_real(builder)) return false;
   const Tensor& weights = builder.inputs()[1].value;
   View y;
@@ -34,7 +33,7 @@ bool lower_matmul(ScheduleBuilder& builder) {
   return true;
 }
 
-bool lower_gemm(ScheduleBuilder& builder) {
+bool lower_gemm(StepBuilder& builder) {
   if (!is_real(builder)) return false;
   const Node& node = builder.node();
   const Shape& shape = builder.output().shape;
@@ -66,7 +65,7 @@ bool lower_gemm(ScheduleBuilder& builder) {
 
 }  // namespace
 
-View emit_product(ScheduleBuilder& builder, const View& a, const View& b) {
+View emit_product(StepBuilder& builder, const View& a, const View& b) {
   const Shape leading =
       broadcast_shapes(Shape(a.shape.begin(), a.shape.end() - 2), Shape(b.shape.begin(), b.shape.end() - 2));
   auto with_leading = [&](int64_t rows, int64_t columns) {
@@ -83,7 +82,7 @@ View emit_product(ScheduleBuilder& builder, const View& a, const View& b) {
                       builder.allocate(type, with_leading(rows, columns)));
 }
 
-View product_factor(ScheduleBuilder& builder, size_t index) {
+View product_factor(StepBuilder& builder, size_t index) {
   const View view = builder.input(index);
   return view.type == builder.type_after(view) ? view : builder.dense(view, builder.type_after(view));
 }

@@ -10,17 +10,17 @@
 namespace ingot {
 namespace {
 
-bool lower_reshape(ScheduleBuilder& builder) {
+bool lower_reshape(StepBuilder& builder) {
   builder.set_output(builder.reshape(builder.input(0), builder.output().shape));
   return true;
 }
 
-bool lower_expand(ScheduleBuilder& builder) {
+bool lower_expand(StepBuilder& builder) {
   builder.set_output(builder.input(0).broadcast(builder.output().shape));
   return true;
 }
 
-bool lower_transpose(ScheduleBuilder& builder) {
+bool lower_transpose(StepBuilder& builder) {
   const View x = builder.input(0);
   std::vector<int64_t> reversed(x.rank());
   std::iota(reversed.rbegin(), reversed.rend(), 0);
@@ -31,7 +31,7 @@ bool lower_transpose(ScheduleBuilder& builder) {
   return true;
 }
 
-bool lower_slice(ScheduleBuilder& builder) {
+bool lower_slice(StepBuilder& builder) {
   View x = builder.input(0);
   const std::vector<Range> ranges = ranges_of(builder.node(), builder.inputs());
   for (size_t axis = 0; axis < ranges.size(); ++axis)
@@ -40,7 +40,7 @@ bool lower_slice(ScheduleBuilder& builder) {
   return true;
 }
 
-bool lower_split(ScheduleBuilder& builder) {
+bool lower_split(StepBuilder& builder) {
   const View x = builder.input(0);
   const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", 0), x.rank());
   int64_t start = 0;
@@ -52,7 +52,7 @@ bool lower_split(ScheduleBuilder& builder) {
   return true;
 }
 
-bool lower_concat(ScheduleBuilder& builder) {
+bool lower_concat(StepBuilder& builder) {
   std::vector<View> parts;
   for (size_t i = 0; i < builder.inputs().size(); ++i)
     if (element_count(builder.inputs()[i].shape) > 0) parts.push_back(builder.input(i));
@@ -61,7 +61,7 @@ bool lower_concat(ScheduleBuilder& builder) {
 
   DataType type = builder.type_after(largest);
   for (const View& part : parts) {
-    const Tensor& known = builder.schedule().storage[part.storage].constant;
+    const Tensor& known = builder.step_list().storage[part.storage].constant;
     if (part.type == DataType::float32 && !(known && largest_magnitude(known) <= Half::kMax)) type = part.type;
   }
   const View whole = builder.allocate_like(largest, type, builder.output().shape);
@@ -75,7 +75,7 @@ bool lower_concat(ScheduleBuilder& builder) {
 }
 
 /// DepthToSpace and SpaceToDepth are one copy between [N, C, H, b, W, b] views of the deep and the wide image.
-bool lower_block_shuffle(ScheduleBuilder& builder) {
+bool lower_block_shuffle(StepBuilder& builder) {
   const View x = builder.input(0);
   const View y = builder.allocate_channels_last(builder.type_after(x), builder.output().shape);
   const bool to_space = builder.node().op == "DepthToSpace";

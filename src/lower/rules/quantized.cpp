@@ -12,7 +12,7 @@ namespace ingot {
 namespace {
 
 /// The node's scale and zero point, if there is one of each and both are known.
-std::optional<Grid> grid_of(const ScheduleBuilder& builder) {
+std::optional<Grid> grid_of(const StepBuilder& builder) {
   const std::vector<Operand>& inputs = builder.inputs();
   const bool has_zero_point = builder.node().has_input(2);
   if (inputs[1].value.size() != 1 || (has_zero_point && inputs[2].value.size() != 1)) return std::nullopt;
@@ -20,7 +20,7 @@ std::optional<Grid> grid_of(const ScheduleBuilder& builder) {
   return std::isnormal(grid.scale) && grid.scale > 0 ? std::optional(grid) : std::nullopt;
 }
 
-bool lower_dequantize(ScheduleBuilder& builder) {
+bool lower_dequantize(StepBuilder& builder) {
   const std::optional<Grid> grid = grid_of(builder);
   if (!grid || !is_byte(builder.inputs()[0].type) || builder.output().type != DataType::float32) return false;
   // The conversion is emitted only so that the backend may refuse it. If nothing reads it, it is dropped.
@@ -29,7 +29,7 @@ bool lower_dequantize(ScheduleBuilder& builder) {
   return true;
 }
 
-bool lower_quantize(ScheduleBuilder& builder) {
+bool lower_quantize(StepBuilder& builder) {
   const std::optional<Grid> grid = grid_of(builder);
   const DataType type = builder.output().type;
   if (!grid || !is_byte(type) || builder.inputs()[0].type != DataType::float32) return false;
@@ -41,7 +41,7 @@ bool lower_quantize(ScheduleBuilder& builder) {
   Formula f(builder, view.shape);
   // The caller's own numbers may lie just on a tie, and get ONNX's exact rounding. Computed ones have errors of their
   // own, so a multiplication will do.
-  const bool is_given = builder.schedule().storage[view.storage].kind == Storage::Kind::input;
+  const bool is_given = builder.step_list().storage[view.storage].kind == Storage::Kind::input;
   Symbol steps = is_given ? f.read(view) / grid->scale : f.read(view) * (1 / static_cast<double>(grid->scale));
   // Ties go to even before the zero point is added, which makes no difference if that is even too.
   if (is_given || grid->zero_point % 2 != 0) steps = round(steps);
@@ -50,12 +50,12 @@ bool lower_quantize(ScheduleBuilder& builder) {
 }
 
 /// Runs `rule` on the integers behind the node's first input.
-bool on_integers(ScheduleBuilder& builder, const Rule& rule) {
+bool on_integers(StepBuilder& builder, const Rule& rule) {
   return builder.quantized_input(0) && builder.has_one_output() && builder.with_integer_input(rule);
 }
 
 Rule keeping_the_grid(const Rule& rule) {
-  return [=](ScheduleBuilder& builder) {
+  return [=](StepBuilder& builder) {
     if (!on_integers(builder, rule)) return false;
     builder.set_output(Quantized{builder.result(), builder.quantized_input(0)->grid});
     return true;
@@ -64,7 +64,7 @@ Rule keeping_the_grid(const Rule& rule) {
 
 /// Maxima and means commute with the conversion, which then has fewer elements to convert.
 Rule converting_afterwards(const Rule& rule) {
-  return [=](ScheduleBuilder& builder) {
+  return [=](StepBuilder& builder) {
     const Quantized* x = builder.quantized_input(0);
     if (!x || (builder.node().get<int64_t>("count_include_pad", 0) && x->grid.zero_point != 0) ||
         !on_integers(builder, rule))
@@ -75,7 +75,7 @@ Rule converting_afterwards(const Rule& rule) {
 }
 
 Rule with_integer_weights(const Rule& rule) {
-  return [=](ScheduleBuilder& builder) {
+  return [=](StepBuilder& builder) {
     const Node& node = builder.node();
     const QuantizedWeights* weights = builder.quantized_weights(1);
     if (!weights || !is_byte(weights->values.type()) || (node.op != "Conv" && weights->values.shape().size() != 2))
@@ -88,7 +88,7 @@ Rule with_integer_weights(const Rule& rule) {
 }
 
 /// The same numbers in the other 8-bit type.
-Quantized with_other_sign(ScheduleBuilder& builder, const Quantized& x) {
+Quantized with_other_sign(StepBuilder& builder, const Quantized& x) {
   const bool is_signed = x.view.type == DataType::int8;
   const int shift = is_signed ? 128 : -128;
   Formula f(builder, x.view.shape);
@@ -97,7 +97,7 @@ Quantized with_other_sign(ScheduleBuilder& builder, const Quantized& x) {
   return {view, {x.grid.scale, x.grid.zero_point + shift}};
 }
 
-View with_explicit_padding(ScheduleBuilder& builder, const Quantized& x, Window2d& window) {
+View with_explicit_padding(StepBuilder& builder, const Quantized& x, Window2d& window) {
   Resample resample{std::vector<Taps>(4), static_cast<double>(x.grid.zero_point)};
   Shape shape = x.view.shape;
   for (size_t axis = 0; axis < 2; ++axis) {
@@ -111,7 +111,7 @@ View with_explicit_padding(ScheduleBuilder& builder, const Quantized& x, Window2
 }
 
 /// Brings the input to a form that the backend takes, and sets the convolution's padding to suit.
-Quantized prepared_input(ScheduleBuilder& builder, Quantized x, Convolution& convolution) {
+Quantized prepared_input(StepBuilder& builder, Quantized x, Convolution& convolution) {
   Window2d& window = convolution.window;
   auto suits = [&](const View& view, int zero_point) {
     convolution.padding =
@@ -159,7 +159,7 @@ std::pair<Tensor, std::vector<float>> signed_weights(const QuantizedWeights& wei
 }
 
 /// Emits the convolution of `x` less its zero point, which is a constant for each output and so joins the bias.
-View emit_centred(ScheduleBuilder& builder, Convolution convolution, const Quantized& x, const Shape& shape,
+View emit_centred(StepBuilder& builder, Convolution convolution, const Quantized& x, const Shape& shape,
                   DataType type) {
   if (x.grid.zero_point != 0) {
     convolution.bias = convolution.bias.clone();
@@ -178,7 +178,7 @@ View emit_centred(ScheduleBuilder& builder, Convolution convolution, const Quant
 
 }  // namespace
 
-View dequantized(ScheduleBuilder& builder, const View& view, const Grid& grid) {
+View dequantized(StepBuilder& builder, const View& view, const Grid& grid) {
   Formula f(builder, view.shape);
   const Symbol integer = f.read(view).cast(DataType::float32);
   const bool is_in_range = grid.scale * 255 <= Half::kMax;
@@ -186,8 +186,7 @@ View dequantized(ScheduleBuilder& builder, const View& view, const Grid& grid) {
                 is_in_range ? builder.real_type() : DataType::float32);
 }
 
-View emit_integer_convolution(ScheduleBuilder& builder, Convolution convolution, const View& input,
-                              const Shape& shape) {
+View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const View& input, const Shape& shape) {
   const QuantizedWeights& weights = *builder.quantized_weights(1);
   const int64_t outputs = shape[1];
   convolution.arithmetic = DataType::int8;

@@ -11,14 +11,14 @@ using Transform = Symbol (*)(Symbol);
 
 Symbol square(Symbol x) { return x * x; }
 
-View emit_transform(ScheduleBuilder& builder, const View& x, Transform transform) {
+View emit_transform(StepBuilder& builder, const View& x, Transform transform) {
   if (!transform) return x;
   Formula f(builder, x.shape);
   f.widen();
   return f.emit(transform(f.read(x)));
 }
 
-View emit_reduction(ScheduleBuilder& builder, const View& x, Reduction reduction) {
+View emit_reduction(StepBuilder& builder, const View& x, Reduction reduction) {
   Shape shape = x.shape;
   for (const size_t axis : reduction.axes) shape[axis] = 1;
   const bool grows = reduction.kind == Reduction::Kind::sum || reduction.kind == Reduction::Kind::product;
@@ -27,7 +27,7 @@ View emit_reduction(ScheduleBuilder& builder, const View& x, Reduction reduction
 }
 
 Rule reduce(Reduction::Kind kind, Transform before = nullptr, Transform after = nullptr) {
-  return [=](ScheduleBuilder& builder) {
+  return [=](StepBuilder& builder) {
     if (!is_real(builder)) return false;
     const std::vector<size_t> axes = builder.node().op.starts_with("Global")
                                          ? ops::axis_range(2, builder.inputs()[0].shape.size())
@@ -39,19 +39,19 @@ Rule reduce(Reduction::Kind kind, Transform before = nullptr, Transform after = 
   };
 }
 
-View emit_normalization(ScheduleBuilder& builder, const View& x, Normalization normalization) {
+View emit_normalization(StepBuilder& builder, const View& x, Normalization normalization) {
   // Only logarithms can be as large as their input.
   const DataType type =
       normalization.kind == Normalization::Kind::log_softmax ? builder.type_after(x) : builder.real_type();
   return builder.emit(std::move(normalization), {x}, builder.allocate_like(x, type, x.shape));
 }
 
-size_t axis_of(const ScheduleBuilder& builder) {
+size_t axis_of(const StepBuilder& builder) {
   return resolve_axis(builder.node().get<int64_t>("axis", -1), builder.output().shape.size());
 }
 
 Rule softmax(Normalization::Kind kind) {
-  return [=](ScheduleBuilder& builder) {
+  return [=](StepBuilder& builder) {
     if (!is_real(builder)) return false;
     builder.set_output(emit_normalization(builder, builder.input(0), {kind, {axis_of(builder)}}));
     return true;
@@ -59,7 +59,7 @@ Rule softmax(Normalization::Kind kind) {
 }
 
 /// Multiplies by the node's second input and adds its third. `per_channel` aligns them with axis 1.
-bool finish_norm(ScheduleBuilder& builder, const View& normalized, bool per_channel) {
+bool finish_norm(StepBuilder& builder, const View& normalized, bool per_channel) {
   Formula f(builder, normalized.shape);
   auto parameter = [&](size_t index) {
     if (!per_channel) return f.input(index);
@@ -73,10 +73,10 @@ bool finish_norm(ScheduleBuilder& builder, const View& normalized, bool per_chan
   return true;
 }
 
-float epsilon_of(const ScheduleBuilder& builder) { return builder.node().get<float>("epsilon", 1e-5f); }
+float epsilon_of(const StepBuilder& builder) { return builder.node().get<float>("epsilon", 1e-5f); }
 
 Rule layer_norm(Normalization::Kind kind) {
-  return [=](ScheduleBuilder& builder) {
+  return [=](StepBuilder& builder) {
     if (!is_real(builder) || !builder.has_one_output()) return false;
     const View x = builder.input(0);
     return finish_norm(
@@ -87,7 +87,7 @@ Rule layer_norm(Normalization::Kind kind) {
 }
 
 /// Also InstanceNormalization, whose groups are single channels.
-bool lower_group_norm(ScheduleBuilder& builder) {
+bool lower_group_norm(StepBuilder& builder) {
   const View x = builder.input(0);
   if (!is_real(builder) || builder.inputs()[1].shape != Shape{x.shape[1]}) return false;
   const int64_t groups = builder.node().get<int64_t>("num_groups", x.shape[1]);

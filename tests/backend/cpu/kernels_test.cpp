@@ -2,7 +2,7 @@
 
 #include "backend/cpu/backend.h"
 #include "backend/harness.h"
-#include "lower/program.h"
+#include "runtime/program.h"
 #include "support/allocations.h"
 #include "support/errors.h"
 
@@ -129,20 +129,20 @@ const std::vector<KernelCase>& cases() {
 class Runnable {
  public:
   Runnable(const Graph& graph, Backend& backend, const std::vector<Tensor>& inputs) {
-    const Schedule schedule = lower_case(graph, backend, DataType::float32);
+    const StepList step_list = lower_case(graph, backend, DataType::float32);
     std::vector<Tactic> cover;
-    for (size_t i = 0; i < schedule.steps.size(); i += cover.back().covers)
-      cover.push_back(backend.tactics(schedule, i).front());
-    program_ = std::make_unique<Program>(schedule, cover, backend, constants_);
+    for (size_t i = 0; i < step_list.steps.size(); i += cover.back().covers)
+      cover.push_back(backend.tactics(step_list, i).front());
+    program_ = std::make_unique<Program>(step_list, cover, backend, constants_);
     arena_ = allocate_host(program_->placement.bytes);
     std::vector<void*> from, to;
     for (const Tensor& input : inputs) from.push_back(input.data());
-    for (const TensorType& type : schedule.outputs) to.push_back(outputs.emplace_back(type.type, type.shape).data());
+    for (const TensorType& type : step_list.outputs) to.push_back(outputs.emplace_back(type.type, type.shape).data());
     program_->locate(addresses_, arena_.get(), from, to);
   }
 
   void run() const {
-    for (const Program::Unit& unit : program_->units) unit.kernel->launch(addresses_, nullptr);
+    for (const Program::Task& task : program_->tasks) task.kernel->launch(addresses_, nullptr);
   }
 
   std::vector<Tensor> outputs;

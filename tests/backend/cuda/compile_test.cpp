@@ -51,10 +51,10 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
   cases.push_back({"resize_images", resized_images});
   for (const DataType real_type : {DataType::float16, DataType::float32})
     for (const test::KernelCase& each : cases) {
-      const Schedule schedule = test::lower_case(each.graph(), *backend, real_type);
-      for (size_t i = 0; i < schedule.steps.size(); ++i)
-        for (const Tactic& tactic : backend->tactics(schedule, i)) {
-          const std::string source = tactic.source(), variety = variety_of(schedule.steps[i], tactic, source);
+      const StepList step_list = test::lower_case(each.graph(), *backend, real_type);
+      for (size_t i = 0; i < step_list.steps.size(); ++i)
+        for (const Tactic& tactic : backend->tactics(step_list, i)) {
+          const std::string source = tactic.source(), variety = variety_of(step_list.steps[i], tactic, source);
           if (!varieties.insert(variety).second) continue;
           const Compiled compiled = compile(source, GetParam());
           EXPECT_THAT(compiled.code, testing::HasSubstr(is_newer_than_compiler ? ".target sm_90\n" : "\177ELF"));

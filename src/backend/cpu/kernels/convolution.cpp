@@ -50,8 +50,8 @@ bool accepts_convolution(const Step& step) {
          ((convolution.groups == 1 || inputs % 4 == 0) && inputs * convolution.window.taps() <= kMostProducts);
 }
 
-std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Schedule& schedule, size_t first) {
-  const Step& step = schedule.steps[first];
+std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const StepList& step_list, size_t first) {
+  const Step& step = step_list.steps[first];
   if (is_depthwise(step)) return {depthwise_tactic(machine, step)};
   std::vector<Candidate> candidates = gemm_candidates(machine, step);
   std::ranges::move(winograd_candidates(machine, step), std::back_inserter(candidates));
@@ -66,7 +66,7 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Sche
     candidate.tactic.works_in_place = true;
     tactics.push_back(std::move(candidate.tactic));
   }
-  if (std::optional<Tactic> fused = expansion_tactic(machine, schedule, first)) {
+  if (std::optional<Tactic> fused = expansion_tactic(machine, step_list, first)) {
     // On Zen 3 it draws level once the image between the steps has 1.5 MB, and wins beyond that.
     constexpr int64_t kLargeImage = 512 << 10;
     fused->promising = step.output().size() > kLargeImage / 8;

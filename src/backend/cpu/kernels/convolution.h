@@ -27,7 +27,7 @@ bool is_depthwise(const Step& step);
 bool accepts_depthwise(const Step& step);
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step);
 /// For a convolution and a depthwise one that alone reads it, without the image between them ever being whole.
-std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const Schedule& schedule, size_t first);
+std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepList& step_list, size_t first);
 
 /// A rough cost of bringing a float from the shared cache into a core's own.
 inline constexpr double kCyclesPerCachedFloat = 0.1;

@@ -268,14 +268,14 @@ Tactic depthwise_tactic(const SharedMachine& machine, const Step& step) {
                           : tactic_of<DepthwiseKernel>("depthwise", machine, step);
 }
 
-std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const Schedule& schedule, size_t first) {
-  if (first + 1 == schedule.steps.size()) return std::nullopt;
-  const Step &step = schedule.steps[first], &next = schedule.steps[first + 1];
+std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepList& step_list, size_t first) {
+  if (first + 1 == step_list.steps.size()) return std::nullopt;
+  const Step &step = step_list.steps[first], &next = step_list.steps[first + 1];
   const View& middle = step.output();
   if (step.as<Convolution>()->groups != 1 || !step.operands.empty() || !is_depthwise(next) || is_integer(next))
     return std::nullopt;
   if (next.as<Convolution>()->window.dilation[0] != 1 || next.inputs[0] != middle) return std::nullopt;
-  if (!schedule.is_private(middle.storage, first, 2) ||
+  if (!step_list.is_private(middle.storage, first, 2) ||
       std::ranges::count(next.operands, middle.storage, &View::storage) > 0)
     return std::nullopt;
 

@@ -13,8 +13,8 @@ bool can_fuse_attention(const Step& step) {
          step.inputs[0].shape[3] <= 128 && step.inputs[2].shape[3] <= 128;
 }
 
-void offer_attention(Offers& offers) {
-  const auto step = std::make_shared<const Step>(offers.step());
+void propose_attention(Candidates& candidates) {
+  const auto step = std::make_shared<const Step>(candidates.step());
   const Shape& shape = step->output().shape;
   const int64_t heads = shape[0] * shape[1], queries = shape[2], keys = step->inputs[1].shape[2],
                 depth = step->inputs[0].shape[3], value_depth = shape[3];
@@ -25,7 +25,7 @@ void offer_attention(Offers& offers) {
                     value_pitch = round_up(value_depth, 16) + 8;
       const int64_t shared_bytes =
           2 * (pitch * warps * 16 + std::min<int64_t>(key_tiles, 2) * tile_keys * (pitch + value_pitch));
-      if (shared_bytes > offers.target().shared_bytes || (tile_keys > 64 && std::max(depth, value_depth) > 64))
+      if (shared_bytes > candidates.target().shared_bytes || (tile_keys > 64 && std::max(depth, value_depth) > 64))
         continue;
       if ((warps > 1 && (warps - 1) * 16 >= queries) || (tile_keys > 32 && tile_keys >= 2 * keys)) continue;
       const int64_t blocks = heads * ceil_div(queries, warps * 16L);
@@ -55,10 +55,10 @@ void offer_attention(Offers& offers) {
         };
       };
       const int64_t tile_cycles = 200 + tile_keys * (depth + value_depth) * (2 + 4 / warps) / 16;
-      const int64_t warps_per_scheduler = ceil_div(ceil_div(blocks, offers.target().multiprocessors) * warps, 4);
-      offers.add({fmt::format("attention {}x{}", warps * 16, tile_keys),
-                  2500 + static_cast<double>(key_tiles * tile_cycles * (1 + warps_per_scheduler)) / 2, source,
-                  prepare});
+      const int64_t warps_per_scheduler = ceil_div(ceil_div(blocks, candidates.target().multiprocessors) * warps, 4);
+      candidates.add({fmt::format("attention {}x{}", warps * 16, tile_keys),
+                      2500 + static_cast<double>(key_tiles * tile_cycles * (1 + warps_per_scheduler)) / 2, source,
+                      prepare});
     }
 }
 

@@ -20,9 +20,9 @@ bool is_dense_layer(const Step& step) {
 }
 
 /// As thin_product.cuh reads them.
-PackedWeights pack(Workshop& workshop, const Step& step) {
+PackedWeights pack(KernelResources& resources, const Step& step) {
   const GroupedProduct product(step);
-  return pack_weights(workshop, *step.as<Convolution>(), "dense", round_up(product.columns, 8),
+  return pack_weights(resources, *step.as<Convolution>(), "dense", round_up(product.columns, 8),
                       round_up(product.channels, 32),
                       [&](int64_t output, float* values) { product.read(0, output, 0, 0, product.channels, values); });
 }
@@ -52,10 +52,10 @@ struct Gate {
 };
 
 /// The mean of an image's channels, and two dense layers that lead back to as many.
-std::optional<Gate> find_gate(const Offers& offers) {
+std::optional<Gate> find_gate(const Candidates& candidates) {
   constexpr int64_t kMostHidden = 256;
-  const Step &mean = offers.step(), *squeeze = offers.sole_reader(),
-             *excite = squeeze ? offers.sole_reader(1) : nullptr;
+  const Step &mean = candidates.step(), *squeeze = candidates.sole_reader(),
+             *excite = squeeze ? candidates.sole_reader(1) : nullptr;
   const auto* reduction = mean.as<Reduction>();
   const View& input = mean.inputs[0];
   if (!excite || !reduction || reduction->kind != Reduction::Kind::mean || !mean.epilogue.is_identity() ||
@@ -87,14 +87,14 @@ std::optional<Gate> with_reader(Gate gate, const Step& excite, Step reader) {
   return Gate{gate.input, gate.squeeze, excite, with_output_order(reader, kChannelsLast), 4};
 }
 
-void offer_clusters(Offers& offers, const std::shared_ptr<const Gate>& gate) {
+void propose_clusters(Candidates& candidates, const std::shared_ptr<const Gate>& gate) {
   constexpr int kThreads = 512, kWidestSlice = 2048;
   for (const int blocks : {8, 4, 1}) {
     // Slices narrower than 32 channels would waste what they load; the pixels are divided instead.
     int slices = blocks;
     while (slices > 1 && gate->channels() < 32L * slices) slices /= 2;
     const int64_t slice = round_up(ceil_div(gate->channels(), slices), 8), images = gate->input.shape[0];
-    if (slice > kWidestSlice || (blocks > 1 && !offers.target().has_clusters())) continue;
+    if (slice > kWidestSlice || (blocks > 1 && !candidates.target().has_clusters())) continue;
 
     auto source = [=] {
       return SourceWriter({&gate->finish})
@@ -113,26 +113,27 @@ void offer_clusters(Offers& offers, const std::shared_ptr<const Gate>& gate) {
           .epilogue("Epilogue", gate->finish)
           .finish("gate.cuh");
     };
-    auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
-      return [=, launch = launch_of(module, images * blocks, kThreads), first = pack(workshop, gate->squeeze),
-              second = pack(workshop, gate->excite)](const Addresses& at) {
+    auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
+      return [=, launch = launch_of(module, images * blocks, kThreads), first = pack(resources, gate->squeeze),
+              second = pack(resources, gate->excite)](const Addresses& at) {
         return std::vector{launch.with(arguments_of(gate->finish, at, images), first.arguments(), second.arguments())};
       };
     };
     const int64_t bytes =
         2 * gate->channels() * gate->pixels() / blocks * (gate->covers == 4 ? 3 : 1) + 2 * slice * gate->hidden();
-    const auto waves = static_cast<double>(ceil_div(images * blocks, offers.target().multiprocessors));
-    offers.add({fmt::format("gate by {}{}", blocks, gate->covers == 4 ? " and applied" : ""),
-                waves * (3000 + static_cast<double>(bytes) / kBytesPerCycle), source, prepare, gate->covers});
+    const auto waves = static_cast<double>(ceil_div(images * blocks, candidates.target().multiprocessors));
+    candidates.add({fmt::format("gate by {}{}", blocks, gate->covers == 4 ? " and applied" : ""),
+                    waves * (3000 + static_cast<double>(bytes) / kBytesPerCycle), source, prepare, gate->covers});
   }
 }
 
 }  // namespace
 
-void offer_dense(Offers& offers) {
+void propose_dense(Candidates& candidates) {
   constexpr int64_t kMostCachedBytes = 16 << 20;
-  if (!is_dense_layer(offers.step()) || is_stem(*offers.step().as<Convolution>(), offers.step().inputs[0])) return;
-  const auto step = std::make_shared<const Step>(with_output_order(offers.step(), kChannelsLast));
+  if (!is_dense_layer(candidates.step()) || is_stem(*candidates.step().as<Convolution>(), candidates.step().inputs[0]))
+    return;
+  const auto step = std::make_shared<const Step>(with_output_order(candidates.step(), kChannelsLast));
   const GroupedProduct product(*step);
   const int64_t blocks = ceil_div(product.rows, 8) * ceil_div(product.columns, 8);
   for (const int warps : {4, 8, 16}) {
@@ -147,28 +148,29 @@ void offer_dense(Offers& offers) {
           .epilogue("Epilogue", *step)
           .finish("dense.cuh");
     };
-    auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
-      return [=, launch = launch_of(module, blocks, warps * 32), weights = pack(workshop, *step)](const Addresses& at) {
-        return std::vector{launch.with(arguments_of(*step, at, product.rows), weights.arguments())};
-      };
+    auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
+      return
+          [=, launch = launch_of(module, blocks, warps * 32), weights = pack(resources, *step)](const Addresses& at) {
+            return std::vector{launch.with(arguments_of(*step, at, product.rows), weights.arguments())};
+          };
     };
-    const int64_t bytes = ceil_div(blocks, offers.target().multiprocessors) * 2 * product.channels *
+    const int64_t bytes = ceil_div(blocks, candidates.target().multiprocessors) * 2 * product.channels *
                           (8 + std::min<int64_t>(product.rows, 8));
     const int64_t latencies =
-        blocks * warps < 12L * offers.target().multiprocessors ? ceil_div(product.channels, warps * 256L) : 1;
-    offers.add({fmt::format("dense by {}", warps),
-                static_cast<double>(1200 + 600 * latencies) + static_cast<double>(bytes) / kBytesPerCycle, source,
-                prepare});
+        blocks * warps < 12L * candidates.target().multiprocessors ? ceil_div(product.channels, warps * 256L) : 1;
+    candidates.add({fmt::format("dense by {}", warps),
+                    static_cast<double>(1200 + 600 * latencies) + static_cast<double>(bytes) / kBytesPerCycle, source,
+                    prepare});
   }
 }
 
-void offer_gate(Offers& offers) {
-  const std::optional<Gate> gate = find_gate(offers);
+void propose_gate(Candidates& candidates) {
+  const std::optional<Gate> gate = find_gate(candidates);
   if (!gate) return;
-  offer_clusters(offers, std::make_shared<const Gate>(*gate));
-  if (const Step* reader = offers.sole_reader(2))
-    if (const std::optional<Gate> applied = with_reader(*gate, *offers.sole_reader(1), *reader))
-      offer_clusters(offers, std::make_shared<const Gate>(*applied));
+  propose_clusters(candidates, std::make_shared<const Gate>(*gate));
+  if (const Step* reader = candidates.sole_reader(2))
+    if (const std::optional<Gate> applied = with_reader(*gate, *candidates.sole_reader(1), *reader))
+      propose_clusters(candidates, std::make_shared<const Gate>(*applied));
 }
 
 }  // namespace ingot::cuda

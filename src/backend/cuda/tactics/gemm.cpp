@@ -14,7 +14,7 @@ namespace {
 struct Problem {
   explicit Problem(const Step& plain);
   void write(SourceWriter& source) const;
-  PackedWeights pack(Workshop& workshop) const;
+  PackedWeights pack(KernelResources& resources) const;
 
   /// With the columns last in its output.
   Step step;
@@ -73,11 +73,11 @@ void Problem::write(SourceWriter& source) const {
       .alias("Result", fmt::format("ProductResult<{}, {}>", rows, columns));
 }
 
-PackedWeights Problem::pack(Workshop& workshop) const {
+PackedWeights Problem::pack(KernelResources& resources) const {
   const auto* convolution = step.as<Convolution>();
   if (!convolution) return {};
   const GroupedProduct product(step);
-  return pack_weights(workshop, *convolution, fmt::format("rows of {}", tap_depth_), slices * columns, filter_pitch(),
+  return pack_weights(resources, *convolution, fmt::format("rows of {}", tap_depth_), slices * columns, filter_pitch(),
                       [&](int64_t line, float* values) {
                         for (int64_t tap = 0; tap < convolution->window.taps(); ++tap)
                           product.read(line / columns, line % columns, tap, 0, tap_depth_, values + tap * tap_depth_);
@@ -115,18 +115,18 @@ double estimate(const Problem& problem, const Tiling& tiling, int64_t split, int
 
 }  // namespace
 
-void offer_gemm(Offers& offers) {
-  const auto problem = std::make_shared<const Problem>(offers.step());
+void propose_gemm(Candidates& candidates) {
+  const auto problem = std::make_shared<const Problem>(candidates.step());
   const bool uses_mma = problem->arithmetic != DataType::float32;
   // A tiling's depth is in halves, and holds twice as many bytes.
   const int packing = problem->arithmetic == DataType::int8 ? 2 : 1;
-  const bool backwards = offers.walks_backwards(offers.step());
-  // These are the fallback where a specialised family has made offers.
-  const double handicap = offers.is_empty() ? 1 : 3;
+  const bool backwards = candidates.walks_backwards(candidates.step());
+  // These are the fallback where a specialised family has made candidates.
+  const double handicap = candidates.is_empty() ? 1 : 3;
 
   for (const Tiling& tiling : uses_mma ? std::span<const Tiling>(kMmaTilings) : kFmaTilings)
     for (const int64_t split : {1, 4, 16}) {
-      if (tiling.shared_bytes() > offers.target().shared_bytes ||
+      if (tiling.shared_bytes() > candidates.target().shared_bytes ||
           (tiling.columns > 32 && tiling.columns >= 2 * problem->columns))
         continue;
       if (split > 1 &&
@@ -152,13 +152,13 @@ void offer_gemm(Offers& offers) {
         problem->write(writer);
         return writer.finish(uses_mma ? "gemm_mma.cuh" : "gemm_fma.cuh");
       };
-      auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
+      auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
         std::vector<Launch> launches{launch_of(module, tiles, tiling.threads(), tiling.shared_bytes(), split)};
         if (split > 1)
           launches.push_back(launch_of(module,
                                        ceil_div(problem->slices * problem->rows * ceil_div(problem->columns, 4), 128),
                                        128, 0, 1, "add_parts"));
-        return [=, weights = problem->pack(workshop)](const Addresses& at) {
+        return [=, weights = problem->pack(resources)](const Addresses& at) {
           std::vector<Launch> ready;
           for (const Launch& launch : launches)
             ready.push_back(
@@ -169,9 +169,9 @@ void offer_gemm(Offers& offers) {
       const std::string name =
           fmt::format("{} {}x{}x{}", uses_mma ? "mma" : "fma", tiling.rows, tiling.columns, tiling.depth * packing);
       const size_t partial_sums = problem->slices * problem->rows * round_up(problem->columns, 8) * sizeof(float);
-      offers.add({split > 1 ? fmt::format("{} split {}", name, split) : name,
-                  handicap * estimate(*problem, tiling, split, tiles * split, offers.target()), source, prepare, 1,
-                  split > 1 ? split * partial_sums : 0});
+      candidates.add({split > 1 ? fmt::format("{} split {}", name, split) : name,
+                      handicap * estimate(*problem, tiling, split, tiles * split, candidates.target()), source, prepare,
+                      1, split > 1 ? split * partial_sums : 0});
     }
 }
 

@@ -89,8 +89,8 @@ void write_source(SourceWriter& source, const Step& step) {
 
 }  // namespace
 
-void offer_map(Offers& offers) {
-  const auto step = std::make_shared<const Step>(arranged(offers.step()));
+void propose_map(Candidates& candidates) {
+  const auto step = std::make_shared<const Step>(arranged(candidates.step()));
   const auto* resample = step->as<Resample>();
   const int64_t columns = step->output().shape.back(), rows = step->output().size() / columns;
   const int vector = resample && resample->axes.back().count > 0 ? 1 : packet_width(*step, columns);
@@ -106,7 +106,7 @@ void offer_map(Offers& offers) {
       write_source(writer, *step);
       return writer.epilogue("Epilogue", *step).finish("map.cuh");
     };
-    auto prepare = [=, gpu = offers.workshop().gpu](const Module& module) -> Launches {
+    auto prepare = [=, gpu = candidates.resources().gpu](const Module& module) -> Launches {
       const std::vector<int32_t> taps = resample ? tap_table(*resample) : std::vector<int32_t>{};
       const Memory table = resample ? gpu->upload(taps.data(), taps.size() * sizeof(int32_t)) : nullptr;
       const Launch launch = launch_of(
@@ -118,7 +118,7 @@ void offer_map(Offers& offers) {
         return std::vector{launch.with(arguments_of(*step, at, rows), extra)};
       };
     };
-    offers.add({rows_fastest ? "map by rows" : "map", rows_fastest && rows >= 32 ? 1.0 : 1.5, source, prepare});
+    candidates.add({rows_fastest ? "map by rows" : "map", rows_fastest && rows >= 32 ? 1.0 : 1.5, source, prepare});
   }
 }
 

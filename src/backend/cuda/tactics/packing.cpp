@@ -34,21 +34,21 @@ Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width, const std::function<
 
 }  // namespace
 
-PackedWeights pack_weights(Workshop& workshop, const Convolution& convolution, const std::string& layout, int64_t lines,
-                           int64_t width, const std::function<void(int64_t, float*)>& fill) {
+PackedWeights pack_weights(KernelResources& resources, const Convolution& convolution, const std::string& layout,
+                           int64_t lines, int64_t width, const std::function<void(int64_t, float*)>& fill) {
   const std::string key =
       fmt::format("{} {} {}x{} in {}", layout, to_string(convolution.arithmetic), lines, width, convolution.groups);
   const auto upload = convolution.arithmetic == DataType::float16 ? upload_lines<Half>
                       : convolution.arithmetic == DataType::int8  ? upload_lines<int8_t>
                                                                   : upload_lines<float>;
   auto per_channel = [&](const Tensor& values) {
-    return workshop.weights.get(values, "padded", [&] {
+    return resources.weights.get(values, "padded", [&] {
       std::vector<float> padded(values.size() + kWidestTile);
       std::copy_n(values.data<float>(), values.size(), padded.begin());
-      return workshop.gpu->upload(padded.data(), padded.size() * sizeof(float));
+      return resources.gpu->upload(padded.data(), padded.size() * sizeof(float));
     });
   };
-  return {workshop.weights.get(convolution.filter, key, [&] { return upload(*workshop.gpu, lines, width, fill); }),
+  return {resources.weights.get(convolution.filter, key, [&] { return upload(*resources.gpu, lines, width, fill); }),
           per_channel(convolution.bias), convolution.scales ? per_channel(convolution.scales) : nullptr};
 }
 

@@ -17,8 +17,8 @@ struct PackedWeights {
 /// Puts a convolution's weights on the GPU, in its arithmetic type, as `lines` lines of `width` numbers that `fill`
 /// writes over zeros. Both the weights and the bias are followed by enough zeros for a tile to run past their end.
 /// `layout` names all that `fill` depends on beyond the convolution's own sizes.
-PackedWeights pack_weights(Workshop& workshop, const Convolution& convolution, const std::string& layout, int64_t lines,
-                           int64_t width, const std::function<void(int64_t line, float* values)>& fill);
+PackedWeights pack_weights(KernelResources& resources, const Convolution& convolution, const std::string& layout,
+                           int64_t lines, int64_t width, const std::function<void(int64_t line, float* values)>& fill);
 
 /// A convolution as a matrix product for each group. Groups that are too narrow for a tile, or that would start
 /// between packets, are joined, with zeros for the weights between them.

@@ -70,7 +70,7 @@ struct Tiling : Warps {
 };
 
 /// A line is one tap of a slice for 32 outputs, in the order in which lanes hold it.
-PackedWeights pack(Workshop& workshop, const Problem& problem) {
+PackedWeights pack(KernelResources& resources, const Problem& problem) {
   const GroupedProduct product(problem.step);
   const int64_t slice = problem.slice(), word = slice / 8, taps = problem.window().taps(),
                 slices = problem.packed_slices();
@@ -85,7 +85,7 @@ PackedWeights pack(Workshop& workshop, const Problem& problem) {
       }
     }
   };
-  return pack_weights(workshop, *problem.step.as<Convolution>(), "by lane",
+  return pack_weights(resources, *problem.step.as<Convolution>(), "by lane",
                       round_up(product.columns, kMostOutputs) / 32 * slices * taps, 32 * slice, fill);
 }
 
@@ -121,30 +121,30 @@ double estimate(const Problem& problem, const Tiling& tiling, const Target& targ
 
 }  // namespace
 
-void offer_patch(Offers& offers) {
+void propose_patch(Candidates& candidates) {
   constexpr int64_t kMostTaps = 25, kMostRegisters = 180;
-  const Step& step = offers.step();
+  const Step& step = candidates.step();
   const Convolution& convolution = *step.as<Convolution>();
-  if (offers.target().has_wgmma() || convolution.arithmetic == DataType::float32 || convolution.groups > 1 ||
+  if (candidates.target().has_wgmma() || convolution.arithmetic == DataType::float32 || convolution.groups > 1 ||
       convolution.window.taps() == 1 || convolution.window.taps() > kMostTaps || is_stem(convolution, step.inputs[0]))
     return;
   const auto problem = std::make_shared<const Problem>(step);
-  const bool backwards = offers.walks_backwards(step);
+  const bool backwards = candidates.walks_backwards(step);
   for (const Warps& warps : kWarps) {
     const Tiling tiling(*problem, warps);
-    if (tiling.shared_bytes() > offers.target().shared_bytes || tiling.registers() > kMostRegisters ||
+    if (tiling.shared_bytes() > candidates.target().shared_bytes || tiling.registers() > kMostRegisters ||
         32L * tiling.across >= 2 * round_up(problem->shape[1], 32))
       continue;
-    auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
+    auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
       return [=, launch = launch_of(module, tiling.blocks, tiling.threads(), tiling.shared_bytes()),
-              weights = pack(workshop, *problem)](const Addresses& at) {
+              weights = pack(resources, *problem)](const Addresses& at) {
         return std::vector{
             launch.with(arguments_of(problem->step, at, problem->shape[0], backwards), weights.arguments())};
       };
     };
-    offers.add(
+    candidates.add(
         {fmt::format("patch {}x{} by {}x{}x{}", tiling.rows, tiling.columns, tiling.down, tiling.across, tiling.deep),
-         estimate(*problem, tiling, offers.target()), [=] { return source_of(*problem, tiling); }, prepare});
+         estimate(*problem, tiling, candidates.target()), [=] { return source_of(*problem, tiling); }, prepare});
   }
 }
 

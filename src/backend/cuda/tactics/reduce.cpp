@@ -45,7 +45,8 @@ std::string_view kind_of(const Step& step) {
                     "rms"}[static_cast<size_t>(step.as<Normalization>()->kind)];
 }
 
-void offer_team(Offers& offers, const std::shared_ptr<const Problem>& problem, int vector, int team, int lanes) {
+void propose_team(Candidates& candidates, const std::shared_ptr<const Problem>& problem, int vector, int team,
+                  int lanes) {
   const int threads = std::max(team * lanes, 128);
   const int64_t packets = ceil_div(problem->columns, vector),
                 items = problem->depth * (problem->along_columns ? packets : 1);
@@ -75,15 +76,15 @@ void offer_team(Offers& offers, const std::shared_ptr<const Problem>& problem, i
   };
   const int64_t instructions = 40 + ceil_div(items, team) * (10 + 4 * vector) +
                                std::bit_width(static_cast<unsigned>(team)) * (problem->along_columns ? 8 : 4 * vector);
-  const int64_t warps_per_scheduler = ceil_div(blocks, offers.target().multiprocessors) * threads / 128;
-  offers.add({fmt::format("teams of {}x{}", team, lanes),
-              static_cast<double>(1500 + instructions * (4 + warps_per_scheduler)), source, prepare});
+  const int64_t warps_per_scheduler = ceil_div(blocks, candidates.target().multiprocessors) * threads / 128;
+  candidates.add({fmt::format("teams of {}x{}", team, lanes),
+                  static_cast<double>(1500 + instructions * (4 + warps_per_scheduler)), source, prepare});
 }
 
 }  // namespace
 
-void offer_reduce(Offers& offers) {
-  const auto problem = std::make_shared<const Problem>(offers.step());
+void propose_reduce(Candidates& candidates) {
+  const auto problem = std::make_shared<const Problem>(candidates.step());
   const int vector = packet_width(problem->step, problem->columns);
   const int64_t packets = ceil_div(problem->columns, vector),
                 items = problem->depth * (problem->along_columns ? packets : 1);
@@ -93,7 +94,7 @@ void offer_reduce(Offers& offers) {
     for (const int64_t rounds : {1, 4, 16}) {
       const auto team =
           static_cast<int>(std::min<size_t>(std::bit_ceil(static_cast<size_t>(ceil_div(items, rounds))), 512 / lanes));
-      offer_team(offers, problem, vector, team, lanes);
+      propose_team(candidates, problem, vector, team, lanes);
     }
 }
 

@@ -5,9 +5,9 @@
 
 namespace ingot::cuda {
 
-void offer_resize_images(Offers& offers) {
+void propose_resize_images(Candidates& candidates) {
   constexpr int kThreads = 256;
-  const auto step = std::make_shared<const Step>(offers.step());
+  const auto step = std::make_shared<const Step>(candidates.step());
   auto source = [=] {
     const Shape& shape = step->output().shape;
     return SourceWriter({step.get()})
@@ -23,7 +23,7 @@ void offer_resize_images(Offers& offers) {
     const Launch launch = launch_of(module, ceil_div(pixels, kThreads), kThreads);
     return [=](const Addresses& at) { return std::vector{launch.with(arguments_of(*step, at, pixels), bytes)}; };
   };
-  offers.add({"resize images", 1, source, prepare});
+  candidates.add({"resize images", 1, source, prepare});
 }
 
 }  // namespace ingot::cuda

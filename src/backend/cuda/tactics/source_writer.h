@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "lower/step.h"
+#include "steps/step.h"
 
 namespace ingot::cuda {
 

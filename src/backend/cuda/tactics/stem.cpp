@@ -84,10 +84,10 @@ std::string source_of(const Problem& problem, const Tiling& tiling) {
 }
 
 /// A line is one lane's packet of `SharedMemory::weights`: one tap's four channels, for two outputs.
-PackedWeights pack(Workshop& workshop, const Problem& problem) {
+PackedWeights pack(KernelResources& resources, const Problem& problem) {
   const GroupedProduct product(problem.step);
   const int64_t steps = problem.steps();
-  return pack_weights(workshop, *problem.step.as<Convolution>(), "stem", ceil_div(product.columns, 32) * steps * 64, 8,
+  return pack_weights(resources, *problem.step.as<Convolution>(), "stem", ceil_div(product.columns, 32) * steps * 64, 8,
                       [&](int64_t line, float* values) {
                         const int64_t lane = line % 32, tap = line / 64 % steps * 4 + lane % 4,
                                       place = line / (64 * steps) * 32 + line / 32 % 2 * 16 + lane / 4;
@@ -98,7 +98,7 @@ PackedWeights pack(Workshop& workshop, const Problem& problem) {
 }
 
 /// A line is two neighbouring taps of one output.
-PackedWeights pack_for_wgmma(Workshop& workshop, const Problem& problem) {
+PackedWeights pack_for_wgmma(KernelResources& resources, const Problem& problem) {
   const GroupedProduct product(problem.step);
   const int64_t block = problem.block_outputs(), steps = problem.steps(), width = problem.window().size[1];
   auto fill = [&](int64_t line, float* values) {
@@ -108,28 +108,28 @@ PackedWeights pack_for_wgmma(Workshop& workshop, const Problem& problem) {
     for (int64_t second = 0; second < 2 && x + second < width; ++second)
       product.read(0, column_at(static_cast<int>(place)), y * width + x + second, 0, 4, values + second * 4);
   };
-  return pack_weights(workshop, *problem.step.as<Convolution>(), "stem for wgmma",
+  return pack_weights(resources, *problem.step.as<Convolution>(), "stem for wgmma",
                       round_up(product.columns, block) * steps * 2, 8, fill);
 }
 
-void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem,
-                   std::initializer_list<Tiling> tilings) {
+void propose_tilings(Candidates& candidates, const std::shared_ptr<const Problem>& problem,
+                     std::initializer_list<Tiling> tilings) {
   const int64_t layers = ceil_div(problem->shape[1], problem->block_outputs()),
-                multiprocessors = offers.target().multiprocessors;
+                multiprocessors = candidates.target().multiprocessors;
   for (const Tiling& tiling : tilings) {
     const Footprint footprint(*problem, tiling);
     const int threads = tiling.warps * 32;
     constexpr int64_t kMostPatchPixelsPerThread = 20, kMostSteps = 40;
-    if (footprint.shared_bytes > offers.target().shared_bytes ||
+    if (footprint.shared_bytes > candidates.target().shared_bytes ||
         footprint.patch_pixels > threads * kMostPatchPixelsPerThread || problem->steps() > kMostSteps)
       continue;
 
-    auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
+    auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
       Launch launch = launch_of(module, footprint.tiles, threads, footprint.shared_bytes, layers);
       const int64_t room =
           ceil_div(multiprocessors * module.resident_blocks(launch.function, threads, footprint.shared_bytes), layers);
       launch.shape.blocks[0] = std::min(footprint.tiles, room);
-      return [=, weights = (problem->uses_wgmma ? pack_for_wgmma : pack)(workshop, *problem)](const Addresses& at) {
+      return [=, weights = (problem->uses_wgmma ? pack_for_wgmma : pack)(resources, *problem)](const Addresses& at) {
         const int64_t images = problem->shape[0];
         return std::vector{launch.with(arguments_of(problem->step, at, images), weights.arguments(),
                                        arguments_of(problem->pool.value_or(problem->step), at, images))};
@@ -139,10 +139,11 @@ void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem
     const int64_t tile_cycles = rounds * tiling.warps * (tiling.bands_at_once + 1) * (problem->steps() + 4) *
                                     problem->block_outputs() / (problem->uses_wgmma ? 24 : 8) +
                                 footprint.patch_pixels / 4;
-    offers.add({fmt::format("stem{} {}x{} by {}x{}{}", problem->uses_wgmma ? " on wgmma" : "", tiling.rows,
-                            tiling.columns, tiling.warps, tiling.bands_at_once, problem->pool ? " with pooling" : ""),
-                static_cast<double>(2500 + ceil_div(footprint.tiles * layers, multiprocessors) * tile_cycles),
-                [=] { return source_of(*problem, tiling); }, prepare, problem->pool ? size_t{2} : size_t{1}});
+    candidates.add(
+        {fmt::format("stem{} {}x{} by {}x{}{}", problem->uses_wgmma ? " on wgmma" : "", tiling.rows, tiling.columns,
+                     tiling.warps, tiling.bands_at_once, problem->pool ? " with pooling" : ""),
+         static_cast<double>(2500 + ceil_div(footprint.tiles * layers, multiprocessors) * tile_cycles),
+         [=] { return source_of(*problem, tiling); }, prepare, problem->pool ? size_t{2} : size_t{1}});
   }
 }
 
@@ -156,26 +157,27 @@ bool can_pool(const Step& convolution, const Step& reader) {
 
 }  // namespace
 
-void offer_stem(Offers& offers) {
-  const Step& step = offers.step();
+void propose_stem(Candidates& candidates) {
+  const Step& step = candidates.step();
   const Convolution& convolution = *step.as<Convolution>();
   if (!is_stem(convolution, step.inputs[0]) || convolution.arithmetic != DataType::float16) return;
-  const Step* pooling = offers.sole_reader();
+  const Step* pooling = candidates.sole_reader();
   if (pooling && !can_pool(step, *pooling)) pooling = nullptr;
   auto problem = [&](const Step* second, bool wgmma) { return std::make_shared<const Problem>(step, second, wgmma); };
-  offer_tilings(offers, problem(nullptr, false),
-                {{4, 16, 4, 1}, {8, 16, 8, 1}, {8, 16, 4, 2}, {16, 16, 8, 2}, {16, 32, 8, 2}});
+  propose_tilings(candidates, problem(nullptr, false),
+                  {{4, 16, 4, 1}, {8, 16, 8, 1}, {8, 16, 4, 2}, {16, 16, 8, 2}, {16, 32, 8, 2}});
   if (pooling)
-    offer_tilings(offers, problem(pooling, false),
-                  {{4, 4, 6, 1}, {4, 7, 9, 1}, {7, 8, 8, 2}, {7, 8, 4, 2}, {8, 14, 8, 2}});
+    propose_tilings(candidates, problem(pooling, false),
+                    {{4, 4, 6, 1}, {4, 7, 9, 1}, {7, 8, 8, 2}, {7, 8, 4, 2}, {8, 14, 8, 2}});
 
   const Window2d& window = convolution.window;
-  if (!offers.target().has_wgmma() || window.stride != Window2d::Pair{2, 2} || window.dilation != Window2d::Pair{1, 1})
+  if (!candidates.target().has_wgmma() || window.stride != Window2d::Pair{2, 2} ||
+      window.dilation != Window2d::Pair{1, 1})
     return;
-  offer_tilings(offers, problem(nullptr, true), {{7, 14, 8, 1}, {8, 28, 4, 1}, {8, 28, 8, 1}, {16, 28, 8, 1}});
+  propose_tilings(candidates, problem(nullptr, true), {{7, 14, 8, 1}, {8, 28, 4, 1}, {8, 28, 8, 1}, {16, 28, 8, 1}});
   if (pooling)
-    offer_tilings(offers, problem(pooling, true),
-                  {{4, 7, 12, 1}, {7, 8, 8, 1}, {7, 14, 8, 1}, {7, 14, 12, 1}, {4, 14, 4, 1}});
+    propose_tilings(candidates, problem(pooling, true),
+                    {{4, 7, 12, 1}, {7, 8, 8, 1}, {7, 14, 8, 1}, {7, 14, 12, 1}, {4, 14, 4, 1}});
 }
 
 }  // namespace ingot::cuda

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "backend/cuda/launch.h"
-#include "lower/weight_cache.h"
+#include "device/weight_cache.h"
 
 namespace ingot::cuda {
 
 /// What tactics are made with.
-struct Workshop {
+struct KernelResources {
   Gpu* gpu;
   Target target;
   ModuleStore modules;
@@ -18,57 +18,58 @@ struct Workshop {
 };
 
 /// A tactic, as a family of kernels proposes it.
-struct Offer {
+struct Candidate {
   std::string name;
-  /// A rough time in cycles. It only ranks the offers, and those far behind are not timed.
+  /// A rough time in cycles. It only ranks the candidates, and those far behind are not timed.
   double estimate = 0;
   std::function<std::string()> source;
   std::function<Launches(const Module&)> prepare;
   size_t covers = 1;
   size_t workspace_bytes = 0;
-  /// Offers of one family differ so little that the second best of them is less worth timing than its estimate says.
+  /// Candidates of one family differ so little that the second best of them is less worth timing than its estimate
+  /// says.
   std::string family;
 };
 
-/// Collects the offers for one step.
-class Offers {
+/// Collects the candidates for one step.
+class Candidates {
  public:
-  Offers(Workshop& workshop, const Schedule& schedule, size_t first)
-      : workshop_(workshop), schedule_(schedule), first_(first) {}
+  Candidates(KernelResources& resources, const StepList& step_list, size_t first)
+      : resources_(resources), step_list_(step_list), first_(first) {}
 
-  Workshop& workshop() const { return workshop_; }
-  const Target& target() const { return workshop_.target; }
-  const Step& step() const { return schedule_.steps[first_]; }
+  KernelResources& resources() const { return resources_; }
+  const Target& target() const { return resources_.target; }
+  const Step& step() const { return step_list_.steps[first_]; }
   /// The step after the one that is `ahead` places on, if it alone reads that one's result.
   const Step* sole_reader(size_t ahead = 0) const;
 
-  /// Whether a step of the schedule should walk its rows backwards: it goes against the convolution before it.
+  /// Whether a step of the step list should walk its rows backwards: it goes against the convolution before it.
   bool walks_backwards(const Step& last) const;
 
-  bool is_empty() const { return offers_.empty(); }
-  /// A second offer of the same name is dropped.
-  void add(Offer offer);
+  bool is_empty() const { return candidates_.empty(); }
+  /// A second candidate of the same name is dropped.
+  void add(Candidate candidate);
   /// The best estimate first.
   std::vector<Tactic> take();
 
  private:
-  Workshop& workshop_;
-  const Schedule& schedule_;
+  KernelResources& resources_;
+  const StepList& step_list_;
   size_t first_;
-  std::vector<Offer> offers_;
+  std::vector<Candidate> candidates_;
 };
 
-void offer_attention(Offers& offers);
-void offer_dense(Offers& offers);
-void offer_gate(Offers& offers);
-void offer_gemm(Offers& offers);
-void offer_map(Offers& offers);
-void offer_patch(Offers& offers);
-void offer_reduce(Offers& offers);
-void offer_resize_images(Offers& offers);
-void offer_stem(Offers& offers);
-void offer_wgmma(Offers& offers);
-void offer_window(Offers& offers);
+void propose_attention(Candidates& candidates);
+void propose_dense(Candidates& candidates);
+void propose_gate(Candidates& candidates);
+void propose_gemm(Candidates& candidates);
+void propose_map(Candidates& candidates);
+void propose_patch(Candidates& candidates);
+void propose_reduce(Candidates& candidates);
+void propose_resize_images(Candidates& candidates);
+void propose_stem(Candidates& candidates);
+void propose_wgmma(Candidates& candidates);
+void propose_window(Candidates& candidates);
 
 bool can_fuse_attention(const Step& step);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/cuda/driver.h"
-#include "lower/step.h"
+#include "steps/step.h"
 
 namespace ingot::cuda {
 

@@ -6,7 +6,6 @@
 #include "backend/cuda/tactics/tensor_maps.h"
 #include "backend/cuda/tactics/wgmma_tiling.h"
 #include "core/shape.h"
-#include "lower/fusion/fusion.h"
 
 namespace ingot::cuda {
 namespace {
@@ -74,7 +73,7 @@ std::string source_of(const Tiling& tiling) {
 }
 
 /// As shared memory will hold them: in each row, packet p lies at p XOR a few bits of the row's address.
-PackedWeights pack(Workshop& workshop, const Problem& problem, const Step& part, int vector) {
+PackedWeights pack(KernelResources& resources, const Problem& problem, const Step& part, int vector) {
   const GroupedProduct product(part);
   const int64_t width = problem.step_channels, packet = 16 / problem.element_bytes,
                 places = round_up(product.columns, 4L * vector);
@@ -88,7 +87,7 @@ PackedWeights pack(Workshop& workshop, const Problem& problem, const Step& part,
                  width, row.data());
     for (int64_t p = 0; p < width / packet; ++p) std::copy_n(&row[p * packet], packet, values + (p ^ twist) * packet);
   };
-  return pack_weights(workshop, *part.as<Convolution>(), fmt::format("swizzled by {}", vector),
+  return pack_weights(resources, *part.as<Convolution>(), fmt::format("swizzled by {}", vector),
                       product.groups * steps * places, width, fill);
 }
 
@@ -101,17 +100,17 @@ TensorMap map_input(const Tiling& tiling, const Step& part, const Addresses& at)
              : map_patches(window, input, walked_shape(tiling), at.of(input), pixels, channels);
 }
 
-Launches prepare(Workshop& workshop, const Module& module, const std::shared_ptr<const Problem>& problem,
+Launches prepare(KernelResources& resources, const Module& module, const std::shared_ptr<const Problem>& problem,
                  const Tiling& tiling, bool backwards) {
   const int64_t tiles = tiling.tiles(), across = tiling.tiles_across();
-  int64_t room = static_cast<int64_t>(workshop.target.multiprocessors) * tiling.blocks_per_sm;
+  int64_t room = static_cast<int64_t>(resources.target.multiprocessors) * tiling.blocks_per_sm;
   // A block that stays in one column of tiles may keep its weights.
   if (tiling.keeps_weights() && room % across * 20 < room) room -= room % across;
   const Launch launch = launch_of(module, tiling.takes_one_tile ? tiles * tiling.split : std::min(tiles, room),
                                   tiling.threads(), tiling.shared_bytes());
-  const PackedWeights main = pack(workshop, *problem, problem->step, tiling.vector());
+  const PackedWeights main = pack(resources, *problem, problem->step, tiling.vector());
   const PackedWeights shortcut =
-      problem->other ? pack(workshop, *problem, *problem->other, tiling.vector()) : PackedWeights{};
+      problem->other ? pack(resources, *problem, *problem->other, tiling.vector()) : PackedWeights{};
   return [=](const Addresses& at) {
     return std::vector{launch.with(arguments_of(problem->step, at, tiling.product_rows(), backwards), main.arguments(),
                                    shortcut.arguments(), map_input(tiling, problem->step, at),
@@ -119,14 +118,14 @@ Launches prepare(Workshop& workshop, const Module& module, const std::shared_ptr
   };
 }
 
-void offer_tilings(Offers& offers, const std::shared_ptr<const Problem>& problem, bool backwards) {
-  for (const Tiling& tiling : wgmma::tilings_for(*problem, offers.target())) {
+void propose_tilings(Candidates& candidates, const std::shared_ptr<const Problem>& problem, bool backwards) {
+  for (const Tiling& tiling : wgmma::tilings_for(*problem, candidates.target())) {
     const std::string name = tiling.name();
-    offers.add({name, tiling.estimate(offers.target()), [problem, tiling] { return source_of(tiling); },
-                [=, &workshop = offers.workshop()](const Module& module) {
-                  return prepare(workshop, module, problem, tiling, backwards);
-                },
-                problem->other ? size_t{2} : size_t{1}, 0, name.substr(0, name.find(" r"))});
+    candidates.add({name, tiling.estimate(candidates.target()), [problem, tiling] { return source_of(tiling); },
+                    [=, &resources = candidates.resources()](const Module& module) {
+                      return prepare(resources, module, problem, tiling, backwards);
+                    },
+                    problem->other ? size_t{2} : size_t{1}, 0, name.substr(0, name.find(" r"))});
   }
 }
 
@@ -148,13 +147,13 @@ std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
 
 }  // namespace
 
-void offer_wgmma(Offers& offers) {
-  const Step& step = offers.step();
-  if (!offers.target().has_wgmma() || !suits_wgmma(step)) return;
-  offer_tilings(offers, std::make_shared<const Problem>(step, nullptr), offers.walks_backwards(step));
-  if (const Step* reader = offers.sole_reader())
+void propose_wgmma(Candidates& candidates) {
+  const Step& step = candidates.step();
+  if (!candidates.target().has_wgmma() || !suits_wgmma(step)) return;
+  propose_tilings(candidates, std::make_shared<const Problem>(step, nullptr), candidates.walks_backwards(step));
+  if (const Step* reader = candidates.sole_reader())
     if (const std::optional<Step> main = without_shortcut(*reader, step))
-      offer_tilings(offers, std::make_shared<const Problem>(*main, &step), offers.walks_backwards(*reader));
+      propose_tilings(candidates, std::make_shared<const Problem>(*main, &step), candidates.walks_backwards(*reader));
 }
 
 }  // namespace ingot::cuda

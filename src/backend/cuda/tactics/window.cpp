@@ -30,13 +30,13 @@ double padding_of(const Step& step) {
 }
 
 /// There is no sum over channels for integer instructions to speed up, so integer weights are scaled beforehand.
-PackedWeights pack_depthwise(Workshop& workshop, Convolution convolution) {
+PackedWeights pack_depthwise(KernelResources& resources, Convolution convolution) {
   const int64_t channels = convolution.groups, pitch = round_up(channels, 8), columns = convolution.window.size[1];
   const Tensor scales = std::exchange(convolution.scales, {});
   if (scales) convolution.arithmetic = DataType::float32;
   const std::string layout =
       "depthwise " + (scales ? Digest().add({scales.data<const char>(), scales.bytes()}).hex() : "");
-  return pack_weights(workshop, convolution, layout, convolution.window.taps(), pitch, [&](int64_t tap, float* line) {
+  return pack_weights(resources, convolution, layout, convolution.window.taps(), pitch, [&](int64_t tap, float* line) {
     for (int64_t channel = 0; channel < channels; ++channel)
       line[channel] = convolution.filter.at(channel, 0, tap / columns, tap % columns) *
                       (scales ? scales.data<float>()[channel] : 1);
@@ -45,13 +45,13 @@ PackedWeights pack_depthwise(Workshop& workshop, Convolution convolution) {
 
 }  // namespace
 
-void offer_window(Offers& offers) {
-  const Step& plain = offers.step();
+void propose_window(Candidates& candidates) {
+  const Step& plain = candidates.step();
   const auto step = std::make_shared<const Step>(with_output_order(plain, kChannelsLast));
   const auto* convolution = step->as<Convolution>();
   const Window2d window = convolution ? convolution->window : step->as<Pooling>()->window;
   const Shape shape = plain.output().shape;
-  const bool backwards = convolution && offers.walks_backwards(plain);
+  const bool backwards = convolution && candidates.walks_backwards(plain);
   const int widest = packet_width(*step, shape[1]);
 
   for (const Patch patch : {Patch{1, 1, widest},
@@ -91,16 +91,17 @@ void offer_window(Offers& offers) {
           .epilogue("Epilogue", *step)
           .finish("window.cuh");
     };
-    auto prepare = [=, &workshop = offers.workshop()](const Module& module) -> Launches {
-      const PackedWeights weights = convolution ? pack_depthwise(workshop, *convolution) : PackedWeights{};
+    auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
+      const PackedWeights weights = convolution ? pack_depthwise(resources, *convolution) : PackedWeights{};
       const Launch launch = launch_of(module, ceil_div(threads, kThreads), kThreads);
       return [=](const Addresses& at) {
         return std::vector{launch.with(arguments_of(*step, at, shape[0], backwards), weights.arguments())};
       };
     };
     const double estimate =
-        1500 + static_cast<double>(instructions * (2 + ceil_div(threads, 128L * offers.target().multiprocessors)));
-    offers.add({fmt::format("window {}x{}x{}", patch.rows, patch.columns, patch.vector), estimate, source, prepare});
+        1500 + static_cast<double>(instructions * (2 + ceil_div(threads, 128L * candidates.target().multiprocessors)));
+    candidates.add(
+        {fmt::format("window {}x{}x{}", patch.rows, patch.columns, patch.vector), estimate, source, prepare});
   }
 }
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "device/backend.h"
+#include "device/weight_cache.h"
+#include "ingot/context.h"
+#include "schedule/placement.h"
+
+namespace ingot {
+
+/// A step list made ready to run. It never changes, and contexts share it.
+struct Program {
+  /// One tactic: a kernel, or else an Opaque step.
+  struct Task {
+    StepInfo info;
+    std::unique_ptr<Kernel> kernel;
+    std::optional<Step> opaque;
+    /// For the plan.
+    std::string source;
+  };
+
+  Program(const StepList& step_list, const std::vector<Tactic>& tactics, Backend& backend, WeightCache& weights);
+
+  /// Fills in `addresses` for a run. `inputs` and `outputs` are in the graph's order.
+  void locate(Addresses& addresses, void* arena, std::span<void* const> inputs, std::span<void* const> outputs) const;
+
+  std::vector<Task> tasks;
+  std::vector<Storage> storage;
+  std::vector<TensorType> output_types;
+  std::vector<IndexCheck> index_checks;
+  Ordering ordering;
+  Placement placement;
+  /// The constants that kernels read as operands, on the device.
+  std::map<StorageId, Memory> constants;
+};
+
+}  // namespace ingot

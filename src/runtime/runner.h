@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/engine_state.h"
+#include "ingot/custom_layer.h"
+
+namespace ingot {
+
+/// One context's means of running one program: its recordings of the kernels, and its instances of custom layers.
+class Runner {
+ public:
+  Runner(Engine::State& engine, std::shared_ptr<const Program> program);
+
+  const Program& program() const { return *program_; }
+
+  /// Says where the memory is for the runs to come.
+  void locate(void* arena, std::span<void* const> inputs, std::span<void* const> outputs) {
+    program_->locate(addresses_, arena, inputs, outputs);
+  }
+  void enqueue(StreamHandle stream);
+  /// Runs the tasks one by one, and gives the milliseconds of each.
+  std::vector<double> profile(StreamHandle stream);
+  /// Throws, once, if a kernel that has run met an index out of range.
+  void report_bad_indices();
+
+ private:
+  /// Kernels that replay together, or one Opaque step.
+  struct Segment {
+    Replay replay;
+    const Step* opaque = nullptr;
+    std::unique_ptr<CustomLayer> custom;
+    /// For a custom layer on the device: kept between runs, so that they do not allocate.
+    CustomLayer::Call call;
+    std::string title;
+  };
+
+  void run_opaque(Segment& segment, StreamHandle stream);
+  void run_on_device(Segment& segment, StreamHandle stream);
+  void run_on_host(const Step& step, CustomLayer* layer, StreamHandle stream);
+
+  Engine::State& engine_;
+  std::shared_ptr<const Program> program_;
+  std::vector<Segment> segments_;
+  Memory bad_indices_;
+  Addresses addresses_;
+};
+
+}  // namespace ingot
