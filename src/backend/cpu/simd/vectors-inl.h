@@ -6,7 +6,7 @@
 
 // On x86, GCC leaves independent chains of instructions one after the other unless it is asked to schedule them.
 #if HWY_COMPILER_GCC_ACTUAL
-#define INGOT_INTERLEAVED __attribute__((noinline, optimize("step_list-insns", "sched-pressure")))
+#define INGOT_INTERLEAVED __attribute__((noinline, optimize("schedule-insns", "sched-pressure")))
 #else
 #define INGOT_INTERLEAVED
 #endif
