@@ -1,11 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "core/memory.h"
+#include "device/processor.h"
 #include "ingot/options.h"
 #include "steps/step.h"
 
@@ -48,10 +49,19 @@ struct Tactic {
   std::function<std::string()> source;
   /// Called while the step list lives. The kernel copies what it needs of the steps.
   std::function<std::unique_ptr<Kernel>()> make;
-  /// Whether the output may take the very place of an operand that has no later use. It is for a tactic of one step, on
-  /// a backend that runs one kernel at a time.
+  /// Whether the output may take the very place of an operand that has no later use. It is for a tactic of one step.
   bool works_in_place = false;
 };
+
+/// The device cannot launch a tactic, as its resources or its clusters do not fit. Others may run.
+class TacticRefused : public Error {
+ public:
+  using Error::Error;
+};
+
+void log_refusal(const Tactic& tactic, const TacticRefused& refusal);
+/// Null if the tactic has no `make`, or is refused.
+std::unique_ptr<Kernel> try_to_make(const Tactic& tactic);
 
 /// For each kernel of a list, the positions of those that must finish before it starts.
 using Predecessors = std::vector<std::vector<size_t>>;
@@ -59,33 +69,10 @@ using Predecessors = std::vector<std::vector<size_t>>;
 /// Runs some kernels in order, again and again, for one context.
 using Replay = std::function<void(const Addresses&, StreamHandle)>;
 
-/// A device's memory and queues.
-class Processor {
- public:
-  virtual ~Processor() = default;
+/// Each call runs something, and gives the milliseconds that it took.
+using Stopwatch = std::function<double()>;
 
-  virtual Device device() const = 0;
-  bool is_cpu() const { return device().kind == Device::Kind::cpu; }
-  /// The product name.
-  virtual std::string name() const = 0;
-
-  virtual Memory allocate(size_t bytes, MemoryKind kind) = 0;
-  /// Null where work is not queued.
-  virtual std::shared_ptr<void> create_stream() = 0;
-  /// Between any two kinds of memory.
-  virtual void copy(void* to, const void* from, size_t bytes, StreamHandle stream) = 0;
-  virtual void synchronize(StreamHandle stream) = 0;
-  /// Makes the device the calling thread's current one until the result is dropped, for code that is not ours.
-  virtual std::shared_ptr<void> make_current() { return nullptr; }
-
-  /// New device memory that holds these bytes.
-  virtual Memory upload(const void* data, size_t bytes) {
-    Memory memory = allocate(bytes, MemoryKind::device);
-    copy(memory.get(), data, bytes, nullptr);
-    synchronize(nullptr);
-    return memory;
-  }
-};
+using ProgressCallback = std::function<void(const Progress&)>;
 
 /// The kernels of one kind of device. An engine has one, and calls it from one thread at a time.
 class Backend {
@@ -109,27 +96,23 @@ class Backend {
   /// needs no workspace.
   virtual std::vector<Tactic> tactics(const StepList& step_list, size_t first) = 0;
   /// Compiles the sources of tactics that are about to be made, side by side.
-  virtual void compile(const std::vector<std::string>& /*sources*/, const std::function<void(const Progress&)>&) {}
-  /// Makes compiled tactics, perhaps side by side. One that has no `make` gives null.
-  virtual std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics) {
-    std::vector<std::unique_ptr<Kernel>> kernels;
-    for (const Tactic& tactic : tactics) kernels.push_back(tactic.make ? tactic.make() : nullptr);
-    return kernels;
-  }
-  /// The compiled code of a source, under its key in a plan.
-  virtual std::pair<std::string, std::string> compiled(const std::string& /*source*/) { return {}; }
+  virtual void compile(const std::vector<std::string>& /*sources*/, const ProgressCallback&) {}
+  /// As `try_to_make` for each of these compiled tactics, perhaps side by side.
+  virtual std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics);
+  /// Adds the compiled code of a source to a plan's kernels.
+  virtual void store_compiled(const std::string& /*source*/, std::map<std::string, std::string>& /*kernels*/) {}
 
   /// Whether it gains from running a network's branches side by side, which takes more memory.
   virtual bool runs_branches_together() const { return false; }
   /// The kernels outlive the result. Running them one by one as they are listed always honours `predecessors`.
   virtual Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors) = 0;
-  /// Each call of the result runs the kernel, and gives the milliseconds that it would take among others.
-  virtual std::function<double()> stopwatch(const Kernel& kernel, const Addresses& addresses) = 0;
+  /// Times the kernel as it would run among others.
+  virtual Stopwatch stopwatch(const Kernel& kernel, const Addresses& addresses, StreamHandle stream) = 0;
   /// Whether a kernel's time depends so much on its neighbours that close races are run again in the whole program.
   virtual bool tunes_in_place() const { return false; }
-  /// If so, each call of the result runs a program's kernels, and gives the milliseconds.
-  virtual std::function<double()> program_stopwatch(const std::vector<const Kernel*>& /*kernels*/,
-                                                    const Predecessors& /*predecessors*/, const Addresses&) {
+  /// If so, this times all of a program's kernels.
+  virtual Stopwatch program_stopwatch(const std::vector<const Kernel*>& /*kernels*/, const Predecessors& /*waits*/,
+                                      const Addresses&, StreamHandle) {
     return nullptr;
   }
 };

@@ -65,7 +65,7 @@ void Context::execute() {
 
 size_t Context::arena_bytes() {
   const Exclusive state(state_);
-  return state->engine().stages().front().is_data_dependent ? 0 : state->program().placement.bytes;
+  return state->engine().stages().front().is_data_dependent ? 0 : state->program().schedule.arena_bytes;
 }
 
 void Context::set_arena(void* address, size_t bytes) { Exclusive(state_)->set_arena(address, bytes); }
@@ -95,11 +95,11 @@ std::vector<BlockInfo> Context::blocks() {
   const Program& program = state->program();
   std::vector<BlockInfo> blocks;
   for (const Storage& storage : program.storage) {
-    const size_t offset = program.placement.storage[blocks.size()];
+    const size_t offset = program.schedule.offsets[blocks.size()];
     BlockInfo& block = blocks.emplace_back(BlockInfo{.bytes = storage.bytes});
     if (storage.kind == Storage::Kind::input) block.binding = stage.graph.inputs[storage.binding].name;
     if (storage.kind == Storage::Kind::output) block.binding = stage.graph.outputs[storage.binding];
-    if (offset != Placement::kNowhere) block.offset = offset;
+    if (offset != Schedule::kNowhere) block.offset = offset;
   }
   return blocks;
 }

@@ -64,7 +64,7 @@ std::vector<Tensor> evaluate_alone(Graph graph, const Tensors& inputs, std::vect
 
 Context::State::State(std::shared_ptr<Engine::State> engine)
     : engine_(std::move(engine)),
-      stream_(engine_->processor().create_stream()),
+      stream_(engine_->processor().create_stream(StreamKind::after_default)),
       input_addresses_(engine_->bindings().inputs.size()),
       output_addresses_(engine_->bindings().outputs.size()),
       runners_(engine_->stages().size() + kSpareRunners) {
@@ -129,20 +129,20 @@ void* Context::State::reserve(Block& block, size_t bytes) {
 }
 
 void* Context::State::arena_for(const Program& program) {
-  const bool is_too_small = callers_arena_bytes_ < program.placement.bytes;
+  const bool is_too_small = callers_arena_bytes_ < program.schedule.arena_bytes;
   // The caller cannot know what a later stage will need.
-  if (!callers_arena_ || (is_too_small && has_stages())) return reserve(own_arena_, program.placement.bytes);
+  if (!callers_arena_ || (is_too_small && has_stages())) return reserve(own_arena_, program.schedule.arena_bytes);
   if (is_too_small)
     fail("the arena that was given has {} bytes, but these shapes need {}", callers_arena_bytes_,
-         program.placement.bytes);
+         program.schedule.arena_bytes);
   return callers_arena_;
 }
 
-Runner& Context::State::runner_for(size_t stage, const std::vector<Operand>& inputs) {
+const std::shared_ptr<Runner>& Context::State::runner_for(size_t stage, const std::vector<Operand>& inputs) {
   current_ = nullptr;
   is_located_ = false;
-  return *runners_.get(program_key(stage, inputs),
-                       [&] { return std::make_unique<Runner>(*engine_, engine_->program(stage, inputs)); });
+  return runners_.get(program_key(stage, inputs),
+                      [&] { return std::make_shared<Runner>(*engine_, engine_->program(stage, inputs)); });
 }
 
 Runner& Context::State::current(StreamHandle stream) {
@@ -161,9 +161,9 @@ Runner& Context::State::current(StreamHandle stream) {
     engine_->processor().copy(input.value.data(), address, input.value.bytes(), stream);
     engine_->processor().synchronize(stream);
   }
-  Runner& runner = runner_for(0, inputs);
-  if (std::ranges::count(stage.by_value, true) == 0) current_ = &runner;
-  return runner;
+  const std::shared_ptr<Runner>& runner = runner_for(0, inputs);
+  if (std::ranges::count(stage.by_value, true) == 0) current_ = runner;
+  return *runner;
 }
 
 Runner& Context::State::bound_runner(StreamHandle stream) {
@@ -178,11 +178,27 @@ Runner& Context::State::bound_runner(StreamHandle stream) {
 }
 
 void Context::State::report_bad_indices() {
-  runners_.for_each([](const std::unique_ptr<Runner>& runner) { runner->report_bad_indices(); });
+  runners_.for_each([](const std::shared_ptr<Runner>& runner) { runner->report_bad_indices(); });
+  for (const std::shared_ptr<Runner>& runner : captured_runners_) runner->report_bad_indices();
+}
+
+void Context::State::capture(StreamHandle stream) {
+  constexpr std::string_view kRefusal = "this run cannot be captured, as it waits for the GPU";
+  if (has_stages()) fail("{}: the data decides a shape in the model", kRefusal);
+  const Stage& stage = engine_->stages().front();
+  for (size_t i = 0; i < stage.by_value.size(); ++i)
+    if (stage.by_value[i]) fail("{}: the values of input '{}' decide a shape", kRefusal, stage.graph.inputs[i].name);
+  Runner& runner = bound_runner(stream);
+  if (const Step* step = runner.first_host_step())
+    fail("{}: {} runs on the host", kRefusal, step->as<Opaque>()->node.title());
+  captured_arenas_.insert(own_arena_.memory);
+  captured_runners_.insert(current_);
+  runner.enqueue(stream);
 }
 
 void Context::State::enqueue(StreamHandle stream) {
   report_bad_indices();
+  if (engine_->processor().is_capturing(stream)) return capture(stream);
   if (has_stages()) return run_through_host(stream);
   bound_runner(stream).enqueue(stream);
   if (is_on_cpu()) report_bad_indices();
@@ -239,7 +255,7 @@ std::vector<Tensor> Context::State::run_stage(size_t index, const Tensors& tenso
   }
   if (stage.is_data_dependent) return evaluate_alone(stage.graph, read, times);
 
-  Runner& runner = runner_for(index, inputs);
+  Runner& runner = *runner_for(index, inputs);
   std::vector<Tensor> all;
   for (const GraphInput& input : stage.graph.inputs) all.push_back(read[input.name]);
   for (const TensorType& output : runner.program().output_types) all.emplace_back(output.type, output.shape);

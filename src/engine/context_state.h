@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "runtime/runner.h"
@@ -25,7 +26,7 @@ class Context::State {
   void set_arena(void* address, size_t bytes);
 
   /// The program of the first stage, for the shapes that are set.
-  const Program& program() { return current().program(); }
+  const Program& program() { return current(own_stream()).program(); }
 
   const Engine::State& engine() const { return *engine_; }
   StreamHandle own_stream() const { return stream_.get(); }
@@ -42,11 +43,12 @@ class Context::State {
 
   void* reserve(Block& block, size_t bytes);
   void* arena_for(const Program& program);
-  Runner& runner_for(size_t stage, const std::vector<Operand>& inputs);
-  Runner& current(StreamHandle stream = nullptr);
+  const std::shared_ptr<Runner>& runner_for(size_t stage, const std::vector<Operand>& inputs);
+  Runner& current(StreamHandle stream);
   /// The runner for the shapes that are set, told of the memory that is bound.
   Runner& bound_runner(StreamHandle stream);
   void report_bad_indices();
+  void capture(StreamHandle stream);
 
   std::vector<Tensor> run_stage(size_t stage, const Tensors& tensors, std::vector<double>* times);
   /// Runs a model that has stages on the bound memory, and waits for the result.
@@ -67,9 +69,13 @@ class Context::State {
   /// Where `run` keeps a GPU's copies of host tensors.
   std::vector<Block> staging_;
 
-  RecentlyUsed<std::unique_ptr<Runner>> runners_;
+  /// A caller's graph replays the addresses and kernels that it recorded, and owns none of them.
+  std::set<Memory> captured_arenas_;
+  std::set<std::shared_ptr<Runner>> captured_runners_;
+
+  RecentlyUsed<std::shared_ptr<Runner>> runners_;
   /// What `current` and `bound_runner` last worked out, while it still holds.
-  Runner* current_ = nullptr;
+  std::shared_ptr<Runner> current_;
   bool is_located_ = false;
 };
 

@@ -16,8 +16,7 @@ std::shared_ptr<Processor> open_processor(const Device& device, bool must_compil
     return gpu;
   } catch (const Error& error) {
     if (device.kind == Device::Kind::cuda) throw;
-    log(cuda::device_count() > 0 ? Severity::warning : Severity::note,
-        fmt::format("running on the CPU: {}", error.what()));
+    log(cuda::may_have_gpu() ? Severity::warning : Severity::note, fmt::format("running on the CPU: {}", error.what()));
     return cpu::open_processor();
   }
 }
@@ -46,7 +45,7 @@ Buffer::Buffer(const Device& device, MemoryKind kind, size_t bytes)
 
 struct Stream::State {
   std::shared_ptr<Processor> processor;
-  std::shared_ptr<void> stream = processor->create_stream();
+  std::shared_ptr<void> stream = processor->create_stream(StreamKind::after_default);
 };
 
 Stream::Stream(const Device& device) : state_(std::make_shared<State>(State{open_processor(device)})) {}

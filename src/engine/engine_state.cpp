@@ -93,11 +93,8 @@ std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage, c
   const StepList step_list =
       lower(stage.graph, inputs, *backend_, is_half ? DataType::float16 : DataType::float32, plan_.float32_layers);
   if (!allow_fallback_) check_no_fallback(step_list);
-  const std::vector<Tactic> tactics = choose_tactics(step_list, *backend_, records_, settings);
-  std::vector<const Tactic*> chosen;
-  for (const Tactic& tactic : tactics) chosen.push_back(&tactic);
-  compile_tactics(chosen, *backend_, settings.progress);
-  return std::make_shared<Program>(step_list, tactics, *backend_, constants_);
+  ChosenTactics chosen = choose_tactics(step_list, *backend_, records_, settings);
+  return std::make_shared<Program>(step_list, std::move(chosen), *backend_, constants_);
 }
 
 std::shared_ptr<const Program> Engine::State::program(size_t stage, const std::vector<Operand>& inputs) {
@@ -114,9 +111,9 @@ Replay Engine::State::record(std::vector<const Kernel*> kernels, Predecessors pr
   return backend_->record(std::move(kernels), std::move(predecessors));
 }
 
-double Engine::State::time(const Kernel& kernel, const Addresses& addresses) {
+double Engine::State::time(const Kernel& kernel, const Addresses& addresses, StreamHandle stream) {
   const std::lock_guard lock(mutex_);
-  return backend_->stopwatch(kernel, addresses)();
+  return backend_->stopwatch(kernel, addresses, stream)();
 }
 
 Plan Engine::State::plan() {
@@ -125,7 +122,7 @@ Plan Engine::State::plan() {
   plan.tuning_records = records_.write();
   for (const auto& [key, program] : prepared_)
     for (const Program::Task& task : program->tasks)
-      if (!task.source.empty()) plan.kernels.insert(backend_->compiled(task.source));
+      if (!task.source.empty()) backend_->store_compiled(task.source, plan.kernels);
   return plan;
 }
 

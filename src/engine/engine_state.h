@@ -35,7 +35,7 @@ class Engine::State {
   /// The program for a stage and its inputs. One for new shapes is not tuned, as a caller is waiting for it.
   std::shared_ptr<const Program> program(size_t stage, const std::vector<Operand>& inputs);
   Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors);
-  double time(const Kernel& kernel, const Addresses& addresses);
+  double time(const Kernel& kernel, const Addresses& addresses, StreamHandle stream);
 
   /// With the tuning records and kernels of the programs that were built for its shapes.
   Plan plan();

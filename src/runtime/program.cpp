@@ -1,5 +1,6 @@
 #include "runtime/program.h"
 
+#include "schedule/verify.h"
 #include "steps/describe.h"
 
 namespace ingot {
@@ -12,29 +13,30 @@ Memory on_device(const Tensor& tensor, Processor& processor, WeightCache& weight
 
 }  // namespace
 
-Program::Program(const StepList& step_list, const std::vector<Tactic>& tactics, Backend& backend, WeightCache& weights)
+Program::Program(const StepList& step_list, ChosenTactics chosen, Backend& backend, WeightCache& weights)
     : storage(step_list.storage),
       output_types(step_list.outputs),
       index_checks(step_list.index_checks),
-      ordering(order_tactics(step_list, tactics, backend.runs_branches_together())),
-      placement(place_memory(step_list, tactics, ordering)) {
+      schedule(make_schedule(step_list, chosen.tactics, backend.runs_branches_together())) {
+  const std::vector<Hazard> hazards = verify(step_list, chosen.tactics, schedule);
+  if (!hazards.empty()) fail("a fault in Ingot would make this model's answers wrong: {}", to_string(hazards.front()));
+
   Processor& processor = *backend.processor();
   const Step* step = step_list.steps.data();
-  std::vector<std::unique_ptr<Kernel>> kernels = backend.make(tactics);
-  for (const Tactic& tactic : tactics) {
+  for (const Tactic& tactic : chosen.tactics) {
     Task& task = tasks.emplace_back(Task{describe({step, tactic.covers})});
     task.info.tactic = tactic.name;
     if (const auto* opaque = step->as<Opaque>()) {
       task.opaque = *step;
       task.info.falls_back = !opaque->on_device && !processor.is_cpu();
     } else {
-      task.kernel = std::move(kernels[tasks.size() - 1]);
+      task.kernel = std::move(chosen.kernels[tasks.size() - 1]);
       if (tactic.source) task.source = tactic.source();
     }
     step += tactic.covers;
   }
   for (StorageId id = 0; id < storage.size(); ++id) {
-    if (storage[id].first_use > storage[id].last_use) storage[id].constant = {};
+    if (!storage[id].is_used()) storage[id].constant = {};
     if (storage[id].constant) constants[id] = on_device(storage[id].constant, processor, weights);
   }
 }
@@ -42,7 +44,7 @@ Program::Program(const StepList& step_list, const std::vector<Tactic>& tactics, 
 void Program::locate(Addresses& addresses, void* arena, std::span<void* const> inputs,
                      std::span<void* const> outputs) const {
   addresses.storage.assign(storage.size(), nullptr);
-  placement.locate(addresses, arena);
+  schedule.locate(addresses, arena);
   for (StorageId id = 0; id < storage.size(); ++id) {
     if (storage[id].kind == Storage::Kind::input) addresses.storage[id] = inputs[storage[id].binding];
     if (storage[id].kind == Storage::Kind::output) addresses.storage[id] = outputs[storage[id].binding];

@@ -8,7 +8,8 @@
 #include "device/backend.h"
 #include "device/weight_cache.h"
 #include "ingot/context.h"
-#include "schedule/placement.h"
+#include "schedule/schedule.h"
+#include "tune/tuner.h"
 
 namespace ingot {
 
@@ -23,7 +24,8 @@ struct Program {
     std::string source;
   };
 
-  Program(const StepList& step_list, const std::vector<Tactic>& tactics, Backend& backend, WeightCache& weights);
+  /// Throws if the verifier finds a hazard in the schedule.
+  Program(const StepList& step_list, ChosenTactics chosen, Backend& backend, WeightCache& weights);
 
   /// Fills in `addresses` for a run. `inputs` and `outputs` are in the graph's order.
   void locate(Addresses& addresses, void* arena, std::span<void* const> inputs, std::span<void* const> outputs) const;
@@ -32,8 +34,7 @@ struct Program {
   std::vector<Storage> storage;
   std::vector<TensorType> output_types;
   std::vector<IndexCheck> index_checks;
-  Ordering ordering;
-  Placement placement;
+  Schedule schedule;
   /// The constants that kernels read as operands, on the device.
   std::map<StorageId, Memory> constants;
 };

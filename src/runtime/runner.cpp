@@ -37,7 +37,7 @@ Runner::Runner(Engine::State& engine, std::shared_ptr<const Program> program)
     if (task.kernel) {
       const size_t first = i - kernels.size();
       predecessors.emplace_back();
-      for (const size_t other : program_->ordering.predecessors[i])
+      for (const size_t other : program_->schedule.waits[i])
         if (other >= first) predecessors.back().push_back(other - first);
 
       kernels.push_back(task.kernel.get());
@@ -70,6 +70,12 @@ void Runner::report_bad_indices() {
   if (!fault.empty()) fail("{}", fault);
 }
 
+const Step* Runner::first_host_step() const {
+  for (const Segment& segment : segments_)
+    if (segment.opaque && !segment.opaque->as<Opaque>()->on_device) return segment.opaque;
+  return nullptr;
+}
+
 void Runner::enqueue(StreamHandle stream) {
   for (Segment& segment : segments_) {
     if (segment.replay)
@@ -85,7 +91,7 @@ std::vector<double> Runner::profile(StreamHandle stream) {
   std::vector<double> times;
   for (const Program::Task& task : program_->tasks) {
     if (task.kernel) {
-      times.push_back(engine_.time(*task.kernel, addresses_));
+      times.push_back(engine_.time(*task.kernel, addresses_, stream));
       continue;
     }
     const Clock::time_point start = Clock::now();

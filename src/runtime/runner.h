@@ -20,6 +20,8 @@ class Runner {
   void locate(void* arena, std::span<void* const> inputs, std::span<void* const> outputs) {
     program_->locate(addresses_, arena, inputs, outputs);
   }
+  /// Null if all run on the device.
+  const Step* first_host_step() const;
   void enqueue(StreamHandle stream);
   /// Runs the tasks one by one, and gives the milliseconds of each.
   std::vector<double> profile(StreamHandle stream);
@@ -43,9 +45,10 @@ class Runner {
 
   Engine::State& engine_;
   std::shared_ptr<const Program> program_;
-  std::vector<Segment> segments_;
   Memory bad_indices_;
   Addresses addresses_;
+  /// Last, as a replay waits for its queued runs before it goes, and they need all above.
+  std::vector<Segment> segments_;
 };
 
 }  // namespace ingot

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "device/backend.h"
@@ -8,13 +9,13 @@ namespace ingot {
 
 /// Which tactics must wait for which. Those that need not may run side by side.
 struct Ordering {
-  /// For each tactic, the earlier ones that it waits for, without those that they imply.
-  Predecessors predecessors;
+  /// As in `Schedule`.
+  Predecessors waits;
   /// For each tactic, the last one that may start before it has finished; itself if none does.
   std::vector<size_t> overlapped_until;
 };
 
-/// With `side_by_side` false, each tactic waits for the one before.
-Ordering order_tactics(const StepList& step_list, const std::vector<Tactic>& tactics, bool side_by_side);
+/// Takes time in proportion to the number of tactics.
+Ordering order_tactics(const StepList& step_list, std::span<const Tactic> tactics, bool side_by_side);
 
 }  // namespace ingot

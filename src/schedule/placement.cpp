@@ -1,116 +1,100 @@
 #include "schedule/placement.h"
 
 #include <algorithm>
-#include <map>
-#include <utility>
 
-#include "core/shape.h"
+#include "schedule/arena.h"
 
 namespace ingot {
 namespace {
 
-/// Hands out ranges of an arena that grows as needed.
-class Arena {
- public:
-  size_t size() const { return size_; }
+/// When a storage is needed, in positions among the tactics.
+struct Lifetime {
+  size_t first_user = SIZE_MAX;
+  size_t last_user = 0;
+  /// The last tactic that may start while one of its users still runs.
+  size_t needed_until = 0;
+  /// The same, leaving out the last user.
+  size_t shared_until = 0;
 
-  /// Takes the smallest gap that will do.
-  size_t take(size_t bytes) {
-    bytes = padded(bytes);
-    auto best = gaps_.end();
-    for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap)
-      if (gap->second >= bytes && (best == gaps_.end() || gap->second < best->second)) best = gap;
-    if (best == gaps_.end()) {
-      const bool ends_in_gap = !gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == size_;
-      best = ends_in_gap ? std::prev(gaps_.end()) : gaps_.emplace(size_, 0).first;
-      size_ = best->first + bytes;
-      best->second = bytes;
-    }
-    const auto [offset, room] = *best;
-    gaps_.erase(best);
-    if (room > bytes) gaps_[offset + bytes] = room - bytes;
-    return offset;
+  void add_user(size_t tactic, size_t overlapped_until) {
+    if (tactic != last_user) shared_until = needed_until;
+    first_user = std::min(first_user, tactic);
+    last_user = tactic;
+    needed_until = std::max(needed_until, overlapped_until);
   }
-
-  void give_back(size_t offset, size_t bytes) {
-    auto gap = gaps_.emplace(offset, padded(bytes)).first;
-    join_with_next(gap);
-    if (gap != gaps_.begin()) join_with_next(std::prev(gap));
-  }
-
- private:
-  static size_t padded(size_t bytes) { return round_up(std::max<int64_t>(static_cast<int64_t>(bytes), 1), 256); }
-
-  void join_with_next(std::map<size_t, size_t>::iterator gap) {
-    const auto next = std::next(gap);
-    if (next == gaps_.end() || gap->first + gap->second != next->first) return;
-    gap->second += next->second;
-    gaps_.erase(next);
-  }
-
-  std::map<size_t, size_t> gaps_;  // offset to size
-  size_t size_ = 0;
+  /// Whether `tactic` has it to itself, and nothing needs it afterwards.
+  bool ends_with(size_t tactic) const { return last_user == tactic && needed_until == tactic && shared_until < tactic; }
 };
 
-/// An operand among `dying` that lies exactly as the output does, and that the step reads in no other way.
-std::optional<StorageId> replaceable_operand(const StepList& step_list, const Step& step,
-                                             const std::vector<StorageId>& dying) {
-  for (const View& operand : step.operands) {
-    View output = step.output();
-    const size_t bytes = step_list.storage[std::exchange(output.storage, operand.storage)].bytes;
-    int reads = 0;
-    Step::each_read(step, [&](const View& view) { reads += view.storage == operand.storage; });
-    if (output == operand && reads == 1 && step_list.storage[operand.storage].bytes == bytes &&
-        std::ranges::count(dying, operand.storage) > 0)
-      return operand.storage;
+std::vector<Lifetime> find_lifetimes(const StepList& step_list, std::span<const Tactic> tactics,
+                                     const Ordering& ordering) {
+  std::vector<Lifetime> lifetimes(step_list.storage.size());
+  size_t first_step = 0;
+  for (size_t tactic = 0; tactic < tactics.size(); ++tactic) {
+    auto note_use = [&](const View& view) {
+      lifetimes[view.storage].add_user(tactic, ordering.overlapped_until[tactic]);
+    };
+    for (const Step& step : std::span(&step_list.steps[first_step], tactics[tactic].covers)) {
+      Step::each_read(step, note_use);
+      std::ranges::for_each(step.outputs, note_use);
+    }
+    first_step += tactics[tactic].covers;
   }
-  return std::nullopt;
+  return lifetimes;
+}
+
+bool needs_place(const Storage& block, const Lifetime& lifetime, std::span<const Tactic> tactics) {
+  if (block.kind != Storage::Kind::activation || lifetime.first_user > lifetime.last_user) return false;
+  const bool stays_in_kernel = lifetime.first_user == lifetime.last_user && tactics[lifetime.first_user].covers > 1;
+  return !stays_in_kernel;
+}
+
+/// Whether the operand lies exactly as the step's output does, and is read in no other way.
+bool lies_like_output(const StepList& step_list, const Step& step, const View& operand) {
+  const Storage& source = step_list.storage[operand.storage];
+  const Storage& result = step_list.storage[step.output().storage];
+  View in_same_places = step.output();
+  in_same_places.storage = operand.storage;
+  int reads = 0;
+  Step::each_read(step, [&](const View& view) { reads += view.storage == operand.storage; });
+  return source.kind == Storage::Kind::activation && source.bytes == result.bytes && operand == in_same_places &&
+         reads == 1;
 }
 
 }  // namespace
 
-void Placement::locate(Addresses& addresses, void* arena) const {
-  addresses.workspace = static_cast<char*>(arena) + workspace;
-  for (size_t id = 0; id < storage.size(); ++id)
-    if (storage[id] != kNowhere) addresses.storage[id] = static_cast<char*>(arena) + storage[id];
-}
-
-Placement place_memory(const StepList& step_list, const std::vector<Tactic>& tactics, const Ordering& ordering) {
-  std::vector<size_t> tactic_of;
-  for (size_t t = 0; t < tactics.size(); ++t) tactic_of.insert(tactic_of.end(), tactics[t].covers, t);
-  std::vector<size_t> needed_until(step_list.storage.size());
-  for (size_t i = 0; i < step_list.steps.size(); ++i) {
-    auto extend = [&](const View& view) {
-      needed_until[view.storage] = std::max(needed_until[view.storage], ordering.overlapped_until[tactic_of[i]]);
-    };
-    Step::each_read(step_list.steps[i], extend);
-    std::ranges::for_each(step_list.steps[i].outputs, extend);
-  }
-  std::vector<std::vector<StorageId>> born(tactics.size()), dying(tactics.size());
-  for (StorageId id = 0; id < step_list.storage.size(); ++id) {
-    const Storage& block = step_list.storage[id];
-    if (block.kind != Storage::Kind::activation || block.first_use > block.last_use) continue;
-    const size_t first = tactic_of[block.first_use], last = tactic_of[block.last_use];
-    if (first == last && tactics[first].covers > 1) continue;
-    born[first].push_back(id);
-    dying[needed_until[id]].push_back(id);
+Schedule place_memory(const StepList& step_list, std::span<const Tactic> tactics, Ordering ordering) {
+  const std::vector<Storage>& storage = step_list.storage;
+  const std::vector<Lifetime> lifetimes = find_lifetimes(step_list, tactics, ordering);
+  std::vector<std::vector<StorageId>> born(tactics.size());
+  std::vector<std::vector<StorageId>> dying(tactics.size());
+  for (StorageId id = 0; id < storage.size(); ++id) {
+    if (!needs_place(storage[id], lifetimes[id], tactics)) continue;
+    born[lifetimes[id].first_user].push_back(id);
+    dying[lifetimes[id].needed_until].push_back(id);
   }
 
-  Placement placement{std::vector<size_t>(step_list.storage.size(), Placement::kNowhere)};
+  Schedule schedule{std::move(ordering.waits), std::vector(storage.size(), Schedule::kNowhere)};
   Arena arena;
-  for (size_t t = 0; t < tactics.size(); ++t) {
-    for (const StorageId id : born[t]) {
-      const Step& step = step_list.steps[step_list.storage[id].first_use];
-      const auto replaced = tactics[t].works_in_place ? replaceable_operand(step_list, step, dying[t]) : std::nullopt;
-      if (replaced) std::erase(dying[t], *replaced);
-      placement.storage[id] = replaced ? placement.storage[*replaced] : arena.take(step_list.storage[id].bytes);
+  auto place = [&](StorageId id, size_t tactic) {
+    const Step& step = step_list.steps[storage[id].first_use];
+    for (const View& operand : step.operands) {
+      if (!tactics[tactic].works_in_place || !lifetimes[operand.storage].ends_with(tactic)) continue;
+      if (!lies_like_output(step_list, step, operand)) continue;
+      std::erase(dying[tactic], operand.storage);
+      return schedule.offsets[operand.storage];
     }
-    for (const StorageId id : dying[t]) arena.give_back(placement.storage[id], step_list.storage[id].bytes);
+    return arena.take(storage[id].bytes);
+  };
+  size_t workspace_bytes = 0;
+  for (size_t tactic = 0; tactic < tactics.size(); ++tactic) {
+    for (const StorageId id : born[tactic]) schedule.offsets[id] = place(id, tactic);
+    for (const StorageId id : dying[tactic]) arena.give_back(schedule.offsets[id], storage[id].bytes);
+    workspace_bytes = std::max(workspace_bytes, tactics[tactic].workspace_bytes);
   }
-  placement.bytes = placement.workspace = arena.size();
-  for (const Tactic& tactic : tactics)
-    placement.bytes = std::max(placement.bytes, arena.size() + tactic.workspace_bytes);
-  return placement;
+  schedule.workspace = arena.size();
+  schedule.arena_bytes = arena.size() + workspace_bytes;
+  return schedule;
 }
 
 }  // namespace ingot

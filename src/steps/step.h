@@ -196,6 +196,8 @@ struct Storage {
   Tensor constant;
   /// The first and last steps that touch it; the first is beyond the last if none does.
   size_t first_use = SIZE_MAX, last_use = 0;
+
+  bool is_used() const { return first_use <= last_use; }
 };
 
 /// What an error says of a Gather whose index is out of range.

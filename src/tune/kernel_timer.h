@@ -7,15 +7,16 @@
 namespace ingot {
 
 /// Device memory that is filled with made-up data.
-Memory allocate_noise(Processor& processor, size_t bytes);
+Memory allocate_noise(Processor& processor, size_t bytes, StreamHandle stream);
 
 /// Times tactics against each other on made-up data.
 class KernelTimer {
  public:
-  KernelTimer(const StepList& step_list, Backend& backend) : step_list_(step_list), backend_(backend) {}
+  KernelTimer(const StepList& step_list, Backend& backend);
 
-  /// The best time of each of the tactics, which begin at step `first` and are compiled, in milliseconds.
-  std::vector<double> run(size_t first, const std::vector<const Tactic*>& tactics);
+  /// The best time of each of the tactics, which begin at step `first` and are compiled, in
+  /// milliseconds. It is infinite for one that the device refuses.
+  std::vector<double> time(size_t first, const std::vector<const Tactic*>& tactics);
 
  private:
   struct Scratch {
@@ -28,8 +29,11 @@ class KernelTimer {
 
   const StepList& step_list_;
   Backend& backend_;
-  /// Results have memory of their own, so that infinities and subnormals cannot build up in what is read.
-  Scratch read_, written_;
+  std::shared_ptr<void> stream_;
+  /// Results have memory of their own, so that infinities and subnormals cannot build up in what is
+  /// read.
+  Scratch read_;
+  Scratch written_;
 };
 
 }  // namespace ingot

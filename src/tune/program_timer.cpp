@@ -1,24 +1,26 @@
 #include "tune/program_timer.h"
 
-#include "schedule/placement.h"
+#include "schedule/schedule.h"
 #include "tune/kernel_timer.h"
 
 namespace ingot {
 
 ProgramTimer::ProgramTimer(const StepList& step_list, Backend& backend, const Cover& first)
-    : step_list_(step_list), backend_(backend) {
+    : step_list_(step_list), backend_(backend), stream_(backend.processor()->create_stream(StreamKind::independent)) {
   Processor& processor = *backend.processor();
   for (const Storage& block : step_list.storage) {
-    Memory memory;
-    if (block.kind != Storage::Kind::activation && block.first_use <= block.last_use)
-      memory = block.constant ? processor.upload(block.constant.data(), block.constant.bytes())
-                              : allocate_noise(processor, block.bytes);
-    fixed_.storage.push_back(fixed_memory_.emplace_back(memory).get());
+    Memory& memory = fixed_memory_.emplace_back();
+    const bool is_fixed = block.kind != Storage::Kind::activation && block.is_used();
+    if (is_fixed && block.constant)
+      memory = processor.upload(block.constant.data(), block.constant.bytes());
+    else if (is_fixed)
+      memory = allocate_noise(processor, block.bytes, stream_.get());
+    fixed_.storage.push_back(memory.get());
   }
-  best_ = enter(first);
+  best_ = prepare(first);
 }
 
-ProgramTimer::Entrant ProgramTimer::enter(const Cover& cover) {
+ProgramTimer::Contender ProgramTimer::prepare(const Cover& cover) {
   std::vector<Tactic> tactics;
   std::vector<const Kernel*> kernels;
   for (const Tactic* tactic : cover) {
@@ -27,26 +29,29 @@ ProgramTimer::Entrant ProgramTimer::enter(const Cover& cover) {
     if (!kernel) kernel = tactic->make();
     kernels.push_back(kernel.get());
   }
-  const Ordering ordering = order_tactics(step_list_, tactics, backend_.runs_branches_together());
-  const Placement placement = place_memory(step_list_, tactics, ordering);
-  if (!arena_ || placement.bytes > arena_bytes_)
-    arena_ = allocate_noise(*backend_.processor(), arena_bytes_ = placement.bytes);
+  const Schedule schedule = make_schedule(step_list_, tactics, backend_.runs_branches_together());
+  if (!arena_ || schedule.arena_bytes > arena_bytes_) {
+    arena_bytes_ = schedule.arena_bytes;
+    arena_ = allocate_noise(*backend_.processor(), arena_bytes_, stream_.get());
+  }
   Addresses addresses = fixed_;
-  placement.locate(addresses, arena_.get());
-  return {cover, arena_, backend_.program_stopwatch(kernels, ordering.predecessors, addresses)};
+  schedule.locate(addresses, arena_.get());
+  return {cover, arena_, backend_.program_stopwatch(kernels, schedule.waits, addresses, stream_.get())};
 }
 
-bool ProgramTimer::challenge(const Cover& cover) {
+bool ProgramTimer::improves_with(const Cover& cover) {
   if (cover == best_.cover) return false;
-  Entrant challenger = enter(cover);
-  // Clocks drift by more than is at stake, so the challenger must win several rounds, going first and last in turn.
-  constexpr int kRounds = 4;
-  for (int round = 0; round < kRounds; ++round) {
-    const double earlier = (round % 2 == 0 ? challenger : best_).stopwatch();
-    const double later = (round % 2 == 0 ? best_ : challenger).stopwatch();
-    if (round % 2 == 0 ? earlier >= later : later >= earlier) return false;
+  Contender candidate = prepare(cover);
+  // Clocks drift by more than is at stake, so it must win several rounds, going first and last in
+  // turn.
+  for (const bool candidate_first : {true, false, true, false}) {
+    double candidate_ms = 0;
+    if (candidate_first) candidate_ms = candidate.stopwatch();
+    const double best_ms = best_.stopwatch();
+    if (!candidate_first) candidate_ms = candidate.stopwatch();
+    if (candidate_ms >= best_ms) return false;
   }
-  best_ = std::move(challenger);
+  best_ = std::move(candidate);
   return true;
 }
 

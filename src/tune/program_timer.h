@@ -7,37 +7,38 @@
 
 namespace ingot {
 
-/// Tactics that cover a step list's steps once each, in order.
+/// Tactics that cover a list's steps once each, in order.
 using Cover = std::vector<const Tactic*>;
 
-/// Times whole programs against each other on made-up data. Among its neighbours a kernel shares the device and its
-/// caches, so the tactic that wins alone is not always the best.
+/// Times whole programs against each other on made-up data. Among its neighbours a kernel shares
+/// the device and its caches, so the tactic that wins alone is not always the best.
 class ProgramTimer {
  public:
   /// Every tactic that it is given must be compiled, and outlive it.
   ProgramTimer(const StepList& step_list, Backend& backend, const Cover& first);
 
   /// Whether `cover` is clearly faster than the best so far, whose place it then takes.
-  bool challenge(const Cover& cover);
+  bool improves_with(const Cover& cover);
 
  private:
-  struct Entrant {
+  struct Contender {
     Cover cover;
     Memory arena;
-    std::function<double()> stopwatch;
+    Stopwatch stopwatch;
   };
 
-  Entrant enter(const Cover& cover);
+  Contender prepare(const Cover& cover);
 
   const StepList& step_list_;
   Backend& backend_;
+  std::shared_ptr<void> stream_;
   std::map<const Tactic*, std::unique_ptr<Kernel>> kernels_;
   /// Of the inputs, outputs and constants.
   Addresses fixed_;
   std::vector<Memory> fixed_memory_;
   Memory arena_;
   size_t arena_bytes_ = 0;
-  Entrant best_;
+  Contender best_;
 };
 
 }  // namespace ingot

@@ -1,203 +1,249 @@
+// Choosing has three phases. Promising tactics are timed alone, and the cheapest cover of the steps
+// is recorded. Those that lost narrowly are then tried in the whole program. Last, the recorded
+// choices are made into kernels.
 #include "tune/tuner.h"
 
 #include <algorithm>
 #include <chrono>
-#include <limits>
+#include <cmath>
 #include <map>
 
-#include "core/digest.h"
 #include "ingot/log.h"
-#include "steps/describe.h"
 #include "tune/kernel_timer.h"
 #include "tune/program_timer.h"
+#include "tune/step_tactics.h"
 
 namespace ingot {
 namespace {
 
-/// The tactics that begin at one step.
-struct Menu {
-  std::vector<Tactic> tactics;
-  /// The most steps that one of them covers.
-  size_t reach = 1;
-  std::string key;
-  int64_t batch = 1;
-  bool is_timed = false;
+using Identity = StepTactics::Identity;
 
-  const Tactic* named(const std::optional<std::string>& name) const {
-    const auto found = std::ranges::find(tactics, name.value_or(""), &Tactic::name);
-    return found == tactics.end() ? nullptr : &*found;
-  }
-  std::vector<const Tactic*> promising() const {
-    std::vector<const Tactic*> list;
-    for (const Tactic& tactic : tactics)
-      if (tactic.promising) list.push_back(&tactic);
-    return list;
-  }
+struct Timing {
+  std::string tactic;
+  size_t covers = 1;
+  double ms = 0;
 };
 
-Menu menu_at(const StepList& step_list, size_t index, Backend& backend, size_t workspace_limit) {
-  const Step& step = step_list.steps[index];
-  if (const auto* opaque = step.as<Opaque>())
-    return {{{.name = opaque->on_device ? "custom" : "reference", .workspace_bytes = opaque->workspace_bytes}}};
-
-  Menu menu{backend.tactics(step_list, index)};
-  std::erase_if(menu.tactics, [&](const Tactic& tactic) { return tactic.workspace_bytes > workspace_limit; });
-  const auto plain = std::ranges::find(menu.tactics, 1, &Tactic::covers);
-  if (plain == menu.tactics.end()) fail("no tactic can run '{}'", describe({&step, 1}).name);
-  plain->promising = true;
-
-  for (const Tactic& tactic : menu.tactics) menu.reach = std::max(menu.reach, tactic.covers);
-  Digest digest;
-  digest.add(INGOT_VERSION).add(backend.identity());
-  for (size_t i = 0; i < menu.reach; ++i) digest.add(signature(step_list.steps[index + i]));
-  menu.key = digest.hex();
-  menu.batch = step.output().shape.empty() ? 1 : step.output().shape[0];
-  return menu;
-}
-
-/// Marks the steps that have a choice to make and no record of it, and those that their longer tactics compete with.
-void mark_for_timing(std::vector<Menu>& steps, TuningRecords& records) {
-  size_t contested_until = 0;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    Menu& step = steps[i];
-    step.is_timed =
-        i < contested_until || (step.promising().size() > 1 && !step.named(records.find_timed(step.key, step.batch)));
-    if (step.is_timed) contested_until = std::max(contested_until, i + step.reach);
-  }
-}
-
-/// A tactic that lost its race narrowly.
-struct RunnerUp {
-  const Menu* step;
-  const Tactic* tactic;
-  /// Roughly the milliseconds that it could save, in all the steps alike.
-  double stake;
-
-  /// Null unless the step is alike.
-  const Tactic* tactic_for(const Menu& other) const {
-    return other.key == step->key && other.batch == step->batch ? other.named(tactic->name) : nullptr;
-  }
+/// A tactic that lost narrowly.
+struct CloseTactic {
+  Identity steps;
+  std::string name;
+  /// Roughly the milliseconds that it could save, in all those steps.
+  double gain = 0;
 };
 
-/// Times the marked steps, and records the cheapest cover.
-std::vector<RunnerUp> time_tactics(const StepList& step_list, const std::vector<Menu>& steps, Backend& backend,
-                                   TuningRecords& records, const TunerSettings& settings) {
-  std::map<std::pair<std::string, int64_t>, size_t> first_alike;
-  std::vector<const Tactic*> contenders;
-  for (size_t i = 0; i < steps.size(); ++i)
-    if (steps[i].is_timed && first_alike.emplace(std::pair(steps[i].key, steps[i].batch), i).second)
-      std::ranges::copy(steps[i].promising(), std::back_inserter(contenders));
-  if (contenders.empty()) return {};
-  compile_tactics(contenders, backend, settings.progress);
-
-  KernelTimer race(step_list, backend);
-  std::map<size_t, std::vector<double>> times;
-  for (const auto& [key, index] : first_alike) {
-    std::vector<double>& ms = times[index] = race.run(index, steps[index].promising());
-    // A kernel alone meets other caches than in its program. Where that is not tried too, the guess keeps close races.
-    constexpr double kHandicap = 1.1;
-    for (size_t rival = 1; rival < ms.size() && !backend.tunes_in_place(); ++rival) ms[rival] *= kHandicap;
-    if (settings.progress) settings.progress({"tuning", times.size(), first_alike.size()});
-  }
-
-  std::vector<RunnerUp> runners_up;
-  std::vector<double> cost_from(steps.size() + 1);
-  for (size_t i = steps.size(); i-- > 0;) {
-    cost_from[i] = cost_from[i + 1];
-    if (!steps[i].is_timed) continue;
-    const std::vector<const Tactic*> tactics = steps[i].promising();
-    const size_t first = first_alike[{steps[i].key, steps[i].batch}];
-    std::vector<double> costs = times[first];
-    costs.resize(tactics.size(), std::numeric_limits<double>::infinity());
-    for (size_t t = 0; t < tactics.size(); ++t) costs[t] += cost_from[i + tactics[t]->covers];
-    const auto best = std::ranges::min_element(costs);
-    cost_from[i] = *best;
-    records.add_timed(steps[i].key, steps[i].batch, tactics[best - costs.begin()]->name);
-    if (i != first) continue;
-
-    constexpr double kCloseRace = 0.3;
-    const auto alike = static_cast<double>(std::ranges::count(steps, steps[i].key, &Menu::key));
-    const double margin = kCloseRace * times[i][best - costs.begin()];
-    for (size_t t = 0; t < tactics.size(); ++t)
-      if (&costs[t] != &*best && costs[t] < *best + margin)
-        runners_up.push_back({&steps[i], tactics[t], alike * (*best + margin - costs[t])});
-  }
-  return runners_up;
-}
-
-const Tactic& choose(const Menu& step, TuningRecords& records, bool was_tuned) {
-  if (step.tactics.size() == 1) return step.tactics.front();
-  const Tactic* recorded =
-      step.named(was_tuned ? records.find_timed(step.key, step.batch) : records.find_nearest(step.key, step.batch));
-  if (recorded) return *recorded;
-  const Tactic& guess = *step.promising().front();
-  records.add_guess(step.key, step.batch, guess.name);
-  return guess;
-}
-
-/// What the records say, except for the steps that are like that of `trial`.
-Cover cover_of(const std::vector<Menu>& steps, TuningRecords& records, bool was_tuned,
-               const RunnerUp* trial = nullptr) {
-  Cover cover;
-  for (size_t i = 0; i < steps.size(); i += cover.back()->covers) {
-    const Tactic* tried = trial ? trial->tactic_for(steps[i]) : nullptr;
-    cover.push_back(tried ? tried : &choose(steps[i], records, was_tuned));
-  }
-  return cover;
-}
-
-/// Tries the runners-up one by one in the whole program, the most hopeful first, for as long as that is quick.
-void tune_in_place(const StepList& step_list, const std::vector<Menu>& steps, std::vector<RunnerUp> runners_up,
-                   Backend& backend, TuningRecords& records, const TunerSettings& settings) {
-  using Clock = std::chrono::steady_clock;
-  constexpr auto kMostTime = std::chrono::seconds(2);
-  if (runners_up.empty() || std::ranges::any_of(step_list.steps, [](const Step& step) { return step.as<Opaque>(); }))
-    return;
-  std::ranges::stable_sort(runners_up, std::greater{}, &RunnerUp::stake);
-  std::vector<const Tactic*> needed;
-  for (const RunnerUp& trial : runners_up)
-    for (const Menu& step : steps)
-      if (const Tactic* tactic = trial.tactic_for(step)) needed.push_back(tactic);
-  for (const Menu& step : steps) needed.push_back(&choose(step, records, true));
-  compile_tactics(needed, backend, nullptr);
-
-  ProgramTimer playoff(step_list, backend, cover_of(steps, records, true));
-  const Clock::time_point end = Clock::now() + kMostTime;
-  for (size_t i = 0; i < runners_up.size() && Clock::now() < end; ++i) {
-    const RunnerUp& trial = runners_up[i];
-    if (playoff.challenge(cover_of(steps, records, true, &trial))) {
-      records.add_timed(trial.step->key, trial.step->batch, trial.tactic->name);
-      log(Severity::detail,
-          fmt::format("in place, step {} is faster as {}", trial.step - steps.data(), trial.tactic->name));
+class Tuner {
+ public:
+  Tuner(const StepList& step_list, Backend& backend, TuningRecords& records, const TunerSettings& settings)
+      : step_list_(step_list), backend_(backend), records_(records), settings_(settings) {
+    for (size_t i = 0; i < step_list.steps.size(); ++i) {
+      steps_.emplace_back(step_list, i, backend, settings.workspace_limit);
+      alike_[steps_.back().identity()].push_back(i);
     }
-    if (settings.progress) settings.progress({"tuning in place", i, runners_up.size()});
   }
-  if (settings.progress) settings.progress({"tuning in place", runners_up.size(), runners_up.size()});
-}
+
+  void tune() {
+    const std::vector<size_t> undecided = find_undecided_steps();
+    if (undecided.empty()) return;
+    time_alone(undecided);
+    record_cheapest_cover(undecided);
+    const bool has_host_step =
+        std::ranges::any_of(step_list_.steps, [](const Step& step) { return step.as<Opaque>(); });
+    if (backend_.tunes_in_place() && !has_host_step && !close_tactics_.empty()) time_in_program();
+  }
+
+  ChosenTactics make_kernels() {
+    while (true) {
+      const Cover cover = recorded_cover();
+      compile_tactics(cover, backend_, settings_.progress);
+      ChosenTactics chosen;
+      for (const Tactic* tactic : cover) chosen.tactics.push_back(*tactic);
+      chosen.kernels = backend_.make(chosen.tactics);
+      if (!drop_refused(chosen)) return chosen;
+    }
+  }
+
+ private:
+  /// Those with a choice to make and no record of it, and those that their longer tactics compete
+  /// with.
+  std::vector<size_t> find_undecided_steps() {
+    std::vector<size_t> undecided;
+    size_t contested_until = 0;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const StepTactics& step = steps_[i];
+      const bool is_contested = i < contested_until;
+      if (!is_contested && (step.promising().size() == 1 || timed_choice(step))) continue;
+      undecided.push_back(i);
+      contested_until = std::max(contested_until, i + step.reach());
+    }
+    return undecided;
+  }
+
+  void time_alone(const std::vector<size_t>& undecided) {
+    std::map<Identity, size_t> representatives;
+    for (const size_t index : undecided) representatives.emplace(steps_[index].identity(), index);
+    std::vector<const Tactic*> contenders;
+    for (const auto& [identity, index] : representatives)
+      std::ranges::copy(steps_[index].promising(), std::back_inserter(contenders));
+    compile_tactics(contenders, backend_, settings_.progress);
+
+    KernelTimer timer(step_list_, backend_);
+    for (const auto& [identity, index] : representatives) {
+      const std::vector<const Tactic*> tactics = steps_[index].promising();
+      note_times(identity, tactics, timer.time(index, tactics));
+      report({"tuning", timings_.size(), representatives.size()});
+    }
+  }
+
+  void note_times(const Identity& identity, const std::vector<const Tactic*>& tactics, const std::vector<double>& ms) {
+    // A kernel alone meets other caches than in its program. Where that is not tried too, the guess
+    // keeps close races.
+    const double handicap = backend_.tunes_in_place() ? 1 : 1.1;
+    std::vector<Timing>& timings = timings_[identity];
+    for (size_t i = 0; i < tactics.size(); ++i) {
+      if (std::isinf(ms[i]))
+        drop(identity, *tactics[i]);
+      else
+        timings.push_back({tactics[i]->name, tactics[i]->covers, i == 0 ? ms[i] : ms[i] * handicap});
+    }
+  }
+
+  /// Works backwards, so that the cost of all that follows a tactic is known when it is weighed.
+  void record_cheapest_cover(const std::vector<size_t>& undecided) {
+    std::vector<double> cost_from(steps_.size() + 1);
+    for (size_t i = steps_.size(); i-- > 0;) {
+      cost_from[i] = cost_from[i + 1];
+      if (!std::ranges::binary_search(undecided, i)) continue;
+      const Identity& identity = steps_[i].identity();
+      const std::vector<Timing>& timings = timings_.at(identity);
+      if (timings.empty()) continue;
+
+      auto cost_of = [&](const Timing& timing) { return timing.ms + cost_from[i + timing.covers]; };
+      const Timing& best = *std::ranges::min_element(timings, {}, cost_of);
+      cost_from[i] = cost_of(best);
+      records_.add_timed(identity.key, identity.batch, best.tactic);
+
+      constexpr double kCloseFraction = 0.3;
+      const double close_cost = cost_from[i] + kCloseFraction * best.ms;
+      const auto repeats = static_cast<double>(alike_.at(identity).size());
+      std::vector<CloseTactic>& close = close_tactics_[identity];
+      close.clear();
+      for (const Timing& timing : timings)
+        if (&timing != &best && cost_of(timing) < close_cost)
+          close.push_back({identity, timing.tactic, repeats * (close_cost - cost_of(timing))});
+      if (close.empty()) close_tactics_.erase(identity);
+    }
+  }
+
+  /// Tries the close tactics one by one, the most hopeful first, for as long as that is quick.
+  void time_in_program() {
+    using Clock = std::chrono::steady_clock;
+    constexpr auto kMostTime = std::chrono::seconds(2);
+    std::vector<CloseTactic> trials;
+    for (const auto& [identity, close] : close_tactics_) std::ranges::copy(close, std::back_inserter(trials));
+    std::ranges::stable_sort(trials, std::greater{}, &CloseTactic::gain);
+    compile_for(trials);
+
+    try {
+      ProgramTimer timer(step_list_, backend_, recorded_cover());
+      const Clock::time_point end = Clock::now() + kMostTime;
+      for (size_t i = 0; i < trials.size() && Clock::now() < end; ++i) {
+        if (timer.improves_with(recorded_cover(&trials[i]))) adopt(trials[i]);
+        report({"tuning in place", i, trials.size()});
+      }
+    } catch (const TacticRefused&) {
+      // It is one that had no rival to be timed against. Making the kernels will replace it.
+    }
+    report({"tuning in place", trials.size(), trials.size()});
+  }
+
+  void compile_for(const std::vector<CloseTactic>& trials) {
+    std::vector<const Tactic*> needed;
+    for (const CloseTactic& trial : trials)
+      for (const size_t index : alike_.at(trial.steps))
+        if (const Tactic* tactic = steps_[index].named(trial.name)) needed.push_back(tactic);
+    for (const StepTactics& step : steps_) needed.push_back(&recorded_choice(step));
+    compile_tactics(needed, backend_, nullptr);
+  }
+
+  void adopt(const CloseTactic& trial) {
+    records_.add_timed(trial.steps.key, trial.steps.batch, trial.name);
+    log(Severity::detail, fmt::format("in place, step {} is faster as {}", alike_.at(trial.steps).front(), trial.name));
+  }
+
+  const Tactic* timed_choice(const StepTactics& step) {
+    return step.named(records_.find_timed(step.identity().key, step.identity().batch));
+  }
+
+  const Tactic& recorded_choice(const StepTactics& step) {
+    if (!step.has_choice()) return step.best_guess();
+    const auto& [key, batch] = step.identity();
+    const Tactic* recorded =
+        settings_.time_tactics ? timed_choice(step) : step.named(records_.find_nearest(key, batch));
+    if (recorded) return *recorded;
+    const Tactic& guess = step.best_guess();
+    records_.add_guess(key, batch, guess.name);
+    return guess;
+  }
+
+  /// What the records say, except for the steps of `trial`.
+  Cover recorded_cover(const CloseTactic* trial = nullptr) {
+    Cover cover;
+    for (size_t i = 0; i < steps_.size(); i += cover.back()->covers) {
+      const bool is_on_trial = trial && steps_[i].identity() == trial->steps;
+      const Tactic* tried = is_on_trial ? steps_[i].named(trial->name) : nullptr;
+      cover.push_back(tried ? tried : &recorded_choice(steps_[i]));
+    }
+    return cover;
+  }
+
+  /// Gives whether there was any.
+  bool drop_refused(const ChosenTactics& chosen) {
+    bool found = false;
+    size_t first_step = 0;
+    for (size_t i = 0; i < chosen.tactics.size(); ++i) {
+      const Tactic& tactic = chosen.tactics[i];
+      if (tactic.make && !chosen.kernels[i]) {
+        drop(steps_[first_step].identity(), tactic);
+        found = true;
+      }
+      first_step += tactic.covers;
+    }
+    return found;
+  }
+
+  void drop(const Identity& identity, const Tactic& tactic) {
+    for (const size_t index : alike_.at(identity)) steps_[index].drop(tactic);
+  }
+
+  void report(const Progress& progress) const {
+    if (settings_.progress) settings_.progress(progress);
+  }
+
+  const StepList& step_list_;
+  Backend& backend_;
+  TuningRecords& records_;
+  const TunerSettings& settings_;
+  std::vector<StepTactics> steps_;
+  std::map<Identity, std::vector<size_t>> alike_;
+  std::map<Identity, std::vector<Timing>> timings_;
+  std::map<Identity, std::vector<CloseTactic>> close_tactics_;
+};
 
 }  // namespace
 
-void compile_tactics(const std::vector<const Tactic*>& tactics, Backend& backend,
-                     const std::function<void(const Progress&)>& progress) {
+void compile_tactics(const std::vector<const Tactic*>& tactics, Backend& backend, const ProgressCallback& progress) {
   std::vector<std::string> sources;
   for (const Tactic* tactic : tactics)
     if (tactic->source) sources.push_back(tactic->source());
   backend.compile(sources, progress);
 }
 
-std::vector<Tactic> choose_tactics(const StepList& step_list, Backend& backend, TuningRecords& records,
-                                   const TunerSettings& settings) {
-  std::vector<Menu> steps;
-  for (size_t i = 0; i < step_list.steps.size(); ++i)
-    steps.push_back(menu_at(step_list, i, backend, settings.workspace_limit));
-  if (settings.time_tactics) {
-    mark_for_timing(steps, records);
-    const std::vector<RunnerUp> runners_up = time_tactics(step_list, steps, backend, records, settings);
-    if (backend.tunes_in_place()) tune_in_place(step_list, steps, runners_up, backend, records, settings);
-  }
-  std::vector<Tactic> chosen;
-  for (const Tactic* tactic : cover_of(steps, records, settings.time_tactics)) chosen.push_back(*tactic);
-  return chosen;
+ChosenTactics choose_tactics(const StepList& step_list, Backend& backend, TuningRecords& records,
+                             const TunerSettings& settings) {
+  Tuner tuner(step_list, backend, records, settings);
+  if (settings.time_tactics) tuner.tune();
+  return tuner.make_kernels();
 }
 
 }  // namespace ingot

@@ -8,18 +8,25 @@
 namespace ingot {
 
 struct TunerSettings {
-  /// If false, a step that has no record takes the choice of the nearest batch size, or else the backend's guess.
+  /// If false, a step that has no record takes the choice of the nearest batch size, or else the
+  /// backend's guess.
   bool time_tactics = true;
   size_t workspace_limit = 0;
-  std::function<void(const Progress&)> progress;
+  ProgressCallback progress;
 };
 
-/// Tactics that cover the step list's steps once each, in order. An Opaque step gets one without `make`.
-std::vector<Tactic> choose_tactics(const StepList& step_list, Backend& backend, TuningRecords& records,
-                                   const TunerSettings& settings);
+/// Tactics that cover a list's steps once each, in order, and a kernel for each. That of an Opaque
+/// step is null.
+struct ChosenTactics {
+  std::vector<Tactic> tactics;
+  std::vector<std::unique_ptr<Kernel>> kernels;
+};
+
+/// A tactic that the device refuses gives way to the next best.
+ChosenTactics choose_tactics(const StepList& step_list, Backend& backend, TuningRecords& records,
+                             const TunerSettings& settings);
 
 /// Compiles what the tactics need.
-void compile_tactics(const std::vector<const Tactic*>& tactics, Backend& backend,
-                     const std::function<void(const Progress&)>& progress);
+void compile_tactics(const std::vector<const Tactic*>& tactics, Backend& backend, const ProgressCallback& progress);
 
 }  // namespace ingot

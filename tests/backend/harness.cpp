@@ -77,7 +77,8 @@ void expect_close(const Tensor& got, const Tensor& expected, DataType real_type)
   EXPECT_LE(worst, 2 * tolerance * largest);
 }
 
-/// Covers of the step list that between them use every tactic.
+}  // namespace
+
 std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend& backend) {
   std::vector<std::vector<Tactic>> menus, covers;
   for (size_t i = 0; i < step_list.steps.size(); ++i) {
@@ -99,8 +100,6 @@ std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend&
   }
   return covers;
 }
-
-}  // namespace
 
 Graph KernelCase::graph() const {
   GraphBuilder builder;
@@ -145,15 +144,19 @@ std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend
     std::string names;
     for (const Tactic& tactic : cover) names += "[" + *ran.insert(tactic.name).first + "] ";
     SCOPED_TRACE(names);
-    program = std::make_unique<Program>(step_list, cover, backend, constants);
+    program = std::make_unique<Program>(step_list, ChosenTactics{cover, backend.make(cover)}, backend, constants);
     std::vector<const Kernel*> kernels;
     for (const Program::Task& task : program->tasks) kernels.push_back(task.kernel.get());
+    if (std::ranges::count(kernels, nullptr) > 0) {
+      ADD_FAILURE() << "the device refused a tactic";
+      break;
+    }
 
-    const GuardedMemory arena(processor, program->placement.bytes);
+    const GuardedMemory arena(processor, program->schedule.arena_bytes);
     for (GuardedMemory& output : output_memory) output.write(nullptr);
     Addresses addresses;
     program->locate(addresses, arena.data(), input_addresses, output_addresses);
-    const Replay replay = backend.record(kernels, program->ordering.predecessors);
+    const Replay replay = backend.record(kernels, program->schedule.waits);
     replay(addresses, nullptr);
     arena.read();
     for (size_t i = 0; i < expected.size(); ++i) {

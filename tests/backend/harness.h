@@ -32,6 +32,9 @@ inline constexpr auto case_name = [](const auto& info) { return kernel_cases()[i
 
 StepList lower_case(const Graph& graph, const Backend& backend, DataType real_type);
 
+/// Covers of the step list that between them use every tactic.
+std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend& backend);
+
 /// Runs the graph until every tactic of every step has had a turn, each time in poisoned memory, and expects the
 /// reference's outputs. Gives the names of the tactics that ran.
 std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend, DataType real_type);

@@ -4,7 +4,7 @@
 #include "backend/cuda/backend.h"
 #include "backend/harness.h"
 #include "lower/lower.h"
-#include "schedule/placement.h"
+#include "schedule/schedule.h"
 #include "steps/describe.h"
 
 namespace ingot {
@@ -108,8 +108,7 @@ TEST(Placement, AChainOfAnyLengthNeedsTwoActivations) {
   for (int i = 0; i < 9; ++i) x = g.conv(x, {16, 16, 1, 1});
   const StepList step_list = lowered(g.finish({x}));
   const std::vector<Tactic> tactics(step_list.steps.size());
-  EXPECT_EQ(place_memory(step_list, tactics, order_tactics(step_list, tactics, true)).bytes,
-            2 * (sizeof(Half) * 2 * 16 * 8 * 8));
+  EXPECT_EQ(make_schedule(step_list, tactics, true).arena_bytes, 2 * (sizeof(Half) * 2 * 16 * 8 * 8));
 }
 
 TEST(Placement, BranchesThatRunTogetherShareNoMemory) {
@@ -120,12 +119,11 @@ TEST(Placement, BranchesThatRunTogetherShareNoMemory) {
   const StepList step_list = lowered(g.finish({g.conv(g.add("Concat", {left, right}, kOnChannels), {8, 32, 1, 1})}));
   const std::vector<Tactic> tactics(step_list.steps.size());
   auto middles_share = [&](bool side_by_side) {
-    const Placement placement = place_memory(step_list, tactics, order_tactics(step_list, tactics, side_by_side));
-    return placement.storage[step_list.steps[1].output().storage] ==
-           placement.storage[step_list.steps[3].output().storage];
+    const Schedule schedule = make_schedule(step_list, tactics, side_by_side);
+    return schedule.offsets[step_list.steps[1].output().storage] ==
+           schedule.offsets[step_list.steps[3].output().storage];
   };
-  EXPECT_EQ(order_tactics(step_list, tactics, true).predecessors,
-            (Predecessors{{}, {0}, {1}, {0}, {3}, {2}, {4}, {6, 5}}));
+  EXPECT_EQ(make_schedule(step_list, tactics, true).waits, (Predecessors{{}, {0}, {1}, {0}, {3}, {2}, {4}, {6, 5}}));
   EXPECT_FALSE(middles_share(true));
   EXPECT_TRUE(middles_share(false));
 }
@@ -139,11 +137,11 @@ TEST(Placement, AResultMayReplaceAnOperandThatNothingElseNeeds) {
   y = g.add("Add", {pointwise(sum), y});
   const StepList step_list = lowered(g.finish({pointwise(y)}));
   const std::vector<Tactic> tactics(step_list.steps.size(), {.works_in_place = true});
-  const Placement placement = place_memory(step_list, tactics, order_tactics(step_list, tactics, false));
+  const Schedule schedule = make_schedule(step_list, tactics, false);
   std::vector<bool> replaces;
   for (const Step& step : step_list.steps)
     for (const View& operand : step.operands)
-      replaces.push_back(placement.storage[operand.storage] == placement.storage[step.output().storage]);
+      replaces.push_back(schedule.offsets[operand.storage] == schedule.offsets[step.output().storage]);
   EXPECT_THAT(replaces, ElementsAre(false, false, true));
 }
 

@@ -5,11 +5,12 @@ target_link_libraries(ingot_tensorrt_generations PRIVATE ingot::tensorrt)
 target_compile_options(ingot_tensorrt_generations PRIVATE -Wpedantic)
 set_target_properties(ingot_tensorrt_generations PROPERTIES CXX_STANDARD 11)
 
-add_executable(ingot_tensorrt_tests layers_test.cpp runtime_test.cpp ../support/allocations.cpp)
+add_executable(ingot_tensorrt_tests driver_test.cpp layers_test.cpp runtime_test.cpp ../support/allocations.cpp)
 target_include_directories(ingot_tensorrt_tests PRIVATE ..)
 target_link_libraries(ingot_tensorrt_tests
   PRIVATE ingot_tensorrt_generations ingot::tensorrt ingot GTest::gmock GTest::gtest_main)
 gtest_discover_tests(ingot_tensorrt_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${cache})
+add_tests_on_stand_in(ingot_tensorrt_tests TensorRtDriver*)
 
 # It is AddressSanitizer that judges this one.
 add_executable(ingot_tensorrt_destruction destruction.cpp)

@@ -18,6 +18,7 @@ class ScriptedBackend final : public Backend {
     size_t covers = 1, workspace_bytes = 0;
     /// What it loses in the whole program.
     double hindrance = 0;
+    bool is_refused = false;
   };
   struct TimedKernel final : Kernel {
     explicit TimedKernel(const Script& script) : ms(script.ms), ms_in_place(ms + script.hindrance) {}
@@ -39,18 +40,20 @@ class ScriptedBackend final : public Backend {
   std::vector<Tactic> tactics(const StepList&, size_t first) override {
     std::vector<Tactic> list;
     for (const Script& script : scripts[first])
-      list.push_back({script.name, script.covers, script.workspace_bytes, true, nullptr,
-                      [=] { return std::make_unique<TimedKernel>(script); }});
+      list.push_back({script.name, script.covers, script.workspace_bytes, true, nullptr, [=] {
+                        if (script.is_refused) throw TacticRefused("no room");
+                        return std::make_unique<TimedKernel>(script);
+                      }});
     return list;
   }
-  std::function<double()> stopwatch(const Kernel& kernel, const Addresses&) override {
+  Stopwatch stopwatch(const Kernel& kernel, const Addresses&, StreamHandle) override {
     ++timed;
     return [&] { return static_cast<const TimedKernel&>(kernel).ms; };
   }
 
   bool tunes_in_place() const override { return has_playoff; }
-  std::function<double()> program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors&,
-                                            const Addresses&) override {
+  Stopwatch program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors&, const Addresses&,
+                              StreamHandle) override {
     ++timed;
     double ms = 0;
     for (const Kernel* kernel : kernels) ms += static_cast<const TimedKernel*>(kernel)->ms_in_place;
@@ -64,7 +67,8 @@ class ScriptedBackend final : public Backend {
       step_list.steps.push_back(copy_step({0, DataType::float32, 0, {batch, width}, {width, 1}},
                                           {1, DataType::float32, 0, {batch, width}, {width, 1}}));
     std::vector<std::string> names;
-    for (const Tactic& tactic : choose_tactics(step_list, *this, records, settings)) names.push_back(tactic.name);
+    for (const Tactic& tactic : choose_tactics(step_list, *this, records, settings).tactics)
+      names.push_back(tactic.name);
     return names;
   }
 
@@ -106,6 +110,19 @@ TEST(Tuner, KeepsWithinTheWorkspaceLimit) {
   backend.scripts = {{{"slow", 9}, {"roomy", 2, 1, 100}, {"greedy", 1, 1, 101}}};
   TuningRecords records(false);
   EXPECT_THAT(backend.choose(records, 1, {.workspace_limit = 100}), ElementsAre("roomy"));
+}
+
+TEST(Tuner, ATacticThatTheDeviceRefusesGivesWayToTheNext) {
+  ScriptedBackend backend;
+  backend.scripts = {{{.name = "a+b", .ms = 1, .covers = 2, .is_refused = true}, {"a", 5}, {"fast a", 2}},
+                     {{.name = "large b", .ms = 1, .is_refused = true}, {"b", 4}}};
+  TuningRecords tuned(false), untuned(false);
+  EXPECT_THAT(backend.choose(tuned, 1, {}), ElementsAre("fast a", "b"));
+  EXPECT_THAT(backend.choose(untuned, 1, {.time_tactics = false}), ElementsAre("a", "b"));
+
+  backend.scripts[1][1].is_refused = true;
+  EXPECT_THAT([&] { backend.choose(tuned, 1, {}); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("can launch none of the 2 tactics")));
 }
 
 TEST(Tuner, RecordsSpareTimingAndServeOtherBatchSizes) {

@@ -210,6 +210,19 @@ class ExecutionContext final : public nv::IExecutionContext {
     is_prepared_ = true;
   }
 
+  /// Refuses what would wait for the stream, as that would end the capture.
+  void prepare_capture() {
+    constexpr const char* kRefusal = "this run cannot be captured, as it waits for the GPU";
+    if (sizes_follow_data_) fail("{}: the data decides the size of an output", kRefusal);
+    if (profiler_) fail("{}: a profiler is set", kRefusal);
+    if (debug_sync_) fail("{}: setDebugSync is on", kRefusal);
+    if (arena_ || model_->limits.profiles.empty()) return;
+    // Each captured arena is kept, so one that serves all the profile's shapes saves memory.
+    if (!largest_arena_) largest_arena_.emplace(model_->engine.device(), MemoryKind::device, model_->arena_bytes());
+    if (context_.arena_bytes() <= largest_arena_->bytes())
+      context_.set_arena(largest_arena_->data(), largest_arena_->bytes());
+  }
+
   void allocate(Slot& output, const Shape& shape) {
     const char* name = output.port->name.c_str();
     const size_t bytes = element_count(shape) * size_of(output.port->type);
@@ -226,6 +239,7 @@ class ExecutionContext final : public nv::IExecutionContext {
   /// Without a stream it waits for the result.
   void run(std::optional<cudaStream_t> stream, cudaEvent_t input_consumed = nullptr) {
     if (!is_prepared_) prepare();
+    if (stream && model_->is_on_gpu && is_capturing(*stream)) prepare_capture();
     if (has_allocators_ && !sizes_follow_data_)
       for (Slot& output : slots_)
         if (output.allocator) allocate(output, context_.shape(output.port->name));
@@ -278,6 +292,7 @@ class ExecutionContext final : public nv::IExecutionContext {
   std::shared_ptr<const Model> model_;
   /// Its own, as the caller's may go first.
   std::unique_ptr<nv::ICudaEngine> engine_;
+  std::optional<Buffer> largest_arena_;
   mutable Context context_;
   mutable std::vector<Slot> slots_;
   int32_t batch_ = 0, profile_ = 0;

@@ -28,6 +28,16 @@ class DriverCall {
   int (*function_)(Arguments...);
 };
 
+/// False only if there is no driver, or it says that there is no GPU. A driver that fails to start
+/// for another reason has a fault to report.
+inline bool may_have_gpu() {
+  constexpr int kStubLibrary = 34, kNoDevice = 100;
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  const auto init = reinterpret_cast<int (*)(unsigned)>(driver ? dlsym(driver, "cuInit") : nullptr);
+  const int status = init ? init(0) : kNoDevice;
+  return status != kNoDevice && status != kStubLibrary;
+}
+
 /// The default stream belongs to the current context. A thread that has none gets the first device's, as it would from
 /// any call of the CUDA runtime.
 inline void ensure_context() {
@@ -45,6 +55,13 @@ inline void record_event(void* event, void* stream) {
   static const DriverCall<void*, void*> record("cuEventRecord");
   ensure_context();
   record(event, stream);
+}
+
+inline bool is_capturing(void* stream) {
+  static const DriverCall<void*, int*> get_status("cuStreamIsCapturing");
+  int status = 0;
+  if (stream) get_status(stream, &status);  // the default stream cannot be captured
+  return status != 0;
 }
 
 inline void synchronize_stream(void* stream) {

@@ -6,6 +6,8 @@
 #include <limits>
 #include <sstream>
 
+#include "driver.h"
+
 namespace ingot::trt {
 namespace {
 
@@ -94,7 +96,7 @@ std::string read_bytes(const char* path) {
 }
 
 Device choose_device() {
-  if (cuda_device_count() > 0) return {Device::Kind::cuda};
+  if (may_have_gpu()) return {Device::Kind::cuda};
   log(Severity::warning, "there is no CUDA device, so Ingot runs on the CPU, and bindings are host pointers");
   return {Device::Kind::cpu};
 }

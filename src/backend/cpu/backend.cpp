@@ -56,7 +56,7 @@ class CpuBackend : public Backend {
     };
   }
 
-  std::function<double()> stopwatch(const Kernel& kernel, const Addresses& addresses) override {
+  Stopwatch stopwatch(const Kernel& kernel, const Addresses& addresses, StreamHandle) override {
     return [&kernel, addresses] {
       const auto start = std::chrono::steady_clock::now();
       kernel.launch(addresses, nullptr);

@@ -25,7 +25,12 @@ class HostProcessor : public Processor {
   std::string name() const override { return name_; }
 
   Memory allocate(size_t bytes, MemoryKind) override { return allocate_pages(bytes); }
-  std::shared_ptr<void> create_stream() override { return nullptr; }
+  Memory upload(const void* data, size_t bytes) override {
+    Memory memory = allocate_pages(bytes);
+    copy(memory.get(), data, bytes, nullptr);
+    return memory;
+  }
+  std::shared_ptr<void> create_stream(StreamKind) override { return nullptr; }
   void copy(void* to, const void* from, size_t bytes, StreamHandle) override {
     if (bytes > 0) std::memmove(to, from, bytes);
   }

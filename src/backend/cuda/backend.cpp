@@ -92,11 +92,11 @@ class CudaBackend final : public Backend {
     return candidates.take();
   }
 
-  void compile(const std::vector<std::string>& sources, const std::function<void(const Progress&)>& progress) override {
+  void compile(const std::vector<std::string>& sources, const ProgressCallback& progress) override {
     resources_.modules.prepare(sources, progress);
   }
-  std::pair<std::string, std::string> compiled(const std::string& source) override {
-    return {resources_.modules.key_of(source), resources_.modules.load(source)->code()};
+  void store_compiled(const std::string& source, std::map<std::string, std::string>& kernels) override {
+    resources_.modules.store(source, kernels);
   }
 
   std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics) override {
@@ -104,7 +104,7 @@ class CudaBackend final : public Backend {
     std::vector<std::exception_ptr> failures(tactics.size());
     loading_threads().for_each(std::ssize(tactics), [&](int64_t i) {
       try {
-        if (tactics[i].make) kernels[i] = tactics[i].make();
+        kernels[i] = try_to_make(tactics[i]);
       } catch (...) {
         failures[i] = std::current_exception();
       }
@@ -119,13 +119,13 @@ class CudaBackend final : public Backend {
     return std::bind_front(&KernelGraph::run,
                            std::make_shared<KernelGraph>(*resources_.gpu, ours(kernels), std::move(predecessors)));
   }
-  std::function<double()> stopwatch(const Kernel& kernel, const Addresses& addresses) override {
-    return make_stopwatch(*resources_.gpu, static_cast<const GpuKernel&>(kernel), addresses);
+  Stopwatch stopwatch(const Kernel& kernel, const Addresses& addresses, StreamHandle stream) override {
+    return make_stopwatch(*resources_.gpu, static_cast<const GpuKernel&>(kernel), addresses, stream);
   }
   bool tunes_in_place() const override { return true; }
-  std::function<double()> program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors& predecessors,
-                                            const Addresses& addresses) override {
-    return make_stopwatch(*resources_.gpu, ours(kernels), predecessors, addresses);
+  Stopwatch program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors& waits,
+                              const Addresses& addresses, StreamHandle stream) override {
+    return make_stopwatch(*resources_.gpu, ours(kernels), waits, addresses, stream);
   }
 
  private:

@@ -123,9 +123,9 @@ Compiled compile(const std::string& source, const Target& wanted) {
   const std::string log = read(program, api.log_size, api.log).c_str();
   if (const int version = compiler_version(); !succeeded && wanted.has_wgmma() && version < kFirstCompilerForHopper)
     fail(
-        "NVRTC {}.{} is too old for Hopper's kernels; install 12.4 or newer, or set INGOT_CUDA_ARCH=compute_80 for "
+        "NVRTC {} is too old for Hopper's kernels; install 12.4 or newer, or set INGOT_CUDA_ARCH=compute_80 for "
         "slower ones",
-        version / 1000, version % 1000 / 10);
+        version_text(version));
   if (!succeeded) fail("a kernel does not compile for {}: {}\n{}", target.name(), log, source);
   return {target.is_virtual ? read(program, api.ptx_size, api.ptx) : read(program, api.cubin_size, api.cubin), log};
 }

@@ -19,8 +19,8 @@ Driver start_driver() {
   if (!library) fail("there is no NVIDIA driver (libcuda.so.1)");
   Result (*get_version)(int*) = library.require("cuDriverGetVersion");
   if (int version = 0; get_version(&version) == 0 && version < 12000)
-    fail("the NVIDIA driver supports CUDA {}.{}; install one for CUDA 12 or newer (release 525 or later)",
-         version / 1000, version % 1000 / 10);
+    fail("the NVIDIA driver supports CUDA {}; install one for CUDA 12 or newer (release 525 or later)",
+         version_text(version));
   const Driver api{library};
   const Result result = api.init(0);
   if (result == kNoDevice) fail("the NVIDIA driver shows no GPU");
@@ -35,20 +35,34 @@ const Driver& driver() {
   return api;
 }
 
+std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
+
+std::string describe(Result result) { return describe(driver(), result); }
+
 void check(Result result, const char* action) {
+  if (result == 0) return;
   if (result == kOutOfMemory)
     fail("cannot {}: out of memory; use a smaller batch or fewer contexts, or stop other programs on the GPU", action);
-  if (result != 0) fail("cannot {}: {}", action, describe(driver(), result));
+  const std::string message = fmt::format("cannot {}: {}", action, describe(result));
+  if (result == kLaunchOutOfResources || result == kInvalidClusterSize) throw TacticRefused(message);
+  fail("{}", message);
+}
+
+// These two do not go through `driver()`, as a GPU counts even if its driver is too old to use.
+
+bool may_have_gpu() {
+  const SharedLibrary library = open_driver();
+  if (!library) return false;
+  Result (*init)(unsigned) = library.find("cuInit");
+  const Result result = init ? init(0) : kNoDevice;
+  return result != kNoDevice && result != kStubLibrary;
 }
 
 int device_count() {
-  // Not through `driver()`, as a GPU counts even if its driver is too old to use.
-  const SharedLibrary library = open_driver();
-  if (!library) return 0;
-  Result (*init)(unsigned) = library.find("cuInit");
-  Result (*get_count)(int*) = library.find("cuDeviceGetCount");
+  if (!may_have_gpu()) return 0;
+  Result (*get_count)(int*) = open_driver().find("cuDeviceGetCount");
   int count = 0;
-  return init && get_count && init(0) == 0 && get_count(&count) == 0 ? count : 0;
+  return get_count && get_count(&count) == 0 ? count : 0;
 }
 
 }  // namespace ingot::cuda

@@ -14,10 +14,18 @@ using Result = int;
 /// A context, module, function, stream, event, graph or node.
 using Handle = void*;
 
-constexpr Result kOutOfMemory = 2, kNoDevice = 100;
+constexpr Result kInvalidValue = 1;
+constexpr Result kOutOfMemory = 2;
+/// The toolkit's libcuda, which is only for linking: the machine has no driver.
+constexpr Result kStubLibrary = 34;
+constexpr Result kNoDevice = 100;
+constexpr Result kLaunchOutOfResources = 701;
+constexpr Result kInvalidClusterSize = 912;
+
 constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76, kMostSharedBytesOptIn = 97;
-constexpr int kMostDynamicSharedBytes = 8, kPreferredSharedCarveout = 9;
+constexpr int kMostDynamicSharedBytes = 8, kPreferredSharedCarveout = 9, kRequiredClusterWidth = 11;
 constexpr unsigned kNonBlockingStream = 1, kPortableHostMemory = 1, kMappedHostMemory = 2;
+constexpr unsigned kEventWithoutTiming = 2;
 constexpr int kRelaxedCapture = 2;
 constexpr int kMapOfBytes = 0, kMapOfFloat16 = 6, kMapPromotes128Bytes = 2;
 
@@ -65,11 +73,13 @@ struct Driver {
   Result (*device_name)(char*, int, int device) = library.require("cuDeviceGetName");
   Result (*device_attribute)(int*, int attribute, int device) = library.require("cuDeviceGetAttribute");
   Result (*retain_primary_context)(Handle*, int device) = library.require("cuDevicePrimaryCtxRetain");
+  Result (*primary_context_state)(int device, unsigned* flags,
+                                  int* is_active) = library.require("cuDevicePrimaryCtxGetState");
+  Result (*context_id)(Handle, unsigned long long*) = library.require("cuCtxGetId");
   Result (*current_context)(Handle*) = library.require("cuCtxGetCurrent");
   Result (*current_device)(int*) = library.require("cuCtxGetDevice");
   Result (*push_context)(Handle) = library.require("cuCtxPushCurrent_v2");
   Result (*pop_context)(Handle*) = library.require("cuCtxPopCurrent_v2");
-  Result (*synchronize_context)() = library.require("cuCtxSynchronize");
 
   Result (*memory_info)(size_t* free, size_t* total) = library.require("cuMemGetInfo_v2");
   Result (*allocate)(void**, size_t) = library.require("cuMemAlloc_v2");
@@ -81,19 +91,24 @@ struct Driver {
   Result (*create_stream)(Handle*, unsigned flags) = library.require("cuStreamCreate");
   Result (*destroy_stream)(Handle) = library.require("cuStreamDestroy_v2");
   Result (*synchronize_stream)(Handle) = library.require("cuStreamSynchronize");
+  Result (*stream_context)(Handle stream, Handle* context) = library.require("cuStreamGetCtx");
   Result (*is_capturing)(Handle stream, int* status) = library.require("cuStreamIsCapturing");
   Result (*exchange_capture_mode)(int*) = library.require("cuThreadExchangeStreamCaptureMode");
   Result (*create_event)(Handle*, unsigned flags) = library.require("cuEventCreate");
   Result (*destroy_event)(Handle) = library.require("cuEventDestroy_v2");
   Result (*record_event)(Handle, Handle stream) = library.require("cuEventRecord");
+  Result (*synchronize_event)(Handle) = library.require("cuEventSynchronize");
   Result (*elapsed_ms)(float*, Handle start, Handle end) = library.require("cuEventElapsedTime");
 
   Result (*load_module)(Handle*, const void* image) = library.require("cuModuleLoadData");
   Result (*unload_module)(Handle) = library.require("cuModuleUnload");
   Result (*module_function)(Handle*, Handle module, const char*) = library.require("cuModuleGetFunction");
+  Result (*function_attribute)(int*, int attribute, Handle) = library.require("cuFuncGetAttribute");
   Result (*set_function_attribute)(Handle, int attribute, int value) = library.require("cuFuncSetAttribute");
   Result (*resident_blocks)(int*, Handle function, int threads,
                             size_t shared_bytes) = library.require("cuOccupancyMaxActiveBlocksPerMultiprocessor");
+  Result (*resident_clusters)(int*, Handle function,
+                              const LaunchConfig*) = library.require("cuOccupancyMaxActiveClusters");
   Result (*launch)(const LaunchConfig*, Handle function, void** arguments,
                    void** extra) = library.require("cuLaunchKernelEx");
 
@@ -123,7 +138,14 @@ struct Driver {
 /// Loads and starts the driver. Throws, with the remedy, if there is none or it is too old.
 const Driver& driver();
 
-/// Throws unless the call succeeded. `action` completes "cannot ...".
+/// Of the driver or NVRTC: 13000 gives "13.0".
+std::string version_text(int version);
+
+/// As "invalid argument (CUDA_ERROR_INVALID_VALUE 1)".
+std::string describe(Result result);
+
+/// Throws unless the call succeeded: a TacticRefused if only that kernel is at fault. `action`
+/// completes "cannot ...".
 void check(Result result, const char* action);
 
 }  // namespace ingot::cuda

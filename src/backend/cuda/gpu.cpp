@@ -2,27 +2,67 @@
 
 #include <array>
 #include <mutex>
+#include <optional>
 
 #include "backend/cuda/backend.h"
 
 namespace ingot::cuda {
 namespace {
 
-/// Allocating is harmless to a capture that the caller has begun, but CUDA forbids it unless told so.
-class RelaxedCapture {
+/// Nothing if the context is gone.
+std::optional<unsigned long long> id_of(Handle context) {
+  unsigned long long id = 0;
+  if (!context || driver().context_id(context, &id) != 0) return std::nullopt;
+  return id;
+}
+
+/// The calling thread's, if it has one on this device.
+Handle current_context_on(int index) {
+  int current_index = 0;
+  Handle context = nullptr;
+  if (driver().current_device(&current_index) != 0 || current_index != index) return nullptr;
+  driver().current_context(&context);
+  return id_of(context) ? context : nullptr;
+}
+
+Handle retain_primary_context(int index) {
+  Handle context = nullptr;
+  check(driver().retain_primary_context(&context, index), "open the GPU");
+  return context;
+}
+
+/// A Gpu for each context that has been used.
+class GpuRegistry {
  public:
-  RelaxedCapture() { driver().exchange_capture_mode(&mode_); }
-  ~RelaxedCapture() { driver().exchange_capture_mode(&mode_); }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  std::shared_ptr<Gpu> open(int index) {
+    const std::lock_guard lock(mutex_);
+    if (Handle current = current_context_on(index)) return in_context(index, current);
+    std::shared_ptr<Gpu>& primary = primary_by_index_[index];
+    if (!primary || primary->is_gone()) primary = in_context(index, retain_primary_context(index));
+    return primary;
+  }
 
  private:
-  int mode_ = kRelaxedCapture;
+  std::shared_ptr<Gpu> in_context(int index, Handle context) {
+    std::shared_ptr<Gpu>& gpu = by_context_id_[id_of(context).value_or(0)];
+    if (gpu) return gpu;
+    // It may be the primary context, which would go when the caller releases it.
+    unsigned flags = 0;
+    int has_primary = 0;
+    driver().primary_context_state(index, &flags, &has_primary);
+    if (has_primary) retain_primary_context(index);
+    gpu = std::make_shared<Gpu>(index, context);
+    return gpu;
+  }
+
+  std::mutex mutex_;
+  std::map<unsigned long long, std::shared_ptr<Gpu>> by_context_id_;
+  std::map<int, std::shared_ptr<Gpu>> primary_by_index_;
 };
 
 }  // namespace
 
-Gpu::Gpu(int index) : index_(index) {
+Gpu::Gpu(int index, Handle context) : index_(index), context_(context) {
   std::array<char, 256> name{};
   check(driver().device_name(name.data(), name.size() - 1, index), "read the GPU's name");
   name_ = name.data();
@@ -35,33 +75,56 @@ Gpu::Gpu(int index) : index_(index) {
              attribute(kMostSharedBytesOptIn)};
   if (target_.capability < 75)
     fail("the {} is {}, and the oldest GPUs supported are sm_75 (Turing)", name_, target_.name());
-  check(driver().retain_primary_context(&context_, index), "open the GPU");
-  const Scope scope(*this);
-  check(driver().create_stream(&upload_stream_, kNonBlockingStream), "create a stream");
+  check(driver().context_id(context, &context_id_), "open the GPU");
+  upload_stream_ = create_stream(StreamKind::independent);
 }
 
+bool Gpu::is_gone() const { return id_of(context_) != context_id_; }
+
 Gpu::Scope::Scope(const Gpu& gpu) {
+  if (gpu.is_gone()) fail("the CUDA context that this was made in has been destroyed or reset; open the engine again");
   Handle current = nullptr;
   driver().current_context(&current);
-  pushed_ = current != gpu.context_ && driver().push_context(gpu.context_) == 0;
+  if (current != gpu.context_) pushed_ = driver().push_context(gpu.context_) == 0;
+  driver().exchange_capture_mode(&capture_mode_);
 }
 
 Gpu::Scope::~Scope() {
+  driver().exchange_capture_mode(&capture_mode_);
   Handle popped = nullptr;
   if (pushed_) driver().pop_context(&popped);
 }
 
+void Gpu::check_queued(Result result, const char* action, StreamHandle stream) const {
+  if (result == 0) return;
+  Handle owner = context_;
+  if (stream) driver().stream_context(stream, &owner);
+  if (owner != context_)
+    fail(
+        "cannot {}: the stream belongs to another CUDA context than the engine; make that context current "
+        "before the engine is opened",
+        action);
+  check(result, action);
+}
+
 std::shared_ptr<void> Gpu::own(Handle handle, Result (*release)(Handle)) const {
-  // The result is of no use: releasing fails only once the context is broken or the process is ending.
   return {handle, [this, release](Handle owned) {
+            // It went with its context, and the same handle may by now be somebody else's.
+            if (is_gone()) return;
             const Scope scope(*this);
-            release(owned);
+            release(owned);  // it fails only once the context is broken
           }};
+}
+
+std::shared_ptr<void> Gpu::create_event(unsigned flags) const {
+  const Scope scope(*this);
+  Handle event = nullptr;
+  check(driver().create_event(&event, flags), "create an event");
+  return own(event, driver().destroy_event);
 }
 
 Memory Gpu::allocate(size_t bytes, MemoryKind kind) {
   const Scope scope(*this);
-  const RelaxedCapture relaxed;
   void* data = nullptr;
   bytes = std::max<size_t>(bytes, 1);
   if (kind != MemoryKind::device) {
@@ -79,28 +142,36 @@ Memory Gpu::allocate(size_t bytes, MemoryKind kind) {
   return own(data, driver().free);
 }
 
-std::shared_ptr<void> Gpu::create_stream() {
+std::shared_ptr<void> Gpu::create_stream(StreamKind kind) {
   const Scope scope(*this);
   Handle stream = nullptr;
-  check(driver().create_stream(&stream, 0), "create a stream");
+  const unsigned flags = kind == StreamKind::independent ? kNonBlockingStream : 0;
+  check(driver().create_stream(&stream, flags), "create a stream");
   return own(stream, driver().destroy_stream);
 }
 
 void Gpu::copy(void* to, const void* from, size_t bytes, StreamHandle stream) {
   const Scope scope(*this);
-  if (bytes > 0) check(driver().copy(to, from, bytes, stream), "copy memory to or from the GPU");
+  if (bytes > 0) check_queued(driver().copy(to, from, bytes, stream), "copy memory to or from the GPU", stream);
+}
+
+bool Gpu::is_capturing(StreamHandle stream) const {
+  const Scope scope(*this);
+  int status = 0;
+  check_queued(driver().is_capturing(stream, &status), "use the stream", stream);
+  return status != 0;
 }
 
 void Gpu::synchronize(StreamHandle stream) {
+  if (is_capturing(stream)) fail("cannot wait for a stream while it is being captured");
   const Scope scope(*this);
   check(driver().synchronize_stream(stream), "finish the work on the GPU");
 }
 
 Memory Gpu::upload(const void* data, size_t bytes) {
   Memory memory = allocate(bytes, MemoryKind::device);
-  const RelaxedCapture relaxed;
-  copy(memory.get(), data, bytes, upload_stream_);
-  synchronize(upload_stream_);
+  copy(memory.get(), data, bytes, upload_stream_.get());
+  synchronize(upload_stream_.get());
   return memory;
 }
 
@@ -110,12 +181,8 @@ std::shared_ptr<Processor> open_processor(int index) {
   check(driver().device_count(&count), "count the GPUs");
   if (index < 0 || index >= count) fail("there is no device cuda:{}; the driver shows {}", index, count);
 
-  static std::mutex mutex;
-  static auto* gpus = new std::map<int, std::shared_ptr<Gpu>>;
-  const std::lock_guard lock(mutex);
-  std::shared_ptr<Gpu>& gpu = (*gpus)[index];
-  if (!gpu) gpu = std::make_shared<Gpu>(index);
-  return gpu;
+  static auto* registry = new GpuRegistry;  // never destroyed, as engines may be static
+  return registry->open(index);
 }
 
 }  // namespace ingot::cuda

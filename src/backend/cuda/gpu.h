@@ -6,13 +6,15 @@
 
 namespace ingot::cuda {
 
-/// A GPU and its primary context, which is also the CUDA runtime's, so callers' pointers and streams just work.
-/// It lasts as long as the process, and so whatever it made may be destroyed at any time.
+/// A GPU, in one CUDA context. The object lasts as long as the process, so whatever it made may be
+/// destroyed at any time, even after the context.
 class Gpu final : public Processor {
  public:
-  explicit Gpu(int index);
+  Gpu(int index, Handle context);
 
-  /// Makes the context current for a scope.
+  /// Every call of the driver is made in one. It makes the context current, and relaxes the thread's
+  /// capture mode: otherwise any capture in the program would bar allocating, freeing and waiting,
+  /// which do it no harm. Throws if the context is gone.
   class Scope {
    public:
     explicit Scope(const Gpu& gpu);
@@ -22,7 +24,14 @@ class Gpu final : public Processor {
 
    private:
     bool pushed_ = false;
+    int capture_mode_ = kRelaxedCapture;
   };
+
+  /// Whether the program has destroyed the context or reset the device.
+  bool is_gone() const;
+  /// As `check`, for a call that queued work in a caller's stream.
+  void check_queued(Result result, const char* action, StreamHandle stream) const;
+  std::shared_ptr<void> create_event(unsigned flags) const;
 
   /// Gives `handle` an owner that calls `release` on it.
   std::shared_ptr<void> own(Handle handle, Result (*release)(Handle)) const;
@@ -31,9 +40,10 @@ class Gpu final : public Processor {
   Device device() const override { return {Device::Kind::cuda, index_}; }
   std::string name() const override { return name_; }
   Memory allocate(size_t bytes, MemoryKind kind) override;
-  std::shared_ptr<void> create_stream() override;
+  std::shared_ptr<void> create_stream(StreamKind kind) override;
   void copy(void* to, const void* from, size_t bytes, StreamHandle stream) override;
   void synchronize(StreamHandle stream) override;
+  bool is_capturing(StreamHandle stream) const override;
   std::shared_ptr<void> make_current() override { return std::make_shared<Scope>(*this); }
   Memory upload(const void* data, size_t bytes) override;
 
@@ -41,9 +51,11 @@ class Gpu final : public Processor {
   int index_;
   std::string name_;
   Target target_;
-  Handle context_ = nullptr;
+  Handle context_;
+  /// A reset keeps the primary context's handle, but changes this.
+  unsigned long long context_id_ = 0;
   /// Apart from the default stream, so that loading an engine does not wait for running ones.
-  Handle upload_stream_ = nullptr;
+  std::shared_ptr<void> upload_stream_;
 };
 
 }  // namespace ingot::cuda

@@ -4,6 +4,18 @@
 
 namespace ingot::cuda {
 
+KernelGraph::KernelGraph(const Gpu& gpu, std::vector<const GpuKernel*> kernels, Predecessors predecessors)
+    : gpu_(gpu),
+      kernels_(std::move(kernels)),
+      predecessors_(std::move(predecessors)),
+      last_run_(gpu.create_event(kEventWithoutTiming)) {}
+
+KernelGraph::~KernelGraph() {
+  if (gpu_.is_gone()) return;
+  const Gpu::Scope scope(gpu_);
+  driver().synchronize_event(last_run_.get());
+}
+
 void KernelGraph::build(const Addresses& addresses) {
   Handle graph = nullptr, instance = nullptr;
   check(driver().create_graph(&graph, 0), "create a graph");
@@ -43,9 +55,7 @@ void KernelGraph::patch(const Addresses& addresses) {
 
 void KernelGraph::run(const Addresses& addresses, StreamHandle stream) {
   const Gpu::Scope scope(gpu_);
-  int is_capturing = 0;
-  check(driver().is_capturing(stream, &is_capturing), "use the stream");
-  if (is_capturing) {
+  if (gpu_.is_capturing(stream)) {
     for (size_t i = 0; i < kernels_.size(); ++i) kernels_[i]->launch(addresses, stream, i > 0);
     return;
   }
@@ -58,7 +68,8 @@ void KernelGraph::run(const Addresses& addresses, StreamHandle stream) {
     }
     addresses_ = addresses;
   }
-  check(driver().launch_graph(instance_.get(), stream), "launch a graph");
+  gpu_.check_queued(driver().launch_graph(instance_.get(), stream), "launch a graph", stream);
+  gpu_.check_queued(driver().record_event(last_run_.get(), stream), "launch a graph", stream);
 }
 
 }  // namespace ingot::cuda

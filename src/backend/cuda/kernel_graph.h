@@ -10,8 +10,11 @@ namespace ingot::cuda {
 /// that use them.
 class KernelGraph {
  public:
-  KernelGraph(const Gpu& gpu, std::vector<const GpuKernel*> kernels, Predecessors predecessors)
-      : gpu_(gpu), kernels_(std::move(kernels)), predecessors_(std::move(predecessors)) {}
+  KernelGraph(const Gpu& gpu, std::vector<const GpuKernel*> kernels, Predecessors predecessors);
+  /// Waits for its last run, so that the kernels and their memory may go after it.
+  ~KernelGraph();
+  KernelGraph(const KernelGraph&) = delete;
+  KernelGraph& operator=(const KernelGraph&) = delete;
 
   /// Into a stream that is being captured, it launches the kernels one by one.
   void run(const Addresses& addresses, StreamHandle stream);
@@ -24,6 +27,8 @@ class KernelGraph {
   std::vector<const GpuKernel*> kernels_;
   Predecessors predecessors_;
   std::shared_ptr<void> graph_, instance_;
+  /// An event. The driver runs the launches of one graph in order, whatever their streams.
+  std::shared_ptr<void> last_run_;
   /// For each kernel, a node for each of its launches.
   std::vector<std::vector<Handle>> nodes_;
   Addresses addresses_;

@@ -13,10 +13,10 @@ std::vector<void*> Launch::argument_addresses() {
 Launch launch_of(const Module& module, int64_t blocks, int threads, size_t shared_bytes, int64_t layers,
                  const char* entry) {
   if (blocks > INT32_MAX) fail("a tensor is too large for one launch: it needs {} blocks", blocks);
-  return {module.function(entry, shared_bytes),
-          {{static_cast<unsigned>(blocks), static_cast<unsigned>(layers), 1},
-           {static_cast<unsigned>(threads), 1, 1},
-           static_cast<unsigned>(shared_bytes)}};
+  const LaunchShape shape{.blocks = {static_cast<unsigned>(blocks), static_cast<unsigned>(layers), 1},
+                          .threads = {static_cast<unsigned>(threads), 1, 1},
+                          .shared_bytes = static_cast<unsigned>(shared_bytes)};
+  return {module.function(entry, shape), shape};
 }
 
 StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t count, bool backwards) {
@@ -32,7 +32,8 @@ void GpuKernel::launch(const Addresses& addresses, StreamHandle stream, bool fol
   for (Launch& launch : launches(addresses)) {
     LaunchAttribute early_start{LaunchAttribute::kProgrammaticSerialization, {1}};
     const LaunchConfig config{launch.shape, stream, &early_start, overlaps_ && follows_our_kernel ? 1u : 0u};
-    check(driver().launch(&config, launch.function, launch.argument_addresses().data(), nullptr), "launch a kernel");
+    const Result result = driver().launch(&config, launch.function, launch.argument_addresses().data(), nullptr);
+    gpu_.check_queued(result, "launch a kernel", stream);
     follows_our_kernel = true;
   }
 }

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "backend/cuda/module_store.h"
+#include "backend/cuda/module.h"
 
 namespace ingot::cuda {
 

@@ -1,7 +1,9 @@
 #include "backend/cuda/module_store.h"
 
+#include <set>
 #include <utility>
 
+#include "backend/cuda/backend.h"
 #include "backend/cuda/compiler.h"
 #include "core/cache_files.h"
 #include "core/digest.h"
@@ -9,36 +11,18 @@
 #include "ingot/log.h"
 
 namespace ingot::cuda {
+namespace {
 
-Module::Module(const Gpu& gpu, std::string code) : gpu_(gpu), code_(std::move(code)) {
-  const Gpu::Scope scope(gpu);
-  Handle handle = nullptr;
-  check(driver().load_module(&handle, code_.c_str()),
-        "load a kernel (is the NVIDIA driver older than the NVRTC that compiled it?)");
-  handle_ = gpu.own(handle, [](Handle module) {
-    driver().synchronize_context();  // a queued run may still need it
-    return driver().unload_module(module);
-  });
-}
+/// The one entry of a plan's kernels that is not code: a version, as "13.0".
+constexpr const char* kCompilerEntry = "NVRTC";
 
-Handle Module::function(const char* name, size_t shared_bytes) const {
-  const Gpu::Scope scope(gpu_);
-  Handle function = nullptr;
-  check(driver().module_function(&function, handle_.get(), name), "find a kernel");
-  // One carve-out for all kernels lets a layer start on a multiprocessor that the last one still occupies.
-  if (gpu_.target().overlaps_launches())
-    check(driver().set_function_attribute(function, kPreferredSharedCarveout, 100), "configure a kernel");
-  check(driver().set_function_attribute(function, kMostDynamicSharedBytes, static_cast<int>(shared_bytes)),
-        "reserve a kernel's shared memory");
-  return function;
-}
+}  // namespace
 
-int Module::resident_blocks(Handle function, int threads, size_t shared_bytes) const {
-  const Gpu::Scope scope(gpu_);
-  int blocks = 0;
-  check(driver().resident_blocks(&blocks, function, threads, shared_bytes), "find a kernel's occupancy");
-  return std::max(blocks, 1);
-}
+struct ModuleStore::Job {
+  std::string key;
+  const std::string* source;
+  Compiled result;
+};
 
 std::string ModuleStore::key_of(const std::string& source) const {
   static const std::string files = [] {
@@ -49,52 +33,79 @@ std::string ModuleStore::key_of(const std::string& source) const {
   return Digest().add(files).add(target_.name()).add(source).hex();
 }
 
-std::string ModuleStore::obtain(const std::string& key, const std::string& source, std::string& warnings) const {
-  const std::string cache_key = Digest().add(key).add(compiler_version()).hex();
-  if (std::optional<std::string> cached = use_cache_ ? load_cached_kernel(cache_key) : std::nullopt) return *cached;
-  const Compiled compiled = compile(source, target_);
-  warnings = compiled.warnings;
-  if (use_cache_) store_cached_kernel(cache_key, compiled.code);
-  return compiled.code;
+void ModuleStore::fetch_or_compile(Job& job) const {
+  const std::string cache_key = Digest().add(job.key).add(compiler_version()).hex();
+  if (use_cache_) job.result.code = load_cached_kernel(cache_key).value_or("");
+  if (!job.result.code.empty()) return;
+  job.result = compile(*job.source, target_);
+  if (use_cache_) store_cached_kernel(cache_key, job.result.code);
 }
 
-void ModuleStore::prepare(const std::vector<std::string>& sources,
-                          const std::function<void(const Progress&)>& progress) {
+void ModuleStore::give_up_stored_kernels(const CodeRefused& refusal) {
+  const std::string version = stored_.contains(kCompilerEntry) ? " " + stored_.at(kCompilerEntry) : "";
+  const std::string cause = fmt::format("the plan's kernels are from NVRTC{}, and {}", version, refusal.what());
+  concerning(cause, require_compiler);
+  log(Severity::warning, cause + "; compiling them afresh");
+  stored_.clear();
+}
+
+std::shared_ptr<const Module> ModuleStore::find(const std::string& key) {
+  std::shared_ptr<const Module> module = loaded_[key].lock();
+  if (module || !stored_.contains(key)) return module;
+  try {
+    module = std::make_shared<Module>(*gpu_, stored_.at(key));
+    loaded_[key] = module;
+  } catch (const CodeRefused& refusal) {
+    give_up_stored_kernels(refusal);
+  }
+  return module;
+}
+
+void ModuleStore::prepare(const std::vector<std::string>& sources, const ProgressCallback& progress) {
   std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
-  struct Job {
-    std::string key;
-    const std::string* source;
-    std::string code, warnings;
-  };
+  Kernels earlier = std::exchange(prepared_, {});
+  std::vector<std::shared_ptr<const Module>> held;
+  std::set<std::string> seen;
   std::vector<Job> jobs;
-  std::map<std::string, std::string> earlier = std::exchange(prepared_, {});
   for (const std::string& source : sources) {
     const std::string key = key_of(source);
-    if (stored_.contains(key) || prepared_.contains(key)) continue;
-    const auto module = loaded_.contains(key) ? loaded_[key].lock() : nullptr;
-    if ((prepared_[key] = module ? module->code() : earlier[key]).empty()) jobs.push_back({key, &source});
+    if (!seen.insert(key).second) continue;
+    if (std::shared_ptr<const Module> module = find(key))
+      held.push_back(std::move(module));
+    else if (earlier.contains(key))
+      prepared_.insert(earlier.extract(key));
+    else
+      jobs.push_back({key, &source});
   }
-  in_parallel(
-      jobs.size(), SIZE_MAX, [&](size_t i) { jobs[i].code = obtain(jobs[i].key, *jobs[i].source, jobs[i].warnings); },
-      [&](size_t done) {
-        if (progress) progress({"compiling", done, jobs.size()});
-      });
+  held_ = std::move(held);
+  if (jobs.empty()) return;
+
+  auto report = [&](size_t done) {
+    if (progress) progress({"compiling", done, jobs.size()});
+  };
+  in_parallel(jobs.size(), SIZE_MAX, [&](size_t i) { fetch_or_compile(jobs[i]); }, report);
   for (Job& job : jobs) {
-    prepared_[job.key] = std::move(job.code);
-    if (!job.warnings.empty()) log(Severity::detail, "NVRTC: " + job.warnings);
+    prepared_[job.key] = std::move(job.result.code);
+    if (!job.result.warnings.empty()) log(Severity::detail, "NVRTC: " + job.result.warnings);
   }
-  if (!jobs.empty())
-    log(Severity::detail, fmt::format("fetched or compiled {} kernels for {}", jobs.size(), target_.name()));
+  log(Severity::detail, fmt::format("fetched or compiled {} kernels for {}", jobs.size(), target_.name()));
 }
 
 std::shared_ptr<const Module> ModuleStore::load(const std::string& source) {
   const std::string key = key_of(source);
   const std::lock_guard lock(loading_);
   std::shared_ptr<const Module> module = loaded_[key].lock();
-  if (!module)
-    loaded_[key] = module =
-        std::make_shared<Module>(*gpu_, stored_.contains(key) ? stored_.at(key) : prepared_.at(key));
+  if (!module) {
+    module = std::make_shared<Module>(*gpu_, prepared_.at(key));
+    loaded_[key] = module;
+  }
   return module;
+}
+
+void ModuleStore::store(const std::string& source, Kernels& kernels) {
+  const std::string key = key_of(source);
+  kernels[key] = load(source)->code();
+  if (!stored_.contains(key)) kernels[kCompilerEntry] = version_text(compiler_version());
 }
 
 }  // namespace ingot::cuda

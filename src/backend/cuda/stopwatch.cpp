@@ -9,16 +9,21 @@ namespace {
 
 class Timer {
  public:
-  Timer(Gpu& gpu, Addresses addresses) : gpu_(&gpu), addresses_(std::move(addresses)) {}
+  Timer(Gpu& gpu, Addresses addresses, StreamHandle stream)
+      : gpu_(&gpu),
+        addresses_(std::move(addresses)),
+        stream_(stream),
+        start_(gpu.create_event(0)),
+        end_(gpu.create_event(0)) {}
 
   /// The milliseconds of a run. One more keeps the GPU busy while they are queued, so the host's delays stay out.
   double time(KernelGraph& graph, size_t runs = 1) const {
     const Gpu::Scope scope(*gpu_);
-    graph.run(addresses_, stream_.get());
-    check(driver().record_event(start_.get(), stream_.get()), "record an event");
-    for (size_t i = 0; i < runs; ++i) graph.run(addresses_, stream_.get());
-    check(driver().record_event(end_.get(), stream_.get()), "record an event");
-    gpu_->synchronize(stream_.get());
+    graph.run(addresses_, stream_);
+    check(driver().record_event(start_.get(), stream_), "record an event");
+    for (size_t i = 0; i < runs; ++i) graph.run(addresses_, stream_);
+    check(driver().record_event(end_.get(), stream_), "record an event");
+    gpu_->synchronize(stream_);
     float ms = 0;
     check(driver().elapsed_ms(&ms, start_.get(), end_.get()), "read a timer");
     return ms / static_cast<double>(runs);
@@ -30,23 +35,18 @@ class Timer {
   }
 
  private:
-  std::shared_ptr<void> create_event() const {
-    const Gpu::Scope scope(*gpu_);
-    Handle event = nullptr;
-    check(driver().create_event(&event, 0), "create an event");
-    return gpu_->own(event, driver().destroy_event);
-  }
-
   Gpu* gpu_;
   Addresses addresses_;
-  std::shared_ptr<void> stream_ = gpu_->create_stream(), start_ = create_event(), end_ = create_event();
+  StreamHandle stream_;
+  std::shared_ptr<void> start_;
+  std::shared_ptr<void> end_;
 };
 
 }  // namespace
 
-std::function<double()> make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& addresses) {
+Stopwatch make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& addresses, StreamHandle stream) {
   // In a chain of copies of itself a kernel overlaps its neighbours as it will in the network.
-  const Timer timer(gpu, addresses);
+  const Timer timer(gpu, addresses, stream);
   KernelGraph alone(gpu, {&kernel}, Predecessors(1));
   const size_t copies = timer.runs_in(0.2, alone, 2);
   Predecessors in_line(1);
@@ -55,9 +55,9 @@ std::function<double()> make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const 
   return [=] { return timer.time(*chain) / static_cast<double>(copies); };
 }
 
-std::function<double()> make_stopwatch(Gpu& gpu, std::vector<const GpuKernel*> kernels,
-                                       const Predecessors& predecessors, const Addresses& addresses) {
-  const Timer timer(gpu, addresses);
+Stopwatch make_stopwatch(Gpu& gpu, std::vector<const GpuKernel*> kernels, const Predecessors& predecessors,
+                         const Addresses& addresses, StreamHandle stream) {
+  const Timer timer(gpu, addresses, stream);
   const auto graph = std::make_shared<KernelGraph>(gpu, std::move(kernels), predecessors);
   return [=, runs = timer.runs_in(1, *graph, 1)] { return timer.time(*graph, runs); };
 }

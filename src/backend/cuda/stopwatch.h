@@ -5,9 +5,9 @@
 namespace ingot::cuda {
 
 /// See `Backend::stopwatch`.
-std::function<double()> make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& addresses);
+Stopwatch make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& addresses, StreamHandle stream);
 /// See `Backend::program_stopwatch`.
-std::function<double()> make_stopwatch(Gpu& gpu, std::vector<const GpuKernel*> kernels,
-                                       const Predecessors& predecessors, const Addresses& addresses);
+Stopwatch make_stopwatch(Gpu& gpu, std::vector<const GpuKernel*> kernels, const Predecessors& predecessors,
+                         const Addresses& addresses, StreamHandle stream);
 
 }  // namespace ingot::cuda

@@ -133,8 +133,8 @@ class Runnable {
     std::vector<Tactic> cover;
     for (size_t i = 0; i < step_list.steps.size(); i += cover.back().covers)
       cover.push_back(backend.tactics(step_list, i).front());
-    program_ = std::make_unique<Program>(step_list, cover, backend, constants_);
-    arena_ = allocate_host(program_->placement.bytes);
+    program_ = std::make_unique<Program>(step_list, ChosenTactics{cover, backend.make(cover)}, backend, constants_);
+    arena_ = allocate_host(program_->schedule.arena_bytes);
     std::vector<void*> from, to;
     for (const Tensor& input : inputs) from.push_back(input.data());
     for (const TensorType& type : step_list.outputs) to.push_back(outputs.emplace_back(type.type, type.shape).data());

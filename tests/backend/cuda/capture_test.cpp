@@ -1,46 +1,120 @@
-#include "backend/cuda/backend.h"
-#include "backend/cuda/gpu.h"
-#include "engine/engine_state.h"
-#include "support/gpu.h"
-#include "support/graph_builder.h"
+// Ingot among the captures of a program's own CUDA graphs.
+#include <future>
+#include <list>
 
-namespace ingot::cuda {
+#include "backend/cuda/small_model.h"
+#include "support/errors.h"
+
+namespace ingot::test {
 namespace {
 
-TEST(CudaCapture, ACallerCanCaptureEvenTheFirstRunIntoItsOwnGraph) {
-  SKIP_WITHOUT_GPU();
-  test::GraphBuilder g;
-  const Graph graph =
-      g.finish({g.add("Softmax", {g.conv(g.conv(g.input({1, 3, 12, 12}), {16, 3, 3, 3}), {8, 16, 3, 3})})});
-  const Engine engine =
-      Engine::State::build(graph, {.device = {Device::Kind::cuda}, .tune = false, .use_cache = false});
-  const Buffer in(engine.device(), MemoryKind::mapped, engine.inputs()[0].bytes),
-      out(engine.device(), MemoryKind::mapped, engine.outputs()[0].bytes);
-  const Stream stream(engine.device());
-  Context context = engine.create_context();
-  context.bind("x", in.data());
-  context.bind("Softmax", out.data());
-
-  const auto current = open_processor(0)->make_current();
-  Result (*begin_capture)(Handle, int mode) = driver().library.require("cuStreamBeginCapture_v2");
-  Result (*end_capture)(Handle, Handle* graph) = driver().library.require("cuStreamEndCapture");
-  Handle captured = nullptr, instance = nullptr;
-  check(begin_capture(stream.handle(), 0), "begin a capture");
-  context.enqueue(stream.handle());
-  check(end_capture(stream.handle(), &captured), "end a capture");
-  check(driver().instantiate_graph(&instance, captured, 0), "instantiate a graph");
-
-  for (const unsigned seed : {1, 2}) {
-    const Tensor input = test::random_tensor(engine.inputs()[0].shape, seed);
-    stream.copy(in.data(), input.data(), input.bytes());
-    check(driver().launch_graph(instance, stream.handle()), "launch a graph");
-    stream.synchronize();
-    const Tensor output(DataType::float32, engine.outputs()[0].shape, out.data());
-    EXPECT_LT(test::relative_error(output, evaluate(graph, {{"x", input}})[0]), 2e-3);
+class DriverCapture : public testing::Test {
+ protected:
+  void SetUp() override {
+    SKIP_WITHOUT_GPU();
+    use_primary_context();
+    stream_.emplace(on_gpu().device);
   }
-  driver().destroy_instance(instance);
-  driver().destroy_graph(captured);
+
+  static Context new_context(const Graph& graph = small_graph()) {
+    return Engine::State::build(graph, on_gpu()).create_context();
+  }
+  CallerGraph capture(Context& context) {
+    return {*stream_, [&] { context.enqueue(stream_->handle()); }};
+  }
+
+  /// The capture must go on whole after the refusal.
+  void expect_refused(const Graph& graph, const std::string& cause) {
+    Context refused = new_context(graph);
+    const Buffer memory(on_gpu().device, MemoryKind::mapped, 4096);
+    for (const GraphInput& input : graph.inputs) refused.bind(input.name, memory.data());
+    refused.bind(graph.outputs[0], static_cast<char*>(memory.data()) + 2048);
+    Context context = new_context();
+    BoundRun bound(context, {1, 3, 12, 12});
+    const CallerGraph captured(*stream_, [&] {
+      EXPECT_ERROR(refused.enqueue(stream_->handle()), "cannot be captured, as it waits for the GPU: " + cause);
+      context.enqueue(stream_->handle());
+      EXPECT_ERROR(context.synchronize(stream_->handle()), "while it is being captured");
+    });
+    bound.expect_right_after([&] { captured.replay(); });
+  }
+
+  std::optional<Stream> stream_;
+};
+
+TEST_F(DriverCapture, EvenTheFirstRunCanBeCaptured) {
+  Context context = new_context();
+  BoundRun bound(context, {1, 3, 12, 12});
+  const CallerGraph captured = capture(context);
+  bound.expect_right_after([&] { captured.replay(); });
+  bound.expect_right_after([&] { captured.replay(); });
+}
+
+TEST_F(DriverCapture, GraphsOutliveTheGrowthOfTheArena) {
+  Context context = new_context();
+  std::list<BoundRun> runs;
+  std::list<CallerGraph> graphs;
+  for (const int64_t batch : {1, 2, 600}) {
+    runs.emplace_back(context, Shape{batch, 3, 12, 12});
+    context.execute();
+    graphs.emplace_back(*stream_, [&] { context.enqueue(stream_->handle()); });
+  }
+  auto graph = graphs.begin();
+  for (BoundRun& run : runs) run.expect_right_after([&] { graph++->replay(); });
+}
+
+TEST_F(DriverCapture, AGraphOutlivesAnyNumberOfOtherShapes) {
+  Context context = new_context();
+  BoundRun bound(context, {1, 3, 12, 40});
+  const CallerGraph captured = capture(context);
+  for (int64_t batch = 2; batch < 30; ++batch) context.run({{"x", random_tensor({batch, 3, 12, 12}, 0)}});
+  bound.expect_right_after([&] { captured.replay(); });
+}
+
+TEST_F(DriverCapture, TheArenaMayGrowDuringACapture) {
+  Context context = new_context();
+  context.run({{"x", random_tensor({1, 3, 12, 12}, 0)}});
+  BoundRun bound(context, {600, 3, 12, 12});
+  const CallerGraph captured = capture(context);
+  bound.expect_right_after([&] { captured.replay(); });
+}
+
+TEST_F(DriverCapture, AnotherThreadMayTuneRunAndDropAnEngine) {
+  Context context = new_context();
+  BoundRun bound(context, {1, 3, 12, 12});
+  auto use_another_engine = [] { expect_right(Engine::State::build(small_graph(), on_gpu(true)), small_graph()); };
+  const CallerGraph captured(*stream_, [&] {
+    context.enqueue(stream_->handle());
+    EXPECT_NO_THROW(std::async(std::launch::async, use_another_engine).get());
+  });
+  bound.expect_right_after([&] { captured.replay(); });
+}
+
+TEST_F(DriverCapture, AnEngineThatIsDroppedFinishesItsQueuedRuns) {
+  std::optional<Context> context = new_context();
+  BoundRun bound(*context, {600, 3, 12, 12});
+  bound.expect_right_after([&] {
+    for (int i = 0; i < 20; ++i) context->enqueue(stream_->handle());
+    context.reset();
+  });
+}
+
+TEST_F(DriverCapture, AHostStepIsRefusedByName) {
+  GraphBuilder g;
+  expect_refused(g.finish({g.add("Det", {g.input({3, 3})})}), "Det 'Det' runs on the host");
+}
+
+TEST_F(DriverCapture, AShapeThatTheDataDecidesIsRefused) {
+  GraphBuilder g;
+  const std::string distinct = g.add("Unique", {g.input({6})});
+  expect_refused(g.finish({g.add("ReduceSum", {distinct})}), "the data decides a shape");
+}
+
+TEST_F(DriverCapture, AnInputThatDecidesAShapeIsRefusedByName) {
+  GraphBuilder g;
+  const std::string sizes = g.input({2}, DataType::int64);
+  expect_refused(g.finish({g.add("Reshape", {g.input({6}), sizes})}), "the values of input 'x' decide a shape");
 }
 
 }  // namespace
-}  // namespace ingot::cuda
+}  // namespace ingot::test

@@ -16,6 +16,12 @@ TEST(CudaDriver, DeclarationsMatchTheToolkit) {
 #else
   const std::pair<size_t, size_t> pairs[] = {
       {kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY},
+      {kInvalidValue, CUDA_ERROR_INVALID_VALUE},
+      {kStubLibrary, CUDA_ERROR_STUB_LIBRARY},
+      {kLaunchOutOfResources, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES},
+      {kInvalidClusterSize, CUDA_ERROR_INVALID_CLUSTER_SIZE},
+      {kRequiredClusterWidth, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH},
+      {kEventWithoutTiming, CU_EVENT_DISABLE_TIMING},
       {kNoDevice, CUDA_ERROR_NO_DEVICE},
       {kMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
       {kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},

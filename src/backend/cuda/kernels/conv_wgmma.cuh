@@ -160,13 +160,14 @@ inline void compute(const SharedMemory& shared, const char* memory, const Share&
   const unsigned first = share.first_tile + team * share.tile_stride;
   Reader reader;
   if (team > 0) reader.skip_tile();
+  if (kAlternates) await_earlier_kernels();
   for (unsigned index = first; kTakesOneTile ? index == first : index < share.tiles;
        index += kTakesOneTile ? 1 : share.tile_stride * (kAlternates ? 2 : 1)) {
     Fragment fragment(step, Tile(step, index), warp);
     fragment.start(finishes, main, shortcut);
     UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
       if (kLoadsScalesEarly) fragment.load_scales(main, block);
-    if (index == first) await_earlier_kernels();
+    if (!kAlternates && index == first) await_earlier_kernels();
     UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
       if (kLoadsOperandsEarly && finishes) fragment.load_operands(step, block);
 

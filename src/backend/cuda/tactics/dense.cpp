@@ -94,7 +94,7 @@ void propose_clusters(Candidates& candidates, const std::shared_ptr<const Gate>&
     int slices = blocks;
     while (slices > 1 && gate->channels() < 32L * slices) slices /= 2;
     const int64_t slice = round_up(ceil_div(gate->channels(), slices), 8), images = gate->input.shape[0];
-    if (slice > kWidestSlice || (blocks > 1 && !candidates.target().has_clusters())) continue;
+    if (slice > kWidestSlice || !candidates.target().may_fit_cluster(blocks)) continue;
 
     auto source = [=] {
       return SourceWriter({&gate->finish})

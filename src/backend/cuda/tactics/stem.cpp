@@ -126,8 +126,7 @@ void propose_tilings(Candidates& candidates, const std::shared_ptr<const Problem
 
     auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
       Launch launch = launch_of(module, footprint.tiles, threads, footprint.shared_bytes, layers);
-      const int64_t room =
-          ceil_div(multiprocessors * module.resident_blocks(launch.function, threads, footprint.shared_bytes), layers);
+      const int64_t room = ceil_div(multiprocessors * module.resident_blocks(launch.function, launch.shape), layers);
       launch.shape.blocks[0] = std::min(footprint.tiles, room);
       return [=, weights = (problem->uses_wgmma ? pack_for_wgmma : pack)(resources, *problem)](const Addresses& at) {
         const int64_t images = problem->shape[0];

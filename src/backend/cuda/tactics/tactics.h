@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/cuda/launch.h"
+#include "backend/cuda/module_store.h"
 #include "device/weight_cache.h"
 
 namespace ingot::cuda {

@@ -184,7 +184,7 @@ std::vector<Tiling> tilings_for(const Problem& problem, const Target& target) {
       for (const auto& [takes_one_tile, split] : {std::pair{false, 1}, {true, 1}, {true, 2}, {true, 4}})
         for (const int blocks_per_sm : {2, 3, 1})
           if (Tiling tiling{shape, &problem, has_halo, takes_one_tile, split, blocks_per_sm};
-              is_possible(tiling) && fit_ring(tiling, target))
+              target.may_fit_cluster(split) && is_possible(tiling) && fit_ring(tiling, target))
             tilings.push_back(tiling);
     }
   return tilings;

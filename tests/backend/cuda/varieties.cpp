@@ -1,0 +1,61 @@
+#include "backend/cuda/varieties.h"
+
+#include <set>
+
+#include "backend/cuda/backend.h"
+#include "backend/harness.h"
+
+namespace ingot::test {
+namespace {
+
+std::string last_included_file(const std::string& source) {
+  const size_t start = source.find('"', source.rfind("#include")) + 1;
+  return source.substr(start, source.find('"', start) - start);
+}
+
+/// One file holds several kernels: by its anchor, and whether it is integer, split, fused and so on.
+std::string traits_of(const Step& step, const Tactic& tactic) {
+  const bool reads_bytes = !step.inputs.empty() && size_of(step.inputs[0].type) == 1;
+  const bool has_bytes = reads_bytes || size_of(step.output().type) == 1;
+  std::string traits = fmt::format(" {} {} {}", has_bytes, step.anchor.index(), tactic.covers);
+  for (const char* trait : {"split", "halo", "in turns", "on wgmma"})
+    if (tactic.name.find(trait) != std::string::npos) traits += trait;
+  return traits;
+}
+
+/// Only a GPU has a kernel for it, so it is not among the common cases.
+std::vector<std::string> resized_images(GraphBuilder& g) {
+  const std::vector inputs{g.input({999}, DataType::uint8), g.input({2, 7}, DataType::int64)};
+  return {g.add("ResizeImages", inputs, {{"height", int64_t{5}}, {"width", int64_t{6}}})};
+}
+
+}  // namespace
+
+std::vector<KernelVariety> kernel_varieties(const cuda::Target& target) {
+  const auto backend = cuda::create_backend(target);
+  std::vector<KernelCase> cases = kernel_cases();
+  cases.push_back({"resize_images", resized_images});
+  std::set<std::string> seen;
+  std::vector<KernelVariety> varieties;
+  for (const DataType real_type : {DataType::float16, DataType::float32})
+    for (const KernelCase& each : cases) {
+      const StepList step_list = lower_case(each.graph(), *backend, real_type);
+      for (size_t i = 0; i < step_list.steps.size(); ++i)
+        for (const Tactic& tactic : backend->tactics(step_list, i)) {
+          const std::string source = tactic.source();
+          const std::string file = last_included_file(source);
+          const bool is_new = seen.insert(file + traits_of(step_list.steps[i], tactic)).second;
+          if (is_new) varieties.push_back({each.name + ": " + tactic.name, file, source});
+        }
+    }
+  return varieties;
+}
+
+bool has_compiler() try {
+  cuda::require_compiler();
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace ingot::test
