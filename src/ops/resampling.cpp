@@ -143,9 +143,10 @@ std::vector<Operator> resampling_operators() {
   return {
       {"Resize", "X:any roi?!:real scales?!:real sizes?!:index", "Y",
        "antialias:flag axes:ints coordinate_transformation_mode:half_pixel|half_pixel_symmetric|pytorch_half_pixel|"
-       "align_corners|asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize cubic_coeff_a:float exclude_outside:flag "
+       "align_corners|pytorch_align_corners|asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize "
+       "cubic_coeff_a:float exclude_outside:flag "
        "extrapolation_value:float keep_aspect_ratio_policy:stretch|not_larger|not_smaller mode:nearest|linear|cubic "
-       "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil",
+       "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil|ceil_if_shrinking",
        resize_types, resize},
       {"Pad", "data:any pads!:index constant_value?:any axes?!:index", "output", "mode:constant|reflect|edge|wrap",
        pad_types, pad},

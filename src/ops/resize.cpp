@@ -7,7 +7,7 @@
 namespace ingot::ops {
 namespace {
 
-/// Coordinates are float32, as in the frameworks that export models, so that ties between pixels fall the same way.
+/// Scales are float32, as in the frameworks that export models, so that sizes round the same way.
 struct Axis {
   int64_t input = 0, output = 0;
   float scale = 1;
@@ -15,6 +15,8 @@ struct Axis {
   float length = 0;
   /// The part to crop, as fractions of the input.
   float start = 0, end = 1;
+  /// Whether the scale stands for the exact ratio of the two sizes.
+  bool is_sized = false;
 };
 
 enum Input : size_t { kData, kRoi, kScales, kSizes };
@@ -25,6 +27,7 @@ std::string mapping_of(const Call& call) { return call.text("coordinate_transfor
 
 void set_scale(Axis& axis, float scale, float rounding) {
   axis.scale = scale;
+  axis.is_sized = false;
   axis.length = scale * static_cast<float>(axis.input);
   if (!(scale > 0) || !(axis.length < kLongestResampledAxis)) fail("cannot scale {} by {}", axis.input, scale);
   axis.output = static_cast<int64_t>(axis.length + rounding);
@@ -34,6 +37,7 @@ void set_size(Axis& axis, int64_t size) {
   if (size < 0 || size > kLongestResampledAxis || (axis.input == 0 && size > 0))
     fail("cannot resize {} to {}", axis.input, size);
   axis.output = size;
+  axis.is_sized = true;
   axis.length = static_cast<float>(size);
   if (axis.input > 0) axis.scale = axis.length / static_cast<float>(axis.input);
 }
@@ -78,21 +82,49 @@ float source_of(std::string_view mapping, const Axis& axis, int64_t index) {
   const auto x = static_cast<float>(index), last = static_cast<float>(axis.input - 1);
   if (mapping == "asymmetric") return x / axis.scale;
   if (mapping == "align_corners") return axis.output == 1 ? 0 : x * last / (axis.length - 1);
+  if (mapping == "pytorch_align_corners")
+    return axis.output == 1 ? 0 : x * last / static_cast<float>(axis.output - 1);
   if (mapping == "tf_half_pixel_for_nn") return (x + 0.5f) / axis.scale;
   if (mapping == "tf_crop_and_resize") {
     if (axis.output == 1) return (axis.start + axis.end) / 2 * last;
     return axis.start * last + x * (axis.end - axis.start) * last / (axis.length - 1);
   }
   if (mapping == "pytorch_half_pixel" && axis.output == 1) return 0;
-  const float centred = (x + 0.5f) / axis.scale - 0.5f;
-  if (mapping != "half_pixel_symmetric") return centred;
-  return centred + (last + 1) / 2 * (1 - static_cast<float>(axis.output) / axis.length);
+  if (mapping != "half_pixel_symmetric") return (x + 0.5f) / axis.scale - 0.5f;
+  const float shift = (last + 1) / 2 * (1 - static_cast<float>(axis.output) / axis.length);
+  return static_cast<float>(shift + (x + 0.5) / axis.scale - 0.5);
 }
 
-float nearest(std::string_view rounding, float x) {
-  if (rounding == "floor") return std::floor(x);
-  if (rounding == "ceil") return std::ceil(x);
-  return rounding == "round_prefer_ceil" ? std::floor(x + 0.5f) : std::ceil(x - 0.5f);
+/// The same for a sized axis, as one division of whole numbers, which keeps a tie exact.
+double exact_source_of(std::string_view mapping, const Axis& axis, int64_t index) {
+  const auto x = static_cast<double>(index);
+  const auto input = static_cast<double>(axis.input);
+  const auto output = static_cast<double>(axis.output);
+  if (mapping == "asymmetric") return x * input / output;
+  if (mapping == "tf_half_pixel_for_nn") return (2 * x + 1) * input / (2 * output);
+  if (mapping.ends_with("align_corners")) return output == 1 ? 0 : x * (input - 1) / (output - 1);
+  if (mapping == "pytorch_half_pixel" && output == 1) return 0;
+  return ((2 * x + 1) * input - output) / (2 * output);
+}
+
+/// A scale such as 0.3 is not exact in float32, and so just misses the middle between two pixels.
+double snapped_to_tie(double place) {
+  constexpr double kReach = 1e-6;  // as in ONNX Runtime
+  const double middle = std::floor(place) + 0.5;
+  return std::abs(place - middle) <= kReach ? middle : place;
+}
+
+double rounded(std::string_view rounding, const Axis& axis, double place) {
+  if (rounding == "ceil_if_shrinking") return axis.scale < 1 ? std::ceil(place) : std::floor(place);
+  if (rounding == "floor") return std::floor(place);
+  if (rounding == "ceil") return std::ceil(place);
+  if (rounding == "round_prefer_ceil") return std::floor(place + 0.5);
+  return std::ceil(place - 0.5);
+}
+
+int32_t nearest(std::string_view rounding, const Axis& axis, double place) {
+  const auto last = static_cast<double>(axis.input - 1);
+  return static_cast<int32_t>(std::clamp(rounded(rounding, axis, place), 0.0, last));
 }
 
 /// A tent, or Keys's cubic. To antialias, it is stretched over all the input that one output stands for.
@@ -135,6 +167,7 @@ Taps taps_along(const Call& call, const Axis& axis) {
   if (axis.output == 0) return {.count = 1};
   const std::string mapping = mapping_of(call), rounding = call.text("nearest_mode", "round_prefer_floor");
   const bool is_nearest = call.text("mode", "nearest") == "nearest";
+  const bool is_exact = axis.is_sized && mapping != "tf_crop_and_resize";
   const auto last = static_cast<float>(axis.input - 1);
   const Interpolator interpolator(call, axis);
   Taps taps{.count = is_nearest ? 1 : interpolator.count()};
@@ -142,10 +175,12 @@ Taps taps_along(const Call& call, const Axis& axis) {
     const float source = source_of(mapping, axis, i);
     const bool is_outside = mapping == "tf_crop_and_resize" && !(source >= 0 && source <= last);
     const float inside = is_outside ? 0 : source;
-    if (is_nearest)
-      taps.indices.push_back(std::clamp<int64_t>(std::llround(nearest(rounding, inside)), 0, axis.input - 1));
-    else
+    if (is_nearest) {
+      const double place = is_exact ? exact_source_of(mapping, axis, i) : snapped_to_tie(inside);
+      taps.indices.push_back(nearest(rounding, axis, place));
+    } else {
       interpolator.append(taps, inside);
+    }
     if (is_outside) taps.indices[i * taps.count] = Taps::kOutside;
   }
   return taps;

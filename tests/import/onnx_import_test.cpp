@@ -100,6 +100,48 @@ struct Model {
   Floats run(const Floats& x) const { return to_vector<float>(evaluate(import(), {{"x", make_tensor(shape, x)}})[0]); }
 };
 
+TEST(OnnxImport, OldNearestResizeRoundsEachAxisByItsOwnScale) {
+  for (const char* op : {"Resize", "Upsample"}) {
+    for (const bool is_computed : {false, true}) {
+      Model model({5, 2}, 10);
+      model.add_initializer("given", make_vector(Floats{0.6f, 1.5f}));
+      add_node(model.graph, "Abs", {"given"}, {"computed"});
+      add_node(model.graph, op, {"x", is_computed ? "computed" : "given"}, {"y"});
+      EXPECT_THAT(model.run({0, 1, 2, 3, 4, 5, 6, 7, 8, 9}), ElementsAre(0, 0, 1, 4, 4, 5, 8, 8, 9));
+    }
+  }
+}
+
+TEST(OnnxImport, AlignsCornersAsTheProducerDoes) {
+  const Attributes aligned = {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}};
+  const Tensor scales = make_vector(Floats{1.5f});
+  Model plain({3});
+  plain.add_initializer("scales", scales);
+  add_node(plain.graph, "Resize", {"x", "", "scales"}, {"y"}, aligned);
+
+  Model branching({3});
+  branching.add_initializer("scales", scales);
+  branching.add_initializer("yes", make_scalar(true));
+  NodeProto& choice = add_node(branching.graph, "If", {"yes"}, {"y"});
+  for (const std::string role : {"then_branch", "else_branch"}) {
+    GraphProto& body = add_body(choice, role);
+    add_node(body, "Resize", {"x", "", "scales"}, {role}, aligned);
+    body.add_output()->set_name(role);
+  }
+
+  Model calling({3});
+  FunctionProto& function = calling.add_function("Grow");
+  add_node(function, "Constant", {}, {"scales"}, {{"value", scales}});
+  add_node(function, "Resize", {"in", "", "scales"}, {"out"}, aligned);
+  add_node(calling.graph, "Grow", {"x"}, {"y"}).set_domain("local");
+
+  for (Model* model : {&plain, &branching, &calling}) {
+    EXPECT_THAT(model->run({0, 21, 42}), Pointwise(FloatNear(1e-5), Floats{0, 12, 24, 36}));
+    model->proto.set_producer_name("pytorch");
+    EXPECT_THAT(model->run({0, 21, 42}), Pointwise(FloatNear(1e-5), Floats{0, 14, 28, 42}));
+  }
+}
+
 TEST(OnnxImport, GivesOldNodesTheirOldMeaning) {
   struct Case {
     int64_t opset;

@@ -143,7 +143,7 @@ class Importer {
   Graph read_graph(const GraphProto& proto, Scope& scope, int depth) {
     Draft draft;
     Graph& graph = draft.graph;
-    Upgrader upgrader(graph, names_);
+    Upgrader upgrader(graph, names_, model_.producer_name());
     const auto add_initializer = [&](const std::string& name, const auto& tensor) {
       draft.add_constant(resolve(name, scope),
                          concerning(fmt::format("tensor '{}'", name), [&] { return read_tensor(tensor, folder_); }));

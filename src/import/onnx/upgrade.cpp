@@ -1,6 +1,7 @@
 #include "import/onnx/upgrade.h"
 
 #include <algorithm>
+#include <cctype>
 #include <utility>
 
 #include "core/types.h"
@@ -43,6 +44,21 @@ void rename_mode(Node& node, std::string_view from, const std::string& to) {
   if (node.get<std::string>("mode", "") == from) node.attributes["mode"] = to;
 }
 
+/// Its exporters write "pytorch", and some tools add to that.
+bool is_pytorch(std::string_view producer) {
+  std::string lower(producer);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower.starts_with("pytorch") || lower.starts_with("torch");
+}
+
+/// PyTorch puts the last sample on the last pixel, also where a scale gives no whole size.
+void align_corners_as_pytorch(Node& node) {
+  const std::string mapping = "coordinate_transformation_mode";
+  const bool has_scales = node.has_input(2) && !node.has_input(3);
+  if (has_scales && node.get<std::string>(mapping, "") == "align_corners")
+    node.attributes[mapping] = "pytorch_align_corners";
+}
+
 void drop_trailing_gaps(std::vector<std::string>& names) {
   while (!names.empty() && names.back().empty()) names.pop_back();
 }
@@ -54,6 +70,9 @@ void expect_inputs(const Node& node, size_t count) {
 
 }  // namespace
 
+Upgrader::Upgrader(Graph& graph, NameSource& names, std::string_view producer)
+    : graph_(graph), names_(names), ranks_(graph), is_from_pytorch_(is_pytorch(producer)) {}
+
 void Upgrader::append(Node node, int64_t opset) {
   refuse_if_ancient(node, opset);
   const std::string op = node.op;
@@ -64,6 +83,7 @@ void Upgrader::append(Node node, int64_t opset) {
   move_attributes_to_inputs(node);
 
   if (op == "Upsample" || (op == "Resize" && opset < 11)) upgrade_resize(node);
+  if (op == "Resize" && is_from_pytorch_) align_corners_as_pytorch(node);
   if (op == "Scatter") node.op = "ScatterElements";
   if (op == "Split" && !node.has_input(1)) node.attributes.emplace("num_outputs", std::ssize(node.outputs));
   if (op == "RoiAlign" && opset < 16) node.attributes.emplace("coordinate_transformation_mode", "output_half_pixel");
@@ -100,12 +120,10 @@ void Upgrader::move_attributes_to_inputs(Node& node) {
 /// Before opset 11 pixels had no centres, and the nearest one was found by rounding down, or up when shrinking.
 void Upgrader::upgrade_resize(Node& node) {
   expect_inputs(node, 2);
-  const Tensor* scales = graph_.constant(node.inputs[1]);
-  const bool shrinks = scales && std::ranges::none_of(to_vector<float>(*scales), [](float scale) { return scale > 1; });
   node.op = "Resize";
   node.inputs.insert(node.inputs.begin() + 1, "");
   node.attributes.emplace("coordinate_transformation_mode", "asymmetric");
-  node.attributes.emplace("nearest_mode", shrinks ? "ceil" : "floor");
+  node.attributes.emplace("nearest_mode", "ceil_if_shrinking");
   rename_mode(node, "bilinear", "linear");
 }
 

@@ -11,7 +11,8 @@ inline constexpr int64_t kNewestOpset = 27;
 /// Appends nodes to a graph, rewritten from the opset that they were made for to the newest.
 class Upgrader {
  public:
-  Upgrader(Graph& graph, NameSource& names) : graph_(graph), names_(names), ranks_(graph) {}
+  /// `producer` is the program that wrote the file, whose reading of ONNX counts where runtimes differ.
+  Upgrader(Graph& graph, NameSource& names, std::string_view producer);
 
   RankTracker& ranks() { return ranks_; }
   /// Nodes must come in the order of the graph.
@@ -36,6 +37,7 @@ class Upgrader {
   Graph& graph_;
   NameSource& names_;
   RankTracker ranks_;
+  bool is_from_pytorch_;
 };
 
 }  // namespace ingot::onnx
