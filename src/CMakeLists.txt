@@ -25,7 +25,7 @@ function(add_protobuf_schema schema)
 endfunction()
 
 # A folder with generated code or a dependency of its own says so in its `folder.cmake`.
-foreach(folder core graph ops import/onnx import/caffe passes steps device lower schedule tune stages quantize
+foreach(folder core graph ops import/onnx import/caffe passes shapes steps device lower schedule tune stages quantize
                backend/cpu backend/cuda runtime plan engine)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   target_sources(ingot_objects PRIVATE ${sources})

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/shape.h"
-#include "lower/free_shapes.h"
+#include "shapes/free_shapes.h"
 
 namespace ingot {
 namespace {

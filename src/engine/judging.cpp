@@ -6,8 +6,8 @@
 #include "backend/cpu/backend.h"
 #include "core/types.h"
 #include "engine/precision.h"
-#include "lower/free_shapes.h"
 #include "ops/custom.h"
+#include "shapes/free_shapes.h"
 
 namespace ingot {
 namespace {

@@ -10,7 +10,7 @@
 #include "engine/model_file.h"
 #include "import/caffe/import.h"
 #include "import/onnx/import.h"
-#include "lower/free_shapes.h"
+#include "shapes/symbolic_walk.h"
 
 namespace ingot {
 
@@ -18,16 +18,14 @@ struct Network::State {
   struct Entry {
     /// Its node; none for an input or a constant.
     std::optional<size_t> maker;
-    /// Whether its values are known only in a run, so that shape rules can use nothing but its shape.
-    bool varies = false;
-    std::optional<TensorType> type;
-    /// Its shape in each trial of the inputs' free sizes, if those were made and the data does not decide it.
-    std::vector<Shape> trials;
   };
 
   Graph graph;
   std::unordered_map<std::string, Entry> tensors;
   size_t names_made = 0;
+  FreeSizes free_sizes;
+  /// Has the inputs, the constants, and the outputs of the layers whose types were needed so far.
+  SymbolicWalk shapes{free_sizes};
 
   std::string fresh_name(const std::string& stem) {
     std::string name = stem;
@@ -35,8 +33,19 @@ struct Network::State {
     return name;
   }
 
-  void define(const std::string& name, Entry entry) {
-    if (!tensors.emplace(name, std::move(entry)).second) fail("tensor '{}' is defined twice", name);
+  void define(const std::string& name) {
+    const bool is_new = tensors.emplace(name, Entry{}).second;
+    if (!is_new) fail("tensor '{}' is defined twice", name);
+  }
+
+  void define_input(const GraphInput& input) {
+    define(input.name);
+    shapes.define_input(input);
+  }
+
+  void define_constant(const std::string& name, const Tensor& value) {
+    define(name);
+    shapes.define_constant(name, value);
   }
 
   const Entry& find(const std::string& name) const {
@@ -51,17 +60,17 @@ struct Network::State {
   }
 
   void define_outputs(size_t index) {
-    const Node& node = graph.nodes[index];
-    const auto varies = [&](const std::string& name) { return tensors.contains(name) && tensors[name].varies; };
-    const Entry entry{index,
-                      node.op != "Shape" && node.op != "Size" && std::ranges::any_of(tensors_read(node), varies)};
-    for (const std::string& name : node.outputs)
-      if (!name.empty()) tensors[name] = entry;
+    for (const std::string& name : graph.nodes[index].outputs)
+      if (!name.empty()) tensors[name] = {index};
   }
 
   void forget_outputs(size_t first) {
-    for (size_t i = first; i < graph.nodes.size(); ++i)
-      for (const std::string& name : graph.nodes[i].outputs) tensors.erase(name);
+    for (size_t i = first; i < graph.nodes.size(); ++i) {
+      for (const std::string& name : graph.nodes[i].outputs) {
+        tensors.erase(name);
+        shapes.forget(name);
+      }
+    }
   }
 
   void check_new_outputs(const Layer& layer, const std::vector<std::string>& replaced = {}) const {
@@ -82,70 +91,34 @@ struct Network::State {
 
   void adopt(Graph imported) {
     graph = std::move(imported);
-    for (const GraphInput& input : graph.inputs) define(input.name, {{}, true, TensorType{input.type, input.shape}});
-    for (const auto& [name, value] : graph.constants)
-      define(name, {{}, false, TensorType{value.type(), value.shape()}});
+    for (const GraphInput& input : graph.inputs) define_input(input);
+    for (const auto& [name, value] : graph.constants) define_constant(name, value);
     for (size_t i = 0; i < graph.nodes.size(); ++i) define_outputs(i);
   }
 
-  /// The part of the graph that decides the types of `wanted`. It starts at tensors whose shapes are already known,
-  /// for good or in the trial, so asking after every new layer does not go over the whole network each time.
-  Graph deciding_part(std::vector<std::string> wanted, std::optional<size_t> trial = {}) const {
-    Graph part;
-    std::set<size_t> nodes;
-    std::unordered_set<std::string> seen;
+  /// The layers that a tensor comes from, back to tensors whose types are known. So asking after every new layer does
+  /// not go over the whole network each time, and a faulty layer is an error only for what depends on it.
+  Graph deciding_part(const std::string& tensor) const {
+    std::set<size_t> layers;
+    std::vector<std::string> wanted = {tensor};
     while (!wanted.empty()) {
       const std::string name = std::move(wanted.back());
       wanted.pop_back();
-      if (!seen.insert(name).second) continue;
-      const Entry& entry = find(name);
-      if (const Tensor* value = graph.constant(name)) {
-        part.constants[name] = *value;
-      } else if (!entry.maker) {
-        const GraphInput& input = *std::ranges::find(graph.inputs, name, &GraphInput::name);
-        part.inputs.push_back(trial ? GraphInput{name, input.type, trial_shape(input, *trial)} : input);
-      } else if (entry.varies && trial && !entry.trials.empty()) {
-        part.inputs.push_back({name, entry.type->type, entry.trials[*trial]});
-      } else if (entry.varies && entry.type && !has_free_size(entry.type->shape)) {
-        part.inputs.push_back({name, entry.type->type, entry.type->shape});
-      } else if (nodes.insert(*entry.maker).second) {
-        std::ranges::move(tensors_read(graph.nodes[*entry.maker]), std::back_inserter(wanted));
-      }
+      if (shapes.tensors().contains(name)) continue;
+      const size_t maker = *find(name).maker;
+      const bool is_new = layers.insert(maker).second;
+      if (is_new) std::ranges::move(tensors_read(graph.nodes[maker]), std::back_inserter(wanted));
     }
-    for (const size_t index : nodes) part.nodes.push_back(graph.nodes[index]);
+    Graph part;
+    for (const size_t index : layers) part.nodes.push_back(graph.nodes[index]);
     return part;
   }
 
-  /// Remembers the trials, so that they go on where they stopped. False if the sizes that it tries break a rule.
-  bool infer_by_trials(const std::vector<std::string>& wanted) {
-    std::vector<std::unordered_map<std::string, TensorType>> results;
-    try {
-      for (size_t trial = 0; trial < kShapeTrials; ++trial) {
-        const Graph part = deciding_part(wanted, trial);
-        results.push_back(infer_free_shapes(part, part.inputs));
-      }
-    } catch (const Error&) {
-      return false;
-    }
-    for (auto [name, type] : results.front()) {
-      const auto found = tensors.find(name);
-      if (found == tensors.end() || found->second.type) continue;
-      std::vector<Shape> shapes;
-      for (const auto& result : results) free_what_differs(type.shape, shapes.emplace_back(result.at(name).shape));
-      found->second.type = std::move(type);
-      if (std::ranges::none_of(shapes, has_free_size)) found->second.trials = std::move(shapes);
-    }
-    return true;
-  }
-
-  void infer(std::vector<std::string> wanted) {
-    const auto is_free = [](const GraphInput& input) { return has_free_size(input.shape); };
-    if (std::ranges::any_of(graph.inputs, is_free) && infer_by_trials(wanted)) return;
-    const Graph part = deciding_part(std::move(wanted));
+  TensorType type_of(const std::string& tensor) {
+    const Graph part = deciding_part(tensor);
     check_operators(part);
-    for (auto& [name, type] : infer_free_shapes(part, part.inputs))
-      if (const auto found = tensors.find(name); found != tensors.end() && !found->second.type)
-        found->second.type = std::move(type);
+    for (const Node& node : part.nodes) shapes.walk(node);
+    return shapes[tensor].declared_type();
   }
 };
 
@@ -196,15 +169,16 @@ std::string Network::add_input(Input input) {
     fail("input '{}' is {}, but a size must be free or at least 0", input.name, to_string(input.shape));
   if (!input.default_shape.empty() && input.default_shape.size() != input.shape.size())
     fail("input '{}' is {}, but its default is {}", input.name, to_string(input.shape), to_string(input.default_shape));
-  state_->define(input.name, {{}, true, TensorType{input.type, input.shape}});
-  state_->graph.inputs.push_back({input.name, input.type, input.shape, input.default_shape});
+  const GraphInput added{input.name, input.type, input.shape, input.default_shape};
+  state_->define_input(added);
+  state_->graph.inputs.push_back(added);
   return input.name;
 }
 
 std::string Network::add_constant(const Tensor& value, const std::string& name) {
   std::string chosen = name.empty() ? state_->fresh_name("constant") : name;
   if (!value) fail("constant '{}' has no tensor", chosen);
-  state_->define(chosen, {{}, false, TensorType{value.type(), value.shape()}});
+  state_->define_constant(chosen, value);
   state_->graph.constants[chosen] = value;
   return chosen;
 }
@@ -259,20 +233,7 @@ size_t Network::layer_count() const { return state_->graph.nodes.size(); }
 
 const Layer& Network::layer(size_t index) const { return state_->node(index); }
 
-TensorType Network::type_of(const std::string& tensor) const {
-  const State::Entry& entry = state_->find(tensor);
-  if (entry.type) return *entry.type;
-  // A caller who walks the layers asks about the later ones next, so one pass serves them all, unless one is at fault.
-  std::vector<std::string> later;
-  for (size_t i = *entry.maker; i < layer_count(); ++i)
-    std::ranges::copy_if(layer(i).outputs, std::back_inserter(later), [](auto& name) { return !name.empty(); });
-  try {
-    state_->infer(std::move(later));
-  } catch (const Error&) {
-    state_->infer({tensor});
-  }
-  return *entry.type;
-}
+TensorType Network::type_of(const std::string& tensor) const { return state_->type_of(tensor); }
 
 Engine Engine::build(const Network& network, const Options& options) {
   return State::build(network.state_->graph, options);

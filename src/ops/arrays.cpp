@@ -51,6 +51,14 @@ Shape joined(Shape first, const Shape& second) {
   return first;
 }
 
+Sizes head(const Sizes& sizes, size_t count) { return {sizes.begin(), sizes.begin() + count}; }
+Sizes tail(const Sizes& sizes, size_t count) { return {sizes.begin() + count, sizes.end()}; }
+
+Sizes joined(Sizes first, const Sizes& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 Tensor strided_copy(const Tensor& tensor, const Shape& shape, const Shape& strides, int64_t offset) {
   Tensor result(tensor.type(), shape);
   if (result.size() == 0) return result;

@@ -34,6 +34,9 @@ bool advance(Shape& position, const Shape& shape);
 Shape head(const Shape& shape, size_t count);
 Shape tail(const Shape& shape, size_t count);
 Shape joined(Shape first, const Shape& second);
+Sizes head(const Sizes& sizes, size_t count);
+Sizes tail(const Sizes& sizes, size_t count);
+Sizes joined(Sizes first, const Sizes& second);
 
 /// The elements at `offset` plus multiples of `strides`.
 Tensor strided_copy(const Tensor& tensor, const Shape& shape, const Shape& strides, int64_t offset = 0);

@@ -7,18 +7,18 @@ namespace ingot::ops {
 namespace {
 
 /// Batch x heads x sequence x head size, for an input that is that already, or has its heads packed in its last axis.
-Shape shape_by_heads(const Call& call, size_t input, std::string_view heads_attribute) {
-  const Shape& shape = call.shape(input);
-  if (shape.size() == 4) return shape;
-  if (shape.size() != 3) call.reject(input, "have rank 3 or 4");
+Sizes sizes_by_heads(const ShapeCall& call, size_t input, std::string_view heads_attribute) {
+  const Sizes& sizes = call.sizes(input);
+  if (sizes.size() == 4) return sizes;
+  if (sizes.size() != 3) call.reject(input, "have rank 3 or 4");
   const int64_t heads = call.count(heads_attribute);
-  if (shape[2] % heads != 0) call.reject(input, fmt::format("hold {} heads of equal size", heads));
-  return {shape[0], heads, shape[1], shape[2] / heads};
+  if (surely_indivisible(sizes[2], heads)) call.reject(input, fmt::format("hold {} heads of equal size", heads));
+  return {sizes[0], heads, sizes[1], exact_quotient(sizes[2], heads)};
 }
 
 Tensor by_heads(const Call& call, size_t input, std::string_view heads_attribute) {
   if (call.rank(input) == 4) return call.doubles(input);
-  const Shape s = shape_by_heads(call, input, heads_attribute);
+  const Shape s = to_numbers(sizes_by_heads(call, input, heads_attribute));
   return transposed(call.doubles(input).reshaped({s[0], s[2], s[1], s[3]}), {0, 2, 1, 3});
 }
 
@@ -29,37 +29,42 @@ Tensor like_first_input(const Call& call, const Tensor& y) {
 
 /// The shapes of the first three inputs. Several query heads may share one head of keys and values.
 struct Heads {
-  Shape query, key, value;
+  Sizes query, key, value;
 
-  explicit Heads(const Call& call)
-      : query(shape_by_heads(call, 0, "q_num_heads")),
-        key(shape_by_heads(call, 1, "kv_num_heads")),
-        value(shape_by_heads(call, 2, "kv_num_heads")) {
-    if (key[0] != query[0] || key[3] != query[3] || key[1] == 0 || query[1] % key[1] != 0 ||
-        head(value, 3) != head(key, 3))
+  explicit Heads(const ShapeCall& call)
+      : query(sizes_by_heads(call, 0, "q_num_heads")),
+        key(sizes_by_heads(call, 1, "kv_num_heads")),
+        value(sizes_by_heads(call, 2, "kv_num_heads")) {
+    const bool keys_misfit =
+        surely_differ(key[0], query[0]) || surely_differ(key[3], query[3]) || surely_indivisible(query[1], key[1]);
+    if (keys_misfit || shapes_differ(head(value, 3), head(key, 3)))
       fail("by heads, the queries are {}, the keys {} and the values {}, which do not fit", to_string(query),
            to_string(key), to_string(value));
   }
-  int64_t sharing() const { return query[1] / key[1]; }
-  double default_scale() const { return 1 / std::sqrt(static_cast<double>(query[3])); }
+
+  // For kernels.
+  int64_t sharing() const { return (query[1] / key[1]).number(); }
+  double default_scale() const { return 1 / std::sqrt(static_cast<double>(query[3].number())); }
 };
 
 enum AttentionInput : size_t { kMask = 3, kPastKey, kPastValue, kValidLengths };
 
-int64_t past_length(const Call& call) { return call.has(kPastKey) ? call.shape(kPastKey)[2] : 0; }
+Size past_length(const ShapeCall& call) { return call.has(kPastKey) ? call.sizes(kPastKey)[2] : 0; }
 
-Types attention_types(const Call& call) {
+Types attention_types(const ShapeCall& call) {
   const auto [q, k, v] = Heads(call);
   if (call.has(kPastKey) != call.has(kPastValue)) fail("past keys and past values must come together");
   call.expect_shape(kPastKey, {k[0], k[1], kFree, k[3]});
   call.expect_shape(kPastValue, {v[0], v[1], past_length(call), v[3]});
   call.expect_shape(kValidLengths, {q[0]});
-  const int64_t total = past_length(call) + k[2], mode = call.integer("qk_matmul_output_mode", 0);
+  const int64_t mode = call.integer("qk_matmul_output_mode", 0);
   if (mode < 0 || mode > 3) fail("attribute 'qk_matmul_output_mode' is {}, but must be from 0 to 3", mode);
+
+  const Size total = past_length(call) + k[2];
   call.expect_least_rank(kMask, 1);
-  if (call.has(kMask)) call.expect_broadcast_to(kMask, {q[0], q[1], q[2], std::min(call.shape(kMask).back(), total)});
-  return {{call.type(0),
-           call.rank(0) == 4 ? Shape{q[0], q[1], q[2], v[3]} : Shape{q[0], q[2], element_count({q[1], v[3]})}},
+  if (call.has(kMask)) call.expect_broadcast_to(kMask, {q[0], q[1], q[2], min(call.sizes(kMask).back(), total)});
+  const Sizes output = call.rank(0) == 4 ? Sizes{q[0], q[1], q[2], v[3]} : Sizes{q[0], q[2], count_of({q[1], v[3]})};
+  return {{call.type(0), output},
           {call.type(1), {k[0], k[1], total, k[3]}},
           {call.type(2), {v[0], v[1], total, v[3]}},
           {call.type(0), {q[0], q[1], q[2], total}}};
@@ -75,7 +80,7 @@ Tensor attention_bias(const Call& call, const Shape& shape) {
   const Tensor bias = broadcast_to(mask, shape).clone();
   const Ints lengths = call.ints(kValidLengths);
   for (int64_t i = 0; i < element_count(shape, 0, 3); ++i) {
-    int64_t visible = call.flag("is_causal") ? past_length(call) + i % shape[2] + 1 : shape[3];
+    int64_t visible = call.flag("is_causal") ? past_length(call).number() + i % shape[2] + 1 : shape[3];
     if (!lengths.empty()) visible = std::min(visible, lengths[i / (shape[1] * shape[2])]);
     std::ranges::fill(row<double>(bias, i).subspan(std::clamp<int64_t>(visible, 0, shape[3])), *never.data<double>());
   }
@@ -89,8 +94,8 @@ Results attention(const Call& call) {
     return call.has(past) ? concatenated({call.doubles(past), recent}, 2) : recent;
   };
   const Tensor keys = with_past(1, kPastKey), values = with_past(2, kPastValue);
-  Ints shared(heads.query[1]);
-  for (int64_t i = 0; i < heads.query[1]; ++i) shared[i] = i / heads.sharing();
+  Ints shared(heads.query[1].number());
+  for (int64_t i = 0; i < std::ssize(shared); ++i) shared[i] = i / heads.sharing();
 
   const Tensor scale = make_scalar(call.node.has("scale") ? call.real("scale", 1) : heads.default_scale());
   const Tensor queries = compute("Mul", {by_heads(call, 0, "q_num_heads"), scale});
@@ -105,20 +110,21 @@ Results attention(const Call& call) {
           stages[call.integer("qk_matmul_output_mode", 0)]};
 }
 
-int64_t rotated_pairs(const Call& call) {
-  const int64_t size = shape_by_heads(call, 0, "num_heads")[3], asked = call.integer("rotary_embedding_dim", 0);
-  const int64_t rotated = asked == 0 ? size : asked;
-  if (rotated < 0 || rotated > size || rotated % 2 != 0)
-    fail("cannot rotate {} of a head's {} elements", rotated, size);
+Size rotated_pairs(const ShapeCall& call) {
+  const Size size = sizes_by_heads(call, 0, "num_heads")[3];
+  const int64_t asked = call.integer("rotary_embedding_dim", 0);
+  const Size rotated = asked == 0 ? size : asked;
+  if (asked < 0 || surely_less(size, rotated) || surely_indivisible(rotated, 2))
+    fail("cannot rotate {} of a head's {} elements", rotated.number(), to_string(Sizes{size}));
   return rotated / 2;
 }
 
-Types rotary_types(const Call& call) {
-  const Shape x = shape_by_heads(call, 0, "num_heads");
-  const int64_t pairs = rotated_pairs(call);
-  call.expect_shape(1, call.has(3) ? Shape{kFree, pairs} : Shape{kFree, x[2], pairs});
+Types rotary_types(const ShapeCall& call) {
+  const Sizes x = sizes_by_heads(call, 0, "num_heads");
+  const Size pairs = rotated_pairs(call);
+  call.expect_shape(1, call.has(3) ? Sizes{kFree, pairs} : Sizes{kFree, x[2], pairs});
   if (!call.has(3)) call.expect_broadcast_to(1, {x[0], x[2], pairs});
-  call.expect_shape(2, call.shape(1));
+  call.expect_shape(2, call.sizes(1));
   call.expect_shape(3, {kFree, x[2]});
   call.expect_broadcast_to(3, {x[0], x[2]});
   return like_input(call);
@@ -126,7 +132,7 @@ Types rotary_types(const Call& call) {
 
 Results rotary_embedding(const Call& call) {
   const Tensor x = by_heads(call, 0, "num_heads").clone();
-  const int64_t pairs = rotated_pairs(call);
+  const int64_t pairs = rotated_pairs(call).number();
   const auto for_each_row = [&](size_t cache) {
     const Tensor table = call.has(3) ? compute("Gather", {call.doubles(cache), call.value(3)}) : call.doubles(cache);
     return broadcast_to(table.reshaped({table.shape()[0], 1, x.shape()[2], pairs}),
@@ -147,36 +153,38 @@ Results rotary_embedding(const Call& call) {
 
 enum LinearAttentionInput : size_t { kPastState = 3, kDecay, kBeta };
 
-Types linear_attention_types(const Call& call) {
+Types linear_attention_types(const ShapeCall& call) {
   for (size_t input = 0; input < 3; ++input) call.expect_rank(input, 3);
   const auto [q, k, v] = Heads(call);
   const std::string rule = call.text("update_rule", "gated_delta");
   if (rule.starts_with("gated") != call.has(kDecay) || rule.ends_with("delta") != call.has(kBeta))
     fail("rule '{}' takes a decay if it is gated and a beta if it is a delta rule, and neither otherwise", rule);
-  const Shape state = {k[0], k[1], k[3], v[3]};
+  const Sizes state = {k[0], k[1], k[3], v[3]};
   call.expect_shape(1, {q[0], q[2], kFree});
   call.expect_shape(kPastState, state);
   call.expect_rank(kDecay, 3);
-  if (call.has(kDecay) && call.shape(kDecay) != call.shape(1)) call.expect_shape(kDecay, {k[0], k[2], k[1]});
+  if (call.has(kDecay) && shapes_differ(call.sizes(kDecay), call.sizes(1)))
+    call.expect_shape(kDecay, {k[0], k[2], k[1]});
   call.expect_broadcast_to(kBeta, {k[0], k[2], k[1]});
-  return {{call.type(0), {q[0], q[2], element_count({q[1], v[3]})}},
+  return {{call.type(0), {q[0], q[2], count_of({q[1], v[3]})}},
           {call.has(kPastState) ? call.type(kPastState) : call.type(0), state}};
 }
 
 /// For each token: S = exp(decay) S, then S += k u' with u = v or u = beta (v - S' k); the output is scale S' q.
 Results linear_attention(const Call& call) {
   const Heads heads(call);
-  const int64_t batch = heads.key[0], count = heads.key[1], length = heads.key[2];
-  const int64_t key_size = heads.key[3], value_size = heads.value[3];
+  const Shape key_shape = to_numbers(heads.key);
+  const int64_t batch = key_shape[0], count = key_shape[1], length = key_shape[2];
+  const int64_t key_size = key_shape[3], value_size = heads.value[3].number();
   const double scale = call.real("scale", 0) != 0 ? call.real("scale", 0) : heads.default_scale();
   const Tensor queries = by_heads(call, 0, "q_num_heads"), keys = by_heads(call, 1, "kv_num_heads");
   const Tensor values = by_heads(call, 2, "kv_num_heads");
   const Tensor decays =
-      broadcast_to(call.has(kDecay) ? by_heads(call, kDecay, "kv_num_heads") : make_scalar(0.0), heads.key);
+      broadcast_to(call.has(kDecay) ? by_heads(call, kDecay, "kv_num_heads") : make_scalar(0.0), key_shape);
   const Tensor betas = broadcast_to(call.has(kBeta) ? call.doubles(kBeta) : make_scalar(1.0), {batch, length, count});
   const Tensor states = call.has(kPastState) ? call.doubles(kPastState).clone()
                                              : Tensor(DataType::float64, {batch, count, key_size, value_size});
-  const Tensor y(DataType::float64, joined(head(heads.query, 3), {value_size}));
+  const Tensor y(DataType::float64, joined(head(queries.shape(), 3), {value_size}));
 
   for (int64_t h = 0; h < batch * count; ++h) {
     const auto state = [&](int64_t i) { return row<double>(states, h * key_size + i); };
@@ -202,19 +210,19 @@ Results linear_attention(const Call& call) {
   return {like_first_input(call, y), states};
 }
 
-Shape conv_state_shape(const Call& call) { return {call.shape(0)[0], call.shape(0)[1], call.shape(1)[2] - 1}; }
+Sizes conv_state_shape(const ShapeCall& call) { return {call.sizes(0)[0], call.sizes(0)[1], call.sizes(1)[2] - 1}; }
 
-Types causal_conv_types(const Call& call) {
+Types causal_conv_types(const ShapeCall& call) {
   call.expect_rank(0, 3);
-  call.expect_shape(1, {call.shape(0)[1], 1, kFree});
-  if (call.shape(1)[2] == 0) call.reject(1, "have weights");
-  call.expect_shape(2, {call.shape(0)[1]});
+  call.expect_shape(1, {call.sizes(0)[1], 1, kFree});
+  if (call.sizes(1)[2].is(0)) call.reject(1, "have weights");
+  call.expect_shape(2, {call.sizes(0)[1]});
   call.expect_shape(3, conv_state_shape(call));
-  return {{call.type(0), call.shape(0)}, {call.type(0), conv_state_shape(call)}};
+  return {{call.type(0), call.sizes(0)}, {call.type(0), conv_state_shape(call)}};
 }
 
 Results causal_conv(const Call& call) {
-  const Tensor past = call.has(3) ? call.doubles(3) : Tensor(DataType::float64, conv_state_shape(call));
+  const Tensor past = call.has(3) ? call.doubles(3) : Tensor(DataType::float64, to_numbers(conv_state_shape(call)));
   const Tensor x = concatenated({past, call.doubles(0)}, 2);
   const Tensor y =
       compute("Conv", {x, call.doubles(1), call.has(2) ? call.doubles(2) : Tensor()}, {{"group", call.shape(0)[1]}});

@@ -6,14 +6,14 @@
 namespace ingot::ops {
 namespace {
 
-Shape common_shape(const Call& call) {
-  Shape shape;
-  for (const Operand& input : call.inputs) shape = broadcast_shapes(shape, input.shape);
-  return shape;
+Sizes common_shape(const ShapeCall& call) {
+  Sizes sizes = call.sizes(0);
+  for (size_t input = 1; input < call.input_count(); ++input) sizes = broadcast_sizes(sizes, call.sizes(input));
+  return sizes;
 }
 
-Types broadcast_types(const Call& call) { return {{call.type(0), common_shape(call)}}; }
-Types comparison_types(const Call& call) { return {{DataType::boolean, common_shape(call)}}; }
+Types broadcast_types(const ShapeCall& call) { return {{call.type(0), common_shape(call)}}; }
+Types comparison_types(const ShapeCall& call) { return {{DataType::boolean, common_shape(call)}}; }
 
 template <class T>
 Tensor operand(const Call& call, size_t input) {
@@ -111,7 +111,7 @@ Results power(const Call& call) {
   return fold_as<double>(call, [](double base, double exponent) { return std::pow(base, exponent); });
 }
 
-Types bit_shift_types(const Call& call) {
+Types bit_shift_types(const ShapeCall& call) {
   call.node.get<std::string>("direction");
   return broadcast_types(call);
 }
@@ -121,12 +121,12 @@ Results bit_shift(const Call& call) {
   return fold_as<uint64_t>(call, [&](uint64_t x, uint64_t n) { return n >= 64 ? 0 : left ? x << n : x >> n; });
 }
 
-Types prelu_types(const Call& call) {
-  call.expect_broadcast_to(1, call.shape(0));
+Types prelu_types(const ShapeCall& call) {
+  call.expect_broadcast_to(1, call.sizes(0));
   return like_input(call);
 }
 
-Types clip_types(const Call& call) {
+Types clip_types(const ShapeCall& call) {
   call.expect_one_element(1);
   call.expect_one_element(2);
   return like_input(call);
@@ -139,7 +139,7 @@ Results clip(const Call& call) {
   return {x};
 }
 
-Types where_types(const Call& call) { return {{call.type(1), common_shape(call)}}; }
+Types where_types(const ShapeCall& call) { return {{call.type(1), common_shape(call)}}; }
 
 Results where(const Call& call) {
   const Tensor condition = operand<bool>(call, 0), chosen = broadcast_to(call.value(1), call.output_shape());

@@ -1,3 +1,5 @@
+#include "ops/control_flow.h"
+
 #include <limits>
 
 #include "ops/arrays.h"
@@ -5,16 +7,6 @@
 
 namespace ingot::ops {
 namespace {
-
-const Graph& body_of(const Call& call, const char* role, size_t inputs, size_t outputs) {
-  const auto found = call.node.bodies.find(role);
-  if (found == call.node.bodies.end()) fail("attribute '{}' is missing", role);
-  const Graph& body = *found->second;
-  if (body.inputs.size() != inputs || body.outputs.size() != outputs)
-    fail("its {} has {} inputs and {} outputs, but needs {} and {}", role, body.inputs.size(), body.outputs.size(),
-         inputs, outputs);
-  return body;
-}
 
 Results run_body(const Call& call, const Graph& body, const std::vector<Tensor>& arguments) {
   Tensors scope = *call.outer;
@@ -24,25 +16,15 @@ Results run_body(const Call& call, const Graph& body, const std::vector<Tensor>&
 
 Results run_if(const Call& call) {
   const size_t outputs = call.node.outputs.size();
-  const Graph &chosen = body_of(call, "then_branch", 0, outputs), &other = body_of(call, "else_branch", 0, outputs);
+  const Graph &chosen = body_of(call.node, "then_branch", 0, outputs),
+              &other = body_of(call.node, "else_branch", 0, outputs);
   return run_body(call, call.integer(0) != 0 ? chosen : other, {});
-}
-
-/// What the model declares of an output of the body. The attribute holds, for each of them in turn: ONNX's number for
-/// its type (0 if unknown), its rank, and its sizes (0 if unknown).
-TensorType declared_type(const Call& call, size_t output) {
-  const Ints words = call.ints("body_output_types");
-  for (size_t at = 0; at + 2 <= words.size(); at += 2 + words[at + 1]) {
-    if (words[at + 1] < 0 || words[at + 1] > words.size() - at - 2) fail("attribute 'body_output_types' is cut short");
-    if (output-- == 0)
-      return {words[at] == 0 ? DataType::float32 : from_onnx_type(words[at]), head(tail(words, at + 2), words[at + 1])};
-  }
-  return {};
 }
 
 /// Joins the values that an output of the body has had, along a new axis.
 Tensor stacked(const Call& call, size_t output, std::vector<Tensor> items, int64_t new_axis) {
-  const TensorType item = items.empty() ? declared_type(call, output) : TensorType{items[0].type(), items[0].shape()};
+  const TensorType item =
+      items.empty() ? declared_type(call.node, output) : TensorType{items[0].type(), items[0].shape()};
   const size_t axis = resolve_axis(new_axis, item.shape.size() + 1);
   Shape shape = item.shape;
   shape.insert(shape.begin() + axis, items.empty() ? 0 : 1);
@@ -58,9 +40,9 @@ Tensor stacked(const Call& call, size_t output, std::vector<Tensor> items, int64
 
 /// The body takes the iteration, the condition and the state. It gives the condition, the state and what to stack.
 Results run_loop(const Call& call) {
-  const size_t carried = std::max<size_t>(call.inputs.size(), 2) - 2, outputs = call.node.outputs.size();
-  if (outputs < carried) fail("it carries {} tensors, but has {} outputs", carried, outputs);
-  const Graph& body = body_of(call, "body", 2 + carried, 1 + outputs);
+  const size_t carried = carried_count(call.node);
+  const size_t outputs = call.node.outputs.size();
+  const Graph& body = body_of(call.node, "body", 2 + carried, 1 + outputs);
   const int64_t most = call.integer(0, std::numeric_limits<int64_t>::max());
   const Shape counter_shape(body.inputs[0].shape.size(), 1);
   std::vector<Tensor> arguments = {{}, call.has(1) ? call.value(1) : make_scalar(true)};
@@ -82,7 +64,7 @@ Results run_loop(const Call& call) {
   return results;
 }
 
-Ints one_for_each(const Call& call, std::string_view attribute, size_t count) {
+Ints one_for_each(const ShapeCall& call, std::string_view attribute, size_t count) {
   const Ints values = call.ints(attribute, Ints(count));
   if (values.size() != count) fail("attribute '{}' has {} values, but must have {}", attribute, values.size(), count);
   return values;
@@ -90,20 +72,11 @@ Ints one_for_each(const Call& call, std::string_view attribute, size_t count) {
 
 /// The body takes the state and a slice of each scanned input. It gives the state and what to stack.
 Results run_scan(const Call& call) {
-  const size_t scanned = call.count("num_scan_inputs"), outputs = call.node.outputs.size();
-  if (scanned > call.inputs.size() || call.inputs.size() - scanned > outputs)
-    fail("it cannot scan {} of {} inputs with {} outputs", scanned, call.inputs.size(), outputs);
-  const size_t carried = call.inputs.size() - scanned, stacks = outputs - carried;
-  const Graph& body = body_of(call, "body", call.inputs.size(), outputs);
-  const Ints reads_back = one_for_each(call, "scan_input_directions", scanned);
-  const Ints writes_back = one_for_each(call, "scan_output_directions", stacks);
-  const Ints output_axes = one_for_each(call, "scan_output_axes", stacks);
-  Ints axes = one_for_each(call, "scan_input_axes", scanned);
-  for (size_t i = 0; i < scanned; ++i) axes[i] = static_cast<int64_t>(resolve_axis(axes[i], call.rank(carried + i)));
-  const int64_t length = call.shape(carried)[axes[0]];
-  for (size_t i = 0; i < scanned; ++i)
-    if (call.shape(carried + i)[axes[i]] != length)
-      call.reject(carried + i, fmt::format("have size {} along axis {}", length, axes[i]));
+  const auto [carried, axes, reads_back, output_axes, writes_back, scanned_size] = ScanLayout(call);
+  const size_t scanned = axes.size();
+  const size_t stacks = output_axes.size();
+  const int64_t length = scanned_size.number();
+  const Graph& body = body_of(call.node, "body", call.input_count(), call.node.outputs.size());
 
   Results state;
   for (size_t i = 0; i < carried; ++i) state.push_back(call.value(i));
@@ -125,6 +98,56 @@ Results run_scan(const Call& call) {
 }
 
 }  // namespace
+
+const Graph& body_of(const Node& node, const char* role, size_t inputs, size_t outputs) {
+  const auto found = node.bodies.find(role);
+  if (found == node.bodies.end()) fail("attribute '{}' is missing", role);
+  const Graph& body = *found->second;
+  if (body.inputs.size() != inputs || body.outputs.size() != outputs)
+    fail("its {} has {} inputs and {} outputs, but needs {} and {}", role, body.inputs.size(), body.outputs.size(),
+         inputs, outputs);
+  return body;
+}
+
+TensorType declared_type(const Node& node, size_t output) {
+  // For each output in turn: ONNX's number for its type (0 if unknown), its rank, and its sizes.
+  const Ints words = node.get<Ints>("body_output_types", {});
+  size_t at = 0;
+  for (size_t index = 0; at + 2 <= words.size(); ++index) {
+    const int64_t type = words[at];
+    const int64_t rank = words[at + 1];
+    if (rank < 0 || rank > words.size() - at - 2) fail("attribute 'body_output_types' is cut short");
+    if (index == output) return {type == 0 ? DataType::float32 : from_onnx_type(type), head(tail(words, at + 2), rank)};
+    at += 2 + rank;
+  }
+  return {};
+}
+
+size_t carried_count(const Node& node) {
+  const size_t carried = std::max<size_t>(node.inputs.size(), 2) - 2;
+  if (node.outputs.size() < carried) fail("it carries {} tensors, but has {} outputs", carried, node.outputs.size());
+  return carried;
+}
+
+ScanLayout::ScanLayout(const ShapeCall& call) {
+  const size_t scanned = call.count("num_scan_inputs");
+  const size_t outputs = call.node.outputs.size();
+  if (scanned > call.input_count() || call.input_count() - scanned > outputs)
+    fail("it cannot scan {} of {} inputs with {} outputs", scanned, call.input_count(), outputs);
+  carried = call.input_count() - scanned;
+  input_axes = one_for_each(call, "scan_input_axes", scanned);
+  reads_back = one_for_each(call, "scan_input_directions", scanned);
+  output_axes = one_for_each(call, "scan_output_axes", outputs - carried);
+  writes_back = one_for_each(call, "scan_output_directions", outputs - carried);
+  for (size_t i = 0; i < scanned; ++i) {
+    const size_t axis = resolve_axis(input_axes[i], call.rank(carried + i));
+    const Size size = call.sizes(carried + i)[axis];
+    input_axes[i] = static_cast<int64_t>(axis);
+    if (i > 0 && surely_differ(size, length))
+      call.reject(carried + i, fmt::format("have size {} along axis {}", length.number(), axis));
+    length = i == 0 ? size : better_known(length, size);
+  }
+}
 
 std::vector<Operator> control_flow_operators() {
   return {

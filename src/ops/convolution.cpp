@@ -4,25 +4,32 @@
 namespace ingot::ops {
 namespace {
 
-Types conv_types(const Call& call) {
-  const Window window = window_of(call.node, call.inputs);
-  const int64_t groups = call.count("group", 1), channels = call.shape(0)[1], outputs = call.shape(1)[0];
-  if (channels % groups != 0 || outputs % groups != 0 || call.shape(1)[1] != channels / groups || channels == 0)
-    fail("the weights are {} in {} group(s), which does not fit an input of {}", to_string(call.shape(1)), groups,
-         to_string(call.shape(0)));
-  call.expect_shape(2, {outputs});
-  return {{call.type(0), joined({call.shape(0)[0], outputs}, window.output)}};
+[[noreturn]] void refuse_weights(const ShapeCall& call, int64_t groups) {
+  fail("the weights are {} in {} group(s), which does not fit an input of {}", to_string(call.sizes(1)), groups,
+       to_string(call.sizes(0)));
 }
 
-Types conv_transpose_types(const Call& call) {
-  const Window window = window_of(call.node, call.inputs);
-  const int64_t groups = call.count("group", 1), channels = call.shape(0)[1];
-  if (channels % groups != 0 || call.shape(1)[0] != channels || channels == 0)
-    fail("the weights are {} in {} group(s), which does not fit an input of {}", to_string(call.shape(1)), groups,
-         to_string(call.shape(0)));
-  const int64_t outputs = call.shape(1)[1] * groups;
+Types conv_types(const ShapeCall& call) {
+  const Sizes image = window_output(call);
+  const int64_t groups = call.count("group", 1);
+  const Size channels = call.sizes(0)[1];
+  const Size outputs = call.sizes(1)[0];
+  const bool splits_unevenly = surely_indivisible(channels, groups) || surely_indivisible(outputs, groups);
+  if (channels.is(0) || splits_unevenly || surely_differ(call.sizes(1)[1], channels / groups))
+    refuse_weights(call, groups);
   call.expect_shape(2, {outputs});
-  return {{call.type(0), joined({call.shape(0)[0], outputs}, window.output)}};
+  return {{call.type(0), joined({call.sizes(0)[0], outputs}, image)}};
+}
+
+Types conv_transpose_types(const ShapeCall& call) {
+  const Sizes image = window_output(call);
+  const int64_t groups = call.count("group", 1);
+  const Size channels = call.sizes(0)[1];
+  if (channels.is(0) || surely_indivisible(channels, groups) || surely_differ(call.sizes(1)[0], channels))
+    refuse_weights(call, groups);
+  const Size outputs = call.sizes(1)[1] * groups;
+  call.expect_shape(2, {outputs});
+  return {{call.type(0), joined({call.sizes(0)[0], outputs}, image)}};
 }
 
 /// An output that holds the bias.
@@ -66,22 +73,20 @@ Results convolve(const Call& call) {
   return {y};
 }
 
-Window col2im_window(const Call& call) {
-  element_count(call.ints(1));
-  return sliding_window(call, call.ints(2), call.ints(1));
-}
-
-Types col2im_types(const Call& call) {
-  if (call.ints(1).empty()) call.reject(1, "hold the image's sizes");
-  const Window window = col2im_window(call);
-  const int64_t taps = element_count(window.size);
-  call.expect_shape(0, {kFree, kFree, element_count(window.output)});
-  if (call.shape(0)[1] % taps != 0) call.reject(0, fmt::format("have a multiple of {} rows", taps));
-  return {{call.type(0), joined({call.shape(0)[0], call.shape(0)[1] / taps}, call.ints(1))}};
+Types col2im_types(const ShapeCall& call) {
+  const Sizes image = call.listed_sizes(1);
+  if (image.empty()) call.reject(1, "hold the image's sizes");
+  check_sizes(image);
+  const Size windows = call.varies(2) ? kFree : count_of(sliding_output(call, call.ints(2), image));
+  const Size taps = count_of(call.listed_sizes(2));
+  call.expect_shape(0, {kFree, kFree, windows});
+  const Sizes& columns = call.sizes(0);
+  if (surely_indivisible(columns[1], taps)) call.reject(0, fmt::format("have a multiple of {} rows", taps.number()));
+  return {{call.type(0), joined({columns[0], columns[1] / taps}, image)}};
 }
 
 Results col2im(const Call& call) {
-  const Window window = col2im_window(call);
+  const Window window = sliding_window(call, call.ints(2), call.ints(1));
   const std::vector<Run> runs = runs_of(window, window.output, call.ints(1));
   const int64_t taps = element_count(window.size), planes = element_count(call.output_shape(), 0, 2);
   const Tensor x = call.doubles(0), y(DataType::float64, {planes, element_count(call.ints(1))});

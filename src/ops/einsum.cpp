@@ -24,28 +24,33 @@ Labels parse_term(std::string_view term, int64_t ellipsis_rank) {
 
 bool contains(const Labels& labels, int label) { return std::ranges::count(labels, label) > 0; }
 
-}  // namespace
+/// An `Equation` whose sizes may be symbolic.
+struct SymbolicEquation {
+  std::vector<Labels> inputs;
+  Labels output;
+  std::map<int, Size> sizes;
+};
 
-Equation equation_of(const Node& node, std::span<const Operand> inputs) {
-  std::string text = node.get<std::string>("equation");
+SymbolicEquation parse_equation(const ops::ShapeCall& call) {
+  std::string text = call.node.get<std::string>("equation");
   std::erase(text, ' ');
   const size_t arrow = text.find("->");
   std::string_view terms = std::string_view(text).substr(0, arrow);
-  if (std::ranges::count(terms, ',') + 1 != inputs.size())
-    fail("equation '{}' is not for {} inputs", text, inputs.size());
+  if (std::ranges::count(terms, ',') + 1 != call.input_count())
+    fail("equation '{}' is not for {} inputs", text, call.input_count());
 
-  Equation equation;
+  SymbolicEquation equation;
   std::map<int, int> uses;
-  for (const Operand& input : inputs) {
+  for (const SymbolicOperand& input : call.operands) {
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(terms.size(), term.size() + 1));
-    const Labels labels = parse_term(term, std::ssize(input.shape) - std::ssize(parse_term(term, 0)));
-    if (labels.size() != input.shape.size()) fail("term '{}' does not fit {}", term, to_string(input.shape));
+    const Labels labels = parse_term(term, std::ssize(input.sizes) - std::ssize(parse_term(term, 0)));
+    if (labels.size() != input.sizes.size()) fail("term '{}' does not fit {}", term, to_string(input.sizes));
     for (size_t axis = 0; axis < labels.size(); ++axis) {
-      int64_t& size = equation.sizes.try_emplace(labels[axis], 1).first->second;
-      if (size == 1) size = input.shape[axis];
-      if (input.shape[axis] != 1 && input.shape[axis] != size)
-        fail("term '{}' is {}, but axis {} has size {} elsewhere", term, to_string(input.shape), axis, size);
+      Size& size = equation.sizes.try_emplace(labels[axis], 1).first->second;
+      if (cannot_broadcast(size, input.sizes[axis]))
+        fail("term '{}' is {}, but axis {} has size {} elsewhere", term, to_string(input.sizes), axis, size.number());
+      size = broadcast(size, input.sizes[axis]);
       ++uses[labels[axis]];
     }
     equation.inputs.push_back(labels);
@@ -60,6 +65,15 @@ Equation equation_of(const Node& node, std::span<const Operand> inputs) {
   for (const int label : equation.output)
     if (!uses.contains(label) || std::ranges::count(equation.output, label) > 1)
       fail("the output of '{}' must name axes of the inputs, each once", text);
+  return equation;
+}
+
+}  // namespace
+
+Equation equation_of(const Node& node, std::span<const Operand> inputs) {
+  const SymbolicEquation parsed = parse_equation(ops::Call(node, inputs));
+  Equation equation{parsed.inputs, parsed.output};
+  for (const auto& [label, size] : parsed.sizes) equation.sizes[label] = size.number();
   return equation;
 }
 
@@ -101,9 +115,11 @@ Term contract(const Equation& equation, const Term& a, const Term& b, const Labe
   return {product.reshaped(equation.shape_of(labels)), labels};
 }
 
-Types einsum_types(const Call& call) {
-  const Equation equation = equation_of(call.node, call.inputs);
-  return {{call.type(0), equation.shape_of(equation.output)}};
+Types einsum_types(const ShapeCall& call) {
+  const SymbolicEquation equation = parse_equation(call);
+  Sizes sizes;
+  for (const int label : equation.output) sizes.push_back(equation.sizes.at(label));
+  return {{call.type(0), sizes}};
 }
 
 Results einsum(const Call& call) {

@@ -26,7 +26,7 @@ void check_input_count(const Node& node, size_t count) {
   if (count != node.inputs.size()) fail("it has {} inputs, but was given {}", node.inputs.size(), count);
 }
 
-const ops::Operator& checked_operator(const ops::Call& call) {
+const ops::Operator& checked_operator(const ops::ShapeCall& call) {
   const ops::Operator* op = ops::find_operator(call.node.op);
   if (!op) fail("the operator is not supported");
   ops::check_signature(*op, call);
@@ -42,17 +42,24 @@ std::vector<T> one_for_each_output(const Node& node, std::vector<T> results) {
   return results;
 }
 
-ops::Types checked_types(const Node& node, ops::Types types) {
+std::vector<TensorType> checked_types(const Node& node, std::vector<TensorType> types) {
   for (const TensorType& type : types) element_count(type.shape);
   return one_for_each_output(node, std::move(types));
 }
 
-std::vector<Tensor> run_built_in(const Node& node, std::span<const Operand> inputs, const Tensors& outer) {
-  ops::Call call{.node = node, .inputs = inputs, .outer = &outer};
-  const ops::Operator& op = checked_operator(call);
-  if (!op.infer) return one_for_each_output(node, op.run(call));
+std::vector<TensorType> concrete_types(const ops::Operator& op, const ops::Call& call) {
+  std::vector<TensorType> types;
+  for (const auto& [type, sizes] : op.infer(call)) types.push_back({type, to_numbers(sizes)});
+  return checked_types(call.node, std::move(types));
+}
 
-  const ops::Types types = checked_types(node, op.infer(call));
+std::vector<Tensor> run_built_in(const Node& node, std::span<const Operand> inputs, const Tensors& outer) {
+  ops::Call call(node, inputs);
+  call.outer = &outer;
+  const ops::Operator& op = checked_operator(call);
+  if (op.is_data_dependent()) return one_for_each_output(node, op.run(call));
+
+  const std::vector<TensorType> types = concrete_types(op, call);
   call.outputs = types;
   const bool is_empty = std::ranges::all_of(types, [](const TensorType& t) { return element_count(t.shape) == 0; });
   std::vector<Tensor> results = is_empty ? std::vector<Tensor>(types.size()) : one_for_each_output(node, op.run(call));
@@ -66,7 +73,7 @@ std::vector<Tensor> run_built_in(const Node& node, std::span<const Operand> inpu
 std::vector<Tensor> run_custom(const Node& node, std::span<const Operand> inputs) {
   const std::unique_ptr<CustomLayer> layer = create_custom_layer(node);
   if (!layer->runs_on(Device::Kind::cpu)) fail("this custom layer does not run on a CPU");
-  const ops::Types types(inputs.begin(), inputs.end());
+  const std::vector<TensorType> types(inputs.begin(), inputs.end());
   CustomLayer::Call call;
   for (const Operand& input : inputs) call.inputs.push_back({input, input.value.data()});
   std::vector<Tensor> results;
@@ -104,7 +111,7 @@ std::vector<size_t> shape_deciding_inputs(const Node& node) {
 
 bool has_data_dependent_shape(const Node& node) {
   const ops::Operator* op = ops::find_operator(node.op);
-  return op && !op->infer;
+  return op && op->is_data_dependent();
 }
 
 bool is_foldable(const Node& node) {
@@ -126,11 +133,31 @@ std::vector<Operand> infer_outputs(const Node& node, std::span<const Operand> in
     }
     const ops::Call call{node, inputs};
     const ops::Operator& op = checked_operator(call);
-    if (!op.infer) fail("only running it tells the shapes of its outputs");
-    for (const TensorType& type : checked_types(node, op.infer(call))) outputs.push_back({type});
-    if (op.reads_shapes_only) outputs.front().value = run_built_in(node, inputs, {}).front();
+    if (op.is_data_dependent()) fail("only running it tells the shapes of its outputs");
+    for (const TensorType& type : concrete_types(op, call)) outputs.push_back({type});
+    if (op.dependence == ops::Dependence::values_from_shapes)
+      outputs.front().value = run_built_in(node, inputs, {}).front();
     return outputs;
   });
+}
+
+std::vector<SymbolicType> infer_symbolic_outputs(const Node& node, std::span<const SymbolicOperand> inputs,
+                                                 SymbolTable& symbols) {
+  try {
+    check_input_count(node, inputs.size());
+    const ops::ShapeCall call{node, inputs, &symbols};
+    ops::Types types = checked_operator(call).infer(call);
+    for (SymbolicType& type : types) {
+      check_sizes(type.sizes);
+      // No run goes on with a negative size, which later rules may rely on.
+      for (Size& size : type.sizes) size = max(size, 0);
+    }
+    return one_for_each_output(node, std::move(types));
+  } catch (const NotANumber&) {
+    throw;
+  } catch (const Error& error) {
+    fail("{}: {}", node.title(), error.what());
+  }
 }
 
 std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs, const Tensors& outer) {

@@ -8,10 +8,10 @@ namespace {
 
 constexpr int64_t kLayoutSize = 7, kLongestSide = int64_t{1} << 30;
 
-Types resize_images_types(const Call& call) {
+Types resize_images_types(const ShapeCall& call) {
   call.expect_rank(0, 1);
   call.expect_shape(1, {kFree, kLayoutSize});
-  return {{DataType::uint8, {call.shape(1)[0], call.count("height"), call.count("width"), 3}}};
+  return {{DataType::uint8, {call.sizes(1)[0], call.count("height"), call.count("width"), 3}}};
 }
 
 /// One axis of an image: `size` pixels are scaled to `scaled`, and `kept` of those are kept from `first` on.

@@ -11,13 +11,18 @@ int64_t resolve_index(int64_t index, int64_t size) {
   return index < 0 ? index + size : index;
 }
 
-Types gather_types(const Call& call) {
+bool surely_has_elements(const Sizes& sizes) { return are_numbers(sizes) && !count_of(sizes).is(0); }
+
+Types gather_types(const ShapeCall& call) {
   const size_t axis = call.axis(0);
-  const Shape shape = joined(joined(head(call.shape(0), axis), call.shape(1)), tail(call.shape(0), axis + 1));
-  if (call.shape(0)[axis] == 0 && element_count(shape) > 0) call.reject(0, "have elements along the axis");
-  if (call.inputs[1].value && element_count(shape) > 0)
-    for (const int64_t index : call.ints(1)) resolve_index(index, call.shape(0)[axis]);
-  return {{call.type(0), shape}};
+  const Sizes& data = call.sizes(0);
+  const Sizes sizes = joined(joined(head(data, axis), call.sizes(1)), tail(data, axis + 1));
+  if (data[axis].is_number() && surely_has_elements(sizes)) {
+    if (data[axis].is(0)) call.reject(0, "have elements along the axis");
+    if (call.operands[1].value)
+      for (const int64_t index : call.ints(1)) resolve_index(index, data[axis].number());
+  }
+  return {{call.type(0), sizes}};
 }
 
 Results gather(const Call& call) {
@@ -27,13 +32,15 @@ Results gather(const Call& call) {
   return {taken(call.value(0), axis, indices)};
 }
 
-void check_element_indices(const Call& call) {
+void check_element_indices(const ShapeCall& call) {
   call.expect_rank(1, call.rank(0));
   const size_t along = call.axis(0);
-  for (size_t axis = 0; axis < call.rank(0); ++axis)
-    if (axis != along && call.shape(1)[axis] > call.shape(0)[axis])
-      call.reject(1, fmt::format("be no larger than {} outside axis {}", to_string(call.shape(0)), along));
-  if (call.shape(0)[along] == 0 && element_count(call.shape(1)) > 0) call.reject(0, "have elements along the axis");
+  const Sizes& data = call.sizes(0);
+  const Sizes& indices = call.sizes(1);
+  for (size_t axis = 0; axis < data.size(); ++axis)
+    if (axis != along && surely_less(data[axis], indices[axis]))
+      call.reject(1, fmt::format("be no larger than {} outside axis {}", to_string(data), along));
+  if (data[along].is(0) && surely_has_elements(indices)) call.reject(0, "have elements along the axis");
 }
 
 Ints element_positions(const Call& call) {
@@ -49,9 +56,9 @@ Ints element_positions(const Call& call) {
   return positions;
 }
 
-Types gather_elements_types(const Call& call) {
+Types gather_elements_types(const ShapeCall& call) {
   check_element_indices(call);
-  return {{call.type(0), call.shape(1)}};
+  return {{call.type(0), call.sizes(1)}};
 }
 
 Results gather_elements(const Call& call) {
@@ -59,19 +66,22 @@ Results gather_elements(const Call& call) {
 }
 
 /// How many leading axes of the data a tuple of indices picks from, batch axes included.
-size_t indexed_rank(const Call& call) {
+size_t indexed_rank(const ShapeCall& call) {
   call.expect_least_rank(1, 1);
-  const int64_t batch = call.integer("batch_dims", 0), depth = call.shape(1).back();
-  if (batch < 0 || batch >= std::ssize(call.shape(1)) || depth < 1 || batch + depth > std::ssize(call.shape(0)) ||
-      head(call.shape(0), batch) != head(call.shape(1), batch))
-    call.reject(1, fmt::format("index {} behind {} batch axes", to_string(call.shape(0)), batch));
+  const Sizes& data = call.sizes(0);
+  const Sizes& indices = call.sizes(1);
+  const int64_t batch = call.integer("batch_dims", 0);
+  const int64_t depth = indices.back().number();
+  const bool fits_ranks = batch >= 0 && batch < std::ssize(indices) && depth >= 1 && batch + depth <= std::ssize(data);
+  if (!fits_ranks || shapes_differ(head(data, batch), head(indices, batch)))
+    call.reject(1, fmt::format("index {} behind {} batch axes", to_string(data), batch));
   return batch + depth;
 }
 
 /// The shape of all the slices that tuples of indices pick.
-Shape slices_shape(const Call& call) {
+Sizes slices_shape(const ShapeCall& call) {
   const size_t indexed = indexed_rank(call);
-  return joined(head(call.shape(1), call.rank(1) - 1), tail(call.shape(0), indexed));
+  return joined(head(call.sizes(1), call.rank(1) - 1), tail(call.sizes(0), indexed));
 }
 
 Ints slice_positions(const Call& call) {
@@ -92,7 +102,7 @@ Ints slice_positions(const Call& call) {
 /// The data, with a row for each slice that may be picked.
 Tensor slices_of(const Call& call) { return to_rows(call.value(0), axis_range(indexed_rank(call), call.rank(0))); }
 
-Types gather_nd_types(const Call& call) { return {{call.type(0), slices_shape(call)}}; }
+Types gather_nd_types(const ShapeCall& call) { return {{call.type(0), slices_shape(call)}}; }
 Results gather_nd(const Call& call) { return {taken(slices_of(call), 0, slice_positions(call))}; }
 
 /// Combines the rows of `updates`, in order, with the rows of `data` at `positions`.
@@ -118,9 +128,9 @@ Results scatter(const Tensor& data, const Ints& positions, const Tensor& updates
   });
 }
 
-Types scatter_elements_types(const Call& call) {
+Types scatter_elements_types(const ShapeCall& call) {
   check_element_indices(call);
-  call.expect_shape(2, call.shape(1));
+  call.expect_shape(2, call.sizes(1));
   return like_input(call);
 }
 
@@ -128,7 +138,7 @@ Results scatter_elements(const Call& call) {
   return scatter(to_rows(call.value(0), {}), element_positions(call), call.value(2), call.text("reduction", "none"));
 }
 
-Types scatter_nd_types(const Call& call) {
+Types scatter_nd_types(const ShapeCall& call) {
   call.expect_shape(2, slices_shape(call));
   return like_input(call);
 }
@@ -137,13 +147,13 @@ Results scatter_nd(const Call& call) {
   return scatter(slices_of(call), slice_positions(call), call.value(2), call.text("reduction", "none"));
 }
 
-Types tensor_scatter_types(const Call& call) {
+Types tensor_scatter_types(const ShapeCall& call) {
   const size_t axis = call.axis(-2);
   if (axis == 0) fail("the axis must not be the batch's");
-  Shape update = call.shape(0);
+  Sizes update = call.sizes(0);
   update[axis] = kFree;
   call.expect_shape(1, update);
-  if (call.shape(1)[axis] > call.shape(0)[axis]) call.reject(1, "be no longer than the cache");
+  if (surely_less(call.sizes(0)[axis], call.sizes(1)[axis])) call.reject(1, "be no longer than the cache");
   call.expect_shape(2, {update[0]});
   return like_input(call);
 }

@@ -7,26 +7,30 @@ namespace {
 
 /// [batch..., rows, depth] times [batch..., depth, columns], with vectors widened to matrices.
 struct Product {
-  Shape batch_a, batch_b, batch;
-  int64_t rows = 1, depth = 1, columns = 1;
+  Sizes batch_a, batch_b, batch;
+  Size rows, depth, columns;
 };
 
-Product product_of(const Call& call) {
+Product product_of(const ShapeCall& call) {
   call.expect_least_rank(0, 1);
   call.expect_least_rank(1, 1);
-  const Shape a = call.rank(0) == 1 ? joined({1}, call.shape(0)) : call.shape(0);
-  const Shape b = call.rank(1) == 1 ? joined(call.shape(1), {1}) : call.shape(1);
-  if (a.back() != b.end()[-2]) fail("cannot multiply {} by {}", to_string(call.shape(0)), to_string(call.shape(1)));
-  const Shape batch_a = head(a, a.size() - 2), batch_b = head(b, b.size() - 2);
-  return {batch_a, batch_b, broadcast_shapes(batch_a, batch_b), a.end()[-2], a.back(), b.back()};
+  const Sizes a = call.rank(0) == 1 ? joined({1}, call.sizes(0)) : call.sizes(0);
+  const Sizes b = call.rank(1) == 1 ? joined(call.sizes(1), {1}) : call.sizes(1);
+  const Size rows = a.end()[-2];
+  const Size depth = b.end()[-2];
+  if (surely_differ(a.back(), depth))
+    fail("cannot multiply {} by {}", to_string(call.sizes(0)), to_string(call.sizes(1)));
+  const Sizes batch_a = head(a, a.size() - 2);
+  const Sizes batch_b = head(b, b.size() - 2);
+  return {batch_a, batch_b, broadcast_sizes(batch_a, batch_b), rows, depth, b.back()};
 }
 
-Types matmul_types(const Call& call) {
+Types matmul_types(const ShapeCall& call) {
   const Product product = product_of(call);
-  Shape shape = product.batch;
-  if (call.rank(0) > 1) shape.push_back(product.rows);
-  if (call.rank(1) > 1) shape.push_back(product.columns);
-  return {{call.type(0), shape}};
+  Sizes sizes = product.batch;
+  if (call.rank(0) > 1) sizes.push_back(product.rows);
+  if (call.rank(1) > 1) sizes.push_back(product.columns);
+  return {{call.type(0), sizes}};
 }
 
 /// For each matrix of the result, which one of an operand goes into it.
@@ -38,10 +42,15 @@ Ints matrix_numbers(const Shape& own_batch, const Shape& batch) {
 
 template <class T, class Sum>
 Results multiply(const Call& call) {
-  const auto [batch_a, batch_b, batch, rows, depth, columns] = product_of(call);
+  const Product product = product_of(call);
+  const int64_t rows = product.rows.number();
+  const int64_t depth = product.depth.number();
+  const int64_t columns = product.columns.number();
+  const Shape batch = to_numbers(product.batch);
   const Tensor a = call.value(0).cast(type_of<T>()), b = call.value(1).cast(type_of<T>());
   const Tensor c(type_of<Sum>(), call.output_shape());
-  const Ints numbers_a = matrix_numbers(batch_a, batch), numbers_b = matrix_numbers(batch_b, batch);
+  const Ints numbers_a = matrix_numbers(to_numbers(product.batch_a), batch);
+  const Ints numbers_b = matrix_numbers(to_numbers(product.batch_b), batch);
   Sum* sums = c.data<Sum>();
   for (size_t matrix = 0; matrix < numbers_a.size(); ++matrix) {
     const T* left = a.data<T>() + numbers_a[matrix] * rows * depth;
@@ -61,17 +70,18 @@ Results matmul(const Call& call) {
   return is_floating(call.type(0)) ? multiply<float, double>(call) : multiply<uint64_t, uint64_t>(call);
 }
 
-Types gemm_types(const Call& call) {
+Types gemm_types(const ShapeCall& call) {
   call.expect_rank(0, 2);
   call.expect_rank(1, 2);
   const bool flips_a = call.flag("transA"), flips_b = call.flag("transB");
-  const Shape &a = call.shape(0), &b = call.shape(1);
-  if (a[!flips_a] != b[flips_b])
+  const Sizes& a = call.sizes(0);
+  const Sizes& b = call.sizes(1);
+  if (surely_differ(a[!flips_a], b[flips_b]))
     fail("cannot multiply {}{} by {}{}", to_string(a), flips_a ? " transposed" : "", to_string(b),
          flips_b ? " transposed" : "");
-  const Shape shape = {a[flips_a], b[!flips_b]};
-  call.expect_broadcast_to(2, shape);
-  return {{call.type(0), shape}};
+  const Sizes sizes = {a[flips_a], b[!flips_b]};
+  call.expect_broadcast_to(2, sizes);
+  return {{call.type(0), sizes}};
 }
 
 /// alpha A B + beta C
@@ -90,10 +100,10 @@ Results gemm(const Call& call) {
   return {call.has(2) ? compute("Add", {y, scaled(call.value(2), "beta")}) : y};
 }
 
-Types det_types(const Call& call) {
+Types det_types(const ShapeCall& call) {
   call.expect_least_rank(0, 2);
-  if (call.shape(0).back() != call.shape(0).end()[-2]) call.reject(0, "hold square matrices");
-  return {{call.type(0), head(call.shape(0), call.rank(0) - 2)}};
+  if (surely_differ(call.sizes(0).back(), call.sizes(0).end()[-2])) call.reject(0, "hold square matrices");
+  return {{call.type(0), head(call.sizes(0), call.rank(0) - 2)}};
 }
 
 /// By elimination with partial pivoting, which destroys the matrix.

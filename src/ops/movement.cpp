@@ -1,54 +1,12 @@
 #include <numeric>
 
 #include "ops/arrays.h"
-#include "ops/geometry.h"
+#include "ops/slice.h"
 
-namespace ingot {
-
-std::vector<Range> ranges_of(const Node& node, std::span<const Operand> inputs) {
-  const ops::Call call{node, inputs};
-  const ops::Ints starts = call.ints(1), ends = call.ints(2);
-  for (size_t input = 1; input < inputs.size(); ++input) call.expect_shape(input, {std::ssize(starts)});
-  const ops::Ints steps = call.has(4) ? call.ints(4) : ops::Ints(starts.size(), 1);
-  call.expect_least_rank(0, starts.size());
-  const auto axes = call.has(3) ? ops::resolve_axes(call.ints(3), call.rank(0)) : ops::axis_range(0, starts.size());
-
-  std::vector<Range> ranges;
-  for (const int64_t size : call.shape(0)) ranges.push_back({.count = size});
-  for (size_t i = 0; i < axes.size(); ++i) {
-    if (steps[i] == 0) fail("a step is 0");
-    const int64_t size = call.shape(0)[axes[i]];
-    if (size == 0) continue;
-    const int64_t step = std::clamp(steps[i], -size, size), back = step < 0;
-    const int64_t start = std::clamp<int64_t>(starts[i] < 0 ? starts[i] + size : starts[i], 0, size - back);
-    const int64_t end = std::clamp<int64_t>(ends[i] < 0 ? ends[i] + size : ends[i], -back, size - back);
-    const int64_t count = ceil_div(std::max<int64_t>(back ? start - end : end - start, 0), std::abs(step));
-    ranges[axes[i]] = {count > 0 ? start : 0, count > 1 ? step : 1, count};
-  }
-  return ranges;
-}
-
-namespace ops {
+namespace ingot::ops {
 namespace {
 
-Types slice_types(const Call& call) {
-  Shape shape;
-  for (const Range& range : ranges_of(call.node, call.inputs)) shape.push_back(range.count);
-  return {{call.type(0), shape}};
-}
-
-Results slice(const Call& call) {
-  const std::vector<Range> ranges = ranges_of(call.node, call.inputs);
-  Shape strides = dense_strides(call.shape(0));
-  int64_t offset = 0;
-  for (size_t axis = 0; axis < ranges.size(); ++axis) {
-    offset += ranges[axis].start * strides[axis];
-    strides[axis] *= ranges[axis].step;
-  }
-  return {strided_copy(call.value(0), call.output_shape(), strides, offset)};
-}
-
-std::vector<size_t> transpose_order(const Call& call) {
+std::vector<size_t> transpose_order(const ShapeCall& call) {
   Ints reversed(call.rank(0));
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   const Ints order = call.ints("perm", reversed);
@@ -57,25 +15,28 @@ std::vector<size_t> transpose_order(const Call& call) {
   return resolve_axes(order, order.size());
 }
 
-Types transpose_types(const Call& call) {
-  Shape shape;
-  for (const size_t axis : transpose_order(call)) shape.push_back(call.shape(0)[axis]);
-  return {{call.type(0), shape}};
+Types transpose_types(const ShapeCall& call) {
+  Sizes sizes;
+  for (const size_t axis : transpose_order(call)) sizes.push_back(call.sizes(0)[axis]);
+  return {{call.type(0), sizes}};
 }
 
 Results transpose(const Call& call) { return {transposed(call.value(0), transpose_order(call))}; }
 
-Types concat_types(const Call& call) {
+Types concat_types(const ShapeCall& call) {
   const size_t axis = resolve_axis(call.node.get<int64_t>("axis"), call.rank(0));
-  Shape shape = call.shape(0);
-  shape[axis] = kFree;
-  int64_t total = 0;
-  for (size_t input = 0; input < call.inputs.size(); ++input) {
-    call.expect_shape(input, shape);
-    total += call.shape(input)[axis];
+  Sizes sizes = call.sizes(0);
+  sizes[axis] = kFree;
+  Size total = 0;
+  for (size_t input = 0; input < call.input_count(); ++input) {
+    call.expect_shape(input, sizes);
+    const Sizes& part = call.sizes(input);
+    for (size_t other = 0; other < sizes.size(); ++other)
+      if (other != axis) sizes[other] = better_known(sizes[other], part[other]);
+    total = total + part[axis];
   }
-  shape[axis] = total;
-  return {{call.type(0), shape}};
+  sizes[axis] = total;
+  return {{call.type(0), sizes}};
 }
 
 Results concat(const Call& call) {
@@ -84,22 +45,33 @@ Results concat(const Call& call) {
   return {concatenated(parts, call.axis(0))};
 }
 
-Types split_types(const Call& call) {
+/// The last part takes what is left.
+Sizes even_parts(Size total, int64_t parts) {
+  Sizes sizes(parts, ceil_div(total, parts));
+  sizes.back() = total - (parts - 1) * sizes.front();
+  return sizes;
+}
+
+Types split_types(const ShapeCall& call) {
   const size_t axis = call.axis(0);
-  const int64_t total = call.shape(0)[axis], parts = std::ssize(call.node.outputs);
+  const Size total = call.sizes(0)[axis];
+  const int64_t parts = std::ssize(call.node.outputs);
+  const auto refuse = [&] {
+    fail("cannot split axis {} of {} into the {} parts asked for", axis, to_string(call.sizes(0)), parts);
+  };
   if (call.integer("num_outputs", parts) != parts)
     fail("attribute 'num_outputs' is {}, but there are {} outputs", call.integer("num_outputs", 0), parts);
   call.expect_shape(1, {parts});
-  Ints sizes = call.ints(1);
-  if (sizes.empty()) {
-    sizes.assign(parts, ceil_div(total, parts));
-    sizes.back() = total - (parts - 1) * sizes.front();
+
+  Types types;
+  Size sum = 0;
+  for (const Size size : call.has(1) ? call.listed_sizes(1) : even_parts(total, parts)) {
+    if (surely_less(size, 0) || surely_less(total, size)) refuse();
+    sum = sum + size;
+    types.push_back({call.type(0), call.sizes(0)});
+    types.back().sizes[axis] = size;
   }
-  if (std::ranges::any_of(sizes, [&](int64_t size) { return size < 0 || size > total; }) ||
-      std::reduce(sizes.begin(), sizes.end()) != total)
-    fail("cannot split axis {} of {} into the {} parts asked for", axis, to_string(call.shape(0)), parts);
-  Types types(parts, {call.type(0), call.shape(0)});
-  for (int64_t i = 0; i < parts; ++i) types[i].shape[axis] = sizes[i];
+  if (surely_differ(sum, total)) refuse();
   return types;
 }
 
@@ -114,21 +86,23 @@ Results split(const Call& call) {
   return parts;
 }
 
-Types expand_types(const Call& call) {
+Types expand_types(const ShapeCall& call) {
   call.expect_rank(1, 1);
-  element_count(call.ints(1));
-  return {{call.type(0), broadcast_shapes(call.shape(0), call.ints(1))}};
+  Sizes wanted = call.listed_sizes(1);
+  check_sizes(wanted);
+  for (Size& size : wanted) size = max(size, 0);
+  return {{call.type(0), broadcast_sizes(call.sizes(0), wanted)}};
 }
 
 Results expand(const Call& call) { return {broadcast_to(call.value(0), call.output_shape())}; }
 
-Types depth_to_space_types(const Call& call) {
+Types depth_to_space_types(const ShapeCall& call) {
   call.expect_rank(0, 4);
-  const Shape& x = call.shape(0);
+  const Sizes& x = call.sizes(0);
   const int64_t block = call.count("blocksize");
-  if (x[1] == 0 || x[1] % (block * block) != 0)
-    call.reject(0, fmt::format("have a multiple of {} channels", block * block));
-  return {{call.type(0), {x[0], x[1] / (block * block), x[2] * block, x[3] * block}}};
+  const int64_t area = block * block;
+  if (x[1].is(0) || surely_indivisible(x[1], area)) call.reject(0, fmt::format("have a multiple of {} channels", area));
+  return {{call.type(0), {x[0], exact_quotient(x[1], area), x[2] * block, x[3] * block}}};
 }
 
 Results depth_to_space(const Call& call) {
@@ -139,13 +113,14 @@ Results depth_to_space(const Call& call) {
   return {transposed(call.value(0).reshaped({x[0], channels, block, block, x[2], x[3]}), {0, 1, 4, 2, 5, 3})};
 }
 
-Types space_to_depth_types(const Call& call) {
+Types space_to_depth_types(const ShapeCall& call) {
   call.expect_rank(0, 4);
-  const Shape& x = call.shape(0);
+  const Sizes& x = call.sizes(0);
   const int64_t block = call.count("blocksize");
-  if (x[2] == 0 || x[3] == 0 || x[2] % block != 0 || x[3] % block != 0)
-    call.reject(0, fmt::format("have a height and a width that are multiples of {}", block));
-  return {{call.type(0), {x[0], x[1] * block * block, x[2] / block, x[3] / block}}};
+  for (const Size side : {x[2], x[3]})
+    if (side.is(0) || surely_indivisible(side, block))
+      call.reject(0, fmt::format("have a height and a width that are multiples of {}", block));
+  return {{call.type(0), {x[0], x[1] * block * block, exact_quotient(x[2], block), exact_quotient(x[3], block)}}};
 }
 
 Results space_to_depth(const Call& call) {
@@ -155,7 +130,7 @@ Results space_to_depth(const Call& call) {
       transposed(call.value(0).reshaped({x[0], x[1], x[2] / block, block, x[3] / block, block}), {0, 3, 5, 1, 2, 4})};
 }
 
-Types trilu_types(const Call& call) {
+Types trilu_types(const ShapeCall& call) {
   call.expect_least_rank(0, 2);
   call.expect_one_element(1);
   return like_input(call);
@@ -170,10 +145,10 @@ Results trilu(const Call& call) {
   return {compute("Where", {kept, call.value(0), Tensor(call.type(0), {})})};
 }
 
-Types reverse_sequence_types(const Call& call) {
+Types reverse_sequence_types(const ShapeCall& call) {
   call.expect_least_rank(0, 2);
   if (call.flag("batch_axis", true) == call.flag("time_axis")) fail("the batch axis and the time axis are the same");
-  call.expect_shape(1, {call.shape(0)[call.flag("batch_axis", true)]});
+  call.expect_shape(1, {call.sizes(0)[call.flag("batch_axis", true)]});
   return like_input(call);
 }
 
@@ -207,5 +182,4 @@ std::vector<Operator> movement_operators() {
   };
 }
 
-}  // namespace ops
-}  // namespace ingot
+}  // namespace ingot::ops

@@ -39,17 +39,21 @@ Tensor per_channel(const Call& call, size_t input) {
   return call.doubles(input).reshaped(joined(call.shape(input), Shape(std::max<size_t>(call.rank(0), 2) - 2, 1)));
 }
 
-Types per_channel_types(const Call& call) {
+Types per_channel_types(const ShapeCall& call) {
   call.expect_least_rank(0, 2);
-  for (size_t input = 1; input < call.inputs.size(); ++input) call.expect_shape(input, {call.shape(0)[1]});
-  return like_input(call);
+  Sizes sizes = call.sizes(0);
+  for (size_t input = 1; input < call.input_count(); ++input) {
+    call.expect_shape(input, {sizes[1]});
+    sizes[1] = better_known(sizes[1], call.sizes(input)[0]);
+  }
+  return {{call.type(0), sizes}};
 }
 
 Tensor scale_and_shift_channels(const Call& call, const Tensor& x) {
   return compute("Add", {compute("Mul", {x, per_channel(call, 1)}), per_channel(call, 2)});
 }
 
-Types batch_norm_types(const Call& call) {
+Types batch_norm_types(const ShapeCall& call) {
   if (call.flag("training_mode")) fail("training mode is not supported");
   return per_channel_types(call);
 }
@@ -73,19 +77,25 @@ Results normalize_groups(const Call& call, int64_t groups) {
 Results instance_norm(const Call& call) { return normalize_groups(call, call.shape(0)[1]); }
 Results group_norm(const Call& call) { return normalize_groups(call, call.count("num_groups")); }
 
-Types group_norm_types(const Call& call) {
+Types group_norm_types(const ShapeCall& call) {
   const Types types = per_channel_types(call);
   const int64_t groups = call.count("num_groups");
-  if (call.shape(0)[1] % groups != 0) call.reject(0, fmt::format("have a multiple of {} channels", groups));
+  if (surely_indivisible(call.sizes(0)[1], groups))
+    call.reject(0, fmt::format("have a multiple of {} channels", groups));
   return types;
 }
 
-Types layer_norm_types(const Call& call) {
+Types layer_norm_types(const ShapeCall& call) {
   const size_t axis = call.axis(-1);
-  call.expect_broadcast_to(1, call.shape(0));
-  call.expect_broadcast_to(2, call.shape(0));
-  const TensorType statistic{DataType::float32, joined(head(call.shape(0), axis), Shape(call.rank(0) - axis, 1))};
-  return {{call.type(0), call.shape(0)}, statistic, statistic};
+  call.expect_broadcast_to(1, call.sizes(0));
+  call.expect_broadcast_to(2, call.sizes(0));
+  // The scale tells the sizes along which it is not broadcast.
+  Sizes sizes = call.sizes(0);
+  const size_t first = call.rank(0) - call.rank(1);
+  for (size_t i = 0; i < call.rank(1); ++i)
+    if (surely_differ(call.sizes(1)[i], 1)) sizes[first + i] = call.sizes(1)[i];
+  const SymbolicType statistic{DataType::float32, joined(head(sizes, axis), Sizes(sizes.size() - axis, 1))};
+  return {{call.type(0), sizes}, statistic, statistic};
 }
 
 Results layer_norm(const Call& call) {
@@ -98,7 +108,7 @@ Results layer_norm(const Call& call) {
   return {call.has(2) ? compute("Add", {y, call.doubles(2)}) : y, make_vector(means), make_vector(factors)};
 }
 
-Types rms_norm_types(const Call& call) { return {{call.type(1), layer_norm_types(call).front().shape}}; }
+Types rms_norm_types(const ShapeCall& call) { return {{call.type(1), layer_norm_types(call).front().sizes}}; }
 
 Results rms_norm(const Call& call) {
   const auto normalize = [&](Row x) { scale_to_unit(x, epsilon_of(call)); };
@@ -106,12 +116,12 @@ Results rms_norm(const Call& call) {
       compute("Mul", {map_rows(call.value(0), axis_range(call.axis(-1), call.rank(0)), normalize), call.doubles(1)})};
 }
 
-Types axis_types(const Call& call) {
+Types axis_types(const ShapeCall& call) {
   call.axis(-1);
   return like_input(call);
 }
 
-Types lp_norm_types(const Call& call) {
+Types lp_norm_types(const ShapeCall& call) {
   if (call.count("p", 2) > 2) fail("attribute 'p' is {}, but must be 1 or 2", call.count("p"));
   return axis_types(call);
 }
@@ -126,9 +136,9 @@ Results lp_norm(const Call& call) {
   })};
 }
 
-std::vector<size_t> mvn_axes(const Call& call) { return resolve_axes(call.ints("axes", {0, 2, 3}), call.rank(0)); }
+std::vector<size_t> mvn_axes(const ShapeCall& call) { return resolve_axes(call.ints("axes", {0, 2, 3}), call.rank(0)); }
 
-Types mvn_types(const Call& call) {
+Types mvn_types(const ShapeCall& call) {
   mvn_axes(call);
   return like_input(call);
 }
@@ -142,7 +152,7 @@ Results mvn(const Call& call) {
   })};
 }
 
-Types lrn_types(const Call& call) {
+Types lrn_types(const ShapeCall& call) {
   call.expect_least_rank(0, 3);
   call.count("size");
   return like_input(call);

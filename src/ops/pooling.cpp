@@ -8,12 +8,12 @@
 namespace ingot::ops {
 namespace {
 
-Types pool_types(const Call& call) {
-  const Window window = window_of(call.node, call.inputs);
-  element_count(window.size);
+Types pool_types(const ShapeCall& call) {
+  const Sizes image = window_output(call);
+  element_count(window_size(call));
   call.count("p", 2);
-  const Shape shape = joined(head(call.shape(0), 2), window.output);
-  return {{call.type(0), shape}, {DataType::int64, shape}};
+  const Sizes sizes = joined(head(call.sizes(0), 2), image);
+  return {{call.type(0), sizes}, {DataType::int64, sizes}};
 }
 
 /// Calls `visit(output, input)` with the row-major positions of each window and each pixel in it.
@@ -85,11 +85,11 @@ Results lp_pool(const Call& call) {
   return {compute("Pow", {sums, make_scalar(1 / p)})};
 }
 
-Types global_pool_types(const Call& call) {
+Types global_pool_types(const ShapeCall& call) {
   call.expect_least_rank(0, 2);
   call.count("p", 2);
-  if (element_count(tail(call.shape(0), 2)) == 0) call.reject(0, "have pixels");
-  return {{call.type(0), joined(head(call.shape(0), 2), Shape(call.rank(0) - 2, 1))}};
+  if (count_of(tail(call.sizes(0), 2)).is(0)) call.reject(0, "have pixels");
+  return {{call.type(0), joined(head(call.sizes(0), 2), Sizes(call.rank(0) - 2, 1))}};
 }
 
 Tensor reduce_images(const std::string& op, const Tensor& x) {
@@ -106,22 +106,24 @@ Results global_lp_pool(const Call& call) {
 }
 
 /// The shape of what was pooled, as far as the attributes tell it.
-Shape unpooled_shape(const Call& call) {
+Sizes unpooled_sizes(const ShapeCall& call) {
   call.expect_least_rank(0, 3);
-  const Window window = spreading_window(call, call.node.get<Shape>("kernel_shape"), tail(call.shape(0), 2));
-  return joined(head(call.shape(0), 2), window.output);
+  const Sizes image = spreading_output(call, call.node.get<Shape>("kernel_shape"), tail(call.sizes(0), 2));
+  return joined(head(call.sizes(0), 2), image);
 }
 
-Types max_unpool_types(const Call& call) {
-  const Shape least = unpooled_shape(call), shape = call.has(2) ? call.ints(2) : least;
-  call.expect_shape(1, call.shape(0));
-  if (!std::ranges::equal(shape, least, std::greater_equal<>()))
-    fail("the output shape is {}, but must be at least {}", to_string(shape), to_string(least));
-  return {{call.type(0), shape}};
+Types max_unpool_types(const ShapeCall& call) {
+  const Sizes least = unpooled_sizes(call);
+  const Sizes sizes = call.has(2) ? call.listed_sizes(2) : least;
+  call.expect_shape(1, call.sizes(0));
+  const auto may_hold = [](Size size, Size needed) { return !surely_less(size, needed); };
+  if (!std::ranges::equal(sizes, least, may_hold))
+    fail("the output shape is {}, but must be at least {}", to_string(sizes), to_string(least));
+  return {{call.type(0), sizes}};
 }
 
 Results max_unpool(const Call& call) {
-  const Shape least = unpooled_shape(call);
+  const Shape least = to_numbers(unpooled_sizes(call));
   const Tensor x = call.doubles(0), y(DataType::float64, least);
   const Ints positions = call.ints(1);
   for (size_t i = 0; i < positions.size(); ++i) {

@@ -7,19 +7,20 @@
 namespace ingot::ops {
 namespace {
 
-bool is_per_tensor(const Call& call, size_t input) { return element_count(call.shape(input)) == 1; }
+bool may_be_per_tensor(const ShapeCall& call, size_t input) { return !surely_differ(count_of(call.sizes(input)), 1); }
 
 /// A scale covers the whole tensor, one slice along the axis, or one block of neighbours along it.
-void check_scale_and_zero_point(const Call& call) {
-  if (is_per_tensor(call, 1)) return call.expect_one_element(2);
+void check_scale_and_zero_point(const ShapeCall& call) {
+  if (count_of(call.sizes(1)).is(1)) call.expect_one_element(2);
+  if (may_be_per_tensor(call, 1)) return;
   const size_t axis = call.axis(1);
-  Shape shape = {call.shape(0)[axis]};
+  Sizes sizes = {call.sizes(0)[axis]};
   if (call.integer("block_size", 0) != 0) {
-    shape = call.shape(0);
-    shape[axis] = ceil_div(shape[axis], call.count("block_size"));
+    sizes = call.sizes(0);
+    sizes[axis] = ceil_div(sizes[axis], call.count("block_size"));
   }
-  call.expect_shape(1, shape);
-  call.expect_shape(2, shape);
+  call.expect_shape(1, sizes);
+  call.expect_shape(2, sizes);
 }
 
 /// The scale or zero point, made to broadcast against the first input.
@@ -35,7 +36,7 @@ Tensor spread(const Call& call, size_t input, DataType type) {
   return taken(value, axis, blocks);
 }
 
-DataType type_attribute(const Call& call, std::string_view name, DataType fallback) {
+DataType type_attribute(const ShapeCall& call, std::string_view name, DataType fallback) {
   return call.integer(name, 0) == 0 ? fallback : from_onnx_type(call.integer(name, 0));
 }
 
@@ -44,18 +45,18 @@ Tensor rounded_and_shifted(const Tensor& x, const Tensor& zero_point) {
   return compute("Add", {compute("Round", {x.cast(DataType::float64)}), zero_point.cast(DataType::float64)});
 }
 
-DataType division_type(const Call& call) {
+DataType division_type(const ShapeCall& call) {
   const DataType type = type_attribute(call, "precision", call.type(1));
   return is_floating(type) ? type : DataType::float64;
 }
 
-Types quantize_types(const Call& call) {
+Types quantize_types(const ShapeCall& call) {
   check_scale_and_zero_point(call);
   division_type(call);
   const DataType type = type_attribute(call, "output_dtype", call.has(2) ? call.type(2) : DataType::uint8);
   if (is_floating(type) || type == DataType::boolean || (call.has(2) && type != call.type(2)))
     fail("the output is {}, but must be an integer like the zero point", to_string(type));
-  return {{type, call.shape(0)}};
+  return {{type, call.sizes(0)}};
 }
 
 Results quantize(const Call& call) {
@@ -64,11 +65,11 @@ Results quantize(const Call& call) {
   return {rounded_and_shifted(steps, spread(call, 2, DataType::float64))};
 }
 
-Types dequantize_types(const Call& call) {
+Types dequantize_types(const ShapeCall& call) {
   check_scale_and_zero_point(call);
   const DataType type = type_attribute(call, "output_dtype", call.type(1));
   if (!is_floating(type)) fail("the output is {}, but must be real", to_string(type));
-  return {{type, call.shape(0)}};
+  return {{type, call.sizes(0)}};
 }
 
 Results dequantize(const Call& call) {
@@ -80,8 +81,8 @@ Results dequantize(const Call& call) {
   return {compute("Mul", {call.has(2) ? compute("Sub", {x, spread(call, 2, type)}) : x, spread(call, 1, type)})};
 }
 
-Types dynamic_quantize_types(const Call& call) {
-  return {{DataType::uint8, call.shape(0)}, {DataType::float32, {}}, {DataType::uint8, {}}};
+Types dynamic_quantize_types(const ShapeCall& call) {
+  return {{DataType::uint8, call.sizes(0)}, {DataType::float32, {}}, {DataType::uint8, {}}};
 }
 
 Results dynamic_quantize(const Call& call) {
@@ -110,39 +111,41 @@ struct Product {
 
   /// The shape that makes a scale or zero point go with the filters of a convolution, or the rows or columns of a
   /// matrix. `rank` is that of the factor, or 1 less for the convolution's output.
-  Shape parameter_shape(const Call& call, const Factor& factor, size_t input, size_t rank) const {
-    if (is_per_tensor(call, input)) return {};
+  Sizes parameter_sizes(const ShapeCall& call, const Factor& factor, size_t input, size_t rank) const {
+    if (may_be_per_tensor(call, input)) return {};
+    const bool is_left = factor.data == a.data;
     if (is_convolution) {
-      if (factor.data == a.data) call.expect_one_element(input);
-      call.expect_shape(input, {call.shape(b.data)[0]});
-      return joined(call.shape(input), Shape(rank - 1, 1));
+      if (is_left) call.expect_one_element(input);
+      call.expect_shape(input, {call.sizes(b.data)[0]});
+      return joined(call.sizes(input), Sizes(rank - 1, 1));
     }
     call.expect_least_rank(a.data, 2);
     call.expect_least_rank(b.data, 2);
-    Shape wanted = call.shape(factor.data);
-    wanted.end()[factor.data == a.data ? -1 : -2] = 1;
-    if (factor.data == a.data && call.rank(input) == 1) {
+    Sizes wanted = call.sizes(factor.data);
+    wanted.end()[is_left ? -1 : -2] = 1;
+    if (is_left && call.rank(input) == 1) {
       call.expect_shape(input, {wanted.end()[-2]});
-      return {call.shape(input)[0], 1};
+      return {call.sizes(input)[0], 1};
     }
     call.expect_broadcast_to(input, wanted);
-    return call.shape(input);
+    return call.sizes(input);
   }
 
-  Shape infer(const Call& call) const {
+  Sizes infer(const ShapeCall& call) const {
     const Node plain{
         {op(), call.node.name, {call.node.inputs[a.data], call.node.inputs[b.data]}, {"sums"}, call.node.attributes}};
-    const Operand factors[] = {{{DataType::float64, call.shape(a.data)}}, {{DataType::float64, call.shape(b.data)}}};
-    const Shape shape = find_operator(op())->infer({plain, factors}).front().shape;
+    const SymbolicOperand factors[] = {{{DataType::float64, call.sizes(a.data)}},
+                                       {{DataType::float64, call.sizes(b.data)}}};
+    const Sizes sizes = find_operator(op())->infer({plain, factors, call.symbols}).front().sizes;
     for (const Factor& factor : {a, b})
       for (const size_t input : {factor.zero_point, factor.scale})
-        if (input != 0 && call.has(input)) parameter_shape(call, factor, input, 1);
-    return shape;
+        if (input != 0 && call.has(input)) parameter_sizes(call, factor, input, 1);
+    return sizes;
   }
 
   Tensor centred(const Call& call, const Factor& factor) const {
     if (!call.has(factor.zero_point)) return call.doubles(factor.data);
-    const Shape shape = parameter_shape(call, factor, factor.zero_point, call.rank(factor.data));
+    const Shape shape = to_numbers(parameter_sizes(call, factor, factor.zero_point, call.rank(factor.data)));
     return compute("Sub", {call.doubles(factor.data), call.doubles(factor.zero_point).reshaped(shape)});
   }
 
@@ -160,7 +163,7 @@ constexpr Product kScaled{kIsConvolution, {0, 2, 1}, {3, 5, 4}};
 enum ScaledInput : size_t { kOutputScale = 6, kOutputZeroPoint, kBias };
 
 template <bool kIsConvolution>
-Types integer_types(const Call& call) {
+Types integer_types(const ShapeCall& call) {
   return {{DataType::int32, kInteger<kIsConvolution>.infer(call)}};
 }
 
@@ -170,19 +173,19 @@ Results integer_product(const Call& call) {
 }
 
 template <bool kIsConvolution>
-Types scaled_types(const Call& call) {
-  const Shape shape = kScaled<kIsConvolution>.infer(call);
+Types scaled_types(const ShapeCall& call) {
+  const Sizes sizes = kScaled<kIsConvolution>.infer(call);
   call.expect_one_element(kOutputScale);
   call.expect_one_element(kOutputZeroPoint);
-  if (kIsConvolution) call.expect_shape(kBias, {shape[1]});
-  return {{call.type(kOutputZeroPoint), shape}};
+  if (kIsConvolution) call.expect_shape(kBias, {sizes[1]});
+  return {{call.type(kOutputZeroPoint), sizes}};
 }
 
 template <bool kIsConvolution>
 Results scaled_product(const Call& call) {
   const Product& product = kScaled<kIsConvolution>;
   const auto scale = [&](const Product::Factor& factor) {
-    const Shape shape = product.parameter_shape(call, factor, factor.scale, call.rank(factor.data) - 1);
+    const Shape shape = to_numbers(product.parameter_sizes(call, factor, factor.scale, call.rank(factor.data) - 1));
     return call.value(factor.scale).cast(DataType::float32).reshaped(shape);
   };
   const Tensor factor = compute("Div", {compute("Mul", {scale(product.a), scale(product.b)}),

@@ -35,26 +35,30 @@ constexpr Activation kActivations[] = {
     {"hardsigmoid", [](double x, double a, double b) { return std::clamp(a * x + b, 0.0, 1.0); }, 0.2f, 0.5f},
 };
 
-struct Sizes {
-  int64_t gates, directions, steps, batch, hidden;
+int64_t gate_count(std::string_view op) {
+  if (op == "LSTM") return 4;
+  return op == "GRU" ? 3 : 1;
+}
+
+struct Dimensions {
+  int64_t gates, directions, hidden;
+  Size steps, batch;
   bool is_batch_first;
 
-  explicit Sizes(const Call& call)
-      : gates(call.node.op == "LSTM"  ? 4
-              : call.node.op == "GRU" ? 3
-                                      : 1),
+  explicit Dimensions(const ShapeCall& call)
+      : gates(gate_count(call.node.op)),
         directions(call.text("direction", "forward") == "bidirectional" ? 2 : 1),
         is_batch_first(call.flag("layout")) {
     call.expect_rank(kX, 3);
     call.expect_rank(kR, 3);
-    steps = call.shape(kX)[is_batch_first];
-    batch = call.shape(kX)[!is_batch_first];
-    hidden = call.count("hidden_size", call.shape(kR)[2]);
+    steps = call.sizes(kX)[is_batch_first];
+    batch = call.sizes(kX)[!is_batch_first];
+    hidden = call.count("hidden_size", call.node.has("hidden_size") ? 0 : call.sizes(kR)[2].number());
   }
 };
 
 /// Those of the first direction, then those of the second. Alphas and betas go to the functions that take them.
-std::vector<Activation> activations_of(const Call& call, const Sizes& sizes) {
+std::vector<Activation> activations_of(const ShapeCall& call, const Dimensions& sizes) {
   const Names usual = sizes.gates == 4   ? Names{"Sigmoid", "Tanh", "Tanh"}
                       : sizes.gates == 3 ? Names{"Sigmoid", "Tanh"}
                                          : Names{"Tanh"};
@@ -79,11 +83,11 @@ std::vector<Activation> activations_of(const Call& call, const Sizes& sizes) {
   return activations;
 }
 
-Types recurrent_types(const Call& call) {
-  const Sizes sizes(call);
-  const auto [gates, directions, steps, batch, hidden, is_batch_first] = sizes;
-  const Shape state = is_batch_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
-  call.expect_shape(kW, {directions, gates * hidden, call.shape(kX)[2]});
+Types recurrent_types(const ShapeCall& call) {
+  const Dimensions sizes(call);
+  const auto [gates, directions, hidden, steps, batch, is_batch_first] = sizes;
+  const Sizes state = is_batch_first ? Sizes{batch, directions, hidden} : Sizes{directions, batch, hidden};
+  call.expect_shape(kW, {directions, gates * hidden, call.sizes(kX)[2]});
   call.expect_shape(kR, {directions, gates * hidden, hidden});
   call.expect_shape(kBias, {directions, 2 * gates * hidden});
   call.expect_shape(kLengths, {batch});
@@ -92,14 +96,14 @@ Types recurrent_types(const Call& call) {
   call.expect_shape(kPeepholes, {directions, 3 * hidden});
   if (!(call.real("clip", 1) > 0)) fail("attribute 'clip' must be positive");
   activations_of(call, sizes);
-  const Shape all = is_batch_first ? Shape{batch, steps, directions, hidden} : Shape{steps, directions, batch, hidden};
+  const Sizes all = is_batch_first ? Sizes{batch, steps, directions, hidden} : Sizes{steps, directions, batch, hidden};
   return {{call.type(0), all}, {call.type(0), state}, {call.type(0), state}};
 }
 
 /// One direction's weights, which take a sequence's state one step on.
 class Cell {
  public:
-  Cell(const Call& call, const Sizes& sizes, int64_t direction)
+  Cell(const Call& call, const Dimensions& sizes, int64_t direction)
       : gates_(sizes.gates),
         hidden_(sizes.hidden),
         clip_(call.real("clip", HUGE_VALF)),
@@ -171,21 +175,23 @@ class Cell {
 };
 
 Results recurrent(const Call& call) {
-  const Sizes sizes(call);
-  const int64_t directions = sizes.directions, batch = sizes.batch;
+  const Dimensions sizes(call);
+  const int64_t directions = sizes.directions;
+  const int64_t batch = sizes.batch.number();
+  const int64_t steps = sizes.steps.number();
   const auto flipped = [&](const Tensor& t) { return sizes.is_batch_first ? transposed(t, {1, 0, 2}) : t; };
   const auto initial = [&](size_t input) {
     return call.has(input) ? flipped(call.doubles(input)).clone()
                            : Tensor(DataType::float64, {directions, batch, sizes.hidden});
   };
   const Tensor x = flipped(call.doubles(kX)), h = initial(kInitialHidden), c = initial(kInitialCell);
-  const Tensor y(DataType::float64, {sizes.steps, directions, batch, sizes.hidden});
-  const Ints lengths = call.has(kLengths) ? call.ints(kLengths) : Ints(batch, sizes.steps);
+  const Tensor y(DataType::float64, {steps, directions, batch, sizes.hidden});
+  const Ints lengths = call.has(kLengths) ? call.ints(kLengths) : Ints(batch, steps);
   for (int64_t direction = 0; direction < directions; ++direction) {
     const Cell cell(call, sizes, direction);
     const bool is_reverse = direction == 1 || call.text("direction", "forward") == "reverse";
     for (int64_t n = 0; n < batch; ++n) {
-      if (lengths[n] < 0 || lengths[n] > sizes.steps) fail("a sequence has length {} of {}", lengths[n], sizes.steps);
+      if (lengths[n] < 0 || lengths[n] > steps) fail("a sequence has length {} of {}", lengths[n], steps);
       const std::span<double> state = row<double>(h, direction * batch + n);
       for (int64_t i = 0; i < lengths[n]; ++i) {
         const int64_t t = is_reverse ? lengths[n] - 1 - i : i;

@@ -6,36 +6,40 @@
 #include "ops/geometry.h"
 
 namespace ingot {
+namespace ops {
+namespace {
 
-std::vector<size_t> reduced_axes_of(const Node& node, std::span<const Operand> inputs) {
-  const ops::Call call{node, inputs};
-  std::vector<size_t> axes = ops::resolve_axes(call.ints(1), call.rank(0));
-  if (axes.empty() && !call.flag("noop_with_empty_axes")) return ops::axis_range(0, call.rank(0));
+std::vector<size_t> reduced_axes(const ShapeCall& call) {
+  std::vector<size_t> axes = call.length(1) > 0 ? resolve_axes(call.ints(1), call.rank(0)) : std::vector<size_t>();
+  if (axes.empty() && !call.flag("noop_with_empty_axes")) return axis_range(0, call.rank(0));
   std::ranges::sort(axes);
   return axes;
 }
 
-namespace ops {
-namespace {
-
-Shape reduced_shape(const Call& call, const std::vector<size_t>& axes) {
-  Shape shape;
+Sizes reduced_sizes(const ShapeCall& call, const std::vector<size_t>& axes) {
+  Sizes sizes;
   for (size_t axis = 0; axis < call.rank(0); ++axis) {
     if (std::ranges::count(axes, axis) == 0)
-      shape.push_back(call.shape(0)[axis]);
+      sizes.push_back(call.sizes(0)[axis]);
     else if (call.flag("keepdims", true))
-      shape.push_back(1);
+      sizes.push_back(1);
   }
-  return shape;
+  return sizes;
 }
 
-Types reduce_types(const Call& call) {
-  return {{call.type(0), reduced_shape(call, reduced_axes_of(call.node, call.inputs))}};
+Types reduce_types(const ShapeCall& call) {
+  const size_t named_count = call.length(1);
+  if (call.varies(1) && named_count > 0) {
+    call.expect_least_rank(0, named_count);
+    const size_t dropped_count = call.flag("keepdims", true) ? 0 : named_count;
+    return {{call.type(0), call.unknown_sizes(call.rank(0) - dropped_count)}};
+  }
+  return {{call.type(0), reduced_sizes(call, reduced_axes(call))}};
 }
 
 template <class T, class Function>
 Results reduce_as(const Call& call, Function function) {
-  const Tensor rows = to_rows(call.value(0).cast(type_of<T>()), reduced_axes_of(call.node, call.inputs));
+  const Tensor rows = to_rows(call.value(0).cast(type_of<T>()), reduced_axes(call));
   const Tensor y(type_of<T>(), call.output_shape());
   for (int64_t i = 0; i < y.size(); ++i) y.data<T>()[i] = static_cast<T>(function(row<T>(rows, i)));
   return {y};
@@ -101,9 +105,9 @@ Results reduce_to_best(const Call& call) {
   });
 }
 
-Types arg_types(const Call& call) {
-  if (call.shape(0)[call.axis(0)] == 0) call.reject(0, "have elements along the axis");
-  return {{DataType::int64, reduced_shape(call, {call.axis(0)})}};
+Types arg_types(const ShapeCall& call) {
+  if (call.sizes(0)[call.axis(0)].is(0)) call.reject(0, "have elements along the axis");
+  return {{DataType::int64, reduced_sizes(call, {call.axis(0)})}};
 }
 
 template <class Better>
@@ -122,8 +126,8 @@ Results arg_best(const Call& call) {
   return {y};
 }
 
-Types cumulative_types(const Call& call) {
-  resolve_axis(call.integer(1), call.rank(0));
+Types cumulative_types(const ShapeCall& call) {
+  if (!call.varies(1)) resolve_axis(call.integer(1), call.rank(0));
   return like_input(call);
 }
 
@@ -176,4 +180,9 @@ std::vector<Operator> reduction_operators() {
 }
 
 }  // namespace ops
+
+std::vector<size_t> reduced_axes_of(const Node& node, std::span<const Operand> inputs) {
+  return ops::reduced_axes(ops::Call(node, inputs));
+}
+
 }  // namespace ingot

@@ -7,44 +7,48 @@ namespace {
 
 /// What is added before and after an axis; a negative amount is cut off.
 struct Margins {
-  int64_t before = 0, after = 0;
+  Size before, after;
 };
 
-std::vector<Margins> margins_of(const Call& call) {
+std::vector<Margins> margins_of(const ShapeCall& call) {
   const auto axes = call.has(3) ? resolve_axes(call.ints(3), call.rank(0)) : axis_range(0, call.rank(0));
   call.expect_shape(1, {2 * std::ssize(axes)});
-  const Ints pads = call.ints(1);
-  for (const int64_t pad : pads)
-    if (pad < -kLongestResampledAxis || pad > kLongestResampledAxis) fail("a pad of {} is too large", pad);
+  const Sizes pads = call.listed_sizes(1);
+  for (const Size pad : pads)
+    if (surely_less(pad, -kLongestResampledAxis) || surely_less(kLongestResampledAxis, pad))
+      fail("a pad of {} is too large", pad.number());
   std::vector<Margins> margins(call.rank(0));
   for (size_t i = 0; i < axes.size(); ++i) margins[axes[i]] = {pads[i], pads[axes.size() + i]};
   return margins;
 }
 
 /// How much of an axis is left once negative margins are cut off.
-int64_t kept_size(int64_t size, const Margins& margins) {
-  return size + std::min<int64_t>(margins.before, 0) + std::min<int64_t>(margins.after, 0);
+Size kept_size(Size size, const Margins& margins) { return size + min(margins.before, 0) + min(margins.after, 0); }
+
+Types checked_resampling(const ShapeCall& call, const Sizes& sizes) {
+  const Sizes& input = call.sizes(0);
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    if (surely_differ(sizes[axis], input[axis]) && surely_less(kLongestResampledAxis, max(sizes[axis], input[axis])))
+      fail("axis {} is too long to go from {} to {}", axis, to_string(input), to_string(sizes));
+  return {{call.type(0), sizes}};
 }
 
-Types checked_resampling(const Call& call, const Shape& shape) {
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    if (shape[axis] != call.shape(0)[axis] && std::max(shape[axis], call.shape(0)[axis]) > kLongestResampledAxis)
-      fail("axis {} is too long to go from {} to {}", axis, to_string(call.shape(0)), to_string(shape));
-  return {{call.type(0), shape}};
-}
-
-Types pad_types(const Call& call) {
-  if (call.has(2) && element_count(call.shape(2)) > 0) call.expect_one_element(2);
+Types pad_types(const ShapeCall& call) {
+  if (call.has(2) && !count_of(call.sizes(2)).is(0)) call.expect_one_element(2);
+  if (call.varies(3)) return {{call.type(0), call.unknown_sizes(call.rank(0))}};
   const std::vector<Margins> margins = margins_of(call);
-  Shape shape = call.shape(0);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
+  const bool copies_pixels = call.text("mode", "constant") != "constant";
+  Sizes sizes = call.sizes(0);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const auto [before, after] = margins[axis];
-    const bool copies = call.text("mode", "constant") != "constant" && (before > 0 || after > 0);
-    if (shape[axis] + before + after < 0 || (copies && kept_size(shape[axis], margins[axis]) < 1))
-      fail("cannot pad axis {} of {} by {} and {}", axis, to_string(call.shape(0)), before, after);
-    shape[axis] += before + after;
+    const Size padded = sizes[axis] + before + after;
+    const bool grows = surely_less(0, before) || surely_less(0, after);
+    const bool lacks_pixels = copies_pixels && grows && surely_less(kept_size(sizes[axis], margins[axis]), 1);
+    if (surely_less(padded, 0) || lacks_pixels)
+      fail("cannot pad axis {} of {} by {} and {}", axis, to_string(call.sizes(0)), before.factor(), after.factor());
+    sizes[axis] = padded;
   }
-  return checked_resampling(call, shape);
+  return checked_resampling(call, sizes);
 }
 
 int64_t modulo(int64_t value, int64_t period) { return (value % period + period) % period; }
@@ -58,10 +62,13 @@ int64_t stand_in(std::string_view mode, int64_t index, int64_t size) {
 }
 
 Taps padding_taps(std::string_view mode, int64_t size, const Margins& margins) {
-  if (margins.before == 0 && margins.after == 0) return {};
-  const int64_t first = std::max<int64_t>(-margins.before, 0), kept = kept_size(size, margins);
+  const int64_t before = margins.before.number();
+  const int64_t after = margins.after.number();
+  if (before == 0 && after == 0) return {};
+  const int64_t first = std::max<int64_t>(-before, 0);
+  const int64_t kept = kept_size(size, margins).number();
   Taps taps{.count = 1};
-  for (int64_t i = -margins.before; i < size + margins.after; ++i) {
+  for (int64_t i = -before; i < size + after; ++i) {
     const bool is_inside = i >= 0 && i < size;
     taps.indices.push_back(is_inside            ? i
                            : mode == "constant" ? Taps::kOutside
@@ -70,14 +77,15 @@ Taps padding_taps(std::string_view mode, int64_t size, const Margins& margins) {
   return taps;
 }
 
-Types tile_types(const Call& call) {
-  call.expect_shape(1, {std::ssize(call.shape(0))});
-  Shape shape = call.ints(1);
-  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = element_count({shape[axis], call.shape(0)[axis]});
-  return checked_resampling(call, shape);
+Types tile_types(const ShapeCall& call) {
+  call.expect_shape(1, {std::ssize(call.sizes(0))});
+  const Sizes repeats = call.listed_sizes(1);
+  Sizes sizes = call.sizes(0);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = count_of({repeats[axis], sizes[axis]});
+  return checked_resampling(call, sizes);
 }
 
-Types resize_types(const Call& call) { return {{call.type(0), resized_shape(call)}}; }
+Types resize_types(const ShapeCall& call) { return {{call.type(0), resized_sizes(call)}}; }
 
 Tensor interpolated(const Tensor& x, size_t axis, const Taps& taps) {
   Shape shape = x.shape();
@@ -118,13 +126,13 @@ Results pad(const Call& call) {
 Results tile(const Call& call) { return resample(call, make_scalar(0)); }
 Results resize(const Call& call) { return resample(call, make_scalar(call.real("extrapolation_value", 0))); }
 
-Types center_crop_pad_types(const Call& call) {
+Types center_crop_pad_types(const ShapeCall& call) {
   const auto axes = call.node.has("axes") ? resolve_axes(call.ints("axes"), call.rank(0)) : axis_range(0, call.rank(0));
   call.expect_shape(1, {std::ssize(axes)});
-  const Ints sizes = call.ints(1);
-  Shape shape = call.shape(0);
-  for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = sizes[i];
-  return checked_resampling(call, shape);
+  const Sizes wanted = call.listed_sizes(1);
+  Sizes sizes = call.sizes(0);
+  for (size_t i = 0; i < axes.size(); ++i) sizes[axes[i]] = wanted[i];
+  return checked_resampling(call, sizes);
 }
 
 Results center_crop_pad(const Call& call) {

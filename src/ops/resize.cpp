@@ -1,5 +1,8 @@
+// The sizes of a Resize. Scales are float32, as in the frameworks that export models, so that sizes round alike.
 #include "ops/resize.h"
 
+#include <array>
+#include <bit>
 #include <cmath>
 
 #include "ops/arrays.h"
@@ -7,205 +10,109 @@
 namespace ingot::ops {
 namespace {
 
-/// Scales are float32, as in the frameworks that export models, so that sizes round the same way.
-struct Axis {
-  int64_t input = 0, output = 0;
-  float scale = 1;
-  /// The output's length before it is rounded.
-  float length = 0;
-  /// The part to crop, as fractions of the input.
-  float start = 0, end = 1;
-  /// Whether the scale stands for the exact ratio of the two sizes.
-  bool is_sized = false;
-};
+using Numbers = std::span<const int64_t>;
 
 enum Input : size_t { kData, kRoi, kScales, kSizes };
 
-bool is_given(const Call& call, size_t input) { return call.has(input) && element_count(call.shape(input)) > 0; }
+bool is_given(const ShapeCall& call, size_t input) { return call.length(input) > 0; }
 
-std::string mapping_of(const Call& call) { return call.text("coordinate_transformation_mode", "half_pixel"); }
-
-void set_scale(Axis& axis, float scale, float rounding) {
-  axis.scale = scale;
-  axis.is_sized = false;
-  axis.length = scale * static_cast<float>(axis.input);
-  if (!(scale > 0) || !(axis.length < kLongestResampledAxis)) fail("cannot scale {} by {}", axis.input, scale);
-  axis.output = static_cast<int64_t>(axis.length + rounding);
+int64_t scaled_number(int64_t size, int64_t scale_bits, bool rounds_to_nearest) {
+  const auto scale = static_cast<float>(real_from_bits(scale_bits));
+  const float length = scale * static_cast<float>(size);
+  if (!(scale > 0) || !(length < kLongestResampledAxis)) fail("cannot scale {} by {}", size, scale);
+  return static_cast<int64_t>(rounds_to_nearest ? length + 0.5f : length);
 }
 
-void set_size(Axis& axis, int64_t size) {
-  if (size < 0 || size > kLongestResampledAxis || (axis.input == 0 && size > 0))
-    fail("cannot resize {} to {}", axis.input, size);
-  axis.output = size;
-  axis.is_sized = true;
-  axis.length = static_cast<float>(size);
-  if (axis.input > 0) axis.scale = axis.length / static_cast<float>(axis.input);
+Size scaled_size(Size size, Scalar scale, bool rounds_to_nearest) {
+  const Size operands[] = {size, scale.bits(), rounds_to_nearest};
+  const Size scaled =
+      derive("scaled", operands, Sign::never_negative, [](Numbers x) { return scaled_number(x[0], x[1], x[2] != 0); });
+  // A whole scale multiplies exactly, so that its product can cancel later.
+  const bool is_whole = scale.is_whole() && surely_less(0, scale.whole());
+  return is_whole ? size * scale.whole() : scaled;
 }
 
-std::vector<Axis> axes_of(const Call& call) {
-  std::vector<Axis> axes;
-  for (const int64_t size : call.shape(kData)) set_size(axes.emplace_back(Axis{size}), size);
-  const auto named = call.node.has("axes") ? resolve_axes(call.ints("axes"), axes.size()) : axis_range(0, axes.size());
-  const int64_t count = std::ssize(named);
-  if (is_given(call, kScales) == is_given(call, kSizes)) fail("it needs either scales or sizes");
+void check_resizable(Size input, Size output) {
+  const bool is_outside_limits = surely_less(output, 0) || surely_less(kLongestResampledAxis, output);
+  if (is_outside_limits || (input.is(0) && surely_less(0, output)))
+    fail("cannot resize {} to {}", to_string(Sizes{input}), output.number());
+}
 
-  if (mapping_of(call) == "tf_crop_and_resize" && is_given(call, kRoi)) {
-    call.expect_shape(kRoi, {2 * count});
-    const std::vector<float> roi = to_vector<float>(call.value(kRoi));
-    if (!std::ranges::all_of(roi, [](float x) { return std::isfinite(x); })) fail("the region is not finite");
-    for (int64_t i = 0; i < count; ++i) {
-      axes[named[i]].start = roi[i];
-      axes[named[i]].end = roi[count + i];
-    }
-  }
-  if (is_given(call, kScales)) {
-    call.expect_shape(kScales, {count});
-    const std::vector<float> scales = to_vector<float>(call.value(kScales));
-    for (int64_t i = 0; i < count; ++i) set_scale(axes[named[i]], scales[i], 0);
-    return axes;
-  }
-  call.expect_shape(kSizes, {count});
-  const Ints sizes = call.ints(kSizes);
+/// From the input's and the output's size of each axis in turn, the bits of the least or the largest scale.
+template <bool kIsLeast>
+int64_t extreme_scale(Numbers sizes) {
   std::vector<float> scales;
-  for (int64_t i = 0; i < count; ++i) {
-    set_size(axes[named[i]], sizes[i]);
-    scales.push_back(axes[named[i]].scale);
+  for (size_t i = 0; i < sizes.size(); i += 2)
+    scales.push_back(sizes[i] > 0 ? static_cast<float>(sizes[i + 1]) / static_cast<float>(sizes[i]) : 1);
+  const double scale = kIsLeast ? std::ranges::min(scales) : std::ranges::max(scales);
+  return std::bit_cast<int64_t>(scale);
+}
+
+/// Gives all the named axes one scale, with which none is larger, or none smaller, than was asked.
+void keep_aspect_ratio(const std::string& policy, const std::vector<size_t>& named, std::vector<ResizedAxis>& axes) {
+  Sizes sizes;
+  for (const size_t axis : named) sizes.insert(sizes.end(), {axes[axis].input, axes[axis].output});
+  const SizeFormula formula = policy == "not_larger" ? extreme_scale<true> : extreme_scale<false>;
+  const Scalar scale = Scalar::of_bits(derive(policy, sizes, Sign::any, formula));
+  for (const size_t axis : named) {
+    axes[axis].scale = scale;
+    axes[axis].output = scaled_size(axes[axis].input, scale, true);
   }
-  if (const std::string policy = call.text("keep_aspect_ratio_policy", "stretch"); policy != "stretch")
-    for (const size_t axis : named)
-      set_scale(axes[axis], policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales), 0.5f);
-  return axes;
 }
 
-/// Where in the input the output's element `index` lies.
-float source_of(std::string_view mapping, const Axis& axis, int64_t index) {
-  const auto x = static_cast<float>(index), last = static_cast<float>(axis.input - 1);
-  if (mapping == "asymmetric") return x / axis.scale;
-  if (mapping == "align_corners") return axis.output == 1 ? 0 : x * last / (axis.length - 1);
-  if (mapping == "pytorch_align_corners")
-    return axis.output == 1 ? 0 : x * last / static_cast<float>(axis.output - 1);
-  if (mapping == "tf_half_pixel_for_nn") return (x + 0.5f) / axis.scale;
-  if (mapping == "tf_crop_and_resize") {
-    if (axis.output == 1) return (axis.start + axis.end) / 2 * last;
-    return axis.start * last + x * (axis.end - axis.start) * last / (axis.length - 1);
+void read_region(const ShapeCall& call, const std::vector<size_t>& named, std::vector<ResizedAxis>& axes) {
+  const bool crops = call.text("coordinate_transformation_mode", "") == "tf_crop_and_resize";
+  if (!crops || call.varies(kRoi) || !is_given(call, kRoi)) return;
+  call.expect_shape(kRoi, {2 * std::ssize(named)});
+  const std::vector<float> region = to_vector<float>(call.value(kRoi));
+  if (!std::ranges::all_of(region, [](float x) { return std::isfinite(x); })) fail("the region is not finite");
+  for (size_t i = 0; i < named.size(); ++i) {
+    axes[named[i]].start = region[i];
+    axes[named[i]].end = region[named.size() + i];
   }
-  if (mapping == "pytorch_half_pixel" && axis.output == 1) return 0;
-  if (mapping != "half_pixel_symmetric") return (x + 0.5f) / axis.scale - 0.5f;
-  const float shift = (last + 1) / 2 * (1 - static_cast<float>(axis.output) / axis.length);
-  return static_cast<float>(shift + (x + 0.5) / axis.scale - 0.5);
-}
-
-/// The same for a sized axis, as one division of whole numbers, which keeps a tie exact.
-double exact_source_of(std::string_view mapping, const Axis& axis, int64_t index) {
-  const auto x = static_cast<double>(index);
-  const auto input = static_cast<double>(axis.input);
-  const auto output = static_cast<double>(axis.output);
-  if (mapping == "asymmetric") return x * input / output;
-  if (mapping == "tf_half_pixel_for_nn") return (2 * x + 1) * input / (2 * output);
-  if (mapping.ends_with("align_corners")) return output == 1 ? 0 : x * (input - 1) / (output - 1);
-  if (mapping == "pytorch_half_pixel" && output == 1) return 0;
-  return ((2 * x + 1) * input - output) / (2 * output);
-}
-
-/// A scale such as 0.3 is not exact in float32, and so just misses the middle between two pixels.
-double snapped_to_tie(double place) {
-  constexpr double kReach = 1e-6;  // as in ONNX Runtime
-  const double middle = std::floor(place) + 0.5;
-  return std::abs(place - middle) <= kReach ? middle : place;
-}
-
-double rounded(std::string_view rounding, const Axis& axis, double place) {
-  if (rounding == "ceil_if_shrinking") return axis.scale < 1 ? std::ceil(place) : std::floor(place);
-  if (rounding == "floor") return std::floor(place);
-  if (rounding == "ceil") return std::ceil(place);
-  if (rounding == "round_prefer_ceil") return std::floor(place + 0.5);
-  return std::ceil(place - 0.5);
-}
-
-int32_t nearest(std::string_view rounding, const Axis& axis, double place) {
-  const auto last = static_cast<double>(axis.input - 1);
-  return static_cast<int32_t>(std::clamp(rounded(rounding, axis, place), 0.0, last));
-}
-
-/// A tent, or Keys's cubic. To antialias, it is stretched over all the input that one output stands for.
-class Interpolator {
- public:
-  Interpolator(const Call& call, const Axis& axis)
-      : is_cubic_(call.text("mode", "") == "cubic"),
-        excludes_outside_(call.flag("exclude_outside")),
-        a_(call.real("cubic_coeff_a", -0.75f)),
-        squeeze_(call.flag("antialias") ? std::min(axis.scale, 1.0f) : 1),
-        reach_(static_cast<int64_t>(std::ceil((is_cubic_ ? 2 : 1) / squeeze_))),
-        last_(axis.input - 1) {}
-
-  int64_t count() const { return 2 * reach_; }
-
-  void append(Taps& taps, float source) const {
-    const int64_t first = static_cast<int64_t>(std::floor(source)) - reach_ + 1;
-    double total = 0;
-    for (int64_t i = first; i < first + count(); ++i) total += weight(i, source);
-    for (int64_t i = first; i < first + count(); ++i) {
-      taps.indices.push_back(static_cast<int32_t>(std::clamp<int64_t>(i, 0, last_)));
-      taps.weights.push_back(static_cast<float>(weight(i, source) / total));
-    }
-  }
-
- private:
-  double weight(int64_t index, double source) const {
-    if (excludes_outside_ && (index < 0 || index > last_)) return 0;
-    const double x = std::abs(static_cast<double>(index) - source) * squeeze_;
-    return is_cubic_ ? cubic_weight(x, a_) : std::max(1 - x, 0.0);
-  }
-
-  bool is_cubic_, excludes_outside_;
-  double a_, squeeze_;
-  int64_t reach_, last_;
-};
-
-Taps taps_along(const Call& call, const Axis& axis) {
-  if (axis.scale == 1 && axis.output == axis.input && axis.start == 0 && axis.end == 1) return {};
-  if (axis.output == 0) return {.count = 1};
-  const std::string mapping = mapping_of(call), rounding = call.text("nearest_mode", "round_prefer_floor");
-  const bool is_nearest = call.text("mode", "nearest") == "nearest";
-  const bool is_exact = axis.is_sized && mapping != "tf_crop_and_resize";
-  const auto last = static_cast<float>(axis.input - 1);
-  const Interpolator interpolator(call, axis);
-  Taps taps{.count = is_nearest ? 1 : interpolator.count()};
-  for (int64_t i = 0; i < axis.output; ++i) {
-    const float source = source_of(mapping, axis, i);
-    const bool is_outside = mapping == "tf_crop_and_resize" && !(source >= 0 && source <= last);
-    const float inside = is_outside ? 0 : source;
-    if (is_nearest) {
-      const double place = is_exact ? exact_source_of(mapping, axis, i) : snapped_to_tie(inside);
-      taps.indices.push_back(nearest(rounding, axis, place));
-    } else {
-      interpolator.append(taps, inside);
-    }
-    if (is_outside) taps.indices[i * taps.count] = Taps::kOutside;
-  }
-  return taps;
 }
 
 }  // namespace
 
-double cubic_weight(double distance, double a) {
-  const double x = distance;
-  if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
-  return x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
+std::vector<ResizedAxis> resized_axes(const ShapeCall& call) {
+  std::vector<ResizedAxis> axes;
+  for (const Size size : call.sizes(kData)) {
+    check_resizable(size, size);
+    axes.push_back({size, size});
+  }
+  const auto named = call.node.has("axes") ? resolve_axes(call.ints("axes"), axes.size()) : axis_range(0, axes.size());
+  if (is_given(call, kScales) == is_given(call, kSizes)) fail("it needs either scales or sizes");
+  read_region(call, named, axes);
+
+  if (is_given(call, kScales)) {
+    call.expect_shape(kScales, {std::ssize(named)});
+    const Scalars scales = call.scalars(kScales);
+    for (size_t i = 0; i < named.size(); ++i) {
+      ResizedAxis& axis = axes[named[i]];
+      axis.scale = scales[i];
+      axis.output = scaled_size(axis.input, scales[i], false);
+    }
+    return axes;
+  }
+
+  call.expect_shape(kSizes, {std::ssize(named)});
+  const Sizes sizes = call.listed_sizes(kSizes);
+  for (size_t i = 0; i < named.size(); ++i) {
+    ResizedAxis& axis = axes[named[i]];
+    check_resizable(axis.input, sizes[i]);
+    axis.output = sizes[i];
+  }
+  const std::string policy = call.text("keep_aspect_ratio_policy", "stretch");
+  if (policy != "stretch") keep_aspect_ratio(policy, named, axes);
+  return axes;
 }
 
-Shape resized_shape(const Call& call) {
+Sizes resized_sizes(const ShapeCall& call) {
   if (call.type(kData) == DataType::boolean && call.text("mode", "nearest") != "nearest")
     fail("booleans cannot be interpolated");
-  Shape shape;
-  for (const Axis& axis : axes_of(call)) shape.push_back(axis.output);
-  return shape;
-}
-
-std::vector<Taps> resize_taps(const Call& call) {
-  std::vector<Taps> taps;
-  for (const Axis& axis : axes_of(call)) taps.push_back(taps_along(call, axis));
-  return taps;
+  Sizes sizes;
+  for (const ResizedAxis& axis : resized_axes(call)) sizes.push_back(axis.output);
+  return sizes;
 }
 
 }  // namespace ingot::ops

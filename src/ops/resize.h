@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ops/geometry.h"
@@ -13,8 +14,18 @@ inline constexpr int64_t kLongestResampledAxis = int64_t{1} << 28;
 /// Keys's cubic, with slope `a` at distance 1.
 double cubic_weight(double distance, double a);
 
-// For Resize. The first checks the node.
-Shape resized_shape(const Call& call);
+/// What a Resize does to one axis.
+struct ResizedAxis {
+  Size input, output;
+  /// None where the output's size is given.
+  std::optional<Scalar> scale;
+  /// The part to crop, as fractions of the input.
+  float start = 0, end = 1;
+};
+
+/// Checks the node, and gives an entry for every axis.
+std::vector<ResizedAxis> resized_axes(const ShapeCall& call);
+Sizes resized_sizes(const ShapeCall& call);
 std::vector<Taps> resize_taps(const Call& call);
 
 }  // namespace ingot::ops

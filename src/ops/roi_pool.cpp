@@ -7,12 +7,12 @@
 namespace ingot::ops {
 namespace {
 
-Types roi_pool_types(const Call& call) {
+Types roi_pool_types(const ShapeCall& call) {
   call.expect_rank(0, 4);
   call.expect_shape(1, {kFree, 5});
   const Ints bins = call.ints("pooled_shape");
   if (bins.size() != 2 || std::ranges::min(bins) < 1) fail("pooled_shape must be a positive height and width");
-  return {{call.type(0), {call.shape(1)[0], call.shape(0)[1], bins[0], bins[1]}}};
+  return {{call.type(0), {call.sizes(1)[0], call.sizes(0)[1], bins[0], bins[1]}}};
 }
 
 /// The elements [first, second) of an axis of this size that one of a region's bins covers. The region includes `high`.

@@ -53,8 +53,8 @@ class Sample {
 /// The first input, with a row for each channel of each image.
 Tensor planes_of(const Call& call) { return to_rows(call.doubles(0), axis_range(2, call.rank(0))); }
 
-void expect_pixels(const Call& call) {
-  if (element_count(tail(call.shape(0), 2)) == 0) call.reject(0, "have pixels");
+void expect_pixels(const ShapeCall& call) {
+  if (count_of(tail(call.sizes(0), 2)).is(0)) call.reject(0, "have pixels");
 }
 
 class GridAxis {
@@ -97,12 +97,15 @@ class GridAxis {
   std::vector<Sample::Tap> taps_;
 };
 
-Types grid_sample_types(const Call& call) {
+Types grid_sample_types(const ShapeCall& call) {
   call.expect_least_rank(0, 3);
   expect_pixels(call);
-  const Shape& x = call.shape(0);
-  call.expect_shape(1, joined(joined({x[0]}, Shape(x.size() - 2, kFree)), {std::ssize(x) - 2}));
-  return {{call.type(0), joined(head(x, 2), tail(head(call.shape(1), x.size() - 1), 1))}};
+  const Sizes& x = call.sizes(0);
+  const int64_t spatial_rank = std::ssize(x) - 2;
+  call.expect_shape(1, joined(joined({x[0]}, Sizes(spatial_rank, kFree)), {spatial_rank}));
+  const Sizes& grid = call.sizes(1);
+  const Sizes points = head(tail(grid, 1), spatial_rank);
+  return {{call.type(0), joined({better_known(x[0], grid[0]), x[1]}, points)}};
 }
 
 Results grid_sample(const Call& call) {
@@ -123,8 +126,8 @@ Results grid_sample(const Call& call) {
   return {y};
 }
 
-Types affine_grid_types(const Call& call) {
-  const Ints size = call.ints(1);
+Types affine_grid_types(const ShapeCall& call) {
+  const Sizes size = call.listed_sizes(1);
   if (size.size() != 4 && size.size() != 5) call.reject(1, "hold 4 or 5 sizes");
   const int64_t rank = std::ssize(size) - 2;
   call.expect_shape(0, {size[0], rank, rank + 1});
@@ -158,15 +161,15 @@ void check_region(std::span<const double> corners, double scale) {
     if (!(std::abs(corner * scale) < 1 << 20)) fail("a region has a corner at {}", corner);
 }
 
-Types roi_align_types(const Call& call) {
+Types roi_align_types(const ShapeCall& call) {
   call.expect_rank(0, 4);
   expect_pixels(call);
   call.expect_shape(1, {kFree, 4});
-  call.expect_shape(2, {call.shape(1)[0]});
-  if (const int64_t ratio = call.integer("sampling_ratio", 0); ratio < -1 || ratio > 1024)
-    fail("attribute 'sampling_ratio' is {}, but must be from 0 to 1024", ratio);
+  call.expect_shape(2, {call.sizes(1)[0]});
+  const int64_t ratio = call.integer("sampling_ratio", 0);
+  if (ratio < -1 || ratio > 1024) fail("attribute 'sampling_ratio' is {}, but must be from 0 to 1024", ratio);
   return {{call.type(0),
-           {call.shape(1)[0], call.shape(0)[1], call.count("output_height", 1), call.count("output_width", 1)}}};
+           {call.sizes(1)[0], call.sizes(0)[1], call.count("output_height", 1), call.count("output_width", 1)}}};
 }
 
 /// Where the bins of a region take their samples along one axis.
@@ -230,18 +233,22 @@ Results roi_align(const Call& call) {
 
 enum DeformInput : size_t { kWeights = 1, kOffsets, kBias, kMask };
 
-Types deform_conv_types(const Call& call) {
-  const Window window = window_of(call.node, call.inputs);
-  const Shape &x = call.shape(0), &w = call.shape(kWeights);
-  const int64_t groups = call.count("group", 1), offset_groups = call.count("offset_group", 1);
-  if (x[1] == 0 || x[1] % groups != 0 || x[1] % offset_groups != 0 || w[0] % groups != 0 || w[1] != x[1] / groups)
+Types deform_conv_types(const ShapeCall& call) {
+  const Sizes image = window_output(call);
+  const Sizes& x = call.sizes(0);
+  const Sizes& w = call.sizes(kWeights);
+  const int64_t groups = call.count("group", 1);
+  const int64_t offset_groups = call.count("offset_group", 1);
+  const bool splits_unevenly =
+      surely_indivisible(x[1], groups) || surely_indivisible(x[1], offset_groups) || surely_indivisible(w[0], groups);
+  if (x[1].is(0) || splits_unevenly || surely_differ(w[1], x[1] / groups))
     fail("the weights are {} in {} group(s) with {} of offsets, which does not fit an input of {}", to_string(w),
          groups, offset_groups, to_string(x));
-  const int64_t taps = element_count(joined({offset_groups}, window.size));
-  call.expect_shape(kOffsets, joined({x[0], taps * std::ssize(window.size)}, window.output));
+  const Size taps = count_of(joined({offset_groups}, tail(w, 2)));
+  call.expect_shape(kOffsets, joined({x[0], taps * std::ssize(image)}, image));
   call.expect_shape(kBias, {w[0]});
-  call.expect_shape(kMask, joined({x[0], taps}, window.output));
-  return {{call.type(0), joined({x[0], w[0]}, window.output)}};
+  call.expect_shape(kMask, joined({x[0], taps}, image));
+  return {{call.type(0), joined({x[0], w[0]}, image)}};
 }
 
 /// Samples each tap into a channel of its own, which leaves a pointwise convolution.

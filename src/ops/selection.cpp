@@ -21,12 +21,14 @@ Ints ranking(int64_t count, int64_t sorted, const std::function<bool(int64_t, in
   return order;
 }
 
-Types top_k_types(const Call& call) {
-  Shape shape = call.shape(0);
-  int64_t& size = shape[call.axis(-1)];
-  if (call.integer(1) < 0 || call.integer(1) > size) fail("cannot take the top {} of {}", call.integer(1), size);
-  size = call.integer(1);
-  return {{call.type(0), shape}, {DataType::int64, shape}};
+Types top_k_types(const ShapeCall& call) {
+  const size_t axis = call.axis(-1);
+  const Size k = call.listed_size(1);
+  Sizes sizes = call.sizes(0);
+  if (surely_less(k, 0) || surely_less(sizes[axis], k))
+    fail("cannot take the top {} of {}", k.number(), to_string(Sizes{sizes[axis]}));
+  sizes[axis] = k;
+  return {{call.type(0), sizes}, {DataType::int64, sizes}};
 }
 
 Results top_k(const Call& call) {
@@ -48,6 +50,10 @@ Results top_k(const Call& call) {
   return {compute("GatherElements", {call.value(0), indices}, {{"axis", static_cast<int64_t>(axis)}}), indices};
 }
 
+Types non_zero_types(const ShapeCall& call) {
+  return {{DataType::int64, {std::ssize(call.sizes(0)), call.unknown_size()}}};
+}
+
 Results non_zero(const Call& call) {
   const Tensor x = call.value(0).cast(DataType::boolean);
   Ints found;
@@ -67,6 +73,16 @@ std::pair<Tensor, size_t> along_optional_axis(const Call& call) {
   if (call.node.has("axis")) return {x, call.axis(0)};
   return {x.reshaped({x.size()}), 0};
 }
+
+/// The first input with `count` slices left along that axis.
+SymbolicType selected_slices(const ShapeCall& call, Size count) {
+  if (!call.node.has("axis")) return {call.type(0), {count}};
+  Sizes sizes = call.sizes(0);
+  sizes[call.axis(0)] = count;
+  return {call.type(0), sizes};
+}
+
+Types compress_types(const ShapeCall& call) { return {selected_slices(call, call.unknown_size())}; }
 
 Results compress(const Call& call) {
   call.expect_rank(1, 1);
@@ -90,6 +106,13 @@ Ints first_equal_rows(const Tensor& rows, Ints& firsts) {
     first_equal[i] = firsts.back();
   }
   return first_equal;
+}
+
+Types unique_types(const ShapeCall& call) {
+  const Size distinct = call.unknown_size();
+  const Size all = call.node.has("axis") ? call.sizes(0)[call.axis(0)] : count_of(call.sizes(0));
+  const SymbolicType for_each_distinct{DataType::int64, {distinct}};
+  return {selected_slices(call, distinct), for_each_distinct, {DataType::int64, {all}}, for_each_distinct};
 }
 
 Results unique(const Call& call) {
@@ -126,6 +149,9 @@ struct Box {
   }
 };
 
+/// A row is (image, class, box).
+Types non_max_suppression_types(const ShapeCall& call) { return {{DataType::int64, {call.unknown_size(), 3}}}; }
+
 Results non_max_suppression(const Call& call) {
   call.expect_shape(0, {kFree, kFree, 4});
   const int64_t batch = call.shape(0)[0], count = call.shape(0)[1], most = call.integer(2);
@@ -158,12 +184,15 @@ Results non_max_suppression(const Call& call) {
 std::vector<Operator> selection_operators() {
   return {
       {"TopK", "X:number K!:index", "Values? Indices?", "axis:int largest:flag sorted:flag", top_k_types, top_k},
-      {"NonZero", "X:any", "Y", "", nullptr, non_zero},
-      {"Compress", "input:any condition:bool", "output", "axis:int", nullptr, compress},
-      {"Unique", "X:any", "Y indices? inverse_indices? counts?", "axis:int sorted:flag", nullptr, unique},
+      {"NonZero", "X:any", "Y", "", non_zero_types, non_zero, Dependence::shapes_from_data},
+      {"Compress", "input:any condition:bool", "output", "axis:int", compress_types, compress,
+       Dependence::shapes_from_data},
+      {"Unique", "X:any", "Y indices? inverse_indices? counts?", "axis:int sorted:flag", unique_types, unique,
+       Dependence::shapes_from_data},
       {"NonMaxSuppression",
        "boxes:real scores:real max_output_boxes_per_class?:index iou_threshold?:real score_threshold?:real",
-       "selected_indices", "center_point_box:flag", nullptr, non_max_suppression},
+       "selected_indices", "center_point_box:flag", non_max_suppression_types, non_max_suppression,
+       Dependence::shapes_from_data},
   };
 }
 

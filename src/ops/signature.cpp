@@ -29,17 +29,17 @@ void check_count(std::string_view what, size_t count, const std::vector<Paramete
     fail("it has {} {}, but takes at most {}", count, what, parameters.size());
 }
 
-void check_inputs(const std::vector<Parameter>& parameters, const Call& call) {
-  check_count("inputs", call.inputs.size(), parameters);
-  for (size_t i = 0; i < std::max(call.inputs.size(), parameters.size()); ++i) {
+void check_inputs(const std::vector<Parameter>& parameters, const ShapeCall& call) {
+  check_count("inputs", call.input_count(), parameters);
+  for (size_t i = 0; i < std::max(call.input_count(), parameters.size()); ++i) {
     const size_t position = std::min(i, parameters.size() - 1);
     const Parameter& parameter = parameters[position];
     if (!call.has(i)) {
-      const bool is_gap_in_list = parameter.variadic && i < call.inputs.size();
+      const bool is_gap_in_list = parameter.variadic && i < call.input_count();
       if (!parameter.optional || is_gap_in_list) fail("input {} ({}) is missing", i, parameter.name);
       continue;
     }
-    element_count(call.shape(i));
+    check_sizes(call.sizes(i));
     if (parameter.kind.empty()) continue;
     const auto named = std::ranges::find(parameters, parameter.kind, &Parameter::name);
     const size_t model = named == parameters.end() ? position : named - parameters.begin();
@@ -93,7 +93,7 @@ std::vector<Parameter> parse_signature(std::string_view signature) {
   return parameters;
 }
 
-void check_signature(const Operator& op, const Call& call) {
+void check_signature(const Operator& op, const ShapeCall& call) {
   check_inputs(parse_signature(op.inputs), call);
   const std::vector<Parameter> outputs = parse_signature(op.outputs);
   check_count("outputs", call.node.outputs.size(), outputs);

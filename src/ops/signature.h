@@ -20,6 +20,6 @@ struct Parameter {
 std::vector<Parameter> parse_signature(std::string_view signature);
 
 /// Throws unless the node's inputs, outputs and attributes are as the operator declares them.
-void check_signature(const Operator& op, const Call& call);
+void check_signature(const Operator& op, const ShapeCall& call);
 
 }  // namespace ingot::ops

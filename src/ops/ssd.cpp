@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/operator.h"
+#include "ops/arrays.h"
 
 namespace ingot::ops {
 namespace {
@@ -32,15 +32,17 @@ std::vector<std::array<float, 2>> prior_sizes(const Node& node) {
 }
 
 /// From the height and width of a feature map and of the image, to a row of boxes and a row of their variances.
-Types prior_box_types(const Call& call) {
+Types prior_box_types(const ShapeCall& call) {
   for (const size_t input : {0, 1}) {
     call.expect_shape(input, {2});
-    if (std::ranges::min(call.ints(input)) < 1) call.reject(input, "hold a positive height and width");
+    for (const Size side : call.listed_sizes(input))
+      if (surely_less(side, 1)) call.reject(input, "hold a positive height and width");
   }
   if (call.node.get<Floats>("variances").size() != 4) fail("it needs 4 variances");
   if (call.node.get<Floats>("steps", {0, 0}).size() != 2) fail("it needs 2 steps");
-  const Ints cells = call.ints(0);
-  return {{DataType::float32, {1, 2, element_count({cells[0], cells[1], std::ssize(prior_sizes(call.node)), 4})}}};
+  const Sizes cells = call.listed_sizes(0);
+  const int64_t boxes_per_cell = std::ssize(prior_sizes(call.node));
+  return {{DataType::float32, {1, 2, count_of({cells[0], cells[1], boxes_per_cell, 4})}}};
 }
 
 Results prior_box(const Call& call) {
@@ -83,35 +85,47 @@ void keep_best(std::vector<Detection>& detections, int64_t count) {
   if (count >= 0 && count < std::ssize(detections)) detections.resize(count);
 }
 
+/// How many sets of offsets each prior box has.
+int64_t box_set_count(const ShapeCall& call) {
+  return call.flag("share_location", true) ? 1 : call.count("num_classes");
+}
+
+/// A row is (image, label, score, box). There is room for the most that can be found; spare rows have the image -1.
+Types detection_types(const ShapeCall& call) {
+  const int64_t classes = call.count("num_classes");
+  const int64_t box_sets = box_set_count(call);
+  for (const size_t input : {0, 1, 2}) call.expect_least_rank(input, input == 2 ? 3 : 1);
+  const std::string coding = call.text("code_type", "corner");
+  if (coding != "corner" && coding != "center_size" && coding != "corner_size")
+    fail("code_type is '{}', but must be corner, center_size or corner_size", coding);
+
+  const Size images = call.sizes(0)[0];
+  const Size priors = call.sizes(2)[2] / 4;
+  if (call.sizes(2)[0].is(0) || surely_differ(count_of(tail(call.sizes(2), 1)), 2 * 4 * priors))
+    call.reject(2, "be a row of boxes and a row of variances");
+  if (surely_differ(count_of(call.sizes(0)), count_of({images, priors, box_sets, 4})))
+    call.reject(0, fmt::format("hold {} offsets for each of {} priors", 4 * box_sets, to_string(Sizes{priors})));
+  if (surely_differ(count_of(call.sizes(1)), count_of({images, priors, classes})))
+    call.reject(1, fmt::format("hold {} scores for each of {} priors", classes, to_string(Sizes{priors})));
+
+  const int64_t top_k = call.integer("top_k", -1);
+  const int64_t keep_top_k = call.integer("keep_top_k", -1);
+  const Size per_class = top_k >= 0 ? min(top_k, priors) : priors;
+  const Size per_image = keep_top_k >= 0 ? keep_top_k : classes * per_class;
+  return {{call.type(0), {1, 1, count_of({images, per_image}), 7}}};
+}
+
 /// Turns offsets from prior boxes, and a score for each box and class, into each image's best boxes.
 class Detector {
  public:
   explicit Detector(const Call& call)
       : call_(call),
         classes_(call.count("num_classes")),
-        box_sets_(call.flag("share_location", true) ? 1 : classes_),
+        box_sets_(box_set_count(call)),
+        images_(call.shape(0)[0]),
+        priors_(call.shape(2)[2] / 4),
         coding_(call.text("code_type", "corner")),
-        variance_is_applied_(call.flag("variance_encoded_in_target")) {
-    for (const size_t input : {0, 1, 2}) call.expect_least_rank(input, input == 2 ? 3 : 1);
-    if (coding_ != "corner" && coding_ != "center_size" && coding_ != "corner_size")
-      fail("code_type is '{}', but must be corner, center_size or corner_size", coding_);
-    images_ = call.shape(0)[0];
-    priors_ = call.shape(2)[2] / 4;
-    if (call.shape(2)[0] < 1 || element_count(call.shape(2), 1, call.rank(2)) != 2 * 4 * priors_)
-      call.reject(2, "be a row of boxes and a row of variances");
-    if (element_count(call.shape(0)) != element_count({images_, priors_, box_sets_, 4}))
-      call.reject(0, fmt::format("hold {} offsets for each of {} priors", 4 * box_sets_, priors_));
-    if (element_count(call.shape(1)) != element_count({images_, priors_, classes_}))
-      call.reject(1, fmt::format("hold {} scores for each of {} priors", classes_, priors_));
-  }
-
-  /// A row is (image, label, score, box). There is room for the most that can be found; spare rows have the image -1.
-  Types output() const {
-    const int64_t top_k = call_.integer("top_k", -1), keep_top_k = call_.integer("keep_top_k", -1);
-    const int64_t per_image =
-        keep_top_k >= 0 ? keep_top_k : classes_ * (top_k >= 0 ? std::min(top_k, priors_) : priors_);
-    return {{call_.type(0), {1, 1, element_count({images_, per_image}), 7}}};
-  }
+        variance_is_applied_(call.flag("variance_encoded_in_target")) {}
 
   Results run() {
     offsets_ = to_vector<float>(call_.value(0));
@@ -177,7 +191,7 @@ class Detector {
   }
 
   const Call& call_;
-  int64_t classes_, box_sets_, images_ = 0, priors_ = 0;
+  int64_t classes_, box_sets_, images_, priors_;
   std::string coding_;
   bool variance_is_applied_;
   Floats offsets_, scores_, prior_boxes_;
@@ -193,7 +207,7 @@ std::vector<Operator> ssd_operators() {
       {"DetectionOutput", "offsets:real scores:real priors:real", "detections",
        "num_classes:int share_location:flag background_label_id:int code_type:string variance_encoded_in_target:flag "
        "confidence_threshold:float nms_threshold:float eta:float top_k:int keep_top_k:int",
-       [](const Call& call) { return Detector(call).output(); }, [](const Call& call) { return Detector(call).run(); }},
+       detection_types, [](const Call& call) { return Detector(call).run(); }},
   };
 }
 

@@ -55,7 +55,7 @@ Results shrink(const Call& call) {
   return map_elements<double>(call, [&](double x) { return x < -limit ? x + bias : x > limit ? x - bias : 0; });
 }
 
-Types test_types(const Call& call) { return {{DataType::boolean, call.shape(0)}}; }
+Types test_types(const ShapeCall& call) { return {{DataType::boolean, call.sizes(0)}}; }
 
 Results is_nan(const Call& call) {
   return map_elements<double>(call, [](double x) { return std::isnan(x); });

@@ -11,10 +11,18 @@
 
 namespace ingot::ops {
 
-/// The node's window of the given size, over an image with the given spatial sizes.
-Window sliding_window(const Call& call, const Shape& size, const Shape& image);
+/// The spatial sizes that come of sliding the node's window, of the given size, over an image with the given ones.
+Sizes sliding_output(const ShapeCall& call, const Shape& size, const Sizes& image);
 /// The same for an operator that spreads each pixel of `image` over a window.
-Window spreading_window(const Call& call, const Shape& size, const Shape& image);
+Sizes spreading_output(const ShapeCall& call, const Shape& size, const Sizes& image);
+
+// For a convolution or a pooling, which finds its window and its image in the usual places.
+Shape window_size(const ShapeCall& call);
+Sizes window_output(const ShapeCall& call);
+
+// The whole windows, for kernels.
+Window sliding_window(const ShapeCall& call, const Shape& size, const Shape& image);
+Window spreading_window(const ShapeCall& call, const Shape& size, const Shape& image);
 
 /// `count` neighbouring windows, from `window` on, whose element `tap` lies inside the image. It is at `pixel` for the
 /// first, and `Window::stride.back()` further on for each next one. All three are row-major positions.

@@ -6,9 +6,9 @@
 #include "core/shape.h"
 #include "core/types.h"
 #include "ingot/log.h"
-#include "lower/free_shapes.h"
 #include "lower/step_builder.h"
 #include "quantize/guard.h"
+#include "shapes/free_shapes.h"
 
 namespace ingot::quantize {
 namespace {

@@ -183,7 +183,7 @@ TEST_P(Runtime, ShapesMayDependOnInputsAndOnData) {
       g.finish({g.add("Mul", {g.add("Cast", {positive}, {{"to", int64_t{1}}}), g.scalar(2)}), positive});
   const Engine engine = Engine::State::build(graph, options());
   EXPECT_EQ(engine.outputs()[1].type, DataType::int64);
-  EXPECT_EQ(engine.outputs()[1].shape, (Shape{kFree, kFree}));
+  EXPECT_EQ(engine.outputs()[1].shape, (Shape{2, kFree}));
   Context context = engine.create_context();
   for (const int64_t rows : {2, 5, 2}) {
     const Tensors inputs{{x, random_tensor({rows, 6}, rows)}, {shape, make_vector<int64_t>({3, -1})}};

@@ -95,7 +95,7 @@ class RunningTotal : public CustomLayer {
 
 TEST(Network, InfersEachLayerOnceWhenAskedAfterEveryOne) {
   RunningTotal::enrol();
-  for (const auto& [size, trials] : {std::pair<int64_t, int>(3, 1), std::pair(kFree, 3)}) {
+  for (const auto& [size, samples] : {std::pair<int64_t, int>(3, 1), std::pair(kFree, 2)}) {
     Network network;
     std::string x = network.add_input({"x", DataType::float32, {size}});
     RunningTotal::inferences = 0;
@@ -103,7 +103,7 @@ TEST(Network, InfersEachLayerOnceWhenAskedAfterEveryOne) {
       x = network.add("RunningTotal", {x}, {{"factor", int64_t{1}}});
       EXPECT_EQ(network.type_of(x).shape, Shape{size});
     }
-    EXPECT_EQ(RunningTotal::inferences, 50 * trials);
+    EXPECT_EQ(RunningTotal::inferences, 50 * samples);
   }
 }
 

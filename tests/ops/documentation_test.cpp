@@ -32,8 +32,8 @@ std::string operator_tables() {
     std::map<std::string_view, const Operator*> sorted;
     for (const Operator& op : family.operators) sorted[op.name] = &op;
     for (const auto& [name, op] : sorted)
-      text += fmt::format("| {}{} | {} | {} | {} |\n", name, op->infer ? "" : " †", cell(op->inputs), cell(op->outputs),
-                          cell(op->attributes));
+      text += fmt::format("| {}{} | {} | {} | {} |\n", name, op->is_data_dependent() ? " †" : "", cell(op->inputs),
+                          cell(op->outputs), cell(op->attributes));
   }
   return text;
 }

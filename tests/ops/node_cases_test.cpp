@@ -6,6 +6,7 @@
 #include <cmath>
 #include <fstream>
 #include <functional>
+#include <random>
 #include <set>
 #include <sstream>
 
@@ -16,6 +17,7 @@
 #include "import/onnx/tensors.h"
 #include "ingot/engine.h"
 #include "ops/evaluate.h"
+#include "support/symbolic_check.h"
 #include "support/test_device.h"
 
 namespace ingot {
@@ -130,6 +132,62 @@ TEST_F(NodeCases, OnTheReference) {
     check_operators(graph);
     return evaluate(graph, load_inputs(graph.inputs, data));
   });
+}
+
+/// Makes constants of the inputs that hold a few numbers, as those that decide shapes do.
+void freeze_parameters(Graph& graph, const Tensors& stored) {
+  const auto is_parameter = [&](const GraphInput& input) {
+    const Tensor& value = stored.at(input.name);
+    return input.name != graph.inputs.front().name && value.shape().size() <= 1 && value.size() <= 8;
+  };
+  std::vector<GraphInput> kept;
+  for (const GraphInput& input : graph.inputs) {
+    if (is_parameter(input))
+      graph.constants[input.name] = stored.at(input.name);
+    else
+      kept.push_back(input);
+  }
+  graph.inputs = kept;
+}
+
+/// Frees most sizes of the inputs, and changes some of those. Equal sizes change alike, so that the case often runs.
+Tensors free_and_change_sizes(Graph& graph, const Tensors& stored, std::mt19937& random) {
+  constexpr int64_t kSizes[] = {0, 1, 2, 3, 5, 7, 11, 12};
+  std::map<int64_t, std::optional<int64_t>> changes;
+  Tensors inputs;
+  for (GraphInput& input : graph.inputs) {
+    const Tensor& value = stored.at(input.name);
+    Shape shape = value.shape();
+    input.shape = shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto [change, is_new] = changes.try_emplace(shape[axis]);
+      if (is_new && random() % 2 == 0) change->second = kSizes[random() % std::size(kSizes)];
+      if (change->second || random() % 2 == 0) input.shape[axis] = kFree;
+      shape[axis] = change->second.value_or(shape[axis]);
+    }
+    inputs[input.name] = shape == value.shape() ? value : Tensor(value.type(), shape);
+  }
+  return inputs;
+}
+
+TEST_F(NodeCases, HaveSymbolicSizesThatComeToTheConcreteOnes) {
+  test::SymbolicCheck check;
+  std::mt19937 random(1);
+  for (const fs::path& folder : folders_) {
+    if (std::ranges::any_of(refusals_, [&](const Refusal& refusal) { return refusal.covers(folder); })) continue;
+    const Graph original = import_onnx(read_file(folder / "model.onnx").view, folder);
+    const Tensors stored = load_inputs(original.inputs, folder / "test_data_set_0");
+    EXPECT_EQ(check.mismatch(original, stored), "") << folder.filename();
+    for (int round = 0; round < 12; ++round) {
+      Graph graph = original;
+      if (round % 3 != 0) freeze_parameters(graph, stored);
+      const Tensors inputs = free_and_change_sizes(graph, stored, random);
+      EXPECT_EQ(check.mismatch(graph, inputs), "") << folder.filename();
+    }
+  }
+  fmt::print("{} runs, {} symbolic sizes\n", check.runs, check.symbolic_sizes);
+  EXPECT_GT(check.runs, 4 * std::ssize(folders_));
+  EXPECT_GT(check.symbolic_sizes, check.runs);
 }
 
 TEST_P(NodeCases, OnAnEngine) {
