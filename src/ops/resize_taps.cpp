@@ -48,7 +48,7 @@ float source_of(std::string_view mapping, const Axis& axis, int64_t index) {
   if (mapping == "tf_half_pixel_for_nn") return (x + 0.5f) / axis.scale;
   if (mapping == "tf_crop_and_resize") {
     if (axis.output == 1) return (axis.start + axis.end) / 2 * last;
-    return axis.start * last + x * (axis.end - axis.start) * last / (axis.length - 1);
+    return axis.start * last + x * (axis.end - axis.start) * last / static_cast<float>(axis.output - 1);
   }
   if (mapping == "pytorch_half_pixel" && axis.output == 1) return 0;
   if (mapping != "half_pixel_symmetric") return (x + 0.5f) / axis.scale - 0.5f;
@@ -123,8 +123,10 @@ class Interpolator {
   int64_t reach_, last_;
 };
 
+bool keeps_its_pixels(const Axis& axis) { return axis.output == axis.input && axis.start == 0 && axis.end == 1; }
+
 Taps taps_along(const Call& call, const Axis& axis) {
-  if (axis.scale == 1 && axis.output == axis.input && axis.start == 0 && axis.end == 1) return {};
+  if (axis.scale == 1 && keeps_its_pixels(axis)) return {};
   if (axis.output == 0) return {.count = 1};
   const std::string mapping = mapping_of(call), rounding = call.text("nearest_mode", "round_prefer_floor");
   const bool is_nearest = call.text("mode", "nearest") == "nearest";
@@ -156,8 +158,11 @@ double cubic_weight(double distance, double a) {
 }
 
 std::vector<Taps> resize_taps(const Call& call) {
+  const std::vector<Axis> axes = axes_of(call);
+  // PyTorch and ONNX Runtime copy an image that keeps its shape, also under a scale just above 1.
+  if (std::ranges::all_of(axes, keeps_its_pixels)) return std::vector<Taps>(axes.size());
   std::vector<Taps> taps;
-  for (const Axis& axis : axes_of(call)) taps.push_back(taps_along(call, axis));
+  for (const Axis& axis : axes) taps.push_back(taps_along(call, axis));
   return taps;
 }
 

@@ -54,8 +54,8 @@ bool is_pytorch(std::string_view producer) {
 /// PyTorch puts the last sample on the last pixel, also where a scale gives no whole size.
 void align_corners_as_pytorch(Node& node) {
   const std::string mapping = "coordinate_transformation_mode";
-  const bool has_scales = node.has_input(2) && !node.has_input(3);
-  if (has_scales && node.get<std::string>(mapping, "") == "align_corners")
+  const bool is_scaled = !node.has_input(3) || node.has("keep_aspect_ratio_policy");
+  if (is_scaled && node.get<std::string>(mapping, "") == "align_corners")
     node.attributes[mapping] = "pytorch_align_corners";
 }
 
