@@ -12,7 +12,8 @@ namespace {
 
 using Numbers = std::span<const int64_t>;
 
-/// Of a product or a broadcast. Beyond it they nest, so that the work for one operation stays bounded.
+/// Of a product or a broadcast. Beyond it they nest, so that the work for one operation stays
+/// bounded.
 constexpr size_t kMostParts = 32;
 
 constexpr std::string_view kSum = "sum";
@@ -55,7 +56,8 @@ const Symbol* sole_symbol(Size size, std::string_view operation) {
   return symbol.operation == operation ? &symbol : nullptr;
 }
 
-/// Any fixed order, so that the operands of a commutative operation name one symbol. Numbers come last.
+/// Any fixed order, so that the operands of a commutative operation name one symbol. Numbers come
+/// last.
 bool comes_before(Size a, Size b) {
   const auto key = [](Size size) {
     return std::pair(size.is_number() ? SIZE_MAX : size.symbols()->number, size.factor());
@@ -217,7 +219,8 @@ Size broadcast(Size a, Size b) {
   if (a.is(1) || surely_equal(a, b)) return b;
   if (b.is(1) || a.is_number()) return a;
   if (b.is_number()) return b;
-  // As a set, so that meeting the same size again, as each residual connection does, changes nothing.
+  // As a set, so that meeting the same size again, as each residual connection does, changes
+  // nothing.
   std::vector<Size> parts;
   append_broadcast_parts(a, parts);
   append_broadcast_parts(b, parts);

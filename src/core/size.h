@@ -14,13 +14,15 @@ namespace ingot {
 
 struct SymbolProduct;
 
-/// Thrown where only a number will do. The analysis of free shapes catches it, and falls back on the default shapes.
+/// Thrown where only a number will do. The analysis of free shapes catches it, and falls back on
+/// the default shapes.
 struct NotANumber : Error {
   using Error::Error;
 };
 
-/// A whole number times some symbols: 2048, N, 64*N*H. The symbols belong to a `SymbolTable`, which must outlive it.
-/// It has no comparison operators and does not convert to a number, so that a shape rule cannot branch on a guess.
+/// A whole number times some symbols: 2048, N, 64*N*H. The symbols belong to a `SymbolTable`, which
+/// must outlive it. It has no comparison operators and does not convert to a number, so that a
+/// shape rule cannot branch on a guess.
 class Size {
  public:
   Size(int64_t number = 0) : factor_(number) {}
@@ -42,8 +44,8 @@ class Size {
   const SymbolProduct* symbols_ = nullptr;
 };
 
-// Each of these is true only if it holds for every input, so false says nothing. A check that they let pass is made
-// again, with numbers, when the graph is lowered.
+// Each of these is true only if it holds for every input, so false says nothing. A check that they
+// let pass is made again, with numbers, when the graph is lowered.
 bool surely_equal(Size a, Size b);
 bool surely_differ(Size a, Size b);
 bool surely_less(Size a, Size b);
@@ -51,8 +53,9 @@ bool surely_indivisible(Size size, Size divisor);
 /// Whether `divisor` is a factor of `size` as they are written.
 bool surely_divisible(Size size, Size divisor);
 
-// Each gives a number if its operands are numbers, and throws if that overflows. Products and exact quotients cancel.
-// What does not simplify is a symbol, which is the same one for the same operation on the same operands.
+// Each gives a number if its operands are numbers, and throws if that overflows. Products and exact
+// quotients cancel. What does not simplify is a symbol, which is the same one for the same
+// operation on the same operands.
 Size operator+(Size a, Size b);
 Size operator-(Size a, Size b);
 Size operator*(Size a, Size b);

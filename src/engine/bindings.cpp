@@ -55,19 +55,20 @@ Shapes complete_shapes(const Graph& graph, const Shapes& given, int64_t batch) {
 }
 
 Bindings::Bindings(const Graph& graph, const Shapes& defaults) {
-  std::vector<GraphInput> free = graph.inputs, settled = graph.inputs;
-  for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    const Shape& shape = defaults.at(free[i].name);
-    inputs.push_back(make_binding(free[i].name, free[i].type, free[i].shape, shape));
-    free[i].default_shape = settled[i].shape = settled[i].default_shape = shape;
+  std::vector<GraphInput> declared = graph.inputs;
+  bool has_one_shape = true;
+  for (GraphInput& input : declared) {
+    input.default_shape = defaults.at(input.name);
+    inputs.push_back(make_binding(input.name, input.type, input.shape, input.default_shape));
+    if (input.shape != input.default_shape) has_one_shape = false;
   }
-  const auto at_default = infer_free_shapes(graph, settled);
-  const bool is_settled = std::ranges::equal(free, settled, {}, &GraphInput::shape, &GraphInput::shape);
-  const auto when_free = is_settled ? decltype(at_default){} : infer_free_shapes(graph, free);
-  const auto& in_general = is_settled ? at_default : when_free;
-  for (const std::string& name : graph.outputs)
-    outputs.push_back(
-        make_binding(name, at_default.at(name).type, in_general.at(name).shape, at_default.at(name).shape));
+  const TensorTypes at_default = infer_shapes_at(graph, defaults);
+  const TensorTypes when_free = has_one_shape ? TensorTypes() : infer_free_shapes(graph, declared);
+  const TensorTypes& in_general = has_one_shape ? at_default : when_free;
+  for (const std::string& name : graph.outputs) {
+    const TensorType& usual = at_default.at(name);
+    outputs.push_back(make_binding(name, usual.type, in_general.at(name).shape, usual.shape));
+  }
 }
 
 }  // namespace ingot

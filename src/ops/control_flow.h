@@ -4,7 +4,8 @@
 
 #include "ops/operator.h"
 
-// How If, Loop and Scan meet their bodies. Their kernels and the analysis of shapes both read it from here.
+// How If, Loop and Scan meet their bodies. Their kernels and the analysis of shapes both read it
+// from here.
 namespace ingot::ops {
 
 /// Throws unless the body is there, with so many inputs and outputs.
@@ -16,7 +17,8 @@ TensorType declared_type(const Node& node, size_t output);
 /// How many tensors a Loop passes from one iteration to the next, besides its condition.
 size_t carried_count(const Node& node);
 
-/// A Scan's inputs are `carried` states and then what it scans. Its outputs are the states and then what it stacks.
+/// A Scan's inputs are `carried` states and then what it scans. Its outputs are the states and then
+/// what it stacks.
 struct ScanLayout {
   explicit ScanLayout(const ShapeCall& call);
 

@@ -17,7 +17,8 @@ using Types = std::vector<SymbolicType>;
 using Results = std::vector<Tensor>;
 
 /// A node and its inputs, as a shape rule sees them. They already fit the operator's signature.
-/// A rule runs on symbols to find the free sizes of a graph, and on numbers before anything is computed.
+/// A rule runs on symbols to find the free sizes of a graph, and on numbers before anything is
+/// computed.
 struct ShapeCall {
   const Node& node;
   std::span<const SymbolicOperand> operands;
@@ -34,7 +35,8 @@ struct ShapeCall {
 
   // A shape rule may ask only for the values of inputs that are marked as deciding shapes.
 
-  /// The elements, or none if the input is left out. Those that data decides are new symbols, each time anew.
+  /// The elements, or none if the input is left out. Those that data decides are new symbols, each
+  /// time anew.
   Scalars scalars(size_t input) const;
   /// The same, as whole numbers.
   Sizes listed_sizes(size_t input) const;
@@ -44,7 +46,8 @@ struct ShapeCall {
   Size unknown_size() const;
   Sizes unknown_sizes(size_t rank) const;
 
-  /// Whether only a run tells the input's elements. The four functions below then throw `NotANumber`.
+  /// Whether only a run tells the input's elements. The four functions below then throw
+  /// `NotANumber`.
   bool varies(size_t input) const { return symbols && has(input) && !operands[input].value; }
   const Tensor& value(size_t input) const;
   /// The elements, or none if the input is left out.
@@ -58,7 +61,8 @@ struct ShapeCall {
   bool flag(std::string_view attribute, bool fallback = false) const;
   Ints ints(std::string_view attribute, const Ints& fallback = {}) const;
   std::string text(std::string_view attribute, std::string_view fallback) const;
-  /// An attribute that counts something, and so lies in [1, 2^31). Without a fallback it is required.
+  /// An attribute that counts something, and so lies in [1, 2^31). Without a fallback it is
+  /// required.
   int64_t count(std::string_view attribute, int64_t fallback = 0) const;
   /// The attribute "axis", resolved against the first input.
   size_t axis(int64_t fallback) const;
@@ -104,20 +108,24 @@ enum class Dependence {
   shapes_from_data,
 };
 
-/// All that Ingot knows of an operator. The three signatures are lists of words, which are checked for every node.
+/// All that Ingot knows of an operator. The three signatures are lists of words, which are checked
+/// for every node.
 struct Operator {
   std::string_view name;
-  /// `name[marks][:types]`. The marks are ? (optional), * (any number) and ! (its value decides a shape). The types are
-  /// the name of an earlier input, or alternatives as in `real|int8`: a type, `real`, `integer`, `number` or `index`.
+  /// `name[marks][:types]`. The marks are ? (optional), * (any number) and ! (its value decides a
+  /// shape). The types are the name of an earlier input, or alternatives as in `real|int8`: a type,
+  /// `real`, `integer`, `number` or `index`.
   std::string_view inputs;
   /// `name[marks]`.
   std::string_view outputs;
-  /// `name:kind`, the kind being int, flag, float, string, ints, floats, strings, tensor, graph, or alternatives.
+  /// `name:kind`, the kind being int, flag, float, string, ints, floats, strings, tensor, graph, or
+  /// alternatives.
   std::string_view attributes;
-  /// Checks whatever the signatures cannot say. Null for control flow, whose bodies tell its outputs' shapes.
+  /// Checks whatever the signatures cannot say. Null for control flow, whose bodies tell its
+  /// outputs' shapes.
   std::function<Types(const ShapeCall&)> infer;
-  /// Its results are then cast and reshaped to what `infer` gave, so it may compute in a wide type on flat arrays.
-  /// It is not called if those are all empty.
+  /// Its results are then cast and reshaped to what `infer` gave, so it may compute in a wide type
+  /// on flat arrays. It is not called if those are all empty.
   std::function<Results(const Call&)> run;
   Dependence dependence = Dependence::ordinary;
 

@@ -1,4 +1,5 @@
-// The sizes of a Resize. Scales are float32, as in the frameworks that export models, so that sizes round alike.
+// The sizes of a Resize. Scales are float32, as in the frameworks that export models, so that sizes
+// round alike.
 #include "ops/resize.h"
 
 #include <array>
@@ -38,7 +39,8 @@ void check_resizable(Size input, Size output) {
     fail("cannot resize {} to {}", to_string(Sizes{input}), output.number());
 }
 
-/// From the input's and the output's size of each axis in turn, the bits of the least or the largest scale.
+/// From the input's and the output's size of each axis in turn, the bits of the least or the
+/// largest scale.
 template <bool kIsLeast>
 int64_t extreme_scale(Numbers sizes) {
   std::vector<float> scales;

@@ -88,7 +88,8 @@ int32_t nearest(std::string_view rounding, const Axis& axis, double place) {
   return static_cast<int32_t>(std::clamp(rounded(rounding, axis, place), 0.0, last));
 }
 
-/// A tent, or Keys's cubic. To antialias, it is stretched over all the input that one output stands for.
+/// A tent, or Keys's cubic. To antialias, it is stretched over all the input that one output stands
+/// for.
 class Interpolator {
  public:
   Interpolator(const Call& call, const Axis& axis)

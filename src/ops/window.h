@@ -11,7 +11,8 @@
 
 namespace ingot::ops {
 
-/// The spatial sizes that come of sliding the node's window, of the given size, over an image with the given ones.
+/// The spatial sizes that come of sliding the node's window, of the given size, over an image with
+/// the given ones.
 Sizes sliding_output(const ShapeCall& call, const Shape& size, const Sizes& image);
 /// The same for an operator that spreads each pixel of `image` over a window.
 Sizes spreading_output(const ShapeCall& call, const Shape& size, const Sizes& image);
@@ -24,13 +25,15 @@ Sizes window_output(const ShapeCall& call);
 Window sliding_window(const ShapeCall& call, const Shape& size, const Shape& image);
 Window spreading_window(const ShapeCall& call, const Shape& size, const Shape& image);
 
-/// `count` neighbouring windows, from `window` on, whose element `tap` lies inside the image. It is at `pixel` for the
-/// first, and `Window::stride.back()` further on for each next one. All three are row-major positions.
+/// `count` neighbouring windows, from `window` on, whose element `tap` lies inside the image. It is
+/// at `pixel` for the first, and `Window::stride.back()` further on for each next one. All three
+/// are row-major positions.
 struct Run {
   int64_t tap = 0, window = 0, pixel = 0, count = 0;
 };
 
-/// Every meeting of a tap with a pixel, for a grid of `windows` over `image`. Each window's taps come in order.
+/// Every meeting of a tap with a pixel, for a grid of `windows` over `image`. Each window's taps
+/// come in order.
 std::vector<Run> runs_of(const Window& window, const Shape& windows, const Shape& image);
 
 }  // namespace ingot::ops

@@ -19,9 +19,7 @@ constexpr float kStandInRange = 4;
 /// follows. One that is a large part of the work, as in the smallest networks, is quantised nevertheless.
 Names image_layers(const Graph& graph, const Shapes& defaults) {
   constexpr double kLargestShare = 0.05;
-  std::vector<GraphInput> inputs = graph.inputs;
-  for (GraphInput& input : inputs) input.shape = input.default_shape = defaults.at(input.name);
-  const auto types = infer_free_shapes(graph, inputs);
+  const TensorTypes types = infer_shapes_at(graph, defaults);
   const auto work = [&](const Node* layer) -> double {
     const Tensor& weights = graph.constants.at(layer->inputs[1]);
     const Shape& output = types.at(layer->outputs[0]).shape;

@@ -63,7 +63,8 @@ TracedTensors if_outputs(const SymbolicWalk& walk, const ops::ShapeCall& call) {
   return outputs;
 }
 
-/// `count` values of the body's output number `output`, along a new axis. With none, the model's declaration counts.
+/// `count` values of the body's output number `output`, along a new axis. With none, the model's
+/// declaration counts.
 TracedTensor stacked(const Node& node, size_t output, const TracedTensor& item, Size count, int64_t new_axis) {
   TracedTensor stack = traced_type(item.type, item.sizes, item.rank_may_change);
   if (!surely_less(0, count)) {

@@ -20,7 +20,8 @@ Sizes FreeSizes::add_input(const GraphInput& input) {
   Sizes sizes = to_sizes(input.shape);
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (input.shape[axis] != kFree) continue;
-    // Each axis grows by its own amount, so that ratios change too. Inputs of one shape keep one shape.
+    // Each axis grows by its own amount, so that ratios change too. Inputs of one shape keep one
+    // shape.
     const int64_t growth = axis == 0 ? 1 : kRoundSize * static_cast<int64_t>(axis);
     const Size usual = usual_size(input, axis);
     sizes[axis] = add(usual.number(), (usual + growth).number());

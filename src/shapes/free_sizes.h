@@ -5,7 +5,8 @@
 
 namespace ingot {
 
-/// Where something can be asked only with numbers, it is asked at the default shapes, and perhaps at larger ones.
+/// Where something can be asked only with numbers, it is asked at the default shapes, and perhaps
+/// at larger ones.
 enum class Sample { usual, larger };
 
 /// The symbols of one analysis, and their values in each sample.
@@ -26,7 +27,8 @@ class FreeSizes {
 
  private:
   SymbolTable symbols_;
-  // What data decides is neither 0 nor 1 in a sample, as those are special to Squeeze and to broadcasting.
+  // What data decides is neither 0 nor 1 in a sample, as those are special to Squeeze and to
+  // broadcasting.
   Valuation usual_{4};
   Valuation larger_{5};
 };

@@ -10,7 +10,8 @@ constexpr size_t kMostRounds = 5;
 /// Within this many loops only the last round is made, as the rounds of nested loops multiply.
 constexpr size_t kDeepestRounds = 2;
 
-/// A tensor that passes from one iteration to the next, and which of its sizes are known to change on the way.
+/// A tensor that passes from one iteration to the next, and which of its sizes are known to change
+/// on the way.
 class State {
  public:
   explicit State(TracedTensor first) : tensor_(std::move(first)), changes_(tensor_.sizes.size()) {}

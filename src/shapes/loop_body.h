@@ -4,7 +4,8 @@
 
 namespace ingot {
 
-/// The body of a Loop or a Scan. `carried` of its outputs are its state, which it gets back as inputs.
+/// The body of a Loop or a Scan. `carried` of its outputs are its state, which it gets back as
+/// inputs.
 struct LoopBody {
   const Node& node;
   const Graph& graph;
@@ -15,7 +16,8 @@ struct LoopBody {
   TracedTensors inputs;
 };
 
-/// An entry for each output of the body. That of a state holds after any number of iterations, none too.
+/// An entry for each output of the body. That of a state holds after any number of iterations, none
+/// too.
 TracedTensors outputs_of_any_iteration(const SymbolicWalk& walk, LoopBody body);
 
 }  // namespace ingot

@@ -25,7 +25,8 @@ std::vector<Operand> sampled_outputs(const Node& node, std::span<const SymbolicO
   return infer_outputs(node, operands);
 }
 
-/// Nothing if the node does not take the sample's shapes, for which the made-up sizes may be to blame.
+/// Nothing if the node does not take the sample's shapes, for which the made-up sizes may be to
+/// blame.
 std::optional<std::vector<Operand>> try_sample(const Node& node, std::span<const SymbolicOperand> inputs,
                                                FreeSizes& free_sizes, Sample sample) {
   try {

@@ -9,8 +9,9 @@
 
 namespace ingot {
 
-/// Whether whole numbers of this type are taken to add and multiply as sizes do. That holds below 2^31 in int32, and
-/// below 2^24 in float32; a model that computes larger sizes in those types gets them wrong anyway.
+/// Whether whole numbers of this type are taken to add and multiply as sizes do. That holds below
+/// 2^31 in int32, and below 2^24 in float32; a model that computes larger sizes in those types gets
+/// them wrong anyway.
 bool holds_sizes(DataType type);
 
 /// An elementwise node, applied to one element of each input.
@@ -18,7 +19,8 @@ class ScalarOperation {
  public:
   ScalarOperation(const ops::ShapeCall& call, DataType result_type);
 
-  /// By the algebra of sizes where that has the operation, and else a symbol that stands for the reference kernel.
+  /// By the algebra of sizes where that has the operation, and else a symbol that stands for the
+  /// reference kernel.
   Scalar operator()(const Scalars& operands) const;
 
  private:

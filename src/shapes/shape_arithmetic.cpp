@@ -117,7 +117,8 @@ bool is_followed_reduction(const Node& node) {
 }
 
 bool reads_sizes(const ops::ShapeCall& call) {
-  // A list that joins constants with data, such as the scales of a Resize, still has some known elements.
+  // A list that joins constants with data, such as the scales of a Resize, still has some known
+  // elements.
   const bool joins_lists = call.node.op == "Concat" && call.rank(0) == 1;
   return std::ranges::any_of(call.operands, [&](const SymbolicOperand& input) {
     return !input.scalars.empty() || (joins_lists && input.value);
@@ -157,7 +158,8 @@ void follow_shape_arithmetic(const Node& node, std::span<const SymbolicOperand> 
   try {
     follow({node, inputs, &symbols}, outputs);
   } catch (const Error&) {
-    // Tensors wrap around where sizes overflow, so the elements are just unknown. Lowering reports a real fault.
+    // Tensors wrap around where sizes overflow, so the elements are just unknown. Lowering reports
+    // a real fault.
   }
 }
 

@@ -107,7 +107,7 @@ TracedTensors SymbolicWalk::outputs_of(const Node& node, std::span<const Symboli
 TracedTensors SymbolicWalk::walk_body(const Graph& body, const TracedTensors& inputs) const {
   SymbolicWalk inner(free_sizes_);
   inner.outer_ = this;
-  const bool is_branch = inputs.empty();
+  const bool is_branch = inputs.empty();  // a loop's body always has inputs
   inner.loop_depth_ = is_branch ? loop_depth_ : loop_depth_ + 1;
   for (size_t i = 0; i < inputs.size(); ++i) inner.tensors_[body.inputs[i].name] = inputs[i];
   inner.walk(body);

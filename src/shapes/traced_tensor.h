@@ -8,8 +8,8 @@ namespace ingot {
 
 /// What the analysis of a graph knows of a tensor.
 struct TracedTensor : SymbolicOperand {
-  /// Whether an input can change its rank, or that of a tensor that it comes from. What is known of it then holds for
-  /// the ranks that the default shapes give.
+  /// Whether an input can change its rank, or that of a tensor that it comes from. What is known of
+  /// it then holds for the ranks that the default shapes give.
   bool rank_may_change = false;
 
   /// With `kFree` for each size that an input can change.

@@ -103,6 +103,34 @@ TEST_F(FreeShapes, FixedSizesThatBreakARuleAreAnError) {
   EXPECT_ERROR(declared(add("MatMul", {input({kFree, 3}), random({4, 2})})), "cannot multiply ?x3 by 4x2");
 }
 
+TEST_F(FreeShapes, ASuggestedBatchThatBreaksARuleIsNoError) {
+  const Name x = input({kFree, kFree});
+  const Name y = add("MatMul", {random({5, 2}), x});
+  const Graph graph = finish({y});
+  EXPECT_THAT(infer_shapes_at(graph, {{x, {1, kFree}}}).at(y).shape, ElementsAre(5, kFree));
+  EXPECT_THAT(infer_shapes_at(graph, {{x, {2, 7}}}).at(y).shape, ElementsAre(5, 7));
+  EXPECT_ERROR(infer_shapes_at(graph, {{x, {1, 7}}}), "cannot multiply 5x2 by 1x7");
+}
+
+TEST_F(FreeShapes, ADetectorsHeadKeepsItsRows) {
+  const Name image = input({kFree, 3, kFree, kFree});
+  const Name batch = size(image, 0);
+  std::vector<Name> levels;
+  for (const int64_t stride : {8, 16}) {
+    const Name level = conv(image, {144, 3, 3, 3}, {{"strides", Ints{stride, stride}}});
+    levels.push_back(add("Reshape", {level, list({batch, ints({144, -1})})}));
+  }
+  const Name all = add("Concat", levels, {{"axis", int64_t{2}}});
+  const std::vector<Name> parts = add_many("Split", {all, ints({64, 80})}, {{"axis", int64_t{1}}}, 2);
+  const Name bins = add("Reshape", {parts[0], list({batch, ints({4, 16}), size(all, 2)})});
+  const Name sides = add("ReduceSum", {bins, ints({2})}, {{"keepdims", int64_t{0}}});
+  const Name half = add("Div", {add("Add", {size(sides, 1), ints({1})}), ints({2})});
+  const Name low = add("Slice", {sides, ints({0}), half, ints({1})});
+  const Name high = add("Slice", {sides, half, add("Mul", {half, ints({2})}), ints({1})});
+  const Name rows = add("Concat", {low, high, parts[1]}, {{"axis", int64_t{1}}});
+  EXPECT_THAT(declared(rows), ElementsAre(kFree, 84, kFree));
+}
+
 /// Takes N x C x W to N x 2C x min(W, 8) x W.
 class Widen : public CustomLayer {
  public:

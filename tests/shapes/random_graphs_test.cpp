@@ -13,7 +13,8 @@ using Name = std::string;
 
 constexpr int64_t kInt64 = 7, kFloat32 = 1;  // ONNX's numbers
 
-/// Grows a graph of tensors of rank 3, whose sizes are computed from each other's as exporters write it.
+/// Grows a graph of tensors of rank 3, whose sizes are computed from each other's as exporters
+/// write it.
 class ShapeGraph {
  public:
   explicit ShapeGraph(unsigned seed) : random_(seed) {

@@ -24,7 +24,8 @@ Tensors run_all(Graph& graph, const Tensors& inputs) {
   return made;
 }
 
-/// The one case that the analysis leaves out: a computed 0 copies a size, in the Reshape of an empty tensor.
+/// The one case that the analysis leaves out: a computed 0 copies a size, in the Reshape of an
+/// empty tensor.
 bool copies_by_accident(const Node& node, const Tensors& made) {
   if (node.op != "Reshape" || !made.contains(node.inputs[1])) return false;
   const Tensor& output = made.at(node.outputs[0]);
