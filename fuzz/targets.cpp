@@ -115,7 +115,7 @@ void feed_npy(std::string_view bytes) {
   const Tensor array = parse_npy(std::string(bytes));
   without_fail([&] {
     std::ostringstream saved;
-    cli::write_npy(saved, array);
+    saved << cli::npy_header(array) << std::string_view(static_cast<const char*>(array.data()), array.bytes());
     const Tensor again = parse_npy(saved.str());
     require(again.shape() == array.shape() && std::memcmp(again.data(), array.data(), array.bytes()) == 0,
             "an array must survive being saved");

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <fstream>
 #include <numeric>
 
 #include "report.h"
 #include "session.h"
+#include "stats_file.h"
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -50,15 +50,10 @@ std::vector<std::string> fallback_steps(Context& context) {
   return names;
 }
 
-void append_line(const std::filesystem::path& path, const std::string& line) {
-  std::ofstream file(path, std::ios::app);
-  file << line + "\n" << std::flush;
-  if (!file) fail("cannot write '{}': {}", path.string(), std::generic_category().message(errno));
-}
-
 }  // namespace
 
 int bench(const Arguments& arguments) {
+  if (!arguments.stats.empty()) check_stats_destination(arguments.stats);
   Workload workload = open_with_inputs(arguments);
   add_random_inputs(workload, arguments.options);
   const Engine& engine = workload.engine;
@@ -108,7 +103,7 @@ int bench(const Arguments& arguments) {
   rows.push_back({"throughput", fmt::format("{:.1f} samples a second", throughput)});
   for (const std::string& step : fallbacks) rows.push_back({"on the host", step});
   arguments.json ? figures.print() : print_table("<<", rows);
-  if (!arguments.stats.empty()) append_line(arguments.stats, figures.text());
+  if (!arguments.stats.empty()) append_stats(arguments.stats, figures);
   return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "calibration.h"
 #include "image_settings.h"
+#include "ingot/file_draft.h"
 #include "report.h"
 #include "terminal.h"
 
@@ -10,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Loads the saved file as a user would, and removes it if that fails.
+/// Loads the file as a user would.
 void verify(const fs::path& plan, const Engine& built, const Options& build_options) try {
   Options options;
   options.device = built.device();
@@ -19,14 +20,24 @@ void verify(const fs::path& plan, const Engine& built, const Options& build_opti
   const ScopedLogSink quiet([](Severity, std::string_view) {});
   Engine::open(plan, options);
 } catch (const Error& error) {
-  fs::remove(plan);
   fail("the plan did not load back: {}", error.what());
 }
 
-void check_table_destination(const fs::path& path) try {
-  if (fs::is_regular_file(path) && fs::file_size(path) > 0) CalibrationTable::read(path);
+bool is_table_file(const fs::path& path) try {
+  CalibrationTable::read(path);
+  return true;
 } catch (const Error&) {
-  fail("'{}' exists and is not a calibration table; remove it or choose another name", path.string());
+  return false;
+}
+
+void check_table_options(const Arguments& arguments) {
+  const fs::path& table = arguments.int8.save_table;
+  if (arguments.options.int8.stand_in_ranges) fail<UsageError>("stand-in ranges are not worth saving as a table");
+  check_destination(table, "a calibration table", [&](std::string_view) { return is_table_file(table); });
+  if (fs::is_other(table)) return;
+  const fs::path table_file = fs::weakly_canonical(fs::absolute(table));
+  if (fs::is_other(arguments.plan) || table_file != fs::weakly_canonical(fs::absolute(arguments.plan))) return;
+  fail<UsageError>("-o and --save-table both name '{}'", table.string());
 }
 
 void save_table(const CalibrationTable& table, const Int8Arguments& given) {
@@ -35,25 +46,33 @@ void save_table(const CalibrationTable& table, const Int8Arguments& given) {
   table.save(given.save_table, given.table_format == "tensorrt" ? Format::tensorrt : Format::ingot);
 }
 
+/// Nothing is replaced until the new plan has been written and has loaded back. Gives its size.
+uintmax_t save(const Engine& engine, const Arguments& arguments) {
+  check_plan_destination(arguments.plan);  // again, as a build is long
+  FileDraft plan(arguments.plan, {engine.serialize()});
+  uintmax_t bytes = 0;
+  if (!plan.location().empty()) {
+    verify(plan.location(), engine, arguments.options);
+    bytes = fs::file_size(plan.location());
+  }
+  if (!arguments.int8.save_table.empty()) save_table(engine.quantization().table, arguments.int8);
+  plan.commit();
+  return bytes;
+}
+
 }  // namespace
 
 int build(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   // These come before the time is spent.
   check_plan_destination(arguments.plan);
-  check_table_destination(arguments.int8.save_table);
-  if (!arguments.int8.save_table.empty() && arguments.options.int8.stand_in_ranges)
-    fail<UsageError>("stand-in ranges are not worth saving as a table");
+  if (!arguments.int8.save_table.empty()) check_table_options(arguments);
   const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt), choose_labels(arguments.image)};
   Options options = arguments.options;
   settings.store_in(options);
 
   const Engine engine = Engine::open(arguments.model, options);
-  if (!arguments.int8.save_table.empty()) save_table(engine.quantization().table, arguments.int8);
-  engine.save(arguments.plan);
-  const bool is_file = fs::is_regular_file(arguments.plan);
-  if (is_file) verify(arguments.plan, engine, options);
-  const uintmax_t bytes = is_file ? fs::file_size(arguments.plan) : 0;
+  const uintmax_t bytes = save(engine, arguments);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   if (arguments.json) {

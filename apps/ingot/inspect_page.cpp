@@ -1,8 +1,6 @@
 #include "inspect_page.h"
 
-#include <fstream>
-
-#include "save.h"
+#include "ingot/file_draft.h"
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -21,21 +19,25 @@ std::string page_of(const Json& report) {
   return page.replace(page.find(kPlaceholder), kPlaceholder.size(), data);
 }
 
+/// Every release's page begins so. One that someone has given a title of their own is theirs.
+bool is_our_page(std::string_view start) {
+  constexpr std::string_view kTitle = "<title>ingot inspect</title>";
+  const size_t title = start.find("<title>");
+  if (!start.starts_with("<!DOCTYPE html>") || title == std::string_view::npos) return false;
+  const bool has_our_policy = start.substr(0, title).find("default-src 'none'") != std::string_view::npos;
+  return has_our_policy && start.substr(title).starts_with(kTitle);
+}
+
 }  // namespace
 
 void check_page_destination(const std::filesystem::path& path) {
-  if (path == "-" || !std::filesystem::is_regular_file(path)) return;
-  std::ifstream file(path);
-  std::string start(std::string_view(kPage).find('\n'), '\0');
-  file.read(start.data(), std::ssize(start));
-  if (std::filesystem::file_size(path) > 0 && !std::string_view(kPage).starts_with(start))
-    fail("'{}' exists and is not a web page; remove it or choose another name", path.string());
+  if (path != "-") check_destination(path, "a web page that inspect wrote", is_our_page);
 }
 
 void write_page(const std::filesystem::path& path, const Json& report) {
   const std::string page = page_of(report);
   if (path == "-") return fmt::print("{}", page);
-  save_files({path}, [&](size_t, std::ostream& file) { file << page; });
+  FileDraft(path, {page}).commit();
 }
 
 }  // namespace ingot::cli

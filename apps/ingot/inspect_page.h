@@ -7,7 +7,7 @@
 // The web page of `inspect --html`. Its source is in page/, and it draws itself from the report.
 namespace ingot::cli {
 
-/// Throws if `path` is a file of another kind, so that a slip cannot destroy a model.
+/// Throws if `path` holds anything but such a page, so that a slip destroys nothing.
 void check_page_destination(const std::filesystem::path& path);
 
 /// To standard output if the path is "-".

@@ -108,15 +108,18 @@ Tensor read_npy(const std::filesystem::path& path) try {
   fail("'{}': {}", path.string(), error.what());
 }
 
-void write_npy(std::ostream& file, const Tensor& tensor) {
+bool is_npy(std::string_view start) { return start.starts_with(kMagic); }
+
+std::string npy_header(const Tensor& tensor) {
   constexpr size_t kPrefixBytes = 10, kAlignment = 64;
   std::string sizes;
   for (const int64_t size : tensor.shape()) sizes += fmt::format("{}, ", size);
   const auto code = std::ranges::find_if(kTypeCodes, [&](auto entry) { return entry.first == tensor.type(); })->second;
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", code, sizes);
   header.append(kAlignment - 1 - (kPrefixBytes + header.size()) % kAlignment, ' ') += '\n';
-  file << kMagic << '\1' << '\0' << static_cast<char>(header.size()) << static_cast<char>(header.size() >> 8) << header;
-  file.write(static_cast<const char*>(tensor.data()), static_cast<std::streamsize>(tensor.bytes()));
+  const std::string version = {1, 0};
+  const std::string length = {static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  return std::string(kMagic) + version + length + header;
 }
 
 }  // namespace ingot::cli

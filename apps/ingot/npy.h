@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <iosfwd>
+#include <string>
+#include <string_view>
 
 #include "ingot/tensor.h"
 
@@ -12,6 +14,10 @@ Tensor read_npy(const std::filesystem::path& path);
 /// From a stream that holds `file_bytes` in all.
 Tensor read_npy(std::istream& file, uintmax_t file_bytes);
 
-void write_npy(std::ostream& file, const Tensor& tensor);
+/// Whether the bytes begin like a .npy file.
+bool is_npy(std::string_view start);
+
+/// What comes before the tensor's own bytes in its .npy file.
+std::string npy_header(const Tensor& tensor);
 
 }  // namespace ingot::cli

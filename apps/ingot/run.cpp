@@ -1,7 +1,9 @@
+#include <list>
+
+#include "ingot/file_draft.h"
 #include "inputs.h"
 #include "json.h"
 #include "npy.h"
-#include "save.h"
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -11,13 +13,25 @@ namespace fs = std::filesystem;
 
 fs::path output_path(const fs::path& folder, size_t index) { return folder / fmt::format("output_{}.npy", index); }
 
+/// No file is replaced until all have been written.
 void save_outputs(const fs::path& folder, const std::vector<std::string>& names, const Tensors& outputs) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot write to '{}': {}", folder.string(), error.message());
-  std::vector<fs::path> paths;
-  for (size_t i = 0; i < names.size(); ++i) paths.push_back(output_path(folder, i));
-  save_files(paths, [&](size_t index, std::ostream& file) { write_npy(file, outputs.at(names[index])); });
+  std::list<FileDraft> drafts;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const fs::path path = output_path(folder, i);
+    check_destination(path, "a NumPy array", is_npy);
+    const Tensor& tensor = outputs.at(names[i]);
+    const std::string header = npy_header(tensor);
+    const std::string_view values(static_cast<const char*>(tensor.data()), tensor.bytes());
+    drafts.emplace_back(path, std::vector<std::string_view>{header, values});
+  }
+  for (FileDraft& draft : drafts) draft.commit();
+
+  const fs::path leftover = output_path(folder, names.size());
+  if (fs::exists(leftover, error))
+    show_message("warning", fmt::format("'{}' and any after it are not from this run", leftover.string()));
 }
 
 }  // namespace

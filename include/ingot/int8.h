@@ -28,7 +28,7 @@ struct INGOT_API CalibrationTable {
   static CalibrationTable parse(std::string_view text);
   static CalibrationTable read(const std::filesystem::path& path);
   std::string text(Format format = Format::ingot) const;
-  /// Writes the text atomically.
+  /// Writes the text atomically. It replaces only a table or an empty file.
   void save(const std::filesystem::path& path, Format format = Format::ingot) const;
 };
 

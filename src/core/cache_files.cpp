@@ -189,9 +189,9 @@ void write_cache_entry(const fs::path& path, const std::vector<std::string_view>
     return warn_once("large",
                      fmt::format("an entry of {} bytes is too large for the cache; raise INGOT_CACHE_LIMIT_MB", bytes));
   try {
-    write_file(path, pieces, Durability::relaxed);
+    write_cache_file(path, pieces);
     mark_as_used(path);
-    if (!description.empty()) write_file(description_path(path), {description}, Durability::relaxed);
+    if (!description.empty()) write_cache_file(description_path(path), {description});
   } catch (const Error& error) {
     warn_unusable(error.what());
   }

@@ -7,36 +7,13 @@
 
 #include <cerrno>
 #include <cstring>
-#include <random>
-#include <system_error>
 
-#include "core/error.h"
+#include "core/descriptor.h"
 #include "core/memory.h"
 #include "core/parallel.h"
 
 namespace ingot {
 namespace {
-
-struct Descriptor {
-  int value;
-  ~Descriptor() {
-    if (value >= 0) close(value);
-  }
-};
-
-[[noreturn]] void fail_with_errno(std::string_view verb, const std::filesystem::path& path, int code = errno) {
-  fail("cannot {} '{}': {}", verb, path.string(), std::generic_category().message(code));
-}
-
-bool write_all(int descriptor, const std::vector<std::string_view>& pieces) {
-  for (std::string_view bytes : pieces)
-    while (!bytes.empty()) {
-      const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-      if (count < 0 && errno != EINTR) return false;
-      if (count > 0) bytes.remove_prefix(count);
-    }
-  return true;
-}
 
 void prefer_huge_pages(char* data, size_t bytes) {
   const size_t page = sysconf(_SC_PAGESIZE), skipped = page - reinterpret_cast<uintptr_t>(data) % page;
@@ -74,32 +51,6 @@ Bytes read_file(const std::filesystem::path& path) {
     }
   });
   return {{data, std::ranges::min(ends)}, memory};
-}
-
-void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  write_file(path, {bytes}, Durability::synced);
-}
-
-void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces, Durability durability) {
-  // Renaming over a device or a pipe would replace it, so those are written in place.
-  if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    const Descriptor file{open(path.c_str(), O_WRONLY | O_CLOEXEC)};
-    if (file.value < 0 || !write_all(file.value, pieces)) fail_with_errno("write", path);
-    return;
-  }
-  const auto partial = path.parent_path() / fmt::format(".ingot-{:08x}.partial", std::random_device()());
-  const Descriptor file{open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
-  if (file.value < 0) fail_with_errno("write", path);
-  if (!write_all(file.value, pieces) || (durability == Durability::synced && fsync(file.value) != 0) ||
-      rename(partial.c_str(), path.c_str()) != 0) {
-    const int code = errno;
-    unlink(partial.c_str());
-    fail_with_errno("write", path, code);
-  }
-}
-
-bool is_partial_file(const std::filesystem::path& path) {
-  return path.extension() == ".partial" && path.filename().native().starts_with(".ingot-");
 }
 
 }  // namespace ingot

@@ -18,12 +18,11 @@ struct Bytes {
 /// A private copy, so that a file replaced or cut short later cannot harm a running engine. Errors name the path.
 Bytes read_file(const std::filesystem::path& path);
 
-/// Whether a file must have reached the disk before it appears. A cache, whose entries are verified, need not wait.
-enum class Durability { synced, relaxed };
-
-/// The file appears whole or not at all, and a failure leaves what was there. Errors name the path.
+/// Commits a `FileDraft`: the file appears whole or not at all, and a failure leaves what was there.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
-void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces, Durability durability);
+
+/// As atomic, for a file that Ingot owns and verifies: it follows no link and waits for no disk.
+void write_cache_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces);
 
 /// Whether this is a file that `write_file` has not finished, and that a killed process may have left.
 bool is_partial_file(const std::filesystem::path& path);

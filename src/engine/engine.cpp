@@ -73,9 +73,11 @@ std::shared_ptr<Engine::State> load_plan(const Bytes& bytes, const Options& opti
   check_float32_layers(plan.graph, options);
   keep_outputs(plan.graph, options.outputs);
   plan.workspace_limit = std::min<uint64_t>(plan.workspace_limit, options.workspace_limit);
+  // An int8 plan has no ranges if none of its layers needs one.
+  const bool is_calibrated = plan.precision == Precision::int8 && !quantize::gives_ranges(options.int8);
   apply(options, plan);
   std::shared_ptr<Processor> processor = open_processor(options.device, plan.kernels.empty());
-  Quantizer(plan, options).apply(plan, processor);
+  if (!is_calibrated) Quantizer(plan, options).apply(plan, processor);
   return std::make_shared<Engine::State>(std::move(plan), std::move(processor), options);
 }
 

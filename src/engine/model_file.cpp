@@ -1,7 +1,5 @@
 #include "engine/model_file.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <fstream>
 #include <optional>
@@ -11,6 +9,7 @@
 #include "core/wire_format.h"
 #include "import/caffe/import.h"
 #include "import/onnx/import.h"
+#include "ingot/file_draft.h"
 #include "ingot/model_file.h"
 #include "plan/header.h"
 #include "plan/plan.h"
@@ -153,15 +152,9 @@ Graph import_model(const std::filesystem::path& path, std::string_view bytes, co
 bool is_plan_file(const std::filesystem::path& path) { return is_plan(first_bytes(path)); }
 
 void check_plan_destination(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) fail("cannot write '{}': it is a folder", path.string());
-  if (!std::filesystem::exists(path, ignored) &&
-      access(path.has_parent_path() ? path.parent_path().c_str() : ".", W_OK) != 0)
-    fail("cannot write '{}': {}", path.string(), std::generic_category().message(errno));
-  const std::string start = first_bytes(path);
-  if (!start.empty() && !is_plan(start))
-    fail("'{}' exists and is {}; remove it or choose another name", path.string(),
-         is_tensorrt_plan(start) ? "a TensorRT engine, not an Ingot plan" : "not an Ingot plan");
+  if (is_tensorrt_plan(first_bytes(path)))
+    fail("'{}' exists and is a TensorRT engine, not an Ingot plan; remove it or choose another name", path.string());
+  check_destination(path, "an Ingot plan", is_plan);
 }
 
 Tensor read_binaryproto(const std::filesystem::path& path) {

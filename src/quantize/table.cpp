@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "ingot/file_draft.h"
 #include "ingot/int8.h"
 
 // Both formats are a heading, then "tensor: value" lines. Ours holds the range in decimal; TensorRT's holds the bits
@@ -35,6 +36,16 @@ float parse_range(std::string_view text, bool is_ours) {
   if (error != std::errc() || stop != end) return NAN;
   // Fewer digits would be a line that was cut short.
   return is_ours ? range : text.size() == 8 || bits == 0 ? std::bit_cast<float>(bits) * 127 : NAN;
+}
+
+bool begins_a_table(std::string_view start) try {
+  if (start.starts_with(kOurHeading)) return true;
+  const std::string_view whole_lines = start.substr(0, start.rfind('\n'));
+  const bool has_two_lines = whole_lines.find('\n') != std::string_view::npos;
+  CalibrationTable::parse(has_two_lines ? whole_lines : start);
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace
@@ -75,6 +86,9 @@ std::string CalibrationTable::text(Format format) const {
   return lines;
 }
 
-void CalibrationTable::save(const std::filesystem::path& path, Format format) const { write_file(path, text(format)); }
+void CalibrationTable::save(const std::filesystem::path& path, Format format) const {
+  check_destination(path, "a calibration table", begins_a_table);
+  write_file(path, text(format));
+}
 
 }  // namespace ingot

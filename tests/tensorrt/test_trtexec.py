@@ -77,6 +77,30 @@ def test_saving_replaces_only_plans():
         trtexec("--onnx=twice.onnx", "--saveEngine=e.plan", "--skipInference")
 
 
+@pytest.mark.parametrize("kind", ["Output", "Times", "Profile", "LayerInfo"])
+def test_an_export_replaces_only_exports(kind):
+    Path("settings.json").write_text('[{"name": "mine"}]')
+    for name in ("twice.onnx", "settings.json"):
+        before = Path(name).read_bytes()
+        message = trtexec("--onnx=twice.onnx", f"--export{kind}={name}", *BRIEF, passes=False)
+        assert f"'{name}' exists and is not an export" in message
+        assert Path(name).read_bytes() == before
+
+    words = ["--onnx=twice.onnx", f"--export{kind}=export.json", *BRIEF]
+    trtexec(*words)
+    Path("export.json").chmod(0o600)
+    trtexec(*words)
+    assert Path("export.json").stat().st_mode & 0o777 == 0o600
+    assert "both name" in trtexec("--onnx=twice.onnx", f"--export{kind}=e", "--saveEngine=./e", passes=False)
+
+
+def test_a_timing_cache_spares_a_calibration_table():
+    table = "Ingot calibration table 1, for model \nx: 1\n"
+    Path("table").write_text(table)
+    trtexec("--onnx=twice.onnx", "--timingCacheFile=table", "--skipInference")
+    assert Path("table").read_text() == table
+
+
 def test_bindings_take_other_types():
     np.array([1.5, -2], np.float16).tofile("x.bin")
     formats = ["--inputIOFormats=fp16:chw", "--outputIOFormats=int32:chw", "--noDataTransfers"]
@@ -104,7 +128,7 @@ def test_times_a_prototxt_in_int8_with_a_timing_cache():
         (["--onnx=twice.onnx", "--shapes=z:1x2"], "'z', which is not an input"),
         (["--onnx=twice.onnx", "--inputIOFormats=fp16:chw16"], "only layout"),
         (["--onnx=twice.onnx", "--saveEngine=nowhere/e.plan"], "cannot write"),
-        (["--onnx=twice.onnx", "--exportTimes=nowhere/times.json", *BRIEF], "Cannot write"),
+        (["--onnx=twice.onnx", "--exportTimes=nowhere/times.json", *BRIEF], "cannot write"),
     ],
 )
 def test_says_why_it_failed(words, message):

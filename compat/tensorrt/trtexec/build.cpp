@@ -147,9 +147,10 @@ std::unique_ptr<nv::ICudaEngine> build_engine(const Arguments& arguments, Logger
   if (!engine) fail("Engine could not be created from network");
   info("Engine built in {:g} sec.", seconds_since(start));
 
-  // One of TensorRT's is left as it is.
+  // Any other file, such as one of TensorRT's, is left as it is.
   const std::unique_ptr<nv::IHostMemory> records(cache->serialize());
-  if (!cache_path.empty() && (known.empty() || known.starts_with("Ingot"))) write_file(cache_path, view_of(*records));
+  const bool is_ours = known.empty() || known.starts_with("Ingot timing cache\n");
+  if (!cache_path.empty() && is_ours) write_file(cache_path, view_of(*records));
   return engine;
 }
 

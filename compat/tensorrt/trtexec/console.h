@@ -1,7 +1,6 @@
 #pragma once
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <ctime>
@@ -51,20 +50,6 @@ inline std::string read_file(const std::string& path) {
   std::ostringstream bytes;
   bytes << file.rdbuf();
   return std::move(bytes).str();
-}
-
-/// A regular file appears whole or not at all.
-inline void write_file(const std::string& path, std::string_view bytes) {
-  const auto status = std::filesystem::symlink_status(path);
-  const bool is_replaced = !std::filesystem::exists(status) || std::filesystem::is_regular_file(status);
-  const std::string draft = is_replaced ? fmt::format("{}.{}.part", path, getpid()) : path;
-  std::ofstream file(draft, std::ios::binary);
-  file << bytes;
-  file.close();
-  if (file && (!is_replaced || std::rename(draft.c_str(), path.c_str()) == 0)) return;
-  const std::string reason = std::generic_category().message(errno);
-  if (is_replaced) std::remove(draft.c_str());
-  fail("Cannot write '{}': {}", path, reason);
 }
 
 }  // namespace trtexec

@@ -1,5 +1,7 @@
 #include <dlfcn.h>
 
+#include <csignal>
+
 #include "driver.h"
 #include "ingot/engine.h"
 #include "trtexec.h"
@@ -56,6 +58,7 @@ void run(const Arguments& arguments) {
   Logger logger;
   logger.is_verbose = arguments.has("verbose");
   print_options(arguments);
+  check_exports(arguments);
   select_device(static_cast<int>(arguments.number("device", 0)));
   load_plugins(arguments);
   const std::unique_ptr<nv::ICudaEngine> engine = make_engine(arguments, logger);
@@ -67,6 +70,8 @@ void run(const Arguments& arguments) {
 }  // namespace trtexec
 
 int main(int count, char** words) {
+  // Past a limit on file size a write then fails, instead of the process dying with a draft left.
+  std::signal(SIGXFSZ, SIG_IGN);
   std::string command = fmt::format("TensorRT.trtexec [TensorRT v{}] #", NV_TENSORRT_VERSION);
   for (int i = 0; i < count; ++i) command += fmt::format(" {}", words[i]);
   std::printf("&&&& RUNNING %s\n", command.c_str());

@@ -4,6 +4,7 @@
 
 #include "arguments.h"
 #include "console.h"
+#include "exports.h"
 
 namespace trtexec {
 
