@@ -48,8 +48,15 @@ Source images_from(const std::vector<fs::path>& files, const vision::Preprocessi
 Source calibration_source(const Arguments& arguments) {
   const fs::path& folder = arguments.int8.folder;
   if (!fs::is_directory(folder)) fail("--calibrate takes a folder, and '{}' is none", folder.string());
-  if (const std::vector<fs::path> arrays = find_arrays(folder); !arrays.empty()) return arrays_from(arrays);
-  const std::vector<fs::path> images = find_images({folder});
+  const auto [images, arrays, others] = read_folder(folder);
+  note_unused(others, "neither an image nor an array by its extension");
+  if (images.empty() && arrays.empty()) fail("the folder '{}' holds no images or .npy files", folder.string());
+  // A mean among photos, or a preview among arrays, is not the data.
+  if (arrays.size() >= images.size()) {
+    note_unused(images, "the folder holds both images and .npy files, and the .npy files are used");
+    return arrays_from(arrays);
+  }
+  note_unused(arrays, "the folder holds both images and .npy files, and the images are used");
   const std::optional<vision::Preprocessing> preprocessing = choose_preprocessing(arguments.image, std::nullopt);
   if (!preprocessing) fail<UsageError>("calibrating on images needs --preprocess, with the preset that inference uses");
   return images_from(images, *preprocessing);

@@ -1,5 +1,7 @@
 #include "folders.h"
 
+#include <algorithm>
+#include <deque>
 #include <set>
 
 #include "terminal.h"
@@ -10,40 +12,115 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Formats without a decoder count too, so that such photos are reported and not passed over.
-bool has_image_name(const fs::path& path) {
-  static const std::set<std::string> kExtensions = {".avif", ".bmp",  ".gif", ".heic", ".heif", ".jfif",
-                                                    ".jpe",  ".jpeg", ".jpg", ".jxl",  ".pgm",  ".png",
-                                                    ".pnm",  ".ppm",  ".tif", ".tiff", ".webp"};
+const std::set<std::string> kImageExtensions = {".avif", ".bmp",  ".gif", ".heic", ".heif", ".jfif",
+                                                ".jpe",  ".jpeg", ".jpg", ".jxl",  ".pgm",  ".png",
+                                                ".pnm",  ".ppm",  ".tif", ".tiff", ".webp"};
+
+std::string extension_of(const fs::path& path) {
   std::string extension = path.extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return kExtensions.contains(extension);
+  return extension;
 }
 
-std::vector<fs::path> files_below(const fs::path& folder, bool (*is_wanted)(const fs::path&)) {
-  std::set<fs::path> found;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != end(entry); ++entry) {
-    if (entry->path().filename().string().starts_with('.'))
-      entry.disable_recursion_pending();
-    else if (is_wanted(entry->path()) && !entry->is_directory())
-      found.insert(entry->path());
-  }
-  return {found.begin(), found.end()};
+std::vector<fs::path> visible_entries(const fs::path& folder) try {
+  std::vector<fs::path> entries;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder))
+    if (!entry.path().filename().native().starts_with('.')) entries.push_back(entry.path());
+  std::ranges::sort(entries);
+  return entries;
+} catch (const fs::filesystem_error& error) {
+  fail("cannot read the folder '{}': {}", folder.string(), error.code().message());
 }
+
+/// Both paths are canonical.
+bool is_within(const fs::path& inner, const fs::path& outer) {
+  const auto difference = std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end());
+  return difference.first == outer.end();
+}
+
+class FolderWalk {
+ public:
+  /// Links wait until the real folders have been read, so that a file goes by its plain name.
+  explicit FolderWalk(const fs::path& root) {
+    read(root);
+    const fs::path real_root = fs::canonical(root);
+    while (!links_.empty()) {
+      const fs::path link = links_.front();
+      links_.pop_front();
+      const fs::path target = fs::canonical(link);
+      const bool leads_up = is_within(real_root, target) || is_within(fs::canonical(link.parent_path()), target);
+      if (leads_up)
+        show_message("note", fmt::format("not following '{}', which leads back up", link.string()));
+      else
+        read(link);
+    }
+  }
+
+  FolderContents contents;
+
+ private:
+  void read(const fs::path& folder) {
+    const bool is_new = visited_.insert(fs::canonical(folder)).second;
+    if (!is_new) {
+      show_message("note", fmt::format("skipping '{}', which was read under another name", folder.string()));
+      return;
+    }
+    for (const fs::path& entry : visible_entries(folder)) {
+      std::error_code ignored;
+      if (!fs::is_directory(entry, ignored))
+        add_file(entry);
+      else if (fs::is_symlink(entry))
+        links_.push_back(entry);
+      else
+        read(entry);
+    }
+  }
+
+  /// A broken link with the name of an image or an array stays, and is reported when it is read.
+  void add_file(const fs::path& file) {
+    const std::string extension = extension_of(file);
+    std::error_code ignored;
+    if (kImageExtensions.contains(extension))
+      contents.images.push_back(file);
+    else if (extension == ".npy")
+      contents.arrays.push_back(file);
+    else if (fs::exists(file, ignored))
+      contents.others.push_back(file);
+    else
+      show_message("warning", fmt::format("'{}' leads to nothing that can be read", file.string()));
+  }
+
+  std::set<fs::path> visited_;
+  std::deque<fs::path> links_;
+};
 
 }  // namespace
 
-std::vector<fs::path> find_arrays(const fs::path& folder) {
-  return files_below(folder, [](const fs::path& path) { return path.extension() == ".npy"; });
+FolderContents read_folder(const fs::path& folder) {
+  FolderContents contents = FolderWalk(folder).contents;
+  for (auto* files : {&contents.images, &contents.arrays, &contents.others}) std::ranges::sort(*files);
+  return contents;
+}
+
+void note_unused(const std::vector<fs::path>& files, const char* reason) {
+  if (files.empty()) return;
+  const std::string more = files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "";
+  show_message("note", fmt::format("leaving out '{}'{}: {}", files[0].string(), more, reason));
 }
 
 std::vector<fs::path> find_images(const std::vector<fs::path>& arguments) {
   std::vector<fs::path> files;
   for (const fs::path& argument : arguments) {
     std::error_code ignored;
-    const auto found =
-        fs::is_directory(argument, ignored) ? files_below(argument, has_image_name) : std::vector{argument};
-    if (found.empty()) fail("the folder '{}' holds no images", argument.string());
-    files.insert(files.end(), found.begin(), found.end());
+    if (!fs::is_directory(argument, ignored)) {
+      files.push_back(argument);
+      continue;
+    }
+    FolderContents found = read_folder(argument);
+    found.others.insert(found.others.end(), found.arrays.begin(), found.arrays.end());
+    note_unused(found.others, "not an image by its extension");
+    if (found.images.empty()) fail("the folder '{}' holds no images", argument.string());
+    files.insert(files.end(), found.images.begin(), found.images.end());
   }
   return files;
 }

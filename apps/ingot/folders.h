@@ -3,11 +3,18 @@
 #include <filesystem>
 #include <vector>
 
-// The files in a folder and below it, in order of name. Hidden files and folders are left out.
 namespace ingot::cli {
 
-/// Those that end in .npy.
-std::vector<std::filesystem::path> find_arrays(const std::filesystem::path& folder);
+/// The files in a folder and below it, by extension and in order of name.
+struct FolderContents {
+  std::vector<std::filesystem::path> images, arrays, others;
+};
+
+/// Hidden files and folders are left out. Links are followed, but no folder is read twice.
+FolderContents read_folder(const std::filesystem::path& folder);
+
+/// Says that these files were not used, if there are any.
+void note_unused(const std::vector<std::filesystem::path>& files, const char* reason);
 
 /// A folder stands for its images, and any other argument for itself.
 std::vector<std::filesystem::path> find_images(const std::vector<std::filesystem::path>& arguments);
