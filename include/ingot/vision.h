@@ -25,7 +25,7 @@ struct Image {
 inline constexpr int64_t kMostPixels = int64_t{1} << 27;
 
 /// JPEG, PNG, WebP, TIFF, BMP or PPM, told apart by content. It applies EXIF orientation and drops alpha.
-/// A damaged or incomplete picture is an error.
+/// A damaged or incomplete picture is an error. Deeper samples are scaled as docs/cli.md says.
 INGOT_API Image decode_image(std::string_view bytes);
 INGOT_API Image read_image(const std::filesystem::path& path);
 

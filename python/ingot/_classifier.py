@@ -1,5 +1,6 @@
 """From images to classes."""
 
+import io
 import os
 import sys
 import threading
@@ -75,7 +76,13 @@ def _source_of(image: Any) -> Any:
     if "PIL.Image" in sys.modules and isinstance(image, sys.modules["PIL.Image"].Image):
         from PIL import ImageOps
 
-        image = ImageOps.exif_transpose(image).convert("RGB")
+        image = ImageOps.exif_transpose(image)
+        if image.mode.startswith(("I", "F")):
+            # Pillow's conversion to RGB would clip deep samples instead of scaling them.
+            file = io.BytesIO()
+            image.save(file, "TIFF", compression="raw")
+            return file.getvalue()
+        image = image.convert("RGB")
     pixels = np.ascontiguousarray(image)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
         raise _native.Error(f"an image's pixels must be uint8 (H, W, 3), but these are {pixels.dtype} {pixels.shape}")

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "vision/decoders.h"
+#include "vision/deep_samples.h"
 
 namespace ingot::vision {
 namespace {
@@ -65,6 +66,13 @@ Image decode_ppm(std::string_view bytes) {
   bytes.remove_prefix(1);
   const size_t sample_bytes = most > 255 ? 2 : 1;
   Image image = blank_image(width, height);
+  // Writers give this maximum to any 16-bit array, whatever it holds.
+  if (most == UINT16_MAX) {
+    std::vector<uint16_t> samples(image.pixels.size() / (is_grey ? 3 : 1));
+    for (size_t i = 0; i < samples.size(); ++i) samples[i] = number_at(bytes, 2 * i, 2, true);
+    set_pixels(image, samples);
+    return image;
+  }
   for (size_t i = 0; i < image.pixels.size(); ++i)
     image.pixels[i] = to_byte(number_at(bytes, (is_grey ? i / 3 : i) * sample_bytes, sample_bytes, true), most);
   return image;

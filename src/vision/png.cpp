@@ -1,6 +1,7 @@
 #include <png.h>
 
 #include "vision/decoders.h"
+#include "vision/deep_samples.h"
 
 namespace ingot::vision {
 namespace {
@@ -21,6 +22,17 @@ void take_bytes(png_structp png, png_bytep to, size_t count) {
   unread.remove_prefix(unread.copy(reinterpret_cast<char*>(to), count));
 }
 
+/// Into three samples for each pixel.
+template <class Sample>
+void read_rows(png_structp png, png_infop info, std::vector<Sample>& samples) {
+  const size_t row_size = size_t{3} * png_get_image_width(png, info);
+  const int passes = png_set_interlace_handling(png);
+  png_read_update_info(png, info);
+  for (int pass = 0; pass < passes; ++pass)
+    for (size_t start = 0; start < samples.size(); start += row_size)
+      png_read_row(png, reinterpret_cast<png_bytep>(&samples[start]), nullptr);
+}
+
 }  // namespace
 
 Image decode_png(std::string_view bytes) {
@@ -32,13 +44,16 @@ Image decode_png(std::string_view bytes) {
   Image image = blank_image(png_get_image_width(png, info), png_get_image_height(png, info));
 
   png_set_expand(png);
-  png_set_scale_16(png);
   png_set_strip_alpha(png);
   png_set_gray_to_rgb(png);
-  const int passes = png_set_interlace_handling(png);
-  png_read_update_info(png, info);
-  for (int pass = 0; pass < passes; ++pass)
-    for (size_t y = 0; y < image.height; ++y) png_read_row(png, &image.pixels[y * image.width * 3], nullptr);
+  if (png_get_bit_depth(png, info) == 16) {
+    png_set_swap(png);  // to little-endian, as Ingot's hosts are
+    std::vector<uint16_t> samples(image.pixels.size());
+    read_rows(png, info, samples);
+    set_pixels(image, samples);
+  } else {
+    read_rows(png, info, image.pixels);
+  }
   png_read_end(png, info);
 
   png_bytep exif = nullptr;

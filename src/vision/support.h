@@ -4,8 +4,11 @@
 
 #include <filesystem>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "ingot/error.h"
+#include "ingot/log.h"
 
 namespace ingot::vision {
 
@@ -16,14 +19,19 @@ template <class... Args>
 
 std::string read_bytes(const std::filesystem::path& path);
 
-/// Gives the file's bytes to `parse`. Errors name the path.
+/// Gives the file's bytes to `parse`. Errors and messages name the path.
 template <class Parse>
 auto parse_file(const std::filesystem::path& path, Parse parse) {
+  std::vector<std::pair<Severity, std::string>> messages;
+  decltype(parse("")) result;
   try {
-    return parse(read_bytes(path));
+    const ScopedLogSink keep([&](Severity severity, std::string_view text) { messages.emplace_back(severity, text); });
+    result = parse(read_bytes(path));
   } catch (const Error& error) {
     fail("'{}': {}", path.string(), error.what());
   }
+  for (const auto& [severity, text] : messages) log(severity, fmt::format("'{}': {}", path.string(), text));
+  return result;
 }
 
 }  // namespace ingot::vision

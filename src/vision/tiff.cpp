@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "vision/decoders.h"
+#include "vision/tiff_samples.h"
 
 namespace ingot::vision {
 namespace {
@@ -50,6 +51,27 @@ std::unique_ptr<TIFF, void (*)(TIFF*)> open_tiff(Source& source) {
           TIFFClose};
 }
 
+/// False if libtiff reported an error.
+bool read_as_rgba(TIFF* tiff, int orientation, Image& image) {
+  // libtiff multiplies the colours by alpha unless it thinks that the file already has.
+  uint16_t extra_samples = 0;
+  uint16_t* kinds = nullptr;
+  TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extra_samples, &kinds);
+  if (extra_samples == 1) {
+    uint16_t associated = EXTRASAMPLE_ASSOCALPHA;
+    TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &associated);
+  }
+
+  std::vector<uint32_t> raster(image.pixels.size() / 3);
+  // Asking for the file's own orientation leaves the rows as stored; libtiff cannot transpose them.
+  const bool is_read =
+      TIFFReadRGBAImageOriented(tiff, image.width, image.height, raster.data(), orientation, /*stop_on_error=*/1);
+  uint8_t* to = image.pixels.data();
+  for (const uint32_t pixel : raster)
+    for (const uint32_t channel : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)}) *to++ = channel;
+  return is_read;
+}
+
 }  // namespace
 
 Image decode_tiff(std::string_view bytes) {
@@ -57,24 +79,15 @@ Image decode_tiff(std::string_view bytes) {
   const auto tiff = open_tiff(source);
   if (!tiff) fail("cannot decode the TIFF: {}", source.first_error);
   uint32_t width = 0, height = 0;
-  uint16_t orientation = ORIENTATION_TOPLEFT, extra_samples = 0, *kinds = nullptr;
+  uint16_t orientation = ORIENTATION_TOPLEFT;
   TIFFGetField(tiff.get(), TIFFTAG_IMAGEWIDTH, &width);
   TIFFGetField(tiff.get(), TIFFTAG_IMAGELENGTH, &height);
   TIFFGetField(tiff.get(), TIFFTAG_ORIENTATION, &orientation);
-  // libtiff multiplies the colours by alpha unless it thinks that the file already has.
-  if (TIFFGetField(tiff.get(), TIFFTAG_EXTRASAMPLES, &extra_samples, &kinds) && extra_samples == 1) {
-    uint16_t associated = EXTRASAMPLE_ASSOCALPHA;
-    TIFFSetField(tiff.get(), TIFFTAG_EXTRASAMPLES, 1, &associated);
-  }
 
   Image image = blank_image(width, height);
-  std::vector<uint32_t> raster(image.pixels.size() / 3);
-  // Asking for the file's own orientation leaves the rows as stored; libtiff can flip them, but not transpose them.
-  if (!TIFFReadRGBAImageOriented(tiff.get(), width, height, raster.data(), orientation, /*stop_on_error=*/1))
-    fail("cannot decode the TIFF: {}", source.first_error);
-  uint8_t* to = image.pixels.data();
-  for (const uint32_t pixel : raster)
-    for (const uint32_t channel : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)}) *to++ = channel;
+  const bool is_read = has_deep_samples(tiff.get()) ? read_deep_samples(tiff.get(), image)
+                                                    : read_as_rgba(tiff.get(), orientation, image);
+  if (!is_read) fail("cannot decode the TIFF: {}", source.first_error);
   return turned_upright(std::move(image), orientation);
 }
 

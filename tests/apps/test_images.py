@@ -2,6 +2,7 @@
 
 import os
 import pty
+import struct
 import subprocess
 from pathlib import Path
 
@@ -64,6 +65,77 @@ def test_images_decode_as_in_pillow_and_never_in_part(ingot, pixels, kind, mode,
 def test_16_bit_samples_are_scaled(pixels, name):
     cv2.imwrite(name, NOISE[..., ::-1].astype(np.uint16) * 257)
     np.testing.assert_array_equal(pixels(name, *PICTURE.size), NOISE)
+
+
+@pytest.mark.parametrize("name", ["deep.png", "deep.ppm", "deep.tiff"])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_16_bit_files_of_shallower_samples_are_not_dark(ingot, pixels, name, bits):
+    white = 2**bits - 1
+    cv2.imwrite(name, np.rint(NOISE[..., ::-1] / 255 * white).astype(np.uint16))
+    np.testing.assert_array_equal(pixels(name, *PICTURE.size), NOISE)
+    messages = ingot("classify", EXAMPLES / "digits.onnx", name).stderr
+    assert f"'{name}': the 16-bit samples" in messages and f"{white} as white" in messages
+
+
+def test_a_dark_picture_that_was_widened_stays_dark(ingot, pixels):
+    cv2.imwrite("dark.png", (NOISE[..., ::-1] // 20).astype(np.uint16) * 257)
+    np.testing.assert_array_equal(pixels("dark.png", *PICTURE.size), NOISE // 20)
+    assert "16-bit" not in ingot("classify", EXAMPLES / "digits.onnx", "dark.png").stderr
+
+
+@pytest.mark.parametrize(
+    ("dtype", "black", "white"),
+    [
+        ("i1", -128, 127),
+        ("i2", -32768, 32767),
+        ("i2", -1024, 3071),
+        ("i2", 0, 32767),
+        ("i4", 0, 255),
+        ("i4", 0, 65535),
+        ("f4", 0, 1),
+        ("f4", -1, 1),
+        ("f4", 0, 255),
+        ("f8", -40, 85),
+    ],
+)
+def test_signed_and_real_tiffs_run_from_black_to_white(pixels, dtype, black, white):
+    grey = NOISE[..., 0].copy()
+    grey[0, :2] = 0, 255
+    samples = black + grey / 255 * (white - black)
+    cv2.imwrite("scan.tiff", (samples if dtype.startswith("f") else np.rint(samples)).astype(dtype))
+    np.testing.assert_array_equal(pixels("scan.tiff", *PICTURE.size), np.dstack([grey] * 3))
+
+
+def write_tiff(path, blocks, tags, is_tiled=False):
+    """A big-endian file of PICTURE's size, in layouts that Pillow and OpenCV do not write."""
+    sizes = [len(block) for block in blocks]
+    offsets = [8 + sum(sizes[:index]) for index in range(len(blocks))]
+    places = {324: offsets, 325: sizes} if is_tiled else {273: offsets, 279: sizes}
+    body, entries = b"".join(blocks), []
+    for tag, value in sorted(({256: PICTURE.width, 257: PICTURE.height} | places | tags).items()):
+        values = np.atleast_1d(value).astype(">u4")
+        entries.append(struct.pack(">HHII", tag, 4, len(values), values[0] if len(values) == 1 else 8 + len(body)))
+        body += values.tobytes()
+    directory = struct.pack(">H", len(entries)) + b"".join(entries) + bytes(4)
+    Path(path).write_bytes(b"MM\0*" + struct.pack(">I", 8 + len(body)) + body + directory)
+
+
+def test_deep_tiffs_in_tiles_and_planes(ingot, pixels):
+    planes = np.zeros((3, 16, 32), ">u2")
+    planes[:, :13, :18] = np.rint(NOISE.transpose(2, 0, 1) / 255 * 4095)
+    tiles = [plane[:, left : left + 16].tobytes() for plane in planes for left in (0, 16)]
+    tags = {258: 16, 262: 2, 277: 3, 284: 2, 322: 16, 323: 16}
+    write_tiff("tiles.tiff", tiles, tags, is_tiled=True)
+    np.testing.assert_array_equal(pixels("tiles.tiff", *PICTURE.size), NOISE)
+    write_tiff("short.tiff", [*tiles[:-1], tiles[-1][:10]], tags | {325: [512] * 5 + [9000]}, is_tiled=True)
+    assert "'short.tiff'" in ingot.error("classify", EXAMPLES / "digits.onnx", "short.tiff")
+
+
+def test_a_tiff_of_packed_samples_with_white_at_zero(pixels):
+    samples = np.rint((255 - NOISE[..., :1]) / 255 * 1023).astype(int)
+    bits = (samples >> np.arange(9, -1, -1) & 1).reshape(PICTURE.height, -1)
+    write_tiff("packed.tiff", [np.packbits(bits, axis=1).tobytes()], {258: 10, 262: 0})
+    np.testing.assert_array_equal(pixels("packed.tiff", *PICTURE.size), NOISE[..., :1].repeat(3, 2))
 
 
 @pytest.mark.parametrize(
