@@ -63,6 +63,7 @@ class INGOT_API Engine {
   const Quantization& quantization() const;
   /// Runs the layers one by one, at the engine's precision and in float32, and gives each real result's error in order.
   std::vector<LayerError> compare(const Tensors& inputs) const;
+  /// An ONNX model's `metadata_props`, with `Options::metadata` over them.
   const std::map<std::string, std::string>& metadata() const;
   /// The tactics that won, for `Options::tuning_records`. The records of several engines may be concatenated.
   std::string tuning_records() const;

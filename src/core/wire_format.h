@@ -21,4 +21,11 @@ struct WireField {
 /// Takes the first field off `message`. Nothing if there is none, or what is there is no field.
 std::optional<WireField> take_field(std::string_view& message);
 
+/// Calls `visit` with the bytes of each string or message that has this field number.
+template <class Visitor>
+void each_part(std::string_view message, uint64_t number, Visitor visit) {
+  for (auto field = take_field(message); field; field = take_field(message))
+    if (field->is(number, WireField::delimited)) visit(field->bytes);
+}
+
 }  // namespace ingot

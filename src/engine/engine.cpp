@@ -99,6 +99,7 @@ std::string cache_key(const Plan& plan, const Quantizer& quantizer, const Proces
 
 std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Bytes bytes, const Options& options) {
   Plan plan = unbuilt_plan(import_model(path, bytes.view, options), options);
+  plan.metadata.merge(model_metadata(bytes.view));  // the options' entries stay
   bytes = {};
   const std::shared_ptr<Processor> processor = open_processor(options.device, true);
   Quantizer quantizer(plan, options);
@@ -106,8 +107,9 @@ std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Byt
 
   const CacheSlot slot(cache_key(plan, quantizer, *processor, options));
   if (std::optional<Plan> cached = slot.load()) {
+    // Metadata is no part of the key, so the entry's may be another file's, or missing.
+    cached->metadata = std::move(plan.metadata);
     plan = {};
-    cached->metadata.clear();
     apply(options, *cached);
     auto state = std::make_shared<Engine::State>(std::move(*cached), processor, options);
     state->from_cache = true;

@@ -9,6 +9,7 @@
 #include "core/wire_format.h"
 #include "import/caffe/import.h"
 #include "import/onnx/import.h"
+#include "import/onnx/metadata.h"
 #include "ingot/file_draft.h"
 #include "ingot/model_file.h"
 #include "plan/header.h"
@@ -147,6 +148,17 @@ Graph import_model(const std::filesystem::path& path, std::string_view bytes, co
   const Bytes weights = read_caffemodel(options.weights);
   source.caffemodel = weights.view;
   return import_caffe(source);
+}
+
+std::map<std::string, std::string> model_metadata(std::string_view bytes) {
+  std::map<std::string, std::string> entries;
+  if (identify_model(bytes) != ModelFormat::onnx) return entries;
+  for (auto& [key, value] : read_onnx_metadata(bytes)) {
+    // Ingot's own libraries read these keys, and would take a model's value for damage.
+    const bool is_reserved = key == "tensorrt" || key.starts_with("vision.");
+    entries[is_reserved ? "onnx." + key : key] = std::move(value);
+  }
+  return entries;
 }
 
 bool is_plan_file(const std::filesystem::path& path) { return is_plan(first_bytes(path)); }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "graph/graph.h"
@@ -19,5 +21,8 @@ void refuse_if_mistaken_for_a_plan(std::string_view bytes);
 /// Imports the ONNX file or prototxt that was read from `path`, with `options.weights` or `options.random_weights`.
 /// The caller names `path` in errors.
 Graph import_model(const std::filesystem::path& path, std::string_view bytes, const Options& options);
+
+/// What the model's exporter stored beside the graph, as entries for a plan.
+std::map<std::string, std::string> model_metadata(std::string_view bytes);
 
 }  // namespace ingot

@@ -11,12 +11,6 @@
 namespace ingot::onnx {
 namespace {
 
-template <class Visitor>
-void each_part(std::string_view message, int number, Visitor visit) {
-  while (const std::optional<WireField> field = take_field(message))
-    if (field->is(number, WireField::delimited)) visit(field->bytes);
-}
-
 /// Adds the nodes of a graph or a function to `count`, with those of their bodies.
 void count_nodes(std::string_view owner, int node_field, size_t depth, size_t& count) {
   check_nesting(depth);
