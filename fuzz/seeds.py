@@ -82,6 +82,7 @@ def npy_seeds() -> Iterator[bytes]:
 
 
 def label_seeds() -> Iterator[bytes]:
+    yield from [b"name;id;notes\na;1;x\nb;0;y\n", b"nc: 2\nnames:\n  0: a\n  1: b\n", b"{0: 'a', 1: u'\\xe9',}"]
     lines = ["cat\ndog\n", "n01440764 cat\r\nn01443537 dog", "id,name\n0,\"a, b\"\n1,'c'\n2\tdoré", "{0: 'a',\n1: 'b'}"]
     for text in [*lines, '["a", "b"]', '{"1": ["n1", "b"], "0": "a"}', '{"id2label": {"0": "a"}}', '{"a": 0}']:
         yield from (text.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252"))

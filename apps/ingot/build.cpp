@@ -67,11 +67,15 @@ int build(const Arguments& arguments) {
   // These come before the time is spent.
   check_plan_destination(arguments.plan);
   if (!arguments.int8.save_table.empty()) check_table_options(arguments);
-  const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt), choose_labels(arguments.image)};
+  const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt), choose_labels(arguments.image),
+                                  arguments.image.labels};
   Options options = arguments.options;
   settings.store_in(options);
 
   const Engine engine = Engine::open(arguments.model, options);
+  vision::Settings stored = vision::Settings::stored_in(engine);
+  stored.labels_file = settings.labels_file;
+  stored.check_against(engine);
   const uintmax_t bytes = save(engine, arguments);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 

@@ -25,8 +25,13 @@ void print_result(const fs::path& file, const std::vector<vision::Prediction>& t
   print_table(">><", rows);
 }
 
+std::optional<vision::Preprocessing> stored_preprocessing(const Engine& engine) {
+  const ScopedLogSink quiet([](Severity, std::string_view) {});  // the classifier reports on labels
+  return vision::Settings::stored_in(engine).preprocessing;
+}
+
 vision::Preprocessing preprocessing_for(const Engine& engine, const Arguments& arguments) {
-  std::optional<vision::Preprocessing> fallback = vision::Settings::stored_in(engine).preprocessing;
+  std::optional<vision::Preprocessing> fallback = stored_preprocessing(engine);
   if (!fallback && arguments.image.preset.empty()) {
     const char* guess = !arguments.options.weights.empty() || arguments.options.random_weights ? "caffe" : "imagenet";
     show_message("warning",

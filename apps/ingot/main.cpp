@@ -128,7 +128,7 @@ class CommandLine {
   }
 
   void add_labels(CLI::App& app) {
-    app.add_option("--labels", arguments_.image.labels, "Class names, as text or JSON")->type_name("FILE");
+    app.add_option("--labels", arguments_.image.labels, "Class names, as text, CSV, JSON or YAML")->type_name("FILE");
   }
 
   void add_image_options(CLI::App& app) {

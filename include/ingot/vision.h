@@ -61,7 +61,7 @@ INGOT_API std::string to_string(const Preprocessing& preprocessing);
 /// An input of type uint8 gets the resized pixels as they are.
 INGOT_API Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const TensorType& input);
 
-/// Class names, by index, from any of the usual text and JSON forms; docs/cli.md lists them.
+/// Class names, by index, from any of the usual forms; docs/cli.md lists them.
 INGOT_API std::vector<std::string> parse_labels(std::string_view bytes);
 INGOT_API std::vector<std::string> read_labels(const std::filesystem::path& path);
 
@@ -74,7 +74,10 @@ struct INGOT_API Settings {
 
   /// Has the parts that are set saved in the plan that is built with `options`.
   void store_in(Options& options) const;
+  /// Without stored labels, it has the class names in an ONNX model's metadata, if there are any.
   static Settings stored_in(const Engine& engine);
+  /// Throws if the engine is a classifier and the labels do not match its classes.
+  void check_against(const Engine& engine) const;
 };
 
 struct Prediction {

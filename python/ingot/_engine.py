@@ -44,7 +44,7 @@ class Engine:
         return self._native.serialize()
 
     def save(self, path: Path) -> None:
-        """Writes the plan atomically."""
+        """Writes the plan atomically. Labels that do not match the classes are an error."""
         self._native.save(path)
 
     def create_context(self) -> Context:
@@ -72,6 +72,11 @@ class Engine:
     def precision(self) -> str:
         """What it computes in: "fp32", "fp16" or "int8"."""
         return self._native.precision()
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The plan's entries, among them an ONNX model's `metadata_props`."""
+        return self._native.metadata()
 
     @property
     def from_cache(self) -> bool:

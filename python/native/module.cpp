@@ -87,7 +87,19 @@ void bind_engine(nb::module_& module) {
              const std::string plan = without_gil([&] { return engine.serialize(); });
              return nb::bytes(plan.data(), plan.size());
            })
-      .def("save", &Engine::save, WithoutGil())
+      .def(
+          "save",
+          [](const Engine& engine, const std::filesystem::path& path) {
+            vision::Settings::stored_in(engine).check_against(engine);
+            engine.save(path);
+          },
+          WithoutGil())
+      .def("metadata",
+           [](const Engine& engine) {
+             nb::dict entries;
+             for (const auto& [key, value] : engine.metadata()) entries[to_text(key)] = to_text(value);
+             return entries;
+           })
       .def("create_context", &Engine::create_context, WithoutGil())
       .def("inputs", [](const Engine& engine) { return described(engine.inputs()); })
       .def("outputs", [](const Engine& engine) { return described(engine.outputs()); })

@@ -6,6 +6,7 @@
 #include "core/cores.h"
 #include "ingot/log.h"
 #include "ingot/vision.h"
+#include "vision/labels/classes.h"
 #include "vision/pipeline.h"
 #include "vision/support.h"
 
@@ -17,28 +18,6 @@ const Binding& only(const std::vector<Binding>& bindings, std::string_view role)
   std::string names;
   for (const Binding& binding : bindings) names += fmt::format(" '{}'", binding.name);
   fail("a classifier has one {}, but this model has {}:{}", role, bindings.size(), names);
-}
-
-bool is_background(std::string name) {
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return name.find("background") != std::string::npos || name == "dummy" || name == "???";
-}
-
-/// TensorFlow's ImageNet models and label lists put a background class first; other frameworks' do not.
-void match_labels(std::vector<std::string>& labels, size_t classes, const std::filesystem::path& file) {
-  constexpr size_t kImageNetClasses = 1000;
-  if (labels.empty() || labels.size() == classes) return;
-  const std::string counts = fmt::format("there are {} labels for {} classes", labels.size(), classes);
-  if (labels.size() == classes + 1 && (classes == kImageNetClasses || is_background(labels[0]))) {
-    log(Severity::note,
-        fmt::format("{}: taking the first, '{}', as a background label and skipping it", counts, labels[0]));
-    labels.erase(labels.begin());
-  } else if (labels.size() == kImageNetClasses && classes == kImageNetClasses + 1) {
-    log(Severity::note, counts + ": taking class 0 as the background, so the labels are offset by one");
-    labels.insert(labels.begin(), "background");
-  } else {
-    fail("{}{}", file.empty() ? "" : fmt::format("'{}': ", file.string()), counts);
-  }
 }
 
 std::vector<float> probabilities(std::span<const float> scores) {

@@ -1,9 +1,8 @@
 // All that reads or writes JSON, as its header is slow to compile: label files, and the settings in a plan.
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "ingot/vision.h"
-#include "vision/labels.h"
+#include "vision/labels/classes.h"
 #include "vision/preprocess.h"
 #include "vision/support.h"
 
@@ -15,21 +14,46 @@ using Json = nlohmann::json;
 constexpr const char* kPreprocessingKey = "vision.preprocessing";
 constexpr const char* kLabelsKey = "vision.labels";
 
-/// A string, or Keras's pair of a WordNet id and a name.
+/// The member of an object whose key ranks highest, among those that are numbers or that are not.
+const Json* best_member(const Json& object, int (*rank)(std::string_view), bool is_number) {
+  const Json* best = nullptr;
+  int highest = 0;
+  if (!object.is_object()) return best;
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_number_unsigned() != is_number || rank(key) <= highest) continue;
+    highest = rank(key);
+    best = &value;
+  }
+  return best;
+}
+
+/// A string, a pair of an id and a name as Keras has it, or a record with a name.
 std::string name_in(const Json& entry) {
-  const Json& name = entry.is_array() && entry.size() == 2 ? entry[1] : entry;
-  if (!name.is_string()) fail("a label must be a string, but one is of type {}", name.type_name());
-  return name;
+  const Json* name = best_member(entry, name_heading_rank, false);
+  if (!name) name = entry.is_array() && entry.size() == 2 ? &entry[1] : &entry;
+  if (!name->is_string()) fail("a label must be a string, but one is of type {}", name->type_name());
+  return *name;
 }
 
 /// An object's keys are indices; or else its values are, as in a map from names to classes.
-std::pair<int64_t, std::string> indexed_label(const std::string& key, const Json& value) {
+std::pair<int64_t, std::string> label_of_member(const std::string& key, const Json& value) {
   if (value.is_number_unsigned()) return {value, key};
-  uint32_t index = 0;
-  const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), index);
-  if (error != std::errc() || end != key.data() + key.size())
-    fail("the JSON has no 'id2label', and its key '{}' is not an index", key);
-  return {index, name_in(value)};
+  const std::optional<int64_t> index = as_index(key);
+  if (!index) fail("the JSON has no 'id2label' or 'names', and its key '{}' is not an index", key);
+  return {*index, name_in(value)};
+}
+
+/// A record or a pair may carry an index of its own.
+std::pair<int64_t, std::string> label_of_element(int64_t position, const Json& element) {
+  const Json* index = best_member(element, index_heading_rank, true);
+  if (element.is_array() && element.size() == 2 && element[0].is_number_unsigned()) index = &element[0];
+  return {index ? index->get<int64_t>() : position, name_in(element)};
+}
+
+const Json& class_list_in(const Json& file) {
+  for (const char* key : kClassListKeys)
+    if (file.contains(key) && file[key].is_structured()) return file[key];
+  return file;
 }
 
 Json to_json(const Preprocessing& preprocessing) {
@@ -66,11 +90,13 @@ Preprocessing to_preprocessing(const Json& json) {
 }  // namespace
 
 std::vector<std::string> parse_json_labels(std::string_view text) try {
-  const Json file = Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  const Json& list = file.contains("id2label") ? file["id2label"] : file;
+  const bool is_json = Json::accept(text, /*ignore_comments=*/true);
+  const std::string json = is_json ? std::string(text) : python_as_json(text);
+  const Json file = Json::parse(json, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  const Json& list = class_list_in(file);
   IndexedLabels labels;
   for (const auto& [key, value] : list.items())
-    labels.push_back(list.is_object() ? indexed_label(key, value) : std::pair(std::ssize(labels), name_in(value)));
+    labels.push_back(list.is_object() ? label_of_member(key, value) : label_of_element(std::ssize(labels), value));
   return in_index_order(std::move(labels));
 } catch (const Json::exception& error) {
   const std::string_view message = error.what();
@@ -87,7 +113,10 @@ Settings Settings::stored_in(const Engine& engine) try {
   Settings settings;
   if (metadata.contains(kPreprocessingKey))
     settings.preprocessing = to_preprocessing(Json::parse(metadata.at(kPreprocessingKey)));
-  if (metadata.contains(kLabelsKey)) Json::parse(metadata.at(kLabelsKey)).get_to(settings.labels);
+  if (metadata.contains(kLabelsKey))
+    Json::parse(metadata.at(kLabelsKey)).get_to(settings.labels);
+  else
+    settings.labels = labels_in_metadata(engine);
   return settings;
 } catch (const Json::exception& error) {
   fail("the plan's labels or preprocessing are damaged: {}", error.what());

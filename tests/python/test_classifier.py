@@ -3,6 +3,7 @@ import re
 
 import ingot
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -51,3 +52,26 @@ def test_bad_images_and_settings_are_named(colours, png):
         bad, good = classifier.classify_batch([image, png("red")], top=1)
         assert bad.top == [] and re.search(message, bad.error)
         assert good.top[0].class_index == 0 and good.error == ""
+
+
+@pytest.mark.parametrize("samples", [np.uint16([0, 20 * 257]), np.int32([0, 20]), np.float32([0, 20 / 255])])
+def test_deep_pillow_images_are_scaled(model, samples):
+    flatten = model("(float[1, 1, 1, 2] x) => (float[1, 2] y) { y = Flatten(x) }")
+    classifier = ingot.Classifier(ingot.Engine.open(flatten), ingot.Preprocessing(scale=0.05))
+    (best,) = classifier.classify(Image.fromarray(samples[None]), top=1)
+    assert (best.class_index, best.score) == (1, pytest.approx(1, abs=1e-3))
+
+
+def test_class_names_come_from_the_models_metadata(colours, png):
+    proto = onnx.load(colours)
+    onnx.helper.set_model_props(proto, {"names": str(LABELS)})
+    onnx.save(proto, colours)
+    engine = ingot.Engine.open(colours)
+    assert engine.metadata == {"names": str(LABELS)}
+    assert ingot.Classifier(engine, "inception").classify(png("blue"))[0].label == "blue"
+
+
+def test_labels_that_do_not_fit_are_not_saved(colours, tmp_path):
+    with pytest.raises(ingot.Error, match="2 labels for 3 classes"):
+        ingot.Engine.open(colours, labels=LABELS[:2]).save(tmp_path / "a.plan")
+    assert not (tmp_path / "a.plan").exists()

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ingot/engine.h"
+#include "vision/labels/forms.h"
+
+// Labels beside the model that they are for.
+namespace ingot::vision {
+
+/// Adds or drops a first label that stands for no class, and says so. Any other mismatch is an error.
+void match_labels(Labels& labels, size_t classes, const std::filesystem::path& file);
+
+/// The class names that the model's exporter stored, if they can be read and fit.
+Labels labels_in_metadata(const Engine& engine);
+
+}  // namespace ingot::vision
