@@ -17,5 +17,7 @@ target_include_directories(ingot_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/gen
 set_target_properties(ingot_command PROPERTIES OUTPUT_NAME ingot)
 target_link_libraries(ingot_command
   PRIVATE ingot ingot_vision CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
-# Parsing the command line needs no speed, and CLI11 takes several times longer to compile optimised.
-set_source_files_properties(ingot/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# These need no speed, and CLI11 and JSON take several times longer to compile optimised.
+foreach(name main build cache compare inspect run stats_file)
+  set_source_files_properties(ingot/${name}.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endforeach()

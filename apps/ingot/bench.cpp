@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "report.h"
@@ -68,7 +69,7 @@ int bench(const Arguments& arguments) {
   const double mean = std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
   const double sustained = sustained_ms(session, median);
 
-  std::vector<Json> shapes;
+  Json shapes = Json::array();
   std::vector<std::vector<std::string>> rows = {{"device", device_and_precision(engine)}};
   std::optional<int64_t> first_size;
   for (const Binding& input : engine.inputs()) {
@@ -102,7 +103,10 @@ int bench(const Arguments& arguments) {
   rows.push_back({"sustained", fmt::format("{:.4f} ms a call", sustained)});
   rows.push_back({"throughput", fmt::format("{:.1f} samples a second", throughput)});
   for (const std::string& step : fallbacks) rows.push_back({"on the host", step});
-  arguments.json ? figures.print() : print_table("<<", rows);
+  if (arguments.json)
+    print_json(figures);
+  else
+    print_table("<<", rows);
   if (!arguments.stats.empty()) append_stats(arguments.stats, figures);
   return 0;
 }

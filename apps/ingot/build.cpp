@@ -1,4 +1,5 @@
 #include <chrono>
+#include <nlohmann/json.hpp>
 
 #include "calibration.h"
 #include "image_settings.h"
@@ -80,17 +81,16 @@ int build(const Arguments& arguments) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   if (arguments.json) {
-    Json::object({{"plan", arguments.plan.string()},
-                  {"bytes", bytes},
-                  {"device", to_string(engine.device())},
-                  {"device_name", engine.device_name()},
-                  {"precision", to_string(engine.precision())},
-                  {"quantization", to_json(engine.quantization())},
-                  {"seconds", elapsed.count()},
-                  {"from_cache", engine.from_cache()},
-                  {"inputs", to_json(engine.inputs())},
-                  {"outputs", to_json(engine.outputs())}})
-        .print();
+    print_json({{"plan", arguments.plan.string()},
+                {"bytes", bytes},
+                {"device", to_string(engine.device())},
+                {"device_name", engine.device_name()},
+                {"precision", to_string(engine.precision())},
+                {"quantization", to_json(engine.quantization())},
+                {"seconds", elapsed.count()},
+                {"from_cache", engine.from_cache()},
+                {"inputs", to_json(engine.inputs())},
+                {"outputs", to_json(engine.outputs())}});
     return 0;
   }
   fmt::print("{}: {}, for {}, in {:.1f} s{}\n", escaped(arguments.plan.string()), in_units(bytes),

@@ -1,14 +1,16 @@
 #include <fmt/chrono.h>
 
+#include <nlohmann/json.hpp>
+
 #include "commands.h"
-#include "json.h"
+#include "report.h"
 #include "terminal.h"
 
 namespace ingot::cli {
 
 int list_cache(const Arguments& arguments) {
   std::vector<std::vector<std::string>> rows;
-  std::vector<Json> list;
+  Json list = Json::array();
   uint64_t total = 0;
   for (const CacheEntry& entry : ingot::list_cache()) {
     const std::time_t used = std::chrono::system_clock::to_time_t(std::chrono::file_clock::to_sys(entry.last_used));
@@ -20,7 +22,7 @@ int list_cache(const Arguments& arguments) {
                                  {"last_used", used}}));
   }
   if (arguments.json) {
-    Json::object({{"folder", cache_folder().string()}, {"engines", list}}).print();
+    print_json({{"folder", cache_folder().string()}, {"engines", list}});
     return 0;
   }
   print_table("<><", rows);
@@ -32,7 +34,7 @@ int list_cache(const Arguments& arguments) {
 int clear_cache(const Arguments& arguments) {
   const uint64_t freed = ingot::clear_cache();
   if (arguments.json)
-    Json::object({{"folder", cache_folder().string()}, {"bytes_freed", freed}}).print();
+    print_json({{"folder", cache_folder().string()}, {"bytes_freed", freed}});
   else
     fmt::print("freed {} in {}\n", in_units(freed), escaped(cache_folder().string()));
   return 0;

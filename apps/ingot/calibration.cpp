@@ -1,6 +1,7 @@
 #include "calibration.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "folders.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "commands.h"
-#include "json.h"
+#include "report.h"
 
 namespace ingot::cli {
 

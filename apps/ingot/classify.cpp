@@ -1,8 +1,9 @@
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
+
 #include "folders.h"
 #include "image_settings.h"
-#include "json.h"
 #include "report.h"
 #include "terminal.h"
 
@@ -13,10 +14,10 @@ namespace fs = std::filesystem;
 
 void print_result(const fs::path& file, const std::vector<vision::Prediction>& top, bool as_json) {
   if (as_json) {
-    std::vector<Json> list;
+    Json list = Json::array();
     for (const auto& [index, label, score] : top)
       list.push_back(Json::object({{"index", index}, {"label", label}, {"score", double{score}}}));
-    return Json::object({{"file", file.string()}, {"top", list}}).print();
+    return print_json({{"file", file.string()}, {"top", list}});
   }
   std::vector<std::vector<std::string>> rows;
   for (const auto& [index, label, score] : top)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "inputs.h"
 #include "report.h"
@@ -28,7 +29,7 @@ int compare(const Arguments& arguments) {
   const std::vector<LayerError> errors = workload.engine.compare(workload.inputs);
   const auto broken = std::ranges::find(errors, false, &LayerError::is_finite);
 
-  std::vector<Json> list;
+  Json list = Json::array();
   std::vector<std::vector<std::string>> rows = {{"error", "largest", "operator", "layer", "tensor"}};
   for (const auto& [layer, op, tensor, error, largest, is_finite] : errors) {
     list.push_back(Json::object({{"layer", layer},
@@ -41,11 +42,10 @@ int compare(const Arguments& arguments) {
         {is_finite ? fmt::format("{:.1e}", error) : "not finite", fmt::format("{:.4g}", largest), op, layer, tensor});
   }
   if (arguments.json) {
-    Json::object({{"device", to_string(workload.engine.device())},
-                  {"precision", to_string(workload.engine.precision())},
-                  {"layers", list},
-                  {"first_not_finite", broken == errors.end() ? "" : broken->layer}})
-        .print();
+    print_json({{"device", to_string(workload.engine.device())},
+                {"precision", to_string(workload.engine.precision())},
+                {"layers", list},
+                {"first_not_finite", broken == errors.end() ? "" : broken->layer}});
   } else {
     fmt::print("{}, against float32\n", device_and_precision(workload.engine));
     print_table(">><<<", rows);

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "ingot/vision.h"
@@ -64,7 +65,7 @@ void print_steps(const Profile& profile) {
 }
 
 Json steps_as_json(const Profile& profile) {
-  std::vector<Json> list;
+  Json list = Json::array();
   for (const StepInfo& step : profile.steps)
     list.push_back(Json::object({{"name", step.name},
                                  {"kind", step.kind},
@@ -80,15 +81,15 @@ Json steps_as_json(const Profile& profile) {
 }
 
 Json shapes_as_json(const Profile& profile) {
-  std::vector<Json> list;
+  Json list = Json::array();
   for (const auto& [name, shape] : profile.shapes) list.push_back(Json::object({{"name", name}, {"shape", shape}}));
   return list;
 }
 
 Json blocks_as_json(const Profile& profile) {
-  std::vector<Json> list;
+  Json list = Json::array();
   for (const auto& [binding, bytes, offset] : profile.blocks)
-    list.push_back(Json::object({{"binding", binding}, {"bytes", bytes}, {"offset", offset ? Json(*offset) : NAN}}));
+    list.push_back(Json::object({{"binding", binding}, {"bytes", bytes}, {"offset", offset ? Json(*offset) : Json()}}));
   return list;
 }
 
@@ -126,7 +127,7 @@ int inspect(const Arguments& arguments) {
                                     {"steps", steps_as_json(profile)},
                                     {"blocks", blocks_as_json(profile)}});
   if (wants_page) write_page(arguments.html, report);
-  if (arguments.json) report.print();
+  if (arguments.json) print_json(report);
   if (wants_page || arguments.json) return 0;
 
   fmt::print("{}\n", device_and_precision(engine));

@@ -13,7 +13,7 @@ constexpr char kPage[] =
 std::string page_of(const Json& report) {
   // Only a '<' could end the script that holds the report, and JSON has one only inside strings.
   std::string data;
-  for (const char c : report.text()) data += c == '<' ? "\\u003c" : std::string(1, c);
+  for (const char c : json_line(report)) data += c == '<' ? "\\u003c" : std::string(1, c);
   constexpr std::string_view kPlaceholder = "REPORT";
   std::string page = kPage;
   return page.replace(page.find(kPlaceholder), kPlaceholder.size(), data);

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "json.h"
+#include "report.h"
 
 // The web page of `inspect --html`. Its source is in page/, and it draws itself from the report.
 namespace ingot::cli {

@@ -1,8 +1,14 @@
 #include "report.h"
 
+#include <nlohmann/json.hpp>
+
 #include "terminal.h"
 
 namespace ingot::cli {
+
+std::string json_line(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void print_json(const Json& value) { fmt::print("{}\n", json_line(value)); }
 
 std::string device_and_precision(const Engine& engine) {
   return fmt::format("{} ({}), {}", engine.device_name(), to_string(engine.device()), to_string(engine.precision()));
@@ -25,7 +31,7 @@ void print_bindings(const Engine& engine) {
 }
 
 Json to_json(const std::vector<Binding>& bindings) {
-  std::vector<Json> list;
+  Json list = Json::array();
   for (const Binding& binding : bindings)
     list.push_back(Json::object({{"name", binding.name},
                                  {"type", to_string(binding.type)},

@@ -1,9 +1,10 @@
 #include <list>
+#include <nlohmann/json.hpp>
 
 #include "ingot/file_draft.h"
 #include "inputs.h"
-#include "json.h"
 #include "npy.h"
+#include "report.h"
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -49,7 +50,7 @@ int run(const Arguments& arguments) {
   if (!arguments.save.empty()) save_outputs(arguments.save, names, outputs);
 
   std::vector<std::vector<std::string>> rows;
-  std::vector<Json> list;
+  Json list = Json::array();
   for (const std::string& name : names) {
     const Tensor& tensor = outputs.at(name);
     const std::string type(to_string(tensor.type()));
@@ -57,7 +58,10 @@ int run(const Arguments& arguments) {
     rows.push_back({name, type, to_string(tensor.shape()), file});
     list.push_back(Json::object({{"name", name}, {"type", type}, {"shape", tensor.shape()}, {"file", file}}));
   }
-  arguments.json ? Json::object({{"outputs", list}}).print() : print_table("<<<<", rows);
+  if (arguments.json)
+    print_json({{"outputs", list}});
+  else
+    print_table("<<<<", rows);
   return 0;
 }
 

@@ -22,7 +22,7 @@ bool holds_json_lines(std::string_view start, const fs::path& path) {
     const std::string_view line = start.substr(0, start.find('\n'));
     start.remove_prefix(std::min(line.size() + 1, start.size()));
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
-    const auto value = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+    const Json value = Json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!value.is_object()) return false;
     if (value.contains("median_ms")) return true;
     ++objects;
@@ -58,7 +58,7 @@ void append_stats(const fs::path& path, const Json& figures) {
 
   const bool is_regular = fs::is_regular_file(path);
   const uintmax_t bytes_before = is_regular ? fs::file_size(path) : 0;
-  std::string line = figures.text() + "\n";
+  std::string line = json_line(figures) + "\n";
   if (bytes_before > 0 && ends_within_a_line(path)) line.insert(0, "\n");
   const size_t written = std::fwrite(line.data(), 1, line.size(), file.get());
   if (written == line.size()) return;

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "json.h"
+#include "report.h"
 
 // The file of `bench --stats`, which holds a JSON object on each line.
 namespace ingot::cli {

@@ -105,7 +105,15 @@ def test_bindings_take_other_types():
     np.array([1.5, -2], np.float16).tofile("x.bin")
     formats = ["--inputIOFormats=fp16:chw", "--outputIOFormats=int32:chw", "--noDataTransfers"]
     trtexec("--onnx=twice.onnx", "--loadInputs=x:x.bin", "--exportOutput=y.json", *formats, *BRIEF)
-    assert load("y.json")[0]["values"] == [3, -4]
+    values = load("y.json")[0]["values"]
+    assert values == [3, -4] and all(type(value) is int for value in values)
+
+
+def test_exports_are_json_whatever_the_names():
+    Path("odd.prototxt").write_text(r"""input: "x" input_shape { dim: [1, 2, 1, 1] }
+        layer { name: "a\"\377" type: "ReLU" bottom: "x" top: "y" }""")
+    trtexec("--deploy=odd.prototxt", "--output=y", "--exportLayerInfo=l.json", "--exportProfile=p.json", *BRIEF)
+    assert load("l.json")["Layers"][0]["Name"] == load("p.json")[1]["name"] == 'a"\ufffd'
 
 
 def test_times_a_prototxt_in_int8_with_a_timing_cache():

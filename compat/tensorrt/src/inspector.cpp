@@ -1,20 +1,43 @@
-#include "json.h"
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
 #include "runtime.h"
 
 namespace ingot::trt {
 namespace {
 
 using Format = nv::LayerInformationFormat;
+using Json = nlohmann::ordered_json;
+
+/// A name need not be UTF-8.
+std::string dumped(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json step_as_json(const StepInfo& step) {
+  const Json output = {{"Dimensions", step.output.shape}, {"Format/Datatype", to_string(step.output.type)}};
+  return {
+      {"Name", step.name}, {"LayerType", step.kind}, {"TacticName", step.tactic}, {"Outputs", Json::array({output})}};
+}
 
 std::string describe_step(const StepInfo& step, Format format) {
-  if (format != Format::kJSON)
-    return fmt::format("Name: {}, LayerType: {}, TacticName: {}, Output: {} {}", step.name, step.kind, step.tactic,
-                       to_string(step.output.type), to_string(step.output.shape));
-  std::string sizes;
-  for (const int64_t size : step.output.shape) sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size);
-  return fmt::format(
-      R"({{"Name": {}, "LayerType": {}, "TacticName": {}, "Outputs": [{{"Dimensions": [{}], "Format/Datatype": "{}"}}]}})",
-      json_string(step.name), json_string(step.kind), json_string(step.tactic), sizes, to_string(step.output.type));
+  if (format == Format::kJSON) return dumped(step_as_json(step), -1);
+  return fmt::format("Name: {}, LayerType: {}, TacticName: {}, Output: {} {}", step.name, step.kind, step.tactic,
+                     to_string(step.output.type), to_string(step.output.shape));
+}
+
+std::string describe_engine(const std::vector<StepInfo>& steps, const Model& model, Format format) {
+  std::vector<std::string> bindings;
+  for (const Model::Port& port : model.ports) bindings.push_back(port.name);
+  if (format == Format::kJSON) {
+    Json layers = Json::array();
+    for (const StepInfo& step : steps) layers.push_back(step_as_json(step));
+    return dumped({{"Layers", layers}, {"Bindings", bindings}}, 2) + "\n";
+  }
+  std::vector<std::string> lines;
+  for (const StepInfo& step : steps) lines.push_back(describe_step(step, format));
+  return fmt::format("Layers:\n{}\n\nBindings:\n{}\n", fmt::join(lines, "\n"), fmt::join(bindings, "\n"));
 }
 
 class Inspector final : public nv::IEngineInspector {
@@ -35,14 +58,7 @@ class Inspector final : public nv::IEngineInspector {
 
   const char* getEngineInformation(Format format) const noexcept override {
     return guarded(model_->logger, "getEngineInformation", [&] {
-      const bool is_json = format == Format::kJSON;
-      const char* between = is_json ? ",\n" : "\n";
-      std::string layers, bindings;
-      for (const StepInfo& step : steps()) layers += (layers.empty() ? "" : between) + describe_step(step, format);
-      for (const Model::Port& port : model_->ports)
-        bindings += (bindings.empty() ? "" : between) + (is_json ? json_string(port.name) : port.name);
-      text_ = is_json ? fmt::format("{{\"Layers\": [\n{}],\n\"Bindings\": [\n{}]}}\n", layers, bindings)
-                      : fmt::format("Layers:\n{}\n\nBindings:\n{}\n", layers, bindings);
+      text_ = describe_engine(steps(), *model_, format);
       return text_.c_str();
     });
   }

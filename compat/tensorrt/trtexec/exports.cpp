@@ -4,6 +4,7 @@
 #include <cctype>
 #include <filesystem>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "console.h"
 #include "ingot/file_draft.h"
@@ -43,5 +44,9 @@ void check_exports(const Arguments& arguments) {
 }
 
 void write_file(const std::string& path, std::string_view bytes) { ingot::FileDraft(path, {bytes}).commit(); }
+
+void write_json(const std::string& path, const Json& value) {
+  write_file(path, value.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+}
 
 }  // namespace trtexec

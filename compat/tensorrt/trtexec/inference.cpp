@@ -1,8 +1,11 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstring>
 #include <deque>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <random>
 #include <span>
@@ -11,7 +14,6 @@
 #include "driver.h"
 #include "ingot/device.h"
 #include "ingot/tensor.h"
-#include "json.h"
 #include "trtexec.h"
 
 namespace trtexec {
@@ -206,22 +208,37 @@ class Lane {
   size_t launched_ = 0;
 };
 
+template <class Number>
+std::vector<Number> values_of(const ingot::Tensor& tensor, ingot::DataType type) {
+  const ingot::Tensor values = tensor.cast(type);
+  return {values.data<Number>(), values.data<Number>() + values.size()};
+}
+
+/// Integers stay integers, for readers that tell them from real numbers.
+Json values_as_json(const ingot::Tensor& tensor) {
+  using enum ingot::DataType;
+  const bool is_real = tensor.type() == float32 || tensor.type() == float16 || tensor.type() == float64;
+  if (is_real) return values_of<double>(tensor, float64);
+  return values_of<int64_t>(tensor, int64);
+}
+
 void report_outputs(const Arguments& arguments, const Lane& lane) {
-  if (arguments.has("dumpOutput")) info("Output Tensors:");
-  std::string json;
+  const bool prints = arguments.has("dumpOutput");
+  const bool exports = arguments.has("exportOutput");
+  if (prints) info("Output Tensors:");
+  Json json = Json::array();
   for (const Port& port : lane.ports) {
     if (port.is_input) continue;
-    const ingot::Tensor values = port.tensor().cast(ingot::DataType::float64);
-    std::string plain, listed;
-    for (const double value : std::span(values.data<double>(), values.size())) {
-      plain += fmt::format("{}{:g}", plain.empty() ? "" : " ", value);
-      listed += (listed.empty() ? "" : ", ") + (std::isfinite(value) ? fmt::format("{:.9g}", value) : "null");
+    const std::string dimensions = ingot::to_string(port.shape);
+    if (prints) {
+      const std::vector<double> values = values_of<double>(port.tensor(), ingot::DataType::float64);
+      info("{}: ({})", port.name, dimensions);
+      info("{}", fmt::format("{:g}", fmt::join(values, " ")));
     }
-    if (arguments.has("dumpOutput")) info("{}: ({})", port.name, ingot::to_string(port.shape)), info("{}", plain);
-    json += fmt::format(R"({}{{"name": {}, "dimensions": "{}", "values": [{}]}})", json.empty() ? "" : ",\n",
-                        ingot::trt::json_string(port.name), ingot::to_string(port.shape), listed);
+    if (exports)
+      json.push_back({{"name", port.name}, {"dimensions", dimensions}, {"values", values_as_json(port.tensor())}});
   }
-  if (arguments.has("exportOutput")) write_file(arguments.text("exportOutput"), "[" + json + "]\n");
+  if (exports) write_json(arguments.text("exportOutput"), json);
 }
 
 /// Always in runs of its own, after the timed ones.

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <nlohmann/json.hpp>
 #include <numeric>
 #include <span>
 
-#include "json.h"
 #include "trtexec.h"
 
 namespace trtexec {
@@ -66,13 +66,16 @@ void report_times(const Arguments& arguments, const std::vector<Trace>& traces, 
   info("Total GPU Compute Time: {:g} s", sum(column(traces, &Trace::compute)) / 1000);
 
   if (!arguments.has("exportTimes")) return;
-  std::string json;
+  Json json = Json::array();
   for (const Trace& trace : traces)
-    json += fmt::format(
-        R"({}{{"startH2dMs": {}, "endD2hMs": {}, "enqueueMs": {}, "h2dMs": {}, "computeMs": {}, "d2hMs": {}, "latencyMs": {}}})",
-        json.empty() ? "" : ",\n", trace.start, trace.end, trace.enqueue, trace.h2d, trace.compute, trace.d2h,
-        trace.latency());
-  write_file(arguments.text("exportTimes"), "[" + json + "]\n");
+    json.push_back({{"startH2dMs", trace.start},
+                    {"endD2hMs", trace.end},
+                    {"enqueueMs", trace.enqueue},
+                    {"h2dMs", trace.h2d},
+                    {"computeMs", trace.compute},
+                    {"d2hMs", trace.d2h},
+                    {"latencyMs", trace.latency()}});
+  write_json(arguments.text("exportTimes"), json);
 }
 
 void report_profile(const Arguments& arguments, const std::vector<std::pair<std::string, Times>>& steps) {
@@ -84,15 +87,19 @@ void report_profile(const Arguments& arguments, const std::vector<std::pair<std:
     info("=== Profile ({} iterations ) ===", runs);
     info("   Time(ms)     Avg.(ms)   Median(ms)   Time(%)   Layer");
   }
-  std::string json = fmt::format(R"([{{"count": {}}})", runs);
+  Json json = Json::array();
+  json.push_back({{"count", runs}});
   for (const auto& [name, times] : steps) {
     const double share = total > 0 ? 100 * sum(times) / total : 0;
     if (prints)
       info("{:11.2f} {:12.4f} {:12.4f} {:9.1f}   {}", sum(times), mean(times), percentile(times, 50), share, name);
-    json += ",\n" + fmt::format(R"({{"name": {}, "timeMs": {}, "averageMs": {}, "medianMs": {}, "percentage": {}}})",
-                                ingot::trt::json_string(name), sum(times), mean(times), percentile(times, 50), share);
+    json.push_back({{"name", name},
+                    {"timeMs", sum(times)},
+                    {"averageMs", mean(times)},
+                    {"medianMs", percentile(times, 50)},
+                    {"percentage", share}});
   }
-  if (arguments.has("exportProfile")) write_file(arguments.text("exportProfile"), json + "]\n");
+  if (arguments.has("exportProfile")) write_json(arguments.text("exportProfile"), json);
 }
 
 }  // namespace trtexec
