@@ -93,6 +93,23 @@ Json blocks_as_json(const Profile& profile) {
   return list;
 }
 
+/// Without the labels and the preprocessing, which are shown in their own way.
+std::map<std::string, std::string> other_metadata(const Engine& engine) {
+  std::map<std::string, std::string> entries = engine.metadata();
+  std::erase_if(entries, [](const auto& entry) { return entry.first.starts_with("vision."); });
+  return entries;
+}
+
+void print_metadata(const Engine& engine) {
+  constexpr size_t kLongestValue = 80;
+  std::vector<std::vector<std::string>> rows;
+  for (const auto& [key, value] : other_metadata(engine)) {
+    const char* rest = value.size() > kLongestValue ? "..." : "";
+    rows.push_back({"metadata", key, value.substr(0, kLongestValue) + rest});
+  }
+  print_table("<<<", rows);
+}
+
 }  // namespace
 
 int inspect(const Arguments& arguments) {
@@ -125,7 +142,8 @@ int inspect(const Arguments& arguments) {
                                     {"shapes", shapes_as_json(profile)},
                                     {"arena_bytes", profile.arena_bytes},
                                     {"steps", steps_as_json(profile)},
-                                    {"blocks", blocks_as_json(profile)}});
+                                    {"blocks", blocks_as_json(profile)},
+                                    {"metadata", other_metadata(engine)}});
   if (wants_page) write_page(arguments.html, report);
   if (arguments.json) print_json(report);
   if (wants_page || arguments.json) return 0;
@@ -134,6 +152,7 @@ int inspect(const Arguments& arguments) {
   print_bindings(engine);
   if (!preprocessing.empty()) fmt::print("preprocessing: {}\n", preprocessing);
   if (!settings.labels.empty()) fmt::print("labels: {}\n", settings.labels.size());
+  print_metadata(engine);
   if (!profile.steps.empty()) print_steps(profile);
   return 0;
 }

@@ -59,3 +59,11 @@ def test_unusable_names_in_metadata_only_warn(ingot, colours, classify, names):
     set_metadata(colours, {"names": names, "vision.labels": "not JSON"})
     assert classify(colours) == [""] * 3
     assert "not using the model's metadata 'names'" in ingot("build", colours, "-o", "plan").stderr
+
+
+def test_inspect_shows_the_metadata_of_the_file_at_hand(ingot, colours):
+    for entries in [{}, {"author": "Ada", "imgsz": "[4, 4]"}, {"author": "Grace"}]:
+        set_metadata(colours, entries)
+        ingot("build", colours, "--preprocess", "vgg", "-o", "plan")
+        assert ingot.json("inspect", "plan")[0]["metadata"] == entries
+    assert "metadata  author  Grace" in ingot("inspect", "plan").stdout
