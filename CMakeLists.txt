@@ -27,6 +27,9 @@ include(cmake/sanitizers.cmake)
 set(INGOT_COMMON_HEADERS <algorithm> <array> <atomic> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
                          <optional> <random> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>)
 
+# It is only headers, and its CMake target has another name in each release.
+find_file(INGOT_UTFCPP_HEADER utf8cpp/utf8.h REQUIRED)
+
 add_subdirectory(src)
 add_subdirectory(apps)
 if(INGOT_BUILD_TENSORRT)

@@ -21,7 +21,7 @@ if [[ ! -f $root/unpacked ]]; then
   "${apt[@]}" update
   "${apt[@]}" install --download-only --no-install-recommends \
     libfmt-dev libxxhash-dev libhwy-dev libprotobuf-dev libflatbuffers-dev libcli11-dev nlohmann-json3-dev \
-    libjpeg-dev libpng-dev libwebp-dev libtiff-dev libcsv-dev libyaml-cpp-dev libgtest-dev libgmock-dev
+    libjpeg-dev libpng-dev libwebp-dev libtiff-dev libcsv-dev libutfcpp-dev libyaml-cpp-dev libgtest-dev libgmock-dev
   # The cross-compiler has its own C and C++ libraries.
   rm -f "$build"/apt/archives/{libc6,libc-dev,linux-libc,libstdc++,libgcc}*.deb
   for package in "$build"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$root"; done

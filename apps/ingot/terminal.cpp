@@ -1,6 +1,7 @@
 #include "terminal.h"
 
 #include <unistd.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,20 +12,19 @@
 namespace ingot::cli {
 namespace {
 
-bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
-
 /// The bytes of the character at the front, or 0 if it is a control character or not UTF-8.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7F;
-  const size_t length = lead < 0xC2 || lead > 0xF4 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (length == 0 || length > text.size() || !std::ranges::all_of(text.substr(1, length - 1), is_continuation))
-    return 0;
-  const bool is_c1_control = lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0;
-  return is_c1_control ? 0 : length;
+  constexpr size_t kLongestCharacter = 4;
+  const std::string_view front = text.substr(0, kLongestCharacter);
+  if (utf8::find_invalid(front.begin(), front.end()) == front.begin()) return 0;
+  auto end = front.begin();
+  const uint32_t character = utf8::next(end, front.end());
+  const bool is_control = character < ' ' || (character >= 0x7F && character < 0xA0);
+  return is_control ? 0 : end - front.begin();
 }
 
-size_t width_of(std::string_view text) { return text.size() - std::ranges::count_if(text, is_continuation); }
+/// Of text that is already escaped.
+size_t width_of(std::string_view text) { return utf8::distance(text.begin(), text.end()); }
 
 bool has_terminal() { return isatty(STDERR_FILENO) != 0; }
 

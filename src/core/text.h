@@ -1,8 +1,8 @@
 #pragma once
 
 #include <iconv.h>
+#include <utf8cpp/utf8.h>
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,15 +23,6 @@ inline std::optional<std::string> to_utf8(std::string_view bytes, const char* en
   return unread == 0 ? std::optional(std::move(text)) : std::nullopt;
 }
 
-/// glibc's iconv takes such numbers for UTF-8.
-inline bool goes_beyond_unicode(std::string_view utf8) {
-  for (size_t i = 0; i + 1 < utf8.size(); ++i)
-    if (const auto lead = static_cast<uint8_t>(utf8[i]);
-        lead > 0xF4 || (lead == 0xF4 && static_cast<uint8_t>(utf8[i + 1]) > 0x8F))
-      return true;
-  return false;
-}
-
 /// UTF-8 with "\n" line ends, no byte order mark and no-break spaces as plain ones, from UTF-8, marked UTF-16 or
 /// Windows-1252. Nothing if the bytes hold control characters, and so are not text.
 inline std::optional<std::string> decode_text(std::string_view bytes) {
@@ -40,8 +31,8 @@ inline std::optional<std::string> decode_text(std::string_view bytes) {
     text = to_utf8(bytes, "UTF-16");
   } else if (bytes.find('\0') == std::string_view::npos) {
     if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-    text = to_utf8(bytes, "UTF-8");
-    if (!text || goes_beyond_unicode(*text)) text = to_utf8(bytes, "WINDOWS-1252");
+    const bool is_utf8 = utf8::is_valid(bytes.begin(), bytes.end());
+    text = is_utf8 ? std::string(bytes) : to_utf8(bytes, "WINDOWS-1252");
   }
   if (!text) return std::nullopt;
 
