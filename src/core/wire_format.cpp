@@ -1,37 +1,41 @@
 #include "core/wire_format.h"
 
+#include <google/protobuf/io/coded_stream.h>
+
+#include <algorithm>
+
 namespace ingot {
 namespace {
 
-std::optional<uint64_t> take_varint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= uint64_t{byte & 0x7Fu} << shift;
-    if (byte < 0x80) return value;
-  }
-  return std::nullopt;
-}
+using google::protobuf::io::CodedInputStream;
 
-/// How many bytes follow; for a varint, none once it is taken.
-std::optional<uint64_t> take_length(uint64_t kind, std::string_view& bytes) {
-  switch (kind) {
-    case WireField::varint: return take_varint(bytes) ? std::optional<uint64_t>(0) : std::nullopt;
-    case WireField::delimited: return take_varint(bytes);
-    case WireField::fixed32: return 4;
-    case WireField::fixed64: return 8;
-    default: return std::nullopt;
-  }
+/// How many bytes follow; for a varint, none once it is read.
+std::optional<uint64_t> read_length(uint64_t kind, CodedInputStream& stream) {
+  if (kind == WireField::fixed32) return 4;
+  if (kind == WireField::fixed64) return 8;
+  if (kind != WireField::varint && kind != WireField::delimited) return std::nullopt;
+  uint64_t value = 0;
+  const bool is_whole = stream.ReadVarint64(&value);
+  if (!is_whole) return std::nullopt;
+  return kind == WireField::delimited ? value : 0;
 }
 
 }  // namespace
 
 std::optional<WireField> take_field(std::string_view& message) {
-  const uint64_t tag = take_varint(message).value_or(0);
-  const std::optional<uint64_t> length = tag < 8 ? std::nullopt : take_length(tag % 8, message);
+  // The stream sees only a tag and a varint, as it cannot hold a message of 2 GiB.
+  constexpr size_t kLongestPrefix = 20;
+  const auto prefix_bytes = static_cast<int>(std::min(message.size(), kLongestPrefix));
+  CodedInputStream stream(reinterpret_cast<const uint8_t*>(message.data()), prefix_bytes);
+  const uint32_t tag = stream.ReadTag();
+  const uint32_t number = tag / 8;
+  const uint32_t kind = tag % 8;
+  if (number == 0) return std::nullopt;
+  const std::optional<uint64_t> length = read_length(kind, stream);
   if (!length) return std::nullopt;
-  const WireField field{tag / 8, static_cast<WireField::Kind>(tag % 8), message.substr(0, *length)};
+
+  message.remove_prefix(stream.CurrentPosition());
+  const WireField field{number, static_cast<WireField::Kind>(kind), message.substr(0, *length)};
   message.remove_prefix(field.bytes.size());
   return field;
 }
