@@ -2,11 +2,12 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
+find_package(fmt REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ingot)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(ingot_native NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(ingot_native PRIVATE ingot::vision)
+target_link_libraries(ingot_native PRIVATE ingot::vision fmt::fmt)
 set_target_properties(ingot_native PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 # nanobind's own sources are not for the linter.
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,5 +1,7 @@
 #include "inputs.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <random>
@@ -16,11 +18,12 @@ bool is_floating(DataType type) {
 }
 
 const Binding& find_input(const Engine& engine, const std::string& name) {
-  std::string names;
+  std::vector<std::string> quoted;
   for (const Binding& input : engine.inputs()) {
     if (input.name == name || (name.empty() && engine.inputs().size() == 1)) return input;
-    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", input.name);
+    quoted.push_back(fmt::format("'{}'", input.name));
   }
+  const std::string names = fmt::to_string(fmt::join(quoted, ", "));
   if (name.empty()) fail<UsageError>("--input needs NAME=FILE, as the model has the inputs {}", names);
   fail("there is no input '{}'; the model has {}", name, names);
 }

@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include <fmt/format.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -32,10 +33,12 @@ class Keywords {
 
   template <class Value>
   void choose(const char* name, Value& value, const std::map<std::string, Value>& choices) {
-    std::string given, names;
+    std::string given;
     if (!read(name, given)) return;
-    for (const auto& [choice, unused] : choices) names += (names.empty() ? "" : ", ") + choice;
-    if (!choices.contains(given)) throw Error("unknown " + std::string(name) + " '" + given + "'; there are " + names);
+    std::vector<std::string> names;
+    for (const auto& [choice, unused] : choices) names.push_back(choice);
+    if (!choices.contains(given))
+      throw Error(fmt::format("unknown {} '{}'; there are {}", name, given, fmt::join(names, ", ")));
     value = choices.at(given);
   }
 
