@@ -20,8 +20,8 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(" \t\r") + 1);
 }
 
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
+std::string_view take_line(std::string_view& text, char line_end) {
+  const std::string_view line = text.substr(0, text.find(line_end));
   text.remove_prefix(std::min(text.size(), line.size() + 1));
   return line;
 }
@@ -52,13 +52,20 @@ bool begins_a_table(std::string_view start) try {
 
 CalibrationTable CalibrationTable::parse(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  const std::string_view heading = trimmed(take_line(text));
+  // Where "\n" ends lines, a "\r" may be a part of a name.
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  const std::string_view heading = trimmed(take_line(text, line_end));
+  if (heading.empty() && text.empty()) fail("the table is empty");
+  if (heading.starts_with("\xFF\xFE") || heading.starts_with("\xFE\xFF")) fail("it is UTF-16; save it as UTF-8");
   const bool is_ours = heading.starts_with(kOurHeading);
   if (!is_ours && !heading.starts_with("TRT-") && heading != "1")
-    fail("it is neither an Ingot calibration table nor a TensorRT calibration cache");
+    fail(
+        "it is neither an Ingot calibration table nor a TensorRT calibration cache, "
+        "which begin with '{}' and 'TRT-'",
+        kOurHeading);
   CalibrationTable table{is_ours ? std::string(trimmed(heading.substr(kOurHeading.size()))) : ""};
   for (int number = 2; !text.empty(); ++number) {
-    const std::string_view line = take_line(text);
+    const std::string_view line = take_line(text, line_end);
     if (trimmed(line).empty()) continue;
     const size_t colon = line.rfind(':');
     const float range = colon == std::string_view::npos ? NAN : parse_range(trimmed(line.substr(colon + 1)), is_ours);

@@ -39,6 +39,18 @@ def test_saves_and_loads_tables(ingot, model, data, form):
     assert any(step["kind"].startswith("int8 ") for step in steps)
 
 
+def test_a_table_that_an_editor_saved(ingot, model, data):
+    build = ("build", model(POINTWISE), *INT8, "-o", "a.plan")
+    ingot(*build, "--calibrate", data, "--save-table", "ranges")
+    text = Path("ranges").read_text()
+    for line_end in ("\r\n", "\r"):
+        Path("edited").write_text(text, newline=line_end)
+        ingot(*build, "--table", "edited", "--save-table", "again")
+        assert Path("again").read_text() == text
+    Path("edited").write_text(text, encoding="utf-16")
+    assert "it is UTF-16" in ingot.error(*build, "--table", "edited")
+
+
 def test_a_table_replaces_only_tables(ingot, model, data):
     source = model(POINTWISE)
     content = source.read_bytes()
