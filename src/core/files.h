@@ -18,7 +18,7 @@ struct Bytes {
 /// A private copy, so that a file replaced or cut short later cannot harm a running engine. Errors name the path.
 Bytes read_file(const std::filesystem::path& path);
 
-/// Commits a `FileDraft`: the file appears whole or not at all, and a failure leaves what was there.
+/// Commits a `FileDraft`: the file appears whole, or what was there stays.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
 /// As atomic, for a file that Ingot owns and verifies: it follows no link and waits for no disk.

@@ -31,7 +31,7 @@ Range extremes_of(std::span<const Sample> samples) {
   return range;
 }
 
-/// Whether these are bytes that were multiplied by 257 or 256: a dark picture, and not a shallow one.
+/// Whether these are bytes that were multiplied by 257 or 256, and so span the whole type.
 template <class Sample>
 bool are_widened_bytes(std::span<const Sample> samples) {
   const auto are_multiples_of = [&](uint32_t factor) {

@@ -1,4 +1,4 @@
-"""The folders of `classify` and `--calibrate`: no file is used twice, or left out without a word."""
+"""The folders of `classify` and `--calibrate`: no file is used twice, or silently left out."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Labels and metadata on their way into a plan. The forms of label files are tested in tests/vision."""
+"""Labels and metadata on their way into a plan. tests/vision has the forms of label files."""
 
 from pathlib import Path
 

@@ -6,7 +6,7 @@
 // Labels beside the model that they are for.
 namespace ingot::vision {
 
-/// Adds or drops a first label that stands for no class, and says so. Any other mismatch is an error.
+/// Adds or drops a first label that stands for no class, and says so. Other mismatches throw.
 void match_labels(Labels& labels, size_t classes, const std::filesystem::path& file);
 
 /// The class names that the model's exporter stored, if they can be read and fit.

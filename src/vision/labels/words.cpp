@@ -18,7 +18,7 @@ std::string as_one_word(std::string_view heading) {
   return word;
 }
 
-/// Takes off the quotes of a CSV cell or a Python string. Text with more after its closing quote stays.
+/// Takes off the quotes of a CSV cell or a Python string. Text that goes on after them stays.
 std::string unquoted(std::string_view text) {
   const char quote = text.empty() ? '\0' : text.front();
   if ((quote != '"' && quote != '\'') || text.size() < 2 || text.back() != quote) return std::string(text);
