@@ -25,11 +25,14 @@ function(add_protobuf_schema schema)
 endfunction()
 
 # A folder with generated code or a dependency of its own says so in its `folder.cmake`.
-foreach(folder core graph ops import/onnx import/caffe passes shapes steps device lower schedule tune stages quantize
-               backend/cpu backend/cuda runtime plan engine)
+foreach(folder core graph ops shapes passes plan import quantize stages steps device lower schedule tune backend
+               runtime accuracy engine network)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   target_sources(ingot_objects PRIVATE ${sources})
-  include(${folder}/folder.cmake OPTIONAL)
+  file(GLOB_RECURSE settings ${folder}/folder.cmake)
+  foreach(file ${settings})
+    include(${file})
+  endforeach()
 endforeach()
 
 add_library(ingot SHARED)

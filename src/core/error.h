@@ -18,7 +18,7 @@ template <class... Args>
 
 /// Runs `action`. An Error from it is thrown again behind "<subject>: ", so inner code need not know what it works on.
 template <class Action>
-decltype(auto) concerning(const std::string& subject, Action&& action) {
+decltype(auto) with_error_context(const std::string& subject, Action&& action) {
   try {
     return action();
   } catch (const Error& error) {

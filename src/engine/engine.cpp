@@ -5,9 +5,9 @@
 #include "core/digest.h"
 #include "core/exhaustion.h"
 #include "engine/context_state.h"
-#include "engine/devices.h"
+#include "backend/devices.h"
 #include "engine/engine_state.h"
-#include "engine/model_file.h"
+#include "import/model_file.h"
 #include "engine/precision.h"
 #include "ingot/log.h"
 #include "ingot/model_file.h"
@@ -138,7 +138,7 @@ Engine::Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 Engine Engine::open(const std::filesystem::path& model, const Options& options) {
   Bytes bytes = read_file(model);
-  return Engine(concerning(model.string(), [&] {
+  return Engine(with_error_context(model.string(), [&] {
     return reporting_exhaustion([&] {
       return identify_model(bytes.view) == ModelFormat::plan ? load_plan(bytes, options)
                                                              : open_model(model, std::move(bytes), options);

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "core/recently_used.h"
-#include "engine/bindings.h"
+#include "shapes/bindings.h"
 #include "ingot/engine.h"
 #include "plan/plan.h"
 #include "runtime/program.h"

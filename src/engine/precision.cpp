@@ -22,14 +22,14 @@ void Quantizer::add_to_digest(Digest& digest) const {
 
 void Quantizer::apply(Plan& plan, const std::shared_ptr<Processor>& processor) {
   if (!is_needed_) return;
-  quantize::Bench bench{.samples = std::move(samples_), .progress = options_.progress};
-  bench.prepare = [&](Graph graph) {
-    return exact_runner(std::move(graph), bench.samples.front(), processor, options_.threads);
+  quantize::CalibrationSet set{.samples = std::move(samples_), .progress = options_.progress};
+  set.prepare = [&](Graph graph) {
+    return exact_runner(std::move(graph), set.samples.front(), processor, options_.threads);
   };
   const std::string model = plan.quantization.table.model;
   Int8Options int8 = options_.int8;
   int8.float_layers.insert(plan.float32_layers.begin(), plan.float32_layers.end());
-  plan.quantization = quantize::choose_quantization(plan.graph, default_shapes(plan), bench, int8);
+  plan.quantization = quantize::choose_quantization(plan.graph, default_shapes(plan), set, int8);
   plan.quantization.table.model = model;
 }
 

@@ -87,7 +87,7 @@ void check_structure(const Graph& graph, const std::vector<std::string>& outer) 
   };
   for (const GraphInput& input : graph.inputs) {
     define(input.name);
-    concerning(fmt::format("input '{}'", input.name), [&] { check_input(input); });
+    with_error_context(fmt::format("input '{}'", input.name), [&] { check_input(input); });
   }
   for (const auto& [name, tensor] : graph.constants) define(name);
   for (const Node& node : graph.nodes) {

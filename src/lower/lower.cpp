@@ -5,7 +5,7 @@
 #include "core/types.h"
 #include "lower/fusion/fusion.h"
 #include "lower/rules/rules.h"
-#include "lower/shape_walk.h"
+#include "shapes/shape_walk.h"
 #include "ops/custom.h"
 
 namespace ingot {

@@ -122,7 +122,7 @@ bool is_foldable(const Node& node) {
 }
 
 std::vector<Operand> infer_outputs(const Node& node, std::span<const Operand> inputs) {
-  return concerning(node.title(), [&] {
+  return with_error_context(node.title(), [&] {
     check_input_count(node, inputs.size());
     std::vector<Operand> outputs;
     if (is_custom_layer(node)) {
@@ -161,7 +161,7 @@ std::vector<SymbolicType> infer_symbolic_outputs(const Node& node, std::span<con
 }
 
 std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs, const Tensors& outer) {
-  return concerning(node.title(), [&] {
+  return with_error_context(node.title(), [&] {
     check_input_count(node, inputs.size());
     std::vector<Operand> operands;
     for (const Tensor& input : inputs) operands.push_back({{input.type(), input.shape()}, input});

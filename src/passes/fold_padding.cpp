@@ -51,7 +51,7 @@ void fold_padding(Graph& graph) {
   for (Node& node : graph.nodes)
     if (node.op == "Conv" && node.has_input(0))
       if (const Node* pad = producers.find(node.inputs[0], "Pad", 2))
-        concerning(node.title(), [&] { fold_into(node, *pad, graph); });
+        with_error_context(node.title(), [&] { fold_into(node, *pad, graph); });
 }
 
 }  // namespace ingot

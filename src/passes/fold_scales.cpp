@@ -131,7 +131,7 @@ class Folder {
       makers_[node.outputs[0]] = &node;
       if (node.op == "BatchNormalization" || node.op == "Mul" || node.op == "Div" || node.op == "Add" ||
           node.op == "Sub")
-        concerning(node.title(), [&] { return fold(node, 0) || fold(node, 1); });
+        with_error_context(node.title(), [&] { return fold(node, 0) || fold(node, 1); });
     }
   }
 

@@ -75,7 +75,7 @@ void recognise_layer_norm(Graph& graph) {
   const Matcher matcher(graph);
   NameSource names(graph);
   for (Node& node : graph.nodes) {
-    const std::optional<LayerNorm> norm = concerning(node.title(), [&] { return matcher.match(node); });
+    const std::optional<LayerNorm> norm = with_error_context(node.title(), [&] { return matcher.match(node); });
     if (!norm) continue;
     const std::string one = names.fresh(node.outputs[0] + "/scale");
     graph.constants[one] = make_vector<float>({1}).cast(graph.constant(norm->epsilon.constant)->type());

@@ -161,7 +161,7 @@ bool is_well_formed(std::string_view description) {
 Plan read_plan(const Bytes& bytes) {
   const PlanHeader header = verified_header(bytes.view);
   const std::string_view description = bytes.view.substr(sizeof(header), header.description_bytes);
-  return concerning("the plan is malformed", [&] {
+  return with_error_context("the plan is malformed", [&] {
     if (!is_well_formed(description)) fail("its description does not follow the schema");
     Reader reader({bytes.view.substr(header.weights_offset()), bytes.owner}, description.size());
     return reader.read(schema::GetPlan(description.data()));

@@ -83,7 +83,7 @@ std::vector<Tensors> collect_samples(const Graph& graph, const Shapes& defaults,
   for (size_t index = 0;; ++index) {
     const Tensors batch = options.calibration(index, inputs);
     if (batch.empty()) break;
-    concerning(fmt::format("calibration batch {}", index), [&] { check_batch(graph, batch); });
+    with_error_context(fmt::format("calibration batch {}", index), [&] { check_batch(graph, batch); });
     for (const Tensors& sample : cut_into_samples(graph, batch)) sorted.emplace(digest_of_sample(sample), sample);
   }
   std::vector<Tensors> samples;
@@ -111,18 +111,18 @@ size_t entropy_bins(std::span<const int64_t> counts, size_t levels) {
   return best;
 }
 
-Ranges calibrate(Graph graph, const Names& tensors, const Bench& bench, const Int8Options& options) {
+Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set, const Int8Options& options) {
   const Names non_negative = non_negative_tensors(graph);
   graph.outputs.assign(tensors.begin(), tensors.end());
   remove_unused(graph);
-  const Runner run = bench.prepare(std::move(graph));
+  const Runner run = set.prepare(std::move(graph));
   const bool clips = options.method != Int8Options::Method::min_max;
-  const size_t total = bench.samples.size() * (clips ? 2 : 1);
+  const size_t total = set.samples.size() * (clips ? 2 : 1);
   size_t done = 0;
   const auto each_value = [&](const std::function<void(const std::string&, const Tensor&)>& visit) {
-    for (const Tensors& sample : bench.samples) {
+    for (const Tensors& sample : set.samples) {
       for (const auto& [name, value] : run(sample)) visit(name, value);
-      bench.report("calibrating", ++done, total);
+      set.report("calibrating", ++done, total);
     }
   };
 

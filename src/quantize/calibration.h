@@ -12,7 +12,7 @@ namespace ingot::quantize {
 using Runner = std::function<Tensors(const Tensors& inputs)>;
 
 /// What measurements are made with.
-struct Bench {
+struct CalibrationSet {
   /// Makes a graph ready to run, with its real numbers in float32.
   std::function<Runner(Graph)> prepare;
   std::vector<Tensors> samples;
@@ -30,7 +30,7 @@ std::vector<Tensors> collect_samples(const Graph& graph, const Shapes& defaults,
 std::string digest_of_sample(const Tensors& sample);
 
 /// Runs the samples, and chooses a range for each of `tensors`.
-Ranges calibrate(Graph graph, const Names& tensors, const Bench& bench, const Int8Options& options);
+Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set, const Int8Options& options);
 
 /// For counts of magnitudes in equal bins from 0 up: how many of the bins to cover with `levels` steps.
 size_t percentile_bins(std::span<const int64_t> counts, double percentile);

@@ -51,10 +51,10 @@ double top_agreement(const Tensor& got, const Tensor& expected) {
 
 class Judge {
  public:
-  Judge(const Graph& graph, const Bench& bench, const Ranges& ranges) : graph_(graph), bench_(bench), ranges_(ranges) {
-    const Runner run = bench.prepare(graph);
-    for (size_t i = 0; i < std::min(bench.samples.size(), kVerdictSamples); ++i)
-      expected_.push_back(run(bench.samples[i]));
+  Judge(const Graph& graph, const CalibrationSet& set, const Ranges& ranges) : graph_(graph), bench_(set), ranges_(ranges) {
+    const Runner run = set.prepare(graph);
+    for (size_t i = 0; i < std::min(set.samples.size(), kVerdictSamples); ++i)
+      expected_.push_back(run(set.samples[i]));
   }
 
   size_t samples() const { return expected_.size(); }
@@ -90,15 +90,15 @@ class Judge {
 
  private:
   const Graph& graph_;
-  const Bench& bench_;
+  const CalibrationSet& bench_;
   const Ranges& ranges_;
   std::vector<Tensors> expected_;
 };
 
 }  // namespace
 
-void guard_accuracy(const Graph& graph, const Bench& bench, const Int8Options& options, Quantization& quantization) {
-  const Judge judge(graph, bench, quantization.table.ranges);
+void guard_accuracy(const Graph& graph, const CalibrationSet& set, const Int8Options& options, Quantization& quantization) {
+  const Judge judge(graph, set, quantization.table.ranges);
   const Names settled(quantization.float_layers.begin(), quantization.float_layers.end());
   std::vector<std::string> movable;
   for (const Node* layer : weighted_layers(graph))

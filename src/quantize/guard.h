@@ -6,6 +6,6 @@ namespace ingot::quantize {
 
 /// Measures `quantization` against float32, and moves layers to its `float_layers` and `guarded_layers`, the most
 /// harmful first, until the error is within the budget or only `options.int8_layers` are left. Fills in its figures.
-void guard_accuracy(const Graph& graph, const Bench& bench, const Int8Options& options, Quantization& quantization);
+void guard_accuracy(const Graph& graph, const CalibrationSet& set, const Int8Options& options, Quantization& quantization);
 
 }  // namespace ingot::quantize

@@ -44,7 +44,7 @@ Names image_layers(const Graph& graph, const Shapes& defaults) {
 }
 
 /// Fills in the ranges of all tensors that any choice of layers may need.
-void find_ranges(const Graph& graph, const Bench& bench, const Int8Options& options, Quantization& quantization) {
+void find_ranges(const Graph& graph, const CalibrationSet& set, const Int8Options& options, Quantization& quantization) {
   Ranges& ranges = quantization.table.ranges = options.ranges;
   ranges.insert(options.table.ranges.begin(), options.table.ranges.end());
   Names missing;
@@ -52,7 +52,7 @@ void find_ranges(const Graph& graph, const Bench& bench, const Int8Options& opti
     for (const std::string& tensor : group)
       if (!ranges.contains(tensor)) missing.insert(tensor);
   if (missing.empty()) return;
-  if (!bench.samples.empty()) return ranges.merge(calibrate(graph, missing, bench, options));
+  if (!set.samples.empty()) return ranges.merge(calibrate(graph, missing, set, options));
   if (!options.stand_in_ranges) return;
   for (const std::string& tensor : missing) ranges[tensor] = kStandInRange;
   quantization.has_stand_in_ranges = true;
@@ -119,7 +119,7 @@ void add_to_digest(const Int8Options& options, const std::vector<Tensors>& sampl
   for (const Tensors& sample : samples) digest.add(digest_of_sample(sample));
 }
 
-Quantization choose_quantization(const Graph& graph, const Shapes& defaults, const Bench& bench,
+Quantization choose_quantization(const Graph& graph, const Shapes& defaults, const CalibrationSet& set,
                                  const Int8Options& options) {
   const bool is_quantized = std::ranges::count(graph.nodes, "DequantizeLinear", &Node::op) > 0;
   if (is_quantized && !gives_ranges(options)) return {};
@@ -130,7 +130,7 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults, con
   if (layers.empty()) return {};
 
   Quantization quantization;
-  find_ranges(graph, bench, options, quantization);
+  find_ranges(graph, set, options, quantization);
   const Names over_images = image_layers(graph, defaults);
   std::vector<std::string> without_range;
   size_t wanted = 0;
@@ -150,9 +150,9 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults, con
   if (!without_range.empty())
     log(Severity::warning, fmt::format("the layers that read {} stay in floating point, as those tensors have no range",
                                        quoted_list(without_range)));
-  if (bench.samples.empty()) return quantization;
+  if (set.samples.empty()) return quantization;
 
-  guard_accuracy(graph, bench, options, quantization);
+  guard_accuracy(graph, set, options, quantization);
   if (quantization.error > options.error_budget)
     log(Severity::warning,
         fmt::format("the layers that must be in int8 exceed the error budget of {}", options.error_budget));

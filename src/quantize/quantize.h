@@ -19,7 +19,7 @@ void add_to_digest(const Int8Options& options, const std::vector<Tensors>& sampl
 
 /// Finds ranges and layer precisions for a simplified graph, whose inputs have the shapes `defaults`.
 /// It gives no ranges for a model that is quantised already, and throws if any other has none.
-Quantization choose_quantization(const Graph& graph, const Shapes& defaults, const Bench& bench,
+Quantization choose_quantization(const Graph& graph, const Shapes& defaults, const CalibrationSet& set,
                                  const Int8Options& options);
 
 /// Tells the log what was decided, and what it costs.

@@ -78,7 +78,7 @@ CalibrationTable CalibrationTable::parse(std::string_view text) {
 
 CalibrationTable CalibrationTable::read(const std::filesystem::path& path) {
   const Bytes bytes = read_file(path);
-  return concerning(path.string(), [&] { return parse(bytes.view); });
+  return with_error_context(path.string(), [&] { return parse(bytes.view); });
 }
 
 std::string CalibrationTable::text(Format format) const {

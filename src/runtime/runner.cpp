@@ -18,7 +18,7 @@ std::vector<Tensor> call_on_host(CustomLayer& layer, const Step& step, const std
   for (const Tensor& input : inputs) call.inputs.push_back({{input.type(), input.shape()}, input.data()});
   for (const View& view : step.outputs)
     call.outputs.push_back({{view.type, view.shape}, outputs.emplace_back(view.type, view.shape).data()});
-  concerning(step.as<Opaque>()->node.title(), [&] { layer.run(call); });
+  with_error_context(step.as<Opaque>()->node.title(), [&] { layer.run(call); });
   return outputs;
 }
 
@@ -125,7 +125,7 @@ void Runner::run_on_device(Segment& segment, StreamHandle stream) {
     call.inputs[i].data = step.inputs[i].storage < 0 ? nullptr : addresses_.of(step.inputs[i]);
   for (size_t i = 0; i < step.outputs.size(); ++i) call.outputs[i].data = addresses_.of(step.outputs[i]);
   const std::shared_ptr<void> current = engine_.processor().make_current();
-  concerning(segment.title, [&] { segment.custom->run(call); });
+  with_error_context(segment.title, [&] { segment.custom->run(call); });
 }
 
 void Runner::run_on_host(const Step& step, CustomLayer* layer, StreamHandle stream) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lower/shape_walk.h"
+#include "shapes/shape_walk.h"
 #include "ops/custom.h"
 #include "shapes/control_flow.h"
 #include "shapes/sampled_rules.h"
@@ -94,7 +94,7 @@ void SymbolicWalk::walk(const Node& node) {
 }
 
 TracedTensors SymbolicWalk::outputs_of(const Node& node, std::span<const SymbolicOperand> inputs) const {
-  if (is_control_flow(node)) return concerning(node.title(), [&] { return control_flow_outputs(*this, node, inputs); });
+  if (is_control_flow(node)) return with_error_context(node.title(), [&] { return control_flow_outputs(*this, node, inputs); });
   if (is_custom_layer(node)) return custom_layer_outputs(node, inputs, free_sizes_);
   if (node.bodies.empty() && has_constant_inputs(node, inputs)) return fold(node, inputs);
   try {

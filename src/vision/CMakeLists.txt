@@ -16,4 +16,4 @@ target_link_libraries(ingot_vision
           PkgConfig::yaml ${INGOT_CSV_LIBRARY})
 set_target_properties(ingot_vision PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 # At -O2 GCC leaves their loops over pixels scalar.
-set_source_files_properties(preprocess.cpp resize.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(pipeline/preprocess.cpp pipeline/resize.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -3,7 +3,7 @@
 
 #include "ingot/vision.h"
 #include "vision/labels/classes.h"
-#include "vision/preprocess.h"
+#include "vision/pipeline/preprocess.h"
 #include "vision/support.h"
 
 namespace ingot::vision {

@@ -8,7 +8,7 @@
 
 #include "backend/cuda/backend.h"
 #include "backend/cuda/driver.h"
-#include "engine/devices.h"
+#include "backend/devices.h"
 #include "engine/engine_state.h"
 #include "ingot/ingot.h"
 #include "support/errors.h"

@@ -11,7 +11,7 @@
 #include <span>
 #include <thread>
 
-#include "driver.h"
+#include "common/driver.h"
 #include "ingot/device.h"
 #include "ingot/tensor.h"
 #include "trtexec.h"

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "driver.h"
+#include "common/driver.h"
 #include "ingot/engine.h"
 #include "trtexec.h"
 

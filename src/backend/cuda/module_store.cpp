@@ -44,7 +44,7 @@ void ModuleStore::fetch_or_compile(Job& job) const {
 void ModuleStore::give_up_stored_kernels(const CodeRefused& refusal) {
   const std::string version = stored_.contains(kCompilerEntry) ? " " + stored_.at(kCompilerEntry) : "";
   const std::string cause = fmt::format("the plan's kernels are from NVRTC{}, and {}", version, refusal.what());
-  concerning(cause, require_compiler);
+  with_error_context(cause, require_compiler);
   log(Severity::warning, cause + "; compiling them afresh");
   stored_.clear();
 }

@@ -191,7 +191,7 @@ Graph import_caffe(const CaffeSource& source) {
 
   caffe::Importer importer(source, layers);
   for (const caffe::LayerDefinition& layer : layers)
-    concerning(caffe::title(layer), [&] { importer.add(layer.settings); });
+    with_error_context(caffe::title(layer), [&] { importer.add(layer.settings); });
   return importer.finish();
 }
 

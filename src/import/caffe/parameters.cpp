@@ -26,7 +26,7 @@ template <class StoredLayer>
 void take_blobs(StoredLayer& layer, StoredParameters& parameters) {
   if (layer.blobs().empty()) return;
   std::vector<Tensor> blobs;
-  concerning(fmt::format("the caffemodel's layer '{}'", layer.name()), [&] {
+  with_error_context(fmt::format("the caffemodel's layer '{}'", layer.name()), [&] {
     for (const Blob& blob : layer.blobs()) blobs.push_back(read_blob(blob));
   });
   parameters[layer.name()] = std::move(blobs);

@@ -146,7 +146,7 @@ class Importer {
     Upgrader upgrader(graph, names_, model_.producer_name());
     const auto add_initializer = [&](const std::string& name, const auto& tensor) {
       draft.add_constant(resolve(name, scope),
-                         concerning(fmt::format("tensor '{}'", name), [&] { return read_tensor(tensor, folder_); }));
+                         with_error_context(fmt::format("tensor '{}'", name), [&] { return read_tensor(tensor, folder_); }));
     };
     for (int i = 0; i < proto.initializer_size(); ++i) {
       add_initializer(proto.initializer(i).name(), proto.initializer(i));
@@ -157,7 +157,7 @@ class Importer {
     for (const ValueInfoProto& value : proto.input()) {
       const std::string name = resolve(value.name(), scope);
       if (graph.constant(name)) continue;
-      graph.inputs.push_back(concerning(fmt::format("input '{}'", name), [&] { return read_input(value, depth > 0); }));
+      graph.inputs.push_back(with_error_context(fmt::format("input '{}'", name), [&] { return read_input(value, depth > 0); }));
       graph.inputs.back().name = name;
       if (depth == 0) upgrader.ranks().declare(name, std::ssize(graph.inputs.back().shape));
     }
@@ -165,7 +165,7 @@ class Importer {
 
     read_nodes(proto.node(), scope, depth, draft);
     for (const size_t i : topological_order(draft.nodes))
-      concerning(draft.nodes[i].title(), [&] { upgrader.append(std::move(draft.nodes[i]), draft.opsets[i]); });
+      with_error_context(draft.nodes[i].title(), [&] { upgrader.append(std::move(draft.nodes[i]), draft.opsets[i]); });
     return std::move(graph);
   }
 
@@ -184,7 +184,7 @@ class Importer {
         read_nodes(function->second->node(), call, depth + 1, draft);
         continue;
       }
-      concerning(node.title(), [&] {
+      with_error_context(node.title(), [&] {
         for (const auto& [name, argument] : attributes_of(proto, scope)) read_attribute(name, argument, depth, node);
         if (node.op == "Constant") {
           const Tensor value = constant_value(node);
@@ -239,7 +239,7 @@ class Importer {
     // What matters about an unknown operator is its name, which `check_operators` reports with the others.
     if (proto.type() == AttributeProto::OTHER && !is_known_operator(node.op)) return;
     if (proto.type() != AttributeProto::GRAPH) {
-      node.attributes[name] = concerning(fmt::format("attribute '{}'", name), [&] { return read_value(proto); });
+      node.attributes[name] = with_error_context(fmt::format("attribute '{}'", name), [&] { return read_value(proto); });
       return;
     }
     node.bodies[name] = std::make_shared<Graph>(read_graph(proto.g(), *argument.scope, depth + 1));

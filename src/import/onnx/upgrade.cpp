@@ -110,7 +110,7 @@ void Upgrader::move_attributes_to_inputs(Node& node) {
     const auto found = node.attributes.find(attribute);
     if (found == node.attributes.end() || !(op == "Reduce" ? node.op.starts_with(op) : node.op == op)) continue;
     if (node.has_input(input)) fail("'{}' is given both as an attribute and as an input", attribute);
-    const Tensor value = concerning(fmt::format("attribute '{}'", attribute), [&] { return as_tensor(found->second); });
+    const Tensor value = with_error_context(fmt::format("attribute '{}'", attribute), [&] { return as_tensor(found->second); });
     node.inputs.resize(std::max(node.inputs.size(), input + 1));
     node.inputs[input] = add_constant(node, found->first, value);
     node.attributes.erase(found);

@@ -1,5 +1,5 @@
 #include "core/files.h"
-#include "engine/model_file.h"
+#include "import/model_file.h"
 #include "import/caffe/import.h"
 #include "import/caffe/weights.pb.h"
 #include "ingot/model_file.h"

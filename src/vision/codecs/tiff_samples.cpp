@@ -1,8 +1,8 @@
-#include "vision/tiff_samples.h"
+#include "vision/codecs/tiff_samples.h"
 
 #include <algorithm>
 
-#include "vision/deep_samples.h"
+#include "vision/codecs/deep_samples.h"
 #include "vision/support.h"
 
 namespace ingot::vision {

@@ -1,4 +1,4 @@
-#include "engine/devices.h"
+#include "backend/devices.h"
 
 #include <charconv>
 

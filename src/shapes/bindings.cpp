@@ -1,4 +1,4 @@
-#include "engine/bindings.h"
+#include "shapes/bindings.h"
 
 #include <algorithm>
 
@@ -34,7 +34,7 @@ void check_shape(const GraphInput& input, const Shape& shape) {
   if (!fits(input, shape) || has_free_size(shape))
     fail("input '{}' was given the shape {}, but the model takes {}", input.name, to_string(shape),
          to_string(input.shape));
-  concerning(fmt::format("input '{}'", input.name), [&] { element_count(shape); });
+  with_error_context(fmt::format("input '{}'", input.name), [&] { element_count(shape); });
 }
 
 Shapes complete_shapes(const Graph& graph, const Shapes& given, int64_t batch) {

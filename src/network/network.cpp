@@ -7,7 +7,7 @@
 #include "core/files.h"
 #include "core/shape.h"
 #include "engine/engine_state.h"
-#include "engine/model_file.h"
+#include "import/model_file.h"
 #include "import/caffe/import.h"
 #include "import/onnx/import.h"
 #include "shapes/symbolic_walk.h"
@@ -81,7 +81,7 @@ struct Network::State {
   }
 
   void append(Node node) {
-    concerning(node.title(), [&] {
+    with_error_context(node.title(), [&] {
       for (const std::string& name : tensors_read(node)) find(name);
       check_new_outputs(node);
     });
@@ -130,7 +130,7 @@ Network::~Network() = default;
 Network Network::open(const std::filesystem::path& model, const Options& options) {
   const Bytes bytes = read_file(model);
   Network network;
-  concerning(model.string(), [&] {
+  with_error_context(model.string(), [&] {
     Graph graph = reporting_exhaustion([&] { return import_model(model, bytes.view, options); });
     select_outputs(graph, options.outputs);
     network.state_->adopt(std::move(graph));
@@ -147,10 +147,10 @@ Network Network::from_onnx(std::string_view bytes, const std::filesystem::path& 
 
 Network Network::from_caffe(std::string_view prototxt, std::optional<std::string_view> caffemodel,
                             bool inner_product_4d) {
-  if (concerning("the prototxt", [&] { return identify_model(prototxt); }) != ModelFormat::prototxt)
+  if (with_error_context("the prototxt", [&] { return identify_model(prototxt); }) != ModelFormat::prototxt)
     fail("what was given as the prototxt is a caffemodel, an ONNX model or a plan");
   if (caffemodel &&
-      concerning("the caffemodel", [&] { return identify_model(*caffemodel); }) != ModelFormat::caffemodel)
+      with_error_context("the caffemodel", [&] { return identify_model(*caffemodel); }) != ModelFormat::caffemodel)
     fail("what was given as the caffemodel is a prototxt, an ONNX model or a plan");
   const CaffeSource source{.prototxt = prototxt,
                            .caffemodel = caffemodel,

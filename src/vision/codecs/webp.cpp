@@ -1,6 +1,6 @@
 #include <webp/decode.h>
 
-#include "vision/decoders.h"
+#include "vision/codecs/decoders.h"
 
 namespace ingot::vision {
 namespace {

@@ -1,7 +1,7 @@
 #include <png.h>
 
-#include "vision/decoders.h"
-#include "vision/deep_samples.h"
+#include "vision/codecs/decoders.h"
+#include "vision/codecs/deep_samples.h"
 
 namespace ingot::vision {
 namespace {

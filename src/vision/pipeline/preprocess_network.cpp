@@ -1,4 +1,4 @@
-#include "vision/preprocess_network.h"
+#include "vision/pipeline/preprocess_network.h"
 
 #include <algorithm>
 

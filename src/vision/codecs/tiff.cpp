@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <memory>
 
-#include "vision/decoders.h"
-#include "vision/tiff_samples.h"
+#include "vision/codecs/decoders.h"
+#include "vision/codecs/tiff_samples.h"
 
 namespace ingot::vision {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "vision/feeder.h"
+#include "vision/pipeline/batch_source.h"
 
 namespace ingot::vision {
 
@@ -17,8 +17,8 @@ struct Job {
   const Classifier::Reporter& report;
 };
 
-/// Threads load images and put them on the open tray in whatever order they finish. The one that completes a tray runs
+/// Threads load images and put them in the open buffer in whatever order they finish. The one that completes a buffer runs
 /// it while the others go on, and the calling thread reports the outcomes in order.
-void run_pipeline(Feeder& feeder, const Job& job);
+void run_pipeline(BatchSource& source, const Job& job);
 
 }  // namespace ingot::vision

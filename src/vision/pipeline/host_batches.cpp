@@ -1,28 +1,28 @@
 #include <cstring>
 #include <mutex>
 
-#include "vision/feeder.h"
+#include "vision/pipeline/batch_source.h"
 #include "vision/support.h"
 
 namespace ingot::vision {
 namespace {
 
-struct HostFeeder final : Feeder {
-  HostFeeder(const Model& model, int64_t batch) : model(model), batch(batch) {}
-  std::unique_ptr<Tray> make_tray() override;
+struct HostBatchSource final : BatchSource {
+  HostBatchSource(const Model& model, int64_t batch) : model(model), batch(batch) {}
+  std::unique_ptr<BatchBuffer> make_buffer() override;
 
   Model model;
   int64_t batch;
   std::mutex turn;
 };
 
-class HostTray final : public Tray {
+class HostBatchBuffer final : public BatchBuffer {
  public:
-  explicit HostTray(HostFeeder& feeder)
-      : feeder_(feeder), model_(feeder.model), samples_(model_.input().type, model_.input_shape(feeder.batch)) {}
+  explicit HostBatchBuffer(HostBatchSource& source)
+      : source_(source), model_(source.model), samples_(model_.input().type, model_.input_shape(source.batch)) {}
 
   size_t clear(const Image&) override { return samples_.bytes(); }
-  size_t bytes_for(const Image&) const override { return samples_.bytes() / feeder_.batch; }
+  size_t bytes_for(const Image&) const override { return samples_.bytes() / source_.batch; }
 
   void put(const Image& image, int64_t, size_t offset) override {
     const Tensor sample = preprocess(image, model_.preprocessing, {samples_.type(), samples_.shape()});
@@ -30,26 +30,26 @@ class HostTray final : public Tray {
   }
 
   Tensor run(int64_t count, size_t) override {
-    const int64_t batch = model_.has_free_batch() ? count : feeder_.batch;
+    const int64_t batch = model_.has_free_batch() ? count : source_.batch;
     const Tensor input(samples_.type(), model_.input_shape(batch), samples_.data());
-    const std::lock_guard lock(feeder_.turn);
+    const std::lock_guard lock(source_.turn);
     const Tensor scores = model_.context.run({{model_.input().name, input}}).begin()->second;
     check_rows(scores.shape(), batch);
     return scores.cast(DataType::float32).reshaped({batch, scores.size() / batch});
   }
 
  private:
-  HostFeeder& feeder_;
+  HostBatchSource& source_;
   const Model& model_;
   Tensor samples_;
 };
 
-std::unique_ptr<Tray> HostFeeder::make_tray() { return std::make_unique<HostTray>(*this); }
+std::unique_ptr<BatchBuffer> HostBatchSource::make_buffer() { return std::make_unique<HostBatchBuffer>(*this); }
 
 }  // namespace
 
-std::unique_ptr<Feeder> host_feeder(const Model& model, int64_t batch) {
-  return std::make_unique<HostFeeder>(model, batch);
+std::unique_ptr<BatchSource> host_source(const Model& model, int64_t batch) {
+  return std::make_unique<HostBatchSource>(model, batch);
 }
 
 void check_rows(const Shape& scores, int64_t batch) {

@@ -2,8 +2,8 @@
 #include <bit>
 #include <charconv>
 
-#include "vision/decoders.h"
-#include "vision/deep_samples.h"
+#include "vision/codecs/decoders.h"
+#include "vision/codecs/deep_samples.h"
 
 namespace ingot::vision {
 namespace {

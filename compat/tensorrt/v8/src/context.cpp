@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "driver.h"
+#include "common/driver.h"
 #include "runtime.h"
 
 namespace ingot::trt {

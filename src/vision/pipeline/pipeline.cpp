@@ -1,4 +1,4 @@
-#include "vision/pipeline.h"
+#include "vision/pipeline/pipeline.h"
 
 #include <condition_variable>
 #include <list>
@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "vision/resize.h"
+#include "vision/pipeline/resize.h"
 
 namespace ingot::vision {
 namespace {
@@ -18,7 +18,7 @@ constexpr size_t kMostTrays = 4;
 constexpr size_t kMostUnreported = 4096;
 
 struct Batch {
-  std::unique_ptr<Tray> tray;
+  std::unique_ptr<BatchBuffer> buffer;
   std::vector<size_t> images;
   size_t bytes = 0, capacity = 0;
   /// The threads that are putting an image on it, plus one while it is open. Whoever brings this to 0 runs it.
@@ -27,7 +27,7 @@ struct Batch {
 
 class Pipeline {
  public:
-  Pipeline(Feeder& feeder, const Job& job) : feeder_(feeder), job_(job) {}
+  Pipeline(BatchSource& source, const Job& job) : source_(source), job_(job) {}
 
   void run() {
     {
@@ -94,7 +94,7 @@ class Pipeline {
 
   void add(size_t index, const Image& image) {
     Lock lock(mutex_);
-    while (!failure_ && !(open_ && open_->bytes + open_->tray->bytes_for(image) <= open_->capacity)) {
+    while (!failure_ && !(open_ && open_->bytes + open_->buffer->bytes_for(image) <= open_->capacity)) {
       if (open_)
         release(*std::exchange(open_, nullptr), lock);
       else if (!idle_.empty() || batches_.size() < kMostTrays)
@@ -106,23 +106,23 @@ class Pipeline {
 
     Batch& batch = *open_;
     const int64_t place = std::ssize(batch.images);
-    const size_t offset = std::exchange(batch.bytes, batch.bytes + batch.tray->bytes_for(image));
+    const size_t offset = std::exchange(batch.bytes, batch.bytes + batch.buffer->bytes_for(image));
     batch.images.push_back(index);
     if (place + 1 < job_.batch)
       ++batch.holders;
     else
       open_ = nullptr;  // its hold passes to this thread
     lock.unlock();
-    batch.tray->put(image, place, offset);
+    batch.buffer->put(image, place, offset);
     lock.lock();
     release(batch, lock);
   }
 
   void open(const Image& first) {
-    if (idle_.empty()) idle_.push_back(&batches_.emplace_back(Batch{feeder_.make_tray()}));
+    if (idle_.empty()) idle_.push_back(&batches_.emplace_back(Batch{source_.make_buffer()}));
     Batch& batch = *idle_.back();
     idle_.pop_back();
-    batch.capacity = batch.tray->clear(first);
+    batch.capacity = batch.buffer->clear(first);
     batch.images.clear();
     batch.bytes = 0;
     batch.holders = 1;
@@ -133,7 +133,7 @@ class Pipeline {
   void release(Batch& batch, Lock& lock) {
     if (--batch.holders > 0 || failure_) return;
     lock.unlock();
-    const Tensor scores = batch.tray->run(std::ssize(batch.images), batch.bytes);
+    const Tensor scores = batch.buffer->run(std::ssize(batch.images), batch.bytes);
     const auto classes = static_cast<size_t>(scores.shape()[1]);
     std::vector<Outcome> some;
     for (const size_t index : batch.images)
@@ -150,7 +150,7 @@ class Pipeline {
     if (has_next_outcome()) can_report_.notify_one();
   }
 
-  Feeder& feeder_;
+  BatchSource& source_;
   const Job& job_;
 
   std::mutex mutex_;
@@ -158,7 +158,7 @@ class Pipeline {
   std::list<Batch> batches_;
   std::vector<Batch*> idle_;
   Batch* open_ = nullptr;
-  /// How many images have been given to a thread, put on a tray or refused, and reported.
+  /// How many images have been given to a thread, put in a buffer or refused, and reported.
   size_t started_ = 0, arrived_ = 0, reported_ = 0;
   std::map<size_t, Outcome> outcomes_;
   std::exception_ptr failure_;
@@ -166,6 +166,6 @@ class Pipeline {
 
 }  // namespace
 
-void run_pipeline(Feeder& feeder, const Job& job) { Pipeline(feeder, job).run(); }
+void run_pipeline(BatchSource& source, const Job& job) { Pipeline(source, job).run(); }
 
 }  // namespace ingot::vision

@@ -1,4 +1,4 @@
-#include "lower/shape_walk.h"
+#include "shapes/shape_walk.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "engine/model_file.h"
+#include "import/model_file.h"
 
 #include <algorithm>
 #include <fstream>
@@ -98,7 +98,7 @@ std::string first_bytes(const std::filesystem::path& path) {
 
 Bytes read_caffemodel(const std::filesystem::path& path) {
   Bytes bytes = read_file(path);
-  concerning(fmt::format("weights '{}'", path.string()), [&] {
+  with_error_context(fmt::format("weights '{}'", path.string()), [&] {
     switch (identify_model(bytes.view)) {
       case ModelFormat::caffemodel: return;
       case ModelFormat::prototxt: fail("this is a prototxt, not a caffemodel");
@@ -171,7 +171,7 @@ void check_plan_destination(const std::filesystem::path& path) {
 
 Tensor read_binaryproto(const std::filesystem::path& path) {
   const Bytes bytes = read_file(path);
-  return concerning(fmt::format("'{}'", path.string()), [&] { return import_caffe_blob(bytes.view); });
+  return with_error_context(fmt::format("'{}'", path.string()), [&] { return import_caffe_blob(bytes.view); });
 }
 
 }  // namespace ingot

@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "vision/decoders.h"
+#include "vision/codecs/decoders.h"
 
 namespace ingot::vision {
 namespace {

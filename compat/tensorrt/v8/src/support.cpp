@@ -6,7 +6,7 @@
 #include <limits>
 #include <sstream>
 
-#include "driver.h"
+#include "common/driver.h"
 
 namespace ingot::trt {
 namespace {

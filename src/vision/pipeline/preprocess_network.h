@@ -3,7 +3,7 @@
 #include <array>
 
 #include "ingot/network.h"
-#include "vision/preprocess.h"
+#include "vision/pipeline/preprocess.h"
 
 namespace ingot::vision {
 

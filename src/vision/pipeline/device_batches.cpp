@@ -3,13 +3,13 @@
 #include <cstring>
 #include <mutex>
 
-#include "vision/feeder.h"
-#include "vision/preprocess_network.h"
+#include "vision/pipeline/batch_source.h"
+#include "vision/pipeline/preprocess_network.h"
 
 namespace ingot::vision {
 namespace {
 
-/// A tray grows beyond this only for a single image that needs it, as pinning memory is slow. Large photos thus make
+/// A buffer grows beyond this only for a single image that needs it, as pinning memory is slow. Large photos thus make
 /// smaller batches, which costs little beside decoding them.
 constexpr size_t kUsualMostBytes = size_t{16} << 20;
 
@@ -33,8 +33,8 @@ Engine build_preprocessor(const Model& model, int64_t batch) {
                        {.device = model.engine.device(), .precision = Precision::fp32, .tune = false, .threads = 1});
 }
 
-struct DeviceFeeder final : Feeder {
-  DeviceFeeder(const Model& model, int64_t batch)
+struct DeviceBatchSource final : BatchSource {
+  DeviceBatchSource(const Model& model, int64_t batch)
       : model(model),
         batch(batch),
         device(model.engine.device()),
@@ -43,7 +43,7 @@ struct DeviceFeeder final : Feeder {
         samples(device, MemoryKind::device, engine.outputs().front().bytes) {
     preprocessor.bind(engine.outputs().front().name, samples.data());
   }
-  std::unique_ptr<Tray> make_tray() override;
+  std::unique_ptr<BatchBuffer> make_buffer() override;
 
   Model model;
   int64_t batch;
@@ -51,26 +51,26 @@ struct DeviceFeeder final : Feeder {
   Engine engine;
   Context preprocessor;
   Buffer samples;
-  /// The trays share it, as giving the network new addresses takes time.
+  /// The buffers share it, as giving the network new addresses takes time.
   std::optional<Buffer> scores;
   /// Guards the contexts and the buffers.
   std::mutex turn;
 };
 
-class DeviceTray final : public Tray {
+class DeviceBatchBuffer final : public BatchBuffer {
  public:
-  explicit DeviceTray(DeviceFeeder& feeder)
-      : feeder_(feeder),
-        model_(feeder.model),
+  explicit DeviceBatchBuffer(DeviceBatchSource& source)
+      : source_(source),
+        model_(source.model),
         layout_(model_.input().default_shape),
-        layouts_(feeder.device, feeder.batch * sizeof(LayoutRow)),
-        stream_(feeder.device) {}
+        layouts_(source.device, source.batch * sizeof(LayoutRow)),
+        stream_(source.device) {}
 
   size_t clear(const Image& first) override {
     const size_t bytes = bytes_for(first);
     // Capacities are powers of two, as each is a shape that the preprocessor must be made ready for.
-    const size_t wanted = std::bit_ceil(std::max(bytes, std::min(bytes * feeder_.batch * 5 / 4, kUsualMostBytes)));
-    if (!pixels_ || pixels_->host.bytes() < wanted) pixels_.emplace(feeder_.device, wanted);
+    const size_t wanted = std::bit_ceil(std::max(bytes, std::min(bytes * source_.batch * 5 / 4, kUsualMostBytes)));
+    if (!pixels_ || pixels_->host.bytes() < wanted) pixels_.emplace(source_.device, wanted);
     std::memset(layouts_.host.data(), 0, layouts_.host.bytes());
     return pixels_->host.bytes();
   }
@@ -97,8 +97,8 @@ class DeviceTray final : public Tray {
 
     // The network meets few batch sizes, as each new one takes time to prepare.
     const auto rounded = static_cast<int64_t>(std::bit_ceil(static_cast<size_t>(count)));
-    const int64_t batch = model_.has_free_batch() ? std::min(rounded, feeder_.batch) : feeder_.batch;
-    std::unique_lock lock(feeder_.turn);
+    const int64_t batch = model_.has_free_batch() ? std::min(rounded, source_.batch) : source_.batch;
+    std::unique_lock lock(source_.turn);
     const Tensor scores = enqueue(batch);
     model_.context.synchronize(stream_.handle());
     lock.unlock();
@@ -108,29 +108,29 @@ class DeviceTray final : public Tray {
  private:
   /// Gives the scores that will arrive.
   Tensor enqueue(int64_t batch) {
-    Context &preprocessor = feeder_.preprocessor, &network = model_.context;
+    Context &preprocessor = source_.preprocessor, &network = model_.context;
     preprocessor.bind("pixels", pixels_->device.data(), {static_cast<int64_t>(pixels_->device.bytes())});
     preprocessor.bind("layouts", layouts_.device.data());
-    network.bind(model_.input().name, feeder_.samples.data(), model_.input_shape(batch));
+    network.bind(model_.input().name, source_.samples.data(), model_.input_shape(batch));
     const Binding& output = model_.output();
     const Shape shape = network.shape(output.name);
     check_rows(shape, batch);
     const size_t bytes = network.bytes(output.name);
-    network.bind(output.name, at_least(feeder_.scores, MemoryKind::device, bytes));
+    network.bind(output.name, at_least(source_.scores, MemoryKind::device, bytes));
     void* const scores = at_least(scores_, MemoryKind::pinned, bytes);
 
     preprocessor.enqueue(stream_.handle());
     network.enqueue(stream_.handle());
-    stream_.copy(scores, feeder_.scores->data(), bytes);
+    stream_.copy(scores, source_.scores->data(), bytes);
     return {output.type, {batch, element_count(shape) / batch}, scores};
   }
 
   void* at_least(std::optional<Buffer>& buffer, MemoryKind kind, size_t bytes) const {
-    if (!buffer || buffer->bytes() < bytes) buffer.emplace(feeder_.device, kind, bytes);
+    if (!buffer || buffer->bytes() < bytes) buffer.emplace(source_.device, kind, bytes);
     return buffer->data();
   }
 
-  DeviceFeeder& feeder_;
+  DeviceBatchSource& source_;
   const Model& model_;
   Layout layout_;
   Mirror layouts_;
@@ -139,17 +139,17 @@ class DeviceTray final : public Tray {
   Stream stream_;
 };
 
-std::unique_ptr<Tray> DeviceFeeder::make_tray() { return std::make_unique<DeviceTray>(*this); }
+std::unique_ptr<BatchBuffer> DeviceBatchSource::make_buffer() { return std::make_unique<DeviceBatchBuffer>(*this); }
 
 }  // namespace
 
-std::unique_ptr<Feeder> device_feeder(const Model& model, int64_t batch) {
-  auto feeder = std::make_unique<DeviceFeeder>(model, batch);
+std::unique_ptr<BatchSource> device_source(const Model& model, int64_t batch) {
+  auto source = std::make_unique<DeviceBatchSource>(model, batch);
   // A trial on blank images shows at once whether this way works.
-  DeviceTray tray(*feeder);
-  tray.clear({1, 1, {0, 0, 0}});
-  tray.run(batch, 0);
-  return feeder;
+  DeviceBatchBuffer buffer(*source);
+  buffer.clear({1, 1, {0, 0, 0}});
+  buffer.run(batch, 0);
+  return source;
 }
 
 }  // namespace ingot::vision

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "vision/decoders.h"
+#include "vision/codecs/decoders.h"
 
 namespace ingot::vision {
 

@@ -1,9 +1,9 @@
-#include "vision/resize.h"
+#include "vision/pipeline/resize.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "vision/decoders.h"
+#include "vision/codecs/decoders.h"
 
 namespace ingot::vision {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ingot/vision.h"
-#include "vision/resize.h"
+#include "vision/pipeline/resize.h"
 
 // The parts of `preprocess` that the host and a device have in common.
 namespace ingot::vision {

@@ -24,9 +24,9 @@ struct Model {
 };
 
 /// The memory in which a batch is gathered. It is used again and again.
-class Tray {
+class BatchBuffer {
  public:
-  virtual ~Tray() = default;
+  virtual ~BatchBuffer() = default;
 
   /// Empties it, and makes room for the image that will come first. Gives its capacity in bytes.
   virtual size_t clear(const Image& first) = 0;
@@ -35,21 +35,21 @@ class Tray {
   /// Many threads may fill different places at once.
   virtual void put(const Image& image, int64_t place, size_t offset) = 0;
   /// Runs the network on the first `count` places, which take `bytes`. Gives a row of float32 scores for each, and
-  /// perhaps more rows; they last until the next call. The trays of a feeder take turns with the network.
+  /// perhaps more rows; they last until the next call. The buffers of a source take turns with the network.
   virtual Tensor run(int64_t count, size_t bytes) = 0;
 };
 
-/// A way to bring batches of images to a network. It outlives its trays.
-class Feeder {
+/// A way to bring batches of images to a network. It outlives its buffers.
+class BatchSource {
  public:
-  virtual ~Feeder() = default;
-  virtual std::unique_ptr<Tray> make_tray() = 0;
+  virtual ~BatchSource() = default;
+  virtual std::unique_ptr<BatchBuffer> make_buffer() = 0;
 };
 
 /// Each image is preprocessed by the thread that brings it.
-std::unique_ptr<Feeder> host_feeder(const Model& model, int64_t batch);
+std::unique_ptr<BatchSource> host_source(const Model& model, int64_t batch);
 /// Images go to the engine's device as they are, where a small engine preprocesses them. Throws if that fails.
-std::unique_ptr<Feeder> device_feeder(const Model& model, int64_t batch);
+std::unique_ptr<BatchSource> device_source(const Model& model, int64_t batch);
 
 /// Throws unless the network gave a row of scores for each image.
 void check_rows(const Shape& scores, int64_t batch);

@@ -1,4 +1,4 @@
-#include "vision/preprocess.h"
+#include "vision/pipeline/preprocess.h"
 
 #include <fmt/format.h>
 

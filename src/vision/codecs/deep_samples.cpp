@@ -1,4 +1,4 @@
-#include "vision/deep_samples.h"
+#include "vision/codecs/deep_samples.h"
 
 #include <algorithm>
 #include <cmath>

@@ -7,7 +7,7 @@
 #include "ingot/log.h"
 #include "ingot/vision.h"
 #include "vision/labels/classes.h"
-#include "vision/pipeline.h"
+#include "vision/pipeline/pipeline.h"
 #include "vision/support.h"
 
 namespace ingot::vision {
@@ -67,14 +67,14 @@ int64_t batch_for(const Model& model, int64_t wanted, size_t count) {
   return std::min(wanted > 0 ? wanted : usual, static_cast<int64_t>(count));
 }
 
-std::unique_ptr<Feeder> feeder_for(const Model& model, int64_t batch, std::optional<bool> on_device) {
-  if (!on_device.value_or(is_on_gpu(model))) return host_feeder(model, batch);
+std::unique_ptr<BatchSource> source_for(const Model& model, int64_t batch, std::optional<bool> on_device) {
+  if (!on_device.value_or(is_on_gpu(model))) return host_source(model, batch);
   try {
-    return device_feeder(model, batch);
+    return device_source(model, batch);
   } catch (const Error& error) {
     if (on_device.has_value()) throw;
     log(Severity::note, fmt::format("preprocessing on the CPU: {}", error.what()));
-    return host_feeder(model, batch);
+    return host_source(model, batch);
   }
 }
 
@@ -105,10 +105,10 @@ Classifier::Classifier(const Engine& engine, Settings settings)
 std::vector<Prediction> Classifier::classify(const Image& image, int top) {
   check_top(top);
   const Model model{engine_, context_, preprocessing()};
-  const std::unique_ptr<Feeder> feeder = host_feeder(model, batch_for(model, 1, 1));
-  const std::unique_ptr<Tray> tray = feeder->make_tray();
-  tray->put(image, 0, 0);
-  const Tensor scores = tray->run(1, tray->bytes_for(image));
+  const std::unique_ptr<BatchSource> source = host_source(model, batch_for(model, 1, 1));
+  const std::unique_ptr<BatchBuffer> buffer = source->make_buffer();
+  buffer->put(image, 0, 0);
+  const Tensor scores = buffer->run(1, buffer->bytes_for(image));
   return best_classes(std::span(scores.data<float>(), scores.shape()[1]), settings_.labels, top);
 }
 
@@ -121,7 +121,7 @@ void Classifier::classify(size_t count, const Loader& load, const Reporter& repo
   const int64_t batch = batch_for(model, batching.batch, count);
   const size_t threads = std::min(count, batching.threads > 0 ? batching.threads : usual_threads(model));
   const auto rank = [&](std::span<const float> scores) { return best_classes(scores, settings_.labels, top); };
-  run_pipeline(*feeder_for(model, batch, batching.preprocess_on_device), {count, batch, threads, load, rank, report});
+  run_pipeline(*source_for(model, batch, batching.preprocess_on_device), {count, batch, threads, load, rank, report});
 }
 
 }  // namespace ingot::vision
