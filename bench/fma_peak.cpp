@@ -1,4 +1,5 @@
-// Prints the float32 GFLOP/s that THREADS threads reach on fused multiply-adds alone, in vectors of VECTOR_BYTES.
+// Prints the float32 GFLOP/s that THREADS threads reach on fused multiply-adds alone, in vectors of
+// VECTOR_BYTES.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -36,7 +37,8 @@ void multiply_and_add() {
 
 }  // namespace
 
-// An attempt lasts until every thread has finished it, so threads that share a core are not counted twice.
+// An attempt lasts until every thread has finished it, so threads that share a core are not counted
+// twice.
 int main() {
   constexpr int kAttempts = 500;
   constexpr double kOperations = 2.0 * THREADS * kRounds * kSums * VECTOR_BYTES / sizeof(float);
@@ -57,8 +59,9 @@ int main() {
   for (int number = 1; number <= kAttempts; ++number) {
     const auto start = std::chrono::steady_clock::now();
     attempt(number);
-    best = std::max(
-        best, kOperations / std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
+    best = std::max(best, kOperations / std::chrono::duration<double, std::nano>(
+                                            std::chrono::steady_clock::now() - start)
+                                            .count());
   }
   std::printf("%.1f\n", best);
 }

@@ -1,6 +1,7 @@
 // Two times for bench/gpu.py that the `ingot` command does not give. It prints milliseconds.
-//   gpu_probe first-result PLAN DEVICE    from opening a plan to its first result, once the CUDA context exists
-//   gpu_probe transfer PLAN DEVICE        one call's copies from and to pinned memory, with no network between them
+//   gpu_probe first-result PLAN DEVICE    from opening a plan to its first result, once the CUDA
+//   context exists gpu_probe transfer PLAN DEVICE        one call's copies from and to pinned
+//   memory, with no network between them
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -15,7 +16,8 @@ template <class Action>
 double milliseconds(Action action) {
   const auto start = std::chrono::steady_clock::now();
   action();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 double first_result(const char* plan, const Options& options) {
@@ -30,7 +32,8 @@ double first_result(const char* plan, const Options& options) {
 
 double transfer(const char* plan, const Options& options, const Stream& stream) {
   const Engine engine = Engine::open(plan, options);
-  const size_t input_bytes = engine.inputs().front().bytes, output_bytes = engine.outputs().front().bytes;
+  const size_t input_bytes = engine.inputs().front().bytes,
+               output_bytes = engine.outputs().front().bytes;
   const Buffer host(options.device, MemoryKind::pinned, std::max(input_bytes, output_bytes));
   const Buffer device(options.device, MemoryKind::device, host.bytes());
   std::vector<double> times;
@@ -51,7 +54,8 @@ int main(int count, char** words) try {
   const Options options{.device = Device::parse(words[3])};
   const Stream stream(options.device);  // creates the CUDA context
   const bool is_transfer = words[1] == std::string_view("transfer");
-  std::printf("%.5f\n", is_transfer ? transfer(words[2], options, stream) : first_result(words[2], options));
+  std::printf("%.5f\n",
+              is_transfer ? transfer(words[2], options, stream) : first_result(words[2], options));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -1,5 +1,6 @@
-// Finds objects with an SSD, and draws their boxes. The picture is letterboxed: it keeps its proportions, and grey
-// bars fill the rest of the network's input. The plan holds the preprocessing, and perhaps labels:
+// Finds objects with an SSD, and draws their boxes. The picture is letterboxed: it keeps its
+// proportions, and grey bars fill the rest of the network's input. The plan holds the
+// preprocessing, and perhaps labels:
 //   ingot build deploy.prototxt --weights ssd.caffemodel --preprocess caffe -o ssd.plan
 #include <ingot/vision.h>
 #include <png.h>
@@ -25,19 +26,23 @@ struct Box {
   int left, top, right, bottom;
 };
 
-uint8_t* pixel(Image& image, int x, int y) { return &image.pixels[3 * (static_cast<size_t>(y) * image.width + x)]; }
+uint8_t* pixel(Image& image, int x, int y) {
+  return &image.pixels[3 * (static_cast<size_t>(y) * image.width + x)];
+}
 
 /// Fits a picture into the middle of the network's input, and takes boxes back.
 class Letterbox {
  public:
-  Letterbox(const Image& picture, int width, int height) : picture_(picture), width_(width), height_(height) {
+  Letterbox(const Image& picture, int width, int height)
+      : picture_(picture), width_(width), height_(height) {
     const double scale = std::min(1.0 * width / picture.width, 1.0 * height / picture.height);
     inner_width_ = std::max<int>(1, std::lround(picture.width * scale));
     inner_height_ = std::max<int>(1, std::lround(picture.height * scale));
   }
 
   Image image() const {
-    Image inner = vision::resize(picture_, inner_width_, inner_height_, vision::Filter::antialiased);
+    Image inner =
+        vision::resize(picture_, inner_width_, inner_height_, vision::Filter::antialiased);
     Image framed{width_, height_, std::vector<uint8_t>(size_t{3} * width_ * height_, 114)};
     for (int y = 0; y < inner.height; ++y)
       std::copy_n(pixel(inner, 0, y), 3 * inner.width, pixel(framed, left(), top() + y));
@@ -45,13 +50,19 @@ class Letterbox {
   }
 
   Box in_picture(const Detection& found) const {
-    const auto x = [&](float at) { return part_of(picture_.width, (at * width_ - left()) / inner_width_); };
-    const auto y = [&](float at) { return part_of(picture_.height, (at * height_ - top()) / inner_height_); };
+    const auto x = [&](float at) {
+      return part_of(picture_.width, (at * width_ - left()) / inner_width_);
+    };
+    const auto y = [&](float at) {
+      return part_of(picture_.height, (at * height_ - top()) / inner_height_);
+    };
     return {x(found.left), y(found.top), x(found.right), y(found.bottom)};
   }
 
  private:
-  static int part_of(int size, float fraction) { return std::lround(size * std::fmin(std::fmax(fraction, 0), 1)); }
+  static int part_of(int size, float fraction) {
+    return std::lround(size * std::fmin(std::fmax(fraction, 0), 1));
+  }
   int left() const { return (width_ - inner_width_) / 2; }
   int top() const { return (height_ - inner_height_) / 2; }
 
@@ -69,7 +80,8 @@ void draw(Image& picture, const Box& box) {
 }
 
 void write_png(const Image& picture, const std::string& path) {
-  png_image png{nullptr, PNG_IMAGE_VERSION, png_uint_32(picture.width), png_uint_32(picture.height), PNG_FORMAT_RGB};
+  png_image png{nullptr, PNG_IMAGE_VERSION, png_uint_32(picture.width), png_uint_32(picture.height),
+                PNG_FORMAT_RGB};
   if (!png_image_write_to_file(&png, path.c_str(), 0, picture.pixels.data(), 0, nullptr))
     throw ingot::Error("cannot write '" + path + "': " + png.message);
 }
@@ -89,8 +101,10 @@ int main(int argc, char** argv) try {
 
   Image picture = vision::read_image(argv[2]);
   const Letterbox letterbox(picture, static_cast<int>(size[3]), static_cast<int>(size[2]));
-  const ingot::Tensor sample = vision::preprocess(letterbox.image(), *preprocessing, {input.type, size});
-  const ingot::Tensor rows = engine.create_context().run({{input.name, sample}}).at(engine.outputs().at(0).name);
+  const ingot::Tensor sample =
+      vision::preprocess(letterbox.image(), *preprocessing, {input.type, size});
+  const ingot::Tensor rows =
+      engine.create_context().run({{input.name, sample}}).at(engine.outputs().at(0).name);
   if (rows.type() != ingot::DataType::float32 || rows.shape().empty() || rows.shape().back() != 7)
     throw ingot::Error("the first output is not that of a DetectionOutput layer");
 
@@ -99,8 +113,9 @@ int main(int argc, char** argv) try {
     if (found.score < kLeastScore) continue;
     const Box box = letterbox.in_picture(found);
     const auto label = static_cast<size_t>(found.label);
-    std::cout << (label < labels.size() ? labels[label] : "class " + std::to_string(label)) << ' ' << found.score
-              << " at " << box.left << ' ' << box.top << ' ' << box.right << ' ' << box.bottom << '\n';
+    std::cout << (label < labels.size() ? labels[label] : "class " + std::to_string(label)) << ' '
+              << found.score << " at " << box.left << ' ' << box.top << ' ' << box.right << ' '
+              << box.bottom << '\n';
     draw(picture, box);
   }
   write_png(picture, argv[3]);

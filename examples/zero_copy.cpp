@@ -1,5 +1,5 @@
-// Runs frames through a model on a stream, in memory that the host and the GPU share. Nothing is copied, and the host
-// makes each frame while the GPU works on the one before.
+// Runs frames through a model on a stream, in memory that the host and the GPU share. Nothing is
+// copied, and the host makes each frame while the GPU works on the one before.
 #include <ingot/ingot.h>
 
 #include <algorithm>
@@ -16,13 +16,15 @@ ingot::Buffer shared_memory(const ingot::Engine& engine, const ingot::Binding& b
 
 /// Stands for a camera: every value is the frame's number.
 void capture(int frame, const ingot::Buffer& buffer) {
-  std::fill_n(static_cast<float*>(buffer.data()), buffer.bytes() / sizeof(float), static_cast<float>(frame));
+  std::fill_n(static_cast<float*>(buffer.data()), buffer.bytes() / sizeof(float),
+              static_cast<float>(frame));
 }
 
 void report(int frame, const ingot::Buffer& buffer) {
   const auto* values = static_cast<const float*>(buffer.data());
   const float* largest = std::max_element(values, values + buffer.bytes() / sizeof(float));
-  std::cout << "frame " << frame << ": the largest output is " << *largest << ", at " << largest - values << '\n';
+  std::cout << "frame " << frame << ": the largest output is " << *largest << ", at "
+            << largest - values << '\n';
 }
 
 }  // namespace

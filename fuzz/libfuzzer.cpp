@@ -11,8 +11,11 @@ const ingot::fuzz::Target* target = nullptr;
 #pragma GCC visibility push(default)
 extern "C" {
 
-/// A few bytes may rightly ask for gigabytes. Denying them is quicker, and tests the paths that run out of memory.
-const char* __asan_default_options() { return "allocator_may_return_null=1:max_allocation_size_mb=32"; }
+/// A few bytes may rightly ask for gigabytes. Denying them is quicker, and tests the paths that run
+/// out of memory.
+const char* __asan_default_options() {
+  return "allocator_may_return_null=1:max_allocation_size_mb=32";
+}
 
 int LLVMFuzzerInitialize(int* count, char*** arguments) {
   target = &ingot::fuzz::chosen_target(*count, *arguments);

@@ -36,10 +36,12 @@ class Mutator {
   void change_in_place(std::string& bytes) {
     const size_t width = std::array{1, 4, 8, 8}[below(4)];
     const uint64_t value = below(8) == 0 ? real() : integer();
-    if (bytes.size() >= width) std::memcpy(&bytes[below(bytes.size() / width) * width], &value, width);
+    if (bytes.size() >= width)
+      std::memcpy(&bytes[below(bytes.size() / width) * width], &value, width);
   }
 
-  /// Changes one field of a serialised message, at any depth. It needs no schema: whatever parses is a message.
+  /// Changes one field of a serialised message, at any depth. It needs no schema: whatever parses
+  /// is a message.
   void change_message(std::string& message) {
     Parts parts;
     collect(message, parts, 0);
@@ -49,7 +51,8 @@ class Mutator {
 
   /// Goes through the binary form, with the schema that the library has registered.
   void change_prototxt(std::string& text) {
-    const auto* type = protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName("ingot.caffe.Net");
+    const auto* type =
+        protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName("ingot.caffe.Net");
     const std::unique_ptr<protobuf::Message> net(
         protobuf::MessageFactory::generated_factory()->GetPrototype(type)->New());
     const protobuf::LogSilencer quiet;
@@ -71,12 +74,14 @@ class Mutator {
   /// Small, or near a power of two.
   uint64_t integer() {
     if (below(3) > 0) return below(12) - 3;
-    const uint64_t value = (uint64_t{1} << (below(2) ? below(64) : std::array{31, 32, 63}[below(3)])) + below(3) - 1;
+    const uint64_t value =
+        (uint64_t{1} << (below(2) ? below(64) : std::array{31, 32, 63}[below(3)])) + below(3) - 1;
     return below(4) == 0 ? -value : value;
   }
 
   uint32_t real() {
-    constexpr float kValues[] = {0, 1, -1, 0.5f, 3, 1e-9f, 1e-42f, 1e9f, 3e38f, -3e38f, INFINITY, -INFINITY, NAN};
+    constexpr float kValues[] = {0,    1,     -1,     0.5f,     3,         1e-9f, 1e-42f,
+                                 1e9f, 3e38f, -3e38f, INFINITY, -INFINITY, NAN};
     return std::bit_cast<uint32_t>(kValues[below(std::size(kValues))]);
   }
 
@@ -122,9 +127,11 @@ class Mutator {
     std::string& bytes = *field.mutable_length_delimited();
     if (below(6) == 0) return change_bytes(bytes, bytes.size() + 8);
     if (bytes.size() % 4 == 0 && below(2) == 0) return change_in_place(bytes);
-    // Another field of this number is most likely a thing of the same kind, such as a tensor's name.
+    // Another field of this number is most likely a thing of the same kind, such as a tensor's
+    // name.
     for (int tries = 0; tries < 32; ++tries)
-      if (const auto& [number, other] = parts[below(parts.size())]; number == field.number()) bytes = other;
+      if (const auto& [number, other] = parts[below(parts.size())]; number == field.number())
+        bytes = other;
   }
 
   std::minstd_rand random_;
@@ -142,7 +149,8 @@ std::string mutated(std::string bytes, Target::Form form, size_t room, unsigned 
     mutator.change_message(bytes);
   } else {
     const size_t end = std::min(bytes.find('\0'), bytes.size());
-    std::string prototxt = bytes.substr(0, end), caffemodel = bytes.substr(std::min(end + 1, bytes.size()));
+    std::string prototxt = bytes.substr(0, end),
+                caffemodel = bytes.substr(std::min(end + 1, bytes.size()));
     !caffemodel.empty() && mutator.below(2) == 0 ? mutator.change_message(caffemodel)
                                                  : mutator.change_prototxt(prototxt);
     return caffemodel.empty() ? prototxt : prototxt + '\0' + caffemodel;

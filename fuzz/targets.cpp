@@ -17,7 +17,9 @@ namespace {
 // Beyond these a model is built but not run, as the time is better spent on other models.
 constexpr int64_t kMostElements = 1 << 16, kMostMultiplyAdds = 1 << 22;
 
-Options quick_options() { return {.device = {Device::Kind::cpu}, .tune = false, .threads = 1, .use_cache = false}; }
+Options quick_options() {
+  return {.device = {Device::Kind::cpu}, .tune = false, .threads = 1, .use_cache = false};
+}
 
 void require(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);
@@ -39,7 +41,8 @@ bool is_small(Shape shape) {
 /// Small whole numbers, which also serve as sizes, axes and indices.
 Tensor sample(DataType type, const Shape& shape) {
   const Tensor values(DataType::int32, shape);
-  for (int64_t i = 0; i < values.size(); ++i) values.data<int32_t>()[i] = static_cast<int32_t>((i + 1) % 3);
+  for (int64_t i = 0; i < values.size(); ++i)
+    values.data<int32_t>()[i] = static_cast<int32_t>((i + 1) % 3);
   return values.cast(type);
 }
 
@@ -77,12 +80,15 @@ void build(const Network& network, std::string_view bytes) {
   exercise(Engine::build(network, options), bytes);
 }
 
-void feed_onnx(std::string_view bytes) { build(Network::from_onnx(bytes, "no-such-folder"), bytes); }
+void feed_onnx(std::string_view bytes) {
+  build(Network::from_onnx(bytes, "no-such-folder"), bytes);
+}
 
 /// A prototxt, and after a zero byte a caffemodel.
 void feed_caffe(std::string_view bytes) {
   const size_t end = bytes.find('\0');
-  const auto weights = end == std::string_view::npos ? std::nullopt : std::optional(bytes.substr(end + 1));
+  const auto weights =
+      end == std::string_view::npos ? std::nullopt : std::optional(bytes.substr(end + 1));
   build(Network::from_caffe(bytes.substr(0, end), weights), bytes);
 }
 
@@ -115,9 +121,11 @@ void feed_npy(std::string_view bytes) {
   const Tensor array = parse_npy(std::string(bytes));
   without_fail([&] {
     std::ostringstream saved;
-    saved << cli::npy_header(array) << std::string_view(static_cast<const char*>(array.data()), array.bytes());
+    saved << cli::npy_header(array)
+          << std::string_view(static_cast<const char*>(array.data()), array.bytes());
     const Tensor again = parse_npy(saved.str());
-    require(again.shape() == array.shape() && std::memcmp(again.data(), array.data(), array.bytes()) == 0,
+    require(again.shape() == array.shape() &&
+                std::memcmp(again.data(), array.data(), array.bytes()) == 0,
             "an array must survive being saved");
     transposer(array.type(), array.shape(), quick_options()).create_context().run({{"x", array}});
   });
@@ -129,7 +137,8 @@ void feed_labels(std::string_view bytes) {
   without_fail([&] {
     Options options = quick_options();
     settings.store_in(options);
-    require(vision::Settings::stored_in(transposer(DataType::float32, {}, options)).labels == settings.labels,
+    require(vision::Settings::stored_in(transposer(DataType::float32, {}, options)).labels ==
+                settings.labels,
             "labels must survive in a plan");
   });
 }
@@ -144,20 +153,25 @@ void feed_calibration(std::string_view bytes) {
   Options options = quick_options();
   options.precision = Precision::int8;
   const CalibrationTable& table = options.int8.table = CalibrationTable::parse(bytes);
-  require(without_fail([&] { return CalibrationTable::parse(table.text()); }).ranges == table.ranges,
-          "a table must survive being saved");
+  require(
+      without_fail([&] { return CalibrationTable::parse(table.text()); }).ranges == table.ranges,
+      "a table must survive being saved");
   exercise(Engine::build(network, options), bytes);
 }
 
 void feed_image(std::string_view bytes) {
-  vision::preprocess(vision::decode_image(bytes), vision::Preprocessing::preset(bytes.size() % 2 ? "imagenet" : "vgg"),
+  vision::preprocess(vision::decode_image(bytes),
+                     vision::Preprocessing::preset(bytes.size() % 2 ? "imagenet" : "vgg"),
                      {DataType::float32, {1, 3, 5, 7}});
 }
 
 constexpr Target kTargets[] = {
-    {"onnx", Target::Form::protobuf, feed_onnx},     {"caffe", Target::Form::prototxt, feed_caffe},
-    {"plan", Target::Form::fixed_layout, feed_plan}, {"npy", Target::Form::plain, feed_npy},
-    {"labels", Target::Form::plain, feed_labels},    {"calibration", Target::Form::plain, feed_calibration},
+    {"onnx", Target::Form::protobuf, feed_onnx},
+    {"caffe", Target::Form::prototxt, feed_caffe},
+    {"plan", Target::Form::fixed_layout, feed_plan},
+    {"npy", Target::Form::plain, feed_npy},
+    {"labels", Target::Form::plain, feed_labels},
+    {"calibration", Target::Form::plain, feed_calibration},
     {"image", Target::Form::plain, feed_image},
 };
 
@@ -174,7 +188,8 @@ void Target::try_on(std::string_view bytes) const {
 const Target& chosen_target(int count, char** arguments) {
   std::string names;
   for (const Target& target : kTargets) {
-    if (std::count(arguments, arguments + count, fmt::format("--target={}", target.name)) > 0) return target;
+    if (std::count(arguments, arguments + count, fmt::format("--target={}", target.name)) > 0)
+      return target;
     names += fmt::format(" {}", target.name);
   }
   fmt::print(stderr, "give --target=NAME, with one of:{}\n", names);

@@ -13,7 +13,8 @@ struct Target {
   Form form;
   void (*feed)(std::string_view bytes);
 
-  /// An ingot::Error is a right answer to any bytes, and is dropped. Any other exception is a finding.
+  /// An ingot::Error is a right answer to any bytes, and is dropped. Any other exception is a
+  /// finding.
   void try_on(std::string_view bytes) const;
 };
 

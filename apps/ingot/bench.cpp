@@ -17,7 +17,8 @@ double time_calls(Session& session, int64_t calls) {
   const auto start = std::chrono::steady_clock::now();
   for (int64_t i = 0; i < calls; ++i) session.enqueue();
   session.synchronize();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 /// The milliseconds of single calls, made until both limits are reached.
@@ -28,7 +29,8 @@ std::vector<double> latencies(Session& session, double seconds, size_t least_cal
   return times;
 }
 
-/// The milliseconds a call when the queue never runs dry: the median of several windows, each with one wait.
+/// The milliseconds a call when the queue never runs dry: the median of several windows, each with
+/// one wait.
 double sustained_ms(Session& session, double latency_ms) {
   constexpr double kShortestWindowMs = 10;
   constexpr size_t kWindows = 9;
@@ -60,13 +62,16 @@ int bench(const Arguments& arguments) {
   const Engine& engine = workload.engine;
   Session session(workload, arguments.memory);
   const std::string memory = session.is_bound() ? arguments.memory : "host";
-  if (!session.is_bound()) show_message("note", "an output's size depends on the data, so each call uses host tensors");
+  if (!session.is_bound())
+    show_message("note", "an output's size depends on the data, so each call uses host tensors");
 
   time_calls(session, 1);  // may compile and capture, so it must not use up the warm-up
   latencies(session, std::min(arguments.seconds, 0.25), 2);
   const std::vector<double> times = latencies(session, arguments.seconds, 10);
-  const double least = percentile(times, 0), median = percentile(times, 0.5), p99 = percentile(times, 0.99);
-  const double mean = std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
+  const double least = percentile(times, 0), median = percentile(times, 0.5),
+               p99 = percentile(times, 0.99);
+  const double mean =
+      std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
   const double sustained = sustained_ms(session, median);
 
   Json shapes = Json::array();
@@ -78,7 +83,8 @@ int bench(const Arguments& arguments) {
     shapes.push_back(Json::object({{"name", input.name}, {"shape", shape}}));
     rows.push_back({"input", fmt::format("{} {}", input.name, to_string(shape))});
   }
-  const int64_t batch = arguments.options.batch > 0 ? arguments.options.batch : first_size.value_or(1);
+  const int64_t batch =
+      arguments.options.batch > 0 ? arguments.options.batch : first_size.value_or(1);
   const double throughput = 1000 * static_cast<double>(batch) / sustained;
   const std::vector<std::string> fallbacks = fallback_steps(session.context());
 
@@ -98,8 +104,10 @@ int bench(const Arguments& arguments) {
                                      {"throughput", throughput},
                                      {"fallback_steps", fallbacks}});
   rows.push_back({"memory", memory});
-  rows.push_back({"latency", fmt::format("min {:.4f}  median {:.4f}  mean {:.4f}  p99 {:.4f} ms, over {} calls", least,
-                                         median, mean, p99, times.size())});
+  rows.push_back(
+      {"latency",
+       fmt::format("min {:.4f}  median {:.4f}  mean {:.4f}  p99 {:.4f} ms, over {} calls", least,
+                   median, mean, p99, times.size())});
   rows.push_back({"sustained", fmt::format("{:.4f} ms a call", sustained)});
   rows.push_back({"throughput", fmt::format("{:.1f} samples a second", throughput)});
   for (const std::string& step : fallbacks) rows.push_back({"on the host", step});

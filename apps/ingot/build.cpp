@@ -33,17 +33,22 @@ bool is_table_file(const fs::path& path) try {
 
 void check_table_options(const Arguments& arguments) {
   const fs::path& table = arguments.int8.save_table;
-  if (arguments.options.int8.stand_in_ranges) fail<UsageError>("stand-in ranges are not worth saving as a table");
-  check_destination(table, "a calibration table", [&](std::string_view) { return is_table_file(table); });
+  if (arguments.options.int8.stand_in_ranges)
+    fail<UsageError>("stand-in ranges are not worth saving as a table");
+  check_destination(table, "a calibration table",
+                    [&](std::string_view) { return is_table_file(table); });
   if (fs::is_other(table)) return;
   const fs::path table_file = fs::weakly_canonical(fs::absolute(table));
-  if (fs::is_other(arguments.plan) || table_file != fs::weakly_canonical(fs::absolute(arguments.plan))) return;
+  if (fs::is_other(arguments.plan) ||
+      table_file != fs::weakly_canonical(fs::absolute(arguments.plan)))
+    return;
   fail<UsageError>("-o and --save-table both name '{}'", table.string());
 }
 
 void save_table(const CalibrationTable& table, const Int8Arguments& given) {
   using Format = CalibrationTable::Format;
-  if (table.ranges.empty()) fail("--save-table needs an engine that was quantised with --precision int8");
+  if (table.ranges.empty())
+    fail("--save-table needs an engine that was quantised with --precision int8");
   table.save(given.save_table, given.table_format == "tensorrt" ? Format::tensorrt : Format::ingot);
 }
 
@@ -68,8 +73,8 @@ int build(const Arguments& arguments) {
   // These come before the time is spent.
   check_plan_destination(arguments.plan);
   if (!arguments.int8.save_table.empty()) check_table_options(arguments);
-  const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt), choose_labels(arguments.image),
-                                  arguments.image.labels};
+  const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt),
+                                  choose_labels(arguments.image), arguments.image.labels};
   Options options = arguments.options;
   settings.store_in(options);
 
@@ -94,7 +99,8 @@ int build(const Arguments& arguments) {
     return 0;
   }
   fmt::print("{}: {}, for {}, in {:.1f} s{}\n", escaped(arguments.plan.string()), in_units(bytes),
-             device_and_precision(engine), elapsed.count(), engine.from_cache() ? " from the cache" : "");
+             device_and_precision(engine), elapsed.count(),
+             engine.from_cache() ? " from the cache" : "");
   print_bindings(engine);
   return 0;
 }

@@ -13,9 +13,11 @@ int list_cache(const Arguments& arguments) {
   Json list = Json::array();
   uint64_t total = 0;
   for (const CacheEntry& entry : ingot::list_cache()) {
-    const std::time_t used = std::chrono::system_clock::to_time_t(std::chrono::file_clock::to_sys(entry.last_used));
+    const std::time_t used =
+        std::chrono::system_clock::to_time_t(std::chrono::file_clock::to_sys(entry.last_used));
     total += entry.bytes;
-    rows.push_back({fmt::format("{:%F %R}", *std::localtime(&used)), in_units(entry.bytes), entry.description});
+    rows.push_back({fmt::format("{:%F %R}", *std::localtime(&used)), in_units(entry.bytes),
+                    entry.description});
     list.push_back(Json::object({{"file", entry.file.string()},
                                  {"description", entry.description},
                                  {"bytes", entry.bytes},

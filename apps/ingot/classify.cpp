@@ -34,9 +34,13 @@ std::optional<vision::Preprocessing> stored_preprocessing(const Engine& engine) 
 vision::Preprocessing preprocessing_for(const Engine& engine, const Arguments& arguments) {
   std::optional<vision::Preprocessing> fallback = stored_preprocessing(engine);
   if (!fallback && arguments.image.preset.empty()) {
-    const char* guess = !arguments.options.weights.empty() || arguments.options.random_weights ? "caffe" : "imagenet";
-    show_message("warning",
-                 fmt::format("assuming --preprocess {}; name the one that the model was trained with", guess));
+    const char* guess = !arguments.options.weights.empty() || arguments.options.random_weights
+                            ? "caffe"
+                            : "imagenet";
+    show_message(
+        "warning",
+        fmt::format("assuming --preprocess {}; name the one that the model was trained with",
+                    guess));
     fallback = vision::Preprocessing::preset(guess);
   }
   return *choose_preprocessing(arguments.image, fallback);
@@ -48,8 +52,10 @@ int classify(const Arguments& arguments) {
   const std::vector<fs::path> files = find_images(arguments.images);
   const std::vector<std::string> labels = choose_labels(arguments.image);
   const Engine engine = Engine::open(arguments.model, arguments.options);
-  vision::Classifier classifier(engine, {preprocessing_for(engine, arguments), labels, arguments.image.labels});
-  show_message("note", fmt::format("{}; {}", device_and_precision(engine), to_string(classifier.preprocessing())));
+  vision::Classifier classifier(
+      engine, {preprocessing_for(engine, arguments), labels, arguments.image.labels});
+  show_message("note", fmt::format("{}; {}", device_and_precision(engine),
+                                   to_string(classifier.preprocessing())));
 
   const auto show_bar = [&, has_bar = files.size() > 1 && isatty(STDERR_FILENO)](size_t done) {
     if (has_bar) show_progress({"images", done, files.size()});
@@ -57,7 +63,8 @@ int classify(const Arguments& arguments) {
   const bool prints_to_terminal = isatty(STDOUT_FILENO);
   int status = 0;
   const auto report = [&](const std::vector<vision::Outcome>& outcomes) {
-    if (prints_to_terminal) show_bar(files.size());  // a full bar is erased, which leaves its line to the results
+    if (prints_to_terminal)
+      show_bar(files.size());  // a full bar is erased, which leaves its line to the results
     for (const auto& [index, top, error] : outcomes) {
       top.empty() ? show_message("error", error) : print_result(files[index], top, arguments.json);
       if (top.empty()) status = 1;
@@ -67,7 +74,8 @@ int classify(const Arguments& arguments) {
   };
   const auto load = [&](size_t index) { return vision::read_image(files[index]); };
   show_bar(0);
-  classifier.classify(files.size(), load, report, arguments.top, {arguments.options.batch, arguments.options.threads});
+  classifier.classify(files.size(), load, report, arguments.top,
+                      {arguments.options.batch, arguments.options.threads});
   return status;
 }
 

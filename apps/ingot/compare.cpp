@@ -8,11 +8,13 @@
 namespace ingot::cli {
 namespace {
 
-/// Real data says more than random values, so the first calibration batch stands in for inputs that have no file.
+/// Real data says more than random values, so the first calibration batch stands in for inputs that
+/// have no file.
 void add_calibration_inputs(Workload& workload, const Options& options) {
   if (!options.int8.calibration || !workload.inputs.empty()) return;
   std::map<std::string, TensorType> types;
-  for (const Binding& input : workload.engine.inputs()) types[input.name] = {input.type, input.default_shape};
+  for (const Binding& input : workload.engine.inputs())
+    types[input.name] = {input.type, input.default_shape};
   workload.inputs = options.int8.calibration(0, types);
 }
 
@@ -30,7 +32,8 @@ int compare(const Arguments& arguments) {
   const auto broken = std::ranges::find(errors, false, &LayerError::is_finite);
 
   Json list = Json::array();
-  std::vector<std::vector<std::string>> rows = {{"error", "largest", "operator", "layer", "tensor"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"error", "largest", "operator", "layer", "tensor"}};
   for (const auto& [layer, op, tensor, error, largest, is_finite] : errors) {
     list.push_back(Json::object({{"layer", layer},
                                  {"op", op},
@@ -38,8 +41,8 @@ int compare(const Arguments& arguments) {
                                  {"error", error},
                                  {"largest", largest},
                                  {"finite", is_finite}}));
-    rows.push_back(
-        {is_finite ? fmt::format("{:.1e}", error) : "not finite", fmt::format("{:.4g}", largest), op, layer, tensor});
+    rows.push_back({is_finite ? fmt::format("{:.1e}", error) : "not finite",
+                    fmt::format("{:.4g}", largest), op, layer, tensor});
   }
   if (arguments.json) {
     print_json({{"device", to_string(workload.engine.device())},
@@ -51,8 +54,8 @@ int compare(const Arguments& arguments) {
     print_table(">><<<", rows);
   }
   if (broken == errors.end()) return 0;
-  fail("the first layer whose result is not finite is {} '{}'; in float32 it reaches {:.4g}", broken->op, broken->layer,
-       broken->largest);
+  fail("the first layer whose result is not finite is {} '{}'; in float32 it reaches {:.4g}",
+       broken->op, broken->layer, broken->largest);
 }
 
 }  // namespace ingot::cli

@@ -48,7 +48,8 @@ class FolderWalk {
       const fs::path link = links_.front();
       links_.pop_front();
       const fs::path target = fs::canonical(link);
-      const bool leads_up = is_within(real_root, target) || is_within(fs::canonical(link.parent_path()), target);
+      const bool leads_up =
+          is_within(real_root, target) || is_within(fs::canonical(link.parent_path()), target);
       if (leads_up)
         show_message("note", fmt::format("not following '{}', which leads back up", link.string()));
       else
@@ -62,7 +63,8 @@ class FolderWalk {
   void read(const fs::path& folder) {
     const bool is_new = visited_.insert(fs::canonical(folder)).second;
     if (!is_new) {
-      show_message("note", fmt::format("skipping '{}', which was read under another name", folder.string()));
+      show_message(
+          "note", fmt::format("skipping '{}', which was read under another name", folder.string()));
       return;
     }
     for (const fs::path& entry : visible_entries(folder)) {
@@ -98,7 +100,8 @@ class FolderWalk {
 
 FolderContents read_folder(const fs::path& folder) {
   FolderContents contents = FolderWalk(folder).contents;
-  for (auto* files : {&contents.images, &contents.arrays, &contents.others}) std::ranges::sort(*files);
+  for (auto* files : {&contents.images, &contents.arrays, &contents.others})
+    std::ranges::sort(*files);
   return contents;
 }
 

@@ -22,21 +22,25 @@ float parse_ratio(std::string_view text) {
 
 }  // namespace
 
-std::optional<vision::Preprocessing> choose_preprocessing(const ImageArguments& given,
-                                                          const std::optional<vision::Preprocessing>& fallback) {
+std::optional<vision::Preprocessing> choose_preprocessing(
+    const ImageArguments& given, const std::optional<vision::Preprocessing>& fallback) {
   if (given.preset.empty() && !fallback) {
-    const std::string parts =
-        given.resize + given.filter + given.channel_order + given.mean + given.deviation + given.scale;
-    if (!parts.empty() || given.crop_fraction) fail<UsageError>("name the preset to change with --preprocess");
+    const std::string parts = given.resize + given.filter + given.channel_order + given.mean +
+                              given.deviation + given.scale;
+    if (!parts.empty() || given.crop_fraction)
+      fail<UsageError>("name the preset to change with --preprocess");
     return std::nullopt;
   }
-  vision::Preprocessing chosen = given.preset.empty() ? *fallback : vision::Preprocessing::preset(given.preset);
-  if (given.resize == "stretch" && given.crop_fraction) fail<UsageError>("--crop-fraction is for --resize crop");
+  vision::Preprocessing chosen =
+      given.preset.empty() ? *fallback : vision::Preprocessing::preset(given.preset);
+  if (given.resize == "stretch" && given.crop_fraction)
+    fail<UsageError>("--crop-fraction is for --resize crop");
   if (given.resize == "stretch") chosen.crop_fraction = 0;
   if (given.resize == "crop" && chosen.crop_fraction == 0) chosen.crop_fraction = 224.0f / 256;
   if (given.crop_fraction) chosen.crop_fraction = *given.crop_fraction;
   if (!given.filter.empty())
-    chosen.filter = given.filter == "bilinear" ? vision::Filter::bilinear : vision::Filter::antialiased;
+    chosen.filter =
+        given.filter == "bilinear" ? vision::Filter::bilinear : vision::Filter::antialiased;
   if (!given.channel_order.empty()) chosen.bgr = given.channel_order == "bgr";
   if (!given.scale.empty()) chosen.scale = parse_ratio(given.scale);
   if (!given.deviation.empty()) chosen.deviation = per_channel("--deviation", given.deviation);

@@ -7,10 +7,10 @@
 
 namespace ingot::cli {
 
-/// The preset if one is named, else `fallback`, with the parts that are given on their own. Nothing if both are
-/// missing.
-std::optional<vision::Preprocessing> choose_preprocessing(const ImageArguments& arguments,
-                                                          const std::optional<vision::Preprocessing>& fallback);
+/// The preset if one is named, else `fallback`, with the parts that are given on their own. Nothing
+/// if both are missing.
+std::optional<vision::Preprocessing> choose_preprocessing(
+    const ImageArguments& arguments, const std::optional<vision::Preprocessing>& fallback);
 
 /// Empty without --labels.
 std::vector<std::string> choose_labels(const ImageArguments& arguments);

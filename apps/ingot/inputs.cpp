@@ -24,21 +24,25 @@ const Binding& find_input(const Engine& engine, const std::string& name) {
     quoted.push_back(fmt::format("'{}'", input.name));
   }
   const std::string names = fmt::to_string(fmt::join(quoted, ", "));
-  if (name.empty()) fail<UsageError>("--input needs NAME=FILE, as the model has the inputs {}", names);
+  if (name.empty())
+    fail<UsageError>("--input needs NAME=FILE, as the model has the inputs {}", names);
   fail("there is no input '{}'; the model has {}", name, names);
 }
 
 Shape requested_shape(const Binding& input, const Options& options) {
-  if (!options.shapes.empty() && options.shapes[0].contains(input.name)) return options.shapes[0].at(input.name);
+  if (!options.shapes.empty() && options.shapes[0].contains(input.name))
+    return options.shapes[0].at(input.name);
   Shape shape = input.default_shape;
   if (shape.empty()) return shape;
   if (options.batch > 0 && input.shape[0] != kFree && input.shape[0] != options.batch)
-    fail("input '{}' is {}, so its batch is fixed and cannot be {}", input.name, to_string(input.shape), options.batch);
+    fail("input '{}' is {}, so its batch is fixed and cannot be {}", input.name,
+         to_string(input.shape), options.batch);
   if (options.batch > 0 || shape[0] == kFree) shape[0] = std::max<int64_t>(options.batch, 1);
   return shape;
 }
 
-/// Zeros would flatter a GPU, which draws less power on them. Wide integers are indices or masks, for which 1 is safe.
+/// Zeros would flatter a GPU, which draws less power on them. Wide integers are indices or masks,
+/// for which 1 is safe.
 Tensor random_values(DataType type, const Shape& shape, std::mt19937& generator) {
   const Tensor values(DataType::float32, shape);
   std::normal_distribution<float> normal;
@@ -59,9 +63,10 @@ Tensor converted(const Tensor& given, const Binding& input) {
   const auto is_held = [rounds = is_floating(input.type)](double value, double stored) {
     return rounds ? std::isinf(value) == std::isinf(stored) : value == stored;
   };
-  if (!std::equal(before.data<double>(), before.data<double>() + before.size(), after.data<double>(), is_held))
-    fail("input '{}' is {}, which cannot hold the file's {} values", input.name, to_string(input.type),
-         to_string(given.type()));
+  if (!std::equal(before.data<double>(), before.data<double>() + before.size(),
+                  after.data<double>(), is_held))
+    fail("input '{}' is {}, which cannot hold the file's {} values", input.name,
+         to_string(input.type), to_string(given.type()));
   return result;
 }
 
@@ -69,7 +74,8 @@ Workload open_with_inputs(const Arguments& arguments) {
   Tensors files;
   for (const std::string& argument : arguments.inputs) {
     const auto [name, path] = name_and_value(argument);
-    if (!files.emplace(name, read_npy(path)).second) fail<UsageError>("--input gives '{}' twice", name);
+    if (!files.emplace(name, read_npy(path)).second)
+      fail<UsageError>("--input gives '{}' twice", name);
   }
   Options options = arguments.options;
   if (!files.empty() && !files.contains("") && !is_plan_file(arguments.model)) {
@@ -86,7 +92,8 @@ Workload open_with_inputs(const Arguments& arguments) {
   for (const auto& [name, shape] : options.shapes.empty() ? Shapes() : options.shapes[0]) {
     const auto given = workload.inputs.find(find_input(workload.engine, name).name);
     if (given != workload.inputs.end() && given->second.shape() != shape)
-      fail("--shape makes '{}' {}, but its file is {}", name, to_string(shape), to_string(given->second.shape()));
+      fail("--shape makes '{}' {}, but its file is {}", name, to_string(shape),
+           to_string(given->second.shape()));
   }
   return workload;
 }
@@ -97,7 +104,8 @@ void add_random_inputs(Workload& workload, const Options& options) {
     if (workload.inputs.contains(input.name)) continue;
     const Shape shape = requested_shape(input, options);
     if (std::ranges::count(shape, kFree) > 0)
-      fail("input '{0}' is {1}; give its sizes with --shape {0}=...", input.name, to_string(input.shape));
+      fail("input '{0}' is {1}; give its sizes with --shape {0}=...", input.name,
+           to_string(input.shape));
     workload.inputs[input.name] = random_values(input.type, shape, generator);
   }
   if (options.batch == 0) return;
@@ -110,7 +118,8 @@ void add_random_inputs(Workload& workload, const Options& options) {
 
 bool has_all_shapes(const Workload& workload, const Options& options) {
   return std::ranges::all_of(workload.engine.inputs(), [&](const Binding& input) {
-    return workload.inputs.contains(input.name) || std::ranges::count(requested_shape(input, options), kFree) == 0;
+    return workload.inputs.contains(input.name) ||
+           std::ranges::count(requested_shape(input, options), kFree) == 0;
   });
 }
 

@@ -5,7 +5,8 @@
 // From the command line to an engine and its inputs.
 namespace ingot::cli {
 
-/// Values are rounded to a floating-point type, but must not overflow it. For integers they must stay as they are.
+/// Values are rounded to a floating-point type, but must not overflow it. For integers they must
+/// stay as they are.
 Tensor converted(const Tensor& given, const Binding& input);
 
 struct Workload {
@@ -14,10 +15,12 @@ struct Workload {
   Tensors inputs;
 };
 
-/// Reads the --input files, and opens the model. A model is tuned for their shapes; a plan is taken as it is.
+/// Reads the --input files, and opens the model. A model is tuned for their shapes; a plan is taken
+/// as it is.
 Workload open_with_inputs(const Arguments& arguments);
 
-/// Gives each input that has no file random values, in the shape that --shape, --batch or the model asks for.
+/// Gives each input that has no file random values, in the shape that --shape, --batch or the model
+/// asks for.
 void add_random_inputs(Workload& workload, const Options& options);
 
 /// Whether `add_random_inputs` can tell every shape.

@@ -31,7 +31,8 @@ Profile measure(const Workload& workload) {
   Context& context = session.context();
   Profile profile{context.steps(), {}, context.arena_bytes(), context.blocks()};
   for (const auto* bindings : {&workload.engine.inputs(), &workload.engine.outputs()})
-    for (const Binding& binding : *bindings) profile.shapes[binding.name] = context.shape(binding.name);
+    for (const Binding& binding : *bindings)
+      profile.shapes[binding.name] = context.shape(binding.name);
   if (!session.is_bound()) return profile;
 
   std::vector<std::vector<double>> samples(profile.steps.size());
@@ -44,7 +45,8 @@ Profile measure(const Workload& workload) {
 }
 
 void print_steps(const Profile& profile) {
-  std::vector<std::vector<std::string>> rows = {{"#", "ms", "GFLOP/s", "kind", "output", "tactic", "layers"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"#", "ms", "GFLOP/s", "kind", "output", "tactic", "layers"}};
   double operations = 0;
   for (size_t i = 0; i < profile.steps.size(); ++i) {
     const StepInfo& step = profile.steps[i];
@@ -60,7 +62,8 @@ void print_steps(const Profile& profile) {
   fmt::print("\n{} steps, {:.3g} GFLOP, arena {}", profile.steps.size(), operations / 1e9,
              in_units(profile.arena_bytes));
   if (!profile.ms.empty())
-    fmt::print(", {:.4f} ms when run a step at a time", std::accumulate(profile.ms.begin(), profile.ms.end(), 0.0));
+    fmt::print(", {:.4f} ms when run a step at a time",
+               std::accumulate(profile.ms.begin(), profile.ms.end(), 0.0));
   fmt::print("\n");
 }
 
@@ -82,14 +85,16 @@ Json steps_as_json(const Profile& profile) {
 
 Json shapes_as_json(const Profile& profile) {
   Json list = Json::array();
-  for (const auto& [name, shape] : profile.shapes) list.push_back(Json::object({{"name", name}, {"shape", shape}}));
+  for (const auto& [name, shape] : profile.shapes)
+    list.push_back(Json::object({{"name", name}, {"shape", shape}}));
   return list;
 }
 
 Json blocks_as_json(const Profile& profile) {
   Json list = Json::array();
   for (const auto& [binding, bytes, offset] : profile.blocks)
-    list.push_back(Json::object({{"binding", binding}, {"bytes", bytes}, {"offset", offset ? Json(*offset) : Json()}}));
+    list.push_back(Json::object(
+        {{"binding", binding}, {"bytes", bytes}, {"offset", offset ? Json(*offset) : Json()}}));
   return list;
 }
 
@@ -114,18 +119,21 @@ void print_metadata(const Engine& engine) {
 
 int inspect(const Arguments& arguments) {
   const bool wants_page = !arguments.html.empty();
-  if (arguments.json && arguments.html == "-") fail<UsageError>("with --json, --html needs a file's name");
+  if (arguments.json && arguments.html == "-")
+    fail<UsageError>("with --json, --html needs a file's name");
   if (wants_page) check_page_destination(arguments.html);
   Workload workload = open_with_inputs(arguments);
   const Engine& engine = workload.engine;
   const vision::Settings settings = vision::Settings::stored_in(engine);
-  const std::string preprocessing = settings.preprocessing ? to_string(*settings.preprocessing) : "";
+  const std::string preprocessing =
+      settings.preprocessing ? to_string(*settings.preprocessing) : "";
   Profile profile;
   if (has_all_shapes(workload, arguments.options)) {
     add_random_inputs(workload, arguments.options);
     profile = measure(workload);
   } else {
-    constexpr const char* kNoShapes = "the steps depend on the inputs' free sizes; give them with --shape";
+    constexpr const char* kNoShapes =
+        "the steps depend on the inputs' free sizes; give them with --shape";
     if (wants_page) fail("{}", kNoShapes);
     show_message("note", kNoShapes);
   }

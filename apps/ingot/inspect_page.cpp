@@ -24,7 +24,8 @@ bool is_our_page(std::string_view start) {
   constexpr std::string_view kTitle = "<title>ingot inspect</title>";
   const size_t title = start.find("<title>");
   if (!start.starts_with("<!DOCTYPE html>") || title == std::string_view::npos) return false;
-  const bool has_our_policy = start.substr(0, title).find("default-src 'none'") != std::string_view::npos;
+  const bool has_our_policy =
+      start.substr(0, title).find("default-src 'none'") != std::string_view::npos;
   return has_our_policy && start.substr(title).starts_with(kTitle);
 }
 

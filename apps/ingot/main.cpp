@@ -18,43 +18,59 @@ class CommandLine {
     app_.require_subcommand(0, 1);
 
     CLI::App& builder = add_model_command("build", "Build a plan, save it and verify it", build);
-    builder.add_option("-o,--plan", arguments_.plan, "The plan file to write")->required()->type_name("FILE");
+    builder.add_option("-o,--plan", arguments_.plan, "The plan file to write")
+        ->required()
+        ->type_name("FILE");
     add_batch(builder, "The batch size to tune for");
     add_labels(builder);
-    builder.add_option("--save-table", arguments_.int8.save_table, "Write the int8 ranges")->type_name("FILE");
+    builder.add_option("--save-table", arguments_.int8.save_table, "Write the int8 ranges")
+        ->type_name("FILE");
     add_choice(builder, "--table-format", arguments_.int8.table_format, {"ingot", "tensorrt"},
                "Of --save-table [ingot]");
 
     CLI::App& runner = add_model_command("run", "Run a model on .npy files", run);
     add_inputs(runner, "An input");
-    runner.add_option("--save", arguments_.save, "Where to write output_<i>.npy")->type_name("FOLDER");
+    runner.add_option("--save", arguments_.save, "Where to write output_<i>.npy")
+        ->type_name("FOLDER");
 
-    CLI::App& classifier = add_model_command("classify", "Print the top classes of images", classify);
-    classifier.add_option("images", arguments_.images, "Image files, and folders of them")->required()->type_name("");
-    classifier.add_option("--top", arguments_.top, "How many classes to print [5]")->check(kCount)->type_name("K");
+    CLI::App& classifier =
+        add_model_command("classify", "Print the top classes of images", classify);
+    classifier.add_option("images", arguments_.images, "Image files, and folders of them")
+        ->required()
+        ->type_name("");
+    classifier.add_option("--top", arguments_.top, "How many classes to print [5]")
+        ->check(kCount)
+        ->type_name("K");
     add_batch(classifier, "Images to run at once, if the model's batch is free [16 or more]");
     add_labels(classifier);
 
     CLI::App& bencher = add_model_command("bench", "Measure latency and throughput", bench);
     add_batch(bencher, "The batch size");
     add_inputs(bencher, "An input, instead of random values");
-    add_choice(bencher, "--memory", arguments_.memory, {"resident", "copy", "mapped"}, "Where inputs and outputs are");
+    add_choice(bencher, "--memory", arguments_.memory, {"resident", "copy", "mapped"},
+               "Where inputs and outputs are");
     bencher.add_option("--seconds", arguments_.seconds, "How long to measure latency for [1]")
         ->check(CLI::Range(0.0, 86400.0).description(""));
-    bencher.add_option("--stats", arguments_.stats, "Append the figures as a line of JSON")->type_name("FILE");
+    bencher.add_option("--stats", arguments_.stats, "Append the figures as a line of JSON")
+        ->type_name("FILE");
 
-    CLI::App& inspector = add_model_command("inspect", "Show bindings, steps, tactics, memory and times", inspect);
+    CLI::App& inspector =
+        add_model_command("inspect", "Show bindings, steps, tactics, memory and times", inspect);
     add_batch(inspector, "The batch size");
     add_inputs(inspector, "An input, instead of random values");
-    inspector.add_option("--html", arguments_.html, "Write a web page, to FILE or else to standard output")
+    inspector
+        .add_option("--html", arguments_.html,
+                    "Write a web page, to FILE or else to standard output")
         ->expected(0, 1)
         ->default_str("-")
         ->type_name("FILE");
 
-    CLI::App& comparer = add_model_command("compare", "Show each layer's error against float32", compare);
+    CLI::App& comparer =
+        add_model_command("compare", "Show each layer's error against float32", compare);
     add_inputs(comparer, "An input, instead of random values");
 
-    CLI::App& cache = *app_.add_subcommand("cache", "List or clear the engine cache")->require_subcommand(1);
+    CLI::App& cache =
+        *app_.add_subcommand("cache", "List or clear the engine cache")->require_subcommand(1);
     add_command(cache, "list", "List the cached engines", list_cache);
     add_command(cache, "clear", "Remove the cached engines and kernels", clear_cache);
   }
@@ -67,7 +83,8 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       throw UsageError(error.what());
     }
-    if (!command_) throw UsageError("give a command: build, run, classify, bench, inspect, compare or cache");
+    if (!command_)
+      throw UsageError("give a command: build, run, classify, bench, inspect, compare or cache");
     finish_options();
     choose_int8_options(arguments_);
     show_library_messages(verbose_);
@@ -78,8 +95,11 @@ class CommandLine {
   using Command = int (*)(const Arguments&);
   inline static const CLI::Validator kCount = CLI::Range(1, 1 << 20).description("");
 
-  CLI::App& add_command(CLI::App& parent, const char* name, const char* description, Command command) {
-    CLI::App& app = *parent.add_subcommand(name, description)->callback([this, command] { command_ = command; });
+  CLI::App& add_command(CLI::App& parent, const char* name, const char* description,
+                        Command command) {
+    CLI::App& app = *parent.add_subcommand(name, description)->callback([this, command] {
+      command_ = command;
+    });
     app.add_flag("--json", arguments_.json, "Print the results as JSON");
     return app;
   }
@@ -87,22 +107,35 @@ class CommandLine {
   CLI::App& add_model_command(const char* name, const char* description, Command command) {
     CLI::App& app = add_command(app_, name, description, command);
     Options& options = arguments_.options;
-    app.add_option("model", arguments_.model, "An ONNX file, a prototxt or a plan")->required()->type_name("");
+    app.add_option("model", arguments_.model, "An ONNX file, a prototxt or a plan")
+        ->required()
+        ->type_name("");
     app.add_flag("-v,--verbose", verbose_, "Print details of the build");
     app.option_defaults()->group("Engine");
-    CLI::Option* weights = app.add_option("--weights", options.weights, "A prototxt's caffemodel")->type_name("FILE");
-    app.add_flag("--random-weights", options.random_weights, "Make up a prototxt's weights")->excludes(weights);
+    CLI::Option* weights =
+        app.add_option("--weights", options.weights, "A prototxt's caffemodel")->type_name("FILE");
+    app.add_flag("--random-weights", options.random_weights, "Make up a prototxt's weights")
+        ->excludes(weights);
     app.add_option("--device", device_, "auto, cpu, cuda or cuda:N [auto]")->type_name("DEVICE");
     add_choice(app, "--precision", precision_, {"auto", "fp32", "fp16", "int8"},
                "auto is fp16 on a GPU and fp32 on a CPU");
-    add_repeatable(app, "--output", options.outputs, "NAME", "Any tensor, instead of the model's outputs");
+    add_repeatable(app, "--output", options.outputs, "NAME",
+                   "Any tensor, instead of the model's outputs");
     add_repeatable(app, "--shape", shapes_, "NAME=1x3x224x224", "An input's shape");
-    app.add_option("--threads", options.threads, "CPU threads [one a core]")->check(kCount)->type_name("N");
-    app.add_option("--workspace", workspace_, "A tactic's most scratch memory, in MiB or as 512K, 2G [256]")
+    app.add_option("--threads", options.threads, "CPU threads [one a core]")
+        ->check(kCount)
+        ->type_name("N");
+    app.add_option("--workspace", workspace_,
+                   "A tactic's most scratch memory, in MiB or as 512K, 2G [256]")
         ->type_name("SIZE");
-    app.add_flag_callback("--no-fallback", [&] { options.allow_fallback = false; }, "Refuse steps that leave the GPU");
-    app.add_flag_callback("--no-tune", [&] { options.tune = false; }, "Estimate the best tactics, without timing them");
-    app.add_flag_callback("--no-cache", [&] { options.use_cache = false; }, "Do not use the engine cache");
+    app.add_flag_callback(
+        "--no-fallback", [&] { options.allow_fallback = false; },
+        "Refuse steps that leave the GPU");
+    app.add_flag_callback(
+        "--no-tune", [&] { options.tune = false; },
+        "Estimate the best tactics, without timing them");
+    app.add_flag_callback(
+        "--no-cache", [&] { options.use_cache = false; }, "Do not use the engine cache");
     app.add_flag_callback(
         "--no-stored-kernels", [&] { options.use_stored_kernels = false; },
         "Ignore the GPU code in a plan, and compile it afresh");
@@ -116,33 +149,47 @@ class CommandLine {
     Int8Arguments& given = arguments_.int8;
     Int8Options& options = arguments_.options.int8;
     app.option_defaults()->group("int8");
-    app.add_option("--calibrate", given.folder, "Images or .npy files to find ranges on")->type_name("FOLDER");
-    add_choice(app, "--method", given.method, {"min-max", "percentile", "entropy"}, "How to find them [percentile]");
-    app.add_option("--percentile", options.percentile, "Of the magnitudes to cover [99.999]")->type_name("P");
-    app.add_option("--table", given.table, "Saved ranges, or a TensorRT calibration cache")->type_name("FILE");
+    app.add_option("--calibrate", given.folder, "Images or .npy files to find ranges on")
+        ->type_name("FOLDER");
+    add_choice(app, "--method", given.method, {"min-max", "percentile", "entropy"},
+               "How to find them [percentile]");
+    app.add_option("--percentile", options.percentile, "Of the magnitudes to cover [99.999]")
+        ->type_name("P");
+    app.add_option("--table", given.table, "Saved ranges, or a TensorRT calibration cache")
+        ->type_name("FILE");
     app.add_flag("--stand-in-ranges", options.stand_in_ranges, "Make ranges up, for timing only");
-    app.add_option("--error-budget", options.error_budget, "Keep layers in float until the error is within it [0.1]")
+    app.add_option("--error-budget", options.error_budget,
+                   "Keep layers in float until the error is within it [0.1]")
         ->type_name("X|inf");
     add_repeatable(app, "--layer-precision", given.layers, "NAME=fp32|float|int8",
                    "A layer's precision; fp32 is for any engine");
   }
 
   void add_labels(CLI::App& app) {
-    app.add_option("--labels", arguments_.image.labels, "Class names, as text, CSV, JSON or YAML")->type_name("FILE");
+    app.add_option("--labels", arguments_.image.labels, "Class names, as text, CSV, JSON or YAML")
+        ->type_name("FILE");
   }
 
   void add_image_options(CLI::App& app) {
     ImageArguments& image = arguments_.image;
     app.option_defaults()->group("Images");
-    add_choice(app, "--preprocess", image.preset, {"imagenet", "vgg", "inception", "caffe"}, "A preset for the rest");
-    add_choice(app, "--resize", image.resize, {"stretch", "crop"}, "Stretch the image, or cut out its centre");
-    app.add_option("--crop-fraction", image.crop_fraction, "The part of the short side that a crop takes [0.875]")
+    add_choice(app, "--preprocess", image.preset, {"imagenet", "vgg", "inception", "caffe"},
+               "A preset for the rest");
+    add_choice(app, "--resize", image.resize, {"stretch", "crop"},
+               "Stretch the image, or cut out its centre");
+    app.add_option("--crop-fraction", image.crop_fraction,
+                   "The part of the short side that a crop takes [0.875]")
         ->check(CLI::Range(0.01, 1.0).description(""));
-    add_choice(app, "--filter", image.filter, {"bilinear", "antialiased"}, "Resize as OpenCV or as Pillow does");
-    add_choice(app, "--channel-order", image.channel_order, {"rgb", "bgr"}, "The input's channel order");
-    app.add_option("--scale", image.scale, "Multiplies the pixels, as 0.017 or 1/255")->type_name("X");
-    app.add_option("--mean", image.mean, "Is then subtracted; may be a Caffe .binaryproto")->type_name("X[,X,X]|FILE");
-    app.add_option("--deviation,--std", image.deviation, "Then divides the values")->type_name("X[,X,X]");
+    add_choice(app, "--filter", image.filter, {"bilinear", "antialiased"},
+               "Resize as OpenCV or as Pillow does");
+    add_choice(app, "--channel-order", image.channel_order, {"rgb", "bgr"},
+               "The input's channel order");
+    app.add_option("--scale", image.scale, "Multiplies the pixels, as 0.017 or 1/255")
+        ->type_name("X");
+    app.add_option("--mean", image.mean, "Is then subtracted; may be a Caffe .binaryproto")
+        ->type_name("X[,X,X]|FILE");
+    app.add_option("--deviation,--std", image.deviation, "Then divides the values")
+        ->type_name("X[,X,X]");
   }
 
   void add_batch(CLI::App& app, const char* description) {
@@ -153,13 +200,15 @@ class CommandLine {
     add_repeatable(app, "--input", arguments_.inputs, "[NAME=]FILE.npy", description);
   }
 
-  static void add_repeatable(CLI::App& app, const char* name, std::vector<std::string>& values, const char* form,
-                             const std::string& description) {
-    app.add_option(name, values, description + " (repeatable)")->allow_extra_args(false)->type_name(form);
+  static void add_repeatable(CLI::App& app, const char* name, std::vector<std::string>& values,
+                             const char* form, const std::string& description) {
+    app.add_option(name, values, description + " (repeatable)")
+        ->allow_extra_args(false)
+        ->type_name(form);
   }
 
-  static void add_choice(CLI::App& app, const char* name, std::string& value, const std::vector<std::string>& choices,
-                         const char* description) {
+  static void add_choice(CLI::App& app, const char* name, std::string& value,
+                         const std::vector<std::string>& choices, const char* description) {
     app.add_option(name, value, description)
         ->check(CLI::IsMember(choices).description(""))
         ->type_name(CLI::detail::join(choices, "|"));
@@ -177,7 +226,9 @@ class CommandLine {
     throw UsageError(error.what());
   }
 
-  CLI::App app_{"Builds Caffe and ONNX models into tuned engines for an NVIDIA GPU or a CPU, and runs them.", "ingot"};
+  CLI::App app_{
+      "Builds Caffe and ONNX models into tuned engines for an NVIDIA GPU or a CPU, and runs them.",
+      "ingot"};
   Command command_ = nullptr;
   Arguments arguments_;
   std::string device_ = "auto", precision_ = "auto", workspace_;
@@ -190,7 +241,8 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   using namespace ingot::cli;
-  // Past a limit on file size a write then fails, and its partial file is removed, instead of the process dying.
+  // Past a limit on file size a write then fails, and its partial file is removed, instead of the
+  // process dying.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int status = CommandLine().execute(argc, argv);

@@ -15,9 +15,10 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::pair<DataType, std::string_view> kTypeCodes[] = {
-    {DataType::float32, "f4"}, {DataType::float16, "f2"}, {DataType::float64, "f8"}, {DataType::int8, "i1"},
-    {DataType::uint8, "u1"},   {DataType::int16, "i2"},   {DataType::uint16, "u2"},  {DataType::int32, "i4"},
-    {DataType::uint32, "u4"},  {DataType::int64, "i8"},   {DataType::uint64, "u8"},  {DataType::boolean, "b1"}};
+    {DataType::float32, "f4"}, {DataType::float16, "f2"}, {DataType::float64, "f8"},
+    {DataType::int8, "i1"},    {DataType::uint8, "u1"},   {DataType::int16, "i2"},
+    {DataType::uint16, "u2"},  {DataType::int32, "i4"},   {DataType::uint32, "u4"},
+    {DataType::int64, "i8"},   {DataType::uint64, "u8"},  {DataType::boolean, "b1"}};
 
 std::string take(std::istream& file, size_t count) {
   std::string bytes(count, '\0');
@@ -29,7 +30,8 @@ std::string read_header(std::istream& file) {
   constexpr uint32_t kLongestHeader = 1 << 16;
   const std::string start = take(file, kMagic.size() + 2);
   if (start.empty()) fail("the file is empty");
-  if (start.starts_with("PK")) fail("this is a zip or .npz archive; save one array with numpy.save");
+  if (start.starts_with("PK"))
+    fail("this is a zip or .npz archive; save one array with numpy.save");
   if (!start.starts_with(kMagic) || !file) fail("this is not a .npy file");
   uint32_t length = 0;
   file.read(reinterpret_cast<char*>(&length), start[kMagic.size()] == 1 ? 2 : 4);
@@ -50,7 +52,8 @@ Shape parse_tuple(std::string_view text) {
   Shape shape;
   for (size_t at = 0; (at = text.find_first_not_of("(, L", at)) != std::string_view::npos;) {
     if (text[at] == ')') return shape;
-    const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), shape.emplace_back());
+    const auto [end, error] =
+        std::from_chars(text.data() + at, text.data() + text.size(), shape.emplace_back());
     if (error != std::errc() || shape.size() > kMostAxes) break;
     at = end - text.data();
   }
@@ -68,7 +71,8 @@ Tensor from_fortran_order(const Tensor& stored) {
       to = to * length + rest % length;
       rest /= length;
     }
-    std::memcpy(static_cast<char*>(result.data()) + to * size, static_cast<char*>(stored.data()) + from * size, size);
+    std::memcpy(static_cast<char*>(result.data()) + to * size,
+                static_cast<char*>(stored.data()) + from * size, size);
   }
   return result;
 }
@@ -79,22 +83,27 @@ Tensor read_npy(std::istream& file, uintmax_t file_bytes) {
   const std::string header = read_header(file);
   std::string_view code = after_key(header, "descr").substr(1);
   code = code.substr(0, code.find_first_of("'\""));
-  const auto known =
-      std::ranges::find_if(kTypeCodes, [&](auto entry) { return code.size() == 3 && code.ends_with(entry.second); });
-  if (known == std::end(kTypeCodes)) fail("its type, '{}', is not one of floats, integers or booleans", code);
+  const auto known = std::ranges::find_if(
+      kTypeCodes, [&](auto entry) { return code.size() == 3 && code.ends_with(entry.second); });
+  if (known == std::end(kTypeCodes))
+    fail("its type, '{}', is not one of floats, integers or booleans", code);
   const DataType type = known->first;
   const Shape shape = parse_tuple(after_key(header, "shape"));
   const uintmax_t needed = element_count(shape) * size_of(type), left = file_bytes - file.tellg();
   if (needed > left)
-    fail("the file ends early: {} {} takes {} bytes, but it has {}", to_string(type), to_string(shape), needed, left);
+    fail("the file ends early: {} {} takes {} bytes, but it has {}", to_string(type),
+         to_string(shape), needed, left);
 
   const Tensor tensor(type, shape);
   char* const data = static_cast<char*>(tensor.data());
   if (!file.read(data, static_cast<std::streamsize>(needed))) fail("the file ends early");
   if (code.starts_with('>'))
-    for (size_t at = 0; at < needed; at += size_of(type)) std::reverse(data + at, data + at + size_of(type));
-  if (type == DataType::boolean) std::replace_if(data, data + needed, [](char byte) { return byte != 0; }, 1);
-  return after_key(header, "fortran_order").starts_with("True") ? from_fortran_order(tensor) : tensor;
+    for (size_t at = 0; at < needed; at += size_of(type))
+      std::reverse(data + at, data + at + size_of(type));
+  if (type == DataType::boolean)
+    std::replace_if(data, data + needed, [](char byte) { return byte != 0; }, 1);
+  return after_key(header, "fortran_order").starts_with("True") ? from_fortran_order(tensor)
+                                                                : tensor;
 }
 
 Tensor read_npy(const std::filesystem::path& path) try {
@@ -114,11 +123,15 @@ std::string npy_header(const Tensor& tensor) {
   constexpr size_t kPrefixBytes = 10, kAlignment = 64;
   std::string sizes;
   for (const int64_t size : tensor.shape()) sizes += fmt::format("{}, ", size);
-  const auto code = std::ranges::find_if(kTypeCodes, [&](auto entry) { return entry.first == tensor.type(); })->second;
-  std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", code, sizes);
+  const auto code = std::ranges::find_if(kTypeCodes, [&](auto entry) {
+                      return entry.first == tensor.type();
+                    })->second;
+  std::string header =
+      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", code, sizes);
   header.append(kAlignment - 1 - (kPrefixBytes + header.size()) % kAlignment, ' ') += '\n';
   const std::string version = {1, 0};
-  const std::string length = {static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  const std::string length = {static_cast<char>(header.size()),
+                              static_cast<char>(header.size() >> 8)};
   return std::string(kMagic) + version + length + header;
 }
 

@@ -9,7 +9,8 @@
 
 namespace ingot::cli {
 
-/// Reads a NumPy array of numbers, in either byte order and either C or Fortran order. Errors name the path.
+/// Reads a NumPy array of numbers, in either byte order and either C or Fortran order. Errors name
+/// the path.
 Tensor read_npy(const std::filesystem::path& path);
 /// From a stream that holds `file_bytes` in all.
 Tensor read_npy(std::istream& file, uintmax_t file_bytes);

@@ -32,9 +32,10 @@ Shapes parse_shapes(const std::vector<std::string>& arguments) {
 
 size_t parse_bytes(std::string_view text) {
   double amount = -1;
-  const std::string_view unit =
-      text.substr(std::from_chars(text.data(), text.data() + text.size(), amount).ptr - text.data());
-  const size_t power = unit.empty() ? 1 : std::string_view("KMG").find(static_cast<char>(unit[0] & ~0x20));
+  const std::string_view unit = text.substr(
+      std::from_chars(text.data(), text.data() + text.size(), amount).ptr - text.data());
+  const size_t power =
+      unit.empty() ? 1 : std::string_view("KMG").find(static_cast<char>(unit[0] & ~0x20));
   const bool has_valid_suffix = unit.size() <= 1 || unit.substr(1) == "B" || unit.substr(1) == "iB";
   if (!(amount >= 0 && amount < 1e9) || power == std::string_view::npos || !has_valid_suffix)
     fail("--workspace must be like 256 (MiB), 512K or 2G, but is '{}'", text);

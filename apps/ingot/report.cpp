@@ -6,12 +6,15 @@
 
 namespace ingot::cli {
 
-std::string json_line(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string json_line(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 void print_json(const Json& value) { fmt::print("{}\n", json_line(value)); }
 
 std::string device_and_precision(const Engine& engine) {
-  return fmt::format("{} ({}), {}", engine.device_name(), to_string(engine.device()), to_string(engine.precision()));
+  return fmt::format("{} ({}), {}", engine.device_name(), to_string(engine.device()),
+                     to_string(engine.precision()));
 }
 
 void print_bindings(const Engine& engine) {

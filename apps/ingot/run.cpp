@@ -12,10 +12,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path output_path(const fs::path& folder, size_t index) { return folder / fmt::format("output_{}.npy", index); }
+fs::path output_path(const fs::path& folder, size_t index) {
+  return folder / fmt::format("output_{}.npy", index);
+}
 
 /// No file is replaced until all have been written.
-void save_outputs(const fs::path& folder, const std::vector<std::string>& names, const Tensors& outputs) {
+void save_outputs(const fs::path& folder, const std::vector<std::string>& names,
+                  const Tensors& outputs) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot write to '{}': {}", folder.string(), error.message());
@@ -32,7 +35,8 @@ void save_outputs(const fs::path& folder, const std::vector<std::string>& names,
 
   const fs::path leftover = output_path(folder, names.size());
   if (fs::exists(leftover, error))
-    show_message("warning", fmt::format("'{}' and any after it are not from this run", leftover.string()));
+    show_message("warning",
+                 fmt::format("'{}' and any after it are not from this run", leftover.string()));
 }
 
 }  // namespace
@@ -41,8 +45,8 @@ int run(const Arguments& arguments) {
   const auto [engine, inputs] = open_with_inputs(arguments);
   for (const Binding& input : engine.inputs())
     if (!inputs.contains(input.name))
-      fail("input '{0}' ({1} {2}) is missing; give it with --input {0}=FILE.npy", input.name, to_string(input.type),
-           to_string(input.shape));
+      fail("input '{0}' ({1} {2}) is missing; give it with --input {0}=FILE.npy", input.name,
+           to_string(input.type), to_string(input.shape));
   const Tensors outputs = engine.create_context().run(inputs);
 
   std::vector<std::string> names;
@@ -54,9 +58,11 @@ int run(const Arguments& arguments) {
   for (const std::string& name : names) {
     const Tensor& tensor = outputs.at(name);
     const std::string type(to_string(tensor.type()));
-    const std::string file = arguments.save.empty() ? "" : output_path(arguments.save, rows.size()).string();
+    const std::string file =
+        arguments.save.empty() ? "" : output_path(arguments.save, rows.size()).string();
     rows.push_back({name, type, to_string(tensor.shape()), file});
-    list.push_back(Json::object({{"name", name}, {"type", type}, {"shape", tensor.shape()}, {"file", file}}));
+    list.push_back(
+        Json::object({{"name", name}, {"type", type}, {"shape", tensor.shape()}, {"file", file}}));
   }
   if (arguments.json)
     print_json({{"outputs", list}});

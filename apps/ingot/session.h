@@ -19,7 +19,8 @@ class Session {
   void synchronize() const { stream_.synchronize(); }
 
   Context& context() { return context_; }
-  /// Outputs whose size depends on the data cannot be bound, so such a model runs on host tensors, a call at a time.
+  /// Outputs whose size depends on the data cannot be bound, so such a model runs on host tensors,
+  /// a call at a time.
   bool is_bound() const { return !host_inputs_; }
 
  private:

@@ -36,8 +36,8 @@ std::string escaped(std::string_view text) {
   std::string result;
   while (!text.empty()) {
     const size_t length = printable_length(text);
-    result +=
-        length > 0 ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
+    result += length > 0 ? std::string(text.substr(0, length))
+                         : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return result;
@@ -54,7 +54,8 @@ std::string in_units(uint64_t bytes) {
 void print_table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths(alignment.size());
   for (const auto& row : rows)
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(escaped(row[i])));
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], width_of(escaped(row[i])));
   for (const auto& row : rows) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
@@ -66,12 +67,14 @@ void print_table(std::string_view alignment, const std::vector<std::vector<std::
 }
 
 void flush_results() {
-  if (std::fflush(stdout) != 0) fail("cannot write the results: {}", std::generic_category().message(errno));
+  if (std::fflush(stdout) != 0)
+    fail("cannot write the results: {}", std::generic_category().message(errno));
 }
 
 void show_message(std::string_view kind, std::string_view message) {
   std::string text = fmt::format("{}ingot: {}: ", has_terminal() ? kClearLine : "", kind);
-  for (size_t end; (end = message.find('\n')) != std::string_view::npos; message.remove_prefix(end + 1))
+  for (size_t end; (end = message.find('\n')) != std::string_view::npos;
+       message.remove_prefix(end + 1))
     text += escaped(message.substr(0, end)) + "\n  ";
   std::fflush(stdout);  // keeps the order where both go to one file
   std::fputs((text + escaped(message) + "\n").c_str(), stderr);
@@ -80,7 +83,10 @@ void show_message(std::string_view kind, std::string_view message) {
 void show_library_messages(bool verbose) {
   set_log_sink([verbose](Severity severity, std::string_view message) {
     if (severity == Severity::detail && !verbose) return;
-    show_message(severity == Severity::warning ? "warning" : severity == Severity::note ? "note" : "detail", message);
+    show_message(severity == Severity::warning ? "warning"
+                 : severity == Severity::note  ? "note"
+                                               : "detail",
+                 message);
   });
 }
 
@@ -92,8 +98,8 @@ void show_progress(const Progress& progress) {
     text = kClearLine;
     if (progress.done < progress.total)
       text += fmt::format("{:<9} [{:<{}}] {}/{}", progress.stage,
-                          std::string(kBarWidth * progress.done / progress.total, '='), kBarWidth, progress.done,
-                          progress.total);
+                          std::string(kBarWidth * progress.done / progress.total, '='), kBarWidth,
+                          progress.done, progress.total);
   } else if (announced.emplace(progress.stage).second) {
     text = fmt::format("ingot: {}...\n", progress.stage);
   }

@@ -16,7 +16,8 @@ template <class Failure = Error, class... Args>
   throw Failure(fmt::format(format, std::forward<Args>(arguments)...));
 }
 
-/// Spells out control characters and invalid UTF-8, so that a name from a file cannot drive the terminal.
+/// Spells out control characters and invalid UTF-8, so that a name from a file cannot drive the
+/// terminal.
 std::string escaped(std::string_view text);
 
 /// As in "97.5 MiB".

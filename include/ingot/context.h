@@ -38,28 +38,32 @@ class INGOT_API Context {
   Context& operator=(Context&&) noexcept;
   ~Context();
 
-  /// Host tensors in, new host tensors out. Shapes come from the inputs; what is bound is left alone.
+  /// Host tensors in, new host tensors out. Shapes come from the inputs; what is bound is left
+  /// alone.
   Tensors run(const Tensors& inputs);
 
-  /// Gives an input or output the caller's memory: dense, row-major, and on a GPU reachable from it and aligned to
-  /// 16 bytes.
+  /// Gives an input or output the caller's memory: dense, row-major, and on a GPU reachable from it
+  /// and aligned to 16 bytes.
   void bind(const std::string& name, void* address);
   void bind(const std::string& input, void* address, const Shape& shape);
   void set_shape(const std::string& input, const Shape& shape);
-  /// An input's shape, or the output's that follows from the inputs'. A size that depends on the data is `kFree`.
+  /// An input's shape, or the output's that follows from the inputs'. A size that depends on the
+  /// data is `kFree`.
   Shape shape(const std::string& name);
   size_t bytes(const std::string& name);
 
   /// Queues a run on the bound memory. The stream may be one that the caller is capturing.
   void enqueue(StreamHandle stream);
-  /// Waits for the stream, and throws if a queued run met an index out of range. Else a later run throws that.
+  /// Waits for the stream, and throws if a queued run met an index out of range. Else a later run
+  /// throws that.
   void synchronize(StreamHandle stream);
   /// Runs on the bound memory, after the work in CUDA's default stream, and waits for the result.
   void execute();
 
   /// The memory for activations that the current shapes need.
   size_t arena_bytes();
-  /// Has the context use the caller's device memory (aligned to 256 bytes) for them; null goes back to its own.
+  /// Has the context use the caller's device memory (aligned to 256 bytes) for them; null goes back
+  /// to its own.
   void set_arena(void* address, size_t bytes);
 
   /// What runs for the current shapes, in order.

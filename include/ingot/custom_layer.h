@@ -40,9 +40,11 @@ class INGOT_API CustomLayer {
 /// Makes an instance from a layer's attributes, which are all that a plan saves of it.
 using CustomLayerFactory = std::function<std::unique_ptr<CustomLayer>(const Attributes&)>;
 
-/// Makes `op` usable as the operator of a layer or of an ONNX node. Call it before building or loading such a model.
-/// A layer asks for a version through its string attribute "plugin_version", which is "1" if absent.
-/// Built-in operators take precedence; registering a name and version again replaces the factory.
-INGOT_API void register_custom_layer(const std::string& op, const std::string& version, CustomLayerFactory factory);
+/// Makes `op` usable as the operator of a layer or of an ONNX node. Call it before building or
+/// loading such a model. A layer asks for a version through its string attribute "plugin_version",
+/// which is "1" if absent. Built-in operators take precedence; registering a name and version again
+/// replaces the factory.
+INGOT_API void register_custom_layer(const std::string& op, const std::string& version,
+                                     CustomLayerFactory factory);
 
 }  // namespace ingot

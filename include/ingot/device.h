@@ -26,7 +26,8 @@ INGOT_API std::string to_string(const Device& device);
 /// How many CUDA devices the driver shows, usable or not; 0 without a driver.
 INGOT_API int cuda_device_count();
 
-/// A `cudaStream_t` or `CUstream`. Null is CUDA's default stream. On a CPU it is ignored, and calls finish at once.
+/// A `cudaStream_t` or `CUstream`. Null is CUDA's default stream. On a CPU it is ignored, and calls
+/// finish at once.
 using StreamHandle = void*;
 
 /// On a CPU all three are ordinary memory.

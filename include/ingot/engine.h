@@ -18,7 +18,8 @@ struct Binding {
   DataType type = DataType::float32;
   /// With `kFree` for each size that may change between runs.
   Shape shape;
-  /// The shape that a new context starts with. It has `kFree` only where no size was declared or given.
+  /// The shape that a new context starts with. It has `kFree` only where no size was declared or
+  /// given.
   Shape default_shape;
   /// Of `default_shape`; 0 if that has a free size.
   size_t bytes = 0;
@@ -37,7 +38,8 @@ struct LayerError {
 /// A model made ready for one device. Copies share it, and any number of threads may use it.
 class INGOT_API Engine {
  public:
-  /// Opens an ONNX file, a prototxt or a plan, told apart by content. A model is built once, then comes from the cache.
+  /// Opens an ONNX file, a prototxt or a plan, told apart by content. A model is built once, then
+  /// comes from the cache.
   static Engine open(const std::filesystem::path& model, const Options& options = {});
   /// Builds a network that was defined or edited in code. The engine cache is not used.
   static Engine build(const Network& network, const Options& options = {});
@@ -59,13 +61,16 @@ class INGOT_API Engine {
   std::string device_name() const;
   /// What it computes in; never `automatic`.
   Precision precision() const;
-  /// What an int8 build decided. It has no ranges for other precisions, or for a model that came quantised.
+  /// What an int8 build decided. It has no ranges for other precisions, or for a model that came
+  /// quantised.
   const Quantization& quantization() const;
-  /// Runs the layers one by one, at the engine's precision and in float32, and gives each real result's error in order.
+  /// Runs the layers one by one, at the engine's precision and in float32, and gives each real
+  /// result's error in order.
   std::vector<LayerError> compare(const Tensors& inputs) const;
   /// An ONNX model's `metadata_props`, with `Options::metadata` over them.
   const std::map<std::string, std::string>& metadata() const;
-  /// The tactics that won, for `Options::tuning_records`. The records of several engines may be concatenated.
+  /// The tactics that won, for `Options::tuning_records`. The records of several engines may be
+  /// concatenated.
   std::string tuning_records() const;
   /// Whether `open` found it in the engine cache.
   bool from_cache() const;

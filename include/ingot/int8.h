@@ -32,7 +32,8 @@ struct INGOT_API CalibrationTable {
   void save(const std::filesystem::path& path, Format format = Format::ingot) const;
 };
 
-/// For `Precision::int8`. A tensor's range comes from `ranges`, else `table`, else calibration, else a stand-in.
+/// For `Precision::int8`. A tensor's range comes from `ranges`, else `table`, else calibration,
+/// else a stand-in.
 struct Int8Options {
   enum class Method {
     min_max,     ///< nothing that was seen is clipped
@@ -40,8 +41,9 @@ struct Int8Options {
     entropy,     ///< clips where the 8-bit distribution is closest to the real one
   };
 
-  /// Yields batch 0, 1, 2 and so on of real inputs, and then no tensors. It is told each input's type and default
-  /// shape. All the batches are held during the build; their sizes and order do not change the result.
+  /// Yields batch 0, 1, 2 and so on of real inputs, and then no tensors. It is told each input's
+  /// type and default shape. All the batches are held during the build; their sizes and order do
+  /// not change the result.
   std::function<Tensors(size_t batch, const std::map<std::string, TensorType>& inputs)> calibration;
   Method method = Method::percentile;
   double percentile = 99.999;
@@ -51,8 +53,8 @@ struct Int8Options {
   /// Makes up the ranges that are missing. Such an engine is for timing: its outputs mean nothing.
   bool stand_in_ranges = false;
 
-  /// The accuracy guard keeps the most harmful layers in floating point until `Quantization::error` is within this.
-  /// It needs `calibration`. Infinity turns it off.
+  /// The accuracy guard keeps the most harmful layers in floating point until `Quantization::error`
+  /// is within this. It needs `calibration`. Infinity turns it off.
   double error_budget = 0.1;
   /// Layers that stay in floating point, and layers that go to int8 whatever it costs.
   std::set<std::string> float_layers, int8_layers;
@@ -69,10 +71,11 @@ struct Quantization {
 
   /// How many calibration samples the two figures below were measured on; 0 if they were not.
   int64_t samples = 0;
-  /// The root mean square of the difference from float32, over the standard deviation of float32's values, for the
-  /// output where that is largest.
+  /// The root mean square of the difference from float32, over the standard deviation of float32's
+  /// values, for the output where that is largest.
   double error = 0;
-  /// How often the first output has its largest value along axis 1 where float32 has it: top-1 agreement.
+  /// How often the first output has its largest value along axis 1 where float32 has it: top-1
+  /// agreement.
   double agreement = 0;
 };
 

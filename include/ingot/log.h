@@ -11,7 +11,8 @@ enum class Severity { warning, note, detail };
 
 using LogSink = std::function<void(Severity, std::string_view message)>;
 
-/// Sends the library's messages to `sink`, one at a time. Without a sink they are dropped: the library never prints.
+/// Sends the library's messages to `sink`, one at a time. Without a sink they are dropped: the
+/// library never prints.
 INGOT_API void set_log_sink(LogSink sink);
 
 /// Passes a message to the sink.

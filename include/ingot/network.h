@@ -12,8 +12,8 @@
 
 namespace ingot {
 
-/// A model to define or edit in code, and then give to `Engine::build`. Tensors are known by name, and each layer
-/// comes after those that it reads. One thread may use it at a time.
+/// A model to define or edit in code, and then give to `Engine::build`. Tensors are known by name,
+/// and each layer comes after those that it reads. One thread may use it at a time.
 class INGOT_API Network {
  public:
   struct Input {
@@ -30,11 +30,13 @@ class INGOT_API Network {
   Network& operator=(Network&&) noexcept;
   ~Network();
 
-  /// Reads an ONNX file or a prototxt. Of the options it heeds `weights`, `random_weights` and `outputs`.
+  /// Reads an ONNX file or a prototxt. Of the options it heeds `weights`, `random_weights` and
+  /// `outputs`.
   static Network open(const std::filesystem::path& model, const Options& options = {});
   /// External data is looked for in `folder`.
   static Network from_onnx(std::string_view bytes, const std::filesystem::path& folder = ".");
-  /// Without a caffemodel the weights are random. `inner_product_4d` makes that layer give NxCx1x1 instead of NxC.
+  /// Without a caffemodel the weights are random. `inner_product_4d` makes that layer give NxCx1x1
+  /// instead of NxC.
   static Network from_caffe(std::string_view prototxt, std::optional<std::string_view> caffemodel,
                             bool inner_product_4d = false);
   /// Whether `op` is built in or a registered custom layer.
@@ -44,13 +46,16 @@ class INGOT_API Network {
   std::string add_input(Input input);
   /// The elements are shared with `value`, also by the engines that are built.
   std::string add_constant(const Tensor& value, const std::string& name = "");
-  std::string add(const std::string& op, std::vector<std::string> inputs, Attributes attributes = {});
+  std::string add(const std::string& op, std::vector<std::string> inputs,
+                  Attributes attributes = {});
 
   /// Appends a layer with a name, or with any number of outputs.
   void add_layer(Layer layer);
-  /// Appends `layer` with the subgraphs (the branches of If, the body of Loop) that layer `index` of `source` has.
+  /// Appends `layer` with the subgraphs (the branches of If, the body of Loop) that layer `index`
+  /// of `source` has.
   void add_layer(Layer layer, const Network& source, size_t index);
-  /// Replaces a layer, keeping its subgraphs. Whether the layers still fit together is checked by the build.
+  /// Replaces a layer, keeping its subgraphs. Whether the layers still fit together is checked by
+  /// the build.
   void set_layer(size_t index, Layer layer);
   /// Removes the layers from `count` on.
   void truncate(size_t count);
@@ -63,7 +68,8 @@ class INGOT_API Network {
   /// The reference lasts until the network changes.
   const Layer& layer(size_t index) const;
 
-  /// A size is `kFree` if it depends on a free size or on the data. Throws if a layer does not suit its inputs.
+  /// A size is `kFree` if it depends on a free size or on the data. Throws if a layer does not suit
+  /// its inputs.
   TensorType type_of(const std::string& tensor) const;
 
  private:

@@ -53,7 +53,8 @@ class INGOT_API Tensor {
   /// Filled with zeros.
   Tensor(DataType type, Shape shape);
   /// Refers to `data` without copying it, and keeps `owner` alive.
-  Tensor(DataType type, Shape shape, void* data, const std::shared_ptr<const void>& owner = nullptr);
+  Tensor(DataType type, Shape shape, void* data,
+         const std::shared_ptr<const void>& owner = nullptr);
 
   explicit operator bool() const { return size_ >= 0; }
   DataType type() const { return type_; }

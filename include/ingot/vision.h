@@ -12,7 +12,8 @@
 
 #include "ingot/engine.h"
 
-// From image files to classes. This is libingot_vision, the only part of Ingot that links image codecs.
+// From image files to classes. This is libingot_vision, the only part of Ingot that links image
+// codecs.
 namespace ingot::vision {
 
 /// Upright 8-bit RGB, row by row from the top, with no padding.
@@ -24,8 +25,9 @@ struct Image {
 /// Larger images are refused before they are decoded.
 inline constexpr int64_t kMostPixels = int64_t{1} << 27;
 
-/// JPEG, PNG, WebP, TIFF, BMP or PPM, told apart by content. It applies EXIF orientation and drops alpha.
-/// A damaged or incomplete picture is an error. Deeper samples are scaled as docs/cli.md says.
+/// JPEG, PNG, WebP, TIFF, BMP or PPM, told apart by content. It applies EXIF orientation and drops
+/// alpha. A damaged or incomplete picture is an error. Deeper samples are scaled as docs/cli.md
+/// says.
 INGOT_API Image decode_image(std::string_view bytes);
 INGOT_API Image read_image(const std::filesystem::path& path);
 
@@ -38,16 +40,17 @@ INGOT_API Image resize(const Image& image, int width, int height, Filter filter)
 
 /// How an image becomes a network's input. Each value is (pixel * scale - mean) / deviation.
 struct INGOT_API Preprocessing {
-  /// If 0, the image is stretched to the input's size. Otherwise it keeps its proportions, and the input is cut from
-  /// its centre, taking this fraction of the short side.
+  /// If 0, the image is stretched to the input's size. Otherwise it keeps its proportions, and the
+  /// input is cut from its centre, taking this fraction of the short side.
   float crop_fraction = 0;
   Filter filter = Filter::bilinear;
   bool bgr = false;
   float scale = 1;
-  /// In the input's channel order. An input with one channel gets the image's luma, and the average of each of these.
+  /// In the input's channel order. An input with one channel gets the image's luma, and the average
+  /// of each of these.
   std::array<float, 3> mean = {0, 0, 0}, deviation = {1, 1, 1};
-  /// Replaces `mean`: [1x]CxHxW, as `read_binaryproto` gives it. At another size than the input's, each channel's
-  /// average is used.
+  /// Replaces `mean`: [1x]CxHxW, as `read_binaryproto` gives it. At another size than the input's,
+  /// each channel's average is used.
   Tensor mean_image;
 
   /// "imagenet", "vgg", "inception" or "caffe".
@@ -59,7 +62,8 @@ INGOT_API std::string to_string(const Preprocessing& preprocessing);
 
 /// One sample for an input of shape NxCxHxW or NxHxWxC, with 1 or 3 channels: its first size is 1.
 /// An input of type uint8 gets the resized pixels as they are.
-INGOT_API Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const TensorType& input);
+INGOT_API Tensor preprocess(const Image& image, const Preprocessing& preprocessing,
+                            const TensorType& input);
 
 /// Class names, by index, from any of the usual forms; docs/cli.md lists them.
 INGOT_API std::vector<std::string> parse_labels(std::string_view bytes);
@@ -92,25 +96,29 @@ struct Prediction {
 /// What became of one of many images.
 struct Outcome {
   size_t index = 0;
-  /// The best classes, best first. It is empty if the image could not be loaded, and `error` then says why.
+  /// The best classes, best first. It is empty if the image could not be loaded, and `error` then
+  /// says why.
   std::vector<Prediction> top;
   std::string error;
 };
 
 struct Batching {
-  /// Images to run at once, if the model's batch is free. 0 is the engine's own, but at least 16, or 32 on a GPU.
+  /// Images to run at once, if the model's batch is free. 0 is the engine's own, but at least 16,
+  /// or 32 on a GPU.
   int64_t batch = 0;
   /// Threads that load images; 0 is enough to keep all cores busy.
   int threads = 0;
-  /// Whether the engine's device resizes and normalises, instead of those threads. The pixels are the same either way.
-  /// By default a GPU does, if NVRTC is there.
+  /// Whether the engine's device resizes and normalises, instead of those threads. The pixels are
+  /// the same either way. By default a GPU does, if NVRTC is there.
   std::optional<bool> preprocess_on_device;
 };
 
-/// Runs an engine that has one image input and one output of class scores. Like a Context, it is for one thread.
+/// Runs an engine that has one image input and one output of class scores. Like a Context, it is
+/// for one thread.
 class INGOT_API Classifier {
  public:
-  /// Parts of `settings` that are not set come from the plan. Preprocessing must come from one or the other.
+  /// Parts of `settings` that are not set come from the plan. Preprocessing must come from one or
+  /// the other.
   explicit Classifier(const Engine& engine, Settings settings = {});
 
   /// The best `top` classes, best first.
@@ -120,8 +128,10 @@ class INGOT_API Classifier {
   using Loader = std::function<Image(size_t index)>;
   /// Gets the next few outcomes, in order, on the calling thread.
   using Reporter = std::function<void(const std::vector<Outcome>&)>;
-  /// Classifies `count` images, loading some while others run. Memory does not grow with their number.
-  void classify(size_t count, const Loader& load, const Reporter& report, int top = 5, const Batching& batching = {});
+  /// Classifies `count` images, loading some while others run. Memory does not grow with their
+  /// number.
+  void classify(size_t count, const Loader& load, const Reporter& report, int top = 5,
+                const Batching& batching = {});
 
   const Preprocessing& preprocessing() const { return *settings_.preprocessing; }
 

@@ -21,8 +21,10 @@ nb::dlpack::dtype to_dlpack(DataType type) {
 Tensor view_of(const std::string& name, const ReadableArray& array) {
   for (uint8_t number = 0; number <= static_cast<uint8_t>(DataType::boolean); ++number)
     if (const DataType type{number}; to_dlpack(type) == array.dtype())
-      return {type, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()), const_cast<void*>(array.data())};
-  throw Error("'" + name + "' has a type that Ingot lacks, such as bfloat16; convert it to the model's");
+      return {type, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
+              const_cast<void*>(array.data())};
+  throw Error("'" + name +
+              "' has a type that Ingot lacks, such as bfloat16; convert it to the model's");
 }
 
 Tensors views_of(const ByName<ReadableArray>& arrays) {
@@ -33,7 +35,8 @@ Tensors views_of(const ByName<ReadableArray>& arrays) {
 
 NumpyArray to_numpy(const Tensor& tensor) {
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  const nb::capsule owner(new Tensor(tensor), [](void* copy) noexcept { delete static_cast<Tensor*>(copy); });
+  const nb::capsule owner(new Tensor(tensor),
+                          [](void* copy) noexcept { delete static_cast<Tensor*>(copy); });
   return {tensor.data(), shape.size(), shape.data(), owner, nullptr, to_dlpack(tensor.type())};
 }
 

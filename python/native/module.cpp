@@ -1,5 +1,6 @@
 // The extension module. It is private: the package in ../ingot gives it a Python face.
-// Whatever may take time or log runs without the GIL, as the log's sink takes the GIL while it holds the log's lock.
+// Whatever may take time or log runs without the GIL, as the log's sink takes the GIL while it
+// holds the log's lock.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
@@ -47,14 +48,17 @@ void bind_errors_and_log(nb::module_& module) {
 
   set_log_sink([](Severity severity, std::string_view message) {
     const nb::gil_scoped_acquire lock;
-    const char* level = severity == Severity::warning ? "warning" : severity == Severity::note ? "info" : "debug";
+    const char* level = severity == Severity::warning ? "warning"
+                        : severity == Severity::note  ? "info"
+                                                      : "debug";
     try {
       nb::module_::import_("logging").attr("getLogger")("ingot").attr(level)(to_text(message));
     } catch (nb::python_error& failure) {
       failure.discard_as_unraisable("Ingot's log");
     }
   });
-  nb::module_::import_("atexit").attr("register")(nb::cpp_function([] { set_log_sink(nullptr); }, WithoutGil()));
+  nb::module_::import_("atexit").attr("register")(
+      nb::cpp_function([] { set_log_sink(nullptr); }, WithoutGil()));
 }
 
 auto described(const std::vector<Binding>& bindings) {
@@ -68,7 +72,9 @@ void bind_engine(nb::module_& module) {
   nb::class_<Engine>(module, "Engine")
       .def_static("open",
                   [](const std::filesystem::path& model, const nb::dict& keywords) {
-                    return without_gil([&, options = to_options(keywords)] { return Engine::open(model, options); });
+                    return without_gil([&, options = to_options(keywords)] {
+                      return Engine::open(model, options);
+                    });
                   })
       .def_static("deserialize",
                   [](const nb::bytes& plan, const nb::dict& keywords) {
@@ -97,7 +103,8 @@ void bind_engine(nb::module_& module) {
       .def("metadata",
            [](const Engine& engine) {
              nb::dict entries;
-             for (const auto& [key, value] : engine.metadata()) entries[to_text(key)] = to_text(value);
+             for (const auto& [key, value] : engine.metadata())
+               entries[to_text(key)] = to_text(value);
              return entries;
            })
       .def("create_context", &Engine::create_context, WithoutGil())
@@ -115,10 +122,13 @@ void bind_context(nb::module_& module) {
       [](const std::string& name, nb::handle array, bool must_write) {
         ReadableArray readable;
         WritableArray writable;
-        if (must_write ? !nb::try_cast(array, writable, false) : !nb::try_cast(array, readable, false))
-          throw Error("the array for '" + name + "' must be dense and row-major, and for an output writable");
+        if (must_write ? !nb::try_cast(array, writable, false)
+                       : !nb::try_cast(array, readable, false))
+          throw Error("the array for '" + name +
+                      "' must be dense and row-major, and for an output writable");
         const Tensor view = view_of(name, must_write ? ReadableArray(writable) : readable);
-        return std::tuple(reinterpret_cast<uintptr_t>(view.data()), view.bytes(), to_string(view.type()), view.shape());
+        return std::tuple(reinterpret_cast<uintptr_t>(view.data()), view.bytes(),
+                          to_string(view.type()), view.shape());
       },
       "The address, bytes, type and shape of an array or a DLPack capsule.");
 
@@ -126,7 +136,8 @@ void bind_context(nb::module_& module) {
       .def("run",
            [](Context& context, const ByName<ReadableArray>& inputs) {
              ByName<NumpyArray> outputs;
-             for (const auto& [name, tensor] : without_gil([&] { return context.run(views_of(inputs)); }))
+             for (const auto& [name, tensor] :
+                  without_gil([&] { return context.run(views_of(inputs)); }))
                outputs[name] = to_numpy(tensor);
              return outputs;
            })
@@ -135,11 +146,16 @@ void bind_context(nb::module_& module) {
       .def("set_shape", &Context::set_shape)
       .def("shape", &Context::shape, WithoutGil())
       .def(
-          "enqueue", [](Context& context, uintptr_t stream) { context.enqueue(reinterpret_cast<void*>(stream)); },
+          "enqueue",
+          [](Context& context, uintptr_t stream) {
+            context.enqueue(reinterpret_cast<void*>(stream));
+          },
           WithoutGil())
       .def(
           "synchronize",
-          [](Context& context, uintptr_t stream) { context.synchronize(reinterpret_cast<void*>(stream)); },
+          [](Context& context, uintptr_t stream) {
+            context.synchronize(reinterpret_cast<void*>(stream));
+          },
           WithoutGil());
 }
 
@@ -147,8 +163,10 @@ void bind_context(nb::module_& module) {
 using ImageSource = std::variant<nb::bytes, Pixels, std::filesystem::path>;
 
 vision::Image to_image(const ImageSource& source) {
-  if (const auto* bytes = std::get_if<nb::bytes>(&source)) return vision::decode_image(contents(*bytes));
-  if (const auto* path = std::get_if<std::filesystem::path>(&source)) return vision::read_image(*path);
+  if (const auto* bytes = std::get_if<nb::bytes>(&source))
+    return vision::decode_image(contents(*bytes));
+  if (const auto* path = std::get_if<std::filesystem::path>(&source))
+    return vision::read_image(*path);
   const auto& pixels = std::get<Pixels>(source);
   if (std::max({pixels.size() / 3, pixels.shape(0), pixels.shape(1)}) > vision::kMostPixels)
     throw Error("the image has more than 2^27 pixels");
@@ -169,15 +187,18 @@ void bind_classifier(nb::module_& module) {
       .def(
           "__init__",
           [](Classifier* self, const Engine& engine, nb::handle preprocessing, nb::handle labels) {
-            without_gil(
-                [&, settings = to_settings(preprocessing, labels)] { new (self) Classifier(engine, settings); });
+            without_gil([&, settings = to_settings(preprocessing, labels)] {
+              new (self) Classifier(engine, settings);
+            });
           },
           nb::arg(), nb::arg().none(), nb::arg().none())
       .def("classify",
            [](Classifier& classifier, const ImageSource& image, int top) {
-             return described(without_gil([&] { return classifier.classify(to_image(image), top); }));
+             return described(
+                 without_gil([&] { return classifier.classify(to_image(image), top); }));
            })
-      .def("classify_batch", [](Classifier& classifier, const std::vector<ImageSource>& images, int top, int threads) {
+      .def("classify_batch", [](Classifier& classifier, const std::vector<ImageSource>& images,
+                                int top, int threads) {
         nb::list results;
         const auto load = [&](size_t index) { return to_image(images[index]); };
         const auto report = [&](const std::vector<vision::Outcome>& outcomes) {
@@ -186,7 +207,8 @@ void bind_classifier(nb::module_& module) {
           for (const vision::Outcome& outcome : outcomes)
             results.append(nb::make_tuple(described(outcome.top), to_text(outcome.error)));
         };
-        without_gil([&] { classifier.classify(images.size(), load, report, top, {.threads = threads}); });
+        without_gil(
+            [&] { classifier.classify(images.size(), load, report, top, {.threads = threads}); });
         return results;
       });
 }

@@ -38,13 +38,15 @@ class Keywords {
     std::vector<std::string> names;
     for (const auto& [choice, unused] : choices) names.push_back(choice);
     if (!choices.contains(given))
-      throw Error(fmt::format("unknown {} '{}'; there are {}", name, given, fmt::join(names, ", ")));
+      throw Error(
+          fmt::format("unknown {} '{}'; there are {}", name, given, fmt::join(names, ", ")));
     value = choices.at(given);
   }
 
   void finish() const {
     for (const auto& [name, value] : left_)
-      throw nb::type_error(nb::str("there is no option {!r}; see ingot.Options").format(name).c_str());
+      throw nb::type_error(
+          nb::str("there is no option {!r}; see ingot.Options").format(name).c_str());
   }
 
  private:
@@ -57,19 +59,23 @@ class Keywords {
 
 vision::Preprocessing to_preprocessing(nb::handle given) {
   using vision::Filter;
-  if (nb::isinstance<nb::str>(given)) return vision::Preprocessing::preset(nb::cast<std::string>(given));
-  if (!nb::hasattr(given, "preset")) throw nb::type_error("preprocessing must be a preset's name, or a Preprocessing");
+  if (nb::isinstance<nb::str>(given))
+    return vision::Preprocessing::preset(nb::cast<std::string>(given));
+  if (!nb::hasattr(given, "preset"))
+    throw nb::type_error("preprocessing must be a preset's name, or a Preprocessing");
   Keywords parts(given.attr("__dict__"));
   std::string preset;
-  vision::Preprocessing steps =
-      parts.read("preset", preset) ? vision::Preprocessing::preset(preset) : vision::Preprocessing{};
+  vision::Preprocessing steps = parts.read("preset", preset) ? vision::Preprocessing::preset(preset)
+                                                             : vision::Preprocessing{};
   parts.read("crop_fraction", steps.crop_fraction);
-  parts.choose("filter", steps.filter, {{"bilinear", Filter::bilinear}, {"antialiased", Filter::antialiased}});
+  parts.choose("filter", steps.filter,
+               {{"bilinear", Filter::bilinear}, {"antialiased", Filter::antialiased}});
   parts.read("bgr", steps.bgr);
   parts.read("scale", steps.scale);
   parts.read("mean", steps.mean);
   parts.read("deviation", steps.deviation);
-  if (std::filesystem::path file; parts.read("mean_image", file)) steps.mean_image = read_binaryproto(file);
+  if (std::filesystem::path file; parts.read("mean_image", file))
+    steps.mean_image = read_binaryproto(file);
   return steps;
 }
 
@@ -78,7 +84,8 @@ auto calibration_from(nb::handle next_batch) {
   return [next_batch](size_t, const std::map<std::string, TensorType>& inputs) {
     const nb::gil_scoped_acquire lock;
     nb::dict types;
-    for (const auto& [name, input] : inputs) types[name.c_str()] = std::string(to_string(input.type));
+    for (const auto& [name, input] : inputs)
+      types[name.c_str()] = std::string(to_string(input.type));
     const auto arrays = nb::cast<ByName<ReadableArray>>(next_batch(types));
     Tensors batch = views_of(arrays);
     for (auto& [name, tensor] : batch) tensor = tensor.clone();
@@ -90,9 +97,11 @@ void read_int8_options(Keywords& keywords, Int8Options& options) {
   using enum Int8Options::Method;
   if (const nb::object source = keywords.take("calibration"); !source.is_none())
     options.calibration = calibration_from(source);
-  keywords.choose("method", options.method, {{"min-max", min_max}, {"percentile", percentile}, {"entropy", entropy}});
+  keywords.choose("method", options.method,
+                  {{"min-max", min_max}, {"percentile", percentile}, {"entropy", entropy}});
   keywords.read("percentile", options.percentile);
-  if (std::filesystem::path file; keywords.read("table", file)) options.table = CalibrationTable::read(file);
+  if (std::filesystem::path file; keywords.read("table", file))
+    options.table = CalibrationTable::read(file);
   keywords.read("stand_in_ranges", options.stand_in_ranges);
   keywords.read("error_budget", options.error_budget);
   keywords.read("float_layers", options.float_layers);

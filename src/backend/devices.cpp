@@ -16,7 +16,8 @@ std::shared_ptr<Processor> open_processor(const Device& device, bool must_compil
     return gpu;
   } catch (const Error& error) {
     if (device.kind == Device::Kind::cuda) throw;
-    log(cuda::may_have_gpu() ? Severity::warning : Severity::note, fmt::format("running on the CPU: {}", error.what()));
+    log(cuda::may_have_gpu() ? Severity::warning : Severity::note,
+        fmt::format("running on the CPU: {}", error.what()));
     return cpu::open_processor();
   }
 }
@@ -28,7 +29,8 @@ Device Device::parse(std::string_view text) {
   if (constexpr std::string_view kPrefix = "cuda:"; text.starts_with(kPrefix)) {
     int index = -1;
     const char* end = text.data() + text.size();
-    if (std::from_chars(text.data() + kPrefix.size(), end, index).ptr == end && index >= 0) return {Kind::cuda, index};
+    if (std::from_chars(text.data() + kPrefix.size(), end, index).ptr == end && index >= 0)
+      return {Kind::cuda, index};
   }
   fail("unknown device '{}'; expected auto, cpu, cuda or cuda:N", text);
 }
@@ -48,7 +50,8 @@ struct Stream::State {
   std::shared_ptr<void> stream = processor->create_stream(StreamKind::after_default);
 };
 
-Stream::Stream(const Device& device) : state_(std::make_shared<State>(State{open_processor(device)})) {}
+Stream::Stream(const Device& device)
+    : state_(std::make_shared<State>(State{open_processor(device)})) {}
 
 StreamHandle Stream::handle() const { return state_->stream.get(); }
 

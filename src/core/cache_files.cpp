@@ -28,7 +28,8 @@ std::string_view environment(const char* name) {
 /// Each folder gets one warning on each topic.
 void warn_once(std::string_view topic, const std::string& message) {
   static std::mutex mutex;
-  static auto* warned = new std::set<std::string>;  // never destroyed, as engines in static storage may outlive it
+  static auto* warned =
+      new std::set<std::string>;  // never destroyed, as engines in static storage may outlive it
   std::unique_lock lock(mutex);
   if (!warned->insert(cache_folder() / topic).second) return;
   lock.unlock();
@@ -36,9 +37,10 @@ void warn_once(std::string_view topic, const std::string& message) {
 }
 
 void warn_unusable(std::string_view cause) {
-  warn_once("unusable", fmt::format("the cache cannot be used, so engines are built anew each time: {}; "
-                                    "set INGOT_CACHE_DIR to a folder of your own with room in it",
-                                    cause));
+  warn_once("unusable",
+            fmt::format("the cache cannot be used, so engines are built anew each time: {}; "
+                        "set INGOT_CACHE_DIR to a folder of your own with room in it",
+                        cause));
 }
 
 uint64_t size_limit() {
@@ -49,11 +51,14 @@ uint64_t size_limit() {
   if (error == std::errc() && end == text.data() + text.size())
     megabytes = given;
   else if (!text.empty())
-    warn_once("limit", fmt::format("INGOT_CACHE_LIMIT_MB is '{}', not a whole number; using {}", text, megabytes));
+    warn_once("limit", fmt::format("INGOT_CACHE_LIMIT_MB is '{}', not a whole number; using {}",
+                                   text, megabytes));
   return uint64_t{megabytes} << 20;
 }
 
-bool is_key(std::string_view text) { return !text.empty() && text.find_first_not_of("0123456789abcdef") == text.npos; }
+bool is_key(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789abcdef") == text.npos;
+}
 
 void make_private_folders(const fs::path& folder) {
   fs::path path;
@@ -64,8 +69,10 @@ void make_private_folders(const fs::path& folder) {
   }
   // Entries hold GPU code, so whoever can write here can run code as this user.
   struct stat status{};
-  if (stat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) fail("'{}' is not a folder", folder.string());
-  if ((status.st_uid != geteuid() && status.st_uid != 0) || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+  if (stat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))
+    fail("'{}' is not a folder", folder.string());
+  if ((status.st_uid != geteuid() && status.st_uid != 0) ||
+      (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
     fail("other users may write to '{}'", folder.string());
 }
 
@@ -76,11 +83,12 @@ template <class Predicate>
 std::vector<CacheEntry> files_on(const Shelf& shelf, Predicate is_wanted) {
   std::vector<CacheEntry> files;
   std::error_code error;
-  for (fs::directory_iterator file(cache_folder() / shelf.folder, error), end; !error && file != end;
-       file.increment(error)) {
+  for (fs::directory_iterator file(cache_folder() / shelf.folder, error), end;
+       !error && file != end; file.increment(error)) {
     if (!is_wanted(file->path())) continue;
     std::error_code no_size, no_time;
-    const CacheEntry entry{file->path(), "", file->file_size(no_size), file->last_write_time(no_time)};
+    const CacheEntry entry{file->path(), "", file->file_size(no_size),
+                           file->last_write_time(no_time)};
     if (!no_size && !no_time) files.push_back(entry);
   }
   return files;
@@ -122,13 +130,16 @@ void mark_as_used(const fs::path& path) {
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
 }
 
-std::string kernel_checksum(const std::string& key, std::string_view code) { return Digest().add(key).add(code).hex(); }
+std::string kernel_checksum(const std::string& key, std::string_view code) {
+  return Digest().add(key).add(code).hex();
+}
 
 }  // namespace
 
 fs::path cache_folder() {
   if (const fs::path folder = environment("INGOT_CACHE_DIR"); !folder.empty()) return folder;
-  if (const fs::path folder = environment("XDG_CACHE_HOME"); folder.is_absolute()) return folder / "ingot";
+  if (const fs::path folder = environment("XDG_CACHE_HOME"); folder.is_absolute())
+    return folder / "ingot";
   if (const fs::path home = environment("HOME"); home.is_absolute()) return home / ".cache/ingot";
   return fmt::format("/var/tmp/ingot-{}", geteuid());
 }
@@ -186,8 +197,10 @@ void write_cache_entry(const fs::path& path, const std::vector<std::string_view>
   size_t bytes = 0;
   for (const std::string_view piece : pieces) bytes += piece.size();
   if (bytes > size_limit())
-    return warn_once("large",
-                     fmt::format("an entry of {} bytes is too large for the cache; raise INGOT_CACHE_LIMIT_MB", bytes));
+    return warn_once(
+        "large",
+        fmt::format("an entry of {} bytes is too large for the cache; raise INGOT_CACHE_LIMIT_MB",
+                    bytes));
   try {
     write_cache_file(path, pieces);
     mark_as_used(path);
@@ -201,7 +214,8 @@ std::optional<std::string> load_cached_kernel(const std::string& key) {
   const std::optional<fs::path> path = cache_path(kKernelShelf, key);
   const std::optional<Bytes> entry = path ? read_cache_entry(*path) : std::nullopt;
   if (!entry) return std::nullopt;
-  const std::string_view checksum = entry->view.substr(0, 32), code = entry->view.substr(checksum.size());
+  const std::string_view checksum = entry->view.substr(0, 32),
+                         code = entry->view.substr(checksum.size());
   if (checksum != kernel_checksum(key, code)) return std::nullopt;
   return std::string(code);
 }

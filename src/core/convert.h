@@ -15,7 +15,8 @@ To convert(From value) {
     return convert<To>(static_cast<float>(value));
   } else if constexpr (std::is_same_v<To, Half>) {
     return Half(static_cast<float>(value));
-  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
+                       !std::is_same_v<To, bool>) {
     // C++ leaves values out of range undefined. They saturate, as on a GPU.
     using Limits = std::numeric_limits<To>;
     if (std::isnan(value)) return 0;

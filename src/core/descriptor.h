@@ -19,7 +19,8 @@ struct Descriptor {
   }
 };
 
-[[noreturn]] inline void fail_with_errno(std::string_view verb, const std::filesystem::path& path, int code = errno) {
+[[noreturn]] inline void fail_with_errno(std::string_view verb, const std::filesystem::path& path,
+                                         int code = errno) {
   fail("cannot {} '{}': {}", verb, path.string(), std::generic_category().message(code));
 }
 

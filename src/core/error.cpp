@@ -5,7 +5,8 @@ namespace ingot {
 void throw_error(fmt::string_view format, fmt::format_args arguments) {
   // A zero byte in a name would end the message.
   std::string message;
-  for (const char c : fmt::vformat(format, arguments)) c == '\0' ? message += "\\x00" : message += c;
+  for (const char c : fmt::vformat(format, arguments))
+    c == '\0' ? message += "\\x00" : message += c;
   throw Error(message);
 }
 

@@ -16,7 +16,8 @@ template <class... Args>
   throw_error(format, fmt::make_format_args(arguments...));
 }
 
-/// Runs `action`. An Error from it is thrown again behind "<subject>: ", so inner code need not know what it works on.
+/// Runs `action`. An Error from it is thrown again behind "<subject>: ", so inner code need not
+/// know what it works on.
 template <class Action>
 decltype(auto) with_error_context(const std::string& subject, Action&& action) {
   try {

@@ -26,7 +26,9 @@ struct Target {
   bool is_stream = false;
 };
 
-fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+fs::path folder_of(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
 
 /// As the links behind /dev/stdout are.
 bool is_link_to_descriptor(const fs::path& link) {
@@ -120,7 +122,8 @@ void check_destination(const fs::path& path, std::string_view kind,
   if (access(target.path.c_str(), W_OK) != 0) fail_with_errno("write", path);
 }
 
-FileDraft::FileDraft(const fs::path& path, const std::vector<std::string_view>& pieces) : path_(path) {
+FileDraft::FileDraft(const fs::path& path, const std::vector<std::string_view>& pieces)
+    : path_(path) {
   const Target target = find_target(path);
   if (target.is_stream) {
     const Descriptor stream{open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)};
@@ -158,7 +161,8 @@ void write_cache_file(const fs::path& path, const std::vector<std::string_view>&
   const fs::path partial = partial_beside(path);
   const Descriptor file{open(partial.c_str(), kCreateNew, 0666)};
   if (file.value < 0) fail_with_errno("write", path);
-  const bool is_in_place = write_all(file.value, pieces) && rename(partial.c_str(), path.c_str()) == 0;
+  const bool is_in_place =
+      write_all(file.value, pieces) && rename(partial.c_str(), path.c_str()) == 0;
   if (!is_in_place) discard_and_fail(partial, path);
 }
 

@@ -16,7 +16,8 @@ namespace ingot {
 namespace {
 
 void prefer_huge_pages(char* data, size_t bytes) {
-  const size_t page = sysconf(_SC_PAGESIZE), skipped = page - reinterpret_cast<uintptr_t>(data) % page;
+  const size_t page = sysconf(_SC_PAGESIZE),
+               skipped = page - reinterpret_cast<uintptr_t>(data) % page;
   madvise(data + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
 }
 
@@ -33,12 +34,14 @@ Bytes read_file(const std::filesystem::path& path) {
   struct stat status{};
   if (file.value < 0 || fstat(file.value, &status) != 0) fail_with_errno("read", path);
   if (!S_ISREG(status.st_mode))
-    fail("cannot read '{}': it is {}", path.string(), S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+    fail("cannot read '{}': it is {}", path.string(),
+         S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
   const size_t size = status.st_size;
   const Memory memory = allocate_host(size);
   char* data = static_cast<char*>(memory.get());
 
-  // Most of the time goes to faults on the new pages, which large pages and several threads both shorten.
+  // Most of the time goes to faults on the new pages, which large pages and several threads both
+  // shorten.
   constexpr size_t kPiece = 4 << 20;
   if (size > kPiece) prefer_huge_pages(data, size);
   std::vector<size_t> ends(size / kPiece + 1, size);

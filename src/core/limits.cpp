@@ -13,7 +13,8 @@ void check_node_count(size_t nodes) {
 }
 
 void check_nesting(size_t depth) {
-  if (depth > kDeepestNesting) fail("the model is nested more than {} deep, which is the limit", kDeepestNesting);
+  if (depth > kDeepestNesting)
+    fail("the model is nested more than {} deep, which is the limit", kDeepestNesting);
 }
 
 }  // namespace ingot

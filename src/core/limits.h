@@ -7,9 +7,11 @@
 namespace ingot {
 
 inline constexpr size_t kMostAxes = 32;
-/// Beyond any memory, as fused attention never stores its scores; yet byte counts and padded strides cannot overflow.
+/// Beyond any memory, as fused attention never stores its scores; yet byte counts and padded
+/// strides cannot overflow.
 inline constexpr int64_t kMostElements = int64_t{1} << 40;
-/// Of a tensor whose elements are not in the file: random weights, and the zeros of a sparse tensor.
+/// Of a tensor whose elements are not in the file: random weights, and the zeros of a sparse
+/// tensor.
 inline constexpr int64_t kMostMadeUpElements = int64_t{1} << 29;
 /// A larger result that grows out of constants is left for the run.
 inline constexpr size_t kMostFoldedBytes = size_t{256} << 20;

@@ -12,7 +12,8 @@ struct SharedSink {
 };
 
 SharedSink& shared_sink() {
-  static auto* shared = new SharedSink;  // never destroyed, as engines in static storage may outlive it
+  static auto* shared =
+      new SharedSink;  // never destroyed, as engines in static storage may outlive it
   return *shared;
 }
 
@@ -31,7 +32,8 @@ void log(Severity severity, std::string_view message) {
   if (sink) sink(severity, message);
 }
 
-ScopedLogSink::ScopedLogSink(LogSink sink) : sink_(std::move(sink)), outer_(std::exchange(scoped_sink, &sink_)) {}
+ScopedLogSink::ScopedLogSink(LogSink sink)
+    : sink_(std::move(sink)), outer_(std::exchange(scoped_sink, &sink_)) {}
 
 ScopedLogSink::~ScopedLogSink() { scoped_sink = outer_; }
 

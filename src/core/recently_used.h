@@ -12,7 +12,8 @@ class RecentlyUsed {
  public:
   explicit RecentlyUsed(size_t capacity) : capacity_(capacity) {}
 
-  /// The entry for `key`, from `make()` if there is none. The reference lasts until that entry is forgotten.
+  /// The entry for `key`, from `make()` if there is none. The reference lasts until that entry is
+  /// forgotten.
   template <class Make>
   Value& get(const std::string& key, Make make) {
     const auto found = std::ranges::find(entries_, key, &Entry::first);

@@ -53,7 +53,8 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
   for (size_t i = 0; i < shorter.size(); ++i) {
     int64_t& size = result[result.size() - shorter.size() + i];
     if (size == 1) size = shorter[i];
-    if (shorter[i] != 1 && shorter[i] != size) fail("shapes {} and {} do not broadcast", to_string(a), to_string(b));
+    if (shorter[i] != 1 && shorter[i] != size)
+      fail("shapes {} and {} do not broadcast", to_string(a), to_string(b));
   }
   return result;
 }

@@ -39,7 +39,9 @@ int64_t checked_quotient(int64_t a, int64_t b) {
   return b == -1 ? checked_product(a, -1) : a / b;
 }
 
-bool divides(int64_t divisor, int64_t number) { return divisor == -1 || (divisor != 0 && number % divisor == 0); }
+bool divides(int64_t divisor, int64_t number) {
+  return divisor == -1 || (divisor != 0 && number % divisor == 0);
+}
 
 const SymbolIds& ids_of(Size size) {
   static const SymbolIds kNone;
@@ -65,13 +67,18 @@ bool comes_before(Size a, Size b) {
   return key(a) < key(b);
 }
 
-std::array<Size, 2> ordered(Size a, Size b) { return comes_before(a, b) ? std::array{a, b} : std::array{b, a}; }
+std::array<Size, 2> ordered(Size a, Size b) {
+  return comes_before(a, b) ? std::array{a, b} : std::array{b, a};
+}
 
-Sign sign_if(bool is_never_negative) { return is_never_negative ? Sign::never_negative : Sign::any; }
+Sign sign_if(bool is_never_negative) {
+  return is_never_negative ? Sign::never_negative : Sign::any;
+}
 Sign common_sign(Size a, Size b) { return sign_if(a.is_never_negative() && b.is_never_negative()); }
 
 Size sum_symbol(Size a, Size b) {
-  return derive(kSum, ordered(a, b), common_sign(a, b), [](Numbers x) { return checked_sum(x[0], x[1]); });
+  return derive(kSum, ordered(a, b), common_sign(a, b),
+                [](Numbers x) { return checked_sum(x[0], x[1]); });
 }
 
 /// A size as `base + offset`, which lets padding and cropping undo each other.
@@ -84,7 +91,8 @@ Shifted split_offset(Size size) {
   if (size.is_number()) return {0, size.number()};
   const Symbol* sum = sole_symbol(size, kSum);
   if (!sum || !sum->operands[1].is_number()) return {size, 0};
-  return {sum->operands[0] * size.factor(), checked_product(sum->operands[1].number(), size.factor())};
+  return {sum->operands[0] * size.factor(),
+          checked_product(sum->operands[1].number(), size.factor())};
 }
 
 Size add_bases(Size a, Size b) {
@@ -113,7 +121,8 @@ Size with_quotient_undone(Size product) {
     const Symbol& symbol = (*product.symbols()->table)[id];
     if (symbol.operation != kExactQuotient) continue;
     const Size rest = without(product, product.factor(), {id});
-    if (surely_divisible(rest, symbol.operands[1])) return cancelled(rest, symbol.operands[1]) * symbol.operands[0];
+    if (surely_divisible(rest, symbol.operands[1]))
+      return cancelled(rest, symbol.operands[1]) * symbol.operands[0];
   }
   return product;
 }
@@ -123,8 +132,10 @@ Size quotient_symbol(std::string_view operation, Size a, Size b) {
   SymbolIds shared;
   std::ranges::set_intersection(ids_of(a), ids_of(b), std::back_inserter(shared));
   const int64_t common = a.factor() > 0 && b.factor() > 0 ? std::gcd(a.factor(), b.factor()) : 1;
-  const Size operands[] = {without(a, a.factor() / common, shared), without(b, b.factor() / common, shared)};
-  return derive(operation, operands, common_sign(a, b), [](Numbers x) { return checked_quotient(x[0], x[1]); });
+  const Size operands[] = {without(a, a.factor() / common, shared),
+                           without(b, b.factor() / common, shared)};
+  return derive(operation, operands, common_sign(a, b),
+                [](Numbers x) { return checked_quotient(x[0], x[1]); });
 }
 
 /// Whether a <= b for every input.
@@ -144,7 +155,9 @@ void append_broadcast_parts(Size size, std::vector<Size>& parts) {
 
 }  // namespace
 
-bool Size::is_never_negative() const { return factor_ >= 0 && (is_number() || symbols_->sign == Sign::never_negative); }
+bool Size::is_never_negative() const {
+  return factor_ >= 0 && (is_number() || symbols_->sign == Sign::never_negative);
+}
 
 int64_t Size::number() const {
   if (!is_number()) throw NotANumber("a size is needed that only a run tells");
@@ -152,15 +165,20 @@ int64_t Size::number() const {
 }
 
 bool surely_equal(Size a, Size b) { return a.factor() == b.factor() && a.symbols() == b.symbols(); }
-bool surely_differ(Size a, Size b) { return a.is_number() && b.is_number() && a.number() != b.number(); }
-bool surely_less(Size a, Size b) { return a.is_number() && b.is_number() && a.number() < b.number(); }
+bool surely_differ(Size a, Size b) {
+  return a.is_number() && b.is_number() && a.number() != b.number();
+}
+bool surely_less(Size a, Size b) {
+  return a.is_number() && b.is_number() && a.number() < b.number();
+}
 
 bool surely_indivisible(Size size, Size divisor) {
   return size.is_number() && divisor.is_number() && !divides(divisor.number(), size.number());
 }
 
 bool surely_divisible(Size size, Size divisor) {
-  return divides(divisor.factor(), size.factor()) && std::ranges::includes(ids_of(size), ids_of(divisor));
+  return divides(divisor.factor(), size.factor()) &&
+         std::ranges::includes(ids_of(size), ids_of(divisor));
 }
 
 Size operator+(Size a, Size b) {
@@ -178,7 +196,8 @@ Size operator*(Size a, Size b) {
   if (a.is_number()) return with_quotient_undone({factor, b.symbols()});
   if (b.is_number()) return with_quotient_undone({factor, a.symbols()});
   if (ids_of(a).size() + ids_of(b).size() > kMostParts)
-    return derive("product", ordered(a, b), common_sign(a, b), [](Numbers x) { return checked_product(x[0], x[1]); });
+    return derive("product", ordered(a, b), common_sign(a, b),
+                  [](Numbers x) { return checked_product(x[0], x[1]); });
   SymbolIds ids;
   std::ranges::merge(ids_of(a), ids_of(b), std::back_inserter(ids));
   return with_quotient_undone(table_of(a, b).product(factor, ids));
@@ -190,13 +209,15 @@ Size operator/(Size a, Size b) {
   if (surely_divisible(a, b)) return cancelled(a, b);
   // As in (2*H + 1) / 2, which a strided window over an upsampled image gives.
   const auto [base, offset] = split_offset(a);
-  const bool splits = b.is_number() && offset > 0 && base.is_never_negative() && surely_divisible(base, b);
+  const bool splits =
+      b.is_number() && offset > 0 && base.is_never_negative() && surely_divisible(base, b);
   if (splits) return cancelled(base, b) + offset / b.number();
   return quotient_symbol("quotient", a, b);
 }
 
 Size exact_quotient(Size a, Size b) {
-  const bool is_plain = (a.is_number() && b.is_number()) || a.is(0) || b.is(0) || surely_divisible(a, b);
+  const bool is_plain =
+      (a.is_number() && b.is_number()) || a.is(0) || b.is(0) || surely_divisible(a, b);
   return is_plain ? a / b : quotient_symbol(kExactQuotient, a, b);
 }
 
@@ -205,7 +226,8 @@ Size ceil_div(Size a, Size b) { return surely_divisible(a, b) ? cancelled(a, b) 
 Size min(Size a, Size b) {
   if (is_at_most(a, b)) return a;
   if (is_at_most(b, a)) return b;
-  return derive("min", ordered(a, b), common_sign(a, b), [](Numbers x) { return std::min(x[0], x[1]); });
+  return derive("min", ordered(a, b), common_sign(a, b),
+                [](Numbers x) { return std::min(x[0], x[1]); });
 }
 
 Size max(Size a, Size b) {
@@ -236,28 +258,33 @@ Size broadcast(Size a, Size b) {
 Size is_less(Size a, Size b) {
   if (is_at_most(b, a)) return 0;
   if (surely_less(a, 0) && b.is_never_negative()) return 1;
-  return derive("less", std::array{a, b}, Sign::never_negative, [](Numbers x) { return x[0] < x[1]; });
+  return derive("less", std::array{a, b}, Sign::never_negative,
+                [](Numbers x) { return x[0] < x[1]; });
 }
 
 Size is_equal(Size a, Size b) {
   if (surely_equal(a, b)) return 1;
   const auto [first, second] = ordered(a, b);
   if (first.is_never_negative() && surely_less(second, 0)) return 0;
-  return derive("equal", ordered(a, b), Sign::never_negative, [](Numbers x) { return x[0] == x[1]; });
+  return derive("equal", ordered(a, b), Sign::never_negative,
+                [](Numbers x) { return x[0] == x[1]; });
 }
 
 Size select(Size condition, Size if_set, Size if_zero) {
   if (condition.is_number()) return condition.is(0) ? if_zero : if_set;
   if (surely_equal(if_set, if_zero)) return if_set;
   const Size operands[] = {condition, if_set, if_zero};
-  return derive("select", operands, common_sign(if_set, if_zero), [](Numbers x) { return x[0] != 0 ? x[1] : x[2]; });
+  return derive("select", operands, common_sign(if_set, if_zero),
+                [](Numbers x) { return x[0] != 0 ? x[1] : x[2]; });
 }
 
 Size better_known(Size a, Size b) { return b.is_number() ? b : a; }
 
-Size derive(std::string_view operation, std::span<const Size> operands, Sign sign, const SizeFormula& formula) {
+Size derive(std::string_view operation, std::span<const Size> operands, Sign sign,
+            const SizeFormula& formula) {
   const auto symbolic = std::ranges::find_if_not(operands, &Size::is_number);
-  if (symbolic != operands.end()) return symbolic->symbols()->table->intern(operation, operands, sign, formula);
+  if (symbolic != operands.end())
+    return symbolic->symbols()->table->intern(operation, operands, sign, formula);
   std::vector<int64_t> numbers(operands.size());
   std::ranges::transform(operands, numbers.begin(), &Size::number);
   return formula(numbers);

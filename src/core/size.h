@@ -26,7 +26,8 @@ struct NotANumber : Error {
 class Size {
  public:
   Size(int64_t number = 0) : factor_(number) {}
-  Size(int64_t factor, const SymbolProduct* symbols) : factor_(factor), symbols_(factor == 0 ? nullptr : symbols) {}
+  Size(int64_t factor, const SymbolProduct* symbols)
+      : factor_(factor), symbols_(factor == 0 ? nullptr : symbols) {}
 
   bool is_number() const { return symbols_ == nullptr; }
   /// Whether it is this number for every input.
@@ -81,6 +82,7 @@ using SizeFormula = std::function<int64_t(std::span<const int64_t>)>;
 enum class Sign { any, never_negative };
 
 /// Any other function of sizes. `operation` must tell it from every other formula.
-Size derive(std::string_view operation, std::span<const Size> operands, Sign sign, const SizeFormula& formula);
+Size derive(std::string_view operation, std::span<const Size> operands, Sign sign,
+            const SizeFormula& formula);
 
 }  // namespace ingot

@@ -16,7 +16,8 @@ Shape to_numbers(const Sizes& sizes) {
 
 Shape to_free_shape(const Sizes& sizes) {
   Shape shape(sizes.size());
-  std::ranges::transform(sizes, shape.begin(), [](Size size) { return size.is_number() ? size.number() : kFree; });
+  std::ranges::transform(sizes, shape.begin(),
+                         [](Size size) { return size.is_number() ? size.number() : kFree; });
   return shape;
 }
 
@@ -33,8 +34,10 @@ void check_sizes(const Sizes& sizes) {
   int64_t count = 1;
   for (const Size size : sizes) {
     if (!size.is_number()) continue;
-    if (size.factor() < 0) fail("shape {} has a size that is negative or not yet known", to_string(sizes));
-    const bool overflows = __builtin_mul_overflow(count, std::max<int64_t>(size.factor(), 1), &count);
+    if (size.factor() < 0)
+      fail("shape {} has a size that is negative or not yet known", to_string(sizes));
+    const bool overflows =
+        __builtin_mul_overflow(count, std::max<int64_t>(size.factor(), 1), &count);
     if (overflows || count > kMostElements)
       fail("shape {} has more than 2^40 elements, which is the limit", to_string(sizes));
   }
@@ -55,7 +58,8 @@ Sizes broadcast_sizes(const Sizes& a, const Sizes& b) {
   const size_t first = result.size() - shorter.size();
   for (size_t i = 0; i < shorter.size(); ++i) {
     Size& size = result[first + i];
-    if (cannot_broadcast(size, shorter[i])) fail("shapes {} and {} do not broadcast", to_string(a), to_string(b));
+    if (cannot_broadcast(size, shorter[i]))
+      fail("shapes {} and {} do not broadcast", to_string(a), to_string(b));
     size = broadcast(size, shorter[i]);
   }
   return result;

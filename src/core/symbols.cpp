@@ -14,10 +14,12 @@ Size SymbolTable::intern(std::string_view operation, std::span<const Size> opera
   Key key{std::string(operation), {}};
   for (const Size operand : operands) {
     key.second.push_back(operand.factor());
-    key.second.push_back(operand.is_number() ? -1 : static_cast<int64_t>(operand.symbols()->number));
+    key.second.push_back(operand.is_number() ? -1
+                                             : static_cast<int64_t>(operand.symbols()->number));
   }
   const auto [entry, is_new] = ids_.try_emplace(std::move(key), symbols_.size());
-  if (is_new) symbols_.push_back({std::string(operation), {operands.begin(), operands.end()}, sign, formula});
+  if (is_new)
+    symbols_.push_back({std::string(operation), {operands.begin(), operands.end()}, sign, formula});
   return product(1, {entry->second});
 }
 
@@ -25,13 +27,17 @@ Size SymbolTable::product(int64_t factor, const SymbolIds& ids) {
   if (ids.empty()) return factor;
   const auto [entry, is_new] = products_.try_emplace(ids);
   if (is_new) {
-    const bool may_be_negative = std::ranges::any_of(ids, [&](size_t id) { return symbols_[id].sign == Sign::any; });
-    entry->second = {this, products_.size(), ids, may_be_negative ? Sign::any : Sign::never_negative};
+    const bool may_be_negative =
+        std::ranges::any_of(ids, [&](size_t id) { return symbols_[id].sign == Sign::any; });
+    entry->second = {this, products_.size(), ids,
+                     may_be_negative ? Sign::any : Sign::never_negative};
   }
   return {factor, &entry->second};
 }
 
-void Valuation::assign(Size unknown, int64_t value) { assigned_[unknown.symbols()->ids.front()] = value; }
+void Valuation::assign(Size unknown, int64_t value) {
+  assigned_[unknown.symbols()->ids.front()] = value;
+}
 
 std::optional<int64_t> Valuation::value_of(Size size) {
   if (size.is_number()) return size.number();

@@ -43,7 +43,8 @@ class SymbolTable {
   /// A new symbol, which equals no other.
   Size unknown(Sign sign = Sign::never_negative);
   /// The symbol for this operation on these operands.
-  Size intern(std::string_view operation, std::span<const Size> operands, Sign sign, const SizeFormula& formula);
+  Size intern(std::string_view operation, std::span<const Size> operands, Sign sign,
+              const SizeFormula& formula);
   Size product(int64_t factor, const SymbolIds& ids);
 
   const Symbol& operator[](size_t id) const { return symbols_[id]; }

@@ -21,7 +21,10 @@ std::string_view to_string(DataType type) {
 }
 
 Tensor::Tensor(DataType type, Shape shape)
-    : type_(type), shape_(std::move(shape)), size_(element_count(shape_)), data_(allocate_host(bytes())) {
+    : type_(type),
+      shape_(std::move(shape)),
+      size_(element_count(shape_)),
+      data_(allocate_host(bytes())) {
   std::memset(data(), 0, bytes());
 }
 
@@ -29,7 +32,8 @@ Tensor::Tensor(DataType type, Shape shape, void* data, const std::shared_ptr<con
     : type_(type), shape_(std::move(shape)), size_(element_count(shape_)), data_(owner, data) {}
 
 Tensor Tensor::reshaped(Shape shape) const {
-  if (element_count(shape) != size_) fail("cannot reshape {} to {}", to_string(shape_), to_string(shape));
+  if (element_count(shape) != size_)
+    fail("cannot reshape {} to {}", to_string(shape_), to_string(shape));
   return {type_, std::move(shape), data(), data_};
 }
 
@@ -39,7 +43,8 @@ Tensor Tensor::cast(DataType type) const {
   Tensor result(type, shape_);
   with_type(type_, [&]<class From>(From) {
     with_type(type, [&]<class To>(To) {
-      std::transform(data<From>(), data<From>() + size_, result.data<To>(), [](From x) { return convert<To>(x); });
+      std::transform(data<From>(), data<From>() + size_, result.data<To>(),
+                     [](From x) { return convert<To>(x); });
     });
   });
   return result;

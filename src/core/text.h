@@ -23,8 +23,9 @@ inline std::optional<std::string> to_utf8(std::string_view bytes, const char* en
   return unread == 0 ? std::optional(std::move(text)) : std::nullopt;
 }
 
-/// UTF-8 with "\n" line ends, no byte order mark and no-break spaces as plain ones, from UTF-8, marked UTF-16 or
-/// Windows-1252. Nothing if the bytes hold control characters, and so are not text.
+/// UTF-8 with "\n" line ends, no byte order mark and no-break spaces as plain ones, from UTF-8,
+/// marked UTF-16 or Windows-1252. Nothing if the bytes hold control characters, and so are not
+/// text.
 inline std::optional<std::string> decode_text(std::string_view bytes) {
   std::optional<std::string> text;
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {

@@ -15,8 +15,9 @@ namespace {
 
 constexpr uint32_t kOpen = 1u << 31;
 
-/// Spins until `is_done`, or gives up. It bridges the gaps between a network's steps, where a sleep would cost more
-/// than the wait; yielding now and then keeps it from starving a thread that shares the core.
+/// Spins until `is_done`, or gives up. It bridges the gaps between a network's steps, where a sleep
+/// would cost more than the wait; yielding now and then keeps it from starving a thread that shares
+/// the core.
 template <class Condition>
 bool spin_until(Condition is_done) {
   constexpr auto kPatience = std::chrono::microseconds(500);
@@ -42,16 +43,19 @@ std::optional<int64_t> ThreadPool::Tasks::next() {
     const int owner = thread_ + finished_;
     Run& run = runs_[owner < count_ ? owner : owner - count_];
     if (run.next.load(std::memory_order_relaxed) >= run.end) continue;
-    if (const int64_t task = run.next.fetch_add(1, std::memory_order_relaxed); task < run.end) return task;
+    if (const int64_t task = run.next.fetch_add(1, std::memory_order_relaxed); task < run.end)
+      return task;
   }
   return std::nullopt;
 }
 
 ThreadPool::ThreadPool(int threads) {
-  if (threads < 1 || threads > CPU_SETSIZE) fail("{} threads were asked for; expected 1 to {}", threads, CPU_SETSIZE);
+  if (threads < 1 || threads > CPU_SETSIZE)
+    fail("{} threads were asked for; expected 1 to {}", threads, CPU_SETSIZE);
   runs_ = std::vector<Tasks::Run>(threads);
   try {
-    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back(&ThreadPool::serve, this, thread);
+    for (int thread = 1; thread < threads; ++thread)
+      workers_.emplace_back(&ThreadPool::serve, this, thread);
   } catch (const std::system_error& error) {
     stop();
     fail("cannot start {} threads: {}", threads, error.what());
@@ -62,7 +66,8 @@ ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
   if (process_ != getpid()) {
-    // The handles may by now stand for other threads, so they are neither joined nor detached, only overwritten.
+    // The handles may by now stand for other threads, so they are neither joined nor detached, only
+    // overwritten.
     for (std::thread& worker : workers_) std::construct_at(&worker);
     return;
   }
@@ -109,7 +114,8 @@ uint32_t ThreadPool::wait_for_job_after(uint32_t seen) {
 void ThreadPool::serve(int thread) {
   for (uint32_t seen = wait_for_job_after(0); !stopping_; seen = wait_for_job_after(seen)) {
     uint32_t gate = gate_.load(std::memory_order_relaxed);
-    while ((gate & kOpen) != 0 && !gate_.compare_exchange_weak(gate, gate + 1, std::memory_order_acquire)) {
+    while ((gate & kOpen) != 0 &&
+           !gate_.compare_exchange_weak(gate, gate + 1, std::memory_order_acquire)) {
     }
     if ((gate & kOpen) == 0) continue;
     Tasks tasks(runs_.data(), size(), thread);

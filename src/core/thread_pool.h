@@ -10,11 +10,13 @@
 
 namespace ingot {
 
-/// Shares numbered tasks between the calling thread and some workers, and allocates nothing to do so.
+/// Shares numbered tasks between the calling thread and some workers, and allocates nothing to do
+/// so.
 ///
-/// Each thread starts on its own run of consecutive tasks, so that from one job to the next it tends to meet the data
-/// that is in its cache, and then helps with the others' runs. A job never waits for a worker that has not begun.
-/// Any threads may call at once: one gets the workers, and the rest run their tasks alone. Tasks must not throw.
+/// Each thread starts on its own run of consecutive tasks, so that from one job to the next it
+/// tends to meet the data that is in its cache, and then helps with the others' runs. A job never
+/// waits for a worker that has not begun. Any threads may call at once: one gets the workers, and
+/// the rest run their tasks alone. Tasks must not throw.
 class ThreadPool {
  public:
   /// One thread's source of tasks during a job.
@@ -47,7 +49,9 @@ class ThreadPool {
   /// Calls `work(tasks)` on some threads. Each must take tasks until there are none.
   template <class Work>
   void share(int64_t count, const Work& work) {
-    run(count, {&work, [](const void* erased, Tasks& tasks) { (*static_cast<const Work*>(erased))(tasks); }});
+    run(count, {&work, [](const void* erased, Tasks& tasks) {
+                  (*static_cast<const Work*>(erased))(tasks);
+                }});
   }
 
   /// Calls `work(task)` for each task below `count`.

@@ -15,7 +15,9 @@ struct WireField {
   /// Of any kind but a varint. Where the message is cut short, it is what there is.
   std::string_view bytes;
 
-  bool is(uint64_t wanted_number, Kind wanted_kind) const { return number == wanted_number && kind == wanted_kind; }
+  bool is(uint64_t wanted_number, Kind wanted_kind) const {
+    return number == wanted_number && kind == wanted_kind;
+  }
 };
 
 /// Takes the first field off `message`. Nothing if there is none, or what is there is no field.

@@ -4,8 +4,10 @@
 
 namespace ingot {
 
-Memory WeightCache::get(const Tensor& source, const std::string& layout, const std::function<Memory()>& pack) {
-  const std::pair<const void*, std::string> key{source.data(), to_string(source.shape()) + " " + layout};
+Memory WeightCache::get(const Tensor& source, const std::string& layout,
+                        const std::function<Memory()>& pack) {
+  const std::pair<const void*, std::string> key{source.data(),
+                                                to_string(source.shape()) + " " + layout};
   auto find = [&] {
     const auto found = entries_.find(key);
     return found == entries_.end() ? nullptr : found->second.lock();
@@ -27,8 +29,10 @@ Memory WeightCache::get(const Tensor& source, const std::string& layout, const s
   return packed;
 }
 
-Memory WeightCache::get(const Filter& filter, const std::string& layout, const std::function<Memory()>& pack) {
-  return get(filter.values, to_string(Shape(filter.strides.begin(), filter.strides.end())) + " " + layout, pack);
+Memory WeightCache::get(const Filter& filter, const std::string& layout,
+                        const std::function<Memory()>& pack) {
+  return get(filter.values,
+             to_string(Shape(filter.strides.begin(), filter.strides.end())) + " " + layout, pack);
 }
 
 }  // namespace ingot

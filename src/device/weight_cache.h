@@ -10,7 +10,8 @@
 
 namespace ingot {
 
-/// Lets the kernels of all of an engine's programs share packed weights. An entry lasts while a kernel holds it.
+/// Lets the kernels of all of an engine's programs share packed weights. An entry lasts while a
+/// kernel holds it.
 class WeightCache {
  public:
   /// `layout` must name all that `pack` depends on, bar the elements of `source`.

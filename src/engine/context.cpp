@@ -36,20 +36,25 @@ Tensors Context::run(const Tensors& inputs) {
   return reporting_exhaustion([&] { return Exclusive(state_)->run(inputs); });
 }
 
-void Context::bind(const std::string& name, void* address) { Exclusive(state_)->bind(name, address); }
+void Context::bind(const std::string& name, void* address) {
+  Exclusive(state_)->bind(name, address);
+}
 
 void Context::bind(const std::string& input, void* address, const Shape& shape) {
   set_shape(input, shape);
   bind(input, address);
 }
 
-void Context::set_shape(const std::string& input, const Shape& shape) { Exclusive(state_)->set_shape(input, shape); }
+void Context::set_shape(const std::string& input, const Shape& shape) {
+  Exclusive(state_)->set_shape(input, shape);
+}
 
 Shape Context::shape(const std::string& name) { return Exclusive(state_)->type_of(name).shape; }
 
 size_t Context::bytes(const std::string& name) {
   const TensorType type = Exclusive(state_)->type_of(name);
-  if (has_free_size(type.shape)) fail("'{}' is {}, so its size is not known yet", name, to_string(type.shape));
+  if (has_free_size(type.shape))
+    fail("'{}' is {}, so its size is not known yet", name, to_string(type.shape));
   return element_count(type.shape) * size_of(type.type);
 }
 
@@ -65,10 +70,13 @@ void Context::execute() {
 
 size_t Context::arena_bytes() {
   const Exclusive state(state_);
-  return state->engine().stages().front().is_data_dependent ? 0 : state->program().schedule.arena_bytes;
+  return state->engine().stages().front().is_data_dependent ? 0
+                                                            : state->program().schedule.arena_bytes;
 }
 
-void Context::set_arena(void* address, size_t bytes) { Exclusive(state_)->set_arena(address, bytes); }
+void Context::set_arena(void* address, size_t bytes) {
+  Exclusive(state_)->set_arena(address, bytes);
+}
 
 std::vector<StepInfo> Context::steps() {
   const Exclusive state(state_);
@@ -97,7 +105,8 @@ std::vector<BlockInfo> Context::blocks() {
   for (const Storage& storage : program.storage) {
     const size_t offset = program.schedule.offsets[blocks.size()];
     BlockInfo& block = blocks.emplace_back(BlockInfo{.bytes = storage.bytes});
-    if (storage.kind == Storage::Kind::input) block.binding = stage.graph.inputs[storage.binding].name;
+    if (storage.kind == Storage::Kind::input)
+      block.binding = stage.graph.inputs[storage.binding].name;
     if (storage.kind == Storage::Kind::output) block.binding = stage.graph.outputs[storage.binding];
     if (offset != Schedule::kNowhere) block.offset = offset;
   }

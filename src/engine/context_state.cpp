@@ -24,8 +24,8 @@ std::string names_of(const std::vector<Binding>& bindings) {
 }
 
 [[noreturn]] void fail_unknown(const Bindings& bindings, const std::string& name) {
-  fail("there is no binding '{}'; the inputs are {} and the outputs {}", name, names_of(bindings.inputs),
-       names_of(bindings.outputs));
+  fail("there is no binding '{}'; the inputs are {} and the outputs {}", name,
+       names_of(bindings.inputs), names_of(bindings.outputs));
 }
 
 size_t input_position(const Bindings& bindings, const std::string& name) {
@@ -39,14 +39,16 @@ void check_has_shape(const std::string& input, const Shape& shape) {
 
 /// An empty tensor needs no address.
 template <class ShapeAt>
-void check_is_bound(const std::vector<Binding>& bindings, const std::vector<void*>& addresses, std::string_view role,
-                    ShapeAt shape_at) {
+void check_is_bound(const std::vector<Binding>& bindings, const std::vector<void*>& addresses,
+                    std::string_view role, ShapeAt shape_at) {
   for (size_t i = 0; i < bindings.size(); ++i)
-    if (!addresses[i] && element_count(shape_at(i)) > 0) fail("{} '{}' is not bound", role, bindings[i].name);
+    if (!addresses[i] && element_count(shape_at(i)) > 0)
+      fail("{} '{}' is not bound", role, bindings[i].name);
 }
 
 [[noreturn]] void refuse_bound_output(const std::string& name) {
-  fail("the sizes of output '{}' depend on the data, so it cannot go to bound memory; use run()", name);
+  fail("the sizes of output '{}' depend on the data, so it cannot go to bound memory; use run()",
+       name);
 }
 
 /// Runs a stage on reference kernels. Its inputs have no declared types: they are whatever arrives.
@@ -56,7 +58,9 @@ std::vector<Tensor> evaluate_alone(Graph graph, const Tensors& inputs, std::vect
   const auto start = std::chrono::steady_clock::now();
   std::vector<Tensor> outputs = evaluate(graph, inputs);
   if (times)
-    times->push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    times->push_back(
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+            .count());
   return outputs;
 }
 
@@ -73,10 +77,12 @@ Context::State::State(std::shared_ptr<Engine::State> engine)
 
 void Context::State::bind(const std::string& name, void* address) {
   const Bindings& bindings = engine_->bindings();
-  const std::optional<size_t> input = position(bindings.inputs, name), output = position(bindings.outputs, name);
+  const std::optional<size_t> input = position(bindings.inputs, name),
+                              output = position(bindings.outputs, name);
   if (!input && !output) fail_unknown(bindings, name);
   const size_t alignment =
-      is_on_cpu() ? size_of((input ? bindings.inputs[*input] : bindings.outputs[*output]).type) : 16;
+      is_on_cpu() ? size_of((input ? bindings.inputs[*input] : bindings.outputs[*output]).type)
+                  : 16;
   if (reinterpret_cast<uintptr_t>(address) % alignment != 0)
     fail("the address for '{}' is not a multiple of {}", name, alignment);
   if (input) is_located_ &= std::exchange(input_addresses_[*input], address) == address;
@@ -98,7 +104,8 @@ bool Context::State::has_stages() const {
 
 TensorType Context::State::type_of(const std::string& name) {
   const Bindings& bindings = engine_->bindings();
-  if (const auto input = position(bindings.inputs, name)) return {bindings.inputs[*input].type, shapes_[*input]};
+  if (const auto input = position(bindings.inputs, name))
+    return {bindings.inputs[*input].type, shapes_[*input]};
   const std::optional<size_t> output = position(bindings.outputs, name);
   if (!output) fail_unknown(bindings, name);
   const Binding& declared = bindings.outputs[*output];
@@ -113,7 +120,8 @@ TensorType Context::State::type_of(const std::string& name) {
 }
 
 void Context::State::set_arena(void* address, size_t bytes) {
-  if (reinterpret_cast<uintptr_t>(address) % (is_on_cpu() ? 16 : 256) != 0) fail("the arena's address is not aligned");
+  if (reinterpret_cast<uintptr_t>(address) % (is_on_cpu() ? 16 : 256) != 0)
+    fail("the arena's address is not aligned");
   callers_arena_ = address;
   callers_arena_bytes_ = bytes;
   if (address) own_arena_ = {};
@@ -131,24 +139,28 @@ void* Context::State::reserve(Block& block, size_t bytes) {
 void* Context::State::arena_for(const Program& program) {
   const bool is_too_small = callers_arena_bytes_ < program.schedule.arena_bytes;
   // The caller cannot know what a later stage will need.
-  if (!callers_arena_ || (is_too_small && has_stages())) return reserve(own_arena_, program.schedule.arena_bytes);
+  if (!callers_arena_ || (is_too_small && has_stages()))
+    return reserve(own_arena_, program.schedule.arena_bytes);
   if (is_too_small)
     fail("the arena that was given has {} bytes, but these shapes need {}", callers_arena_bytes_,
          program.schedule.arena_bytes);
   return callers_arena_;
 }
 
-const std::shared_ptr<Runner>& Context::State::runner_for(size_t stage, const std::vector<Operand>& inputs) {
+const std::shared_ptr<Runner>& Context::State::runner_for(size_t stage,
+                                                          const std::vector<Operand>& inputs) {
   current_ = nullptr;
   is_located_ = false;
-  return runners_.get(program_key(stage, inputs),
-                      [&] { return std::make_shared<Runner>(*engine_, engine_->program(stage, inputs)); });
+  return runners_.get(program_key(stage, inputs), [&] {
+    return std::make_shared<Runner>(*engine_, engine_->program(stage, inputs));
+  });
 }
 
 Runner& Context::State::current(StreamHandle stream) {
   if (current_) return *current_;
   const Stage& stage = engine_->stages().front();
-  if (stage.is_data_dependent) fail("the shapes in this model depend on the data, so it has no fixed steps");
+  if (stage.is_data_dependent)
+    fail("the shapes in this model depend on the data, so it has no fixed steps");
   std::vector<Operand> inputs;
   for (size_t i = 0; i < stage.graph.inputs.size(); ++i) {
     const std::string& name = stage.graph.inputs[i].name;
@@ -157,7 +169,8 @@ Runner& Context::State::current(StreamHandle stream) {
     if (!stage.by_value[i]) continue;
     const void* address = input_addresses_[input_position(engine_->bindings(), name)];
     input.value = Tensor(input.type, input.shape);
-    if (!address && input.value.size() > 0) fail("the values of input '{}' decide a shape: bind it first", name);
+    if (!address && input.value.size() > 0)
+      fail("the values of input '{}' decide a shape: bind it first", name);
     engine_->processor().copy(input.value.data(), address, input.value.bytes(), stream);
     engine_->processor().synchronize(stream);
   }
@@ -169,7 +182,8 @@ Runner& Context::State::current(StreamHandle stream) {
 Runner& Context::State::bound_runner(StreamHandle stream) {
   Runner& runner = current(stream);
   if (is_located_) return runner;
-  check_is_bound(engine_->bindings().inputs, input_addresses_, "input", [&](size_t i) { return shapes_[i]; });
+  check_is_bound(engine_->bindings().inputs, input_addresses_, "input",
+                 [&](size_t i) { return shapes_[i]; });
   check_is_bound(engine_->bindings().outputs, output_addresses_, "output",
                  [&](size_t i) { return runner.program().output_types[i].shape; });
   runner.locate(arena_for(runner.program()), input_addresses_, output_addresses_);
@@ -187,7 +201,8 @@ void Context::State::capture(StreamHandle stream) {
   if (has_stages()) fail("{}: the data decides a shape in the model", kRefusal);
   const Stage& stage = engine_->stages().front();
   for (size_t i = 0; i < stage.by_value.size(); ++i)
-    if (stage.by_value[i]) fail("{}: the values of input '{}' decide a shape", kRefusal, stage.graph.inputs[i].name);
+    if (stage.by_value[i])
+      fail("{}: the values of input '{}' decide a shape", kRefusal, stage.graph.inputs[i].name);
   Runner& runner = bound_runner(stream);
   if (const Step* step = runner.first_host_step())
     fail("{}: {} runs on the host", kRefusal, step->as<Opaque>()->node.title());
@@ -221,14 +236,17 @@ void Context::State::run_through_host(StreamHandle stream, std::vector<double>* 
   std::vector<Shape> output_shapes;
   for (size_t i = 0; i < shapes_.size(); ++i) check_has_shape(input_bindings[i].name, shapes_[i]);
   for (const Binding& output : output_bindings)
-    if (has_free_size(output_shapes.emplace_back(type_of(output.name).shape))) refuse_bound_output(output.name);
+    if (has_free_size(output_shapes.emplace_back(type_of(output.name).shape)))
+      refuse_bound_output(output.name);
   check_is_bound(input_bindings, input_addresses_, "input", [&](size_t i) { return shapes_[i]; });
-  check_is_bound(output_bindings, output_addresses_, "output", [&](size_t i) { return output_shapes[i]; });
+  check_is_bound(output_bindings, output_addresses_, "output",
+                 [&](size_t i) { return output_shapes[i]; });
 
   Processor& processor = engine_->processor();
   Tensors inputs;
   for (size_t i = 0; i < shapes_.size(); ++i) {
-    const Tensor& input = inputs[input_bindings[i].name] = Tensor(input_bindings[i].type, shapes_[i]);
+    const Tensor& input = inputs[input_bindings[i].name] =
+        Tensor(input_bindings[i].type, shapes_[i]);
     processor.copy(input.data(), input_addresses_[i], input.bytes(), stream);
   }
   processor.synchronize(stream);
@@ -236,7 +254,8 @@ void Context::State::run_through_host(StreamHandle stream, std::vector<double>* 
   // A scalar has no size to call free, so its shape was only a guess.
   for (size_t i = 0; i < output_shapes.size(); ++i) {
     const auto& [name, output] = *outputs.find(output_bindings[i].name);
-    if (output.shape() != output_shapes[i] || output.type() != output_bindings[i].type) refuse_bound_output(name);
+    if (output.shape() != output_shapes[i] || output.type() != output_bindings[i].type)
+      refuse_bound_output(name);
   }
   for (size_t i = 0; i < output_shapes.size(); ++i) {
     const Tensor& output = outputs.at(output_bindings[i].name);
@@ -245,20 +264,24 @@ void Context::State::run_through_host(StreamHandle stream, std::vector<double>* 
   processor.synchronize(stream);
 }
 
-std::vector<Tensor> Context::State::run_stage(size_t index, const Tensors& tensors, std::vector<double>* times) {
+std::vector<Tensor> Context::State::run_stage(size_t index, const Tensors& tensors,
+                                              std::vector<double>* times) {
   const Stage& stage = engine_->stages()[index];
   std::vector<Operand> inputs;
   Tensors read;
   for (size_t i = 0; i < stage.graph.inputs.size(); ++i) {
-    const Tensor& tensor = read[stage.graph.inputs[i].name] = tensors.at(stage.graph.inputs[i].name);
-    inputs.push_back({{tensor.type(), tensor.shape()}, stage.by_value[i] ? tensor.clone() : Tensor()});
+    const Tensor& tensor = read[stage.graph.inputs[i].name] =
+        tensors.at(stage.graph.inputs[i].name);
+    inputs.push_back(
+        {{tensor.type(), tensor.shape()}, stage.by_value[i] ? tensor.clone() : Tensor()});
   }
   if (stage.is_data_dependent) return evaluate_alone(stage.graph, read, times);
 
   Runner& runner = *runner_for(index, inputs);
   std::vector<Tensor> all;
   for (const GraphInput& input : stage.graph.inputs) all.push_back(read[input.name]);
-  for (const TensorType& output : runner.program().output_types) all.emplace_back(output.type, output.shape);
+  for (const TensorType& output : runner.program().output_types)
+    all.emplace_back(output.type, output.shape);
 
   Processor& processor = engine_->processor();
   const bool is_staged = !is_on_cpu();
@@ -296,11 +319,13 @@ Tensors Context::State::run(const Tensors& inputs, std::vector<double>* times) {
   Tensors tensors = inputs, outputs;
   for (size_t stage = 0; stage < engine_->stages().size(); ++stage) {
     const std::vector<Tensor> results = run_stage(stage, tensors, times);
-    for (size_t i = 0; i < results.size(); ++i) tensors[engine_->stages()[stage].graph.outputs[i]] = results[i];
+    for (size_t i = 0; i < results.size(); ++i)
+      tensors[engine_->stages()[stage].graph.outputs[i]] = results[i];
   }
   for (const std::string& name : graph.outputs) {
     const Tensor& result = tensors.contains(name) ? tensors[name] : graph.constants.at(name);
-    // A reference kernel may hand back its input or a constant, which the caller must not be able to change.
+    // A reference kernel may hand back its input or a constant, which the caller must not be able
+    // to change.
     outputs[name] = has_stages() ? result.clone() : result;
   }
   return outputs;

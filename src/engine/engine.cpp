@@ -2,13 +2,13 @@
 
 #include <array>
 
+#include "backend/devices.h"
 #include "core/digest.h"
 #include "core/exhaustion.h"
 #include "engine/context_state.h"
-#include "backend/devices.h"
 #include "engine/engine_state.h"
-#include "import/model_file.h"
 #include "engine/precision.h"
+#include "import/model_file.h"
 #include "ingot/log.h"
 #include "ingot/model_file.h"
 #include "passes/simplify.h"
@@ -34,8 +34,10 @@ void apply(const Options& options, Plan& plan) {
 
 void check_float32_layers(const Graph& graph, const Options& options) {
   for (const std::string& name : options.float32_layers) {
-    if (std::ranges::count(graph.nodes, name, layer_name) == 0) fail("there is no layer '{}' to run in float32", name);
-    if (options.int8.int8_layers.contains(name)) fail("layer '{}' is to be both in int8 and in float32", name);
+    if (std::ranges::count(graph.nodes, name, layer_name) == 0)
+      fail("there is no layer '{}' to run in float32", name);
+    if (options.int8.int8_layers.contains(name))
+      fail("layer '{}' is to be both in int8 and in float32", name);
   }
 }
 
@@ -48,14 +50,16 @@ void keep_outputs(Graph& graph, const std::vector<std::string>& outputs) {
 
 Plan unbuilt_plan(Graph graph, const Options& options) {
   Plan plan{.graph = std::move(graph), .workspace_limit = options.workspace_limit};
-  if (options.precision == Precision::int8) plan.quantization.table.model = quantize::model_digest(plan.graph);
+  if (options.precision == Precision::int8)
+    plan.quantization.table.model = quantize::model_digest(plan.graph);
   check_float32_layers(plan.graph, options);
   keep_outputs(plan.graph, options.outputs);
   apply(options, plan);
   return plan;
 }
 
-std::shared_ptr<Engine::State> build_plan(Plan plan, Quantizer& quantizer, std::shared_ptr<Processor> processor,
+std::shared_ptr<Engine::State> build_plan(Plan plan, Quantizer& quantizer,
+                                          std::shared_ptr<Processor> processor,
                                           const Options& options) {
   simplify(plan.graph);
   quantizer.apply(plan, processor);
@@ -63,18 +67,20 @@ std::shared_ptr<Engine::State> build_plan(Plan plan, Quantizer& quantizer, std::
 }
 
 std::shared_ptr<Engine::State> load_plan(const Bytes& bytes, const Options& options) {
-  if (!options.weights.empty() || options.random_weights) fail("a plan has its weights inside, and takes no others");
+  if (!options.weights.empty() || options.random_weights)
+    fail("a plan has its weights inside, and takes no others");
   Plan plan = read_plan(bytes);
   // Simplification keeps the values of outputs only: another name may now stand for a folded layer.
   for (const std::string& name : options.outputs)
     if (std::ranges::count(plan.graph.outputs, name) == 0)
-      fail("the plan has no output '{}', only {}; build it again from the model with that output", name,
-           quoted_list(plan.graph.outputs));
+      fail("the plan has no output '{}', only {}; build it again from the model with that output",
+           name, quoted_list(plan.graph.outputs));
   check_float32_layers(plan.graph, options);
   keep_outputs(plan.graph, options.outputs);
   plan.workspace_limit = std::min<uint64_t>(plan.workspace_limit, options.workspace_limit);
   // An int8 plan has no ranges if none of its layers needs one.
-  const bool is_calibrated = plan.precision == Precision::int8 && !quantize::gives_ranges(options.int8);
+  const bool is_calibrated =
+      plan.precision == Precision::int8 && !quantize::gives_ranges(options.int8);
   apply(options, plan);
   std::shared_ptr<Processor> processor = open_processor(options.device, plan.kernels.empty());
   if (!is_calibrated) Quantizer(plan, options).apply(plan, processor);
@@ -97,7 +103,8 @@ std::string cache_key(const Plan& plan, const Quantizer& quantizer, const Proces
   return digest.hex();
 }
 
-std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Bytes bytes, const Options& options) {
+std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Bytes bytes,
+                                          const Options& options) {
   Plan plan = unbuilt_plan(import_model(path, bytes.view, options), options);
   plan.metadata.merge(model_metadata(bytes.view));  // the options' entries stay
   bytes = {};
@@ -117,10 +124,12 @@ std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Byt
   }
   const std::string name = path.filename().string();
   log(Severity::note,
-      fmt::format("building an engine for {} on {}, as the cache has none for this model and these options", name,
-                  processor->name()));
+      fmt::format(
+          "building an engine for {} on {}, as the cache has none for this model and these options",
+          name, processor->name()));
   auto state = build_plan(std::move(plan), quantizer, processor, options);
-  slot.store(state->plan(), fmt::format("{}, {}, {}", name, processor->name(), to_string(state->precision())));
+  slot.store(state->plan(),
+             fmt::format("{}, {}, {}", name, processor->name(), to_string(state->precision())));
   return state;
 }
 
@@ -140,8 +149,9 @@ Engine Engine::open(const std::filesystem::path& model, const Options& options) 
   Bytes bytes = read_file(model);
   return Engine(with_error_context(model.string(), [&] {
     return reporting_exhaustion([&] {
-      return identify_model(bytes.view) == ModelFormat::plan ? load_plan(bytes, options)
-                                                             : open_model(model, std::move(bytes), options);
+      return identify_model(bytes.view) == ModelFormat::plan
+                 ? load_plan(bytes, options)
+                 : open_model(model, std::move(bytes), options);
     });
   }));
 }

@@ -16,7 +16,8 @@ namespace {
 
 /// That of the layers that compute on real numbers.
 Precision real_precision(const Plan& plan, const Processor& processor) {
-  return processor.is_cpu() || plan.precision == Precision::fp32 ? Precision::fp32 : Precision::fp16;
+  return processor.is_cpu() || plan.precision == Precision::fp32 ? Precision::fp32
+                                                                 : Precision::fp16;
 }
 
 [[noreturn]] void refuse_fallback(const std::vector<std::string>& nodes) {
@@ -28,7 +29,8 @@ Precision real_precision(const Plan& plan, const Processor& processor) {
 void check_no_fallback(const StepList& step_list) {
   std::vector<std::string> nodes;
   for (const Step& step : step_list.steps)
-    if (const auto* opaque = step.as<Opaque>(); opaque && !opaque->on_device) nodes.push_back(opaque->node.title());
+    if (const auto* opaque = step.as<Opaque>(); opaque && !opaque->on_device)
+      nodes.push_back(opaque->node.title());
   if (!nodes.empty()) refuse_fallback(nodes);
 }
 
@@ -51,7 +53,8 @@ std::string program_key(size_t stage, const std::vector<Operand>& inputs) {
   std::string key = std::to_string(stage);
   for (const Operand& input : inputs) {
     key += fmt::format(" {} {}", to_string(input.type), to_string(input.shape));
-    if (input.value) key += "=" + Digest().add({input.value.data<const char>(), input.value.bytes()}).hex();
+    if (input.value)
+      key += "=" + Digest().add({input.value.data<const char>(), input.value.bytes()}).hex();
   }
   return key;
 }
@@ -59,12 +62,14 @@ std::string program_key(size_t stage, const std::vector<Operand>& inputs) {
 Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Options& options)
     : plan_(std::move(plan)),
       processor_(std::move(processor)),
-      precision_(plan_.precision == Precision::int8 ? Precision::int8 : real_precision(plan_, *processor_)),
+      precision_(plan_.precision == Precision::int8 ? Precision::int8
+                                                    : real_precision(plan_, *processor_)),
       allow_fallback_(options.allow_fallback || processor_->is_cpu()),
       stages_(split_into_stages(graph_to_run(plan_, *processor_))),
       bindings_(plan_.graph, default_shapes(plan_)),
-      backend_(processor_->is_cpu() ? cpu::create_backend(options.threads)
-                                    : cuda::create_backend(processor_, {plan_.kernels, options.use_cache})),
+      backend_(processor_->is_cpu()
+                   ? cpu::create_backend(options.threads)
+                   : cuda::create_backend(processor_, {plan_.kernels, options.use_cache})),
       records_(options.use_cache) {
   if (!allow_fallback_) check_no_fallback(stages_);
   if (precision_ == Precision::int8) quantize::log_quantization(graph(), quantization());
@@ -80,29 +85,35 @@ void Engine::State::prepare(const Shapes& given, const Options& options) {
   const Shapes shapes = complete_shapes(graph(), given, 0);
   std::vector<Operand> inputs;
   for (const GraphInput& input : stage.graph.inputs) {
-    inputs.push_back({{std::ranges::find(graph().inputs, input.name, &GraphInput::name)->type, shapes.at(input.name)}});
+    inputs.push_back({{std::ranges::find(graph().inputs, input.name, &GraphInput::name)->type,
+                       shapes.at(input.name)}});
     if (has_free_size(inputs.back().shape)) return;
   }
   std::shared_ptr<const Program>& program = prepared_[program_key(0, inputs)];
-  if (!program) program = make_program(stage, inputs, {options.tune, plan_.workspace_limit, options.progress});
+  if (!program)
+    program = make_program(stage, inputs, {options.tune, plan_.workspace_limit, options.progress});
 }
 
-std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage, const std::vector<Operand>& inputs,
+std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage,
+                                                           const std::vector<Operand>& inputs,
                                                            const TunerSettings& settings) {
   const bool is_half = real_precision(plan_, *processor_) == Precision::fp16;
   const StepList step_list =
-      lower(stage.graph, inputs, *backend_, is_half ? DataType::float16 : DataType::float32, plan_.float32_layers);
+      lower(stage.graph, inputs, *backend_, is_half ? DataType::float16 : DataType::float32,
+            plan_.float32_layers);
   if (!allow_fallback_) check_no_fallback(step_list);
   ChosenTactics chosen = choose_tactics(step_list, *backend_, records_, settings);
   return std::make_shared<Program>(step_list, std::move(chosen), *backend_, constants_);
 }
 
-std::shared_ptr<const Program> Engine::State::program(size_t stage, const std::vector<Operand>& inputs) {
+std::shared_ptr<const Program> Engine::State::program(size_t stage,
+                                                      const std::vector<Operand>& inputs) {
   const std::string key = program_key(stage, inputs);
   const std::lock_guard lock(mutex_);
   if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
   return others_.get(key, [&] {
-    return reporting_exhaustion([&] { return make_program(stages_[stage], inputs, {false, plan_.workspace_limit}); });
+    return reporting_exhaustion(
+        [&] { return make_program(stages_[stage], inputs, {false, plan_.workspace_limit}); });
   });
 }
 

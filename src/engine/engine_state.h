@@ -3,10 +3,10 @@
 #include <mutex>
 
 #include "core/recently_used.h"
-#include "shapes/bindings.h"
 #include "ingot/engine.h"
 #include "plan/plan.h"
 #include "runtime/program.h"
+#include "shapes/bindings.h"
 #include "stages/stages.h"
 #include "tune/tuner.h"
 
@@ -32,7 +32,8 @@ class Engine::State {
   const Quantization& quantization() const { return plan_.quantization; }
   Precision precision() const { return precision_; }
 
-  /// The program for a stage and its inputs. One for new shapes is not tuned, as a caller is waiting for it.
+  /// The program for a stage and its inputs. One for new shapes is not tuned, as a caller is
+  /// waiting for it.
   std::shared_ptr<const Program> program(size_t stage, const std::vector<Operand>& inputs);
   Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors);
   double time(const Kernel& kernel, const Addresses& addresses, StreamHandle stream);
@@ -44,7 +45,8 @@ class Engine::State {
 
  private:
   void prepare(const Shapes& shapes, const Options& options);
-  std::shared_ptr<const Program> make_program(const Stage& stage, const std::vector<Operand>& inputs,
+  std::shared_ptr<const Program> make_program(const Stage& stage,
+                                              const std::vector<Operand>& inputs,
                                               const TunerSettings& settings);
 
   Plan plan_;

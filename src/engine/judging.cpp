@@ -12,18 +12,21 @@
 namespace ingot {
 namespace {
 
-quantize::Runner untuned_runner(Plan plan, const Tensors& example, std::shared_ptr<Processor> processor, int threads) {
+quantize::Runner untuned_runner(Plan plan, const Tensors& example,
+                                std::shared_ptr<Processor> processor, int threads) {
   const Options options{.tune = false, .threads = threads, .use_cache = false};
   Shapes& shapes = plan.shapes.emplace_back();
   for (const auto& [name, tensor] : example) shapes[name] = tensor.shape();
   plan.workspace_limit = options.workspace_limit;
   const auto context = std::make_shared<Context>(
-      Engine::State::wrap(std::make_shared<Engine::State>(std::move(plan), std::move(processor), options))
+      Engine::State::wrap(
+          std::make_shared<Engine::State>(std::move(plan), std::move(processor), options))
           .create_context());
   return [context](const Tensors& inputs) { return context->run(inputs); };
 }
 
-LayerError compare_tensor(const Node& node, const std::string& name, const Tensor& got, const Tensor& expected) {
+LayerError compare_tensor(const Node& node, const std::string& name, const Tensor& got,
+                          const Tensor& expected) {
   const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
   LayerError result{layer_name(node), node.op, name};
   double squared_errors = 0, squares = 0;
@@ -42,13 +45,13 @@ LayerError compare_tensor(const Node& node, const std::string& name, const Tenso
 
 }  // namespace
 
-quantize::Runner exact_runner(Graph graph, const Tensors& example, const std::shared_ptr<Processor>& target,
-                              int threads) {
+quantize::Runner exact_runner(Graph graph, const Tensors& example,
+                              const std::shared_ptr<Processor>& target, int threads) {
   const bool needs_target = std::ranges::any_of(graph.nodes, [](const Node& node) {
     return is_custom_layer(node) && !create_custom_layer(node)->runs_on(Device::Kind::cpu);
   });
-  return untuned_runner({std::move(graph), Precision::fp32}, example, needs_target ? target : cpu::open_processor(),
-                        threads);
+  return untuned_runner({std::move(graph), Precision::fp32}, example,
+                        needs_target ? target : cpu::open_processor(), threads);
 }
 
 std::vector<LayerError> Engine::compare(const Tensors& inputs) const {
@@ -59,9 +62,13 @@ std::vector<LayerError> Engine::compare(const Tensors& inputs) const {
   exact.outputs.clear();
   for (const Node& node : plan.graph.nodes)
     for (const std::string& name : node.outputs) {
-      const auto makes_it = [&](const Node& other) { return std::ranges::count(other.outputs, name) > 0; };
+      const auto makes_it = [&](const Node& other) {
+        return std::ranges::count(other.outputs, name) > 0;
+      };
       // A concatenation that stays in 8 bits has no real result.
-      if (name.empty() || !is_floating(types.at(name).type) || std::ranges::none_of(own.nodes, makes_it)) continue;
+      if (name.empty() || !is_floating(types.at(name).type) ||
+          std::ranges::none_of(own.nodes, makes_it))
+        continue;
       compared.emplace_back(&node, name);
       exact.outputs.push_back(name);
     }

@@ -40,7 +40,8 @@ Graph graph_to_run(const Plan& plan, const Processor& processor) {
   quantize::Names float_layers(quantization.float_layers.begin(), quantization.float_layers.end());
   float_layers.insert(plan.float32_layers.begin(), plan.float32_layers.end());
   // A CPU's dot products take unsigned activations.
-  const auto form = processor.is_cpu() ? quantize::SignedForm::uint8_around_128 : quantize::SignedForm::int8;
+  const auto form =
+      processor.is_cpu() ? quantize::SignedForm::uint8_around_128 : quantize::SignedForm::int8;
   return quantize::with_quantization(plan.graph, quantization.table.ranges, float_layers, form);
 }
 

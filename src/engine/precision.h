@@ -9,10 +9,12 @@
 namespace ingot {
 
 /// The making of a plan's quantisation, from the options and the calibration data that they yield.
-/// It does nothing unless the plan is int8, nor for a quantised plan if the options give no new ranges.
+/// It does nothing unless the plan is int8, nor for a quantised plan if the options give no new
+/// ranges.
 class Quantizer {
  public:
-  /// Checks the options against the plan, and takes the calibration data. `options` must outlive it.
+  /// Checks the options against the plan, and takes the calibration data. `options` must outlive
+  /// it.
   Quantizer(const Plan& plan, const Options& options);
 
   void add_to_digest(Digest& digest) const;

@@ -92,7 +92,8 @@ void check_structure(const Graph& graph, const std::vector<std::string>& outer) 
   for (const auto& [name, tensor] : graph.constants) define(name);
   for (const Node& node : graph.nodes) {
     for (const std::string& name : tensors_read(node))
-      if (!is_defined(name)) fail("{} reads '{}', which nothing before it makes", node.title(), name);
+      if (!is_defined(name))
+        fail("{} reads '{}', which nothing before it makes", node.title(), name);
     for (const std::string& name : node.outputs)
       if (!name.empty()) define(name);
   }

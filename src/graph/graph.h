@@ -15,7 +15,8 @@ namespace ingot {
 struct Graph;
 
 struct Node : Layer {
-  /// The branches of If and the bodies of Loop and Scan, by attribute name. They may read the outer graph's tensors.
+  /// The branches of If and the bodies of Loop and Scan, by attribute name. They may read the outer
+  /// graph's tensors.
   std::map<std::string, std::shared_ptr<const Graph>> bodies;
 
   bool has_input(size_t index) const { return index < inputs.size() && !inputs[index].empty(); }
@@ -47,11 +48,13 @@ struct GraphInput {
   DataType type = DataType::float32;
   /// The sizes that are fixed, and `kFree` for the others.
   Shape shape;
-  /// Where a free size has a declared value, as all of a Caffe input's do. Empty, or of the same rank as `shape`.
+  /// Where a free size has a declared value, as all of a Caffe input's do. Empty, or of the same
+  /// rank as `shape`.
   Shape default_shape;
 };
 
-/// A device-independent network. Each tensor has one name, and is an input, a constant or the output of one node.
+/// A device-independent network. Each tensor has one name, and is an input, a constant or the
+/// output of one node.
 struct Graph {
   std::vector<GraphInput> inputs;
   /// Any tensors, inputs and constants among them.
@@ -70,10 +73,12 @@ std::vector<std::string> tensors_read(const Node& node);
 /// How often each tensor is read; being an output counts once.
 std::unordered_map<std::string, int> count_readers(const Graph& graph);
 
-/// Throws unless every tensor is defined once, before it is read. A body may also read the `outer` tensors.
+/// Throws unless every tensor is defined once, before it is read. A body may also read the `outer`
+/// tensors.
 void check_structure(const Graph& graph, const std::vector<std::string>& outer = {});
 
-/// Makes `names` the outputs, unless there are none. An unknown name is an error that lists the known ones.
+/// Makes `names` the outputs, unless there are none. An unknown name is an error that lists the
+/// known ones.
 void select_outputs(Graph& graph, const std::vector<std::string>& names);
 
 /// Hands out tensor names that a graph does not use.

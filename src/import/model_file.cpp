@@ -20,25 +20,31 @@ namespace {
 
 using namespace std::string_view_literals;
 
-bool holds(std::string_view bytes, std::string_view part) { return bytes.find(part) != std::string_view::npos; }
+bool holds(std::string_view bytes, std::string_view part) {
+  return bytes.find(part) != std::string_view::npos;
+}
 
-/// Tells the two protobuf formats apart by their outermost fields. A file that is cut short is still recognised.
+/// Tells the two protobuf formats apart by their outermost fields. A file that is cut short is
+/// still recognised.
 std::optional<ModelFormat> protobuf_format(std::string_view bytes) {
   constexpr uint64_t kOnnxVersion = 1, kOnnxGraph = 7, kCaffeLayer = 100, kCaffeV1Layer = 2;
   bool has_v1_layer = false;
   while (!bytes.empty()) {
     const std::optional<WireField> field = take_field(bytes);
-    if (!field || (field->kind != WireField::varint && field->kind != WireField::delimited)) return std::nullopt;
+    if (!field || (field->kind != WireField::varint && field->kind != WireField::delimited))
+      return std::nullopt;
     if (field->is(kOnnxVersion, WireField::varint) || field->is(kOnnxGraph, WireField::delimited))
       return ModelFormat::onnx;
     if (field->is(kCaffeLayer, WireField::delimited)) return ModelFormat::caffemodel;
-    has_v1_layer |= field->is(kCaffeV1Layer, WireField::delimited);  // or it is ONNX's producer, which a graph follows
+    has_v1_layer |= field->is(
+        kCaffeV1Layer, WireField::delimited);  // or it is ONNX's producer, which a graph follows
   }
   return has_v1_layer ? std::optional(ModelFormat::caffemodel) : std::nullopt;
 }
 
 void refuse_other_binary_formats(std::string_view bytes) {
-  constexpr std::string_view kCheckpoint = "a PyTorch checkpoint, not ONNX; export the model with torch.onnx.export";
+  constexpr std::string_view kCheckpoint =
+      "a PyTorch checkpoint, not ONNX; export the model with torch.onnx.export";
   constexpr std::string_view kImage = "an image, not a model";
   constexpr std::string_view kArchive = "a compressed archive; unpack it first";
   constexpr struct {
@@ -54,21 +60,26 @@ void refuse_other_binary_formats(std::string_view bytes) {
       {257, "ustar\0"sv, "a tar archive; unpack it first"},
       {0, "\x80\x02\x8A\x0A", kCheckpoint},
       {0, "\x89HDF",
-       "an HDF5 file; convert a Keras model to ONNX with tf2onnx, or save Caffe's weights as BINARYPROTO"},
+       "an HDF5 file; convert a Keras model to ONNX with tf2onnx, or save Caffe's weights as "
+       "BINARYPROTO"},
       {4, "TFL3", "a TensorFlow Lite model; convert it to ONNX with tf2onnx"},
       {4, "ORTM", "in ONNX Runtime's own format; give the ONNX file that it was made from"},
       {0, "GGUF", "a GGUF file, not ONNX"},
-      {5, "\0\0\0{\""sv, "a safetensors file, which holds weights but no network; export the model to ONNX"},
+      {5, "\0\0\0{\""sv,
+       "a safetensors file, which holds weights but no network; export the model to ONNX"},
       {0, "\x93NUMPY", "a NumPy array, not a model"},
       {0, "\xFF\xD8\xFF", kImage},
       {0, "\x89PNG", kImage},
   };
   if (is_tensorrt_plan(bytes))
     fail(
-        "this is a TensorRT engine, which only TensorRT can read; give the ONNX or Caffe model that it was built from");
-  if (bytes.starts_with("PK\3\4") && holds(bytes, "data.pkl")) fail("this is a zip laid out like {}", kCheckpoint);
+        "this is a TensorRT engine, which only TensorRT can read; give the ONNX or Caffe model "
+        "that it was built from");
+  if (bytes.starts_with("PK\3\4") && holds(bytes, "data.pkl"))
+    fail("this is a zip laid out like {}", kCheckpoint);
   for (const auto& [offset, signature, description] : kFormats)
-    if (bytes.size() > offset && bytes.substr(offset).starts_with(signature)) fail("this is {}", description);
+    if (bytes.size() > offset && bytes.substr(offset).starts_with(signature))
+      fail("this is {}", description);
 }
 
 void refuse_other_text_formats(std::string_view text) {
@@ -80,8 +91,10 @@ void refuse_other_text_formats(std::string_view text) {
     fail("this is a Git LFS pointer to a {}-byte file, not the model; fetch it with 'git lfs pull'",
          size.substr(0, size.find('\n')));
   }
-  if (text.starts_with("<?xml") && !holds(text, "<html")) fail("this is XML, not an ONNX or Caffe model");
-  if (text.starts_with('<')) fail("this is a web page, not the model; download the raw file instead");
+  if (text.starts_with("<?xml") && !holds(text, "<html"))
+    fail("this is XML, not an ONNX or Caffe model");
+  if (text.starts_with('<'))
+    fail("this is a web page, not the model; download the raw file instead");
   if (text.starts_with('{') || text.starts_with('['))
     fail("this is JSON or a settings file, not an ONNX or Caffe model");
 }
@@ -130,19 +143,22 @@ ModelFormat identify_model(std::string_view bytes) {
   fail("this is not an ONNX model, a Caffe model or a plan");
 }
 
-Graph import_model(const std::filesystem::path& path, std::string_view bytes, const Options& options) {
+Graph import_model(const std::filesystem::path& path, std::string_view bytes,
+                   const Options& options) {
   const ModelFormat format = identify_model(bytes);
   if (format == ModelFormat::plan) fail("this is a plan; give the model that it was built from");
   if (format == ModelFormat::caffemodel)
     fail(
-        "this is a caffemodel, which holds the weights; give the deploy prototxt as the model, and this as its "
+        "this is a caffemodel, which holds the weights; give the deploy prototxt as the model, and "
+        "this as its "
         "weights");
   if (format == ModelFormat::onnx) {
     if (!options.weights.empty() || options.random_weights)
       fail("an ONNX model holds its own weights; separate or random ones are for a prototxt");
     return import_onnx(bytes, path.parent_path());
   }
-  CaffeSource source{.prototxt = bytes, .random_weights = options.random_weights, .outputs = options.outputs};
+  CaffeSource source{
+      .prototxt = bytes, .random_weights = options.random_weights, .outputs = options.outputs};
   if (options.weights.empty()) return import_caffe(source);
   if (options.random_weights) fail("give a caffemodel or ask for random weights, not both");
   const Bytes weights = read_caffemodel(options.weights);
@@ -165,13 +181,16 @@ bool is_plan_file(const std::filesystem::path& path) { return is_plan(first_byte
 
 void check_plan_destination(const std::filesystem::path& path) {
   if (is_tensorrt_plan(first_bytes(path)))
-    fail("'{}' exists and is a TensorRT engine, not an Ingot plan; remove it or choose another name", path.string());
+    fail(
+        "'{}' exists and is a TensorRT engine, not an Ingot plan; remove it or choose another name",
+        path.string());
   check_destination(path, "an Ingot plan", is_plan);
 }
 
 Tensor read_binaryproto(const std::filesystem::path& path) {
   const Bytes bytes = read_file(path);
-  return with_error_context(fmt::format("'{}'", path.string()), [&] { return import_caffe_blob(bytes.view); });
+  return with_error_context(fmt::format("'{}'", path.string()),
+                            [&] { return import_caffe_blob(bytes.view); });
 }
 
 }  // namespace ingot

@@ -12,8 +12,11 @@ DataType Symbol::type() const { return formula->step_.epilogue.terms[term].type;
 Symbol Symbol::like(double value) const { return formula->literal(value, type()); }
 
 Symbol Symbol::apply(Function function, const std::vector<Symbol>& others) const {
-  const bool compares = function == Function::less || function == Function::less_equal || function == Function::equal;
-  Term result{function, compares ? DataType::boolean : (others.empty() ? *this : others.back()).type(), {term}};
+  const bool compares =
+      function == Function::less || function == Function::less_equal || function == Function::equal;
+  Term result{function,
+              compares ? DataType::boolean : (others.empty() ? *this : others.back()).type(),
+              {term}};
   for (size_t i = 0; i < others.size(); ++i) result.arguments[i + 1] = others[i].term;
   return {formula, formula->step_.epilogue.add(result)};
 }
@@ -34,21 +37,25 @@ Symbol Formula::input(size_t index) {
   return value ? constant(value) : read(builder_.input(index));
 }
 
-Symbol Formula::read(const View& view) { return {this, step_.read_operand(view.broadcast(shape_))}; }
+Symbol Formula::read(const View& view) {
+  return {this, step_.read_operand(view.broadcast(shape_))};
+}
 
 Symbol Formula::constant(const Tensor& value) {
   const Tensor computed = value.cast(computed_as(value.type()));
   if (computed.type() == DataType::float32 && !(largest_magnitude(computed) <= Half::kMax)) widen();
   if (computed.size() == 1) {
     const double number = to_vector<double>(computed)[0];
-    if (is_floating(computed.type()) || std::abs(number) < 0x1p53) return literal(number, computed.type());
+    if (is_floating(computed.type()) || std::abs(number) < 0x1p53)
+      return literal(number, computed.type());
   }
   return read(builder_.constant(computed));
 }
 
 Symbol Formula::literal(double value, DataType type) {
   if (type == DataType::float32) value = static_cast<float>(value);
-  return {this, step_.epilogue.add({.function = Function::literal, .type = type, .literal = value})};
+  return {this,
+          step_.epilogue.add({.function = Function::literal, .type = type, .literal = value})};
 }
 
 View Formula::emit(Symbol result, std::optional<DataType> stored_as) {
@@ -66,7 +73,8 @@ View Formula::emit(Symbol result, std::optional<DataType> stored_as) {
   }
   if (type == DataType::float32 && narrow && !wide_) type = builder_.real_type();
   type = stored_as.value_or(type);
-  View output = model ? builder_.allocate_like(*model, type, shape_) : builder_.allocate(type, shape_);
+  View output =
+      model ? builder_.allocate_like(*model, type, shape_) : builder_.allocate(type, shape_);
   step_.outputs = {output};
   builder_.emit(std::move(step_));
   return output;

@@ -31,10 +31,12 @@ class Formula {
   Symbol read(const View& view);
   Symbol constant(const Tensor& value);
   Symbol literal(double value, DataType type);
-  /// The result may be beyond float16's range where the arguments are not, so it is stored as float32.
+  /// The result may be beyond float16's range where the arguments are not, so it is stored as
+  /// float32.
   void widen() { wide_ = true; }
 
-  /// Emits the step, and gives its output. Unless `stored_as` says otherwise, that is as wide as the widest operand.
+  /// Emits the step, and gives its output. Unless `stored_as` says otherwise, that is as wide as
+  /// the widest operand.
   View emit(Symbol result, std::optional<DataType> stored_as = std::nullopt);
 
  private:
@@ -64,7 +66,7 @@ INGOT_BINARY(equal, equal) INGOT_BINARY(min, min) INGOT_BINARY(max, max)
 #undef INGOT_UNARY
 #undef INGOT_BINARY
 
-                inline Symbol select(Symbol condition, Symbol yes, Symbol no) {
+                    inline Symbol select(Symbol condition, Symbol yes, Symbol no) {
   return condition.apply(Function::select, {yes, no});
 }
 

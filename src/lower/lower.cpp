@@ -5,8 +5,8 @@
 #include "core/types.h"
 #include "lower/fusion/fusion.h"
 #include "lower/rules/rules.h"
-#include "shapes/shape_walk.h"
 #include "ops/custom.h"
+#include "shapes/shape_walk.h"
 
 namespace ingot {
 namespace {
@@ -38,14 +38,16 @@ bool try_rule(StepBuilder& builder, const Rules& rules) {
   if (rule == rules.end()) return false;
   // Known inputs that are empty are parameters, such as a Resize's unused region.
   if (node.op != "Concat" &&
-      (is_empty(builder.inputs()[0]) ||
-       std::ranges::any_of(builder.inputs(), [](const Operand& x) { return is_empty(x) && !x.value; })))
+      (is_empty(builder.inputs()[0]) || std::ranges::any_of(builder.inputs(), [](const Operand& x) {
+         return is_empty(x) && !x.value;
+       })))
     return false;
 
   std::vector<Step>& steps = builder.step_list().steps;
   const size_t first = steps.size();
-  if (rule->second(builder) && std::all_of(steps.begin() + first, steps.end(),
-                                           [&](const Step& step) { return builder.backend().accepts(step); }))
+  if (rule->second(builder) &&
+      std::all_of(steps.begin() + first, steps.end(),
+                  [&](const Step& step) { return builder.backend().accepts(step); }))
     return true;
   steps.resize(first);
   return false;
@@ -58,10 +60,12 @@ void note_quantized_weights(const Graph& graph, StepBuilder& builder) {
         node.get<int64_t>("block_size", 0) != 0)
       continue;
     const Tensor *values = graph.constant(node.inputs[0]), *scales = graph.constant(node.inputs[1]);
-    const Tensor zero = make_scalar(0), *zero_points = node.has_input(2) ? graph.constant(node.inputs[2]) : &zero;
+    const Tensor zero = make_scalar(0),
+                 *zero_points = node.has_input(2) ? graph.constant(node.inputs[2]) : &zero;
     if (values && scales && zero_points)
-      builder.add_quantized_weights(node.outputs[0], {*values, to_vector<float>(*scales),
-                                                      to_vector<int32_t>(*zero_points), node.get<int64_t>("axis", 1)});
+      builder.add_quantized_weights(
+          node.outputs[0], {*values, to_vector<float>(*scales), to_vector<int32_t>(*zero_points),
+                            node.get<int64_t>("axis", 1)});
   }
 }
 
@@ -75,11 +79,13 @@ void emit_opaque(StepBuilder& builder) {
     if (!opaque.on_device && !layer->runs_on(Device::Kind::cpu))
       fail("{} is a custom layer with no function for the {}", node.title(),
            device == Device::Kind::cpu ? "CPU" : "GPU");
-    opaque.workspace_bytes = layer->workspace_bytes({builder.inputs().begin(), builder.inputs().end()});
+    opaque.workspace_bytes =
+        layer->workspace_bytes({builder.inputs().begin(), builder.inputs().end()});
   }
   Step step{.anchor = std::move(opaque)};
   for (size_t i = 0; i < node.inputs.size(); ++i)
-    step.inputs.push_back(node.has_input(i) ? builder.dense(builder.input(i), builder.inputs()[i].type) : View{});
+    step.inputs.push_back(
+        node.has_input(i) ? builder.dense(builder.input(i), builder.inputs()[i].type) : View{});
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     step.outputs.push_back(builder.allocate(builder.output(i).type, builder.output(i).shape));
     builder.set_output(step.outputs.back(), i);
@@ -89,22 +95,25 @@ void emit_opaque(StepBuilder& builder) {
 
 }  // namespace
 
-StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend, DataType real_type,
-               const std::vector<std::string>& float32_layers) {
+StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend,
+               DataType real_type, const std::vector<std::string>& float32_layers) {
   static const Rules on_integers = integer_rules(all_rules());
   StepBuilder builder(backend, real_type);
   note_quantized_weights(graph, builder);
   for (size_t i = 0; i < inputs.size(); ++i) builder.add_input(graph.inputs[i].name, inputs[i], i);
-  const ShapeWalk shapes(graph, inputs, [&](const Node& node, const auto& node_inputs, const auto& node_outputs) {
-    builder.set_real_type(std::ranges::count(float32_layers, layer_name(node)) > 0 ? DataType::float32 : real_type);
-    builder.begin(node, node_inputs, node_outputs);
-    if (std::ranges::all_of(node_outputs, is_empty) && !is_custom_layer(node)) {
-      for (size_t i = 0; i < node_outputs.size(); ++i)
-        builder.set_output(builder.allocate(node_outputs[i].type, node_outputs[i].shape), i);
-    } else if (!try_rule(builder, on_integers) && !try_rule(builder, all_rules())) {
-      emit_opaque(builder);
-    }
-  });
+  const ShapeWalk shapes(
+      graph, inputs, [&](const Node& node, const auto& node_inputs, const auto& node_outputs) {
+        builder.set_real_type(std::ranges::count(float32_layers, layer_name(node)) > 0
+                                  ? DataType::float32
+                                  : real_type);
+        builder.begin(node, node_inputs, node_outputs);
+        if (std::ranges::all_of(node_outputs, is_empty) && !is_custom_layer(node)) {
+          for (size_t i = 0; i < node_outputs.size(); ++i)
+            builder.set_output(builder.allocate(node_outputs[i].type, node_outputs[i].shape), i);
+        } else if (!try_rule(builder, on_integers) && !try_rule(builder, all_rules())) {
+          emit_opaque(builder);
+        }
+      });
   for (const std::string& name : graph.outputs) builder.add_output(name, shapes[name]);
 
   StepList step_list = std::move(builder.step_list());

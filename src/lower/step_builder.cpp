@@ -8,42 +8,47 @@
 namespace ingot {
 
 View StepBuilder::add_storage(Storage storage, DataType type, const Shape& shape) {
-  storage.whole = {static_cast<StorageId>(step_list_.storage.size()), type, 0, shape, dense_strides(shape)};
+  storage.whole = {static_cast<StorageId>(step_list_.storage.size()), type, 0, shape,
+                   dense_strides(shape)};
   storage.bytes = element_count(shape) * size_of(type);
   return step_list_.storage.emplace_back(std::move(storage)).whole;
 }
 
 void StepBuilder::add_input(const std::string& name, const TensorType& type, size_t binding) {
-  views_[name] = add_storage({.kind = Storage::Kind::input, .binding = binding}, type.type, type.shape);
+  views_[name] =
+      add_storage({.kind = Storage::Kind::input, .binding = binding}, type.type, type.shape);
 }
 
 void StepBuilder::add_output(const std::string& name, const Operand& operand) {
   node_ = nullptr;
-  const View to =
-      add_storage({.kind = Storage::Kind::output, .binding = step_list_.outputs.size()}, operand.type, operand.shape);
+  const View to = add_storage({.kind = Storage::Kind::output, .binding = step_list_.outputs.size()},
+                              operand.type, operand.shape);
   step_list_.outputs.push_back(operand);
   copy(view_of(name, operand), to);
 }
 
-void StepBuilder::begin(const Node& node, const std::vector<Operand>& inputs, const std::vector<Operand>& outputs) {
+void StepBuilder::begin(const Node& node, const std::vector<Operand>& inputs,
+                        const std::vector<Operand>& outputs) {
   node_ = &node;
   inputs_ = &inputs;
   outputs_ = &outputs;
 }
 
 bool StepBuilder::has_one_output() const {
-  return node_->has_output(0) &&
-         std::all_of(node_->outputs.begin() + 1, node_->outputs.end(), std::mem_fn(&std::string::empty));
+  return node_->has_output(0) && std::all_of(node_->outputs.begin() + 1, node_->outputs.end(),
+                                             std::mem_fn(&std::string::empty));
 }
 
 View StepBuilder::view_of(const std::string& name, const Operand& operand) {
   if (operand.value) return constant(operand.value);
   const auto found = quantized_.find(name);
-  return found == quantized_.end() ? views_.at(name) : dequantized(*this, found->second.view, found->second.grid);
+  return found == quantized_.end() ? views_.at(name)
+                                   : dequantized(*this, found->second.view, found->second.grid);
 }
 
 View StepBuilder::input(size_t index) {
-  return index == 0 && gives_integers_ ? quantized_input(0)->view : view_of(node_->inputs[index], inputs()[index]);
+  return index == 0 && gives_integers_ ? quantized_input(0)->view
+                                       : view_of(node_->inputs[index], inputs()[index]);
 }
 
 void StepBuilder::set_output(const View& view, size_t index) {
@@ -69,7 +74,8 @@ bool StepBuilder::with_integer_input(const std::function<bool(StepBuilder&)>& ru
 }
 
 View StepBuilder::constant(const Tensor& value) {
-  View view = add_storage({.kind = Storage::Kind::constant, .constant = value}, value.type(), value.shape());
+  View view = add_storage({.kind = Storage::Kind::constant, .constant = value}, value.type(),
+                          value.shape());
   // A constant then broadcasts over a batch of 1 as over any other, and one kernel serves both.
   for (size_t axis = 0; axis < view.rank(); ++axis)
     if (view.shape[axis] == 1) view.strides[axis] = 0;
@@ -127,13 +133,15 @@ View StepBuilder::dense(const View& view, DataType type) {
 
 View StepBuilder::channels_last(const View& view) {
   const DataType type = type_after(view);
-  if (View same = view.with_regular_strides(); type == view.type && same.is_channels_last()) return same;
+  if (View same = view.with_regular_strides(); type == view.type && same.is_channels_last())
+    return same;
   return copy(view, allocate_channels_last(type, view.shape));
 }
 
 View StepBuilder::reshape(const View& view, const Shape& shape) {
   if (const std::optional<View> same = view.reshaped(shape)) return *same;
-  if (shape.size() == 4 && view.axis_order().back() != view.rank() - 1) {  // a channel shuffle stays channels-last
+  if (shape.size() == 4 &&
+      view.axis_order().back() != view.rank() - 1) {  // a channel shuffle stays channels-last
     View image = allocate_channels_last(type_after(view), shape);
     if (const std::optional<View> target = image.reshaped(view.shape)) {
       copy(view, *target);

@@ -30,11 +30,13 @@ struct QuantizedWeights {
   int64_t axis = 0;
 };
 
-/// What lowering rules work with: the node at hand, the views of its inputs, and ways to add storage and steps.
+/// What lowering rules work with: the node at hand, the views of its inputs, and ways to add
+/// storage and steps.
 class StepBuilder {
  public:
   /// `real_type` is how real activations are stored where their range allows.
-  StepBuilder(const Backend& backend, DataType real_type) : backend_(backend), real_type_(real_type) {}
+  StepBuilder(const Backend& backend, DataType real_type)
+      : backend_(backend), real_type_(real_type) {}
 
   const Backend& backend() const { return backend_; }
   DataType real_type() const { return real_type_; }
@@ -44,7 +46,8 @@ class StepBuilder {
   void add_input(const std::string& name, const TensorType& type, size_t binding);
   void add_output(const std::string& name, const Operand& operand);
   /// The arguments must outlive the calls below.
-  void begin(const Node& node, const std::vector<Operand>& inputs, const std::vector<Operand>& outputs);
+  void begin(const Node& node, const std::vector<Operand>& inputs,
+             const std::vector<Operand>& outputs);
 
   const Node& node() const { return *node_; }
   const std::vector<Operand>& inputs() const { return *inputs_; }
@@ -59,7 +62,9 @@ class StepBuilder {
   /// What `set_output` was given for the first output.
   const View& result() const { return views_.at(node_->outputs[0]); }
 
-  void add_quantized_weights(const std::string& name, QuantizedWeights weights) { weights_[name] = std::move(weights); }
+  void add_quantized_weights(const std::string& name, QuantizedWeights weights) {
+    weights_[name] = std::move(weights);
+  }
   void set_output(const Quantized& value) { quantized_[node_->outputs[0]] = value; }
   /// Null unless the input is held so.
   const Quantized* quantized_input(size_t index) const;
@@ -69,7 +74,9 @@ class StepBuilder {
 
   /// `order` lists the axes from the outermost; empty is row-major.
   View allocate(DataType type, const Shape& shape, std::vector<size_t> order = {});
-  View allocate_channels_last(DataType type, const Shape& shape) { return allocate(type, shape, {0, 2, 3, 1}); }
+  View allocate_channels_last(DataType type, const Shape& shape) {
+    return allocate(type, shape, {0, 2, 3, 1});
+  }
   /// Laid out as `model` is, if the ranks agree.
   View allocate_like(const View& model, DataType type, const Shape& shape);
   /// How a result that is about as large as `view`'s elements is stored: float32 stays so.

@@ -7,8 +7,8 @@
 #include "core/files.h"
 #include "core/shape.h"
 #include "engine/engine_state.h"
-#include "import/model_file.h"
 #include "import/caffe/import.h"
+#include "import/model_file.h"
 #include "import/onnx/import.h"
 #include "shapes/symbolic_walk.h"
 
@@ -55,7 +55,8 @@ struct Network::State {
   }
 
   Node& node(size_t index) {
-    if (index >= graph.nodes.size()) fail("there is no layer {}; the network has {}", index, graph.nodes.size());
+    if (index >= graph.nodes.size())
+      fail("there is no layer {}; the network has {}", index, graph.nodes.size());
     return graph.nodes[index];
   }
 
@@ -96,8 +97,9 @@ struct Network::State {
     for (size_t i = 0; i < graph.nodes.size(); ++i) define_outputs(i);
   }
 
-  /// The layers that a tensor comes from, back to tensors whose types are known. So asking after every new layer does
-  /// not go over the whole network each time, and a faulty layer is an error only for what depends on it.
+  /// The layers that a tensor comes from, back to tensors whose types are known. So asking after
+  /// every new layer does not go over the whole network each time, and a faulty layer is an error
+  /// only for what depends on it.
   Graph deciding_part(const std::string& tensor) const {
     std::set<size_t> layers;
     std::vector<std::string> wanted = {tensor};
@@ -147,10 +149,12 @@ Network Network::from_onnx(std::string_view bytes, const std::filesystem::path& 
 
 Network Network::from_caffe(std::string_view prototxt, std::optional<std::string_view> caffemodel,
                             bool inner_product_4d) {
-  if (with_error_context("the prototxt", [&] { return identify_model(prototxt); }) != ModelFormat::prototxt)
+  if (with_error_context("the prototxt", [&] { return identify_model(prototxt); }) !=
+      ModelFormat::prototxt)
     fail("what was given as the prototxt is a caffemodel, an ONNX model or a plan");
-  if (caffemodel &&
-      with_error_context("the caffemodel", [&] { return identify_model(*caffemodel); }) != ModelFormat::caffemodel)
+  if (caffemodel && with_error_context("the caffemodel", [&] {
+                      return identify_model(*caffemodel);
+                    }) != ModelFormat::caffemodel)
     fail("what was given as the caffemodel is a prototxt, an ONNX model or a plan");
   const CaffeSource source{.prototxt = prototxt,
                            .caffemodel = caffemodel,
@@ -166,9 +170,11 @@ bool Network::supports(const std::string& op) { return is_known_operator(op); }
 std::string Network::add_input(Input input) {
   if (input.name.empty()) input.name = state_->fresh_name("input");
   if (std::ranges::any_of(input.shape, [](int64_t size) { return size < kFree; }))
-    fail("input '{}' is {}, but a size must be free or at least 0", input.name, to_string(input.shape));
+    fail("input '{}' is {}, but a size must be free or at least 0", input.name,
+         to_string(input.shape));
   if (!input.default_shape.empty() && input.default_shape.size() != input.shape.size())
-    fail("input '{}' is {}, but its default is {}", input.name, to_string(input.shape), to_string(input.default_shape));
+    fail("input '{}' is {}, but its default is {}", input.name, to_string(input.shape),
+         to_string(input.default_shape));
   const GraphInput added{input.name, input.type, input.shape, input.default_shape};
   state_->define_input(added);
   state_->graph.inputs.push_back(added);
@@ -183,7 +189,8 @@ std::string Network::add_constant(const Tensor& value, const std::string& name) 
   return chosen;
 }
 
-std::string Network::add(const std::string& op, std::vector<std::string> inputs, Attributes attributes) {
+std::string Network::add(const std::string& op, std::vector<std::string> inputs,
+                         Attributes attributes) {
   std::string output = state_->fresh_name(op);
   add_layer({op, output, std::move(inputs), {output}, std::move(attributes)});
   return output;
@@ -198,7 +205,8 @@ void Network::add_layer(Layer layer, const Network& source, size_t index) {
 void Network::set_layer(size_t index, Layer layer) {
   Node& node = state_->node(index);
   for (const std::string& name : layer.inputs)
-    if (!name.empty() && state_->find(name).maker >= index) fail("'{}' is not made before layer {}", name, index);
+    if (!name.empty() && state_->find(name).maker >= index)
+      fail("'{}' is not made before layer {}", name, index);
   state_->check_new_outputs(layer, node.outputs);
   state_->forget_outputs(index);
   static_cast<Layer&>(node) = std::move(layer);

@@ -59,13 +59,15 @@ Sizes joined(Sizes first, const Sizes& second) {
   return first;
 }
 
-Tensor strided_copy(const Tensor& tensor, const Shape& shape, const Shape& strides, int64_t offset) {
+Tensor strided_copy(const Tensor& tensor, const Shape& shape, const Shape& strides,
+                    int64_t offset) {
   Tensor result(tensor.type(), shape);
   if (result.size() == 0) return result;
   // The innermost axes that lie evenly spaced make one run.
   int64_t run = 1, step = 0;
   size_t outer = shape.size();
-  for (; outer > 0 && (run == 1 || shape[outer - 1] == 1 || strides[outer - 1] == run * step); --outer) {
+  for (; outer > 0 && (run == 1 || shape[outer - 1] == 1 || strides[outer - 1] == run * step);
+       --outer) {
     if (run == 1) step = strides[outer - 1];
     run *= shape[outer - 1];
   }
@@ -73,7 +75,8 @@ Tensor strided_copy(const Tensor& tensor, const Shape& shape, const Shape& strid
     T* to = result.data<T>();
     Shape position(outer);
     do {
-      const T* from = tensor.data<T>() + std::inner_product(position.begin(), position.end(), strides.begin(), offset);
+      const T* from = tensor.data<T>() +
+                      std::inner_product(position.begin(), position.end(), strides.begin(), offset);
       for (int64_t i = 0; i < run; ++i) *to++ = from[i * step];
     } while (advance(position, shape));
   });
@@ -91,7 +94,8 @@ Tensor broadcast_to(const Tensor& tensor, const Shape& shape) {
 
 Tensor transposed(const Tensor& tensor, const std::vector<size_t>& order) {
   if (std::ranges::is_sorted(order)) return tensor;
-  return strided_copy(tensor, permuted(tensor.shape(), order), permuted(dense_strides(tensor.shape()), order));
+  return strided_copy(tensor, permuted(tensor.shape(), order),
+                      permuted(dense_strides(tensor.shape()), order));
 }
 
 Tensor sliced(const Tensor& tensor, size_t axis, int64_t start, int64_t count) {
@@ -111,7 +115,8 @@ Tensor concatenated(const std::vector<Tensor>& parts, size_t axis) {
   char* to = result.data<char>();
   for (const Tensor& part : parts) {
     const size_t bytes = part.bytes() / outer;
-    for (size_t i = 0; i < outer; ++i) std::copy_n(part.data<char>() + i * bytes, bytes, to + i * pitch);
+    for (size_t i = 0; i < outer; ++i)
+      std::copy_n(part.data<char>() + i * bytes, bytes, to + i * pitch);
     to += bytes;
   }
   return result;
@@ -122,7 +127,8 @@ Tensor taken(const Tensor& tensor, size_t axis, const Ints& indices, const Tenso
   const int64_t extent = std::exchange(shape[axis], std::ssize(indices));
   Tensor result(tensor.type(), shape);
   if (result.size() == 0) return result;
-  const int64_t outer = element_count(shape, 0, axis), inner = element_count(shape, axis + 1, shape.size());
+  const int64_t outer = element_count(shape, 0, axis),
+                inner = element_count(shape, axis + 1, shape.size());
   with_element_size(tensor.type(), [&]<class T>(T) {
     T* to = result.data<T>();
     for (int64_t i = 0; i < outer; ++i)
@@ -136,7 +142,8 @@ Tensor taken(const Tensor& tensor, size_t axis, const Ints& indices, const Tenso
 Tensor to_rows(const Tensor& tensor, const std::vector<size_t>& axes) {
   const size_t rank = tensor.shape().size(), kept = rank - axes.size();
   const Tensor moved = transposed(tensor, order_ending_in(axes, rank));
-  return moved.reshaped({element_count(moved.shape(), 0, kept), element_count(moved.shape(), kept, rank)});
+  return moved.reshaped(
+      {element_count(moved.shape(), 0, kept), element_count(moved.shape(), kept, rank)});
 }
 
 Tensor from_rows(const Tensor& rows, const Shape& shape, const std::vector<size_t>& axes) {
@@ -154,7 +161,8 @@ std::vector<size_t> axis_range(size_t first, size_t last) {
 
 Tensor compute(const std::string& op, const std::vector<Tensor>& inputs, Attributes attributes) {
   Node node{{op, "", {}, {"part"}, std::move(attributes)}};
-  for (const Tensor& input : inputs) node.inputs.push_back(input ? std::to_string(node.inputs.size()) : "");
+  for (const Tensor& input : inputs)
+    node.inputs.push_back(input ? std::to_string(node.inputs.size()) : "");
   return evaluate(node, inputs).front();
 }
 

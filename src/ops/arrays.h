@@ -6,7 +6,8 @@
 
 #include "ops/operator.h"
 
-// What reference kernels are made of. Data moves by element size, and arithmetic happens in a few wide types.
+// What reference kernels are made of. Data moves by element size, and arithmetic happens in a few
+// wide types.
 namespace ingot::ops {
 
 template <class T>
@@ -27,7 +28,8 @@ auto wrapping(T value) {
   return static_cast<std::conditional_t<std::is_integral_v<T>, uint64_t, T>>(value);
 }
 
-/// Steps a row-major position on. After the last one it returns false, and the position is all zeros again.
+/// Steps a row-major position on. After the last one it returns false, and the position is all
+/// zeros again.
 bool advance(Shape& position, const Shape& shape);
 
 /// The first `count` sizes, and all but the first `count`.
@@ -39,12 +41,14 @@ Sizes tail(const Sizes& sizes, size_t count);
 Sizes joined(Sizes first, const Sizes& second);
 
 /// The elements at `offset` plus multiples of `strides`.
-Tensor strided_copy(const Tensor& tensor, const Shape& shape, const Shape& strides, int64_t offset = 0);
+Tensor strided_copy(const Tensor& tensor, const Shape& shape, const Shape& strides,
+                    int64_t offset = 0);
 Tensor broadcast_to(const Tensor& tensor, const Shape& shape);
 Tensor transposed(const Tensor& tensor, const std::vector<size_t>& order);
 Tensor sliced(const Tensor& tensor, size_t axis, int64_t start, int64_t count);
 Tensor concatenated(const std::vector<Tensor>& parts, size_t axis);
-/// The given slices along `axis`. A negative index gives a slice of `fill`, which is one element of the same type.
+/// The given slices along `axis`. A negative index gives a slice of `fill`, which is one element of
+/// the same type.
 Tensor taken(const Tensor& tensor, size_t axis, const Ints& indices, const Tensor& fill = {});
 
 /// A matrix with a row for each position outside `axes`, which holds the elements along them.
@@ -60,6 +64,7 @@ std::span<T> row(const Tensor& matrix, int64_t index) {
 }
 
 /// The first result of another operator's reference kernel.
-Tensor compute(const std::string& op, const std::vector<Tensor>& inputs, Attributes attributes = {});
+Tensor compute(const std::string& op, const std::vector<Tensor>& inputs,
+               Attributes attributes = {});
 
 }  // namespace ingot::ops

@@ -8,7 +8,8 @@ namespace {
 
 Sizes common_shape(const ShapeCall& call) {
   Sizes sizes = call.sizes(0);
-  for (size_t input = 1; input < call.input_count(); ++input) sizes = broadcast_sizes(sizes, call.sizes(input));
+  for (size_t input = 1; input < call.input_count(); ++input)
+    sizes = broadcast_sizes(sizes, call.sizes(input));
   return sizes;
 }
 
@@ -34,8 +35,10 @@ Results fold_as(const Call& call, Function function) {
 
 template <class Function>
 Results fold(const Call& call) {
-  // One operation rounds the same in float as in double, and folding large weights takes half the memory.
-  if (call.type(0) == DataType::float32 && call.inputs.size() == 2) return fold_as<float>(call, Function());
+  // One operation rounds the same in float as in double, and folding large weights takes half the
+  // memory.
+  if (call.type(0) == DataType::float32 && call.inputs.size() == 2)
+    return fold_as<float>(call, Function());
   return with_wide_type(call.type(0), [&]<class T>(T) { return fold_as<T>(call, Function()); });
 }
 
@@ -88,9 +91,13 @@ struct Modulus {
 // A NaN on either side wins.
 using Larger = decltype([](auto a, auto b) { return a > b || std::isnan(a) ? a : b; });
 using Smaller = decltype([](auto a, auto b) { return a < b || std::isnan(a) ? a : b; });
-using Leak = decltype([](auto x, auto slope) { return x < 0 ? wrapping(x) * wrapping(slope) : wrapping(x); });
+using Leak = decltype([](auto x, auto slope) {
+  return x < 0 ? wrapping(x) * wrapping(slope) : wrapping(x);
+});
 
-Results mod(const Call& call) { return call.flag("fmod") ? fold<Remainder>(call) : fold<Modulus>(call); }
+Results mod(const Call& call) {
+  return call.flag("fmod") ? fold<Remainder>(call) : fold<Modulus>(call);
+}
 
 Results mean(const Call& call) {
   Results sum = fold_as<double>(call, std::plus<>());
@@ -107,8 +114,10 @@ int64_t integer_power(int64_t base, int64_t exponent) {
 }
 
 Results power(const Call& call) {
-  if (!is_floating(call.type(0)) && !is_floating(call.type(1))) return fold_as<int64_t>(call, integer_power);
-  return fold_as<double>(call, [](double base, double exponent) { return std::pow(base, exponent); });
+  if (!is_floating(call.type(0)) && !is_floating(call.type(1)))
+    return fold_as<int64_t>(call, integer_power);
+  return fold_as<double>(call,
+                         [](double base, double exponent) { return std::pow(base, exponent); });
 }
 
 Types bit_shift_types(const ShapeCall& call) {
@@ -118,7 +127,9 @@ Types bit_shift_types(const ShapeCall& call) {
 
 Results bit_shift(const Call& call) {
   const bool left = call.text("direction", "") == "LEFT";
-  return fold_as<uint64_t>(call, [&](uint64_t x, uint64_t n) { return n >= 64 ? 0 : left ? x << n : x >> n; });
+  return fold_as<uint64_t>(call, [&](uint64_t x, uint64_t n) {
+    return n >= 64 ? 0 : left ? x << n : x >> n;
+  });
 }
 
 Types prelu_types(const ShapeCall& call) {
@@ -142,11 +153,13 @@ Results clip(const Call& call) {
 Types where_types(const ShapeCall& call) { return {{call.type(1), common_shape(call)}}; }
 
 Results where(const Call& call) {
-  const Tensor condition = operand<bool>(call, 0), chosen = broadcast_to(call.value(1), call.output_shape());
+  const Tensor condition = operand<bool>(call, 0),
+               chosen = broadcast_to(call.value(1), call.output_shape());
   const Tensor result = broadcast_to(call.value(2), call.output_shape()).clone();
   const size_t bytes = size_of(result.type());
   for (int64_t i = 0; i < result.size(); ++i)
-    if (condition.data<bool>()[i]) std::memcpy(result.data<char>() + i * bytes, chosen.data<char>() + i * bytes, bytes);
+    if (condition.data<bool>()[i])
+      std::memcpy(result.data<char>() + i * bytes, chosen.data<char>() + i * bytes, bytes);
   return {result};
 }
 
@@ -177,7 +190,8 @@ std::vector<Operator> binary_operators() {
       {"BitwiseAnd", "A:integer B:A", "C", "", broadcast_types, fold_bits<std::bit_and<>>},
       {"BitwiseOr", "A:integer B:A", "C", "", broadcast_types, fold_bits<std::bit_or<>>},
       {"BitwiseXor", "A:integer B:A", "C", "", broadcast_types, fold_bits<std::bit_xor<>>},
-      {"BitShift", "X:uint8|uint16|uint32|uint64 Y:X", "Z", "direction:LEFT|RIGHT", bit_shift_types, bit_shift},
+      {"BitShift", "X:uint8|uint16|uint32|uint64 Y:X", "Z", "direction:LEFT|RIGHT", bit_shift_types,
+       bit_shift},
       {"Where", "condition:bool X:any Y:X", "output", "", where_types, where},
   };
 }

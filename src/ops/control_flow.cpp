@@ -23,22 +23,23 @@ Results run_if(const Call& call) {
 
 /// Joins the values that an output of the body has had, along a new axis.
 Tensor stacked(const Call& call, size_t output, std::vector<Tensor> items, int64_t new_axis) {
-  const TensorType item =
-      items.empty() ? declared_type(call.node, output) : TensorType{items[0].type(), items[0].shape()};
+  const TensorType item = items.empty() ? declared_type(call.node, output)
+                                        : TensorType{items[0].type(), items[0].shape()};
   const size_t axis = resolve_axis(new_axis, item.shape.size() + 1);
   Shape shape = item.shape;
   shape.insert(shape.begin() + axis, items.empty() ? 0 : 1);
   if (items.empty()) return {item.type, shape};
   for (Tensor& other : items) {
     if (other.type() != item.type || other.shape() != item.shape)
-      fail("output {} of the body changes from {} {} to {} {}", output, to_string(item.type), to_string(item.shape),
-           to_string(other.type()), to_string(other.shape()));
+      fail("output {} of the body changes from {} {} to {} {}", output, to_string(item.type),
+           to_string(item.shape), to_string(other.type()), to_string(other.shape()));
     other = other.reshaped(shape);
   }
   return concatenated(items, axis);
 }
 
-/// The body takes the iteration, the condition and the state. It gives the condition, the state and what to stack.
+/// The body takes the iteration, the condition and the state. It gives the condition, the state and
+/// what to stack.
 Results run_loop(const Call& call) {
   const size_t carried = carried_count(call.node);
   const size_t outputs = call.node.outputs.size();
@@ -52,7 +53,8 @@ Results run_loop(const Call& call) {
   for (int64_t iteration = 0; iteration < most; ++iteration) {
     const Tensor& condition = arguments[1];
     if (condition.type() != DataType::boolean || condition.size() != 1)
-      fail("the condition is {} {}, but must be one bool", to_string(condition.type()), to_string(condition.shape()));
+      fail("the condition is {} {}, but must be one bool", to_string(condition.type()),
+           to_string(condition.shape()));
     if (!*condition.data<bool>()) break;
     arguments[0] = make_scalar(iteration).reshaped(counter_shape);
     const Results results = run_body(call, body, arguments);
@@ -60,17 +62,20 @@ Results run_loop(const Call& call) {
     for (size_t i = 0; i < histories.size(); ++i) histories[i].push_back(results[1 + carried + i]);
   }
   Results results(arguments.begin() + 2, arguments.end());
-  for (const std::vector<Tensor>& history : histories) results.push_back(stacked(call, 1 + results.size(), history, 0));
+  for (const std::vector<Tensor>& history : histories)
+    results.push_back(stacked(call, 1 + results.size(), history, 0));
   return results;
 }
 
 Ints one_for_each(const ShapeCall& call, std::string_view attribute, size_t count) {
   const Ints values = call.ints(attribute, Ints(count));
-  if (values.size() != count) fail("attribute '{}' has {} values, but must have {}", attribute, values.size(), count);
+  if (values.size() != count)
+    fail("attribute '{}' has {} values, but must have {}", attribute, values.size(), count);
   return values;
 }
 
-/// The body takes the state and a slice of each scanned input. It gives the state and what to stack.
+/// The body takes the state and a slice of each scanned input. It gives the state and what to
+/// stack.
 Results run_scan(const Call& call) {
   const auto [carried, axes, reads_back, output_axes, writes_back, scanned_size] = ScanLayout(call);
   const size_t scanned = axes.size();
@@ -83,8 +88,10 @@ Results run_scan(const Call& call) {
   std::vector<std::vector<Tensor>> histories(stacks);
   for (int64_t t = 0; t < length; ++t) {
     for (size_t i = 0; i < scanned; ++i) {
-      const Tensor slice = sliced(call.value(carried + i), axes[i], reads_back[i] ? length - 1 - t : t, 1);
-      state.push_back(slice.reshaped(joined(head(slice.shape(), axes[i]), tail(slice.shape(), axes[i] + 1))));
+      const Tensor slice =
+          sliced(call.value(carried + i), axes[i], reads_back[i] ? length - 1 - t : t, 1);
+      state.push_back(
+          slice.reshaped(joined(head(slice.shape(), axes[i]), tail(slice.shape(), axes[i] + 1))));
     }
     state = run_body(call, body, state);
     for (size_t i = 0; i < stacks; ++i) histories[i].push_back(state[carried + i]);
@@ -104,8 +111,8 @@ const Graph& body_of(const Node& node, const char* role, size_t inputs, size_t o
   if (found == node.bodies.end()) fail("attribute '{}' is missing", role);
   const Graph& body = *found->second;
   if (body.inputs.size() != inputs || body.outputs.size() != outputs)
-    fail("its {} has {} inputs and {} outputs, but needs {} and {}", role, body.inputs.size(), body.outputs.size(),
-         inputs, outputs);
+    fail("its {} has {} inputs and {} outputs, but needs {} and {}", role, body.inputs.size(),
+         body.outputs.size(), inputs, outputs);
   return body;
 }
 
@@ -116,8 +123,11 @@ TensorType declared_type(const Node& node, size_t output) {
   for (size_t index = 0; at + 2 <= words.size(); ++index) {
     const int64_t type = words[at];
     const int64_t rank = words[at + 1];
-    if (rank < 0 || rank > words.size() - at - 2) fail("attribute 'body_output_types' is cut short");
-    if (index == output) return {type == 0 ? DataType::float32 : from_onnx_type(type), head(tail(words, at + 2), rank)};
+    if (rank < 0 || rank > words.size() - at - 2)
+      fail("attribute 'body_output_types' is cut short");
+    if (index == output)
+      return {type == 0 ? DataType::float32 : from_onnx_type(type),
+              head(tail(words, at + 2), rank)};
     at += 2 + rank;
   }
   return {};
@@ -125,7 +135,8 @@ TensorType declared_type(const Node& node, size_t output) {
 
 size_t carried_count(const Node& node) {
   const size_t carried = std::max<size_t>(node.inputs.size(), 2) - 2;
-  if (node.outputs.size() < carried) fail("it carries {} tensors, but has {} outputs", carried, node.outputs.size());
+  if (node.outputs.size() < carried)
+    fail("it carries {} tensors, but has {} outputs", carried, node.outputs.size());
   return carried;
 }
 
@@ -152,10 +163,11 @@ ScanLayout::ScanLayout(const ShapeCall& call) {
 std::vector<Operator> control_flow_operators() {
   return {
       {"If", "cond:bool", "outputs*", "then_branch:graph else_branch:graph", nullptr, run_if},
-      {"Loop", "M?:index cond?:bool v_initial?*", "v_final_and_scan_outputs*", "body:graph body_output_types:ints",
-       nullptr, run_loop},
+      {"Loop", "M?:index cond?:bool v_initial?*", "v_final_and_scan_outputs*",
+       "body:graph body_output_types:ints", nullptr, run_loop},
       {"Scan", "initial_state_and_scan_inputs*", "final_state_and_scan_outputs*",
-       "body:graph body_output_types:ints num_scan_inputs:int scan_input_axes:ints scan_input_directions:ints "
+       "body:graph body_output_types:ints num_scan_inputs:int scan_input_axes:ints "
+       "scan_input_directions:ints "
        "scan_output_axes:ints scan_output_directions:ints",
        nullptr, run_scan},
   };

@@ -16,7 +16,8 @@ class Registry {
     layers_[op][version] = std::move(factory);
   }
 
-  /// An operator of another ONNX domain is called "domain.op", and may be registered with or without the domain.
+  /// An operator of another ONNX domain is called "domain.op", and may be registered with or
+  /// without the domain.
   Versions versions_of(const std::string& op) {
     const std::lock_guard lock(mutex_);
     auto found = layers_.find(op);
@@ -37,7 +38,8 @@ Registry& registry() {
 
 }  // namespace
 
-void register_custom_layer(const std::string& op, const std::string& version, CustomLayerFactory factory) {
+void register_custom_layer(const std::string& op, const std::string& version,
+                           CustomLayerFactory factory) {
   if (op.empty() || !factory) fail("a custom layer needs a name and a factory");
   registry().add(op, version, std::move(factory));
 }
@@ -52,8 +54,8 @@ std::unique_ptr<CustomLayer> create_custom_layer(const Node& node) {
   if (!versions.contains(version)) {
     std::vector<std::string> known;
     for (const auto& [other, factory] : versions) known.push_back(other);
-    fail("version '{}' of custom layer '{}' is not registered; the registered ones are: {}", version, node.op,
-         known.empty() ? "none" : quoted_list(known));
+    fail("version '{}' of custom layer '{}' is not registered; the registered ones are: {}",
+         version, node.op, known.empty() ? "none" : quoted_list(known));
   }
   std::unique_ptr<CustomLayer> layer = versions.at(version)(node.attributes);
   if (!layer) fail("the factory of custom layer '{}' made nothing", node.op);

@@ -9,15 +9,18 @@ namespace {
 
 using Labels = Equation::Labels;
 
-/// A letter is its own label. The axes under an ellipsis are -1, -2 and so on from the right, as they broadcast.
+/// A letter is its own label. The axes under an ellipsis are -1, -2 and so on from the right, as
+/// they broadcast.
 Labels parse_term(std::string_view term, int64_t ellipsis_rank) {
   Labels labels;
   const size_t ellipsis = term.find("...");
   for (size_t i = 0; i < term.size(); i += i == ellipsis ? 3 : 1) {
     const bool is_letter = (term[i] >= 'a' && term[i] <= 'z') || (term[i] >= 'A' && term[i] <= 'Z');
-    if (!is_letter && i != ellipsis) fail("term '{}' of the equation may hold only letters and one ellipsis", term);
+    if (!is_letter && i != ellipsis)
+      fail("term '{}' of the equation may hold only letters and one ellipsis", term);
     if (is_letter) labels.push_back(term[i]);
-    for (int64_t axis = -ellipsis_rank; i == ellipsis && axis < 0; ++axis) labels.push_back(static_cast<int>(axis));
+    for (int64_t axis = -ellipsis_rank; i == ellipsis && axis < 0; ++axis)
+      labels.push_back(static_cast<int>(axis));
   }
   return labels;
 }
@@ -44,12 +47,15 @@ SymbolicEquation parse_equation(const ops::ShapeCall& call) {
   for (const SymbolicOperand& input : call.operands) {
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(terms.size(), term.size() + 1));
-    const Labels labels = parse_term(term, std::ssize(input.sizes) - std::ssize(parse_term(term, 0)));
-    if (labels.size() != input.sizes.size()) fail("term '{}' does not fit {}", term, to_string(input.sizes));
+    const Labels labels =
+        parse_term(term, std::ssize(input.sizes) - std::ssize(parse_term(term, 0)));
+    if (labels.size() != input.sizes.size())
+      fail("term '{}' does not fit {}", term, to_string(input.sizes));
     for (size_t axis = 0; axis < labels.size(); ++axis) {
       Size& size = equation.sizes.try_emplace(labels[axis], 1).first->second;
       if (cannot_broadcast(size, input.sizes[axis]))
-        fail("term '{}' is {}, but axis {} has size {} elsewhere", term, to_string(input.sizes), axis, size.number());
+        fail("term '{}' is {}, but axis {} has size {} elsewhere", term, to_string(input.sizes),
+             axis, size.number());
       size = broadcast(size, input.sizes[axis]);
       ++uses[labels[axis]];
     }
@@ -85,7 +91,8 @@ struct Term {
   Labels labels;
 };
 
-/// The term as an array with one axis for each group of labels. A label that it has twice gives the diagonal.
+/// The term as an array with one axis for each group of labels. A label that it has twice gives the
+/// diagonal.
 Tensor arranged(const Equation& equation, const Term& term, const std::vector<Labels>& groups) {
   const Shape own = dense_strides(term.value.shape());
   Shape shape, strides, merged;
@@ -95,23 +102,27 @@ Tensor arranged(const Equation& equation, const Term& term, const std::vector<La
       shape.push_back(equation.sizes.at(label));
       strides.push_back(0);
       for (size_t axis = 0; axis < own.size(); ++axis)
-        if (term.labels[axis] == label && term.value.shape()[axis] != 1) strides.back() += own[axis];
+        if (term.labels[axis] == label && term.value.shape()[axis] != 1)
+          strides.back() += own[axis];
     }
   }
   return strided_copy(term.value, shape, strides).reshaped(merged);
 }
 
-/// Multiplies two terms and sums over the labels that are not `needed`, as one batch of matrix products.
+/// Multiplies two terms and sums over the labels that are not `needed`, as one batch of matrix
+/// products.
 Term contract(const Equation& equation, const Term& a, const Term& b, const Labels& needed) {
   Labels batch, rows, columns, summed;
   for (const auto& [label, size] : equation.sizes) {
     const bool in_a = contains(a.labels, label), in_b = contains(b.labels, label);
-    if (in_a || in_b) (!contains(needed, label) ? summed : !in_b ? rows : !in_a ? columns : batch).push_back(label);
+    if (in_a || in_b)
+      (!contains(needed, label) ? summed : !in_b ? rows : !in_a ? columns : batch).push_back(label);
   }
-  const Tensor product = compute(
-      "MatMul", {arranged(equation, a, {batch, rows, summed}), arranged(equation, b, {batch, summed, columns})});
+  const Tensor product = compute("MatMul", {arranged(equation, a, {batch, rows, summed}),
+                                            arranged(equation, b, {batch, summed, columns})});
   Labels labels = batch;
-  for (const Labels* group : {&rows, &columns}) labels.insert(labels.end(), group->begin(), group->end());
+  for (const Labels* group : {&rows, &columns})
+    labels.insert(labels.end(), group->begin(), group->end());
   return {product.reshaped(equation.shape_of(labels)), labels};
 }
 

@@ -8,7 +8,8 @@
 
 namespace ingot {
 
-/// An Einsum's equation, resolved against its inputs: every axis has a label, those under an ellipsis too.
+/// An Einsum's equation, resolved against its inputs: every axis has a label, those under an
+/// ellipsis too.
 struct Equation {
   using Labels = std::vector<int>;
 

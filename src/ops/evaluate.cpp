@@ -17,13 +17,15 @@ using NodesByOperator = std::map<std::string, std::vector<std::string>>;
 void collect_unknown(const Graph& graph, NodesByOperator& unknown) {
   for (const Node& node : graph.nodes) {
     if (!is_known_operator(node.op))
-      unknown[node.op].push_back(node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name);
+      unknown[node.op].push_back(node.name.empty() && !node.outputs.empty() ? node.outputs.front()
+                                                                            : node.name);
     for (const auto& [role, body] : node.bodies) collect_unknown(*body, unknown);
   }
 }
 
 void check_input_count(const Node& node, size_t count) {
-  if (count != node.inputs.size()) fail("it has {} inputs, but was given {}", node.inputs.size(), count);
+  if (count != node.inputs.size())
+    fail("it has {} inputs, but was given {}", node.inputs.size(), count);
 }
 
 const ops::Operator& checked_operator(const ops::ShapeCall& call) {
@@ -53,7 +55,8 @@ std::vector<TensorType> concrete_types(const ops::Operator& op, const ops::Call&
   return checked_types(call.node, std::move(types));
 }
 
-std::vector<Tensor> run_built_in(const Node& node, std::span<const Operand> inputs, const Tensors& outer) {
+std::vector<Tensor> run_built_in(const Node& node, std::span<const Operand> inputs,
+                                 const Tensors& outer) {
   ops::Call call(node, inputs);
   call.outer = &outer;
   const ops::Operator& op = checked_operator(call);
@@ -61,8 +64,10 @@ std::vector<Tensor> run_built_in(const Node& node, std::span<const Operand> inpu
 
   const std::vector<TensorType> types = concrete_types(op, call);
   call.outputs = types;
-  const bool is_empty = std::ranges::all_of(types, [](const TensorType& t) { return element_count(t.shape) == 0; });
-  std::vector<Tensor> results = is_empty ? std::vector<Tensor>(types.size()) : one_for_each_output(node, op.run(call));
+  const bool is_empty =
+      std::ranges::all_of(types, [](const TensorType& t) { return element_count(t.shape) == 0; });
+  std::vector<Tensor> results =
+      is_empty ? std::vector<Tensor>(types.size()) : one_for_each_output(node, op.run(call));
   for (size_t i = 0; i < types.size(); ++i) {
     const auto& [type, shape] = types[i];
     results[i] = is_empty ? Tensor(type, shape) : results[i].cast(type).reshaped(shape);
@@ -87,7 +92,9 @@ std::vector<Tensor> run_custom(const Node& node, std::span<const Operand> inputs
 
 }  // namespace
 
-bool is_known_operator(const std::string& op) { return ops::find_operator(op) || is_custom_layer(Node{{op}}); }
+bool is_known_operator(const std::string& op) {
+  return ops::find_operator(op) || is_custom_layer(Node{{op}});
+}
 
 void check_operators(const Graph& graph) {
   NodesByOperator unknown;
@@ -116,7 +123,8 @@ bool has_data_dependent_shape(const Node& node) {
 
 bool is_foldable(const Node& node) {
   // A loop may never end, and a build must.
-  return ops::find_operator(node.op) && node.op != "Loop" && std::ranges::all_of(node.bodies, [](const auto& body) {
+  return ops::find_operator(node.op) && node.op != "Loop" &&
+         std::ranges::all_of(node.bodies, [](const auto& body) {
            return std::ranges::all_of(body.second->nodes, is_foldable);
          });
 }
@@ -141,7 +149,8 @@ std::vector<Operand> infer_outputs(const Node& node, std::span<const Operand> in
   });
 }
 
-std::vector<SymbolicType> infer_symbolic_outputs(const Node& node, std::span<const SymbolicOperand> inputs,
+std::vector<SymbolicType> infer_symbolic_outputs(const Node& node,
+                                                 std::span<const SymbolicOperand> inputs,
                                                  SymbolTable& symbols) {
   try {
     check_input_count(node, inputs.size());
@@ -160,13 +169,16 @@ std::vector<SymbolicType> infer_symbolic_outputs(const Node& node, std::span<con
   }
 }
 
-std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs, const Tensors& outer) {
+std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs,
+                             const Tensors& outer) {
   return with_error_context(node.title(), [&] {
     check_input_count(node, inputs.size());
     std::vector<Operand> operands;
     for (const Tensor& input : inputs) operands.push_back({{input.type(), input.shape()}, input});
-    return reporting_exhaustion(
-        [&] { return is_custom_layer(node) ? run_custom(node, operands) : run_built_in(node, operands, outer); });
+    return reporting_exhaustion([&] {
+      return is_custom_layer(node) ? run_custom(node, operands)
+                                   : run_built_in(node, operands, outer);
+    });
   });
 }
 
@@ -181,7 +193,8 @@ std::vector<Tensor> evaluate(const Graph& graph, const Tensors& inputs) {
   for (const Node& node : graph.nodes) {
     const std::vector<std::string> read = tensors_read(node);
     std::vector<Tensor> arguments;
-    for (const std::string& name : node.inputs) arguments.push_back(name.empty() ? Tensor() : tensor(name));
+    for (const std::string& name : node.inputs)
+      arguments.push_back(name.empty() ? Tensor() : tensor(name));
     Tensors captured;
     if (!node.bodies.empty())
       for (const std::string& name : read) captured.emplace(name, tensor(name));

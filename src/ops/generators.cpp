@@ -8,7 +8,8 @@ namespace {
 
 Tensor fill_value(const ShapeCall& call) {
   const Tensor value = call.node.get<Tensor>("value", make_scalar(0.0f));
-  if (value.size() != 1) fail("attribute 'value' is {}, but must have one element", to_string(value.shape()));
+  if (value.size() != 1)
+    fail("attribute 'value' is {}, but must have one element", to_string(value.shape()));
   return value.reshaped({});
 }
 
@@ -17,21 +18,25 @@ Types constant_of_shape_types(const ShapeCall& call) {
   return {{fill_value(call).type(), call.listed_sizes(0)}};
 }
 
-Results constant_of_shape(const Call& call) { return {broadcast_to(fill_value(call), call.output_shape())}; }
+Results constant_of_shape(const Call& call) {
+  return {broadcast_to(fill_value(call), call.output_shape())};
+}
 
 /// Real bounds divide in float64, as NumPy's do; a long double holds every int64.
 template <class Real>
 int64_t step_count(Real start, Real limit, Real delta) {
   const Real steps = (limit - start) / delta;
   if (delta == 0 || !(steps < 0x1p62))
-    fail("cannot count from {} to {} in steps of {}", static_cast<double>(start), static_cast<double>(limit),
-         static_cast<double>(delta));
+    fail("cannot count from {} to {} in steps of {}", static_cast<double>(start),
+         static_cast<double>(limit), static_cast<double>(delta));
   return steps > 0 ? static_cast<int64_t>(std::ceil(steps)) : 0;
 }
 
 Size range_length(DataType type, Scalar start, Scalar limit, Scalar delta) {
   // The usual positions 0, 1, 2... keep their limit's symbols, so that it can cancel later.
-  const auto is = [](Scalar scalar, int64_t number) { return scalar.is_whole() && scalar.whole().is(number); };
+  const auto is = [](Scalar scalar, int64_t number) {
+    return scalar.is_whole() && scalar.whole().is(number);
+  };
   if (is(start, 0) && is(delta, 1) && limit.is_whole()) return max(limit.whole(), 0);
 
   if (is_floating(type)) {
@@ -41,8 +46,9 @@ Size range_length(DataType type, Scalar start, Scalar limit, Scalar delta) {
     });
   }
   const Size integers[] = {start.whole(), limit.whole(), delta.whole()};
-  return derive("range", integers, Sign::never_negative,
-                [](std::span<const int64_t> x) { return step_count<long double>(x[0], x[1], x[2]); });
+  return derive("range", integers, Sign::never_negative, [](std::span<const int64_t> x) {
+    return step_count<long double>(x[0], x[1], x[2]);
+  });
 }
 
 Types range_types(const ShapeCall& call) {
@@ -56,7 +62,8 @@ Types range_types(const ShapeCall& call) {
 
 Results range(const Call& call) {
   return with_wide_type(call.type(0), [&]<class T>(T) -> Results {
-    const auto start = wrapping(to_vector<T>(call.value(0))[0]), step = wrapping(to_vector<T>(call.value(2))[0]);
+    const auto start = wrapping(to_vector<T>(call.value(0))[0]),
+               step = wrapping(to_vector<T>(call.value(2))[0]);
     const Tensor y(type_of<T>(), call.output_shape());
     for (int64_t i = 0; i < y.size(); ++i) y.data<T>()[i] = start + i * step;
     return {y};
@@ -70,13 +77,16 @@ Types eye_like_types(const ShapeCall& call) {
 
 Results eye_like(const Call& call) {
   const Tensor y(DataType::boolean, call.shape(0));
-  const int64_t rows = y.shape()[0], columns = y.shape()[1], shift = std::clamp(call.integer("k", 0), -rows, columns);
+  const int64_t rows = y.shape()[0], columns = y.shape()[1],
+                shift = std::clamp(call.integer("k", 0), -rows, columns);
   for (int64_t i = std::max<int64_t>(-shift, 0); i < std::min(rows, columns - shift); ++i)
     row<bool>(y, i)[i + shift] = true;
   return {y};
 }
 
-size_t one_hot_axis(const ShapeCall& call) { return resolve_axis(call.integer("axis", -1), call.rank(0) + 1); }
+size_t one_hot_axis(const ShapeCall& call) {
+  return resolve_axis(call.integer("axis", -1), call.rank(0) + 1);
+}
 
 Types one_hot_types(const ShapeCall& call) {
   call.expect_shape(2, {2});
@@ -92,7 +102,8 @@ Results one_hot(const Call& call) {
   const int64_t depth = call.integer(1);
   Ints is_hot(indices.size() * depth);
   for (size_t i = 0; i < indices.size(); ++i)
-    if (indices[i] >= -depth && indices[i] < depth) is_hot[i * depth + (indices[i] + depth) % depth] = 1;
+    if (indices[i] >= -depth && indices[i] < depth)
+      is_hot[i * depth + (indices[i] + depth) % depth] = 1;
   return {from_rows(taken(call.value(2), 0, is_hot), call.output_shape(), {one_hot_axis(call)})};
 }
 
@@ -100,10 +111,14 @@ Results one_hot(const Call& call) {
 
 std::vector<Operator> generator_operators() {
   return {
-      {"ConstantOfShape", "input!:index", "output", "value:tensor", constant_of_shape_types, constant_of_shape},
-      {"Range", "start!:number limit!:start delta!:start", "output", "stash_type:int", range_types, range},
-      {"EyeLike", "input:any", "output", "dtype:int k:int", eye_like_types, eye_like, Dependence::values_from_shapes},
-      {"OneHot", "indices:number depth!:number values:any", "output", "axis:int", one_hot_types, one_hot},
+      {"ConstantOfShape", "input!:index", "output", "value:tensor", constant_of_shape_types,
+       constant_of_shape},
+      {"Range", "start!:number limit!:start delta!:start", "output", "stash_type:int", range_types,
+       range},
+      {"EyeLike", "input:any", "output", "dtype:int k:int", eye_like_types, eye_like,
+       Dependence::values_from_shapes},
+      {"OneHot", "indices:number depth!:number values:any", "output", "axis:int", one_hot_types,
+       one_hot},
   };
 }
 

@@ -5,14 +5,15 @@
 
 #include "ops/evaluate.h"
 
-// The attributes of a node, resolved against its inputs. Reference kernels and lowering both read them from here, so
-// they cannot disagree. Each function takes what `infer_outputs` takes.
+// The attributes of a node, resolved against its inputs. Reference kernels and lowering both read
+// them from here, so they cannot disagree. Each function takes what `infer_outputs` takes.
 namespace ingot {
 
 /// A sliding window, with an entry for each spatial axis. `auto_pad` is resolved.
 struct Window {
   Shape size, stride, dilation;
-  /// As declared. With `ceil_mode` the last window may reach beyond `pad_after`; an average never counts that part.
+  /// As declared. With `ceil_mode` the last window may reach beyond `pad_after`; an average never
+  /// counts that part.
   Shape pad_before, pad_after;
   Shape output;
 };
@@ -34,7 +35,8 @@ std::vector<size_t> reduced_axes_of(const Node& node, std::span<const Operand> i
 /// How one output axis draws on the same input axis: element i is the sum over t below `count` of
 /// `weights[i * count + t]` times input element `indices[i * count + t]`.
 struct Taps {
-  /// An index that stands for the fill value. An output element is the fill value if its first tap on any axis is.
+  /// An index that stands for the fill value. An output element is the fill value if its first tap
+  /// on any axis is.
   static constexpr int32_t kOutside = -1;
 
   /// 0 for an axis that passes through unchanged.

@@ -14,15 +14,18 @@ Types resize_images_types(const ShapeCall& call) {
   return {{DataType::uint8, {call.sizes(1)[0], call.count("height"), call.count("width"), 3}}};
 }
 
-/// One axis of an image: `size` pixels are scaled to `scaled`, and `kept` of those are kept from `first` on.
+/// One axis of an image: `size` pixels are scaled to `scaled`, and `kept` of those are kept from
+/// `first` on.
 struct Side {
   int64_t size, scaled, first, kept;
 
   bool is_valid() const {
-    return size >= 1 && size <= kLongestSide && first >= 0 && scaled >= kept && first <= scaled - kept;
+    return size >= 1 && size <= kLongestSide && first >= 0 && scaled >= kept &&
+           first <= scaled - kept;
   }
 
-  /// The source pixels of output pixel `i` and their weights: a triangle, cut off at the image's edges.
+  /// The source pixels of output pixel `i` and their weights: a triangle, cut off at the image's
+  /// edges.
   std::vector<std::pair<int64_t, float>> taps(int64_t i, bool antialias) const {
     const double step = static_cast<double>(size) / static_cast<double>(scaled);
     const double radius = antialias ? std::max(step, 1.0) : 1;
@@ -32,14 +35,16 @@ struct Side {
     std::vector<std::pair<int64_t, float>> list;
     float total = 0;
     for (int64_t at = begin; at < size && static_cast<double>(at) <= centre + radius; ++at)
-      total +=
-          list.emplace_back(at, static_cast<float>(radius) - std::abs(start + static_cast<float>(at - begin))).second;
+      total += list.emplace_back(at, static_cast<float>(radius) -
+                                         std::abs(start + static_cast<float>(at - begin)))
+                   .second;
     for (auto& [at, weight] : list) weight *= 1 / total;
     return list;
   }
 };
 
-void resize_image(const uint8_t* image, const Side& rows, const Side& columns, bool antialias, uint8_t* to) {
+void resize_image(const uint8_t* image, const Side& rows, const Side& columns, bool antialias,
+                  uint8_t* to) {
   for (int64_t pixel = 0; pixel < rows.kept * columns.kept; ++pixel) {
     const auto down = rows.taps(pixel / columns.kept, antialias),
                across = columns.taps(pixel % columns.kept, antialias);
@@ -63,8 +68,10 @@ Results resize_images(const Call& call) {
   const Ints layouts = call.ints(1);
   for (int64_t n = 0; n < shape[0]; ++n) {
     const int64_t *layout = &layouts[n * kLayoutSize], offset = layout[0];
-    const Side rows{layout[1], layout[3], layout[5], shape[1]}, columns{layout[2], layout[4], layout[6], shape[2]};
-    if (rows.is_valid() && columns.is_valid() && offset >= 0 && offset <= pixels.size() - 3 * rows.size * columns.size)
+    const Side rows{layout[1], layout[3], layout[5], shape[1]},
+        columns{layout[2], layout[4], layout[6], shape[2]};
+    if (rows.is_valid() && columns.is_valid() && offset >= 0 &&
+        offset <= pixels.size() - 3 * rows.size * columns.size)
       resize_image(pixels.data<uint8_t>() + offset, rows, columns, call.flag("antialias"),
                    result.data<uint8_t>() + n * shape[1] * shape[2] * 3);
   }
@@ -74,8 +81,8 @@ Results resize_images(const Call& call) {
 }  // namespace
 
 std::vector<Operator> image_operators() {
-  return {{"ResizeImages", "pixels:uint8 layouts:int64", "images", "height:int width:int antialias:flag",
-           resize_images_types, resize_images}};
+  return {{"ResizeImages", "pixels:uint8 layouts:int64", "images",
+           "height:int width:int antialias:flag", resize_images_types, resize_images}};
 }
 
 }  // namespace ingot::ops

@@ -2,7 +2,8 @@
 
 #include "ops/arrays.h"
 
-// Each operator turns its indices into row-major positions in the data, which are then read or written.
+// Each operator turns its indices into row-major positions in the data, which are then read or
+// written.
 namespace ingot::ops {
 namespace {
 
@@ -11,7 +12,9 @@ int64_t resolve_index(int64_t index, int64_t size) {
   return index < 0 ? index + size : index;
 }
 
-bool surely_has_elements(const Sizes& sizes) { return are_numbers(sizes) && !count_of(sizes).is(0); }
+bool surely_has_elements(const Sizes& sizes) {
+  return are_numbers(sizes) && !count_of(sizes).is(0);
+}
 
 Types gather_types(const ShapeCall& call) {
   const size_t axis = call.axis(0);
@@ -40,7 +43,8 @@ void check_element_indices(const ShapeCall& call) {
   for (size_t axis = 0; axis < data.size(); ++axis)
     if (axis != along && surely_less(data[axis], indices[axis]))
       call.reject(1, fmt::format("be no larger than {} outside axis {}", to_string(data), along));
-  if (data[along].is(0) && surely_has_elements(indices)) call.reject(0, "have elements along the axis");
+  if (data[along].is(0) && surely_has_elements(indices))
+    call.reject(0, "have elements along the axis");
 }
 
 Ints element_positions(const Call& call) {
@@ -50,7 +54,8 @@ Ints element_positions(const Call& call) {
   Shape at(call.rank(0));
   for (int64_t& position : positions) {
     position = resolve_index(position, call.shape(0)[along]) * strides[along];
-    for (size_t axis = 0; axis < at.size(); ++axis) position += axis == along ? 0 : at[axis] * strides[axis];
+    for (size_t axis = 0; axis < at.size(); ++axis)
+      position += axis == along ? 0 : at[axis] * strides[axis];
     advance(at, call.shape(1));
   }
   return positions;
@@ -72,7 +77,8 @@ size_t indexed_rank(const ShapeCall& call) {
   const Sizes& indices = call.sizes(1);
   const int64_t batch = call.integer("batch_dims", 0);
   const int64_t depth = indices.back().number();
-  const bool fits_ranks = batch >= 0 && batch < std::ssize(indices) && depth >= 1 && batch + depth <= std::ssize(data);
+  const bool fits_ranks =
+      batch >= 0 && batch < std::ssize(indices) && depth >= 1 && batch + depth <= std::ssize(data);
   if (!fits_ranks || shapes_differ(head(data, batch), head(indices, batch)))
     call.reject(1, fmt::format("index {} behind {} batch axes", to_string(data), batch));
   return batch + depth;
@@ -100,13 +106,16 @@ Ints slice_positions(const Call& call) {
 }
 
 /// The data, with a row for each slice that may be picked.
-Tensor slices_of(const Call& call) { return to_rows(call.value(0), axis_range(indexed_rank(call), call.rank(0))); }
+Tensor slices_of(const Call& call) {
+  return to_rows(call.value(0), axis_range(indexed_rank(call), call.rank(0)));
+}
 
 Types gather_nd_types(const ShapeCall& call) { return {{call.type(0), slices_shape(call)}}; }
 Results gather_nd(const Call& call) { return {taken(slices_of(call), 0, slice_positions(call))}; }
 
 /// Combines the rows of `updates`, in order, with the rows of `data` at `positions`.
-Results scatter(const Tensor& data, const Ints& positions, const Tensor& updates, std::string_view reduction) {
+Results scatter(const Tensor& data, const Ints& positions, const Tensor& updates,
+                std::string_view reduction) {
   const int64_t width = data.shape().back();
   if (reduction == "none") {
     const Tensor y = data.clone();
@@ -135,7 +144,8 @@ Types scatter_elements_types(const ShapeCall& call) {
 }
 
 Results scatter_elements(const Call& call) {
-  return scatter(to_rows(call.value(0), {}), element_positions(call), call.value(2), call.text("reduction", "none"));
+  return scatter(to_rows(call.value(0), {}), element_positions(call), call.value(2),
+                 call.text("reduction", "none"));
 }
 
 Types scatter_nd_types(const ShapeCall& call) {
@@ -144,7 +154,8 @@ Types scatter_nd_types(const ShapeCall& call) {
 }
 
 Results scatter_nd(const Call& call) {
-  return scatter(slices_of(call), slice_positions(call), call.value(2), call.text("reduction", "none"));
+  return scatter(slices_of(call), slice_positions(call), call.value(2),
+                 call.text("reduction", "none"));
 }
 
 Types tensor_scatter_types(const ShapeCall& call) {
@@ -153,7 +164,8 @@ Types tensor_scatter_types(const ShapeCall& call) {
   Sizes update = call.sizes(0);
   update[axis] = kFree;
   call.expect_shape(1, update);
-  if (surely_less(call.sizes(0)[axis], call.sizes(1)[axis])) call.reject(1, "be no longer than the cache");
+  if (surely_less(call.sizes(0)[axis], call.sizes(1)[axis]))
+    call.reject(1, "be no longer than the cache");
   call.expect_shape(2, {update[0]});
   return like_input(call);
 }
@@ -169,9 +181,11 @@ Results tensor_scatter(const Call& call) {
     const int64_t start = starts[line / per_batch];
     if (start < 0 || (!wraps && start > capacity - length))
       fail("cannot write {} entries at {} in a cache of {}", length, start, capacity);
-    for (int64_t i = 0; i < length; ++i) positions.push_back(line * capacity + (start % capacity + i) % capacity);
+    for (int64_t i = 0; i < length; ++i)
+      positions.push_back(line * capacity + (start % capacity + i) % capacity);
   }
-  return scatter(to_rows(call.value(0), axis_range(axis + 1, call.rank(0))), positions, call.value(1), "none");
+  return scatter(to_rows(call.value(0), axis_range(axis + 1, call.rank(0))), positions,
+                 call.value(1), "none");
 }
 
 }  // namespace
@@ -179,12 +193,14 @@ Results tensor_scatter(const Call& call) {
 std::vector<Operator> indexing_operators() {
   return {
       {"Gather", "data:any indices:index", "output", "axis:int", gather_types, gather},
-      {"GatherElements", "data:any indices:index", "output", "axis:int", gather_elements_types, gather_elements},
-      {"GatherND", "data:any indices:index", "output", "batch_dims:int", gather_nd_types, gather_nd},
-      {"ScatterElements", "data:any indices:index updates:data", "output", "axis:int reduction:none|add|mul|max|min",
-       scatter_elements_types, scatter_elements},
-      {"ScatterND", "data:any indices:index updates:data", "output", "reduction:none|add|mul|max|min", scatter_nd_types,
-       scatter_nd},
+      {"GatherElements", "data:any indices:index", "output", "axis:int", gather_elements_types,
+       gather_elements},
+      {"GatherND", "data:any indices:index", "output", "batch_dims:int", gather_nd_types,
+       gather_nd},
+      {"ScatterElements", "data:any indices:index updates:data", "output",
+       "axis:int reduction:none|add|mul|max|min", scatter_elements_types, scatter_elements},
+      {"ScatterND", "data:any indices:index updates:data", "output",
+       "reduction:none|add|mul|max|min", scatter_nd_types, scatter_nd},
       {"TensorScatter", "past_cache:any update:past_cache write_indices?:index", "present_cache",
        "axis:int mode:linear|circular", tensor_scatter_types, tensor_scatter},
   };

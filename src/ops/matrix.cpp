@@ -67,7 +67,8 @@ Results multiply(const Call& call) {
 
 Results matmul(const Call& call) {
   if (call.type(0) == DataType::float64) return multiply<double, double>(call);
-  return is_floating(call.type(0)) ? multiply<float, double>(call) : multiply<uint64_t, uint64_t>(call);
+  return is_floating(call.type(0)) ? multiply<float, double>(call)
+                                   : multiply<uint64_t, uint64_t>(call);
 }
 
 Types gemm_types(const ShapeCall& call) {
@@ -87,7 +88,9 @@ Types gemm_types(const ShapeCall& call) {
 /// alpha A B + beta C
 Results gemm(const Call& call) {
   const DataType type = call.type(0) == DataType::float16 ? DataType::float32 : call.type(0);
-  const auto flipped = [](const Tensor& matrix, bool flips) { return flips ? transposed(matrix, {1, 0}) : matrix; };
+  const auto flipped = [](const Tensor& matrix, bool flips) {
+    return flips ? transposed(matrix, {1, 0}) : matrix;
+  };
   const auto scaled = [&](const Tensor& x, std::string_view factor) {
     return compute("Mul", {x.cast(DataType::float64), make_scalar<double>(call.real(factor, 1))});
   };
@@ -95,14 +98,16 @@ Results gemm(const Call& call) {
   // A B' = (B A')', which spares transposing the weights.
   const bool swaps = call.flag("transB");
   const Tensor left = flipped(a, call.flag("transA") != swaps);
-  const Tensor product = swaps ? flipped(compute("MatMul", {b, left}), true) : compute("MatMul", {left, b});
+  const Tensor product =
+      swaps ? flipped(compute("MatMul", {b, left}), true) : compute("MatMul", {left, b});
   const Tensor y = scaled(product, "alpha");
   return {call.has(2) ? compute("Add", {y, scaled(call.value(2), "beta")}) : y};
 }
 
 Types det_types(const ShapeCall& call) {
   call.expect_least_rank(0, 2);
-  if (surely_differ(call.sizes(0).back(), call.sizes(0).end()[-2])) call.reject(0, "hold square matrices");
+  if (surely_differ(call.sizes(0).back(), call.sizes(0).end()[-2]))
+    call.reject(0, "hold square matrices");
   return {{call.type(0), head(call.sizes(0), call.rank(0) - 2)}};
 }
 
@@ -116,7 +121,8 @@ double determinant(double* m, int64_t n) {
     if (pivot != k) std::swap_ranges(m + k * n, m + (k + 1) * n, m + pivot * n);
     result *= pivot == k ? m[k * n + k] : -m[k * n + k];
     for (int64_t i = k + 1; i < n; ++i)
-      for (int64_t j = k + 1; j < n; ++j) m[i * n + j] -= m[i * n + k] / m[k * n + k] * m[k * n + j];
+      for (int64_t j = k + 1; j < n; ++j)
+        m[i * n + j] -= m[i * n + k] / m[k * n + k] * m[k * n + j];
   }
   return result;
 }
@@ -124,7 +130,8 @@ double determinant(double* m, int64_t n) {
 Results det(const Call& call) {
   const int64_t n = call.shape(0).back();
   const Tensor x = call.doubles(0).clone(), y(DataType::float64, call.output_shape());
-  for (int64_t i = 0; i < y.size(); ++i) y.data<double>()[i] = determinant(x.data<double>() + i * n * n, n);
+  for (int64_t i = 0; i < y.size(); ++i)
+    y.data<double>()[i] = determinant(x.data<double>() + i * n * n, n);
   return {y};
 }
 
@@ -133,7 +140,8 @@ Results det(const Call& call) {
 std::vector<Operator> matrix_operators() {
   return {
       {"MatMul", "A:number B:A", "Y", "", matmul_types, matmul},
-      {"Gemm", "A:real B:A C?:A", "Y", "alpha:float beta:float transA:flag transB:flag", gemm_types, gemm},
+      {"Gemm", "A:real B:A C?:A", "Y", "alpha:float beta:float transA:flag transB:flag", gemm_types,
+       gemm},
       {"Det", "X:real", "Y", "", det_types, det},
   };
 }

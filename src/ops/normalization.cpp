@@ -9,7 +9,8 @@ namespace {
 using Row = std::span<double>;
 
 /// Lets `change` rewrite the elements along `axes`, for each position along the other axes.
-Tensor map_rows(const Tensor& x, const std::vector<size_t>& axes, const std::function<void(Row)>& change) {
+Tensor map_rows(const Tensor& x, const std::vector<size_t>& axes,
+                const std::function<void(Row)>& change) {
   const Tensor rows = to_rows(x.cast(DataType::float64), axes).clone();
   for (int64_t i = 0; i < rows.shape()[0]; ++i) change(row<double>(rows, i));
   return from_rows(rows, x.shape(), axes);
@@ -36,7 +37,8 @@ double epsilon_of(const Call& call) { return call.real("epsilon", 1e-5f); }
 
 /// An input with a value for each channel, shaped to broadcast against the first.
 Tensor per_channel(const Call& call, size_t input) {
-  return call.doubles(input).reshaped(joined(call.shape(input), Shape(std::max<size_t>(call.rank(0), 2) - 2, 1)));
+  return call.doubles(input).reshaped(
+      joined(call.shape(input), Shape(std::max<size_t>(call.rank(0), 2) - 2, 1)));
 }
 
 Types per_channel_types(const ShapeCall& call) {
@@ -59,7 +61,8 @@ Types batch_norm_types(const ShapeCall& call) {
 }
 
 Results batch_norm(const Call& call) {
-  const Tensor deviation = compute("Sqrt", {compute("Add", {per_channel(call, 4), make_scalar(epsilon_of(call))})});
+  const Tensor deviation =
+      compute("Sqrt", {compute("Add", {per_channel(call, 4), make_scalar(epsilon_of(call))})});
   const Tensor centred = compute("Sub", {call.doubles(0), per_channel(call, 3)});
   return {scale_and_shift_channels(call, compute("Div", {centred, deviation}))};
 }
@@ -94,26 +97,32 @@ Types layer_norm_types(const ShapeCall& call) {
   const size_t first = call.rank(0) - call.rank(1);
   for (size_t i = 0; i < call.rank(1); ++i)
     if (surely_differ(call.sizes(1)[i], 1)) sizes[first + i] = call.sizes(1)[i];
-  const SymbolicType statistic{DataType::float32, joined(head(sizes, axis), Sizes(sizes.size() - axis, 1))};
+  const SymbolicType statistic{DataType::float32,
+                               joined(head(sizes, axis), Sizes(sizes.size() - axis, 1))};
   return {{call.type(0), sizes}, statistic, statistic};
 }
 
 Results layer_norm(const Call& call) {
   std::vector<double> means, factors;
-  const Tensor normal = map_rows(call.value(0), axis_range(call.axis(-1), call.rank(0)), [&](Row x) {
-    means.push_back(centre(x));
-    factors.push_back(scale_to_unit(x, epsilon_of(call)));
-  });
+  const Tensor normal =
+      map_rows(call.value(0), axis_range(call.axis(-1), call.rank(0)), [&](Row x) {
+        means.push_back(centre(x));
+        factors.push_back(scale_to_unit(x, epsilon_of(call)));
+      });
   const Tensor y = compute("Mul", {normal, call.doubles(1)});
-  return {call.has(2) ? compute("Add", {y, call.doubles(2)}) : y, make_vector(means), make_vector(factors)};
+  return {call.has(2) ? compute("Add", {y, call.doubles(2)}) : y, make_vector(means),
+          make_vector(factors)};
 }
 
-Types rms_norm_types(const ShapeCall& call) { return {{call.type(1), layer_norm_types(call).front().sizes}}; }
+Types rms_norm_types(const ShapeCall& call) {
+  return {{call.type(1), layer_norm_types(call).front().sizes}};
+}
 
 Results rms_norm(const Call& call) {
   const auto normalize = [&](Row x) { scale_to_unit(x, epsilon_of(call)); };
   return {
-      compute("Mul", {map_rows(call.value(0), axis_range(call.axis(-1), call.rank(0)), normalize), call.doubles(1)})};
+      compute("Mul", {map_rows(call.value(0), axis_range(call.axis(-1), call.rank(0)), normalize),
+                      call.doubles(1)})};
 }
 
 Types axis_types(const ShapeCall& call) {
@@ -136,7 +145,9 @@ Results lp_norm(const Call& call) {
   })};
 }
 
-std::vector<size_t> mvn_axes(const ShapeCall& call) { return resolve_axes(call.ints("axes", {0, 2, 3}), call.rank(0)); }
+std::vector<size_t> mvn_axes(const ShapeCall& call) {
+  return resolve_axes(call.ints("axes", {0, 2, 3}), call.rank(0));
+}
 
 Types mvn_types(const ShapeCall& call) {
   mvn_axes(call);
@@ -167,7 +178,8 @@ Results lrn(const Call& call) {
   return {map_rows(call.value(0), {1}, [&](Row y) {
     std::ranges::copy(y, x.begin());
     for (int64_t c = 0; c < channels; ++c) {
-      const int64_t first = std::max<int64_t>(c - (size - 1) / 2, 0), last = std::min(c + size / 2 + 1, channels);
+      const int64_t first = std::max<int64_t>(c - (size - 1) / 2, 0),
+                    last = std::min(c + size / 2 + 1, channels);
       y[c] /= std::pow(bias + alpha * sum_of_squares(Row(x).subspan(first, last - first)), beta);
     }
   })};
@@ -204,13 +216,14 @@ std::vector<Operator> normalization_operators() {
   return {
       {"BatchNormalization", "X:real scale:real B:real input_mean:real input_var:real", "Y",
        "epsilon:float momentum:float training_mode:flag", batch_norm_types, batch_norm},
-      {"InstanceNormalization", "input:real scale:input B:input", "output", "epsilon:float", per_channel_types,
-       instance_norm},
-      {"GroupNormalization", "X:real scale:X bias:X", "Y", "epsilon:float num_groups:int stash_type:int",
-       group_norm_types, group_norm},
-      {"LayerNormalization", "X:real Scale:X B?:X", "Y Mean? InvStdDev?", "axis:int epsilon:float stash_type:int",
-       layer_norm_types, layer_norm},
-      {"RMSNormalization", "X:real scale:real", "Y", "axis:int epsilon:float stash_type:int", rms_norm_types, rms_norm},
+      {"InstanceNormalization", "input:real scale:input B:input", "output", "epsilon:float",
+       per_channel_types, instance_norm},
+      {"GroupNormalization", "X:real scale:X bias:X", "Y",
+       "epsilon:float num_groups:int stash_type:int", group_norm_types, group_norm},
+      {"LayerNormalization", "X:real Scale:X B?:X", "Y Mean? InvStdDev?",
+       "axis:int epsilon:float stash_type:int", layer_norm_types, layer_norm},
+      {"RMSNormalization", "X:real scale:real", "Y", "axis:int epsilon:float stash_type:int",
+       rms_norm_types, rms_norm},
       {"LpNormalization", "input:real", "output", "axis:int p:int", lp_norm_types, lp_norm},
       {"MeanVarianceNormalization", "X:real", "Y", "axes:ints", mvn_types, mvn},
       {"LRN", "X:real", "Y", "alpha:float beta:float bias:float size:int", lrn_types, lrn},

@@ -16,7 +16,9 @@ Call::Call(const Node& node, std::span<const Operand> inputs) : ShapeCall{node},
 
 Tensor Call::doubles(size_t input) const { return value(input).cast(DataType::float64); }
 
-int64_t ShapeCall::length(size_t input) const { return has(input) ? count_of(sizes(input)).number() : 0; }
+int64_t ShapeCall::length(size_t input) const {
+  return has(input) ? count_of(sizes(input)).number() : 0;
+}
 
 Scalars ShapeCall::scalars(size_t input) const {
   if (!has(input)) return {};
@@ -51,12 +53,15 @@ Sizes ShapeCall::unknown_sizes(size_t rank) const {
 
 const Tensor& ShapeCall::value(size_t input) const {
   if (operands[input].value) return operands[input].value;
-  const std::string message = fmt::format("the value of input '{}' is needed, but not known", node.inputs[input]);
+  const std::string message =
+      fmt::format("the value of input '{}' is needed, but not known", node.inputs[input]);
   if (symbols) throw NotANumber(message);
   throw Error(message);
 }
 
-Ints ShapeCall::ints(size_t input) const { return has(input) ? to_vector<int64_t>(value(input)) : Ints{}; }
+Ints ShapeCall::ints(size_t input) const {
+  return has(input) ? to_vector<int64_t>(value(input)) : Ints{};
+}
 
 int64_t ShapeCall::integer(size_t input, int64_t fallback) const {
   expect_one_element(input);
@@ -72,9 +77,13 @@ int64_t ShapeCall::integer(std::string_view attribute, int64_t fallback) const {
   return node.get<int64_t>(attribute, fallback);
 }
 
-float ShapeCall::real(std::string_view attribute, float fallback) const { return node.get<float>(attribute, fallback); }
+float ShapeCall::real(std::string_view attribute, float fallback) const {
+  return node.get<float>(attribute, fallback);
+}
 
-bool ShapeCall::flag(std::string_view attribute, bool fallback) const { return integer(attribute, fallback) != 0; }
+bool ShapeCall::flag(std::string_view attribute, bool fallback) const {
+  return integer(attribute, fallback) != 0;
+}
 
 Ints ShapeCall::ints(std::string_view attribute, const Ints& fallback) const {
   return node.get<Ints>(attribute, fallback);
@@ -91,7 +100,9 @@ int64_t ShapeCall::count(std::string_view attribute, int64_t fallback) const {
   return value;
 }
 
-size_t ShapeCall::axis(int64_t fallback) const { return resolve_axis(integer("axis", fallback), rank(0)); }
+size_t ShapeCall::axis(int64_t fallback) const {
+  return resolve_axis(integer("axis", fallback), rank(0));
+}
 
 void ShapeCall::expect_rank(size_t input, size_t expected) const {
   if (has(input) && rank(input) != expected) reject(input, fmt::format("have rank {}", expected));
@@ -102,8 +113,11 @@ void ShapeCall::expect_least_rank(size_t input, size_t least) const {
 }
 
 void ShapeCall::expect_shape(size_t input, const Sizes& expected) const {
-  const auto fits = [](Size size, Size wanted) { return wanted.is(kFree) || !surely_differ(size, wanted); };
-  if (has(input) && !std::ranges::equal(sizes(input), expected, fits)) reject(input, "be " + to_string(expected));
+  const auto fits = [](Size size, Size wanted) {
+    return wanted.is(kFree) || !surely_differ(size, wanted);
+  };
+  if (has(input) && !std::ranges::equal(sizes(input), expected, fits))
+    reject(input, "be " + to_string(expected));
 }
 
 void ShapeCall::expect_one_element(size_t input) const {
@@ -112,7 +126,9 @@ void ShapeCall::expect_one_element(size_t input) const {
 
 void ShapeCall::expect_broadcast_to(size_t input, const Sizes& target) const {
   if (!has(input)) return;
-  const auto fits = [](Size size, Size wanted) { return size.is(1) || !surely_differ(size, wanted); };
+  const auto fits = [](Size size, Size wanted) {
+    return size.is(1) || !surely_differ(size, wanted);
+  };
   const Sizes& own = sizes(input);
   if (own.size() > target.size() || !std::equal(own.rbegin(), own.rend(), target.rbegin(), fits))
     reject(input, "broadcast to " + to_string(target));

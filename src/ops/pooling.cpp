@@ -44,7 +44,8 @@ void to_column_major(std::span<int64_t> positions, const Shape& image) {
 
 Results max_pool(const Call& call) {
   const Tensor input = call.doubles(0);
-  const Tensor output = broadcast_to(make_scalar(-std::numeric_limits<double>::infinity()), call.output_shape());
+  const Tensor output =
+      broadcast_to(make_scalar(-std::numeric_limits<double>::infinity()), call.output_shape());
   const Tensor positions = broadcast_to(make_scalar<int64_t>(-1), call.output_shape());
   double *x = input.data<double>(), *y = output.data<double>();
   int64_t* winners = positions.data<int64_t>();
@@ -53,7 +54,8 @@ Results max_pool(const Call& call) {
     y[to] = x[from];
     winners[to] = from;
   });
-  if (call.flag("storage_order")) to_column_major(elements<int64_t>(positions), tail(call.shape(0), 2));
+  if (call.flag("storage_order"))
+    to_column_major(elements<int64_t>(positions), tail(call.shape(0), 2));
   return {output, positions};
 }
 
@@ -73,7 +75,8 @@ Tensor divisors(const Call& call) {
 
 Results average_pool(const Call& call) {
   const Tensor x = call.doubles(0), sums(DataType::float64, call.output_shape());
-  each_pixel(call, [&](int64_t to, int64_t from) { sums.data<double>()[to] += x.data<double>()[from]; });
+  each_pixel(call,
+             [&](int64_t to, int64_t from) { sums.data<double>()[to] += x.data<double>()[from]; });
   return {compute("Div", {sums, divisors(call)})};
 }
 
@@ -81,7 +84,8 @@ Results lp_pool(const Call& call) {
   const auto p = static_cast<double>(call.count("p", 2));
   const Tensor x = compute("Pow", {compute("Abs", {call.doubles(0)}), make_scalar(p)});
   const Tensor sums(DataType::float64, call.output_shape());
-  each_pixel(call, [&](int64_t to, int64_t from) { sums.data<double>()[to] += x.data<double>()[from]; });
+  each_pixel(call,
+             [&](int64_t to, int64_t from) { sums.data<double>()[to] += x.data<double>()[from]; });
   return {compute("Pow", {sums, make_scalar(1 / p)})};
 }
 
@@ -96,7 +100,9 @@ Tensor reduce_images(const std::string& op, const Tensor& x) {
   return compute(op, {to_rows(x, axis_range(2, x.shape().size())), make_vector<int64_t>({1})});
 }
 
-Results global_average_pool(const Call& call) { return {reduce_images("ReduceMean", call.value(0))}; }
+Results global_average_pool(const Call& call) {
+  return {reduce_images("ReduceMean", call.value(0))};
+}
 Results global_max_pool(const Call& call) { return {reduce_images("ReduceMax", call.value(0))}; }
 
 Results global_lp_pool(const Call& call) {
@@ -108,7 +114,8 @@ Results global_lp_pool(const Call& call) {
 /// The shape of what was pooled, as far as the attributes tell it.
 Sizes unpooled_sizes(const ShapeCall& call) {
   call.expect_least_rank(0, 3);
-  const Sizes image = spreading_output(call, call.node.get<Shape>("kernel_shape"), tail(call.sizes(0), 2));
+  const Sizes image =
+      spreading_output(call, call.node.get<Shape>("kernel_shape"), tail(call.sizes(0), 2));
   return joined(head(call.sizes(0), 2), image);
 }
 
@@ -127,11 +134,13 @@ Results max_unpool(const Call& call) {
   const Tensor x = call.doubles(0), y(DataType::float64, least);
   const Ints positions = call.ints(1);
   for (size_t i = 0; i < positions.size(); ++i) {
-    if (positions[i] < 0 || positions[i] >= y.size()) fail("index {} is outside {}", positions[i], to_string(least));
+    if (positions[i] < 0 || positions[i] >= y.size())
+      fail("index {} is outside {}", positions[i], to_string(least));
     y.data<double>()[positions[i]] = x.data<double>()[i];
   }
   Ints pads(least.size());
-  for (size_t axis = 0; axis < least.size(); ++axis) pads.push_back(call.output_shape()[axis] - least[axis]);
+  for (size_t axis = 0; axis < least.size(); ++axis)
+    pads.push_back(call.output_shape()[axis] - least[axis]);
   return {compute("Pad", {y, make_vector(pads)})};
 }
 
@@ -139,16 +148,17 @@ Results max_unpool(const Call& call) {
 
 std::vector<Operator> pooling_operators() {
   return {
-      {"MaxPool", "X:real|int8|uint8", "Y Indices?", INGOT_WINDOW_ATTRIBUTES " ceil_mode:flag storage_order:flag",
-       pool_types, max_pool},
-      {"AveragePool", "X:real", "Y", INGOT_WINDOW_ATTRIBUTES " ceil_mode:flag count_include_pad:flag", pool_types,
-       average_pool},
-      {"LpPool", "X:real", "Y", INGOT_WINDOW_ATTRIBUTES " ceil_mode:flag p:int", pool_types, lp_pool},
+      {"MaxPool", "X:real|int8|uint8", "Y Indices?",
+       INGOT_WINDOW_ATTRIBUTES " ceil_mode:flag storage_order:flag", pool_types, max_pool},
+      {"AveragePool", "X:real", "Y",
+       INGOT_WINDOW_ATTRIBUTES " ceil_mode:flag count_include_pad:flag", pool_types, average_pool},
+      {"LpPool", "X:real", "Y", INGOT_WINDOW_ATTRIBUTES " ceil_mode:flag p:int", pool_types,
+       lp_pool},
       {"GlobalAveragePool", "X:real", "Y", "", global_pool_types, global_average_pool},
       {"GlobalMaxPool", "X:real", "Y", "", global_pool_types, global_max_pool},
       {"GlobalLpPool", "X:real", "Y", "p:int", global_pool_types, global_lp_pool},
-      {"MaxUnpool", "X:real I:int64 output_shape?!:index", "output", "kernel_shape:ints pads:ints strides:ints",
-       max_unpool_types, max_unpool},
+      {"MaxUnpool", "X:real I:int64 output_shape?!:index", "output",
+       "kernel_shape:ints pads:ints strides:ints", max_unpool_types, max_unpool},
   };
 }
 

@@ -7,7 +7,9 @@
 namespace ingot::ops {
 namespace {
 
-bool may_be_per_tensor(const ShapeCall& call, size_t input) { return !surely_differ(count_of(call.sizes(input)), 1); }
+bool may_be_per_tensor(const ShapeCall& call, size_t input) {
+  return !surely_differ(count_of(call.sizes(input)), 1);
+}
 
 /// A scale covers the whole tensor, one slice along the axis, or one block of neighbours along it.
 void check_scale_and_zero_point(const ShapeCall& call) {
@@ -42,7 +44,8 @@ DataType type_attribute(const ShapeCall& call, std::string_view name, DataType f
 
 /// Rounds ties to even. The cast to the output's type then saturates.
 Tensor rounded_and_shifted(const Tensor& x, const Tensor& zero_point) {
-  return compute("Add", {compute("Round", {x.cast(DataType::float64)}), zero_point.cast(DataType::float64)});
+  return compute(
+      "Add", {compute("Round", {x.cast(DataType::float64)}), zero_point.cast(DataType::float64)});
 }
 
 DataType division_type(const ShapeCall& call) {
@@ -53,7 +56,8 @@ DataType division_type(const ShapeCall& call) {
 Types quantize_types(const ShapeCall& call) {
   check_scale_and_zero_point(call);
   division_type(call);
-  const DataType type = type_attribute(call, "output_dtype", call.has(2) ? call.type(2) : DataType::uint8);
+  const DataType type =
+      type_attribute(call, "output_dtype", call.has(2) ? call.type(2) : DataType::uint8);
   if (is_floating(type) || type == DataType::boolean || (call.has(2) && type != call.type(2)))
     fail("the output is {}, but must be an integer like the zero point", to_string(type));
   return {{type, call.sizes(0)}};
@@ -74,11 +78,12 @@ Types dequantize_types(const ShapeCall& call) {
 
 Results dequantize(const Call& call) {
   // Float32 holds short integers exactly, and a network's weights pass through here.
-  const bool is_narrow =
-      size_of(call.type(0)) <= 2 && call.outputs[0].type == DataType::float32 && call.type(1) != DataType::float64;
+  const bool is_narrow = size_of(call.type(0)) <= 2 && call.outputs[0].type == DataType::float32 &&
+                         call.type(1) != DataType::float64;
   const DataType type = is_narrow ? DataType::float32 : DataType::float64;
   const Tensor x = call.value(0).cast(type);
-  return {compute("Mul", {call.has(2) ? compute("Sub", {x, spread(call, 2, type)}) : x, spread(call, 1, type)})};
+  return {compute("Mul", {call.has(2) ? compute("Sub", {x, spread(call, 2, type)}) : x,
+                          spread(call, 1, type)})};
 }
 
 Types dynamic_quantize_types(const ShapeCall& call) {
@@ -93,11 +98,12 @@ Results dynamic_quantize(const Call& call) {
   }
   const float scale = high == low ? 1 : (high - low) / 255;
   const Tensor zero_point = make_scalar(std::nearbyint(-low / scale)).cast(DataType::uint8);
-  return {compute("QuantizeLinear", {call.value(0), make_scalar(scale), zero_point}), make_scalar(scale), zero_point};
+  return {compute("QuantizeLinear", {call.value(0), make_scalar(scale), zero_point}),
+          make_scalar(scale), zero_point};
 }
 
-/// A convolution or matrix product of two quantised factors, whose parts are at these positions among the inputs.
-/// Its sums are exact in float64.
+/// A convolution or matrix product of two quantised factors, whose parts are at these positions
+/// among the inputs. Its sums are exact in float64.
 struct Product {
   struct Factor {
     size_t data, zero_point;
@@ -109,9 +115,10 @@ struct Product {
 
   std::string op() const { return is_convolution ? "Conv" : "MatMul"; }
 
-  /// The shape that makes a scale or zero point go with the filters of a convolution, or the rows or columns of a
-  /// matrix. `rank` is that of the factor, or 1 less for the convolution's output.
-  Sizes parameter_sizes(const ShapeCall& call, const Factor& factor, size_t input, size_t rank) const {
+  /// The shape that makes a scale or zero point go with the filters of a convolution, or the rows
+  /// or columns of a matrix. `rank` is that of the factor, or 1 less for the convolution's output.
+  Sizes parameter_sizes(const ShapeCall& call, const Factor& factor, size_t input,
+                        size_t rank) const {
     if (may_be_per_tensor(call, input)) return {};
     const bool is_left = factor.data == a.data;
     if (is_convolution) {
@@ -132,8 +139,11 @@ struct Product {
   }
 
   Sizes infer(const ShapeCall& call) const {
-    const Node plain{
-        {op(), call.node.name, {call.node.inputs[a.data], call.node.inputs[b.data]}, {"sums"}, call.node.attributes}};
+    const Node plain{{op(),
+                      call.node.name,
+                      {call.node.inputs[a.data], call.node.inputs[b.data]},
+                      {"sums"},
+                      call.node.attributes}};
     const SymbolicOperand factors[] = {{{DataType::float64, call.sizes(a.data)}},
                                        {{DataType::float64, call.sizes(b.data)}}};
     const Sizes sizes = find_operator(op())->infer({plain, factors, call.symbols}).front().sizes;
@@ -145,8 +155,10 @@ struct Product {
 
   Tensor centred(const Call& call, const Factor& factor) const {
     if (!call.has(factor.zero_point)) return call.doubles(factor.data);
-    const Shape shape = to_numbers(parameter_sizes(call, factor, factor.zero_point, call.rank(factor.data)));
-    return compute("Sub", {call.doubles(factor.data), call.doubles(factor.zero_point).reshaped(shape)});
+    const Shape shape =
+        to_numbers(parameter_sizes(call, factor, factor.zero_point, call.rank(factor.data)));
+    return compute("Sub",
+                   {call.doubles(factor.data), call.doubles(factor.zero_point).reshaped(shape)});
   }
 
   Tensor sums(const Call& call, const Tensor& bias = {}) const {
@@ -185,7 +197,8 @@ template <bool kIsConvolution>
 Results scaled_product(const Call& call) {
   const Product& product = kScaled<kIsConvolution>;
   const auto scale = [&](const Product::Factor& factor) {
-    const Shape shape = to_numbers(product.parameter_sizes(call, factor, factor.scale, call.rank(factor.data) - 1));
+    const Shape shape =
+        to_numbers(product.parameter_sizes(call, factor, factor.scale, call.rank(factor.data) - 1));
     return call.value(factor.scale).cast(DataType::float32).reshaped(shape);
   };
   const Tensor factor = compute("Div", {compute("Mul", {scale(product.a), scale(product.b)}),
@@ -200,20 +213,24 @@ Results scaled_product(const Call& call) {
 std::vector<Operator> quantization_operators() {
   return {
       {"QuantizeLinear", "x:real|int32 y_scale:real|int32 y_zero_point?:integer", "y",
-       "axis:int block_size:int output_dtype:int precision:int saturate:flag", quantize_types, quantize},
-      {"DequantizeLinear", "x:integer x_scale:real x_zero_point?:x", "y", "axis:int block_size:int output_dtype:int",
-       dequantize_types, dequantize},
-      {"DynamicQuantizeLinear", "x:float32", "y y_scale y_zero_point", "", dynamic_quantize_types, dynamic_quantize},
+       "axis:int block_size:int output_dtype:int precision:int saturate:flag", quantize_types,
+       quantize},
+      {"DequantizeLinear", "x:integer x_scale:real x_zero_point?:x", "y",
+       "axis:int block_size:int output_dtype:int", dequantize_types, dequantize},
+      {"DynamicQuantizeLinear", "x:float32", "y y_scale y_zero_point", "", dynamic_quantize_types,
+       dynamic_quantize},
       {"ConvInteger", "x:int8|uint8 w:int8|uint8 x_zero_point?:x w_zero_point?:w", "y",
        INGOT_WINDOW_ATTRIBUTES " group:int", integer_types<true>, integer_product<true>},
-      {"MatMulInteger", "A:int8|uint8 B:int8|uint8 a_zero_point?:A b_zero_point?:B", "Y", "", integer_types<false>,
-       integer_product<false>},
+      {"MatMulInteger", "A:int8|uint8 B:int8|uint8 a_zero_point?:A b_zero_point?:B", "Y", "",
+       integer_types<false>, integer_product<false>},
       {"QLinearConv",
-       "x:int8|uint8 x_scale:real x_zero_point:x w:int8|uint8 w_scale:real w_zero_point:w y_scale:real "
+       "x:int8|uint8 x_scale:real x_zero_point:x w:int8|uint8 w_scale:real w_zero_point:w "
+       "y_scale:real "
        "y_zero_point:int8|uint8 B?:int32",
        "y", INGOT_WINDOW_ATTRIBUTES " group:int", scaled_types<true>, scaled_product<true>},
       {"QLinearMatMul",
-       "a:int8|uint8 a_scale:real a_zero_point:a b:int8|uint8 b_scale:real b_zero_point:b y_scale:real "
+       "a:int8|uint8 a_scale:real a_zero_point:a b:int8|uint8 b_scale:real b_zero_point:b "
+       "y_scale:real "
        "y_zero_point:int8|uint8",
        "y", "", scaled_types<false>, scaled_product<false>},
   };

@@ -26,13 +26,15 @@ constexpr Activation kActivations[] = {
     {"tanh", [](double x, double, double) { return std::tanh(x); }},
     {"relu", [](double x, double, double) { return std::max(x, 0.0); }},
     {"softsign", [](double x, double, double) { return x / (1 + std::abs(x)); }},
-    {"softplus", [](double x, double, double) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }},
+    {"softplus", [](double x, double,
+                    double) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }},
     {"leakyrelu", [](double x, double a, double) { return x < 0 ? a * x : x; }, 0.01f},
     {"thresholdedrelu", [](double x, double a, double) { return x > a ? x : 0; }, 1.0f},
     {"elu", [](double x, double a, double) { return x < 0 ? a * std::expm1(x) : x; }, 1.0f},
     {"affine", [](double x, double a, double b) { return a * x + b; }, 1.0f, 0.0f},
     {"scaledtanh", [](double x, double a, double b) { return a * std::tanh(b * x); }, 1.0f, 1.0f},
-    {"hardsigmoid", [](double x, double a, double b) { return std::clamp(a * x + b, 0.0, 1.0); }, 0.2f, 0.5f},
+    {"hardsigmoid", [](double x, double a, double b) { return std::clamp(a * x + b, 0.0, 1.0); },
+     0.2f, 0.5f},
 };
 
 int64_t gate_count(std::string_view op) {
@@ -53,17 +55,20 @@ struct Dimensions {
     call.expect_rank(kR, 3);
     steps = call.sizes(kX)[is_batch_first];
     batch = call.sizes(kX)[!is_batch_first];
-    hidden = call.count("hidden_size", call.node.has("hidden_size") ? 0 : call.sizes(kR)[2].number());
+    hidden =
+        call.count("hidden_size", call.node.has("hidden_size") ? 0 : call.sizes(kR)[2].number());
   }
 };
 
-/// Those of the first direction, then those of the second. Alphas and betas go to the functions that take them.
+/// Those of the first direction, then those of the second. Alphas and betas go to the functions
+/// that take them.
 std::vector<Activation> activations_of(const ShapeCall& call, const Dimensions& sizes) {
   const Names usual = sizes.gates == 4   ? Names{"Sigmoid", "Tanh", "Tanh"}
                       : sizes.gates == 3 ? Names{"Sigmoid", "Tanh"}
                                          : Names{"Tanh"};
   Names names;
-  for (int64_t i = 0; i < sizes.directions; ++i) names.insert(names.end(), usual.begin(), usual.end());
+  for (int64_t i = 0; i < sizes.directions; ++i)
+    names.insert(names.end(), usual.begin(), usual.end());
   const size_t count = names.size();
   names = call.node.get<Names>("activations", names);
   if (names.size() < count) fail("it has {} activations, but needs {}", names.size(), count);
@@ -86,7 +91,8 @@ std::vector<Activation> activations_of(const ShapeCall& call, const Dimensions& 
 Types recurrent_types(const ShapeCall& call) {
   const Dimensions sizes(call);
   const auto [gates, directions, hidden, steps, batch, is_batch_first] = sizes;
-  const Sizes state = is_batch_first ? Sizes{batch, directions, hidden} : Sizes{directions, batch, hidden};
+  const Sizes state =
+      is_batch_first ? Sizes{batch, directions, hidden} : Sizes{directions, batch, hidden};
   call.expect_shape(kW, {directions, gates * hidden, call.sizes(kX)[2]});
   call.expect_shape(kR, {directions, gates * hidden, hidden});
   call.expect_shape(kBias, {directions, 2 * gates * hidden});
@@ -96,7 +102,8 @@ Types recurrent_types(const ShapeCall& call) {
   call.expect_shape(kPeepholes, {directions, 3 * hidden});
   if (!(call.real("clip", 1) > 0)) fail("attribute 'clip' must be positive");
   activations_of(call, sizes);
-  const Sizes all = is_batch_first ? Sizes{batch, steps, directions, hidden} : Sizes{steps, directions, batch, hidden};
+  const Sizes all = is_batch_first ? Sizes{batch, steps, directions, hidden}
+                                   : Sizes{steps, directions, batch, hidden};
   return {{call.type(0), all}, {call.type(0), state}, {call.type(0), state}};
 }
 
@@ -111,20 +118,23 @@ class Cell {
         resets_last_(call.flag("linear_before_reset")),
         activations_(activations_of(call, sizes)) {
     const auto own = [&](size_t input, int64_t size) {
-      return call.has(input) ? to_vector<double>(sliced(call.value(input), 0, direction, 1)) : Vector(size);
+      return call.has(input) ? to_vector<double>(sliced(call.value(input), 0, direction, 1))
+                             : Vector(size);
     };
     w_ = own(kW, 0);
     r_ = own(kR, 0);
     bias_ = own(kBias, 2 * gates_ * hidden_);
     peepholes_ = own(kPeepholes, 3 * hidden_);
-    activations_.erase(activations_.begin(), activations_.begin() + direction * std::ssize(activations_) / 2);
+    activations_.erase(activations_.begin(),
+                       activations_.begin() + direction * std::ssize(activations_) / 2);
   }
 
   void step(std::span<const double> x, std::span<double> h, std::span<double> c) const {
     const Vector before(h.begin(), h.end());
     if (gates_ == 4) return step_lstm(x, before, h, c);
     if (gates_ == 3) return step_gru(x, before, h);
-    for (int64_t i = 0; i < hidden_; ++i) h[i] = activate(0, from_input(0, i, x) + from_state(0, i, before));
+    for (int64_t i = 0; i < hidden_; ++i)
+      h[i] = activate(0, from_input(0, i, x) + from_state(0, i, before));
   }
 
  private:
@@ -134,15 +144,23 @@ class Cell {
   }
   double from_state(int64_t gate, int64_t unit, const Vector& h) const {
     const int64_t line = gate * hidden_ + unit;
-    return std::inner_product(h.begin(), h.end(), r_.begin() + line * hidden_, bias_[gates_ * hidden_ + line]);
+    return std::inner_product(h.begin(), h.end(), r_.begin() + line * hidden_,
+                              bias_[gates_ * hidden_ + line]);
   }
-  double activate(size_t which, double x) const { return activations_[which](std::clamp(x, -clip_, clip_)); }
+  double activate(size_t which, double x) const {
+    return activations_[which](std::clamp(x, -clip_, clip_));
+  }
 
-  void step_lstm(std::span<const double> x, const Vector& before, std::span<double> h, std::span<double> c) const {
+  void step_lstm(std::span<const double> x, const Vector& before, std::span<double> h,
+                 std::span<double> c) const {
     enum Gate { kIn, kOut, kForget, kCandidate };
     for (int64_t i = 0; i < hidden_; ++i) {
-      const auto sum = [&](Gate gate) { return from_input(gate, i, x) + from_state(gate, i, before); };
-      const auto opening = [&](Gate gate) { return activate(0, sum(gate) + peepholes_[gate * hidden_ + i] * c[i]); };
+      const auto sum = [&](Gate gate) {
+        return from_input(gate, i, x) + from_state(gate, i, before);
+      };
+      const auto opening = [&](Gate gate) {
+        return activate(0, sum(gate) + peepholes_[gate * hidden_ + i] * c[i]);
+      };
       const double in = opening(kIn), forget = couples_gates_ ? 1 - in : opening(kForget);
       c[i] = forget * c[i] + in * activate(1, sum(kCandidate));
       h[i] = opening(kOut) * activations_[2](c[i]);
@@ -160,10 +178,11 @@ class Cell {
       after_reset[i] = reset[i] * before[i];
     }
     for (int64_t i = 0; i < hidden_; ++i) {
-      const double recalled =
-          resets_last_ ? reset[i] * from_state(kCandidate, i, before) : from_state(kCandidate, i, after_reset);
+      const double recalled = resets_last_ ? reset[i] * from_state(kCandidate, i, before)
+                                           : from_state(kCandidate, i, after_reset);
       const double update = opening(kUpdate, i);
-      h[i] = (1 - update) * activate(1, from_input(kCandidate, i, x) + recalled) + update * before[i];
+      h[i] =
+          (1 - update) * activate(1, from_input(kCandidate, i, x) + recalled) + update * before[i];
     }
   }
 
@@ -179,19 +198,23 @@ Results recurrent(const Call& call) {
   const int64_t directions = sizes.directions;
   const int64_t batch = sizes.batch.number();
   const int64_t steps = sizes.steps.number();
-  const auto flipped = [&](const Tensor& t) { return sizes.is_batch_first ? transposed(t, {1, 0, 2}) : t; };
+  const auto flipped = [&](const Tensor& t) {
+    return sizes.is_batch_first ? transposed(t, {1, 0, 2}) : t;
+  };
   const auto initial = [&](size_t input) {
     return call.has(input) ? flipped(call.doubles(input)).clone()
                            : Tensor(DataType::float64, {directions, batch, sizes.hidden});
   };
-  const Tensor x = flipped(call.doubles(kX)), h = initial(kInitialHidden), c = initial(kInitialCell);
+  const Tensor x = flipped(call.doubles(kX)), h = initial(kInitialHidden),
+               c = initial(kInitialCell);
   const Tensor y(DataType::float64, {steps, directions, batch, sizes.hidden});
   const Ints lengths = call.has(kLengths) ? call.ints(kLengths) : Ints(batch, steps);
   for (int64_t direction = 0; direction < directions; ++direction) {
     const Cell cell(call, sizes, direction);
     const bool is_reverse = direction == 1 || call.text("direction", "forward") == "reverse";
     for (int64_t n = 0; n < batch; ++n) {
-      if (lengths[n] < 0 || lengths[n] > steps) fail("a sequence has length {} of {}", lengths[n], steps);
+      if (lengths[n] < 0 || lengths[n] > steps)
+        fail("a sequence has length {} of {}", lengths[n], steps);
       const std::span<double> state = row<double>(h, direction * batch + n);
       for (int64_t i = 0; i < lengths[n]; ++i) {
         const int64_t t = is_reverse ? lengths[n] - 1 - i : i;
@@ -212,9 +235,10 @@ Results recurrent(const Call& call) {
 
 std::vector<Operator> recurrent_operators() {
   return {
-      {"RNN", INGOT_RECURRENT_INPUTS, "Y? Y_h?", INGOT_RECURRENT_ATTRIBUTES, recurrent_types, recurrent},
-      {"GRU", INGOT_RECURRENT_INPUTS, "Y? Y_h?", INGOT_RECURRENT_ATTRIBUTES " linear_before_reset:flag",
-       recurrent_types, recurrent},
+      {"RNN", INGOT_RECURRENT_INPUTS, "Y? Y_h?", INGOT_RECURRENT_ATTRIBUTES, recurrent_types,
+       recurrent},
+      {"GRU", INGOT_RECURRENT_INPUTS, "Y? Y_h?",
+       INGOT_RECURRENT_ATTRIBUTES " linear_before_reset:flag", recurrent_types, recurrent},
       {"LSTM", INGOT_RECURRENT_INPUTS " initial_c?:X P?:X", "Y? Y_h? Y_c?",
        INGOT_RECURRENT_ATTRIBUTES " input_forget:flag", recurrent_types, recurrent},
   };

@@ -10,7 +10,8 @@ namespace ops {
 namespace {
 
 std::vector<size_t> reduced_axes(const ShapeCall& call) {
-  std::vector<size_t> axes = call.length(1) > 0 ? resolve_axes(call.ints(1), call.rank(0)) : std::vector<size_t>();
+  std::vector<size_t> axes =
+      call.length(1) > 0 ? resolve_axes(call.ints(1), call.rank(0)) : std::vector<size_t>();
   if (axes.empty() && !call.flag("noop_with_empty_axes")) return axis_range(0, call.rank(0));
   std::ranges::sort(axes);
   return axes;
@@ -64,8 +65,11 @@ auto sum(std::span<T> x, Term term) {
 }
 
 using Sum = decltype([](auto x) { return sum(x, [](auto v) { return wrapping(v); }); });
-using SumOfSquares = decltype([](auto x) { return sum(x, [](auto v) { return wrapping(v) * wrapping(v); }); });
-using L1 = decltype([](auto x) { return sum(x, [](auto v) { return v < 0 ? -wrapping(v) : wrapping(v); }); });
+using SumOfSquares =
+    decltype([](auto x) { return sum(x, [](auto v) { return wrapping(v) * wrapping(v); }); });
+using L1 = decltype([](auto x) {
+  return sum(x, [](auto v) { return v < 0 ? -wrapping(v) : wrapping(v); });
+});
 using L2 = decltype([](auto x) { return std::sqrt(SumOfSquares()(x)); });
 using Mean = decltype([](auto x) { return Sum()(x) / static_cast<double>(x.size()); });
 using LogSum = decltype([](auto x) { return std::log(Sum()(x)); });
@@ -81,7 +85,8 @@ struct Product {
 
 struct LogSumExp {
   double operator()(std::span<double> x) const {
-    const double largest = x.empty() ? 0 : std::ranges::max(x), shift = std::isfinite(largest) ? largest : 0;
+    const double largest = x.empty() ? 0 : std::ranges::max(x),
+                 shift = std::isfinite(largest) ? largest : 0;
     return shift + std::log(sum(x, [&](double value) { return std::exp(value - shift); }));
   }
 };
@@ -92,7 +97,8 @@ Results reduce_to_best(const Call& call) {
   if (call.value(0).size() == 0) {
     const bool seeks_largest = Better()(1, 0);
     const double worst = std::numeric_limits<double>::infinity() * (seeks_largest ? -1 : 1);
-    const Tensor value = call.type(0) == DataType::boolean ? make_scalar(!seeks_largest) : make_scalar(worst);
+    const Tensor value =
+        call.type(0) == DataType::boolean ? make_scalar(!seeks_largest) : make_scalar(worst);
     return {broadcast_to(value, call.output_shape())};
   }
   return with_wide_type(call.type(0), [&]<class T>(T) {

@@ -11,7 +11,8 @@ struct Margins {
 };
 
 std::vector<Margins> margins_of(const ShapeCall& call) {
-  const auto axes = call.has(3) ? resolve_axes(call.ints(3), call.rank(0)) : axis_range(0, call.rank(0));
+  const auto axes =
+      call.has(3) ? resolve_axes(call.ints(3), call.rank(0)) : axis_range(0, call.rank(0));
   call.expect_shape(1, {2 * std::ssize(axes)});
   const Sizes pads = call.listed_sizes(1);
   for (const Size pad : pads)
@@ -23,12 +24,15 @@ std::vector<Margins> margins_of(const ShapeCall& call) {
 }
 
 /// How much of an axis is left once negative margins are cut off.
-Size kept_size(Size size, const Margins& margins) { return size + min(margins.before, 0) + min(margins.after, 0); }
+Size kept_size(Size size, const Margins& margins) {
+  return size + min(margins.before, 0) + min(margins.after, 0);
+}
 
 Types checked_resampling(const ShapeCall& call, const Sizes& sizes) {
   const Sizes& input = call.sizes(0);
   for (size_t axis = 0; axis < sizes.size(); ++axis)
-    if (surely_differ(sizes[axis], input[axis]) && surely_less(kLongestResampledAxis, max(sizes[axis], input[axis])))
+    if (surely_differ(sizes[axis], input[axis]) &&
+        surely_less(kLongestResampledAxis, max(sizes[axis], input[axis])))
       fail("axis {} is too long to go from {} to {}", axis, to_string(input), to_string(sizes));
   return {{call.type(0), sizes}};
 }
@@ -43,9 +47,11 @@ Types pad_types(const ShapeCall& call) {
     const auto [before, after] = margins[axis];
     const Size padded = sizes[axis] + before + after;
     const bool grows = surely_less(0, before) || surely_less(0, after);
-    const bool lacks_pixels = copies_pixels && grows && surely_less(kept_size(sizes[axis], margins[axis]), 1);
+    const bool lacks_pixels =
+        copies_pixels && grows && surely_less(kept_size(sizes[axis], margins[axis]), 1);
     if (surely_less(padded, 0) || lacks_pixels)
-      fail("cannot pad axis {} of {} by {} and {}", axis, to_string(call.sizes(0)), before.factor(), after.factor());
+      fail("cannot pad axis {} of {} by {} and {}", axis, to_string(call.sizes(0)), before.factor(),
+           after.factor());
     sizes[axis] = padded;
   }
   return checked_resampling(call, sizes);
@@ -81,7 +87,8 @@ Types tile_types(const ShapeCall& call) {
   call.expect_shape(1, {std::ssize(call.sizes(0))});
   const Sizes repeats = call.listed_sizes(1);
   Sizes sizes = call.sizes(0);
-  for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = count_of({repeats[axis], sizes[axis]});
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    sizes[axis] = count_of({repeats[axis], sizes[axis]});
   return checked_resampling(call, sizes);
 }
 
@@ -90,13 +97,15 @@ Types resize_types(const ShapeCall& call) { return {{call.type(0), resized_sizes
 Tensor interpolated(const Tensor& x, size_t axis, const Taps& taps) {
   Shape shape = x.shape();
   shape[axis] = std::ssize(taps.indices) / taps.count;
-  const Tensor from = to_rows(x.cast(DataType::float64), {axis}), to(DataType::float64, {from.shape()[0], shape[axis]});
+  const Tensor from = to_rows(x.cast(DataType::float64), {axis}),
+               to(DataType::float64, {from.shape()[0], shape[axis]});
   for (int64_t line = 0; line < to.shape()[0]; ++line) {
     const std::span<double> source = row<double>(from, line);
     size_t tap = 0;
     for (double& sum : row<double>(to, line))
       for (int64_t i = 0; i < taps.count; ++i, ++tap)
-        if (taps.indices[tap] != Taps::kOutside) sum += taps.weights[tap] * source[taps.indices[tap]];
+        if (taps.indices[tap] != Taps::kOutside)
+          sum += taps.weights[tap] * source[taps.indices[tap]];
   }
   return from_rows(to, shape, {axis});
 }
@@ -124,10 +133,13 @@ Results pad(const Call& call) {
   return resample(call, call.has(2) && call.value(2).size() > 0 ? call.value(2) : make_scalar(0));
 }
 Results tile(const Call& call) { return resample(call, make_scalar(0)); }
-Results resize(const Call& call) { return resample(call, make_scalar(call.real("extrapolation_value", 0))); }
+Results resize(const Call& call) {
+  return resample(call, make_scalar(call.real("extrapolation_value", 0)));
+}
 
 Types center_crop_pad_types(const ShapeCall& call) {
-  const auto axes = call.node.has("axes") ? resolve_axes(call.ints("axes"), call.rank(0)) : axis_range(0, call.rank(0));
+  const auto axes = call.node.has("axes") ? resolve_axes(call.ints("axes"), call.rank(0))
+                                          : axis_range(0, call.rank(0));
   call.expect_shape(1, {std::ssize(axes)});
   const Sizes wanted = call.listed_sizes(1);
   Sizes sizes = call.sizes(0);
@@ -150,16 +162,19 @@ Results center_crop_pad(const Call& call) {
 std::vector<Operator> resampling_operators() {
   return {
       {"Resize", "X:any roi?!:real scales?!:real sizes?!:index", "Y",
-       "antialias:flag axes:ints coordinate_transformation_mode:half_pixel|half_pixel_symmetric|pytorch_half_pixel|"
+       "antialias:flag axes:ints "
+       "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|pytorch_half_pixel|"
        "align_corners|pytorch_align_corners|asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize "
        "cubic_coeff_a:float exclude_outside:flag "
-       "extrapolation_value:float keep_aspect_ratio_policy:stretch|not_larger|not_smaller mode:nearest|linear|cubic "
+       "extrapolation_value:float keep_aspect_ratio_policy:stretch|not_larger|not_smaller "
+       "mode:nearest|linear|cubic "
        "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil|ceil_if_shrinking",
        resize_types, resize},
-      {"Pad", "data:any pads!:index constant_value?:any axes?!:index", "output", "mode:constant|reflect|edge|wrap",
-       pad_types, pad},
+      {"Pad", "data:any pads!:index constant_value?:any axes?!:index", "output",
+       "mode:constant|reflect|edge|wrap", pad_types, pad},
       {"Tile", "input:any repeats!:index", "output", "", tile_types, tile},
-      {"CenterCropPad", "input:any shape!:index", "output", "axes:ints", center_crop_pad_types, center_crop_pad},
+      {"CenterCropPad", "input:any shape!:index", "output", "axes:ints", center_crop_pad_types,
+       center_crop_pad},
   };
 }
 
@@ -173,7 +188,8 @@ std::vector<Taps> taps_of(const Node& node, std::span<const Operand> inputs) {
   if (node.op == "Tile") {
     const ops::Ints repeats = call.ints(1);
     for (size_t axis = 0; axis < shape.size(); ++axis)
-      taps.push_back(ops::padding_taps("wrap", shape[axis], {0, (repeats[axis] - 1) * shape[axis]}));
+      taps.push_back(
+          ops::padding_taps("wrap", shape[axis], {0, (repeats[axis] - 1) * shape[axis]}));
   } else {
     const std::vector<ops::Margins> margins = ops::margins_of(call);
     for (size_t axis = 0; axis < shape.size(); ++axis)

@@ -26,15 +26,16 @@ int64_t scaled_number(int64_t size, int64_t scale_bits, bool rounds_to_nearest) 
 
 Size scaled_size(Size size, Scalar scale, bool rounds_to_nearest) {
   const Size operands[] = {size, scale.bits(), rounds_to_nearest};
-  const Size scaled =
-      derive("scaled", operands, Sign::never_negative, [](Numbers x) { return scaled_number(x[0], x[1], x[2] != 0); });
+  const Size scaled = derive("scaled", operands, Sign::never_negative,
+                             [](Numbers x) { return scaled_number(x[0], x[1], x[2] != 0); });
   // A whole scale multiplies exactly, so that its product can cancel later.
   const bool is_whole = scale.is_whole() && surely_less(0, scale.whole());
   return is_whole ? size * scale.whole() : scaled;
 }
 
 void check_resizable(Size input, Size output) {
-  const bool is_outside_limits = surely_less(output, 0) || surely_less(kLongestResampledAxis, output);
+  const bool is_outside_limits =
+      surely_less(output, 0) || surely_less(kLongestResampledAxis, output);
   if (is_outside_limits || (input.is(0) && surely_less(0, output)))
     fail("cannot resize {} to {}", to_string(Sizes{input}), output.number());
 }
@@ -45,13 +46,15 @@ template <bool kIsLeast>
 int64_t extreme_scale(Numbers sizes) {
   std::vector<float> scales;
   for (size_t i = 0; i < sizes.size(); i += 2)
-    scales.push_back(sizes[i] > 0 ? static_cast<float>(sizes[i + 1]) / static_cast<float>(sizes[i]) : 1);
+    scales.push_back(sizes[i] > 0 ? static_cast<float>(sizes[i + 1]) / static_cast<float>(sizes[i])
+                                  : 1);
   const double scale = kIsLeast ? std::ranges::min(scales) : std::ranges::max(scales);
   return std::bit_cast<int64_t>(scale);
 }
 
 /// Gives all the named axes one scale, with which none is larger, or none smaller, than was asked.
-void keep_aspect_ratio(const std::string& policy, const std::vector<size_t>& named, std::vector<ResizedAxis>& axes) {
+void keep_aspect_ratio(const std::string& policy, const std::vector<size_t>& named,
+                       std::vector<ResizedAxis>& axes) {
   Sizes sizes;
   for (const size_t axis : named) sizes.insert(sizes.end(), {axes[axis].input, axes[axis].output});
   const SizeFormula formula = policy == "not_larger" ? extreme_scale<true> : extreme_scale<false>;
@@ -62,12 +65,14 @@ void keep_aspect_ratio(const std::string& policy, const std::vector<size_t>& nam
   }
 }
 
-void read_region(const ShapeCall& call, const std::vector<size_t>& named, std::vector<ResizedAxis>& axes) {
+void read_region(const ShapeCall& call, const std::vector<size_t>& named,
+                 std::vector<ResizedAxis>& axes) {
   const bool crops = call.text("coordinate_transformation_mode", "") == "tf_crop_and_resize";
   if (!crops || call.varies(kRoi) || !is_given(call, kRoi)) return;
   call.expect_shape(kRoi, {2 * std::ssize(named)});
   const std::vector<float> region = to_vector<float>(call.value(kRoi));
-  if (!std::ranges::all_of(region, [](float x) { return std::isfinite(x); })) fail("the region is not finite");
+  if (!std::ranges::all_of(region, [](float x) { return std::isfinite(x); }))
+    fail("the region is not finite");
   for (size_t i = 0; i < named.size(); ++i) {
     axes[named[i]].start = region[i];
     axes[named[i]].end = region[named.size() + i];
@@ -82,7 +87,8 @@ std::vector<ResizedAxis> resized_axes(const ShapeCall& call) {
     check_resizable(size, size);
     axes.push_back({size, size});
   }
-  const auto named = call.node.has("axes") ? resolve_axes(call.ints("axes"), axes.size()) : axis_range(0, axes.size());
+  const auto named = call.node.has("axes") ? resolve_axes(call.ints("axes"), axes.size())
+                                           : axis_range(0, axes.size());
   if (is_given(call, kScales) == is_given(call, kSizes)) fail("it needs either scales or sizes");
   read_region(call, named, axes);
 

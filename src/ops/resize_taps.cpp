@@ -19,12 +19,16 @@ struct Axis {
   bool is_sized = false;
 };
 
-std::string mapping_of(const Call& call) { return call.text("coordinate_transformation_mode", "half_pixel"); }
+std::string mapping_of(const Call& call) {
+  return call.text("coordinate_transformation_mode", "half_pixel");
+}
 
 std::vector<Axis> axes_of(const Call& call) {
   std::vector<Axis> axes;
   for (const ResizedAxis& resized : resized_axes(call)) {
-    Axis axis{.input = resized.input.number(), .output = resized.output.number(), .is_sized = !resized.scale};
+    Axis axis{.input = resized.input.number(),
+              .output = resized.output.number(),
+              .is_sized = !resized.scale};
     if (resized.scale) {
       axis.scale = static_cast<float>(real_from_bits(resized.scale->bits().number()));
       axis.length = axis.scale * static_cast<float>(axis.input);
@@ -44,11 +48,13 @@ float source_of(std::string_view mapping, const Axis& axis, int64_t index) {
   const auto x = static_cast<float>(index), last = static_cast<float>(axis.input - 1);
   if (mapping == "asymmetric") return x / axis.scale;
   if (mapping == "align_corners") return axis.output == 1 ? 0 : x * last / (axis.length - 1);
-  if (mapping == "pytorch_align_corners") return axis.output == 1 ? 0 : x * last / static_cast<float>(axis.output - 1);
+  if (mapping == "pytorch_align_corners")
+    return axis.output == 1 ? 0 : x * last / static_cast<float>(axis.output - 1);
   if (mapping == "tf_half_pixel_for_nn") return (x + 0.5f) / axis.scale;
   if (mapping == "tf_crop_and_resize") {
     if (axis.output == 1) return (axis.start + axis.end) / 2 * last;
-    return axis.start * last + x * (axis.end - axis.start) * last / static_cast<float>(axis.output - 1);
+    return axis.start * last +
+           x * (axis.end - axis.start) * last / static_cast<float>(axis.output - 1);
   }
   if (mapping == "pytorch_half_pixel" && axis.output == 1) return 0;
   if (mapping != "half_pixel_symmetric") return (x + 0.5f) / axis.scale - 0.5f;
@@ -124,12 +130,15 @@ class Interpolator {
   int64_t reach_, last_;
 };
 
-bool keeps_its_pixels(const Axis& axis) { return axis.output == axis.input && axis.start == 0 && axis.end == 1; }
+bool keeps_its_pixels(const Axis& axis) {
+  return axis.output == axis.input && axis.start == 0 && axis.end == 1;
+}
 
 Taps taps_along(const Call& call, const Axis& axis) {
   if (axis.scale == 1 && keeps_its_pixels(axis)) return {};
   if (axis.output == 0) return {.count = 1};
-  const std::string mapping = mapping_of(call), rounding = call.text("nearest_mode", "round_prefer_floor");
+  const std::string mapping = mapping_of(call),
+                    rounding = call.text("nearest_mode", "round_prefer_floor");
   const bool is_nearest = call.text("mode", "nearest") == "nearest";
   const bool is_exact = axis.is_sized && mapping != "tf_crop_and_resize";
   const auto last = static_cast<float>(axis.input - 1);

@@ -30,7 +30,8 @@ class Sample {
   void add_linear_axis(int64_t size, double x) {
     if (!(x > -1 && x < static_cast<double>(size))) return taps_.clear();
     const double below = std::floor(x);
-    const Tap along[] = {{static_cast<int64_t>(below), 1 - (x - below)}, {static_cast<int64_t>(below) + 1, x - below}};
+    const Tap along[] = {{static_cast<int64_t>(below), 1 - (x - below)},
+                         {static_cast<int64_t>(below) + 1, x - below}};
     add_axis(size, along);
   }
 
@@ -112,7 +113,8 @@ Results grid_sample(const Call& call) {
   const Shape image = tail(call.shape(0), 2);
   const int64_t batch = call.shape(0)[0], channels = call.shape(0)[1];
   const int64_t points = element_count(tail(call.output_shape(), 2));
-  const Tensor x = planes_of(call), grid = call.doubles(1), y(DataType::float64, {batch * channels, points});
+  const Tensor x = planes_of(call), grid = call.doubles(1),
+               y(DataType::float64, {batch * channels, points});
   GridAxis grid_axis(call);
   Sample sample;
   for (int64_t n = 0; n < batch; ++n)
@@ -167,9 +169,11 @@ Types roi_align_types(const ShapeCall& call) {
   call.expect_shape(1, {kFree, 4});
   call.expect_shape(2, {call.sizes(1)[0]});
   const int64_t ratio = call.integer("sampling_ratio", 0);
-  if (ratio < -1 || ratio > 1024) fail("attribute 'sampling_ratio' is {}, but must be from 0 to 1024", ratio);
+  if (ratio < -1 || ratio > 1024)
+    fail("attribute 'sampling_ratio' is {}, but must be from 0 to 1024", ratio);
   return {{call.type(0),
-           {call.sizes(1)[0], call.sizes(0)[1], call.count("output_height", 1), call.count("output_width", 1)}}};
+           {call.sizes(1)[0], call.sizes(0)[1], call.count("output_height", 1),
+            call.count("output_width", 1)}}};
 }
 
 /// Where the bins of a region take their samples along one axis.
@@ -178,20 +182,24 @@ struct Bins {
   /// For each bin, the places that are inside the image or within a pixel of it.
   std::vector<std::vector<double>> places;
 
-  Bins(const Call& call, size_t axis, double first, double last) : places(call.output_shape()[axis]) {
-    const bool is_centred = call.text("coordinate_transformation_mode", "half_pixel") == "half_pixel";
+  Bins(const Call& call, size_t axis, double first, double last)
+      : places(call.output_shape()[axis]) {
+    const bool is_centred =
+        call.text("coordinate_transformation_mode", "half_pixel") == "half_pixel";
     // In float32, as a size that is a hair over a whole number would take another sample.
     const float scale = call.real("spatial_scale", 1), shift = is_centred ? 0.5f : 0;
     const float start = static_cast<float>(first) * scale - shift,
                 length = static_cast<float>(last) * scale - shift - start;
-    const double width = (is_centred ? length : std::max(length, 1.0f)) / static_cast<float>(places.size());
+    const double width =
+        (is_centred ? length : std::max(length, 1.0f)) / static_cast<float>(places.size());
     const auto size = static_cast<double>(call.shape(0)[axis]);
     samples = call.integer("sampling_ratio", 0);
     if (samples <= 0) samples = std::max<int64_t>(std::llround(std::ceil(width)), 0);
     for (size_t bin = 0; bin < places.size(); ++bin)
       for (int64_t i = 0; i < samples; ++i) {
         const double x =
-            start + width * (static_cast<double>(bin) + (static_cast<double>(i) + 0.5) / static_cast<double>(samples));
+            start + width * (static_cast<double>(bin) +
+                             (static_cast<double>(i) + 0.5) / static_cast<double>(samples));
         if (x >= -1 && x <= size) places[bin].push_back(std::clamp(x, 0.0, size - 1));
       }
   }
@@ -239,11 +247,12 @@ Types deform_conv_types(const ShapeCall& call) {
   const Sizes& w = call.sizes(kWeights);
   const int64_t groups = call.count("group", 1);
   const int64_t offset_groups = call.count("offset_group", 1);
-  const bool splits_unevenly =
-      surely_indivisible(x[1], groups) || surely_indivisible(x[1], offset_groups) || surely_indivisible(w[0], groups);
+  const bool splits_unevenly = surely_indivisible(x[1], groups) ||
+                               surely_indivisible(x[1], offset_groups) ||
+                               surely_indivisible(w[0], groups);
   if (x[1].is(0) || splits_unevenly || surely_differ(w[1], x[1] / groups))
-    fail("the weights are {} in {} group(s) with {} of offsets, which does not fit an input of {}", to_string(w),
-         groups, offset_groups, to_string(x));
+    fail("the weights are {} in {} group(s) with {} of offsets, which does not fit an input of {}",
+         to_string(w), groups, offset_groups, to_string(x));
   const Size taps = count_of(joined({offset_groups}, tail(w, 2)));
   call.expect_shape(kOffsets, joined({x[0], taps * std::ssize(image)}, image));
   call.expect_shape(kBias, {w[0]});
@@ -255,9 +264,12 @@ Types deform_conv_types(const ShapeCall& call) {
 Results deform_conv(const Call& call) {
   const Window window = window_of(call.node, call.inputs);
   const Shape image = tail(call.shape(0), 2);
-  const int64_t batch = call.shape(0)[0], channels = call.shape(0)[1], groups = call.count("offset_group", 1);
-  const int64_t taps = element_count(window.size), points = element_count(window.output), rank = std::ssize(image);
-  const Tensor x = planes_of(call), offsets = call.doubles(kOffsets).reshaped({batch * groups * taps * rank, points});
+  const int64_t batch = call.shape(0)[0], channels = call.shape(0)[1],
+                groups = call.count("offset_group", 1);
+  const int64_t taps = element_count(window.size), points = element_count(window.output),
+                rank = std::ssize(image);
+  const Tensor x = planes_of(call),
+               offsets = call.doubles(kOffsets).reshaped({batch * groups * taps * rank, points});
   const Tensor mask = call.has(kMask) ? call.doubles(kMask) : Tensor();
   const Tensor columns(DataType::float64, {batch, channels * taps, points});
   Sample sample;
@@ -266,15 +278,16 @@ Results deform_conv(const Call& call) {
     for (int64_t point = 0; point < points; ++point, advance(at, window.output)) {
       sample.reset();
       for (int64_t axis = 0; axis < rank; ++axis) {
-        const int64_t pixel =
-            at[axis] * window.stride[axis] + tap[axis] * window.dilation[axis] - window.pad_before[axis];
-        sample.add_linear_axis(image[axis],
-                               static_cast<double>(pixel) + row<double>(offsets, line * rank + axis)[point]);
+        const int64_t pixel = at[axis] * window.stride[axis] + tap[axis] * window.dilation[axis] -
+                              window.pad_before[axis];
+        sample.add_linear_axis(image[axis], static_cast<double>(pixel) +
+                                                row<double>(offsets, line * rank + axis)[point]);
       }
       const double factor = mask ? mask.data<double>()[line * points + point] : 1;
       const int64_t first = line / taps * (channels / groups);
       for (int64_t plane = first; plane < first + channels / groups; ++plane)
-        row<double>(columns, plane * taps + line % taps)[point] = factor * sample.of(row<double>(x, plane));
+        row<double>(columns, plane * taps + line % taps)[point] =
+            factor * sample.of(row<double>(x, plane));
     }
   const Shape& w = call.shape(kWeights);
   return {compute("Conv",
@@ -288,16 +301,18 @@ Results deform_conv(const Call& call) {
 std::vector<Operator> sampling_operators() {
   return {
       {"GridSample", "X:real grid:real", "Y",
-       "align_corners:flag mode:linear|nearest|cubic padding_mode:zeros|border|reflection", grid_sample_types,
-       grid_sample},
-      {"AffineGrid", "theta:real size!:index", "grid", "align_corners:flag", affine_grid_types, affine_grid},
+       "align_corners:flag mode:linear|nearest|cubic padding_mode:zeros|border|reflection",
+       grid_sample_types, grid_sample},
+      {"AffineGrid", "theta:real size!:index", "grid", "align_corners:flag", affine_grid_types,
+       affine_grid},
       {"RoiAlign", "X:real rois:X batch_indices:index", "Y",
-       "coordinate_transformation_mode:half_pixel|output_half_pixel mode:avg|max output_height:int output_width:int "
+       "coordinate_transformation_mode:half_pixel|output_half_pixel mode:avg|max output_height:int "
+       "output_width:int "
        "sampling_ratio:int spatial_scale:float",
        roi_align_types, roi_align},
       {"DeformConv", "X:real W:X offset:X B?:X mask?:X", "Y",
-       "dilations:ints group:int kernel_shape:ints offset_group:int pads:ints strides:ints", deform_conv_types,
-       deform_conv},
+       "dilations:ints group:int kernel_shape:ints offset_group:int pads:ints strides:ints",
+       deform_conv_types, deform_conv},
   };
 }
 

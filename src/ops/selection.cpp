@@ -13,11 +13,13 @@ bool is_below(T a, T b) {
 }
 
 /// The numbers below `count`, of which the first `sorted` are in order. Equals keep their order.
-Ints ranking(int64_t count, int64_t sorted, const std::function<bool(int64_t, int64_t)>& comes_before) {
+Ints ranking(int64_t count, int64_t sorted,
+             const std::function<bool(int64_t, int64_t)>& comes_before) {
   Ints order(count);
   std::iota(order.begin(), order.end(), 0);
-  std::partial_sort(order.begin(), order.begin() + sorted, order.end(),
-                    [&](int64_t a, int64_t b) { return a < b ? !comes_before(b, a) : a > b && comes_before(a, b); });
+  std::partial_sort(order.begin(), order.begin() + sorted, order.end(), [&](int64_t a, int64_t b) {
+    return a < b ? !comes_before(b, a) : a > b && comes_before(a, b);
+  });
   return order;
 }
 
@@ -47,7 +49,9 @@ Results top_k(const Call& call) {
     }
   });
   const Tensor indices = from_rows(make_vector(winners), call.output_shape(), {axis});
-  return {compute("GatherElements", {call.value(0), indices}, {{"axis", static_cast<int64_t>(axis)}}), indices};
+  return {
+      compute("GatherElements", {call.value(0), indices}, {{"axis", static_cast<int64_t>(axis)}}),
+      indices};
 }
 
 Types non_zero_types(const ShapeCall& call) {
@@ -93,7 +97,8 @@ Results compress(const Call& call) {
   return {taken(x, axis, kept)};
 }
 
-/// For each row, the first row that equals it. Those first rows go to `firsts`, in ascending order of value.
+/// For each row, the first row that equals it. Those first rows go to `firsts`, in ascending order
+/// of value.
 template <class T>
 Ints first_equal_rows(const Tensor& rows, Ints& firsts) {
   const auto is_less = [&](int64_t a, int64_t b) {
@@ -112,7 +117,10 @@ Types unique_types(const ShapeCall& call) {
   const Size distinct = call.unknown_size();
   const Size all = call.node.has("axis") ? call.sizes(0)[call.axis(0)] : count_of(call.sizes(0));
   const SymbolicType for_each_distinct{DataType::int64, {distinct}};
-  return {selected_slices(call, distinct), for_each_distinct, {DataType::int64, {all}}, for_each_distinct};
+  return {selected_slices(call, distinct),
+          for_each_distinct,
+          {DataType::int64, {all}},
+          for_each_distinct};
 }
 
 Results unique(const Call& call) {
@@ -121,8 +129,9 @@ Results unique(const Call& call) {
   std::erase(others, axis);
   const Tensor rows = to_rows(x, others);
   Ints firsts;
-  Ints inverse =
-      with_wide_type(rows.type(), [&]<class T>(T) { return first_equal_rows<T>(rows.cast(type_of<T>()), firsts); });
+  Ints inverse = with_wide_type(rows.type(), [&]<class T>(T) {
+    return first_equal_rows<T>(rows.cast(type_of<T>()), firsts);
+  });
   if (!call.flag("sorted", true)) std::ranges::sort(firsts);
   Ints place(inverse.size()), counts(firsts.size());
   for (int64_t i = 0; i < std::ssize(firsts); ++i) place[firsts[i]] = i;
@@ -150,7 +159,9 @@ struct Box {
 };
 
 /// A row is (image, class, box).
-Types non_max_suppression_types(const ShapeCall& call) { return {{DataType::int64, {call.unknown_size(), 3}}}; }
+Types non_max_suppression_types(const ShapeCall& call) {
+  return {{DataType::int64, {call.unknown_size(), 3}}};
+}
 
 Results non_max_suppression(const Call& call) {
   call.expect_shape(0, {kFree, kFree, 4});
@@ -159,19 +170,23 @@ Results non_max_suppression(const Call& call) {
   const int64_t classes = call.shape(1)[1];
   const double most_overlap = call.real(3), least_score = call.real(4, -HUGE_VAL);
   const bool has_centres = call.flag("center_point_box");
-  const Tensor boxes = call.value(0).cast(DataType::float32), all_scores = call.value(1).cast(DataType::float32);
+  const Tensor boxes = call.value(0).cast(DataType::float32),
+               all_scores = call.value(1).cast(DataType::float32);
   Ints selected;
   for (int64_t line = 0; line < batch * classes; ++line) {
     const std::span<float> scores = row<float>(all_scores, line);
     Ints candidates;
     for (int64_t i = 0; i < count; ++i)
       if (scores[i] > least_score) candidates.push_back(i);
-    std::ranges::stable_sort(candidates, [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
+    std::ranges::stable_sort(candidates,
+                             [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
     std::vector<Box> kept;
     for (const int64_t i : candidates) {
       if (std::ssize(kept) >= most) break;
       const Box box(row<float>(boxes, line / classes * count + i), has_centres);
-      if (std::ranges::any_of(kept, [&](const Box& other) { return box.overlap(other) > most_overlap; })) continue;
+      if (std::ranges::any_of(kept,
+                              [&](const Box& other) { return box.overlap(other) > most_overlap; }))
+        continue;
       kept.push_back(box);
       selected.insert(selected.end(), {line / classes, line % classes, i});
     }
@@ -183,14 +198,16 @@ Results non_max_suppression(const Call& call) {
 
 std::vector<Operator> selection_operators() {
   return {
-      {"TopK", "X:number K!:index", "Values? Indices?", "axis:int largest:flag sorted:flag", top_k_types, top_k},
+      {"TopK", "X:number K!:index", "Values? Indices?", "axis:int largest:flag sorted:flag",
+       top_k_types, top_k},
       {"NonZero", "X:any", "Y", "", non_zero_types, non_zero, Dependence::shapes_from_data},
       {"Compress", "input:any condition:bool", "output", "axis:int", compress_types, compress,
        Dependence::shapes_from_data},
-      {"Unique", "X:any", "Y indices? inverse_indices? counts?", "axis:int sorted:flag", unique_types, unique,
-       Dependence::shapes_from_data},
+      {"Unique", "X:any", "Y indices? inverse_indices? counts?", "axis:int sorted:flag",
+       unique_types, unique, Dependence::shapes_from_data},
       {"NonMaxSuppression",
-       "boxes:real scores:real max_output_boxes_per_class?:index iou_threshold?:real score_threshold?:real",
+       "boxes:real scores:real max_output_boxes_per_class?:index iou_threshold?:real "
+       "score_threshold?:real",
        "selected_indices", "center_point_box:flag", non_max_suppression_types, non_max_suppression,
        Dependence::shapes_from_data},
   };

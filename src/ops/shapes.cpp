@@ -22,7 +22,9 @@ Size reshaped_size(const ShapeCall& call, size_t axis, Size entry, Size count) {
 Types reshape_types(const ShapeCall& call) {
   call.expect_rank(1, 1);
   const Sizes wanted = call.listed_sizes(1);
-  const auto refuse = [&] { fail("cannot reshape {} to {}", to_string(call.sizes(0)), to_string(wanted)); };
+  const auto refuse = [&] {
+    fail("cannot reshape {} to {}", to_string(call.sizes(0)), to_string(wanted));
+  };
   const Size count = count_of(call.sizes(0));
   Sizes sizes = wanted;
   std::optional<size_t> inferred_axis;
@@ -68,7 +70,8 @@ Types squeeze_types(const ShapeCall& call) {
   for (size_t axis = 0; axis < call.rank(0); ++axis) {
     const Size size = call.sizes(0)[axis];
     const bool goes = axes.empty() ? size.number() == 1 : std::ranges::count(axes, axis) > 0;
-    if (goes && surely_differ(size, 1)) call.reject(0, fmt::format("have size 1 along axis {}", axis));
+    if (goes && surely_differ(size, 1))
+      call.reject(0, fmt::format("have size 1 along axis {}", axis));
     if (!goes) sizes.push_back(size);
   }
   return {{call.type(0), sizes}};
@@ -84,13 +87,17 @@ Types unsqueeze_types(const ShapeCall& call) {
   return {{call.type(0), sizes}};
 }
 
-Types shape_types(const ShapeCall& call) { return {{DataType::int64, {std::ssize(selected_sizes(call))}}}; }
+Types shape_types(const ShapeCall& call) {
+  return {{DataType::int64, {std::ssize(selected_sizes(call))}}};
+}
 Results shape_of(const Call& call) { return {make_vector(to_numbers(selected_sizes(call)))}; }
 
 Types size_types(const ShapeCall&) { return {{DataType::int64, {}}}; }
 Results size(const Call& call) { return {make_scalar(element_count(call.shape(0)))}; }
 
-Types cast_types(const ShapeCall& call) { return {{from_onnx_type(call.node.get<int64_t>("to")), call.sizes(0)}}; }
+Types cast_types(const ShapeCall& call) {
+  return {{from_onnx_type(call.node.get<int64_t>("to")), call.sizes(0)}};
+}
 Types cast_like_types(const ShapeCall& call) { return {{call.type(1), call.sizes(0)}}; }
 
 Types bit_cast_types(const ShapeCall& call) {
@@ -109,17 +116,22 @@ Results bit_cast(const Call& call) {
 
 Types dropout_types(const ShapeCall& call) {
   const bool is_settled = !call.varies(1) && !call.varies(2);
-  if (is_settled && call.integer(2) != 0 && call.real(1, 0.5) != 0) fail("training mode is not supported");
+  if (is_settled && call.integer(2) != 0 && call.real(1, 0.5) != 0)
+    fail("training mode is not supported");
   return {{call.type(0), call.sizes(0)}, {DataType::boolean, call.sizes(0)}};
 }
 
-Results dropout(const Call& call) { return {call.value(0), broadcast_to(make_scalar(true), call.shape(0))}; }
+Results dropout(const Call& call) {
+  return {call.value(0), broadcast_to(make_scalar(true), call.shape(0))};
+}
 
 }  // namespace
 
 Sizes selected_sizes(const ShapeCall& call) {
   const auto rank = static_cast<int64_t>(call.rank(0));
-  const auto clamped = [&](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
+  const auto clamped = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
   const int64_t end = clamped(call.integer("end", rank));
   const int64_t start = std::min(clamped(call.integer("start", 0)), end);
   return tail(head(call.sizes(0), end), start);
@@ -128,16 +140,20 @@ Sizes selected_sizes(const ShapeCall& call) {
 std::vector<Operator> shape_operators() {
   return {
       {"Identity", "input:any", "output", "", like_input, pass_through},
-      {"Dropout", "data:real ratio?!:real training_mode?!:bool", "output mask?", "seed:int", dropout_types, dropout},
-      {"Reshape", "data:any shape!:index", "reshaped", "allowzero:flag", reshape_types, pass_through},
+      {"Dropout", "data:real ratio?!:real training_mode?!:bool", "output mask?", "seed:int",
+       dropout_types, dropout},
+      {"Reshape", "data:any shape!:index", "reshaped", "allowzero:flag", reshape_types,
+       pass_through},
       {"Flatten", "input:any", "output", "axis:int", flatten_types, pass_through},
       {"Squeeze", "data:any axes?!:index", "squeezed", "", squeeze_types, pass_through},
       {"Unsqueeze", "data:any axes!:index", "expanded", "", unsqueeze_types, pass_through},
-      {"Shape", "data:any", "shape", "start:int end:int", shape_types, shape_of, Dependence::values_from_shapes},
+      {"Shape", "data:any", "shape", "start:int end:int", shape_types, shape_of,
+       Dependence::values_from_shapes},
       {"Size", "data:any", "size", "", size_types, size, Dependence::values_from_shapes},
-      {"Cast", "input:any", "output", "to:int saturate:flag round_mode:up|down|nearest", cast_types, pass_through},
-      {"CastLike", "input:any target_type:any", "output", "saturate:flag round_mode:up|down|nearest", cast_like_types,
+      {"Cast", "input:any", "output", "to:int saturate:flag round_mode:up|down|nearest", cast_types,
        pass_through},
+      {"CastLike", "input:any target_type:any", "output",
+       "saturate:flag round_mode:up|down|nearest", cast_like_types, pass_through},
       {"BitCast", "input:any", "output", "to:int", bit_cast_types, bit_cast},
   };
 }

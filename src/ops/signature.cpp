@@ -36,7 +36,8 @@ void check_inputs(const std::vector<Parameter>& parameters, const ShapeCall& cal
     const Parameter& parameter = parameters[position];
     if (!call.has(i)) {
       const bool is_gap_in_list = parameter.variadic && i < call.input_count();
-      if (!parameter.optional || is_gap_in_list) fail("input {} ({}) is missing", i, parameter.name);
+      if (!parameter.optional || is_gap_in_list)
+        fail("input {} ({}) is missing", i, parameter.name);
       continue;
     }
     check_sizes(call.sizes(i));
@@ -44,11 +45,12 @@ void check_inputs(const std::vector<Parameter>& parameters, const ShapeCall& cal
     const auto named = std::ranges::find(parameters, parameter.kind, &Parameter::name);
     const size_t model = named == parameters.end() ? position : named - parameters.begin();
     if (call.type(i) != call.type(model))
-      fail("input '{}' is {}, but must be {} like '{}'", call.node.inputs[i], to_string(call.type(i)),
-           to_string(call.type(model)), call.node.inputs[model]);
+      fail("input '{}' is {}, but must be {} like '{}'", call.node.inputs[i],
+           to_string(call.type(i)), to_string(call.type(model)), call.node.inputs[model]);
     const auto allows = [&](std::string_view kind) { return is_of_kind(call.type(i), kind); };
     if (named == parameters.end() && std::ranges::none_of(split(parameter.kind, '|'), allows))
-      fail("input '{}' is {}, but its type must be {}", call.node.inputs[i], to_string(call.type(i)), parameter.kind);
+      fail("input '{}' is {}, but its type must be {}", call.node.inputs[i],
+           to_string(call.type(i)), parameter.kind);
   }
 }
 
@@ -56,13 +58,18 @@ void check_attribute(const Parameter& parameter, const Attribute& value) {
   constexpr std::array<std::string_view, std::variant_size_v<Attribute>> kKinds = {
       "int", "float", "string", "ints", "floats", "strings", "tensor"};
   const bool is_choice = parameter.kind.find('|') != std::string_view::npos;
-  const std::string_view kind = is_choice ? "string" : parameter.kind == "flag" ? "int" : parameter.kind;
+  const std::string_view kind = is_choice                  ? "string"
+                                : parameter.kind == "flag" ? "int"
+                                                           : parameter.kind;
   if (kind != kKinds[value.index()])
-    fail("attribute '{}' is of type {}, but must be {}", parameter.name, kKinds[value.index()], kind);
+    fail("attribute '{}' is of type {}, but must be {}", parameter.name, kKinds[value.index()],
+         kind);
   if (parameter.kind == "flag" && std::get<int64_t>(value) != 0 && std::get<int64_t>(value) != 1)
     fail("attribute '{}' is {}, but must be 0 or 1", parameter.name, std::get<int64_t>(value));
-  if (is_choice && std::ranges::count(split(parameter.kind, '|'), std::get<std::string>(value)) == 0)
-    fail("attribute '{}' is '{}', but must be one of {}", parameter.name, std::get<std::string>(value), parameter.kind);
+  if (is_choice &&
+      std::ranges::count(split(parameter.kind, '|'), std::get<std::string>(value)) == 0)
+    fail("attribute '{}' is '{}', but must be one of {}", parameter.name,
+         std::get<std::string>(value), parameter.kind);
 }
 
 void check_attributes(const std::vector<Parameter>& parameters, const Node& node) {
@@ -71,11 +78,13 @@ void check_attributes(const std::vector<Parameter>& parameters, const Node& node
     if (found != parameters.end()) return *found;
     std::vector<std::string> known;
     for (const Parameter& parameter : parameters) known.emplace_back(parameter.name);
-    fail("attribute '{}' is unknown; the operator has {}", name, known.empty() ? "none" : quoted_list(known));
+    fail("attribute '{}' is unknown; the operator has {}", name,
+         known.empty() ? "none" : quoted_list(known));
   };
   for (const auto& [name, value] : node.attributes) check_attribute(declared(name), value);
   for (const auto& [name, body] : node.bodies)
-    if (declared(name).kind != "graph") fail("attribute '{}' is a graph, but must be {}", name, declared(name).kind);
+    if (declared(name).kind != "graph")
+      fail("attribute '{}' is a graph, but must be {}", name, declared(name).kind);
 }
 
 }  // namespace

@@ -42,14 +42,17 @@ Cut cut_along(Size size, Size start, Size end, int64_t step) {
 /// An entry for every axis.
 std::vector<Cut> cuts_of(const ShapeCall& call) {
   const int64_t count = call.length(kStarts);
-  for (size_t input = kStarts; input < call.input_count(); ++input) call.expect_shape(input, {count});
+  for (size_t input = kStarts; input < call.input_count(); ++input)
+    call.expect_shape(input, {count});
   call.expect_least_rank(kData, count);
 
   std::vector<Cut> cuts;
-  for (const Size size : call.sizes(kData)) cuts.push_back({.count = call.varies(kAxes) ? call.unknown_size() : size});
+  for (const Size size : call.sizes(kData))
+    cuts.push_back({.count = call.varies(kAxes) ? call.unknown_size() : size});
   if (call.varies(kAxes)) return cuts;
 
-  const auto axes = call.has(kAxes) ? resolve_axes(call.ints(kAxes), call.rank(kData)) : axis_range(0, count);
+  const auto axes =
+      call.has(kAxes) ? resolve_axes(call.ints(kAxes), call.rank(kData)) : axis_range(0, count);
   const Sizes starts = call.listed_sizes(kStarts);
   const Sizes ends = call.listed_sizes(kEnds);
   const Sizes steps = call.has(kSteps) ? call.listed_sizes(kSteps) : Sizes(count, 1);

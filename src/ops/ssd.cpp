@@ -1,5 +1,5 @@
-// The layers of Caffe's SSD fork that ONNX has no operator for. Boxes are (left, top, right, bottom), as fractions of
-// the image.
+// The layers of Caffe's SSD fork that ONNX has no operator for. Boxes are (left, top, right,
+// bottom), as fractions of the image.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -18,20 +18,25 @@ std::vector<std::array<float, 2>> prior_sizes(const Node& node) {
   const Floats &least = node.get<Floats>("min_sizes"), most = node.get<Floats>("max_sizes", {});
   const Floats ratios = node.get<Floats>("aspect_ratios", {});
   if (least.empty() || (!most.empty() && most.size() != least.size()))
-    fail("it has {} min_sizes and {} max_sizes, but needs one or more, and as many or none", least.size(), most.size());
+    fail("it has {} min_sizes and {} max_sizes, but needs one or more, and as many or none",
+         least.size(), most.size());
   for (const Floats* values : {&least, &most, &ratios})
-    if (values->size() > 256 || !std::ranges::all_of(*values, [](float value) { return value > 0; }))
+    if (values->size() > 256 ||
+        !std::ranges::all_of(*values, [](float value) { return value > 0; }))
       fail("sizes and aspect ratios must be positive, and at most 256 of each");
   std::vector<std::array<float, 2>> sizes;
   for (size_t i = 0; i < least.size(); ++i) {
     sizes.push_back({least[i], least[i]});
-    if (!most.empty()) sizes.push_back({std::sqrt(least[i] * most[i]), std::sqrt(least[i] * most[i])});
-    for (const float ratio : ratios) sizes.push_back({least[i] * std::sqrt(ratio), least[i] / std::sqrt(ratio)});
+    if (!most.empty())
+      sizes.push_back({std::sqrt(least[i] * most[i]), std::sqrt(least[i] * most[i])});
+    for (const float ratio : ratios)
+      sizes.push_back({least[i] * std::sqrt(ratio), least[i] / std::sqrt(ratio)});
   }
   return sizes;
 }
 
-/// From the height and width of a feature map and of the image, to a row of boxes and a row of their variances.
+/// From the height and width of a feature map and of the image, to a row of boxes and a row of
+/// their variances.
 Types prior_box_types(const ShapeCall& call) {
   for (const size_t input : {0, 1}) {
     call.expect_shape(input, {2});
@@ -47,7 +52,8 @@ Types prior_box_types(const ShapeCall& call) {
 
 Results prior_box(const Call& call) {
   const Ints cells = call.ints(0);
-  const Floats image = to_vector<float>(call.value(1)), &variances = call.node.get<Floats>("variances");
+  const Floats image = to_vector<float>(call.value(1)),
+               &variances = call.node.get<Floats>("variances");
   Floats steps = call.node.get<Floats>("steps", {0, 0});
   if (steps[0] == 0 || steps[1] == 0) steps = {image[0] / cells[0], image[1] / cells[1]};
   const float offset = call.real("offset", 0.5f);
@@ -58,8 +64,8 @@ Results prior_box(const Call& call) {
     const int64_t row = cell / cells[1], column = cell % cells[1];
     const float y = (row + offset) * steps[0], x = (column + offset) * steps[1];
     for (const auto [width, height] : sizes)
-      values.insert(values.end(), {(x - width / 2) / image[1], (y - height / 2) / image[0], (x + width / 2) / image[1],
-                                   (y + height / 2) / image[0]});
+      values.insert(values.end(), {(x - width / 2) / image[1], (y - height / 2) / image[0],
+                                   (x + width / 2) / image[1], (y + height / 2) / image[0]});
   }
   if (call.flag("clip"))
     for (float& value : values) value = std::clamp(value, 0.0f, 1.0f);
@@ -74,8 +80,11 @@ struct Detection {
 };
 
 float overlap(const Box& a, const Box& b) {
-  const auto area = [](const Box& box) { return std::max(box[2] - box[0], 0.0f) * std::max(box[3] - box[1], 0.0f); };
-  const float shared = area({std::max(a[0], b[0]), std::max(a[1], b[1]), std::min(a[2], b[2]), std::min(a[3], b[3])});
+  const auto area = [](const Box& box) {
+    return std::max(box[2] - box[0], 0.0f) * std::max(box[3] - box[1], 0.0f);
+  };
+  const float shared = area(
+      {std::max(a[0], b[0]), std::max(a[1], b[1]), std::min(a[2], b[2]), std::min(a[3], b[3])});
   return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
 }
 
@@ -90,7 +99,8 @@ int64_t box_set_count(const ShapeCall& call) {
   return call.flag("share_location", true) ? 1 : call.count("num_classes");
 }
 
-/// A row is (image, label, score, box). There is room for the most that can be found; spare rows have the image -1.
+/// A row is (image, label, score, box). There is room for the most that can be found; spare rows
+/// have the image -1.
 Types detection_types(const ShapeCall& call) {
   const int64_t classes = call.count("num_classes");
   const int64_t box_sets = box_set_count(call);
@@ -104,9 +114,11 @@ Types detection_types(const ShapeCall& call) {
   if (call.sizes(2)[0].is(0) || surely_differ(count_of(tail(call.sizes(2), 1)), 2 * 4 * priors))
     call.reject(2, "be a row of boxes and a row of variances");
   if (surely_differ(count_of(call.sizes(0)), count_of({images, priors, box_sets, 4})))
-    call.reject(0, fmt::format("hold {} offsets for each of {} priors", 4 * box_sets, to_string(Sizes{priors})));
+    call.reject(0, fmt::format("hold {} offsets for each of {} priors", 4 * box_sets,
+                               to_string(Sizes{priors})));
   if (surely_differ(count_of(call.sizes(1)), count_of({images, priors, classes})))
-    call.reject(1, fmt::format("hold {} scores for each of {} priors", classes, to_string(Sizes{priors})));
+    call.reject(
+        1, fmt::format("hold {} scores for each of {} priors", classes, to_string(Sizes{priors})));
 
   const int64_t top_k = call.integer("top_k", -1);
   const int64_t keep_top_k = call.integer("keep_top_k", -1);
@@ -115,7 +127,8 @@ Types detection_types(const ShapeCall& call) {
   return {{call.type(0), {1, 1, count_of({images, per_image}), 7}}};
 }
 
-/// Turns offsets from prior boxes, and a score for each box and class, into each image's best boxes.
+/// Turns offsets from prior boxes, and a score for each box and class, into each image's best
+/// boxes.
 class Detector {
  public:
   explicit Detector(const Call& call)
@@ -135,25 +148,29 @@ class Detector {
     for (int64_t image = 0; image < images_; ++image) {
       std::vector<Detection> found;
       for (int64_t label = 0; label < classes_; ++label)
-        if (label != call_.integer("background_label_id", 0)) suppress(candidates(image, label), found);
+        if (label != call_.integer("background_label_id", 0))
+          suppress(candidates(image, label), found);
       keep_best(found, call_.integer("keep_top_k", -1));
       std::ranges::stable_sort(found, std::less(), &Detection::label);
       for (const auto& [label, score, box] : found)
-        rows.insert(rows.end(),
-                    {static_cast<float>(image), static_cast<float>(label), score, box[0], box[1], box[2], box[3]});
+        rows.insert(rows.end(), {static_cast<float>(image), static_cast<float>(label), score,
+                                 box[0], box[1], box[2], box[3]});
     }
-    while (std::ssize(rows) < element_count(call_.output_shape())) rows.insert(rows.end(), {-1, 0, 0, 0, 0, 0, 0});
+    while (std::ssize(rows) < element_count(call_.output_shape()))
+      rows.insert(rows.end(), {-1, 0, 0, 0, 0, 0, 0});
     return {make_vector(rows)};
   }
 
  private:
   std::vector<Detection> candidates(int64_t image, int64_t label) const {
-    const float threshold = call_.real("confidence_threshold", -std::numeric_limits<float>::infinity());
+    const float threshold =
+        call_.real("confidence_threshold", -std::numeric_limits<float>::infinity());
     std::vector<Detection> list;
     for (int64_t prior = 0; prior < priors_; ++prior) {
       const int64_t place = image * priors_ + prior;
       if (const float score = scores_[place * classes_ + label]; score > threshold)
-        list.push_back({label, score, decode(prior, &offsets_[(place * box_sets_ + label % box_sets_) * 4])});
+        list.push_back(
+            {label, score, decode(prior, &offsets_[(place * box_sets_ + label % box_sets_) * 4])});
     }
     keep_best(list, call_.integer("top_k", -1));
     return list;
@@ -161,7 +178,9 @@ class Detector {
 
   Box decode(int64_t prior, const float* offset) const {
     const float *corners = &prior_boxes_[4 * prior], *variances = corners + 4 * priors_;
-    const auto shift = [&](int i) { return variance_is_applied_ ? offset[i] : offset[i] * variances[i]; };
+    const auto shift = [&](int i) {
+      return variance_is_applied_ ? offset[i] : offset[i] * variances[i];
+    };
     Box box{};
     for (const int low : {0, 1}) {
       const int high = low + 2;
@@ -171,7 +190,8 @@ class Detector {
         box[low] = centre - std::exp(shift(high)) * size / 2;
         box[high] = centre + std::exp(shift(high)) * size / 2;
       } else {
-        for (const int i : {low, high}) box[i] = corners[i] + shift(i) * (coding_ == "corner_size" ? size : 1);
+        for (const int i : {low, high})
+          box[i] = corners[i] + shift(i) * (coding_ == "corner_size" ? size : 1);
       }
     }
     return box;
@@ -183,7 +203,9 @@ class Detector {
     const float eta = call_.real("eta", 1);
     float limit = call_.real("nms_threshold", 0.3f);
     for (const Detection& candidate : candidates) {
-      const auto hides = [&](const Detection& kept) { return overlap(kept.box, candidate.box) > limit; };
+      const auto hides = [&](const Detection& kept) {
+        return overlap(kept.box, candidate.box) > limit;
+      };
       if (std::ranges::any_of(std::span(found).subspan(first), hides)) continue;
       found.push_back(candidate);
       if (eta < 1 && limit > 0.5f) limit *= eta;
@@ -202,10 +224,12 @@ class Detector {
 std::vector<Operator> ssd_operators() {
   return {
       {"PriorBox", "feature_size!:int64 image_size!:int64", "priors",
-       "min_sizes:floats max_sizes:floats aspect_ratios:floats variances:floats steps:floats offset:float clip:flag",
+       "min_sizes:floats max_sizes:floats aspect_ratios:floats variances:floats steps:floats "
+       "offset:float clip:flag",
        prior_box_types, prior_box},
       {"DetectionOutput", "offsets:real scores:real priors:real", "detections",
-       "num_classes:int share_location:flag background_label_id:int code_type:string variance_encoded_in_target:flag "
+       "num_classes:int share_location:flag background_label_id:int code_type:string "
+       "variance_encoded_in_target:flag "
        "confidence_threshold:float nms_threshold:float eta:float top_k:int keep_top_k:int",
        detection_types, [](const Call& call) { return Detector(call).run(); }},
   };

@@ -27,14 +27,16 @@ Scalar Scalar::of_bits(Size bits) {
 
 Size Scalar::whole() const {
   if (is_whole_) return size_;
-  return derive("whole part", std::array{size_}, Sign::any,
-                [](std::span<const int64_t> bits) { return convert<int64_t>(real_from_bits(bits[0])); });
+  return derive("whole part", std::array{size_}, Sign::any, [](std::span<const int64_t> bits) {
+    return convert<int64_t>(real_from_bits(bits[0]));
+  });
 }
 
 Size Scalar::bits() const {
   if (!is_whole_) return size_;
-  return derive("real bits", std::array{size_}, Sign::any,
-                [](std::span<const int64_t> whole) { return std::bit_cast<int64_t>(static_cast<double>(whole[0])); });
+  return derive("real bits", std::array{size_}, Sign::any, [](std::span<const int64_t> whole) {
+    return std::bit_cast<int64_t>(static_cast<double>(whole[0]));
+  });
 }
 
 Scalars scalars_of(const Tensor& tensor) {
@@ -68,6 +70,8 @@ Tensor tensor_of(DataType type, const Shape& shape, const Scalars& scalars) {
   return make_tensor(shape, integers).cast(type);
 }
 
-SymbolicOperand to_symbolic(const Operand& operand) { return {{operand.type, to_sizes(operand.shape)}, operand.value}; }
+SymbolicOperand to_symbolic(const Operand& operand) {
+  return {{operand.type, to_sizes(operand.shape)}, operand.value};
+}
 
 }  // namespace ingot

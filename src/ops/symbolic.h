@@ -59,7 +59,8 @@ SymbolicOperand to_symbolic(const Operand& operand);
 /// As `infer_outputs`, by the same shape rule, for a built-in operator without bodies. A size that
 /// data decides is a new symbol. Throws `NotANumber` if the rule cannot do without a size or a
 /// value, as where a rank depends on one.
-std::vector<SymbolicType> infer_symbolic_outputs(const Node& node, std::span<const SymbolicOperand> inputs,
+std::vector<SymbolicType> infer_symbolic_outputs(const Node& node,
+                                                 std::span<const SymbolicOperand> inputs,
                                                  SymbolTable& symbols);
 
 }  // namespace ingot

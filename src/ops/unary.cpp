@@ -17,14 +17,16 @@ Results map_elements(const Call& call, Function function) {
 using RealFunction = double (*)(double);
 
 Operator real_function(std::string_view name, RealFunction function) {
-  return {name, "X:real", "Y", "", like_input, [=](const Call& call) { return map_elements<double>(call, function); }};
+  return {name, "X:real",   "Y",
+          "",   like_input, [=](const Call& call) { return map_elements<double>(call, function); }};
 }
 
 /// A function of x, alpha and beta, with the attributes' defaults.
 Operator activation(std::string_view name, std::string_view attributes, float alpha, float beta,
                     double (*function)(double, double, double)) {
   return {name, "X:real", "Y", attributes, like_input, [=](const Call& call) {
-            const double a = call.real("alpha", alpha), b = call.real("beta", call.real("gamma", beta));
+            const double a = call.real("alpha", alpha),
+                         b = call.real("beta", call.real("gamma", beta));
             return map_elements<double>(call, [&](double x) { return function(x, a, b); });
           }};
 }
@@ -43,7 +45,9 @@ double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
 Results gelu(const Call& call) {
-  constexpr RealFunction kExact = [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); };
+  constexpr RealFunction kExact = [](double x) {
+    return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+  };
   constexpr RealFunction kTanh = [](double x) {
     return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
   };
@@ -52,7 +56,9 @@ Results gelu(const Call& call) {
 
 Results shrink(const Call& call) {
   const double bias = call.real("bias", 0), limit = call.real("lambd", 0.5f);
-  return map_elements<double>(call, [&](double x) { return x < -limit ? x + bias : x > limit ? x - bias : 0; });
+  return map_elements<double>(call, [&](double x) {
+    return x < -limit ? x + bias : x > limit ? x - bias : 0;
+  });
 }
 
 Types test_types(const ShapeCall& call) { return {{DataType::boolean, call.sizes(0)}}; }
@@ -62,8 +68,10 @@ Results is_nan(const Call& call) {
 }
 
 Results is_inf(const Call& call) {
-  const bool negative = call.flag("detect_negative", true), positive = call.flag("detect_positive", true);
-  return map_elements<double>(call, [&](double x) { return std::isinf(x) && (x < 0 ? negative : positive); });
+  const bool negative = call.flag("detect_negative", true),
+             positive = call.flag("detect_positive", true);
+  return map_elements<double>(
+      call, [&](double x) { return std::isinf(x) && (x < 0 ? negative : positive); });
 }
 
 Results logical_not(const Call& call) { return map_elements<bool>(call, std::logical_not<>()); }
@@ -104,17 +112,23 @@ std::vector<Operator> unary_operators() {
       real_function("Sqrt", std::sqrt),
       real_function("Tan", std::tan),
       real_function("Tanh", std::tanh),
-      activation("Celu", "alpha:float", 1, 0,
-                 [](double x, double alpha, double) { return x > 0 ? x : alpha * std::expm1(x / alpha); }),
+      activation(
+          "Celu", "alpha:float", 1, 0,
+          [](double x, double alpha, double) { return x > 0 ? x : alpha * std::expm1(x / alpha); }),
       activation("Elu", "alpha:float", 1, 0,
                  [](double x, double alpha, double) { return x > 0 ? x : alpha * std::expm1(x); }),
       activation("HardSigmoid", "alpha:float beta:float", 0.2f, 0.5f,
-                 [](double x, double alpha, double beta) { return std::clamp(alpha * x + beta, 0.0, 1.0); }),
+                 [](double x, double alpha, double beta) {
+                   return std::clamp(alpha * x + beta, 0.0, 1.0);
+                 }),
       activation("LeakyRelu", "alpha:float", 0.01f, 0,
                  [](double x, double alpha, double) { return x < 0 ? alpha * x : x; }),
       activation("Selu", "alpha:float gamma:float", 1.67326319f, 1.05070102f,
-                 [](double x, double alpha, double gamma) { return gamma * (x > 0 ? x : alpha * std::expm1(x)); }),
-      activation("Swish", "alpha:float", 1, 0, [](double x, double alpha, double) { return x * sigmoid(alpha * x); }),
+                 [](double x, double alpha, double gamma) {
+                   return gamma * (x > 0 ? x : alpha * std::expm1(x));
+                 }),
+      activation("Swish", "alpha:float", 1, 0,
+                 [](double x, double alpha, double) { return x * sigmoid(alpha * x); }),
       activation("ThresholdedRelu", "alpha:float", 1, 0,
                  [](double x, double alpha, double) { return x > alpha ? x : 0; }),
       {"Gelu", "X:real", "Y", "approximate:none|tanh", like_input, gelu},

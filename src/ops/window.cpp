@@ -15,10 +15,12 @@ constexpr int64_t kLargestAttribute = (int64_t{1} << 22) - 1;
 Shape window_attribute(const ShapeCall& call, std::string_view name, size_t count, int64_t least) {
   const Shape values = call.ints(name);
   if (values.empty()) return Shape(count, least);
-  if (values.size() != count) fail("attribute '{}' has {} values, but must have {}", name, values.size(), count);
+  if (values.size() != count)
+    fail("attribute '{}' has {} values, but must have {}", name, values.size(), count);
   for (const int64_t value : values)
     if (value < least || value > kLargestAttribute)
-      fail("attribute '{}' holds {}, but its values must be from {} to {}", name, value, least, kLargestAttribute);
+      fail("attribute '{}' holds {}, but its values must be from {} to {}", name, value, least,
+           kLargestAttribute);
   return values;
 }
 
@@ -29,19 +31,23 @@ bool keeps_size(const ShapeCall& call) { return auto_pad_of(call).starts_with("S
 
 Window declared_window(const ShapeCall& call, const Shape& size, const Sizes& image) {
   const size_t rank = size.size();
-  if (rank != image.size()) fail("the window is {}, but the image is {}", to_string(size), to_string(image));
+  if (rank != image.size())
+    fail("the window is {}, but the image is {}", to_string(size), to_string(image));
   if (std::ranges::any_of(size, [](int64_t n) { return n < 1 || n > kLargestAttribute; }))
-    fail("the window is {}, but its sizes must be from 1 to {}", to_string(size), kLargestAttribute);
+    fail("the window is {}, but its sizes must be from 1 to {}", to_string(size),
+         kLargestAttribute);
   if (call.ints("kernel_shape", size) != size)
-    fail("attribute 'kernel_shape' is {}, but the weights are for {}", to_string(call.ints("kernel_shape")),
-         to_string(size));
+    fail("attribute 'kernel_shape' is {}, but the weights are for {}",
+         to_string(call.ints("kernel_shape")), to_string(size));
   Shape pads = window_attribute(call, "pads", 2 * rank, 0);
   if (auto_pad_of(call) != "NOTSET") pads.assign(2 * rank, 0);
-  return {size, window_attribute(call, "strides", rank, 1), window_attribute(call, "dilations", rank, 1),
-          head(pads, rank), tail(pads, rank)};
+  return {size, window_attribute(call, "strides", rank, 1),
+          window_attribute(call, "dilations", rank, 1), head(pads, rank), tail(pads, rank)};
 }
 
-int64_t extent_of(const Window& window, size_t axis) { return (window.size[axis] - 1) * window.dilation[axis] + 1; }
+int64_t extent_of(const Window& window, size_t axis) {
+  return (window.size[axis] - 1) * window.dilation[axis] + 1;
+}
 
 /// How many windows fit along an axis. Below 1 if none does.
 Size window_count(const Window& window, size_t axis, Size pixels, bool rounds_up) {
@@ -72,7 +78,8 @@ Shape wanted_output(const ShapeCall& call, size_t rank) {
   Shape wanted = call.ints("output_shape");
   if (wanted.size() == rank + 2) wanted = tail(wanted, 2);
   if (!wanted.empty() && (wanted.size() != rank || element_count(wanted) == 0))
-    fail("attribute 'output_shape' is {}, but must have {} positive sizes", to_string(wanted), rank);
+    fail("attribute 'output_shape' is {}, but must have {} positive sizes", to_string(wanted),
+         rank);
   return wanted;
 }
 
@@ -104,10 +111,11 @@ Sizes sliding_output(const ShapeCall& call, const Shape& size, const Sizes& imag
   Sizes output;
   for (size_t axis = 0; axis < size.size(); ++axis) {
     const int64_t stride = window.stride[axis];
-    const Size count =
-        keeps_size(call) ? ceil_div(image[axis], stride) : window_count(window, axis, image[axis], rounds_up);
+    const Size count = keeps_size(call) ? ceil_div(image[axis], stride)
+                                        : window_count(window, axis, image[axis], rounds_up);
     if (image[axis].is(0) || surely_less(count, 1))
-      fail("the image is {}, which is too small for a {} window", to_string(image), to_string(size));
+      fail("the image is {}, which is too small for a {} window", to_string(image),
+           to_string(size));
     output.push_back(count);
   }
   return output;
@@ -133,7 +141,8 @@ Sizes spreading_output(const ShapeCall& call, const Shape& size, const Sizes& im
 Sizes window_output(const ShapeCall& call) {
   const Shape size = window_size(call);
   const Sizes image = tail(call.sizes(0), 2);
-  return call.node.op == "ConvTranspose" ? spreading_output(call, size, image) : sliding_output(call, size, image);
+  return call.node.op == "ConvTranspose" ? spreading_output(call, size, image)
+                                         : sliding_output(call, size, image);
 }
 
 Shape window_size(const ShapeCall& call) {
@@ -149,7 +158,8 @@ Window sliding_window(const ShapeCall& call, const Shape& size, const Shape& ima
   window.output = to_numbers(sliding_output(call, size, image_sizes));
   if (!keeps_size(call)) return window;
   for (size_t axis = 0; axis < size.size(); ++axis) {
-    const int64_t covered = (window.output[axis] - 1) * window.stride[axis] + extent_of(window, axis);
+    const int64_t covered =
+        (window.output[axis] - 1) * window.stride[axis] + extent_of(window, axis);
     share_padding(window, axis, covered - image[axis], auto_pad_of(call));
   }
   return window;
@@ -176,8 +186,8 @@ std::vector<Run> runs_of(const Window& window, const Shape& windows, const Shape
         const int64_t pixel = i == 0 ? outer.pixel : outer.pixel + i * window.stride[axis - 1];
         for (const Run& inner : along)
           deeper.push_back({outer.tap * window.size[axis] + inner.tap,
-                            (outer.window + i) * windows[axis] + inner.window, pixel * image[axis] + inner.pixel,
-                            inner.count});
+                            (outer.window + i) * windows[axis] + inner.window,
+                            pixel * image[axis] + inner.pixel, inner.count});
       }
     runs = std::move(deeper);
   }
@@ -190,7 +200,8 @@ Window window_of(const Node& node, std::span<const Operand> inputs) {
   const ops::Call call{node, inputs};
   const Shape size = ops::window_size(call);
   const Shape image = ops::tail(call.shape(0), 2);
-  return node.op == "ConvTranspose" ? ops::spreading_window(call, size, image) : ops::sliding_window(call, size, image);
+  return node.op == "ConvTranspose" ? ops::spreading_window(call, size, image)
+                                    : ops::sliding_window(call, size, image);
 }
 
 }  // namespace ingot

@@ -6,8 +6,9 @@
 #include "ops/operator.h"
 
 /// The part of a signature that `sliding_window` reads.
-#define INGOT_WINDOW_ATTRIBUTES \
-  "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations:ints kernel_shape:ints pads:ints strides:ints"
+#define INGOT_WINDOW_ATTRIBUTES                                                             \
+  "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations:ints kernel_shape:ints pads:ints " \
+  "strides:ints"
 
 namespace ingot::ops {
 

@@ -16,7 +16,8 @@ bool is_modest(const Pads& pads) {
 /// In the form of Conv's `pads`, if the node only adds zeros around the spatial axes.
 std::optional<Pads> spatial_zeros(const Node& pad, const Graph& graph) {
   const Tensor* amounts = graph.constant(pad.inputs[1]);
-  if (!amounts || pad.has_input(3) || pad.get<std::string>("mode", "constant") != "constant") return std::nullopt;
+  if (!amounts || pad.has_input(3) || pad.get<std::string>("mode", "constant") != "constant")
+    return std::nullopt;
   if (pad.has_input(2)) {
     const Tensor* fill = graph.constant(pad.inputs[2]);
     if (!fill || to_vector<double>(*fill) != std::vector{0.0}) return std::nullopt;

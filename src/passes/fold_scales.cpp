@@ -24,12 +24,14 @@ const Tensor* float_constant(const Graph& graph, const Node& node, size_t input)
   return tensor && tensor->type() == DataType::float32 && tensor->size() > 0 ? tensor : nullptr;
 }
 
-/// A constant that broadcasts along all but axis 1 of a tensor of `rank`, and leaves its shape as it is.
+/// A constant that broadcasts along all but axis 1 of a tensor of `rank`, and leaves its shape as
+/// it is.
 std::optional<Channels> per_channel(const Tensor* constant, size_t rank, int64_t channels) {
   if (!constant || constant->shape().size() > rank) return std::nullopt;
   const Shape& shape = constant->shape();
   if (constant->size() == 1) return Channels(channels, *constant->data<float>());
-  if (constant->size() != channels || shape.size() + 1 < rank || shape[shape.size() + 1 - rank] != channels)
+  if (constant->size() != channels || shape.size() + 1 < rank ||
+      shape[shape.size() + 1 - rank] != channels)
     return std::nullopt;
   return to_vector<double>(*constant);
 }
@@ -39,7 +41,8 @@ std::optional<Channels> vector_of(const Tensor* constant, int64_t channels) {
   return to_vector<double>(*constant);
 }
 
-/// A Conv, ConvTranspose or Gemm with constant weights, seen as [group][row][channel of the group][column].
+/// A Conv, ConvTranspose or Gemm with constant weights, seen as [group][row][channel of the
+/// group][column].
 struct Linear {
   Tensor weights;
   int64_t groups = 1, rows = 1, group_channels = 0, columns = 1;
@@ -53,7 +56,8 @@ std::optional<Linear> linear_of(const Node& node, const Graph& graph) {
   const bool is_gemm = node.op == "Gemm";
   if (!is_gemm && node.op != "Conv" && node.op != "ConvTranspose") return std::nullopt;
   const Tensor* weights = float_constant(graph, node, 1);
-  if (!weights || node.inputs.size() > 3 || (is_gemm ? weights->shape().size() != 2 : weights->shape().size() < 3))
+  if (!weights || node.inputs.size() > 3 ||
+      (is_gemm ? weights->shape().size() != 2 : weights->shape().size() < 3))
     return std::nullopt;
 
   const Shape& shape = weights->shape();
@@ -66,17 +70,21 @@ std::optional<Linear> linear_of(const Node& node, const Graph& graph) {
 
   const Tensor* stored = float_constant(graph, node, 2);
   const std::optional<Channels> bias = !node.has_input(2) ? Channels(linear.channels())
-                                       : is_gemm          ? per_channel(stored, 2, linear.channels())
-                                                          : vector_of(stored, linear.channels());
+                                       : is_gemm ? per_channel(stored, 2, linear.channels())
+                                                 : vector_of(stored, linear.channels());
   if (!bias) return std::nullopt;
-  for (const double value : *bias) linear.bias.push_back(value * (is_gemm ? node.get<float>("beta", 1) : 1));
+  for (const double value : *bias)
+    linear.bias.push_back(value * (is_gemm ? node.get<float>("beta", 1) : 1));
   return linear;
 }
 
 std::optional<Affine> affine_of_batch_norm(const Node& node, const Graph& graph, int64_t channels) {
-  auto input = [&](size_t position) { return vector_of(float_constant(graph, node, position), channels); };
+  auto input = [&](size_t position) {
+    return vector_of(float_constant(graph, node, position), channels);
+  };
   const auto gamma = input(1), beta = input(2), mean = input(3), variance = input(4);
-  if (!gamma || !beta || !mean || !variance || node.get<int64_t>("training_mode", 0) != 0) return std::nullopt;
+  if (!gamma || !beta || !mean || !variance || node.get<int64_t>("training_mode", 0) != 0)
+    return std::nullopt;
   Affine affine{*gamma, *beta};
   for (int64_t c = 0; c < channels; ++c) {
     affine.scale[c] /= std::sqrt((*variance)[c] + node.get<float>("epsilon", 1e-5f));
@@ -86,14 +94,17 @@ std::optional<Affine> affine_of_batch_norm(const Node& node, const Graph& graph,
 }
 
 /// What `node` does to its input at `position`, which is the output of `linear`.
-std::optional<Affine> affine_of(const Node& node, size_t position, const Linear& linear, const Graph& graph) {
+std::optional<Affine> affine_of(const Node& node, size_t position, const Linear& linear,
+                                const Graph& graph) {
   const int64_t channels = linear.channels();
   if (node.op == "BatchNormalization")
     return position == 0 ? affine_of_batch_norm(node, graph, channels) : std::nullopt;
   if (node.inputs.size() != 2 || (node.op == "Div" && position != 0)) return std::nullopt;
-  const auto values = per_channel(float_constant(graph, node, 1 - position), linear.rank(), channels);
+  const auto values =
+      per_channel(float_constant(graph, node, 1 - position), linear.rank(), channels);
   if (!values) return std::nullopt;
-  Affine affine{Channels(channels, node.op == "Sub" && position == 1 ? -1 : 1), Channels(channels, 0)};
+  Affine affine{Channels(channels, node.op == "Sub" && position == 1 ? -1 : 1),
+                Channels(channels, 0)};
   for (int64_t c = 0; c < channels; ++c) {
     const double value = (*values)[c];
     if (node.op == "Mul") affine.scale[c] = value;
@@ -111,7 +122,8 @@ Tensor scaled_weights(const Linear& linear, const Channels& scale) {
   for (int64_t row = 0; row < linear.groups * linear.rows; ++row)
     for (int64_t c = 0; c < linear.group_channels; ++c) {
       const double factor = scale[row / linear.rows * linear.group_channels + c];
-      for (int64_t i = 0; i < linear.columns; ++i, ++weight) *weight = static_cast<float>(*weight * factor);
+      for (int64_t i = 0; i < linear.columns; ++i, ++weight)
+        *weight = static_cast<float>(*weight * factor);
     }
   return scaled;
 }
@@ -129,8 +141,8 @@ class Folder {
     for (Node& node : graph_.nodes) {
       if (node.outputs.size() != 1) continue;
       makers_[node.outputs[0]] = &node;
-      if (node.op == "BatchNormalization" || node.op == "Mul" || node.op == "Div" || node.op == "Add" ||
-          node.op == "Sub")
+      if (node.op == "BatchNormalization" || node.op == "Mul" || node.op == "Div" ||
+          node.op == "Add" || node.op == "Sub")
         with_error_context(node.title(), [&] { return fold(node, 0) || fold(node, 1); });
     }
   }
@@ -140,12 +152,15 @@ class Folder {
     if (!node.has_input(position) || readers_[node.inputs[position]] != 1) return false;
     Node* maker = makers_[node.inputs[position]];
     const std::optional<Linear> linear = maker ? linear_of(*maker, graph_) : std::nullopt;
-    const std::optional<Affine> affine = linear ? affine_of(node, position, *linear, graph_) : std::nullopt;
+    const std::optional<Affine> affine =
+        linear ? affine_of(node, position, *linear, graph_) : std::nullopt;
     if (!affine) return false;
 
-    const Tensor weights = scaled_weights(*linear, affine->scale), bias(DataType::float32, {linear->channels()});
+    const Tensor weights = scaled_weights(*linear, affine->scale),
+                 bias(DataType::float32, {linear->channels()});
     for (int64_t c = 0; c < bias.size(); ++c)
-      bias.data<float>()[c] = static_cast<float>(linear->bias[c] * affine->scale[c] + affine->shift[c]);
+      bias.data<float>()[c] =
+          static_cast<float>(linear->bias[c] * affine->scale[c] + affine->shift[c]);
     // An infinite factor on a sum is infinite, but on its terms it is a NaN.
     if (!is_finite(weights) || !is_finite(bias)) return false;
 

@@ -13,15 +13,18 @@ void hoist_quantization(Graph& graph) {
   };
   std::unordered_map<std::string, int> readers = count_readers(graph);
   NameSource names(graph);
-  // Built backwards, so that a QuantizeLinear that has just moved can move again, above an inner Concat.
+  // Built backwards, so that a QuantizeLinear that has just moved can move again, above an inner
+  // Concat.
   std::vector<Node> nodes;
   std::unordered_map<std::string, size_t> sole_quantizers;
   const auto keep = [&](Node node) {
-    if (is_per_tensor(node) && readers[node.inputs[0]] == 1) sole_quantizers[node.inputs[0]] = nodes.size();
+    if (is_per_tensor(node) && readers[node.inputs[0]] == 1)
+      sole_quantizers[node.inputs[0]] = nodes.size();
     nodes.push_back(std::move(node));
   };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->op != "Concat" || node->outputs.size() != 1 || !sole_quantizers.contains(node->outputs[0])) {
+    if (node->op != "Concat" || node->outputs.size() != 1 ||
+        !sole_quantizers.contains(node->outputs[0])) {
       keep(std::move(*node));
       continue;
     }
@@ -35,7 +38,8 @@ void hoist_quantization(Graph& graph) {
     place = std::move(*node);
     for (Node& quantizer : quantizers) keep(std::move(quantizer));
   }
-  graph.nodes.assign(std::make_move_iterator(nodes.rbegin()), std::make_move_iterator(nodes.rend()));
+  graph.nodes.assign(std::make_move_iterator(nodes.rbegin()),
+                     std::make_move_iterator(nodes.rend()));
 }
 
 }  // namespace ingot

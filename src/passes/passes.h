@@ -2,9 +2,10 @@
 
 #include "graph/graph.h"
 
-// The passes that `simplify` runs. Each takes time linear in the graph's size, and needs no shapes. Most just steer
-// readers past the nodes that they make needless, and leave those to `remove_unused`; so a tensor that is an output, or
-// that something else reads, stays as it was. A malformed node is left for shape inference to report.
+// The passes that `simplify` runs. Each takes time linear in the graph's size, and needs no shapes.
+// Most just steer readers past the nodes that they make needless, and leave those to
+// `remove_unused`; so a tensor that is an output, or that something else reads, stays as it was. A
+// malformed node is left for shape inference to report.
 namespace ingot {
 
 /// Identity, and Dropout outside training.
@@ -13,13 +14,15 @@ void bypass_identities(Graph& graph);
 /// Evaluates the nodes whose inputs are all constant, unless that would make the graph much larger.
 void fold_constants(Graph& graph);
 
-/// Folds BatchNormalization, and arithmetic with a value for each channel, into the Conv, ConvTranspose or Gemm before.
+/// Folds BatchNormalization, and arithmetic with a value for each channel, into the Conv,
+/// ConvTranspose or Gemm before.
 void fold_scales(Graph& graph);
 
 /// Folds a Pad with zeros into the Conv after it.
 void fold_padding(Graph& graph);
 
-/// Moves a QuantizeLinear above the Concat that only it reads, so that the parts are made in 8 bits, in their places.
+/// Moves a QuantizeLinear above the Concat that only it reads, so that the parts are made in 8
+/// bits, in their places.
 void hoist_quantization(Graph& graph);
 
 /// (x - mean) / sqrt(variance + epsilon) over the last axes, spelt out, becomes LayerNormalization.

@@ -25,7 +25,8 @@ std::optional<double> Producers::scalar(const std::string& tensor) const {
 std::optional<Producers::Sum> Producers::sum_with_scalar(const std::string& tensor) const {
   if (const Node* add = find(tensor, "Add", 2))
     for (const int side : {1, 0})
-      if (const auto value = scalar(add->inputs[side])) return Sum{add->inputs[1 - side], add->inputs[side], *value};
+      if (const auto value = scalar(add->inputs[side]))
+        return Sum{add->inputs[1 - side], add->inputs[side], *value};
   return std::nullopt;
 }
 

@@ -6,7 +6,8 @@
 
 namespace ingot {
 
-/// Finds the node that makes a tensor, for passes that match patterns. Nodes may be edited meanwhile, but not moved.
+/// Finds the node that makes a tensor, for passes that match patterns. Nodes may be edited
+/// meanwhile, but not moved.
 class Producers {
  public:
   explicit Producers(const Graph& graph);

@@ -39,7 +39,9 @@ class Matcher {
   };
 
   void multiply(Product& product, const std::string& tensor, int depth) const {
-    auto made_by = [&](std::string_view op) { return depth > 0 ? producers_.find(tensor, op, 2) : nullptr; };
+    auto made_by = [&](std::string_view op) {
+      return depth > 0 ? producers_.find(tensor, op, 2) : nullptr;
+    };
     if (tensor == x_) {
       ++product.power;
     } else if (const auto value = producers_.scalar(tensor)) {
@@ -57,11 +59,14 @@ class Matcher {
     }
   }
 
-  /// What is left of `tensor` besides coefficient * x^power: a tensor, or an empty name for nothing at all.
-  std::optional<std::string> cofactor(const std::string& tensor, double coefficient, int power) const {
+  /// What is left of `tensor` besides coefficient * x^power: a tensor, or an empty name for nothing
+  /// at all.
+  std::optional<std::string> cofactor(const std::string& tensor, double coefficient,
+                                      int power) const {
     Product product;
     multiply(product, tensor, kMostDepth);
-    if (!is_near(product.coefficient, coefficient) || product.power != power || product.others.size() > 1)
+    if (!is_near(product.coefficient, coefficient) || product.power != power ||
+        product.others.size() > 1)
       return std::nullopt;
     return product.others.empty() ? "" : product.others[0];
   }
@@ -74,9 +79,11 @@ class Matcher {
     constexpr double kCubic = 0.044715, kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
     // The sum is x + c x^3, or with x taken out of it, 1 + c x^2.
     for (const int outside : {0, 1})
-      if (const Node* add = producers_.find(cofactor(tensor, kSlope, outside).value_or(""), "Add", 2))
+      if (const Node* add =
+              producers_.find(cofactor(tensor, kSlope, outside).value_or(""), "Add", 2))
         for (const int side : {0, 1})
-          if (is_monomial(add->inputs[side], 1, 1 - outside) && is_monomial(add->inputs[1 - side], kCubic, 3 - outside))
+          if (is_monomial(add->inputs[side], 1, 1 - outside) &&
+              is_monomial(add->inputs[1 - side], kCubic, 3 - outside))
             return true;
     return false;
   }
@@ -100,7 +107,9 @@ std::vector<std::string> candidates_for_x(const Node& product, const Producers& 
 void recognise_gelu(Graph& graph) {
   const Producers producers(graph);
   for (Node& node : graph.nodes) {
-    if ((node.op != "Mul" && node.op != "Div") || node.inputs.size() != 2 || node.outputs.size() != 1) continue;
+    if ((node.op != "Mul" && node.op != "Div") || node.inputs.size() != 2 ||
+        node.outputs.size() != 1)
+      continue;
     for (const std::string& x : candidates_for_x(node, producers)) {
       const std::optional<std::string> approximation = Matcher(producers, x).gelu(node.outputs[0]);
       if (!approximation) continue;

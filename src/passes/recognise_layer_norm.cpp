@@ -25,12 +25,15 @@ class Matcher {
   explicit Matcher(const Graph& graph) : graph_(graph), producers_(graph) {}
 
   std::optional<LayerNorm> match(const Node& node) const {
-    if (node.op != "Div" || node.inputs.size() != 2 || node.outputs.size() != 1) return std::nullopt;
+    if (node.op != "Div" || node.inputs.size() != 2 || node.outputs.size() != 1)
+      return std::nullopt;
     const std::optional<Mean> centred = subtracted_mean(node.inputs[0]);
     const Node* root = producers_.find(node.inputs[1], "Sqrt", 1);
-    const auto epsilon = centred && root ? producers_.sum_with_scalar(root->inputs[0]) : std::nullopt;
+    const auto epsilon =
+        centred && root ? producers_.sum_with_scalar(root->inputs[0]) : std::nullopt;
     const std::optional<Mean> variance = epsilon ? mean(epsilon->tensor) : std::nullopt;
-    if (!variance || variance->axes != centred->axes || subtracted_mean(squared(variance->of)) != centred)
+    if (!variance || variance->axes != centred->axes ||
+        subtracted_mean(squared(variance->of)) != centred)
       return std::nullopt;
     return LayerNorm{*centred, *epsilon};
   }
@@ -39,7 +42,8 @@ class Matcher {
   std::optional<Mean> mean(const std::string& tensor) const {
     const Node* node = producers_.find(tensor, "ReduceMean", 2);
     const Tensor* listed = node ? graph_.constant(node->inputs[1]) : nullptr;
-    if (!listed || listed->size() == 0 || node->get<int64_t>("keepdims", 1) != 1) return std::nullopt;
+    if (!listed || listed->size() == 0 || node->get<int64_t>("keepdims", 1) != 1)
+      return std::nullopt;
     std::vector<int64_t> axes = to_vector<int64_t>(*listed);
     std::ranges::sort(axes, std::greater{});
     for (int64_t i = 0; i < listed->size(); ++i)
@@ -56,9 +60,11 @@ class Matcher {
 
   /// What `tensor` is the square of; empty if it is none.
   std::string squared(const std::string& tensor) const {
-    if (const Node* pow = producers_.find(tensor, "Pow", 2); pow && producers_.scalar(pow->inputs[1]) == 2)
+    if (const Node* pow = producers_.find(tensor, "Pow", 2);
+        pow && producers_.scalar(pow->inputs[1]) == 2)
       return pow->inputs[0];
-    if (const Node* mul = producers_.find(tensor, "Mul", 2); mul && mul->inputs[0] == mul->inputs[1])
+    if (const Node* mul = producers_.find(tensor, "Mul", 2);
+        mul && mul->inputs[0] == mul->inputs[1])
       return mul->inputs[0];
     return "";
   }
@@ -69,19 +75,22 @@ class Matcher {
 
 }  // namespace
 
-// The Mul and Add that follow stay as they are: without shapes it is unknown whether they broadcast the result to a
-// larger one, and they become the step's epilogue anyway.
+// The Mul and Add that follow stay as they are: without shapes it is unknown whether they broadcast
+// the result to a larger one, and they become the step's epilogue anyway.
 void recognise_layer_norm(Graph& graph) {
   const Matcher matcher(graph);
   NameSource names(graph);
   for (Node& node : graph.nodes) {
-    const std::optional<LayerNorm> norm = with_error_context(node.title(), [&] { return matcher.match(node); });
+    const std::optional<LayerNorm> norm =
+        with_error_context(node.title(), [&] { return matcher.match(node); });
     if (!norm) continue;
     const std::string one = names.fresh(node.outputs[0] + "/scale");
-    graph.constants[one] = make_vector<float>({1}).cast(graph.constant(norm->epsilon.constant)->type());
+    graph.constants[one] =
+        make_vector<float>({1}).cast(graph.constant(norm->epsilon.constant)->type());
     node.op = "LayerNormalization";
     node.inputs = {norm->mean.of, one};
-    node.attributes = {{"axis", -norm->mean.axes}, {"epsilon", static_cast<float>(norm->epsilon.value)}};
+    node.attributes = {{"axis", -norm->mean.axes},
+                       {"epsilon", static_cast<float>(norm->epsilon.value)}};
   }
 }
 

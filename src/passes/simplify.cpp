@@ -9,11 +9,13 @@ namespace {
 
 struct Pass {
   void (*run)(Graph&);
-  /// If any are named, it has no work in a graph with none of these operators, and so is spared indexing it.
+  /// If any are named, it has no work in a graph with none of these operators, and so is spared
+  /// indexing it.
   std::vector<std::string_view> needs;
 
   bool applies_to(const Graph& graph) const {
-    return needs.empty() || std::ranges::find_first_of(graph.nodes, needs, {}, &Node::op) != graph.nodes.end();
+    return needs.empty() ||
+           std::ranges::find_first_of(graph.nodes, needs, {}, &Node::op) != graph.nodes.end();
   }
 };
 

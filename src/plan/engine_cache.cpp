@@ -14,7 +14,9 @@
 namespace ingot {
 namespace {
 
-std::filesystem::path lock_path(std::filesystem::path entry) { return entry.replace_extension(".lock"); }
+std::filesystem::path lock_path(std::filesystem::path entry) {
+  return entry.replace_extension(".lock");
+}
 
 bool wait_for_lock(int file) {
   if (flock(file, LOCK_EX | LOCK_NB) == 0) return true;
@@ -25,15 +27,17 @@ bool wait_for_lock(int file) {
   return true;
 }
 
-/// A descriptor that holds the lock, which dies with the process. It is -1 where there can be no lock, as in a
-/// read-only folder; entries are written atomically, so the worst that follows is a second build.
+/// A descriptor that holds the lock, which dies with the process. It is -1 where there can be no
+/// lock, as in a read-only folder; entries are written atomically, so the worst that follows is a
+/// second build.
 int lock(const std::filesystem::path& path) {
   while (true) {
     const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0) return -1;
     struct stat held{}, current{};
     const bool locked = wait_for_lock(file) && fstat(file, &held) == 0;
-    // Each holder removes the file, so the one that we waited on may no longer be the one that others find.
+    // Each holder removes the file, so the one that we waited on may no longer be the one that
+    // others find.
     if (locked && stat(path.c_str(), &current) == 0 && current.st_ino == held.st_ino) return file;
     close(file);
     if (!locked) return -1;
@@ -61,7 +65,8 @@ std::optional<Plan> CacheSlot::load() const {
     release_if_mapped(bytes->view.data(), bytes->view.size());
     return plan;
   } catch (const Error& error) {
-    log(Severity::note, fmt::format("replacing the cached engine '{}': {}", path_->string(), error.what()));
+    log(Severity::note,
+        fmt::format("replacing the cached engine '{}': {}", path_->string(), error.what()));
     return std::nullopt;
   }
 }

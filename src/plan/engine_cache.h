@@ -8,8 +8,8 @@
 
 namespace ingot {
 
-/// The place of one plan in the engine cache. While it lives, others who want the same key wait, so that one builds.
-/// A cache that cannot be used is never an error: it warns once, and misses.
+/// The place of one plan in the engine cache. While it lives, others who want the same key wait, so
+/// that one builds. A cache that cannot be used is never an error: it warns once, and misses.
 class CacheSlot {
  public:
   /// `key` is a hexadecimal digest.

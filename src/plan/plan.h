@@ -46,7 +46,8 @@ class PlanPieces {
 
 std::string write_plan(const Plan& plan);
 
-/// Verifies the version, length, checksum and structure. The constants refer to `bytes`, and keep it alive.
+/// Verifies the version, length, checksum and structure. The constants refer to `bytes`, and keep
+/// it alive.
 Plan read_plan(const Bytes& bytes);
 
 /// A digest of all that the graph holds, weights included.

@@ -12,7 +12,8 @@ using Tables = flatbuffers::Vector<flatbuffers::Offset<T>>;
 
 template <class Enum>
 Enum read_enum(uint8_t number, Enum last, std::string_view what) {
-  if (number > static_cast<uint8_t>(last)) fail("{} {} is unknown; a newer Ingot may read it", what, number);
+  if (number > static_cast<uint8_t>(last))
+    fail("{} {} is unknown; a newer Ingot may read it", what, number);
   return static_cast<Enum>(number);
 }
 
@@ -21,7 +22,8 @@ DataType read_type(uint8_t number) { return read_enum(number, DataType::boolean,
 /// Turns a verified description into a Plan, checking what the verifier cannot.
 class Reader {
  public:
-  Reader(Bytes weights, size_t description_bytes) : weights_(std::move(weights)), unread_(description_bytes) {}
+  Reader(Bytes weights, size_t description_bytes)
+      : weights_(std::move(weights)), unread_(description_bytes) {}
 
   Plan read(const schema::Plan* stored) {
     Plan plan{.graph = read(stored->graph()),
@@ -32,13 +34,15 @@ class Reader {
               .quantization = read(stored->quantization()),
               .tuning_records = read(stored->tuning_records()),
               .kernels = read_map<decltype(Plan::kernels)>(stored->kernels())};
-    if (stored->float32_layers()) plan.float32_layers = read_list<std::string>(stored->float32_layers());
+    if (stored->float32_layers())
+      plan.float32_layers = read_list<std::string>(stored->float32_layers());
     check_structure(plan.graph);
     return plan;
   }
 
  private:
-  // Offsets may point at one part many times over, so a small file could unfold into more than memory holds.
+  // Offsets may point at one part many times over, so a small file could unfold into more than
+  // memory holds.
   void count_as_read(size_t bytes) {
     if (bytes > unread_) fail("its parts overlap");
     unread_ -= bytes;
@@ -89,10 +93,13 @@ class Reader {
     Shape shape = read_numbers(stored->shape());
     const uint64_t offset = stored->offset(), bytes = element_count(shape) * size_of(type);
     const std::string_view all = weights_.view;
-    if (offset % PlanHeader::kWeightAlignment != 0 || offset > all.size() || bytes > all.size() - offset)
-      fail("a tensor of {} bytes at {} does not fit the {} bytes of weights", bytes, offset, all.size());
+    if (offset % PlanHeader::kWeightAlignment != 0 || offset > all.size() ||
+        bytes > all.size() - offset)
+      fail("a tensor of {} bytes at {} does not fit the {} bytes of weights", bytes, offset,
+           all.size());
     const std::string_view elements = all.substr(offset, bytes);
-    if (type == DataType::boolean && std::ranges::any_of(elements, [](uint8_t byte) { return byte > 1; }))
+    if (type == DataType::boolean &&
+        std::ranges::any_of(elements, [](uint8_t byte) { return byte > 1; }))
       fail("a bool tensor holds more than 0 and 1");
     return {type, std::move(shape), const_cast<char*>(elements.data()), weights_.owner};
   }
@@ -151,7 +158,8 @@ bool is_well_formed(std::string_view description) {
   // Each level of If or Loop takes three tables, and no table is smaller than its offset.
   constexpr int kMostDepth = 256;
   if (description.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return false;
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(description.data()), description.size(), kMostDepth,
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(description.data()),
+                                 description.size(), kMostDepth,
                                  description.size() / sizeof(flatbuffers::uoffset_t));
   return schema::VerifyPlanBuffer(verifier);
 }

@@ -14,7 +14,8 @@ using flatbuffers::Offset;
 std::string_view bytes_of(const Tensor& tensor) { return {tensor.data<char>(), tensor.bytes()}; }
 
 /// Builds a description, and gives each tensor that it mentions a place among the weights.
-/// Parts are made in statements of their own, as the order in which arguments are evaluated would show in the bytes.
+/// Parts are made in statements of their own, as the order in which arguments are evaluated would
+/// show in the bytes.
 class Writer {
  public:
   /// The result lasts as long as the writer.
@@ -29,7 +30,8 @@ class Writer {
  private:
   // FlatBuffers only asserts its limit of 2 GB.
   void make_room(size_t bytes) const {
-    if (builder_.GetSize() + bytes > size_t{2000} << 20) fail("a plan holds at most 2000 MB besides its weights");
+    if (builder_.GetSize() + bytes > size_t{2000} << 20)
+      fail("a plan holds at most 2000 MB besides its weights");
   }
 
   Offset<flatbuffers::String> write(const std::string& text) {
@@ -52,29 +54,38 @@ class Writer {
 
   Offset<schema::Tensor> write(const Tensor& tensor) {
     if (!tensor) fail("a tensor is missing");
-    const auto [place, is_new] = offsets_.try_emplace({tensor.data(), tensor.bytes()}, weight_bytes_);
+    const auto [place, is_new] =
+        offsets_.try_emplace({tensor.data(), tensor.bytes()}, weight_bytes_);
     if (is_new) {
       weights_.push_back(bytes_of(tensor));
       weight_bytes_ += round_up(tensor.bytes(), PlanHeader::kWeightAlignment);
     }
-    return schema::CreateTensor(builder_, static_cast<uint8_t>(tensor.type()), write_numbers(tensor.shape()),
-                                place->second);
+    return schema::CreateTensor(builder_, static_cast<uint8_t>(tensor.type()),
+                                write_numbers(tensor.shape()), place->second);
   }
 
   auto write_value(int64_t value) { return schema::CreateInt(builder_, value); }
   auto write_value(float value) { return schema::CreateFloat(builder_, value); }
   auto write_value(const std::string& value) { return schema::CreateText(builder_, write(value)); }
-  auto write_value(const std::vector<int64_t>& values) { return schema::CreateInts(builder_, write_numbers(values)); }
-  auto write_value(const std::vector<float>& values) { return schema::CreateFloats(builder_, write_numbers(values)); }
-  auto write_value(const std::vector<std::string>& values) { return schema::CreateTexts(builder_, write_each(values)); }
+  auto write_value(const std::vector<int64_t>& values) {
+    return schema::CreateInts(builder_, write_numbers(values));
+  }
+  auto write_value(const std::vector<float>& values) {
+    return schema::CreateFloats(builder_, write_numbers(values));
+  }
+  auto write_value(const std::vector<std::string>& values) {
+    return schema::CreateTexts(builder_, write_each(values));
+  }
   auto write_value(const Tensor& value) { return write(value); }
 
   Offset<schema::Attribute> write(const Attributes::value_type& attribute) {
     const auto name = write(attribute.first);
     auto finish = [&]<class T>(Offset<T> value) {
-      return schema::CreateAttribute(builder_, name, schema::ValueTraits<T>::enum_value, value.Union());
+      return schema::CreateAttribute(builder_, name, schema::ValueTraits<T>::enum_value,
+                                     value.Union());
     };
-    return std::visit([&](const auto& value) { return finish(write_value(value)); }, attribute.second);
+    return std::visit([&](const auto& value) { return finish(write_value(value)); },
+                      attribute.second);
   }
 
   Offset<schema::Body> write(const decltype(Node::bodies)::value_type& body) {
@@ -86,13 +97,16 @@ class Writer {
     const auto op = write(node.op), name = write(node.name);
     const auto inputs = write_each(node.inputs), outputs = write_each(node.outputs);
     const auto attributes = write_each(node.attributes);
-    return schema::CreateNode(builder_, op, name, inputs, outputs, attributes, write_each(node.bodies));
+    return schema::CreateNode(builder_, op, name, inputs, outputs, attributes,
+                              write_each(node.bodies));
   }
 
   Offset<schema::Input> write(const GraphInput& input) {
     const auto name = write(input.name);
-    const auto shape = write_numbers(input.shape), default_shape = write_numbers(input.default_shape);
-    return schema::CreateInput(builder_, name, static_cast<uint8_t>(input.type), shape, default_shape);
+    const auto shape = write_numbers(input.shape),
+               default_shape = write_numbers(input.default_shape);
+    return schema::CreateInput(builder_, name, static_cast<uint8_t>(input.type), shape,
+                               default_shape);
   }
 
   Offset<schema::Constant> write(const Tensors::value_type& constant) {
@@ -112,7 +126,9 @@ class Writer {
     return schema::CreateNamedShape(builder_, name, write_numbers(shape.second));
   }
 
-  Offset<schema::ShapeSet> write(const Shapes& shapes) { return schema::CreateShapeSet(builder_, write_each(shapes)); }
+  Offset<schema::ShapeSet> write(const Shapes& shapes) {
+    return schema::CreateShapeSet(builder_, write_each(shapes));
+  }
 
   Offset<schema::Entry> write(const std::pair<const std::string, std::string>& entry) {
     const auto name = write(entry.first);
@@ -127,9 +143,10 @@ class Writer {
     if (q.table.ranges.empty()) return {};
     const auto model = write(q.table.model);
     const auto ranges = write_each(q.table.ranges);
-    const auto float_layers = write_each(q.float_layers), guarded_layers = write_each(q.guarded_layers);
-    return schema::CreateQuantization(builder_, model, ranges, q.has_stand_in_ranges, float_layers, guarded_layers,
-                                      q.samples, q.error, q.agreement);
+    const auto float_layers = write_each(q.float_layers),
+               guarded_layers = write_each(q.guarded_layers);
+    return schema::CreateQuantization(builder_, model, ranges, q.has_stand_in_ranges, float_layers,
+                                      guarded_layers, q.samples, q.error, q.agreement);
   }
 
   Offset<schema::Plan> write(const Plan& plan) {
@@ -138,8 +155,9 @@ class Writer {
     const auto metadata = write_each(plan.metadata), kernels = write_each(plan.kernels);
     const auto quantization = write(plan.quantization);
     const auto float32_layers = write_each(plan.float32_layers);
-    return schema::CreatePlan(builder_, graph, static_cast<uint8_t>(plan.precision), shapes, plan.workspace_limit,
-                              metadata, write(plan.tuning_records), kernels, quantization, float32_layers);
+    return schema::CreatePlan(builder_, graph, static_cast<uint8_t>(plan.precision), shapes,
+                              plan.workspace_limit, metadata, write(plan.tuning_records), kernels,
+                              quantization, float32_layers);
   }
 
   flatbuffers::FlatBufferBuilder builder_;
@@ -156,7 +174,8 @@ PlanPieces::PlanPieces(const Plan& plan) {
   Writer writer;
   const std::string_view description = writer.describe(plan);
   for (const std::string_view tensor : writer.weights())
-    weights_.insert(weights_.end(), {tensor, {kPadding, -tensor.size() % PlanHeader::kWeightAlignment}});
+    weights_.insert(weights_.end(),
+                    {tensor, {kPadding, -tensor.size() % PlanHeader::kWeightAlignment}});
 
   PlanHeader header{.description_bytes = static_cast<uint32_t>(description.size())};
   header.length = header.weights_offset() + writer.weight_bytes();

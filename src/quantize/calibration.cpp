@@ -19,7 +19,9 @@ void check_batch(const Graph& graph, const Tensors& batch) {
     const auto found = batch.find(input.name);
     if (found == batch.end() || !found->second) fail("input '{}' is missing", input.name);
     const Tensor& given = found->second;
-    const auto fits = [](int64_t declared, int64_t size) { return declared == kFree || declared == size; };
+    const auto fits = [](int64_t declared, int64_t size) {
+      return declared == kFree || declared == size;
+    };
     if (given.type() != input.type || !std::ranges::equal(input.shape, given.shape(), fits))
       fail("input '{}' is {} {}, but the model takes {} {}", input.name, to_string(given.type()),
            to_string(given.shape()), to_string(input.type), to_string(input.shape));
@@ -30,12 +32,15 @@ void check_batch(const Graph& graph, const Tensors& batch) {
 std::vector<Tensors> cut_into_samples(const Graph& graph, const Tensors& batch) {
   const auto first_size = [&](const GraphInput& input) { return batch.at(input.name).shape()[0]; };
   const bool is_divisible = std::ranges::all_of(graph.inputs, [&](const GraphInput& input) {
-    return !input.shape.empty() && input.shape[0] == kFree && first_size(input) == first_size(graph.inputs[0]);
+    return !input.shape.empty() && input.shape[0] == kFree &&
+           first_size(input) == first_size(graph.inputs[0]);
   });
-  std::vector<Tensors> samples(is_divisible && !graph.inputs.empty() ? first_size(graph.inputs[0]) : 1);
+  std::vector<Tensors> samples(is_divisible && !graph.inputs.empty() ? first_size(graph.inputs[0])
+                                                                     : 1);
   for (int64_t i = 0; i < std::ssize(samples); ++i)
     for (const GraphInput& input : graph.inputs)
-      samples[i][input.name] = is_divisible ? ops::sliced(batch.at(input.name), 0, i, 1) : batch.at(input.name).clone();
+      samples[i][input.name] =
+          is_divisible ? ops::sliced(batch.at(input.name), 0, i, 1) : batch.at(input.name).clone();
   return samples;
 }
 
@@ -43,13 +48,17 @@ std::vector<Tensors> cut_into_samples(const Graph& graph, const Tensors& batch) 
 void count_magnitudes(const Tensor& tensor, float largest, std::vector<int64_t>& counts) {
   const double bins_per_unit = kBins / static_cast<double>(largest);
   for (const float value : ops::elements<float>(tensor))
-    counts[std::min<int64_t>(static_cast<int64_t>(std::abs(value) * bins_per_unit), kBins - 1)] += value != 0;
+    counts[std::min<int64_t>(static_cast<int64_t>(std::abs(value) * bins_per_unit), kBins - 1)] +=
+        value != 0;
 }
 
-/// The Kullback-Leibler divergence between the distribution clipped to `kept` bins, and what `levels` steps make of
-/// those bins: each step spreads its count evenly over the bins that it covers and that are in use.
+/// The Kullback-Leibler divergence between the distribution clipped to `kept` bins, and what
+/// `levels` steps make of those bins: each step spreads its count evenly over the bins that it
+/// covers and that are in use.
 double divergence(std::span<const int64_t> counts, size_t kept, size_t levels) {
-  const auto sum = [](std::span<const int64_t> part) { return std::reduce(part.begin(), part.end(), 0.0); };
+  const auto sum = [](std::span<const int64_t> part) {
+    return std::reduce(part.begin(), part.end(), 0.0);
+  };
   const double total = sum(counts), inside = sum(counts.first(kept));
   const auto clipped = [&](size_t bin) {
     return static_cast<double>(counts[bin]) + (bin + 1 == kept ? total - inside : 0);
@@ -61,7 +70,8 @@ double divergence(std::span<const int64_t> counts, size_t kept, size_t levels) {
     for (size_t bin = first; bin < last; ++bin) used += clipped(bin) > 0;
     const double even = sum(counts.subspan(first, last - first)) / used / inside;
     for (size_t bin = first; bin < last; ++bin)
-      if (const double share = clipped(bin) / total; share > 0) result += share * std::log(share / even);
+      if (const double share = clipped(bin) / total; share > 0)
+        result += share * std::log(share / even);
   }
   return result;
 }
@@ -75,16 +85,20 @@ std::string digest_of_sample(const Tensors& sample) {
   return digest.hex();
 }
 
-std::vector<Tensors> collect_samples(const Graph& graph, const Shapes& defaults, const Int8Options& options) {
+std::vector<Tensors> collect_samples(const Graph& graph, const Shapes& defaults,
+                                     const Int8Options& options) {
   if (!options.calibration) return {};
   std::map<std::string, TensorType> inputs;
-  for (const GraphInput& input : graph.inputs) inputs[input.name] = {input.type, defaults.at(input.name)};
+  for (const GraphInput& input : graph.inputs)
+    inputs[input.name] = {input.type, defaults.at(input.name)};
   std::multimap<std::string, Tensors> sorted;
   for (size_t index = 0;; ++index) {
     const Tensors batch = options.calibration(index, inputs);
     if (batch.empty()) break;
-    with_error_context(fmt::format("calibration batch {}", index), [&] { check_batch(graph, batch); });
-    for (const Tensors& sample : cut_into_samples(graph, batch)) sorted.emplace(digest_of_sample(sample), sample);
+    with_error_context(fmt::format("calibration batch {}", index),
+                       [&] { check_batch(graph, batch); });
+    for (const Tensors& sample : cut_into_samples(graph, batch))
+      sorted.emplace(digest_of_sample(sample), sample);
   }
   std::vector<Tensors> samples;
   for (const auto& [digest, sample] : sorted) samples.push_back(sample);
@@ -101,8 +115,10 @@ size_t percentile_bins(std::span<const int64_t> counts, double percentile) {
 size_t entropy_bins(std::span<const int64_t> counts, size_t levels) {
   size_t best = counts.size();
   double least = divergence(counts, best, levels);
-  // A few frequent values look best at any cost in clipping, so at most one value in a thousand may be lost.
-  for (size_t kept = std::max(levels, percentile_bins(counts, 99.9)); kept < counts.size(); ++kept) {
+  // A few frequent values look best at any cost in clipping, so at most one value in a thousand may
+  // be lost.
+  for (size_t kept = std::max(levels, percentile_bins(counts, 99.9)); kept < counts.size();
+       ++kept) {
     const double loss = divergence(counts, kept, levels);
     if (!(loss < least)) continue;
     least = loss;
@@ -111,7 +127,8 @@ size_t entropy_bins(std::span<const int64_t> counts, size_t levels) {
   return best;
 }
 
-Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set, const Int8Options& options) {
+Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set,
+                 const Int8Options& options) {
   const Names non_negative = non_negative_tensors(graph);
   graph.outputs.assign(tensors.begin(), tensors.end());
   remove_unused(graph);
@@ -136,7 +153,8 @@ Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set, c
 
   std::map<std::string, std::vector<int64_t>> histograms;
   each_value([&](const std::string& name, const Tensor& value) {
-    if (ranges[name] > 0) count_magnitudes(value, ranges[name], histograms.try_emplace(name, kBins).first->second);
+    if (ranges[name] > 0)
+      count_magnitudes(value, ranges[name], histograms.try_emplace(name, kBins).first->second);
   });
   for (const auto& [name, counts] : histograms) {
     const size_t kept = options.method == Int8Options::Method::percentile

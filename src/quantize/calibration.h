@@ -23,16 +23,20 @@ struct CalibrationSet {
   }
 };
 
-/// Takes all that `options.calibration` yields. Batches are cut into single samples if the graph's batch is free, and
-/// the samples are sorted by content, so that neither their grouping nor their order is left to matter.
-std::vector<Tensors> collect_samples(const Graph& graph, const Shapes& defaults, const Int8Options& options);
+/// Takes all that `options.calibration` yields. Batches are cut into single samples if the graph's
+/// batch is free, and the samples are sorted by content, so that neither their grouping nor their
+/// order is left to matter.
+std::vector<Tensors> collect_samples(const Graph& graph, const Shapes& defaults,
+                                     const Int8Options& options);
 
 std::string digest_of_sample(const Tensors& sample);
 
 /// Runs the samples, and chooses a range for each of `tensors`.
-Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set, const Int8Options& options);
+Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set,
+                 const Int8Options& options);
 
-/// For counts of magnitudes in equal bins from 0 up: how many of the bins to cover with `levels` steps.
+/// For counts of magnitudes in equal bins from 0 up: how many of the bins to cover with `levels`
+/// steps.
 size_t percentile_bins(std::span<const int64_t> counts, double percentile);
 size_t entropy_bins(std::span<const int64_t> counts, size_t levels);
 

@@ -20,7 +20,8 @@ class Deviation {
  public:
   void add(const Tensor& got, const Tensor& expected) {
     const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
-    // An output whose size depends on the data is compared as far as it goes, and with zeros from there on.
+    // An output whose size depends on the data is compared as far as it goes, and with zeros from
+    // there on.
     for (size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
       const double x = i < a.size() ? a[i] : 0, y = i < b.size() ? b[i] : 0;
       if (!std::isfinite(y)) continue;
@@ -32,7 +33,9 @@ class Deviation {
   }
   /// The mean is taken out, or an offset common to all logits would hide their errors.
   double error() const {
-    return squared_errors_ == 0 ? 0 : std::sqrt(squared_errors_ / std::max(squares_ - sum_ * sum_ / count_, 0.0));
+    return squared_errors_ == 0
+               ? 0
+               : std::sqrt(squared_errors_ / std::max(squares_ - sum_ * sum_ / count_, 0.0));
   }
 
  private:
@@ -44,14 +47,18 @@ double top_agreement(const Tensor& got, const Tensor& expected) {
   if (got.shape() != expected.shape()) return 0;
   if (got.size() == 0 || got.shape().empty()) return 1;
   const Attributes along = {{"axis", int64_t{got.shape().size() > 1}}};
-  const auto top = [&](const Tensor& x) { return ops::compute("ArgMax", {x.cast(DataType::float64)}, along); };
-  const std::vector<int32_t> same = to_vector<int32_t>(ops::compute("Equal", {top(got), top(expected)}));
+  const auto top = [&](const Tensor& x) {
+    return ops::compute("ArgMax", {x.cast(DataType::float64)}, along);
+  };
+  const std::vector<int32_t> same =
+      to_vector<int32_t>(ops::compute("Equal", {top(got), top(expected)}));
   return static_cast<double>(std::ranges::count(same, 1)) / static_cast<double>(same.size());
 }
 
 class Judge {
  public:
-  Judge(const Graph& graph, const CalibrationSet& set, const Ranges& ranges) : graph_(graph), bench_(set), ranges_(ranges) {
+  Judge(const Graph& graph, const CalibrationSet& set, const Ranges& ranges)
+      : graph_(graph), bench_(set), ranges_(ranges) {
     const Runner run = set.prepare(graph);
     for (size_t i = 0; i < std::min(set.samples.size(), kVerdictSamples); ++i)
       expected_.push_back(run(set.samples[i]));
@@ -60,17 +67,20 @@ class Judge {
   size_t samples() const { return expected_.size(); }
 
   Figures measure(const Names& float_layers, size_t most_samples = kVerdictSamples) const {
-    const Runner run = bench_.prepare(with_quantization(graph_, ranges_, float_layers, SignedForm::uint8_around_128));
+    const Runner run = bench_.prepare(
+        with_quantization(graph_, ranges_, float_layers, SignedForm::uint8_around_128));
     const size_t count = std::min(samples(), most_samples);
     std::map<std::string, Deviation> deviations;
     Figures figures;
     for (size_t i = 0; i < count; ++i) {
       const Tensors got = run(bench_.samples[i]);
       for (const auto& [name, value] : got) deviations[name].add(value, expected_[i].at(name));
-      figures.agreement += top_agreement(got.at(graph_.outputs[0]), expected_[i].at(graph_.outputs[0]));
+      figures.agreement +=
+          top_agreement(got.at(graph_.outputs[0]), expected_[i].at(graph_.outputs[0]));
     }
     figures.agreement /= static_cast<double>(count);
-    for (const auto& [name, deviation] : deviations) figures.error = std::max(figures.error, deviation.error());
+    for (const auto& [name, deviation] : deviations)
+      figures.error = std::max(figures.error, deviation.error());
     return figures;
   }
 
@@ -85,7 +95,8 @@ class Judge {
       harm[layer] = measure(others, kRankingSamples).error;
       bench_.report("ranking layers", harm.size(), layers.size());
     }
-    std::ranges::stable_sort(layers, std::greater<>(), [&](const std::string& layer) { return harm[layer]; });
+    std::ranges::stable_sort(layers, std::greater<>(),
+                             [&](const std::string& layer) { return harm[layer]; });
   }
 
  private:
@@ -97,13 +108,15 @@ class Judge {
 
 }  // namespace
 
-void guard_accuracy(const Graph& graph, const CalibrationSet& set, const Int8Options& options, Quantization& quantization) {
+void guard_accuracy(const Graph& graph, const CalibrationSet& set, const Int8Options& options,
+                    Quantization& quantization) {
   const Judge judge(graph, set, quantization.table.ranges);
   const Names settled(quantization.float_layers.begin(), quantization.float_layers.end());
   std::vector<std::string> movable;
   for (const Node* layer : weighted_layers(graph))
-    if (const std::string& name = layer_name(*layer);
-        !settled.contains(name) && !options.int8_layers.contains(name) && std::ranges::count(movable, name) == 0)
+    if (const std::string& name = layer_name(*layer); !settled.contains(name) &&
+                                                      !options.int8_layers.contains(name) &&
+                                                      std::ranges::count(movable, name) == 0)
       movable.push_back(name);
 
   std::map<size_t, Figures> tried;
@@ -124,7 +137,8 @@ void guard_accuracy(const Graph& graph, const CalibrationSet& set, const Int8Opt
     }
   }
   quantization.guarded_layers.assign(movable.begin(), movable.begin() + enough);
-  quantization.float_layers.insert(quantization.float_layers.end(), movable.begin(), movable.begin() + enough);
+  quantization.float_layers.insert(quantization.float_layers.end(), movable.begin(),
+                                   movable.begin() + enough);
   quantization.samples = static_cast<int64_t>(judge.samples());
   quantization.error = keeping(enough).error;
   quantization.agreement = keeping(enough).agreement;

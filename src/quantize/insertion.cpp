@@ -30,7 +30,8 @@ QuantizedWeights quantized_weights(const Tensor& weights, size_t axis) {
   const float* real = weights.data<float>();
   std::vector<float> scales(channels);
   each_run([&](int64_t channel, int64_t first) {
-    for (int64_t i = first; i < first + run; ++i) scales[channel] = std::max(scales[channel], std::abs(real[i]));
+    for (int64_t i = first; i < first + run; ++i)
+      scales[channel] = std::max(scales[channel], std::abs(real[i]));
   });
   for (float& scale : scales) scale = usable_step(scale / 127);
   const Tensor values(DataType::int8, shape);
@@ -50,13 +51,14 @@ class Inserter {
     const Tensor zero_point = is_non_negative            ? make_scalar<uint8_t>(0)
                               : form == SignedForm::int8 ? make_scalar<int8_t>(0)
                                                          : make_scalar<uint8_t>(128);
-    const Grid grid{
-        add_constant(*tensors.begin() + "/scale", make_scalar(usable_step(range / (is_non_negative ? 255 : 127)))),
-        add_constant(*tensors.begin() + "/zero_point", zero_point)};
+    const Grid grid{add_constant(*tensors.begin() + "/scale",
+                                 make_scalar(usable_step(range / (is_non_negative ? 255 : 127)))),
+                    add_constant(*tensors.begin() + "/zero_point", zero_point)};
     for (const std::string& tensor : tensors) grids_[tensor] = grid;
   }
 
-  /// `layers` point into the graph. Of the weighted layers, only they read quantised tensors; all other nodes do.
+  /// `layers` point into the graph. Of the weighted layers, only they read quantised tensors; all
+  /// other nodes do.
   void insert(const std::vector<const Node*>& layers) {
     const std::vector<const Node*> weighted = weighted_layers(graph_);
     for (const GraphInput& input : graph_.inputs) quantize_tensor(input.name);
@@ -66,7 +68,8 @@ class Inserter {
       if (is_int8) node.inputs[1] = quantize_weights(node);
       if (is_int8 || std::ranges::count(weighted, &original) == 0)
         for (std::string& input : node.inputs)
-          if (const auto found = rounded_.find(input); found != rounded_.end()) input = found->second;
+          if (const auto found = rounded_.find(input); found != rounded_.end())
+            input = found->second;
       nodes_.push_back(std::move(node));
       for (const std::string& output : original.outputs) quantize_tensor(output);
     }
@@ -81,9 +84,11 @@ class Inserter {
   std::string add_constant(const std::string& stem, const Tensor& value) {
     return graph_.constants.emplace(names_.fresh(stem), value).first->first;
   }
-  std::string add_node(const std::string& op, const std::string& stem, std::vector<std::string> inputs,
-                       Attributes attributes = {}) {
-    return nodes_.emplace_back(Node{{op, "", std::move(inputs), {names_.fresh(stem)}, std::move(attributes)}})
+  std::string add_node(const std::string& op, const std::string& stem,
+                       std::vector<std::string> inputs, Attributes attributes = {}) {
+    return nodes_
+        .emplace_back(
+            Node{{op, "", std::move(inputs), {names_.fresh(stem)}, std::move(attributes)}})
         .outputs[0];
   }
 
@@ -91,8 +96,10 @@ class Inserter {
     const auto found = grids_.find(tensor);
     if (found == grids_.end()) return;
     const auto& [scale, zero_point] = found->second;
-    const std::string integers = add_node("QuantizeLinear", tensor + "/int8", {tensor, scale, zero_point});
-    rounded_[tensor] = add_node("DequantizeLinear", tensor + "/real", {integers, scale, zero_point});
+    const std::string integers =
+        add_node("QuantizeLinear", tensor + "/int8", {tensor, scale, zero_point});
+    rounded_[tensor] =
+        add_node("DequantizeLinear", tensor + "/real", {integers, scale, zero_point});
   }
 
   std::string quantize_weights(const Node& layer) {
@@ -114,9 +121,11 @@ class Inserter {
 
 }  // namespace
 
-Graph with_quantization(Graph graph, const Ranges& ranges, const Names& float_layers, SignedForm form) {
+Graph with_quantization(Graph graph, const Ranges& ranges, const Names& float_layers,
+                        SignedForm form) {
   std::vector<const Node*> layers = weighted_layers(graph);
-  std::erase_if(layers, [&](const Node* layer) { return float_layers.contains(layer_name(*layer)); });
+  std::erase_if(layers,
+                [&](const Node* layer) { return float_layers.contains(layer_name(*layer)); });
   const Names non_negative = non_negative_tensors(graph);
   Inserter inserter(graph);
   for (const Names& group : grid_groups(graph, layers)) {

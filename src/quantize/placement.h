@@ -27,8 +27,10 @@ std::vector<Names> grid_groups(const Graph& graph, const std::vector<const Node*
 /// How a tensor that may be negative is stored. The two give the same numbers.
 enum class SignedForm { int8, uint8_around_128 };
 
-/// The graph with QuantizeLinear and DequantizeLinear around all its weighted layers but `float_layers`. The inputs of
-/// those layers must have ranges. Tensors keep their names, and their values from before they are quantised.
-Graph with_quantization(Graph graph, const Ranges& ranges, const Names& float_layers, SignedForm form);
+/// The graph with QuantizeLinear and DequantizeLinear around all its weighted layers but
+/// `float_layers`. The inputs of those layers must have ranges. Tensors keep their names, and their
+/// values from before they are quantised.
+Graph with_quantization(Graph graph, const Ranges& ranges, const Names& float_layers,
+                        SignedForm form);
 
 }  // namespace ingot::quantize

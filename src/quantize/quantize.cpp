@@ -15,8 +15,9 @@ namespace {
 
 constexpr float kStandInRange = 4;
 
-/// First convolutions over an image, whose few channels fill no integer dot product and whose rounding harms all that
-/// follows. One that is a large part of the work, as in the smallest networks, is quantised nevertheless.
+/// First convolutions over an image, whose few channels fill no integer dot product and whose
+/// rounding harms all that follows. One that is a large part of the work, as in the smallest
+/// networks, is quantised nevertheless.
 Names image_layers(const Graph& graph, const Shapes& defaults) {
   constexpr double kLargestShare = 0.05;
   const TensorTypes types = infer_shapes_at(graph, defaults);
@@ -34,7 +35,8 @@ Names image_layers(const Graph& graph, const Shapes& defaults) {
   Names found, downstream;
   for (const Node& node : graph.nodes) {
     const bool is_layer = std::ranges::count(layers, &node) > 0;
-    const bool is_later = std::ranges::any_of(node.inputs, [&](const auto& name) { return downstream.contains(name); });
+    const bool is_later = std::ranges::any_of(
+        node.inputs, [&](const auto& name) { return downstream.contains(name); });
     if (is_layer || is_later) downstream.insert(node.outputs.begin(), node.outputs.end());
     if (is_layer && !is_later && node.op == "Conv" && node.get<int64_t>("group", 1) == 1 &&
         graph.constants.at(node.inputs[1]).shape()[1] <= 4 && work(&node) <= kLargestShare * total)
@@ -44,7 +46,8 @@ Names image_layers(const Graph& graph, const Shapes& defaults) {
 }
 
 /// Fills in the ranges of all tensors that any choice of layers may need.
-void find_ranges(const Graph& graph, const CalibrationSet& set, const Int8Options& options, Quantization& quantization) {
+void find_ranges(const Graph& graph, const CalibrationSet& set, const Int8Options& options,
+                 Quantization& quantization) {
   Ranges& ranges = quantization.table.ranges = options.ranges;
   ranges.insert(options.table.ranges.begin(), options.table.ranges.end());
   Names missing;
@@ -71,15 +74,19 @@ std::string model_digest(const Graph& graph) {
 }
 
 bool gives_ranges(const Int8Options& options) {
-  return options.calibration || options.stand_in_ranges || !options.ranges.empty() || !options.table.ranges.empty();
+  return options.calibration || options.stand_in_ranges || !options.ranges.empty() ||
+         !options.table.ranges.empty();
 }
 
 void check_options(const Int8Options& options, const Graph& graph, const std::string& model) {
   if (!(options.percentile >= 50 && options.percentile <= 100))
     fail("the percentile is {}; expected 50 to 100", options.percentile);
-  if (!(options.error_budget >= 0)) fail("the error budget is {}; expected 0 or more", options.error_budget);
+  if (!(options.error_budget >= 0))
+    fail("the error budget is {}; expected 0 or more", options.error_budget);
   if (!options.table.model.empty() && model.empty())
-    fail("a plan that is not int8 cannot be checked against a calibration table; build from the model");
+    fail(
+        "a plan that is not int8 cannot be checked against a calibration table; build from the "
+        "model");
   if (!options.table.model.empty() && options.table.model != model)
     fail("the calibration table is for another model, or for other weights; calibrate again");
 
@@ -92,9 +99,11 @@ void check_options(const Int8Options& options, const Graph& graph, const std::st
   }
   for (const Ranges* ranges : {&options.ranges, &options.table.ranges})
     for (const auto& [name, range] : *ranges)
-      if (!std::isfinite(range) || range < 0) fail("the range of '{}' is {}; expected a magnitude", name, range);
+      if (!std::isfinite(range) || range < 0)
+        fail("the range of '{}' is {}; expected a magnitude", name, range);
   for (const auto& [name, range] : options.ranges)
-    if (!tensors.contains(name)) fail("a range is given for '{}', but there is no such tensor", name);
+    if (!tensors.contains(name))
+      fail("a range is given for '{}', but there is no such tensor", name);
   std::vector<std::string> weighted;
   for (const Node* layer : weighted_layers(graph)) weighted.push_back(layer_name(*layer));
   for (const Names* names : {&options.float_layers, &options.int8_layers})
@@ -102,12 +111,14 @@ void check_options(const Int8Options& options, const Graph& graph, const std::st
       if (!layers.contains(name))
         fail("there is no layer '{}'; those with weights are {}", name, quoted_list(weighted));
   for (const std::string& name : options.int8_layers)
-    if (options.float_layers.contains(name)) fail("layer '{}' is to be both in int8 and in floating point", name);
+    if (options.float_layers.contains(name))
+      fail("layer '{}' is to be both in int8 and in floating point", name);
 }
 
-void add_to_digest(const Int8Options& options, const std::vector<Tensors>& samples, Digest& digest) {
-  digest.add(fmt::format("{} {} {} {}", static_cast<int>(options.method), options.percentile, options.stand_in_ranges,
-                         options.error_budget));
+void add_to_digest(const Int8Options& options, const std::vector<Tensors>& samples,
+                   Digest& digest) {
+  digest.add(fmt::format("{} {} {} {}", static_cast<int>(options.method), options.percentile,
+                         options.stand_in_ranges, options.error_budget));
   for (const Ranges* ranges : {&options.ranges, &options.table.ranges}) {
     digest.add(std::ssize(*ranges));
     for (const auto& [name, range] : *ranges) digest.add(name).add(fmt::format("{}", range));
@@ -119,14 +130,16 @@ void add_to_digest(const Int8Options& options, const std::vector<Tensors>& sampl
   for (const Tensors& sample : samples) digest.add(digest_of_sample(sample));
 }
 
-Quantization choose_quantization(const Graph& graph, const Shapes& defaults, const CalibrationSet& set,
-                                 const Int8Options& options) {
+Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
+                                 const CalibrationSet& set, const Int8Options& options) {
   const bool is_quantized = std::ranges::count(graph.nodes, "DequantizeLinear", &Node::op) > 0;
   if (is_quantized && !gives_ranges(options)) return {};
-  if (!gives_ranges(options)) fail("int8 needs ranges: give it calibration data or a calibration table");
+  if (!gives_ranges(options))
+    fail("int8 needs ranges: give it calibration data or a calibration table");
   const std::vector<const Node*> layers = weighted_layers(graph);
   if (layers.empty() && !is_quantized)
-    log(Severity::warning, "nothing runs in int8: no convolution or matrix product has constant float32 weights");
+    log(Severity::warning,
+        "nothing runs in int8: no convolution or matrix product has constant float32 weights");
   if (layers.empty()) return {};
 
   Quantization quantization;
@@ -145,36 +158,44 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults, con
     if (!is_wanted || !has_range) quantization.float_layers.push_back(name);
   }
   if (wanted > 0 && without_range.size() == wanted)
-    fail("int8 needs ranges, but {} have none: the calibration data is empty, or the table is of another model",
-         quoted_list(without_range));
+    fail(
+        "int8 needs ranges, but {} have none: the calibration data is empty, or the table is of "
+        "another model",
+        quoted_list(without_range));
   if (!without_range.empty())
-    log(Severity::warning, fmt::format("the layers that read {} stay in floating point, as those tensors have no range",
-                                       quoted_list(without_range)));
+    log(Severity::warning,
+        fmt::format(
+            "the layers that read {} stay in floating point, as those tensors have no range",
+            quoted_list(without_range)));
   if (set.samples.empty()) return quantization;
 
   guard_accuracy(graph, set, options, quantization);
   if (quantization.error > options.error_budget)
     log(Severity::warning,
-        fmt::format("the layers that must be in int8 exceed the error budget of {}", options.error_budget));
+        fmt::format("the layers that must be in int8 exceed the error budget of {}",
+                    options.error_budget));
   return quantization;
 }
 
 void log_quantization(const Graph& graph, const Quantization& quantization) {
   if (quantization.table.ranges.empty()) return;
   if (quantization.has_stand_in_ranges)
-    return log(Severity::warning,
-               "this int8 engine has stand-in ranges: it is for timing, and its outputs mean nothing");
+    return log(
+        Severity::warning,
+        "this int8 engine has stand-in ranges: it is for timing, and its outputs mean nothing");
   const size_t layers = weighted_layers(graph).size();
-  std::string message = fmt::format("{} of {} layers with weights are in int8",
-                                    layers - std::min(layers, quantization.float_layers.size()), layers);
-  message +=
-      quantization.samples == 0
-          ? "; with no calibration data, the accuracy was not measured"
-          : fmt::format("; on {} calibration samples the error against float32 is {:.3f}, and top-1 agreement {:.1f}%",
-                        quantization.samples, quantization.error, 100 * quantization.agreement);
+  std::string message =
+      fmt::format("{} of {} layers with weights are in int8",
+                  layers - std::min(layers, quantization.float_layers.size()), layers);
+  message += quantization.samples == 0
+                 ? "; with no calibration data, the accuracy was not measured"
+                 : fmt::format(
+                       "; on {} calibration samples the error against float32 is {:.3f}, and top-1 "
+                       "agreement {:.1f}%",
+                       quantization.samples, quantization.error, 100 * quantization.agreement);
   if (!quantization.guarded_layers.empty())
-    message +=
-        fmt::format("; to meet the error budget, {} stay in floating point", quoted_list(quantization.guarded_layers));
+    message += fmt::format("; to meet the error budget, {} stay in floating point",
+                           quoted_list(quantization.guarded_layers));
   log(Severity::note, message);
 }
 

@@ -11,16 +11,18 @@ std::string model_digest(const Graph& graph);
 /// Whether the options give any source of ranges.
 bool gives_ranges(const Int8Options& options);
 
-/// Throws unless the options are valid, and their names and table are of this graph, whose digest is `model`.
+/// Throws unless the options are valid, and their names and table are of this graph, whose digest
+/// is `model`.
 void check_options(const Int8Options& options, const Graph& graph, const std::string& model);
 
 /// Adds all that `choose_quantization` depends on, bar the graph.
 void add_to_digest(const Int8Options& options, const std::vector<Tensors>& samples, Digest& digest);
 
-/// Finds ranges and layer precisions for a simplified graph, whose inputs have the shapes `defaults`.
-/// It gives no ranges for a model that is quantised already, and throws if any other has none.
-Quantization choose_quantization(const Graph& graph, const Shapes& defaults, const CalibrationSet& set,
-                                 const Int8Options& options);
+/// Finds ranges and layer precisions for a simplified graph, whose inputs have the shapes
+/// `defaults`. It gives no ranges for a model that is quantised already, and throws if any other
+/// has none.
+Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
+                                 const CalibrationSet& set, const Int8Options& options);
 
 /// Tells the log what was decided, and what it costs.
 void log_quantization(const Graph& graph, const Quantization& quantization);

@@ -7,8 +7,8 @@
 #include "ingot/file_draft.h"
 #include "ingot/int8.h"
 
-// Both formats are a heading, then "tensor: value" lines. Ours holds the range in decimal; TensorRT's holds the bits
-// of the float32 step, range / 127, in hexadecimal.
+// Both formats are a heading, then "tensor: value" lines. Ours holds the range in decimal;
+// TensorRT's holds the bits of the float32 step, range / 127, in hexadecimal.
 namespace ingot {
 namespace {
 
@@ -31,8 +31,8 @@ float parse_range(std::string_view text, bool is_ours) {
   const char* end = text.data() + text.size();
   float range = NAN;
   uint32_t bits = 0;
-  const auto [stop, error] =
-      is_ours ? std::from_chars(text.data(), end, range) : std::from_chars(text.data(), end, bits, 16);
+  const auto [stop, error] = is_ours ? std::from_chars(text.data(), end, range)
+                                     : std::from_chars(text.data(), end, bits, 16);
   if (error != std::errc() || stop != end) return NAN;
   // Fewer digits would be a line that was cut short.
   return is_ours ? range : text.size() == 8 || bits == 0 ? std::bit_cast<float>(bits) * 127 : NAN;
@@ -56,7 +56,8 @@ CalibrationTable CalibrationTable::parse(std::string_view text) {
   const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   const std::string_view heading = trimmed(take_line(text, line_end));
   if (heading.empty() && text.empty()) fail("the table is empty");
-  if (heading.starts_with("\xFF\xFE") || heading.starts_with("\xFE\xFF")) fail("it is UTF-16; save it as UTF-8");
+  if (heading.starts_with("\xFF\xFE") || heading.starts_with("\xFE\xFF"))
+    fail("it is UTF-16; save it as UTF-8");
   const bool is_ours = heading.starts_with(kOurHeading);
   if (!is_ours && !heading.starts_with("TRT-") && heading != "1")
     fail(
@@ -68,8 +69,11 @@ CalibrationTable CalibrationTable::parse(std::string_view text) {
     const std::string_view line = take_line(text, line_end);
     if (trimmed(line).empty()) continue;
     const size_t colon = line.rfind(':');
-    const float range = colon == std::string_view::npos ? NAN : parse_range(trimmed(line.substr(colon + 1)), is_ours);
-    if (!std::isfinite(range) || range < 0) fail("line {} of the table is not a tensor's name and range", number);
+    const float range = colon == std::string_view::npos
+                            ? NAN
+                            : parse_range(trimmed(line.substr(colon + 1)), is_ours);
+    if (!std::isfinite(range) || range < 0)
+      fail("line {} of the table is not a tensor's name and range", number);
     table.ranges[std::string(line.substr(0, colon))] = range;
   }
   if (table.ranges.empty()) fail("the table holds no ranges");
@@ -83,7 +87,8 @@ CalibrationTable CalibrationTable::read(const std::filesystem::path& path) {
 
 std::string CalibrationTable::text(Format format) const {
   const bool is_ours = format == Format::ingot;
-  std::string lines = is_ours ? fmt::format("{} {}\n", kOurHeading, model) : fmt::format("{}\n", kTensorRtHeading);
+  std::string lines =
+      is_ours ? fmt::format("{} {}\n", kOurHeading, model) : fmt::format("{}\n", kTensorRtHeading);
   for (const auto& [name, range] : ranges) {
     if (name.find('\n') != std::string::npos)
       fail("a table cannot hold tensor '{}', whose name has a line break", name);

@@ -8,18 +8,21 @@ namespace {
 
 Memory on_device(const Tensor& tensor, Processor& processor, WeightCache& weights) {
   if (processor.is_cpu()) return {std::make_shared<Tensor>(tensor), tensor.data()};
-  return weights.get(tensor, "as it is", [&] { return processor.upload(tensor.data(), tensor.bytes()); });
+  return weights.get(tensor, "as it is",
+                     [&] { return processor.upload(tensor.data(), tensor.bytes()); });
 }
 
 }  // namespace
 
-Program::Program(const StepList& step_list, ChosenTactics chosen, Backend& backend, WeightCache& weights)
+Program::Program(const StepList& step_list, ChosenTactics chosen, Backend& backend,
+                 WeightCache& weights)
     : storage(step_list.storage),
       output_types(step_list.outputs),
       index_checks(step_list.index_checks),
       schedule(make_schedule(step_list, chosen.tactics, backend.runs_branches_together())) {
   const std::vector<Hazard> hazards = verify(step_list, chosen.tactics, schedule);
-  if (!hazards.empty()) fail("a fault in Ingot would make this model's answers wrong: {}", to_string(hazards.front()));
+  if (!hazards.empty())
+    fail("a fault in Ingot would make this model's answers wrong: {}", to_string(hazards.front()));
 
   Processor& processor = *backend.processor();
   const Step* step = step_list.steps.data();
@@ -46,8 +49,10 @@ void Program::locate(Addresses& addresses, void* arena, std::span<void* const> i
   addresses.storage.assign(storage.size(), nullptr);
   schedule.locate(addresses, arena);
   for (StorageId id = 0; id < storage.size(); ++id) {
-    if (storage[id].kind == Storage::Kind::input) addresses.storage[id] = inputs[storage[id].binding];
-    if (storage[id].kind == Storage::Kind::output) addresses.storage[id] = outputs[storage[id].binding];
+    if (storage[id].kind == Storage::Kind::input)
+      addresses.storage[id] = inputs[storage[id].binding];
+    if (storage[id].kind == Storage::Kind::output)
+      addresses.storage[id] = outputs[storage[id].binding];
   }
   for (const auto& [id, memory] : constants) addresses.storage[id] = memory.get();
 }

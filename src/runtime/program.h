@@ -28,7 +28,8 @@ struct Program {
   Program(const StepList& step_list, ChosenTactics chosen, Backend& backend, WeightCache& weights);
 
   /// Fills in `addresses` for a run. `inputs` and `outputs` are in the graph's order.
-  void locate(Addresses& addresses, void* arena, std::span<void* const> inputs, std::span<void* const> outputs) const;
+  void locate(Addresses& addresses, void* arena, std::span<void* const> inputs,
+              std::span<void* const> outputs) const;
 
   std::vector<Task> tasks;
   std::vector<Storage> storage;

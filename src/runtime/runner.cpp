@@ -11,13 +11,16 @@ namespace ingot {
 namespace {
 
 /// Runs a custom layer's CPU function for an engine that is on a GPU.
-std::vector<Tensor> call_on_host(CustomLayer& layer, const Step& step, const std::vector<Tensor>& inputs) {
+std::vector<Tensor> call_on_host(CustomLayer& layer, const Step& step,
+                                 const std::vector<Tensor>& inputs) {
   std::vector<Tensor> outputs;
   const Memory workspace = allocate_host(step.as<Opaque>()->workspace_bytes);
   CustomLayer::Call call{.device = Device::Kind::cpu, .workspace = workspace.get()};
-  for (const Tensor& input : inputs) call.inputs.push_back({{input.type(), input.shape()}, input.data()});
+  for (const Tensor& input : inputs)
+    call.inputs.push_back({{input.type(), input.shape()}, input.data()});
   for (const View& view : step.outputs)
-    call.outputs.push_back({{view.type, view.shape}, outputs.emplace_back(view.type, view.shape).data()});
+    call.outputs.push_back(
+        {{view.type, view.shape}, outputs.emplace_back(view.type, view.shape).data()});
   with_error_context(step.as<Opaque>()->node.title(), [&] { layer.run(call); });
   return outputs;
 }
@@ -30,7 +33,8 @@ Runner::Runner(Engine::State& engine, std::shared_ptr<const Program> program)
   Predecessors predecessors;
   auto end_segment = [&] {
     if (!kernels.empty())
-      segments_.push_back({engine.record(std::exchange(kernels, {}), std::exchange(predecessors, {}))});
+      segments_.push_back(
+          {engine.record(std::exchange(kernels, {}), std::exchange(predecessors, {}))});
   };
   for (size_t i = 0; i < program_->tasks.size(); ++i) {
     const Program::Task& task = program_->tasks[i];
@@ -45,7 +49,8 @@ Runner::Runner(Engine::State& engine, std::shared_ptr<const Program> program)
     }
     end_segment();
     const Node& node = task.opaque->as<Opaque>()->node;
-    segments_.push_back({nullptr, &*task.opaque, is_custom_layer(node) ? create_custom_layer(node) : nullptr});
+    segments_.push_back(
+        {nullptr, &*task.opaque, is_custom_layer(node) ? create_custom_layer(node) : nullptr});
   }
   end_segment();
 
@@ -123,7 +128,8 @@ void Runner::run_on_device(Segment& segment, StreamHandle stream) {
   call.stream = stream;
   for (size_t i = 0; i < step.inputs.size(); ++i)
     call.inputs[i].data = step.inputs[i].storage < 0 ? nullptr : addresses_.of(step.inputs[i]);
-  for (size_t i = 0; i < step.outputs.size(); ++i) call.outputs[i].data = addresses_.of(step.outputs[i]);
+  for (size_t i = 0; i < step.outputs.size(); ++i)
+    call.outputs[i].data = addresses_.of(step.outputs[i]);
   const std::shared_ptr<void> current = engine_.processor().make_current();
   with_error_context(segment.title, [&] { segment.custom->run(call); });
 }
@@ -135,7 +141,8 @@ void Runner::run_on_host(const Step& step, CustomLayer* layer, StreamHandle stre
     const View& view = step.inputs[i];
     if (view.storage < 0) continue;
     if (const Tensor& constant = program_->storage[view.storage].constant) {
-      inputs[i] = Tensor(view.type, view.shape, constant.data<char>() + view.offset * size_of(view.type));
+      inputs[i] =
+          Tensor(view.type, view.shape, constant.data<char>() + view.offset * size_of(view.type));
     } else if (processor.is_cpu()) {
       inputs[i] = Tensor(view.type, view.shape, addresses_.of(view));
     } else {
@@ -147,13 +154,15 @@ void Runner::run_on_host(const Step& step, CustomLayer* layer, StreamHandle stre
   report_bad_indices();
 
   const Node& node = step.as<Opaque>()->node;
-  const std::vector<Tensor> outputs = layer ? call_on_host(*layer, step, inputs) : evaluate(node, inputs);
+  const std::vector<Tensor> outputs =
+      layer ? call_on_host(*layer, step, inputs) : evaluate(node, inputs);
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     const View& view = step.outputs[i];
     if (!node.has_output(i)) continue;
     if (outputs[i].type() != view.type || outputs[i].shape() != view.shape)
-      fail("{} made {} {}, but its shape rule said {} {}", node.title(), to_string(outputs[i].type()),
-           to_string(outputs[i].shape()), to_string(view.type), to_string(view.shape));
+      fail("{} made {} {}, but its shape rule said {} {}", node.title(),
+           to_string(outputs[i].type()), to_string(outputs[i].shape()), to_string(view.type),
+           to_string(view.shape));
     processor.copy(addresses_.of(view), outputs[i].data(), outputs[i].bytes(), stream);
   }
   processor.synchronize(stream);

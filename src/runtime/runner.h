@@ -9,7 +9,8 @@
 
 namespace ingot {
 
-/// One context's means of running one program: its recordings of the kernels, and its instances of custom layers.
+/// One context's means of running one program: its recordings of the kernels, and its instances of
+/// custom layers.
 class Runner {
  public:
   Runner(Engine::State& engine, std::shared_ptr<const Program> program);

@@ -7,7 +7,9 @@
 namespace ingot {
 namespace {
 
-size_t padded(size_t bytes) { return round_up(std::max<int64_t>(static_cast<int64_t>(bytes), 1), 256); }
+size_t padded(size_t bytes) {
+  return round_up(std::max<int64_t>(static_cast<int64_t>(bytes), 1), 256);
+}
 
 }  // namespace
 

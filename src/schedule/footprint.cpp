@@ -12,7 +12,8 @@ Footprint::Footprint(const View& view) {
   const auto element_bytes = static_cast<int64_t>(size_of(view.type));
   first_byte_ = view.offset * element_bytes;
   repeat(element_bytes, 1);
-  for (size_t axis = 0; axis < view.rank(); ++axis) repeat(view.shape[axis], view.strides[axis] * element_bytes);
+  for (size_t axis = 0; axis < view.rank(); ++axis)
+    repeat(view.shape[axis], view.strides[axis] * element_bytes);
 }
 
 void Footprint::repeat(int64_t count, int64_t stride) {

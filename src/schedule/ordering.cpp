@@ -10,7 +10,8 @@ namespace {
 // That bounds the work here, and how long memory stays taken.
 //
 // Waiting for the one that is kReach back does not give it, as earlier ones may be on other
-// branches. It does vouch for those a further kReach back, so a window of twice the reach is enough.
+// branches. It does vouch for those a further kReach back, so a window of twice the reach is
+// enough.
 constexpr size_t kReach = 24;
 constexpr size_t kWindow = 2 * kReach;
 
@@ -23,7 +24,8 @@ using Recent = std::bitset<kWindow>;
 /// Those of `earlier`, which are in order, that lie in the window of `tactic`.
 Recent recent_among(const std::vector<size_t>& earlier, size_t tactic) {
   Recent recent;
-  for (size_t i = earlier.size(); i-- > 0 && tactic - earlier[i] <= kWindow;) recent.set(tactic - earlier[i] - 1);
+  for (size_t i = earlier.size(); i-- > 0 && tactic - earlier[i] <= kWindow;)
+    recent.set(tactic - earlier[i] - 1);
   return recent;
 }
 
@@ -44,7 +46,8 @@ class Orderer {
     if (uses_workspace) needed |= recent_among(workspace_users_, tactic);
     // No element is written twice, so a writer need not wait for its storage's other users.
     for (const Step& step : steps)
-      Step::each_read(step, [&](const View& view) { needed |= recent_among(writers_[view.storage], tactic); });
+      Step::each_read(
+          step, [&](const View& view) { needed |= recent_among(writers_[view.storage], tactic); });
     wait_for(needed);
 
     if (runs_alone) lone_tactics_.push_back(tactic);
@@ -87,7 +90,8 @@ class Orderer {
 
 }  // namespace
 
-Ordering order_tactics(const StepList& step_list, std::span<const Tactic> tactics, bool side_by_side) {
+Ordering order_tactics(const StepList& step_list, std::span<const Tactic> tactics,
+                       bool side_by_side) {
   Orderer orderer(step_list.storage.size());
   size_t first_step = 0;
   for (const Tactic& tactic : tactics) {

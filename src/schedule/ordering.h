@@ -16,6 +16,7 @@ struct Ordering {
 };
 
 /// Takes time in proportion to the number of tactics.
-Ordering order_tactics(const StepList& step_list, std::span<const Tactic> tactics, bool side_by_side);
+Ordering order_tactics(const StepList& step_list, std::span<const Tactic> tactics,
+                       bool side_by_side);
 
 }  // namespace ingot

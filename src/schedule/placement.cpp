@@ -23,7 +23,9 @@ struct Lifetime {
     needed_until = std::max(needed_until, overlapped_until);
   }
   /// Whether `tactic` has it to itself, and nothing needs it afterwards.
-  bool ends_with(size_t tactic) const { return last_user == tactic && needed_until == tactic && shared_until < tactic; }
+  bool ends_with(size_t tactic) const {
+    return last_user == tactic && needed_until == tactic && shared_until < tactic;
+  }
 };
 
 std::vector<Lifetime> find_lifetimes(const StepList& step_list, std::span<const Tactic> tactics,
@@ -44,8 +46,10 @@ std::vector<Lifetime> find_lifetimes(const StepList& step_list, std::span<const 
 }
 
 bool needs_place(const Storage& block, const Lifetime& lifetime, std::span<const Tactic> tactics) {
-  if (block.kind != Storage::Kind::activation || lifetime.first_user > lifetime.last_user) return false;
-  const bool stays_in_kernel = lifetime.first_user == lifetime.last_user && tactics[lifetime.first_user].covers > 1;
+  if (block.kind != Storage::Kind::activation || lifetime.first_user > lifetime.last_user)
+    return false;
+  const bool stays_in_kernel =
+      lifetime.first_user == lifetime.last_user && tactics[lifetime.first_user].covers > 1;
   return !stays_in_kernel;
 }
 
@@ -57,13 +61,14 @@ bool lies_like_output(const StepList& step_list, const Step& step, const View& o
   in_same_places.storage = operand.storage;
   int reads = 0;
   Step::each_read(step, [&](const View& view) { reads += view.storage == operand.storage; });
-  return source.kind == Storage::Kind::activation && source.bytes == result.bytes && operand == in_same_places &&
-         reads == 1;
+  return source.kind == Storage::Kind::activation && source.bytes == result.bytes &&
+         operand == in_same_places && reads == 1;
 }
 
 }  // namespace
 
-Schedule place_memory(const StepList& step_list, std::span<const Tactic> tactics, Ordering ordering) {
+Schedule place_memory(const StepList& step_list, std::span<const Tactic> tactics,
+                      Ordering ordering) {
   const std::vector<Storage>& storage = step_list.storage;
   const std::vector<Lifetime> lifetimes = find_lifetimes(step_list, tactics, ordering);
   std::vector<std::vector<StorageId>> born(tactics.size());
@@ -79,7 +84,8 @@ Schedule place_memory(const StepList& step_list, std::span<const Tactic> tactics
   auto place = [&](StorageId id, size_t tactic) {
     const Step& step = step_list.steps[storage[id].first_use];
     for (const View& operand : step.operands) {
-      if (!tactics[tactic].works_in_place || !lifetimes[operand.storage].ends_with(tactic)) continue;
+      if (!tactics[tactic].works_in_place || !lifetimes[operand.storage].ends_with(tactic))
+        continue;
       if (!lies_like_output(step_list, step, operand)) continue;
       std::erase(dying[tactic], operand.storage);
       return schedule.offsets[operand.storage];
@@ -89,7 +95,8 @@ Schedule place_memory(const StepList& step_list, std::span<const Tactic> tactics
   size_t workspace_bytes = 0;
   for (size_t tactic = 0; tactic < tactics.size(); ++tactic) {
     for (const StorageId id : born[tactic]) schedule.offsets[id] = place(id, tactic);
-    for (const StorageId id : dying[tactic]) arena.give_back(schedule.offsets[id], storage[id].bytes);
+    for (const StorageId id : dying[tactic])
+      arena.give_back(schedule.offsets[id], storage[id].bytes);
     workspace_bytes = std::max(workspace_bytes, tactics[tactic].workspace_bytes);
   }
   schedule.workspace = arena.size();

@@ -12,7 +12,8 @@ void Schedule::locate(Addresses& addresses, void* arena) const {
     if (offsets[id] != kNowhere) addresses.storage[id] = base + offsets[id];
 }
 
-Schedule make_schedule(const StepList& step_list, std::span<const Tactic> tactics, bool side_by_side) {
+Schedule make_schedule(const StepList& step_list, std::span<const Tactic> tactics,
+                       bool side_by_side) {
   return place_memory(step_list, tactics, order_tactics(step_list, tactics, side_by_side));
 }
 

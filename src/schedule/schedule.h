@@ -25,6 +25,7 @@ struct Schedule {
 
 /// `tactics` cover the steps once each, in order. With `side_by_side` false, each waits for the one
 /// before.
-Schedule make_schedule(const StepList& step_list, std::span<const Tactic> tactics, bool side_by_side);
+Schedule make_schedule(const StepList& step_list, std::span<const Tactic> tactics,
+                       bool side_by_side);
 
 }  // namespace ingot

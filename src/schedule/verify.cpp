@@ -115,9 +115,11 @@ class Verifier {
       const bool is_given = kind == Storage::Kind::input || kind == Storage::Kind::constant;
       if (!is_in_bounds(access)) report(Hazard::Kind::out_of_bounds, tactic, tactic);
       if (access.writes && is_given) report(Hazard::Kind::read_only, tactic, tactic);
-      if (!access.writes && !is_given && !is_written_[access.block]) report(Hazard::Kind::unwritten, tactic, tactic);
+      if (!access.writes && !is_given && !is_written_[access.block])
+        report(Hazard::Kind::unwritten, tactic, tactic);
       if (access.writes) is_written_[access.block] = true;
-      if (access.writes && reads_what_it_writes(tactic, access)) report(Hazard::Kind::race, tactic, tactic);
+      if (access.writes && reads_what_it_writes(tactic, access))
+        report(Hazard::Kind::race, tactic, tactic);
     }
   }
 
@@ -181,12 +183,14 @@ class Verifier {
     std::map<int64_t, size_t> live_by_offset;
     for (size_t tactic = 0; tactic < tactics_.size(); ++tactic) {
       for (const Access& access : accesses_[tactic])
-        if (blocks_[access.block].users.front() == tactic) bring_to_life(access.block, tactic, live_by_offset);
+        if (blocks_[access.block].users.front() == tactic)
+          bring_to_life(access.block, tactic, live_by_offset);
       for (const Access& access : accesses_[tactic]) {
         const Block& block = blocks_[access.block];
         if (!block.offset || block.users.back() != tactic) continue;
         const auto entry = live_by_offset.find(*block.offset);
-        if (entry != live_by_offset.end() && entry->second == access.block) live_by_offset.erase(entry);
+        if (entry != live_by_offset.end() && entry->second == access.block)
+          live_by_offset.erase(entry);
       }
     }
   }
@@ -206,7 +210,9 @@ class Verifier {
     live_by_offset[*block.offset] = id;
   }
 
-  void report(Hazard::Kind kind, size_t earlier, size_t later) { hazards_.push_back({kind, earlier, later}); }
+  void report(Hazard::Kind kind, size_t earlier, size_t later) {
+    hazards_.push_back({kind, earlier, later});
+  }
 
   const StepList& step_list_;
   std::span<const Tactic> tactics_;
@@ -226,8 +232,10 @@ std::string to_string(const Hazard& hazard) {
   const size_t earlier = hazard.earlier;
   switch (hazard.kind) {
     case Hazard::Kind::bad_wait: return fmt::format("step {} waits for no earlier one", earlier);
-    case Hazard::Kind::race: return fmt::format("steps {} and {} race for the same bytes", earlier, hazard.later);
-    case Hazard::Kind::overwritten: return fmt::format("step {} overwrites what step {} needs", earlier, hazard.later);
+    case Hazard::Kind::race:
+      return fmt::format("steps {} and {} race for the same bytes", earlier, hazard.later);
+    case Hazard::Kind::overwritten:
+      return fmt::format("step {} overwrites what step {} needs", earlier, hazard.later);
     case Hazard::Kind::unwritten: return fmt::format("step {} reads what nothing wrote", earlier);
     case Hazard::Kind::read_only: return fmt::format("step {} writes an input", earlier);
     case Hazard::Kind::out_of_bounds: break;
@@ -235,7 +243,8 @@ std::string to_string(const Hazard& hazard) {
   return fmt::format("step {} reaches outside its memory", earlier);
 }
 
-std::vector<Hazard> verify(const StepList& step_list, std::span<const Tactic> tactics, const Schedule& schedule) {
+std::vector<Hazard> verify(const StepList& step_list, std::span<const Tactic> tactics,
+                           const Schedule& schedule) {
   return Verifier(step_list, tactics, schedule).check(schedule.waits);
 }
 

@@ -36,6 +36,7 @@ std::string to_string(const Hazard& hazard);
 /// meaning itself, by waiting inside; tests/backend/cuda/overlap_test.cpp checks it in their code.
 ///
 /// The time grows with the number of pairs of tactics that may run at once.
-std::vector<Hazard> verify(const StepList& step_list, std::span<const Tactic> tactics, const Schedule& schedule);
+std::vector<Hazard> verify(const StepList& step_list, std::span<const Tactic> tactics,
+                           const Schedule& schedule);
 
 }  // namespace ingot

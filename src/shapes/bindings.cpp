@@ -8,7 +8,8 @@
 namespace ingot {
 namespace {
 
-Binding make_binding(const std::string& name, DataType type, const Shape& shape, const Shape& default_shape) {
+Binding make_binding(const std::string& name, DataType type, const Shape& shape,
+                     const Shape& default_shape) {
   return {name, type, shape, default_shape,
           has_free_size(default_shape) ? 0 : element_count(default_shape) * size_of(type)};
 }
@@ -23,7 +24,8 @@ Shape default_shape(const GraphInput& input, int64_t batch) {
   Shape shape = input.default_shape.empty() ? input.shape : input.default_shape;
   if (shape.empty()) return shape;
   if (batch != 0 && input.shape[0] != kFree && input.shape[0] != batch)
-    fail("input '{}' is {}: its batch is fixed, and cannot be {}", input.name, to_string(input.shape), batch);
+    fail("input '{}' is {}: its batch is fixed, and cannot be {}", input.name,
+         to_string(input.shape), batch);
   if (batch != 0 || shape[0] == kFree) shape[0] = std::max<int64_t>(batch, 1);
   return shape;
 }
@@ -50,7 +52,8 @@ Shapes complete_shapes(const Graph& graph, const Shapes& given, int64_t batch) {
     names.push_back(input.name);
   }
   for (const auto& [name, shape] : given)
-    if (!shapes.contains(name)) fail("there is no input '{}'; the inputs are {}", name, quoted_list(names));
+    if (!shapes.contains(name))
+      fail("there is no input '{}'; the inputs are {}", name, quoted_list(names));
   return shapes;
 }
 

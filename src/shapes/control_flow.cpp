@@ -28,8 +28,8 @@ std::optional<bool> sampled_condition(Size condition, Sample sample, FreeSizes& 
   }
 }
 
-TracedTensor either(Size condition, bool follows_from_sizes, const TracedTensor& if_set, const TracedTensor& if_zero,
-                    FreeSizes& free_sizes) {
+TracedTensor either(Size condition, bool follows_from_sizes, const TracedTensor& if_set,
+                    const TracedTensor& if_zero, FreeSizes& free_sizes) {
   if (if_set.sizes.size() == if_zero.sizes.size()) {
     Sizes sizes = if_set.sizes;
     for (size_t axis = 0; axis < sizes.size(); ++axis)
@@ -41,7 +41,9 @@ TracedTensor either(Size condition, bool follows_from_sizes, const TracedTensor&
   const std::optional<bool> larger = sampled_condition(condition, Sample::larger, free_sizes);
   const TracedTensor& chosen = usual.value_or(true) ? if_set : if_zero;
   const bool is_the_rule = follows_from_sizes && usual && usual == larger;
-  return traced_type(chosen.type, is_the_rule ? chosen.sizes : free_sizes.unknown_sizes(chosen.sizes.size()), true);
+  return traced_type(chosen.type,
+                     is_the_rule ? chosen.sizes : free_sizes.unknown_sizes(chosen.sizes.size()),
+                     true);
 }
 
 TracedTensors if_outputs(const SymbolicWalk& walk, const ops::ShapeCall& call) {
@@ -59,13 +61,15 @@ TracedTensors if_outputs(const SymbolicWalk& walk, const ops::ShapeCall& call) {
   const bool follows_from_sizes = !call.operands[0].scalars.empty();
   TracedTensors outputs;
   for (size_t i = 0; i < count; ++i)
-    outputs.push_back(either(condition, follows_from_sizes, (*if_set)[i], (*if_zero)[i], walk.free_sizes()));
+    outputs.push_back(
+        either(condition, follows_from_sizes, (*if_set)[i], (*if_zero)[i], walk.free_sizes()));
   return outputs;
 }
 
 /// `count` values of the body's output number `output`, along a new axis. With none, the model's
 /// declaration counts.
-TracedTensor stacked(const Node& node, size_t output, const TracedTensor& item, Size count, int64_t new_axis) {
+TracedTensor stacked(const Node& node, size_t output, const TracedTensor& item, Size count,
+                     int64_t new_axis) {
   TracedTensor stack = traced_type(item.type, item.sizes, item.rank_may_change);
   if (!surely_less(0, count)) {
     const TensorType declared = ops::declared_type(node, output);
@@ -98,7 +102,11 @@ TracedTensors loop_outputs(const SymbolicWalk& walk, const ops::ShapeCall& call)
 
   // The body runs only while its condition holds.
   const Shape condition_shape(call.has(1) ? call.rank(1) : 0, 1);
-  LoopBody body{.node = node, .graph = graph, .first_state_input = 2, .first_state_output = 1, .carried = carried};
+  LoopBody body{.node = node,
+                .graph = graph,
+                .first_state_input = 2,
+                .first_state_output = 1,
+                .carried = carried};
   body.inputs.push_back(traced_type(DataType::int64, Sizes(graph.inputs[0].shape.size(), 1)));
   body.inputs.push_back(traced_constant(make_scalar(true).reshaped(condition_shape)));
   for (size_t i = 0; i < carried; ++i) body.inputs.push_back(traced_input(call, 2 + i));
@@ -106,10 +114,12 @@ TracedTensors loop_outputs(const SymbolicWalk& walk, const ops::ShapeCall& call)
 
   const bool starts = !call.has(1) || is_surely_true(call.operands[1]);
   const bool has_limit = call.has(0) && are_numbers(call.sizes(0));
-  const bool runs_to_limit = has_limit && starts && is_surely_true(results[0]) && !results[0].rank_may_change;
+  const bool runs_to_limit =
+      has_limit && starts && is_surely_true(results[0]) && !results[0].rank_may_change;
   const Size iterations = runs_to_limit ? max(call.listed_size(0), 0) : call.unknown_size();
   TracedTensors outputs(results.begin() + 1, results.begin() + 1 + carried);
-  for (size_t i = 1 + carried; i < results.size(); ++i) outputs.push_back(stacked(node, i, results[i], iterations, 0));
+  for (size_t i = 1 + carried; i < results.size(); ++i)
+    outputs.push_back(stacked(node, i, results[i], iterations, 0));
   return outputs;
 }
 
@@ -126,7 +136,8 @@ TracedTensors scan_outputs(const SymbolicWalk& walk, const ops::ShapeCall& call)
   }
   TracedTensors outputs = outputs_of_any_iteration(walk, body);
   for (size_t i = layout.carried; i < outputs.size(); ++i)
-    outputs[i] = stacked(node, i, outputs[i], layout.length, layout.output_axes[i - layout.carried]);
+    outputs[i] =
+        stacked(node, i, outputs[i], layout.length, layout.output_axes[i - layout.carried]);
   return outputs;
 }
 

@@ -41,7 +41,8 @@ class State {
 
   /// After the loop, where its changing sizes are none of those that an iteration saw.
   TracedTensor final_tensor(const TracedTensor& last, FreeSizes& free_sizes) {
-    if (tensor_.rank_may_change) return traced_type(last.type, free_sizes.unknown_sizes(last.sizes.size()), true);
+    if (tensor_.rank_may_change)
+      return traced_type(last.type, free_sizes.unknown_sizes(last.sizes.size()), true);
     for (size_t axis = 0; axis < changes_.size(); ++axis)
       if (changes_[axis]) free(axis, free_sizes);
     return tensor_;
@@ -69,7 +70,8 @@ TracedTensors declared_outputs(const LoopBody& body, FreeSizes& free_sizes) {
     const TensorType declared = ops::declared_type(body.node, i);
     outputs.push_back(traced_type(declared.type, to_sizes(declared.shape)));
   }
-  std::copy_n(body.inputs.begin() + body.first_state_input, body.carried, outputs.begin() + body.first_state_output);
+  std::copy_n(body.inputs.begin() + body.first_state_input, body.carried,
+              outputs.begin() + body.first_state_output);
   make_doubtful(outputs, free_sizes);
   return outputs;
 }
@@ -79,7 +81,8 @@ TracedTensors declared_outputs(const LoopBody& body, FreeSizes& free_sizes) {
 TracedTensors outputs_of_any_iteration(const SymbolicWalk& walk, LoopBody body) {
   FreeSizes& free_sizes = walk.free_sizes();
   std::vector<State> states;
-  for (size_t i = 0; i < body.carried; ++i) states.emplace_back(body.inputs[body.first_state_input + i]);
+  for (size_t i = 0; i < body.carried; ++i)
+    states.emplace_back(body.inputs[body.first_state_input + i]);
 
   TracedTensors outputs;
   bool is_settled = false;

@@ -12,12 +12,13 @@ namespace {
 /// Stands in for values that data decides. Ones make a valid shape, scale or count.
 Tensor ones(const TensorType& type) {
   const int64_t count = element_count(type.shape);
-  if (count > static_cast<int64_t>(kMostNodes)) fail("{} is too large to make up", to_string(type.shape));
+  if (count > static_cast<int64_t>(kMostNodes))
+    fail("{} is too large to make up", to_string(type.shape));
   return make_tensor(type.shape, std::vector<int64_t>(count, 1)).cast(type.type);
 }
 
-std::vector<Operand> sampled_outputs(const Node& node, std::span<const SymbolicOperand> inputs, FreeSizes& free_sizes,
-                                     Sample sample) {
+std::vector<Operand> sampled_outputs(const Node& node, std::span<const SymbolicOperand> inputs,
+                                     FreeSizes& free_sizes, Sample sample) {
   std::vector<Operand> operands;
   for (const SymbolicOperand& input : inputs) operands.push_back(free_sizes.sampled(input, sample));
   for (const size_t i : shape_deciding_inputs(node))
@@ -27,7 +28,8 @@ std::vector<Operand> sampled_outputs(const Node& node, std::span<const SymbolicO
 
 /// Nothing if the node does not take the sample's shapes, for which the made-up sizes may be to
 /// blame.
-std::optional<std::vector<Operand>> try_sample(const Node& node, std::span<const SymbolicOperand> inputs,
+std::optional<std::vector<Operand>> try_sample(const Node& node,
+                                               std::span<const SymbolicOperand> inputs,
                                                FreeSizes& free_sizes, Sample sample) {
   try {
     return sampled_outputs(node, inputs, free_sizes, sample);
@@ -42,10 +44,11 @@ bool is_free_in_an_input(std::span<const SymbolicOperand> inputs, size_t axis) {
   });
 }
 
-TracedTensor custom_output(const TensorType& usual, const TensorType& larger, std::span<const SymbolicOperand> inputs,
-                           FreeSizes& free_sizes) {
+TracedTensor custom_output(const TensorType& usual, const TensorType& larger,
+                           std::span<const SymbolicOperand> inputs, FreeSizes& free_sizes) {
   const size_t rank = usual.shape.size();
-  if (larger.shape.size() != rank) return traced_type(usual.type, free_sizes.unknown_sizes(rank), true);
+  if (larger.shape.size() != rank)
+    return traced_type(usual.type, free_sizes.unknown_sizes(rank), true);
   Sizes sizes = to_sizes(usual.shape);
   for (size_t axis = 0; axis < rank; ++axis) {
     const bool changes = usual.shape[axis] != larger.shape[axis];
@@ -57,13 +60,16 @@ TracedTensor custom_output(const TensorType& usual, const TensorType& larger, st
 
 }  // namespace
 
-TracedTensors custom_layer_outputs(const Node& node, std::span<const SymbolicOperand> inputs, FreeSizes& free_sizes) {
+TracedTensors custom_layer_outputs(const Node& node, std::span<const SymbolicOperand> inputs,
+                                   FreeSizes& free_sizes) {
   TracedTensors outputs;
   const auto is_fixed = [](const SymbolicOperand& input) { return are_numbers(input.sizes); };
   if (std::ranges::all_of(inputs, is_fixed)) {
     std::vector<Operand> operands;
-    for (const SymbolicOperand& input : inputs) operands.push_back({{input.type, to_numbers(input.sizes)}});
-    for (const Operand& output : infer_outputs(node, operands)) outputs.push_back({to_symbolic(output)});
+    for (const SymbolicOperand& input : inputs)
+      operands.push_back({{input.type, to_numbers(input.sizes)}});
+    for (const Operand& output : infer_outputs(node, operands))
+      outputs.push_back({to_symbolic(output)});
     return outputs;
   }
 
@@ -93,11 +99,13 @@ TracedTensors outputs_at_default_rank(const Node& node, std::span<const Symbolic
   }
   TracedTensors outputs;
   for (const Operand& output : *usual)
-    outputs.push_back(traced_type(output.type, free_sizes.unknown_sizes(output.shape.size()), true));
+    outputs.push_back(
+        traced_type(output.type, free_sizes.unknown_sizes(output.shape.size()), true));
   return outputs;
 }
 
-TracedTensors guess_outputs(const Node& node, std::span<const SymbolicOperand> inputs, FreeSizes& free_sizes) {
+TracedTensors guess_outputs(const Node& node, std::span<const SymbolicOperand> inputs,
+                            FreeSizes& free_sizes) {
   const SymbolicOperand first = inputs.empty() ? SymbolicOperand{} : inputs.front();
   TracedTensors outputs;
   while (outputs.size() < node.outputs.size())

@@ -7,13 +7,17 @@ namespace {
 
 /// Elementwise operators have attributes of these kinds alone.
 std::string text_of(const Attribute& attribute) {
-  if (std::holds_alternative<int64_t>(attribute)) return std::to_string(std::get<int64_t>(attribute));
-  if (std::holds_alternative<float>(attribute)) return fmt::format("{}", std::get<float>(attribute));
+  if (std::holds_alternative<int64_t>(attribute))
+    return std::to_string(std::get<int64_t>(attribute));
+  if (std::holds_alternative<float>(attribute))
+    return fmt::format("{}", std::get<float>(attribute));
   return std::get<std::string>(attribute);
 }
 
 /// A symbol's value is the integer itself, or the bits of the real number.
-Size encoded(const Scalar& scalar, DataType type) { return is_floating(type) ? scalar.bits() : scalar.whole(); }
+Size encoded(const Scalar& scalar, DataType type) {
+  return is_floating(type) ? scalar.bits() : scalar.whole();
+}
 
 Scalar decoded(Size size, DataType type) {
   if (!is_floating(type)) return size;
@@ -51,7 +55,8 @@ std::optional<Size> binary_result(std::string_view op, Size a, Size b, bool is_r
 }  // namespace
 
 bool holds_sizes(DataType type) {
-  return type == DataType::int64 || type == DataType::int32 || type == DataType::float32 || type == DataType::float64;
+  return type == DataType::int64 || type == DataType::int32 || type == DataType::float32 ||
+         type == DataType::float64;
 }
 
 ScalarOperation::ScalarOperation(const ops::ShapeCall& call, DataType result_type)
@@ -60,16 +65,20 @@ ScalarOperation::ScalarOperation(const ops::ShapeCall& call, DataType result_typ
     operand_types_.push_back(call.type(i));
     key_ += fmt::format(" {}", call.has(i) ? to_string(call.type(i)) : "none");
   }
-  for (const auto& [name, value] : call.node.attributes) key_ += fmt::format(" {}={}", name, text_of(value));
+  for (const auto& [name, value] : call.node.attributes)
+    key_ += fmt::format(" {}={}", name, text_of(value));
 }
 
 Scalar ScalarOperation::operator()(const Scalars& operands) const {
-  if (node_->op == "Where" && operands[0].is_number()) return operands[0].whole().is(0) ? operands[2] : operands[1];
+  if (node_->op == "Where" && operands[0].is_number())
+    return operands[0].whole().is(0) ? operands[2] : operands[1];
 
-  const auto is_exact = [](DataType type) { return holds_sizes(type) || type == DataType::boolean; };
+  const auto is_exact = [](DataType type) {
+    return holds_sizes(type) || type == DataType::boolean;
+  };
   const bool is_symbolic = !std::ranges::all_of(operands, &Scalar::is_number);
-  const bool are_sizes =
-      std::ranges::all_of(operands, &Scalar::is_whole) && std::ranges::all_of(operand_types_, is_exact);
+  const bool are_sizes = std::ranges::all_of(operands, &Scalar::is_whole) &&
+                         std::ranges::all_of(operand_types_, is_exact);
   if (!is_symbolic || !are_sizes) return by_kernel(operands);
 
   Sizes sizes;
@@ -83,7 +92,8 @@ std::optional<Size> ScalarOperation::by_algebra(const Sizes& operands) const {
   if (op == "Cast" && holds_sizes(result_type_)) return operands[0];
   if (op == "Where") return select(operands[0], operands[1], operands[2]);
   if (operands.size() == 1) return unary_result(op, operands[0]);
-  if (operands.size() == 2) return binary_result(op, operands[0], operands[1], is_floating(result_type_));
+  if (operands.size() == 2)
+    return binary_result(op, operands[0], operands[1], is_floating(result_type_));
   return std::nullopt;
 }
 
@@ -96,7 +106,8 @@ Scalar ScalarOperation::by_kernel(const Scalars& operands) const {
     return encoded(scalars_of(result).front(), result.type()).number();
   };
   Sizes arguments;
-  for (size_t i = 0; i < operands.size(); ++i) arguments.push_back(encoded(operands[i], operand_types_[i]));
+  for (size_t i = 0; i < operands.size(); ++i)
+    arguments.push_back(encoded(operands[i], operand_types_[i]));
   const Sign sign = result_type_ == DataType::boolean ? Sign::never_negative : Sign::any;
   return decoded(derive(key_, arguments, sign, run_kernel), result_type_);
 }

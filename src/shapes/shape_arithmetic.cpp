@@ -42,9 +42,9 @@ Scalars picked(const Scalars& scalars, const Tensor& positions) {
 
 /// Whether the node only copies elements of this input to its outputs.
 bool moves_input(const Node& node, size_t input) {
-  static const std::set<std::string_view> kMoveFirst = {"Expand",   "Flatten", "Gather",    "GatherElements",
-                                                        "Identity", "Reshape", "Slice",     "Split",
-                                                        "Squeeze",  "Tile",    "Transpose", "Unsqueeze"};
+  static const std::set<std::string_view> kMoveFirst = {
+      "Expand", "Flatten", "Gather",  "GatherElements", "Identity",  "Reshape",
+      "Slice",  "Split",   "Squeeze", "Tile",           "Transpose", "Unsqueeze"};
   if (node.op == "Concat") return true;
   if (node.op == "ScatterND" || node.op == "ScatterElements")
     return input != 1 && node.get<std::string>("reduction", "none") == "none";
@@ -88,7 +88,8 @@ void follow_elementwise(const ops::ShapeCall& call, TracedTensor& output) {
     if (!is_small(call.operands[input])) return;
     // Clip's bounds may have more axes than its output.
     const Sizes sizes = call.length(input) == 1 ? Sizes{} : call.sizes(input);
-    const Scalars spread = picked(call.scalars(input), ops::broadcast_to(numbered(sizes, 0), shape));
+    const Scalars spread =
+        picked(call.scalars(input), ops::broadcast_to(numbered(sizes, 0), shape));
     for (int64_t i = 0; i < count; ++i) operands[i][input] = spread[i];
   }
   const ScalarOperation operation(call, output.type);
@@ -113,7 +114,8 @@ void follow_reduction(const ops::ShapeCall& call, TracedTensor& output) {
 }
 
 bool is_followed_reduction(const Node& node) {
-  return node.op == "ReduceProd" || node.op == "ReduceSum" || node.op == "ReduceMin" || node.op == "ReduceMax";
+  return node.op == "ReduceProd" || node.op == "ReduceSum" || node.op == "ReduceMin" ||
+         node.op == "ReduceMax";
 }
 
 bool reads_sizes(const ops::ShapeCall& call) {
@@ -146,15 +148,19 @@ void follow(const ops::ShapeCall& call, TracedTensors& outputs) {
   } else if (is_followed_reduction(node)) {
     follow_reduction(call, outputs[0]);
   } else if (node.op == "CastLike") {
-    const Node cast{{"Cast", node.name, {node.inputs[0]}, node.outputs, {{"to", to_onnx_type(outputs[0].type)}}}};
+    const Node cast{{"Cast",
+                     node.name,
+                     {node.inputs[0]},
+                     node.outputs,
+                     {{"to", to_onnx_type(outputs[0].type)}}}};
     follow_elementwise({cast, call.operands.first(1), call.symbols}, outputs[0]);
   }
 }
 
 }  // namespace
 
-void follow_shape_arithmetic(const Node& node, std::span<const SymbolicOperand> inputs, SymbolTable& symbols,
-                             TracedTensors& outputs) {
+void follow_shape_arithmetic(const Node& node, std::span<const SymbolicOperand> inputs,
+                             SymbolTable& symbols, TracedTensors& outputs) {
   try {
     follow({node, inputs, &symbols}, outputs);
   } catch (const Error&) {

@@ -33,7 +33,8 @@ std::vector<Operand> fold_or_infer(const Node& node, const std::vector<Operand>&
   }
   if (!is_foldable(node)) return infer_outputs(node, inputs);
   if (!has_data_dependent_shape(node))
-    if (std::vector<Operand> outputs = infer_outputs(node, inputs); outgrows(outputs, read)) return outputs;
+    if (std::vector<Operand> outputs = infer_outputs(node, inputs); outgrows(outputs, read))
+      return outputs;
 
   std::vector<Tensor> values;
   for (const Operand& input : inputs) values.push_back(input.value);
@@ -42,7 +43,8 @@ std::vector<Operand> fold_or_infer(const Node& node, const std::vector<Operand>&
   return outputs;
 }
 
-ShapeWalk::ShapeWalk(const Graph& graph, const std::vector<Operand>& inputs, Visitor visit) : visit_(std::move(visit)) {
+ShapeWalk::ShapeWalk(const Graph& graph, const std::vector<Operand>& inputs, Visitor visit)
+    : visit_(std::move(visit)) {
   tensors_.reserve(inputs.size() + graph.constants.size() + graph.nodes.size());
   for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph.inputs[i].name] = inputs[i];
   walk(graph);
@@ -55,7 +57,8 @@ void ShapeWalk::walk(const Graph& graph) {
 
 void ShapeWalk::walk(const Node& node) {
   std::vector<Operand> inputs;
-  for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? Operand{} : tensors_.at(name));
+  for (const std::string& name : node.inputs)
+    inputs.push_back(name.empty() ? Operand{} : tensors_.at(name));
   if (node.op == "If" && inputs.size() == 1 && inputs[0].value.size() == 1)
     return take_branch(node, to_vector<float>(inputs[0].value)[0] != 0);
 
@@ -76,7 +79,8 @@ void ShapeWalk::take_branch(const Node& node, bool condition) {
   check_structure(*branch->second, tensors_read(node));
   walk(*branch->second);
   for (size_t i = 0; i < node.outputs.size(); ++i)
-    if (node.has_output(i)) walk(Node{{"Identity", node.name, {branch->second->outputs[i]}, {node.outputs[i]}}});
+    if (node.has_output(i))
+      walk(Node{{"Identity", node.name, {branch->second->outputs[i]}, {node.outputs[i]}}});
 }
 
 }  // namespace ingot

@@ -9,14 +9,15 @@
 
 namespace ingot {
 
-/// Follows a graph for concrete input shapes, and evaluates on the way all that those shapes decide.
+/// Follows a graph for concrete input shapes, and evaluates on the way all that those shapes
+/// decide.
 class ShapeWalk {
  public:
-  using Visitor =
-      std::function<void(const Node&, const std::vector<Operand>& inputs, const std::vector<Operand>& outputs)>;
+  using Visitor = std::function<void(const Node&, const std::vector<Operand>& inputs,
+                                     const std::vector<Operand>& outputs)>;
 
-  /// `visit` gets each node that is left for the run. `inputs` go with `graph.inputs`, and have values where those
-  /// decide a shape. An If whose condition is known gives way to its branch.
+  /// `visit` gets each node that is left for the run. `inputs` go with `graph.inputs`, and have
+  /// values where those decide a shape. An If whose condition is known gives way to its branch.
   ShapeWalk(const Graph& graph, const std::vector<Operand>& inputs, Visitor visit);
 
   const Operand& operator[](const std::string& name) const { return tensors_.at(name); }

@@ -2,20 +2,23 @@
 
 #include <algorithm>
 
-#include "shapes/shape_walk.h"
 #include "ops/custom.h"
 #include "shapes/control_flow.h"
 #include "shapes/sampled_rules.h"
 #include "shapes/shape_arithmetic.h"
+#include "shapes/shape_walk.h"
 
 namespace ingot {
 namespace {
 
-bool is_control_flow(const Node& node) { return node.op == "If" || node.op == "Loop" || node.op == "Scan"; }
+bool is_control_flow(const Node& node) {
+  return node.op == "If" || node.op == "Loop" || node.op == "Scan";
+}
 
 /// Whether the output's rank follows from the other inputs, whatever the first one's is.
 bool settles_rank(const Node& node) {
-  return node.op == "Reshape" || node.op == "Gemm" || node.op == "Conv" || node.op == "ConvTranspose";
+  return node.op == "Reshape" || node.op == "Gemm" || node.op == "Conv" ||
+         node.op == "ConvTranspose";
 }
 
 bool has_constant_inputs(const Node& node, std::span<const SymbolicOperand> inputs) {
@@ -34,11 +37,13 @@ TracedTensors fold(const Node& node, std::span<const SymbolicOperand> inputs) {
     by_name[node.inputs[i]] = operands[i];
   }
   TracedTensors outputs;
-  for (const Operand& output : fold_or_infer(node, operands, by_name)) outputs.push_back({to_symbolic(output)});
+  for (const Operand& output : fold_or_infer(node, operands, by_name))
+    outputs.push_back({to_symbolic(output)});
   return outputs;
 }
 
-TracedTensors apply_shape_rule(const Node& node, std::span<const SymbolicOperand> inputs, SymbolTable& symbols) {
+TracedTensors apply_shape_rule(const Node& node, std::span<const SymbolicOperand> inputs,
+                               SymbolTable& symbols) {
   TracedTensors outputs;
   for (SymbolicType& type : infer_symbolic_outputs(node, inputs, symbols))
     outputs.push_back(traced_type(type.type, std::move(type.sizes)));
@@ -71,7 +76,8 @@ void SymbolicWalk::walk(const Node& node) {
     const TracedTensor& input = (*this)[node.inputs[i]];
     const bool doubt_ends_here = input.rank_may_change && i == 0 && settles_rank(node);
     if (doubt_ends_here)
-      inputs[i] = {{input.type, free_sizes_.unknown_sizes(std::max<size_t>(input.sizes.size(), 1))}};
+      inputs[i] = {
+          {input.type, free_sizes_.unknown_sizes(std::max<size_t>(input.sizes.size(), 1))}};
     else
       inputs[i] = input;
     ranks_are_assumed |= input.rank_may_change;
@@ -93,8 +99,11 @@ void SymbolicWalk::walk(const Node& node) {
   }
 }
 
-TracedTensors SymbolicWalk::outputs_of(const Node& node, std::span<const SymbolicOperand> inputs) const {
-  if (is_control_flow(node)) return with_error_context(node.title(), [&] { return control_flow_outputs(*this, node, inputs); });
+TracedTensors SymbolicWalk::outputs_of(const Node& node,
+                                       std::span<const SymbolicOperand> inputs) const {
+  if (is_control_flow(node))
+    return with_error_context(node.title(),
+                              [&] { return control_flow_outputs(*this, node, inputs); });
   if (is_custom_layer(node)) return custom_layer_outputs(node, inputs, free_sizes_);
   if (node.bodies.empty() && has_constant_inputs(node, inputs)) return fold(node, inputs);
   try {

@@ -27,6 +27,8 @@ inline TracedTensor traced_type(DataType type, Sizes sizes, bool rank_may_change
   return {{{type, std::move(sizes)}}, rank_may_change};
 }
 
-inline TracedTensor traced_constant(const Tensor& value) { return {{{value.type(), to_sizes(value.shape())}, value}}; }
+inline TracedTensor traced_constant(const Tensor& value) {
+  return {{{value.type(), to_sizes(value.shape())}, value}};
+}
 
 }  // namespace ingot

@@ -13,8 +13,9 @@ using Names = std::unordered_set<std::string>;
 /// Whether lowering will know the node's outputs, given that it knows `known`.
 bool folds(const Node& node, const Names& known) {
   if (node.op == "Shape" || node.op == "Size") return true;
-  return is_foldable(node) &&
-         std::ranges::all_of(tensors_read(node), [&](const auto& name) { return known.contains(name); });
+  return is_foldable(node) && std::ranges::all_of(tensors_read(node), [&](const auto& name) {
+           return known.contains(name);
+         });
 }
 
 /// Whether it is an If that lowering can replace by a branch.
@@ -29,8 +30,9 @@ bool is_settled_branch(const Node& node, const Names& known) {
       auto is_known = [&](size_t input) { return inside.contains(inner.inputs[input]); };
       if (folds(inner, inside))
         inside.insert(inner.outputs.begin(), inner.outputs.end());
-      else if (has_data_dependent_shape(inner) ? !is_settled_branch(inner, inside)
-                                               : !std::ranges::all_of(shape_deciding_inputs(inner), is_known))
+      else if (has_data_dependent_shape(inner)
+                   ? !is_settled_branch(inner, inside)
+                   : !std::ranges::all_of(shape_deciding_inputs(inner), is_known))
         return false;
     }
   }
@@ -54,7 +56,8 @@ class Splitter {
  private:
   void add(const Node& node) {
     const bool is_known = folds(node, known_);
-    const bool is_data_dependent = !is_known && has_data_dependent_shape(node) && !is_settled_branch(node, known_);
+    const bool is_data_dependent =
+        !is_known && has_data_dependent_shape(node) && !is_settled_branch(node, known_);
     if (is_data_dependent) close(false);
     if (is_known) known_.insert(node.outputs.begin(), node.outputs.end());
     if (!is_known && !is_data_dependent) require_shape_inputs(node);
@@ -87,7 +90,8 @@ class Splitter {
   }
 
   Stage with_known_inputs(Stage stage) const {
-    for (const GraphInput& input : stage.graph.inputs) stage.by_value.push_back(known_.contains(input.name));
+    for (const GraphInput& input : stage.graph.inputs)
+      stage.by_value.push_back(known_.contains(input.name));
     return stage;
   }
 
@@ -111,9 +115,9 @@ class Splitter {
 
 std::vector<Stage> split_into_stages(const Graph& graph) {
   auto may_end_a_stage = [&](const Node& node) {
-    return has_data_dependent_shape(node) || std::ranges::any_of(shape_deciding_inputs(node), [&](size_t input) {
-             return !graph.constant(node.inputs[input]);
-           });
+    return has_data_dependent_shape(node) ||
+           std::ranges::any_of(shape_deciding_inputs(node),
+                               [&](size_t input) { return !graph.constant(node.inputs[input]); });
   };
   if (std::ranges::any_of(graph.nodes, may_end_a_stage)) return Splitter(graph).split();
   std::vector<Stage> whole;

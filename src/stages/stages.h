@@ -6,7 +6,8 @@
 
 namespace ingot {
 
-/// A part of a graph in which every shape follows from the part's inputs, or else one node where none does.
+/// A part of a graph in which every shape follows from the part's inputs, or else one node where
+/// none does.
 struct Stage {
   Graph graph;
   /// For each input, whether its value decides a shape, and so belongs to the key of a program.

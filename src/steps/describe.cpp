@@ -7,22 +7,28 @@ namespace {
 
 std::string window_text(const Window2d& window) {
   std::string text = fmt::format("{}x{}", window.size[0], window.size[1]);
-  if (window.stride[0] != window.stride[1]) return text + fmt::format("/{}x{}", window.stride[0], window.stride[1]);
+  if (window.stride[0] != window.stride[1])
+    return text + fmt::format("/{}x{}", window.stride[0], window.stride[1]);
   return window.stride[0] > 1 ? text + fmt::format("/{}", window.stride[0]) : text;
 }
 
 struct KindOf {
   const Step& step;
 
-  std::string operator()(const Map&) const { return step.epilogue.is_identity() ? "copy" : "elementwise"; }
+  std::string operator()(const Map&) const {
+    return step.epilogue.is_identity() ? "copy" : "elementwise";
+  }
   std::string operator()(const Convolution& c) const {
-    const char* grouping = c.groups == 1 ? "" : c.groups == step.inputs[0].shape[1] ? "depthwise " : "grouped ";
-    return fmt::format("{}{}convolution {}", c.arithmetic == DataType::int8 ? "int8 " : "", grouping,
-                       window_text(c.window));
+    const char* grouping = c.groups == 1                         ? ""
+                           : c.groups == step.inputs[0].shape[1] ? "depthwise "
+                                                                 : "grouped ";
+    return fmt::format("{}{}convolution {}", c.arithmetic == DataType::int8 ? "int8 " : "",
+                       grouping, window_text(c.window));
   }
   std::string operator()(const MatrixProduct&) const { return "matrix product"; }
   std::string operator()(const Pooling& p) const {
-    return fmt::format("{} pooling {}", p.kind == Pooling::Kind::max ? "max" : "average", window_text(p.window));
+    return fmt::format("{} pooling {}", p.kind == Pooling::Kind::max ? "max" : "average",
+                       window_text(p.window));
   }
   std::string operator()(const LocalResponse&) const { return "local response norm"; }
   std::string operator()(const Reduction& r) const {
@@ -42,27 +48,32 @@ int64_t multiply_adds(const Step& step) {
   if (const auto* c = step.as<Convolution>())
     return step.output().size() * (step.inputs[0].shape[1] / c->groups) * c->window.taps();
   if (step.as<MatrixProduct>()) return step.output().size() * step.inputs[0].shape.back();
-  if (step.as<Attention>()) return (step.inputs[0].size() + step.output().size()) * step.inputs[1].shape[2];
+  if (step.as<Attention>())
+    return (step.inputs[0].size() + step.output().size()) * step.inputs[1].shape[2];
   return 0;
 }
 
 std::string view_text(const View& view) {
   const Shape sizes(view.shape.begin() + std::min<size_t>(view.rank(), 1), view.shape.end());
-  return fmt::format(" {}[{}][{}]+{}", to_string(view.type), to_string(sizes), to_string(view.strides),
-                     view.offset % 16);
+  return fmt::format(" {}[{}][{}]+{}", to_string(view.type), to_string(sizes),
+                     to_string(view.strides), view.offset % 16);
 }
 
 }  // namespace
 
 StepInfo describe(std::span<const Step> steps) {
   StepInfo info{.output = {steps.back().output().type, steps.back().output().shape}};
-  auto append = [](std::string& text, const std::string& part) { text += (text.empty() ? "" : " + ") + part; };
+  auto append = [](std::string& text, const std::string& part) {
+    text += (text.empty() ? "" : " + ") + part;
+  };
   for (const Step& step : steps) {
     for (const std::string& layer : step.layers) append(info.name, layer);
     append(info.kind, std::visit(KindOf{step}, step.anchor));
     info.multiply_adds += multiply_adds(step);
     Step::each_read(step, [&](const View& view) {
-      if (std::ranges::count(info.reads, view.storage) + std::ranges::count(info.writes, view.storage) == 0)
+      if (std::ranges::count(info.reads, view.storage) +
+              std::ranges::count(info.writes, view.storage) ==
+          0)
         info.reads.push_back(view.storage);
     });
     for (const View& view : step.outputs) info.writes.push_back(view.storage);
@@ -74,8 +85,8 @@ StepInfo describe(std::span<const Step> steps) {
 std::string signature(const Step& step) {
   std::string text = std::visit(KindOf{step}, step.anchor);
   if (const auto* c = step.as<Convolution>())
-    text +=
-        fmt::format(" {} {} {} {}", to_string(c->arithmetic), c->groups, c->window.dilation[0], c->window.dilation[1]);
+    text += fmt::format(" {} {} {} {}", to_string(c->arithmetic), c->groups, c->window.dilation[0],
+                        c->window.dilation[1]);
   if (const auto* product = step.as<MatrixProduct>()) text += to_string(product->arithmetic);
   if (const auto* attention = step.as<Attention>()) text += to_string(attention->arithmetic);
   if (const auto* normalization = step.as<Normalization>())

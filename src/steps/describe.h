@@ -11,7 +11,8 @@ namespace ingot {
 /// The steps of one tactic, for people.
 StepInfo describe(std::span<const Step> steps);
 
-/// All that decides which tactic is fastest, bar the first size of the tensors, which is usually the batch.
+/// All that decides which tactic is fastest, bar the first size of the tensors, which is usually
+/// the batch.
 std::string signature(const Step& step);
 
 }  // namespace ingot

@@ -5,10 +5,11 @@
 namespace ingot {
 
 std::string_view to_string(Function function) {
-  constexpr std::array kNames = {"anchor",   "operand", "literal", "cast",       "saturate", "neg",   "abs",  "floor",
-                                 "ceil",     "round",   "sqrt",    "exp",        "log",      "erf",   "tanh", "sigmoid",
-                                 "softplus", "sin",     "cos",     "add",        "sub",      "mul",   "div",  "pow",
-                                 "min",      "max",     "less",    "less_equal", "equal",    "select"};
+  constexpr std::array kNames = {
+      "anchor",   "operand", "literal", "cast",       "saturate", "neg",   "abs",  "floor",
+      "ceil",     "round",   "sqrt",    "exp",        "log",      "erf",   "tanh", "sigmoid",
+      "softplus", "sin",     "cos",     "add",        "sub",      "mul",   "div",  "pow",
+      "min",      "max",     "less",    "less_equal", "equal",    "select"};
   static_assert(kNames.size() == static_cast<size_t>(Function::select) + 1);
   return kNames[static_cast<size_t>(function)];
 }

@@ -14,7 +14,8 @@ enum class Function {
   anchor,   ///< the result of the step's anchor
   operand,  ///< the element of `Step::operands[Term::operand]`
   literal,
-  // One. `cast` converts to the term's type; `round` takes ties to even; `saturate` rounds so too, and then
+  // One. `cast` converts to the term's type; `round` takes ties to even; `saturate` rounds so too,
+  // and then
   // clamps to the term's type, which is int8 or uint8.
   cast,
   saturate,
@@ -52,8 +53,8 @@ int argument_count(Function function);
 
 struct Term {
   Function function = Function::anchor;
-  /// Of the result. Real numbers are computed in float32 whatever their storage, so only a `cast` has type float16:
-  /// it rounds to that precision.
+  /// Of the result. Real numbers are computed in float32 whatever their storage, so only a `cast`
+  /// has type float16: it rounds to that precision.
   DataType type = DataType::float32;
   /// Positions of earlier terms.
   std::array<int, 3> arguments{};

@@ -8,7 +8,8 @@ namespace ingot {
 int Step::read_operand(const View& view) {
   const auto position = static_cast<int>(std::ranges::find(operands, view) - operands.begin());
   if (position == operands.size()) operands.push_back(view);
-  return epilogue.add({.function = Function::operand, .type = computed_as(view.type), .operand = position});
+  return epilogue.add(
+      {.function = Function::operand, .type = computed_as(view.type), .operand = position});
 }
 
 void Step::set_result(int result) {
@@ -17,14 +18,17 @@ void Step::set_result(int result) {
   std::vector<bool> needed(result + 1);
   needed[result] = true;
   for (int i = result; i >= 0; --i)
-    for (int a = 0; needed[i] && a < argument_count(terms[i].function); ++a) needed[terms[i].arguments[a]] = true;
+    for (int a = 0; needed[i] && a < argument_count(terms[i].function); ++a)
+      needed[terms[i].arguments[a]] = true;
 
   std::vector<int> moved(result + 1);
   for (int i = 0; i <= result; ++i) {
     if (!needed[i]) continue;
     Term term = terms[i];
-    for (int a = 0; a < argument_count(term.function); ++a) term.arguments[a] = moved[term.arguments[a]];
-    moved[i] = term.function == Function::operand ? read_operand(views[term.operand]) : epilogue.add(term);
+    for (int a = 0; a < argument_count(term.function); ++a)
+      term.arguments[a] = moved[term.arguments[a]];
+    moved[i] =
+        term.function == Function::operand ? read_operand(views[term.operand]) : epilogue.add(term);
   }
 }
 
@@ -38,11 +42,13 @@ std::optional<size_t> operand_added_to_anchor(const Step& step) {
   const std::vector<Term>& terms = step.epilogue.terms;
   auto users_of = [&](int index) {
     return std::ranges::count_if(terms, [&](const Term& term) {
-      return std::count(term.arguments.begin(), term.arguments.begin() + argument_count(term.function), index) > 0;
+      return std::count(term.arguments.begin(),
+                        term.arguments.begin() + argument_count(term.function), index) > 0;
     });
   };
   for (const Term& term : terms) {
-    if (term.function != Function::add || users_of(term.arguments[0]) != 1 || users_of(term.arguments[1]) != 1)
+    if (term.function != Function::add || users_of(term.arguments[0]) != 1 ||
+        users_of(term.arguments[1]) != 1)
       continue;
     for (const int side : {0, 1})
       if (terms[term.arguments[side]].function == Function::anchor &&
@@ -56,7 +62,8 @@ void drop_added_operand(Step& step) {
   std::vector<Term>& terms = step.epilogue.terms;
   auto is_anchor = [&](int index) { return terms[index].function == Function::anchor; };
   *std::ranges::find_if(terms, [&](const Term& term) {
-    return term.function == Function::add && (is_anchor(term.arguments[0]) || is_anchor(term.arguments[1]));
+    return term.function == Function::add &&
+           (is_anchor(term.arguments[0]) || is_anchor(term.arguments[1]));
   }) = {Function::anchor};
   step.set_result(static_cast<int>(terms.size()) - 1);
 }
@@ -75,7 +82,8 @@ void StepList::note_uses() {
 
 bool StepList::is_private(StorageId id, size_t first, size_t count) const {
   const Storage& block = storage[id];
-  return block.kind == Storage::Kind::activation && block.first_use >= first && block.last_use < first + count;
+  return block.kind == Storage::Kind::activation && block.first_use >= first &&
+         block.last_use < first + count;
 }
 
 }  // namespace ingot

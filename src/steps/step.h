@@ -11,10 +11,10 @@
 #include "steps/expression.h"
 #include "steps/view.h"
 
-// A step is an anchor, which does the heavy work, and an elementwise epilogue. Unless an anchor says otherwise, its
-// views may have any strides. Anchors bar Map, Resample, Gather and Opaque work on real numbers and sum in float32.
-// Pooling and Reduction also take int8 and uint8 inputs, as the reals of the same value. No view is empty, except an
-// Opaque step's.
+// A step is an anchor, which does the heavy work, and an elementwise epilogue. Unless an anchor
+// says otherwise, its views may have any strides. Anchors bar Map, Resample, Gather and Opaque work
+// on real numbers and sum in float32. Pooling and Reduction also take int8 and uint8 inputs, as the
+// reals of the same value. No view is empty, except an Opaque step's.
 namespace ingot {
 
 /// No anchor and no inputs: the epilogue alone.
@@ -34,22 +34,24 @@ struct Filter {
   std::array<int64_t, 4> strides{};
 
   float at(int64_t output, int64_t input, int64_t row, int64_t column) const {
-    const int64_t index = output * strides[0] + input * strides[1] + row * strides[2] + column * strides[3];
+    const int64_t index =
+        output * strides[0] + input * strides[1] + row * strides[2] + column * strides[3];
     return values.type() == DataType::int8 ? static_cast<float>(values.data<int8_t>()[index])
                                            : values.data<float>()[index];
   }
 };
 
-/// One input; it and the output are N x C x H x W. A product with a constant matrix is a 1x1 convolution too.
-/// The input is in a form that `Backend::convolution_input` takes.
+/// One input; it and the output are N x C x H x W. A product with a constant matrix is a 1x1
+/// convolution too. The input is in a form that `Backend::convolution_input` takes.
 struct Convolution {
   Window2d window;
   int64_t groups = 1;
   Filter filter;
   /// Float32, a value for each output channel.
   Tensor bias;
-  /// float32; float16 if the input and the weights may be rounded to it; or int8. Then the input is int8 or uint8, the
-  /// filter is int8, and the result is the integer sum times the output channel's entry in `scales`, plus the bias.
+  /// float32; float16 if the input and the weights may be rounded to it; or int8. Then the input is
+  /// int8 or uint8, the filter is int8, and the result is the integer sum times the output
+  /// channel's entry in `scales`, plus the bias.
   DataType arithmetic = DataType::float32;
   Tensor scales;
   /// What an integer input reads as outside the image.
@@ -99,23 +101,23 @@ struct Normalization {
   float epsilon = 0;
 };
 
-/// One input, read through a table for each axis: padding, resizing, tiling and gathering by constant indices.
-/// Only real numbers have more than one tap.
+/// One input, read through a table for each axis: padding, resizing, tiling and gathering by
+/// constant indices. Only real numbers have more than one tap.
 struct Resample {
   std::vector<Taps> axes;
   double fill = 0;
 };
 
-/// Two inputs of the output's shape: data, and int32 or int64 indices. An output element is the data element
-/// `index * stride` further on. A negative index counts from `extent`; one that is still outside gives 0, and
-/// is stored in entry `check` of `Addresses::bad_indices`.
+/// Two inputs of the output's shape: data, and int32 or int64 indices. An output element is the
+/// data element `index * stride` further on. A negative index counts from `extent`; one that is
+/// still outside gives 0, and is stored in entry `check` of `Addresses::bad_indices`.
 struct Gather {
   int64_t extent = 0, stride = 0;
   size_t check = 0;
 };
 
-/// softmax(scale * Q K' + mask) V. The inputs are Q [B, H, M, D], K [B, H, N, D], V [B, H, N, E] and perhaps a real
-/// mask [B, H, M, N]; the output is [B, H, M, E].
+/// softmax(scale * Q K' + mask) V. The inputs are Q [B, H, M, D], K [B, H, N, D], V [B, H, N, E]
+/// and perhaps a real mask [B, H, M, N]; the output is [B, H, M, E].
 struct Attention {
   float scale = 1;
   /// float16 if the inputs and probabilities may be rounded to it, else float32.
@@ -124,13 +126,14 @@ struct Attention {
   bool zeroes_empty_rows = false;
 };
 
-/// The operator of that name. Its two inputs are dense bytes and int64 layouts, and the output is N x H x W x 3 bytes.
+/// The operator of that name. Its two inputs are dense bytes and int64 layouts, and the output is N
+/// x H x W x 3 bytes.
 struct ResizeImages {
   bool antialias = false;
 };
 
-/// A node that the engine runs itself, by its reference kernel or as a custom layer; backends never see one.
-/// It has a dense view of the model's own type for each input and output, and no epilogue.
+/// A node that the engine runs itself, by its reference kernel or as a custom layer; backends never
+/// see one. It has a dense view of the model's own type for each input and output, and no epilogue.
 struct Opaque {
   Node node;
   /// A custom layer that runs on the program's device.
@@ -138,8 +141,8 @@ struct Opaque {
   size_t workspace_bytes = 0;
 };
 
-using Anchor = std::variant<Map, Convolution, MatrixProduct, Pooling, LocalResponse, Reduction, Normalization, Resample,
-                            Gather, Attention, ResizeImages, Opaque>;
+using Anchor = std::variant<Map, Convolution, MatrixProduct, Pooling, LocalResponse, Reduction,
+                            Normalization, Resample, Gather, Attention, ResizeImages, Opaque>;
 
 struct Step {
   /// The names of the layers that it stands for.
@@ -149,7 +152,8 @@ struct Step {
   Expression epilogue;
   /// What the epilogue reads, broadcast to the output's shape.
   std::vector<View> operands;
-  /// Exactly one, unless the step is Opaque. It overlaps nothing that is read, bar `Tactic::works_in_place`.
+  /// Exactly one, unless the step is Opaque. It overlaps nothing that is read, bar
+  /// `Tactic::works_in_place`.
   std::vector<View> outputs;
 
   const View& output() const { return outputs.front(); }
@@ -159,9 +163,11 @@ struct Step {
     return std::get_if<T>(&anchor);
   }
 
-  /// Adds `view` to the operands unless it is one, and gives the position of the term that reads it.
+  /// Adds `view` to the operands unless it is one, and gives the position of the term that reads
+  /// it.
   int read_operand(const View& view);
-  /// Makes the term at `result` the epilogue's value, and drops the terms and operands that it does not need.
+  /// Makes the term at `result` the epilogue's value, and drops the terms and operands that it does
+  /// not need.
   void set_result(int result);
 
   /// Calls `visit` on each input and operand.
@@ -174,7 +180,9 @@ struct Step {
 };
 
 /// The type that elements stored as `type` are computed in.
-constexpr DataType computed_as(DataType type) { return type == DataType::float16 ? DataType::float32 : type; }
+constexpr DataType computed_as(DataType type) {
+  return type == DataType::float16 ? DataType::float32 : type;
+}
 
 /// A step that copies `from` to `to`, which have one shape, converting the elements.
 Step copy_step(const View& from, const View& to);

@@ -20,7 +20,8 @@ int64_t View::pixel_pitch() const { return strides[shape[3] > 1 ? 3 : shape[2] >
 bool View::is_channels_last() const {
   if (rank() != 4 || strides[1] != 1 || pixel_pitch() < shape[1]) return false;
   const int64_t pitch = pixel_pitch();
-  return strides[3] == pitch && strides[2] == pitch * shape[3] && strides[0] == pitch * shape[3] * shape[2];
+  return strides[3] == pitch && strides[2] == pitch * shape[3] &&
+         strides[0] == pitch * shape[3] * shape[2];
 }
 
 View View::with_regular_strides() const {

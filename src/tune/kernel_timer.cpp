@@ -53,13 +53,16 @@ Memory allocate_noise(Processor& processor, size_t bytes, StreamHandle stream) {
   char* data = static_cast<char*>(memory.get());
   size_t filled = std::min(bytes, noise.size() * sizeof(uint16_t));
   processor.copy(data, noise.data(), filled, stream);
-  for (; filled < bytes; filled *= 2) processor.copy(data + filled, data, std::min(filled, bytes - filled), stream);
+  for (; filled < bytes; filled *= 2)
+    processor.copy(data + filled, data, std::min(filled, bytes - filled), stream);
   processor.synchronize(stream);
   return memory;
 }
 
 KernelTimer::KernelTimer(const StepList& step_list, Backend& backend)
-    : step_list_(step_list), backend_(backend), stream_(backend.processor()->create_stream(StreamKind::independent)) {}
+    : step_list_(step_list),
+      backend_(backend),
+      stream_(backend.processor()->create_stream(StreamKind::independent)) {}
 
 char* KernelTimer::reserve(Scratch& scratch, size_t bytes) {
   if (bytes > scratch.bytes) {
@@ -92,7 +95,8 @@ Addresses KernelTimer::place(size_t first, const std::vector<const Tactic*>& tac
   }
   char* const read_base = reserve(read_, read_bytes);
   char* const written_base = reserve(written_, written_bytes);
-  Addresses addresses{.storage = std::vector<void*>(step_list_.storage.size()), .workspace = written_base};
+  Addresses addresses{.storage = std::vector<void*>(step_list_.storage.size()),
+                      .workspace = written_base};
   for (const auto& [id, written] : is_written)
     addresses.storage[id] = (written ? written_base : read_base) + offsets[id];
   return addresses;

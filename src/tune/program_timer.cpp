@@ -6,7 +6,9 @@
 namespace ingot {
 
 ProgramTimer::ProgramTimer(const StepList& step_list, Backend& backend, const Cover& first)
-    : step_list_(step_list), backend_(backend), stream_(backend.processor()->create_stream(StreamKind::independent)) {
+    : step_list_(step_list),
+      backend_(backend),
+      stream_(backend.processor()->create_stream(StreamKind::independent)) {
   Processor& processor = *backend.processor();
   for (const Storage& block : step_list.storage) {
     Memory& memory = fixed_memory_.emplace_back();
@@ -36,7 +38,8 @@ ProgramTimer::Contender ProgramTimer::prepare(const Cover& cover) {
   }
   Addresses addresses = fixed_;
   schedule.locate(addresses, arena_.get());
-  return {cover, arena_, backend_.program_stopwatch(kernels, schedule.waits, addresses, stream_.get())};
+  return {cover, arena_,
+          backend_.program_stopwatch(kernels, schedule.waits, addresses, stream_.get())};
 }
 
 bool ProgramTimer::improves_with(const Cover& cover) {

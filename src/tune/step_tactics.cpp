@@ -7,14 +7,17 @@
 
 namespace ingot {
 
-StepTactics::StepTactics(const StepList& step_list, size_t index, Backend& backend, size_t workspace_limit)
+StepTactics::StepTactics(const StepList& step_list, size_t index, Backend& backend,
+                         size_t workspace_limit)
     : step_(&step_list.steps[index]) {
   if (const auto* opaque = step_->as<Opaque>()) {
-    tactics_ = {{.name = opaque->on_device ? "custom" : "reference", .workspace_bytes = opaque->workspace_bytes}};
+    tactics_ = {{.name = opaque->on_device ? "custom" : "reference",
+                 .workspace_bytes = opaque->workspace_bytes}};
     return;
   }
   tactics_ = backend.tactics(step_list, index);
-  std::erase_if(tactics_, [&](const Tactic& tactic) { return tactic.workspace_bytes > workspace_limit; });
+  std::erase_if(tactics_,
+                [&](const Tactic& tactic) { return tactic.workspace_bytes > workspace_limit; });
   // A longer tactic must be timed against the steps run one by one.
   const auto plain = std::ranges::find(tactics_, 1, &Tactic::covers);
   if (plain == tactics_.end()) fail("no tactic can run '{}'", describe({step_, 1}).name);
@@ -46,7 +49,8 @@ const Tactic& StepTactics::best_guess() const {
   if (!hopeful.empty()) return *hopeful.front();
   for (const Tactic& tactic : tactics_)
     if (!dropped_.contains(tactic.name)) return tactic;
-  fail("the device can launch none of the {} tactics for '{}'", tactics_.size(), describe({step_, 1}).name);
+  fail("the device can launch none of the {} tactics for '{}'", tactics_.size(),
+       describe({step_, 1}).name);
 }
 
 }  // namespace ingot

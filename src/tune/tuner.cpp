@@ -34,7 +34,8 @@ struct CloseTactic {
 
 class Tuner {
  public:
-  Tuner(const StepList& step_list, Backend& backend, TuningRecords& records, const TunerSettings& settings)
+  Tuner(const StepList& step_list, Backend& backend, TuningRecords& records,
+        const TunerSettings& settings)
       : step_list_(step_list), backend_(backend), records_(records), settings_(settings) {
     for (size_t i = 0; i < step_list.steps.size(); ++i) {
       steps_.emplace_back(step_list, i, backend, settings.workspace_limit);
@@ -95,7 +96,8 @@ class Tuner {
     }
   }
 
-  void note_times(const Identity& identity, const std::vector<const Tactic*>& tactics, const std::vector<double>& ms) {
+  void note_times(const Identity& identity, const std::vector<const Tactic*>& tactics,
+                  const std::vector<double>& ms) {
     // A kernel alone meets other caches than in its program. Where that is not tried too, the guess
     // keeps close races.
     const double handicap = backend_.tunes_in_place() ? 1 : 1.1;
@@ -104,7 +106,8 @@ class Tuner {
       if (std::isinf(ms[i]))
         drop(identity, *tactics[i]);
       else
-        timings.push_back({tactics[i]->name, tactics[i]->covers, i == 0 ? ms[i] : ms[i] * handicap});
+        timings.push_back(
+            {tactics[i]->name, tactics[i]->covers, i == 0 ? ms[i] : ms[i] * handicap});
     }
   }
 
@@ -140,7 +143,8 @@ class Tuner {
     using Clock = std::chrono::steady_clock;
     constexpr auto kMostTime = std::chrono::seconds(2);
     std::vector<CloseTactic> trials;
-    for (const auto& [identity, close] : close_tactics_) std::ranges::copy(close, std::back_inserter(trials));
+    for (const auto& [identity, close] : close_tactics_)
+      std::ranges::copy(close, std::back_inserter(trials));
     std::ranges::stable_sort(trials, std::greater{}, &CloseTactic::gain);
     compile_for(trials);
 
@@ -168,7 +172,8 @@ class Tuner {
 
   void adopt(const CloseTactic& trial) {
     records_.add_timed(trial.steps.key, trial.steps.batch, trial.name);
-    log(Severity::detail, fmt::format("in place, step {} is faster as {}", alike_.at(trial.steps).front(), trial.name));
+    log(Severity::detail, fmt::format("in place, step {} is faster as {}",
+                                      alike_.at(trial.steps).front(), trial.name));
   }
 
   const Tactic* timed_choice(const StepTactics& step) {
@@ -232,7 +237,8 @@ class Tuner {
 
 }  // namespace
 
-void compile_tactics(const std::vector<const Tactic*>& tactics, Backend& backend, const ProgressCallback& progress) {
+void compile_tactics(const std::vector<const Tactic*>& tactics, Backend& backend,
+                     const ProgressCallback& progress) {
   std::vector<std::string> sources;
   for (const Tactic* tactic : tactics)
     if (tactic->source) sources.push_back(tactic->source());

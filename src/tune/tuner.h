@@ -27,6 +27,7 @@ ChosenTactics choose_tactics(const StepList& step_list, Backend& backend, Tuning
                              const TunerSettings& settings);
 
 /// Compiles what the tactics need.
-void compile_tactics(const std::vector<const Tactic*>& tactics, Backend& backend, const ProgressCallback& progress);
+void compile_tactics(const std::vector<const Tactic*>& tactics, Backend& backend,
+                     const ProgressCallback& progress);
 
 }  // namespace ingot

@@ -39,14 +39,17 @@ std::string TuningRecords::write() const {
 
 std::optional<std::string> TuningRecords::find_timed(const std::string& key, int64_t batch) {
   if (const auto by_batch = choices_.find(key); by_batch != choices_.end())
-    if (const auto found = by_batch->second.find(batch); found != by_batch->second.end() && found->second.timed)
+    if (const auto found = by_batch->second.find(batch);
+        found != by_batch->second.end() && found->second.timed)
       return found->second.tactic;
-  std::optional<std::string> tactic = use_cache_ ? load_cached_kernel(cache_key(key, batch)) : std::nullopt;
+  std::optional<std::string> tactic =
+      use_cache_ ? load_cached_kernel(cache_key(key, batch)) : std::nullopt;
   if (tactic) choices_[key][batch] = {*tactic, true};
   return tactic;
 }
 
-std::optional<std::string> TuningRecords::find_nearest(const std::string& key, int64_t batch) const {
+std::optional<std::string> TuningRecords::find_nearest(const std::string& key,
+                                                       int64_t batch) const {
   const auto by_batch = choices_.find(key);
   if (by_batch == choices_.end()) return std::nullopt;
   auto distance = [&](const auto& entry) {

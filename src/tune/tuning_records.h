@@ -8,13 +8,16 @@
 
 namespace ingot {
 
-/// The tactics that were chosen, by a digest of the device and the step, and by the step's batch size.
+/// The tactics that were chosen, by a digest of the device and the step, and by the step's batch
+/// size.
 class TuningRecords {
  public:
-  /// With `use_cache`, timed choices are also kept in the cache folder, and serve other models with the same layers.
+  /// With `use_cache`, timed choices are also kept in the cache folder, and serve other models with
+  /// the same layers.
   explicit TuningRecords(bool use_cache) : use_cache_(use_cache) {}
 
-  /// Takes in what `write` gave. Lines that make no sense are passed over, as records are only a cache.
+  /// Takes in what `write` gave. Lines that make no sense are passed over, as records are only a
+  /// cache.
   void read(std::string_view text);
   /// The timed choices, a line each.
   std::string write() const;

@@ -1,4 +1,5 @@
-// All that reads or writes JSON, as its header is slow to compile: label files, and the settings in a plan.
+// All that reads or writes JSON, as its header is slow to compile: label files, and the settings in
+// a plan.
 #include <nlohmann/json.hpp>
 
 #include "ingot/vision.h"
@@ -31,7 +32,8 @@ const Json* best_member(const Json& object, int (*rank)(std::string_view), bool 
 std::string name_in(const Json& entry) {
   const Json* name = best_member(entry, name_heading_rank, false);
   if (!name) name = entry.is_array() && entry.size() == 2 ? &entry[1] : &entry;
-  if (!name->is_string()) fail("a label must be a string, but one is of type {}", name->type_name());
+  if (!name->is_string())
+    fail("a label must be a string, but one is of type {}", name->type_name());
   return *name;
 }
 
@@ -46,7 +48,8 @@ std::pair<int64_t, std::string> label_of_member(const std::string& key, const Js
 /// A record or a pair may carry an index of its own.
 std::pair<int64_t, std::string> label_of_element(int64_t position, const Json& element) {
   const Json* index = best_member(element, index_heading_rank, true);
-  if (element.is_array() && element.size() == 2 && element[0].is_number_unsigned()) index = &element[0];
+  if (element.is_array() && element.size() == 2 && element[0].is_number_unsigned())
+    index = &element[0];
   return {index ? index->get<int64_t>() : position, name_in(element)};
 }
 
@@ -73,12 +76,13 @@ Json to_json(const Preprocessing& preprocessing) {
 }
 
 Preprocessing to_preprocessing(const Json& json) {
-  Preprocessing preprocessing{.crop_fraction = json.at("crop_fraction"),
-                              .filter = json.at("antialiased") ? Filter::antialiased : Filter::bilinear,
-                              .bgr = json.at("bgr"),
-                              .scale = json.at("scale"),
-                              .mean = json.at("mean"),
-                              .deviation = json.at("deviation")};
+  Preprocessing preprocessing{
+      .crop_fraction = json.at("crop_fraction"),
+      .filter = json.at("antialiased") ? Filter::antialiased : Filter::bilinear,
+      .bgr = json.at("bgr"),
+      .scale = json.at("scale"),
+      .mean = json.at("mean"),
+      .deviation = json.at("deviation")};
   if (json.contains("mean_image")) {
     std::vector<float> values = json.at("mean_image");
     const Tensor flat(DataType::float32, {std::ssize(values)}, values.data());
@@ -96,7 +100,8 @@ std::vector<std::string> parse_json_labels(std::string_view text) try {
   const Json& list = class_list_in(file);
   IndexedLabels labels;
   for (const auto& [key, value] : list.items())
-    labels.push_back(list.is_object() ? label_of_member(key, value) : label_of_element(std::ssize(labels), value));
+    labels.push_back(list.is_object() ? label_of_member(key, value)
+                                      : label_of_element(std::ssize(labels), value));
   return in_index_order(std::move(labels));
 } catch (const Json::exception& error) {
   const std::string_view message = error.what();
@@ -105,7 +110,9 @@ std::vector<std::string> parse_json_labels(std::string_view text) try {
 
 void Settings::store_in(Options& options) const {
   if (preprocessing) options.metadata[kPreprocessingKey] = to_json(*preprocessing).dump();
-  if (!labels.empty()) options.metadata[kLabelsKey] = Json(labels).dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (!labels.empty())
+    options.metadata[kLabelsKey] =
+        Json(labels).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Settings Settings::stored_in(const Engine& engine) try {

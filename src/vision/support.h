@@ -25,12 +25,14 @@ auto parse_file(const std::filesystem::path& path, Parse parse) {
   std::vector<std::pair<Severity, std::string>> messages;
   decltype(parse("")) result;
   try {
-    const ScopedLogSink keep([&](Severity severity, std::string_view text) { messages.emplace_back(severity, text); });
+    const ScopedLogSink keep(
+        [&](Severity severity, std::string_view text) { messages.emplace_back(severity, text); });
     result = parse(read_bytes(path));
   } catch (const Error& error) {
     fail("'{}': {}", path.string(), error.what());
   }
-  for (const auto& [severity, text] : messages) log(severity, fmt::format("'{}': {}", path.string(), text));
+  for (const auto& [severity, text] : messages)
+    log(severity, fmt::format("'{}': {}", path.string(), text));
   return result;
 }
 

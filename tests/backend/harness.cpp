@@ -14,11 +14,13 @@ namespace {
 constexpr size_t kGuardBytes = 256;
 constexpr char kPoison = '\xFF';  // a NaN in both real types
 
-/// Reals are normal, and bytes fill their range. Other integers lie in -3..3, so they serve as indices too.
+/// Reals are normal, and bytes fill their range. Other integers lie in -3..3, so they serve as
+/// indices too.
 Tensor input_for(const GraphInput& input, unsigned seed) {
   Tensor values = random_tensor(input.shape, seed);
   if (input.type == DataType::int8 || input.type == DataType::uint8) {
-    std::for_each_n(values.data<float>(), values.size(), [](float& x) { x *= 10000; });  // the cast keeps the low byte
+    std::for_each_n(values.data<float>(), values.size(),
+                    [](float& x) { x *= 10000; });  // the cast keeps the low byte
   } else if (!is_floating(input.type)) {
     const float lowest = input.type == DataType::boolean ? 0 : -3;
     std::transform(values.data<float>(), values.data<float>() + values.size(), values.data<float>(),
@@ -51,7 +53,8 @@ class GuardedMemory {
     std::string all(bytes_ + 2 * kGuardBytes, '\0');
     processor_->copy(all.data(), memory_.get(), all.size(), nullptr);
     processor_->synchronize(nullptr);
-    EXPECT_TRUE(all.substr(0, kGuardBytes) + all.substr(kGuardBytes + bytes_) == std::string(2 * kGuardBytes, kPoison))
+    EXPECT_TRUE(all.substr(0, kGuardBytes) + all.substr(kGuardBytes + bytes_) ==
+                std::string(2 * kGuardBytes, kPoison))
         << "a kernel wrote out of bounds";
     return all.substr(kGuardBytes, bytes_);
   }
@@ -62,8 +65,9 @@ class GuardedMemory {
   Memory memory_;
 };
 
-/// float16 rounds each value by up to 2^-11, and a case stores a value a few times; float32 differs by the order of its
-/// sums. The limit on single elements catches one wrong pixel, which the norm would hide.
+/// float16 rounds each value by up to 2^-11, and a case stores a value a few times; float32 differs
+/// by the order of its sums. The limit on single elements catches one wrong pixel, which the norm
+/// would hide.
 void expect_close(const Tensor& got, const Tensor& expected, DataType real_type) {
   const bool is_narrow = real_type == DataType::float16 || expected.type() == DataType::float16;
   const double tolerance = !is_floating(expected.type()) ? 0 : is_narrow ? 2e-3 : 1e-5;
@@ -112,12 +116,14 @@ StepList lower_case(const Graph& graph, const Backend& backend, DataType real_ty
   return lower(graph, inputs, backend, real_type);
 }
 
-std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend, DataType real_type) {
+std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend,
+                                            DataType real_type) {
   Processor& processor = *backend.processor();
   const StepList step_list = lower_case(graph, backend, real_type);
   for (const Step& step : step_list.steps)
     if (const auto* opaque = step.as<Opaque>())
-      return ADD_FAILURE() << opaque->node.title() << " has no fast kernel", std::vector<std::string>{};
+      return ADD_FAILURE() << opaque->node.title() << " has no fast kernel",
+             std::vector<std::string>{};
 
   Tensors inputs;
   std::vector<GuardedMemory> input_memory, output_memory;
@@ -144,7 +150,8 @@ std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend
     std::string names;
     for (const Tactic& tactic : cover) names += "[" + *ran.insert(tactic.name).first + "] ";
     SCOPED_TRACE(names);
-    program = std::make_unique<Program>(step_list, ChosenTactics{cover, backend.make(cover)}, backend, constants);
+    program = std::make_unique<Program>(step_list, ChosenTactics{cover, backend.make(cover)},
+                                        backend, constants);
     std::vector<const Kernel*> kernels;
     for (const Program::Task& task : program->tasks) kernels.push_back(task.kernel.get());
     if (std::ranges::count(kernels, nullptr) > 0) {
@@ -161,7 +168,8 @@ std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend
     arena.read();
     for (size_t i = 0; i < expected.size(); ++i) {
       std::string bytes = output_memory[i].read();
-      expect_close(Tensor(expected[i].type(), expected[i].shape(), bytes.data()), expected[i], real_type);
+      expect_close(Tensor(expected[i].type(), expected[i].shape(), bytes.data()), expected[i],
+                   real_type);
     }
     if (testing::Test::HasFailure()) break;
   }

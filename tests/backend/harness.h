@@ -18,8 +18,8 @@ struct KernelCase {
   Graph graph() const;
 };
 
-/// Changes nothing, but keeps `image` a channels-last activation, as it would be inside a network. Without it the
-/// kernel before writes straight to the output, planar and in float32.
+/// Changes nothing, but keeps `image` a channels-last activation, as it would be inside a network.
+/// Without it the kernel before writes straight to the output, planar and in float32.
 inline std::string inside(GraphBuilder& g, const std::string& image) {
   return g.add("MaxPool", {image}, {{"kernel_shape", Ints{1, 1}}});
 }
@@ -35,8 +35,9 @@ StepList lower_case(const Graph& graph, const Backend& backend, DataType real_ty
 /// Covers of the step list that between them use every tactic.
 std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend& backend);
 
-/// Runs the graph until every tactic of every step has had a turn, each time in poisoned memory, and expects the
-/// reference's outputs. Gives the names of the tactics that ran.
-std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend, DataType real_type);
+/// Runs the graph until every tactic of every step has had a turn, each time in poisoned memory,
+/// and expects the reference's outputs. Gives the names of the tactics that ran.
+std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend,
+                                            DataType real_type);
 
 }  // namespace ingot::test

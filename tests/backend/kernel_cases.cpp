@@ -13,19 +13,22 @@ Attributes padded(int64_t pad, int64_t stride = 1, int64_t group = 1) {
   return {{"pads", Ints{pad, pad, pad, pad}}, {"strides", Ints{stride, stride}}, {"group", group}};
 }
 
-KernelCase convolution(const string& name, const Shape& input, const Shape& weights, const Attributes& attributes) {
+KernelCase convolution(const string& name, const Shape& input, const Shape& weights,
+                       const Attributes& attributes) {
   return {name, [=](GraphBuilder& g) {
             return Names{inside(g, g.add("Relu", {g.conv(g.input(input), weights, attributes)}))};
           }};
 }
 
 /// One operator on one input, with constant further inputs.
-KernelCase single(const string& name, const string& op, const Shape& input, const Attributes& attributes,
-                  const std::vector<Tensor>& parameters = {}, DataType type = DataType::float32) {
+KernelCase single(const string& name, const string& op, const Shape& input,
+                  const Attributes& attributes, const std::vector<Tensor>& parameters = {},
+                  DataType type = DataType::float32) {
   return {name, [=](GraphBuilder& g) {
             const string x = g.input(input, type);
             Names inputs{input.size() == 4 && type == DataType::float32 ? inside(g, x) : x};
-            for (const Tensor& parameter : parameters) inputs.push_back(parameter ? g.constant(parameter) : "");
+            for (const Tensor& parameter : parameters)
+              inputs.push_back(parameter ? g.constant(parameter) : "");
             return Names{g.add(op, inputs, attributes)};
           }};
 }
@@ -34,8 +37,10 @@ KernelCase single(const string& name, const string& op, const Shape& input, cons
 KernelCase gate(const string& name, const Shape& input, int64_t hidden) {
   return {name, [=](GraphBuilder& g) {
             const string skipped = g.input(input),
-                         x = g.add("Relu", {g.conv(skipped, {input[1], 1, 1, 1}, padded(0, 1, input[1]))});
-            const string squeezed = g.add("Tanh", {g.conv(g.add("GlobalAveragePool", {x}), {hidden, input[1], 1, 1})});
+                         x = g.add("Relu",
+                                   {g.conv(skipped, {input[1], 1, 1, 1}, padded(0, 1, input[1]))});
+            const string squeezed =
+                g.add("Tanh", {g.conv(g.add("GlobalAveragePool", {x}), {hidden, input[1], 1, 1})});
             const string gates = g.add("Sigmoid", {g.conv(squeezed, {input[1], hidden, 1, 1})});
             return Names{inside(g, g.add("Add", {g.add("Mul", {x, gates}), skipped}))};
           }};
@@ -47,7 +52,8 @@ Cases convolution_cases() {
       convolution("three_by_three", {3, 72, 13, 10}, {93, 72, 3, 3}, padded(1)),
       convolution("strided_and_lopsided", {2, 27, 17, 14}, {40, 27, 3, 2},
                   {{"strides", Ints{2, 3}}, {"pads", Ints{0, 2, 1, 0}}}),
-      convolution("dilated", {1, 13, 19, 15}, {7, 13, 3, 3}, {{"dilations", Ints{3, 2}}, {"pads", Ints{3, 2, 3, 2}}}),
+      convolution("dilated", {1, 13, 19, 15}, {7, 13, 3, 3},
+                  {{"dilations", Ints{3, 2}}, {"pads", Ints{3, 2, 3, 2}}}),
       convolution("two_groups", {2, 96, 7, 9}, {80, 48, 3, 3}, padded(1, 1, 2)),
       convolution("narrow_groups", {1, 64, 9, 9}, {64, 4, 3, 3}, padded(1, 2, 16)),
       convolution("channel_multiplier", {2, 5, 8, 9}, {15, 1, 3, 3}, padded(1, 1, 5)),
@@ -60,10 +66,13 @@ Cases convolution_cases() {
       convolution("patches", {2, 3, 17, 24}, {24, 3, 8, 8}, padded(0, 8)),
       {"stem_and_pooling",
        [](GraphBuilder& g) {
-         const string y = g.add("Relu", {g.conv(g.input({2, 3, 61, 75}), {61, 3, 7, 7}, padded(3, 2))});
-         return Names{g.add(
-             "MaxPool", {y},
-             {{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}, {"ceil_mode", kOne}})};
+         const string y =
+             g.add("Relu", {g.conv(g.input({2, 3, 61, 75}), {61, 3, 7, 7}, padded(3, 2))});
+         return Names{g.add("MaxPool", {y},
+                            {{"kernel_shape", Ints{3, 3}},
+                             {"strides", Ints{2, 2}},
+                             {"pads", Ints{1, 1, 1, 1}},
+                             {"ceil_mode", kOne}})};
        }},
       {"many_tiles_with_a_residual",
        [](GraphBuilder& g) {
@@ -78,31 +87,36 @@ Cases convolution_cases() {
        }},
       {"depthwise_then_pointwise",
        [](GraphBuilder& g) {
-         const string y = g.add(
-             "Clip", {g.conv(g.input({2, 40, 13, 15}), {40, 1, 3, 3}, padded(1, 1, 40)), g.scalar(0), g.scalar(6)});
+         const string y =
+             g.add("Clip", {g.conv(g.input({2, 40, 13, 15}), {40, 1, 3, 3}, padded(1, 1, 40)),
+                            g.scalar(0), g.scalar(6)});
          return Names{inside(g, g.conv(y, {24, 40, 1, 1}))};
        }},
       {"into_a_concatenation",
        [](GraphBuilder& g) {
          const string x = g.input({1, 8, 9, 7}), first = g.conv(x, {13, 8, 1, 1});
          const string gated = g.add("Mul", {first, g.add("Sigmoid", {first})});
-         return Names{inside(
-             g, g.add("Concat", {gated, g.add("PRelu", {g.conv(x, {19, 8, 3, 3}, padded(1)), g.random({19, 1, 1})})},
-                      {{"axis", kOne}}))};
+         return Names{inside(g, g.add("Concat",
+                                      {gated, g.add("PRelu", {g.conv(x, {19, 8, 3, 3}, padded(1)),
+                                                              g.random({19, 1, 1})})},
+                                      {{"axis", kOne}}))};
        }},
       convolution("wide_halo", {2, 24, 6, 70}, {40, 24, 3, 5}, {{"pads", Ints{0, 3, 2, 1}}}),
       convolution("many_tiles_with_a_halo", {11, 5, 71, 73}, {40, 5, 2, 2}, {}),
       gate("narrow_gate", {2, 20, 37, 41}, 5),
       gate("wide_gate", {3, 330, 5, 7}, 44),
       {"one_dimensional",
-       [](GraphBuilder& g) { return Names{g.conv(g.input({2, 10, 45}), {12, 10, 5}, {{"pads", Ints{2, 1}}})}; }},
+       [](GraphBuilder& g) {
+         return Names{g.conv(g.input({2, 10, 45}), {12, 10, 5}, {{"pads", Ints{2, 1}}})};
+       }},
       {"transposed",
        [](GraphBuilder& g) {
          const Attributes attributes{{"strides", Ints{2, 3}},
                                      {"pads", Ints{1, 0, 1, 2}},
                                      {"output_padding", Ints{1, 0}},
                                      {"group", int64_t{2}}};
-         return Names{g.add("ConvTranspose", {g.input({2, 12, 5, 6}), g.random({12, 3, 4, 3}, 0.3f), g.random({6})},
+         return Names{g.add("ConvTranspose",
+                            {g.input({2, 12, 5, 6}), g.random({12, 3, 4, 3}, 0.3f), g.random({6})},
                             attributes)};
        }},
   };
@@ -110,17 +124,25 @@ Cases convolution_cases() {
 
 KernelCase attention(const string& name, const Shape& queries, int64_t keys, bool has_mask) {
   return {name, [=](GraphBuilder& g) {
-            // Heads are split from rows of features, as in a model. The Tanh makes them activations.
+            // Heads are split from rows of features, as in a model. The Tanh makes them
+            // activations.
             auto heads = [&](int64_t length, const Ints& order) {
               return g.add("Transpose",
-                           {g.add("Tanh", {g.input({queries[0], length, queries[1], queries[3]}, DataType::float16)})},
+                           {g.add("Tanh", {g.input({queries[0], length, queries[1], queries[3]},
+                                                   DataType::float16)})},
                            {{"perm", order}});
             };
-            auto half = [&](float value) { return g.constant(make_scalar(value).cast(DataType::float16)); };
+            auto half = [&](float value) {
+              return g.constant(make_scalar(value).cast(DataType::float16));
+            };
             string scores = g.add(
-                "Mul", {g.add("MatMul", {heads(queries[2], {0, 2, 1, 3}), heads(keys, {0, 2, 3, 1})}), half(0.25f)});
-            if (has_mask) scores = g.add("Add", {scores, g.input({queries[0], 1, 1, keys}, DataType::float16)});
-            const string mixed = g.add("MatMul", {g.add("Softmax", {scores}), heads(keys, {0, 2, 1, 3})});
+                "Mul",
+                {g.add("MatMul", {heads(queries[2], {0, 2, 1, 3}), heads(keys, {0, 2, 3, 1})}),
+                 half(0.25f)});
+            if (has_mask)
+              scores = g.add("Add", {scores, g.input({queries[0], 1, 1, keys}, DataType::float16)});
+            const string mixed =
+                g.add("MatMul", {g.add("Softmax", {scores}), heads(keys, {0, 2, 1, 3})});
             return Names{g.add("Transpose", {mixed}, {{"perm", Ints{0, 2, 1, 3}}})};
           }};
 }
@@ -129,20 +151,26 @@ Cases matrix_cases() {
   return {
       {"fully_connected",
        [](GraphBuilder& g) {
-         return Names{
-             g.add("Gemm", {g.input({11, 2090}), g.random({37, 2090}, 0.02f), g.random({37})}, {{"transB", kOne}})};
+         return Names{g.add("Gemm",
+                            {g.input({11, 2090}), g.random({37, 2090}, 0.02f), g.random({37})},
+                            {{"transB", kOne}})};
        }},
       {"dense_with_gelu",
        [](GraphBuilder& g) {
-         return Names{g.add("Gelu", {g.add("Add", {g.add("MatMul", {g.input({2, 35, 20}), g.random({20, 30}, 0.2f)}),
-                                                   g.random({30})})})};
+         return Names{
+             g.add("Gelu",
+                   {g.add("Add", {g.add("MatMul", {g.input({2, 35, 20}), g.random({20, 30}, 0.2f)}),
+                                  g.random({30})})})};
        }},
       {"batched_product",
-       [](GraphBuilder& g) { return Names{g.add("MatMul", {g.input({2, 3, 37, 523}), g.input({3, 523, 29})})}; }},
+       [](GraphBuilder& g) {
+         return Names{g.add("MatMul", {g.input({2, 3, 37, 523}), g.input({3, 523, 29})})};
+       }},
       {"product_of_halves",
        [](GraphBuilder& g) {
-         return Names{g.add("Gemm", {g.input({70, 40}, DataType::float16), g.input({45, 40}, DataType::float16)},
-                            {{"transB", kOne}, {"alpha", 0.5f}})};
+         return Names{g.add(
+             "Gemm", {g.input({70, 40}, DataType::float16), g.input({45, 40}, DataType::float16)},
+             {{"transB", kOne}, {"alpha", 0.5f}})};
        }},
       attention("attention", {2, 3, 131, 64}, 150, false),
       attention("masked_attention", {2, 2, 19, 20}, 45, true),
@@ -150,29 +178,37 @@ Cases matrix_cases() {
 }
 
 Cases window_cases() {
-  const Attributes window{
-      {"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}, {"ceil_mode", kOne}};
+  const Attributes window{{"kernel_shape", Ints{3, 3}},
+                          {"strides", Ints{2, 2}},
+                          {"pads", Ints{1, 1, 1, 1}},
+                          {"ceil_mode", kOne}};
   Attributes counting = window;
   counting["count_include_pad"] = kOne;
   return {
       single("max_pooling", "MaxPool", {2, 19, 14, 11}, window),
       single("average_pooling", "AveragePool", {2, 19, 14, 11}, window),
       single("padded_average_pooling", "AveragePool", {1, 16, 14, 12}, counting),
-      single("wide_pooling", "MaxPool", {1, 8, 20, 20}, {{"kernel_shape", Ints{13, 13}}, {"pads", Ints{6, 6, 6, 6}}}),
+      single("wide_pooling", "MaxPool", {1, 8, 20, 20},
+             {{"kernel_shape", Ints{13, 13}}, {"pads", Ints{6, 6, 6, 6}}}),
       single("dilated_pooling", "AveragePool", {1, 5, 12, 13},
              {{"kernel_shape", Ints{2, 3}}, {"dilations", Ints{3, 2}}, {"pads", Ints{1, 2, 1, 2}}}),
-      single("local_response", "LRN", {2, 21, 5, 7}, {{"size", int64_t{5}}, {"alpha", 0.5f}, {"bias", 2.0f}}),
-      single("even_local_response", "LRN", {1, 8, 3, 3}, {{"size", int64_t{4}}, {"alpha", 0.5f}, {"beta", 0.6f}}),
+      single("local_response", "LRN", {2, 21, 5, 7},
+             {{"size", int64_t{5}}, {"alpha", 0.5f}, {"bias", 2.0f}}),
+      single("even_local_response", "LRN", {1, 8, 3, 3},
+             {{"size", int64_t{4}}, {"alpha", 0.5f}, {"beta", 0.6f}}),
   };
 }
 
 Cases reduction_cases() {
   auto axes = [](const Ints& values) { return std::vector{make_vector(values)}; };
-  auto affine = [](int64_t size) { return std::vector{random_tensor({size}, 1), random_tensor({size}, 2)}; };
+  auto affine = [](int64_t size) {
+    return std::vector{random_tensor({size}, 1), random_tensor({size}, 2)};
+  };
   return {
       single("global_average", "GlobalAveragePool", {3, 77, 7, 9}, {}),
       single("sum_of_rows", "ReduceSum", {5, 3, 1001}, {}, axes({2})),
-      single("maximum_of_columns", "ReduceMax", {67, 5, 3}, {{"keepdims", int64_t{0}}}, axes({0, 2})),
+      single("maximum_of_columns", "ReduceMax", {67, 5, 3}, {{"keepdims", int64_t{0}}},
+             axes({0, 2})),
       single("minimum_of_all", "ReduceMin", {3, 50, 41}, {}),
       single("product", "ReduceProd", {9, 4, 7}, {}, axes({1})),
       single("euclidean_norm", "ReduceL2", {2, 13, 5, 6}, {}, axes({1})),
@@ -182,7 +218,8 @@ Cases reduction_cases() {
       single("layer_norm", "LayerNormalization", {2, 7, 200}, {}, affine(200)),
       single("long_rms_norm", "RMSNormalization", {2, 40003}, {}, {random_tensor({40003}, 1)}),
       single("instance_norm", "InstanceNormalization", {2, 11, 23, 19}, {}, affine(11)),
-      single("group_norm", "GroupNormalization", {2, 12, 5, 7}, {{"num_groups", int64_t{3}}}, affine(12)),
+      single("group_norm", "GroupNormalization", {2, 12, 5, 7}, {{"num_groups", int64_t{3}}},
+             affine(12)),
   };
 }
 
@@ -193,55 +230,73 @@ Cases movement_cases() {
   const Tensor pads = make_vector<int64_t>({0, 0, 2, 1, 0, 3, 1, 2});
   return {
       single("nearest_resize", "Resize", {2, 11, 5, 7}, {}, scales(2, 3)),
-      single("linear_resize", "Resize", {1, 16, 9, 7}, {{"mode", string("linear")}}, scales(1.7f, 0.6f)),
+      single("linear_resize", "Resize", {1, 16, 9, 7}, {{"mode", string("linear")}},
+             scales(1.7f, 0.6f)),
       {"cubic_resize",
        [=](GraphBuilder& g) {
-         return Names{inside(g, g.add("Resize", {inside(g, g.input({1, 12, 6, 5})), "", g.constant(scales(2, 2)[1])},
-                                      {{"mode", string("cubic")}}))};
+         return Names{inside(
+             g,
+             g.add("Resize", {inside(g, g.input({1, 12, 6, 5})), "", g.constant(scales(2, 2)[1])},
+                   {{"mode", string("cubic")}}))};
        }},
       single("constant_padding", "Pad", {2, 9, 5, 6}, {}, {pads, make_scalar(1.5f)}),
-      single("reflected_bytes", "Pad", {1, 4, 5, 6}, {{"mode", string("reflect")}}, {pads}, DataType::uint8),
+      single("reflected_bytes", "Pad", {1, 4, 5, 6}, {{"mode", string("reflect")}}, {pads},
+             DataType::uint8),
       single("tiling", "Tile", {3, 5}, {}, {make_vector<int64_t>({2, 3})}, DataType::int64),
       single("reversed_slice", "Slice", {4, 9, 10}, {},
-             {make_vector<int64_t>({7, 1}), make_vector<int64_t>({0, 9}), make_vector<int64_t>({1, 2}),
-              make_vector<int64_t>({-2, 3})}),
+             {make_vector<int64_t>({7, 1}), make_vector<int64_t>({0, 9}),
+              make_vector<int64_t>({1, 2}), make_vector<int64_t>({-2, 3})}),
       single("transposition", "Transpose", {3, 37, 41}, {{"perm", Ints{0, 2, 1}}}),
-      single("depth_to_space", "DepthToSpace", {2, 20, 3, 5}, {{"blocksize", int64_t{2}}, {"mode", string("CRD")}}),
-      single("known_gather", "Gather", {6, 7, 5}, {{"axis", kOne}}, {make_tensor<int64_t>({2, 2}, {4, -1, 0, 4})}),
+      single("depth_to_space", "DepthToSpace", {2, 20, 3, 5},
+             {{"blocksize", int64_t{2}}, {"mode", string("CRD")}}),
+      single("known_gather", "Gather", {6, 7, 5}, {{"axis", kOne}},
+             {make_tensor<int64_t>({2, 2}, {4, -1, 0, 4})}),
       {"embedding",
-       [](GraphBuilder& g) { return Names{g.add("Gather", {g.random({9, 44}), g.input({2, 13}, DataType::int64)})}; }},
+       [](GraphBuilder& g) {
+         return Names{g.add("Gather", {g.random({9, 44}), g.input({2, 13}, DataType::int64)})};
+       }},
       {"gather_elements",
        [](GraphBuilder& g) {
-         return Names{g.add("GatherElements", {g.input({5, 6}), g.input({4, 11}, DataType::int32)}, {{"axis", kOne}})};
+         return Names{g.add("GatherElements", {g.input({5, 6}), g.input({4, 11}, DataType::int32)},
+                            {{"axis", kOne}})};
        }},
       {"channel_shuffle",
        [](GraphBuilder& g) {
-         const string groups = g.add("Reshape", {inside(g, g.input({2, 22, 5, 3})), g.ints({2, 2, 11, 5, 3})});
+         const string groups =
+             g.add("Reshape", {inside(g, g.input({2, 22, 5, 3})), g.ints({2, 2, 11, 5, 3})});
          const string shuffled =
-             g.add("Reshape", {g.add("Transpose", {groups}, {{"perm", Ints{0, 2, 1, 3, 4}}}), g.ints({2, 22, 5, 3})});
-         const Names halves = g.add_many("Split", {shuffled}, {{"axis", kOne}, {"num_outputs", int64_t{2}}}, 2);
+             g.add("Reshape", {g.add("Transpose", {groups}, {{"perm", Ints{0, 2, 1, 3, 4}}}),
+                               g.ints({2, 22, 5, 3})});
+         const Names halves =
+             g.add_many("Split", {shuffled}, {{"axis", kOne}, {"num_outputs", int64_t{2}}}, 2);
          return Names{inside(g, halves[0]), inside(g, halves[1])};
        }},
       {"conversions",
        [](GraphBuilder& g) {
-         auto cast = [&](DataType from, int64_t to) { return g.add("Cast", {g.input({3, 19}, from)}, {{"to", to}}); };
-         return Names{cast(DataType::uint8, 1), cast(DataType::int64, 10), cast(DataType::float32, 6),
-                      cast(DataType::int32, 9), cast(DataType::float16, 1)};
+         auto cast = [&](DataType from, int64_t to) {
+           return g.add("Cast", {g.input({3, 19}, from)}, {{"to", to}});
+         };
+         return Names{cast(DataType::uint8, 1), cast(DataType::int64, 10),
+                      cast(DataType::float32, 6), cast(DataType::int32, 9),
+                      cast(DataType::float16, 1)};
        }},
   };
 }
 
 string dequantize(GraphBuilder& g, const string& x, DataType type, float scale, int zero_point) {
-  return g.add("DequantizeLinear", {x, g.scalar(scale), g.constant(make_scalar(zero_point).cast(type))});
+  return g.add("DequantizeLinear",
+               {x, g.scalar(scale), g.constant(make_scalar(zero_point).cast(type))});
 }
 
 string quantize(GraphBuilder& g, const string& x, DataType type, float scale, int zero_point) {
-  return g.add("QuantizeLinear", {x, g.scalar(scale), g.constant(make_scalar(zero_point).cast(type))});
+  return g.add("QuantizeLinear",
+               {x, g.scalar(scale), g.constant(make_scalar(zero_point).cast(type))});
 }
 
-/// Scales are powers of two, so every sum is exact and the results must equal the reference's, ties and all.
-string integer_conv(GraphBuilder& g, const string& x, const Shape& shape, const Attributes& attributes,
-                    int weight_zero_point = 0) {
+/// Scales are powers of two, so every sum is exact and the results must equal the reference's, ties
+/// and all.
+string integer_conv(GraphBuilder& g, const string& x, const Shape& shape,
+                    const Attributes& attributes, int weight_zero_point = 0) {
   Tensor values = random_tensor(shape, shape[0], 50),
          bias = random_tensor({shape[0]}, 7, 4).cast(DataType::int32).cast(DataType::float32);
   const DataType type = weight_zero_point == 0 ? DataType::int8 : DataType::uint8;
@@ -249,18 +304,22 @@ string integer_conv(GraphBuilder& g, const string& x, const Shape& shape, const 
                   [&](float& value) { value += static_cast<float>(weight_zero_point); });
   std::vector<float> scales;
   while (scales.size() < shape[0]) scales.push_back(scales.size() % 3 == 0 ? 0x1p-11f : 0x1p-12f);
-  const Tensor zero_points = make_vector(std::vector<int32_t>(shape[0], weight_zero_point)).cast(type);
+  const Tensor zero_points =
+      make_vector(std::vector<int32_t>(shape[0], weight_zero_point)).cast(type);
   const string weights = g.add(
-      "DequantizeLinear", {g.constant(values.cast(type)), g.constant(make_vector(scales)), g.constant(zero_points)},
+      "DequantizeLinear",
+      {g.constant(values.cast(type)), g.constant(make_vector(scales)), g.constant(zero_points)},
       {{"axis", int64_t{0}}});
   return g.add("Conv", {x, weights, g.constant(bias)}, attributes);
 }
 
-KernelCase integer_convolution(const string& name, const Shape& input, DataType type, int zero_point,
-                               const Shape& weights, const Attributes& attributes, int weight_zero_point = 0) {
+KernelCase integer_convolution(const string& name, const Shape& input, DataType type,
+                               int zero_point, const Shape& weights, const Attributes& attributes,
+                               int weight_zero_point = 0) {
   return {name, [=](GraphBuilder& g) {
-            const string y = integer_conv(g, dequantize(g, g.input(input, type), type, 0.125f, zero_point), weights,
-                                          attributes, weight_zero_point);
+            const string y =
+                integer_conv(g, dequantize(g, g.input(input, type), type, 0.125f, zero_point),
+                             weights, attributes, weight_zero_point);
             const string stored = dequantize(g, quantize(g, y, type, 0.125f, 7), type, 0.125f, 7);
             return Names{quantize(g, inside(g, stored), type, 0.125f, 7)};
           }};
@@ -270,35 +329,47 @@ Cases integer_cases() {
   constexpr DataType kSigned = DataType::int8, kUnsigned = DataType::uint8;
   return {
       integer_convolution("int8_pointwise", {2, 530, 9, 7}, kSigned, 5, {140, 530, 1, 1}, {}),
-      integer_convolution("int8_narrow", {1, 3, 15, 13}, kSigned, -128, {21, 3, 3, 3}, padded(1, 2)),
-      integer_convolution("int8_padded_with_a_zero_point", {1, 48, 7, 6}, kUnsigned, 77, {32, 24, 3, 3},
-                          padded(1, 1, 2)),
-      integer_convolution("int8_depthwise", {2, 37, 9, 11}, kSigned, -20, {37, 1, 3, 3}, padded(1, 1, 37)),
-      integer_convolution("int8_weights_with_a_zero_point", {1, 24, 6, 5}, kUnsigned, 128, {19, 24, 3, 3}, padded(1),
-                          101),
+      integer_convolution("int8_narrow", {1, 3, 15, 13}, kSigned, -128, {21, 3, 3, 3},
+                          padded(1, 2)),
+      integer_convolution("int8_padded_with_a_zero_point", {1, 48, 7, 6}, kUnsigned, 77,
+                          {32, 24, 3, 3}, padded(1, 1, 2)),
+      integer_convolution("int8_depthwise", {2, 37, 9, 11}, kSigned, -20, {37, 1, 3, 3},
+                          padded(1, 1, 37)),
+      integer_convolution("int8_weights_with_a_zero_point", {1, 24, 6, 5}, kUnsigned, 128,
+                          {19, 24, 3, 3}, padded(1), 101),
       {"stem_to_bytes",
        [=](GraphBuilder& g) {
-         const string x = dequantize(g, g.input({2, 3, 21, 19}, kUnsigned), kUnsigned, 0x1p-4f, 128);
-         // Sums are sixteenths. The bias keeps them off the ties, where Winograd's rounding errors would decide.
-         const Tensor weights = random_tensor({40, 3, 3, 3}, 1, 0.6f).cast(DataType::int8).cast(DataType::float32);
+         const string x =
+             dequantize(g, g.input({2, 3, 21, 19}, kUnsigned), kUnsigned, 0x1p-4f, 128);
+         // Sums are sixteenths. The bias keeps them off the ties, where Winograd's rounding errors
+         // would decide.
+         const Tensor weights =
+             random_tensor({40, 3, 3, 3}, 1, 0.6f).cast(DataType::int8).cast(DataType::float32);
          const Tensor bias = make_vector(std::vector<float>(40, 0x1p-5f));
          auto stem = [&] { return g.add("Conv", {x, g.constant(weights), g.constant(bias)}); };
          const string plain = quantize(g, stem(), kSigned, 0.25f, 0);
          return Names{plain,
-                      quantize(g, g.add("MaxPool", {stem()}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}}),
+                      quantize(g,
+                               g.add("MaxPool", {stem()},
+                                     {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}}),
                                kUnsigned, 0.25f, 0)};
        }},
       {"int8_residual_block",
        [=](GraphBuilder& g) {
-         const string x =
-             dequantize(g,
-                        quantize(g, inside(g, dequantize(g, g.input({3, 64, 9, 10}, kUnsigned), kUnsigned, 0.125f, 0)),
-                                 kUnsigned, 0.125f, 0),
-                        kUnsigned, 0.125f, 0);
-         const string sum = g.add("Relu", {g.add("Add", {integer_conv(g, x, {64, 64, 3, 3}, padded(1)), x})});
+         const string x = dequantize(
+             g,
+             quantize(
+                 g,
+                 inside(g, dequantize(g, g.input({3, 64, 9, 10}, kUnsigned), kUnsigned, 0.125f, 0)),
+                 kUnsigned, 0.125f, 0),
+             kUnsigned, 0.125f, 0);
+         const string sum =
+             g.add("Relu", {g.add("Add", {integer_conv(g, x, {64, 64, 3, 3}, padded(1)), x})});
          const string y = dequantize(g, quantize(g, sum, kUnsigned, 0.25f, 0), kUnsigned, 0.25f, 0);
          return Names{g.add("GlobalAveragePool", {y}),
-                      quantize(g, g.add("MaxPool", {y}, {{"kernel_shape", Ints{3, 3}}, {"pads", Ints{1, 1, 1, 1}}}),
+                      quantize(g,
+                               g.add("MaxPool", {y},
+                                     {{"kernel_shape", Ints{3, 3}}, {"pads", Ints{1, 1, 1, 1}}}),
                                kUnsigned, 0.25f, 0)};
        }},
   };
@@ -310,15 +381,16 @@ Cases elementwise_cases() {
        [](GraphBuilder& g) {
          const string x = g.input({3, 67}, DataType::float16), y = g.input({5, 43});
          Names outputs;
-         for (const char* op :
-              {"Abs",   "Ceil",           "Celu",        "Cos",       "Elu",       "Erf",      "Exp",
-               "Floor", "Gelu",           "HardSigmoid", "HardSwish", "LeakyRelu", "Mish",     "Neg",
-               "Round", "Selu",           "Sigmoid",     "Sign",      "Sin",       "Softplus", "Softsign",
-               "Tanh",  "ThresholdedRelu"})
+         for (const char* op : {"Abs",       "Ceil",      "Celu",           "Cos",  "Elu",
+                                "Erf",       "Exp",       "Floor",          "Gelu", "HardSigmoid",
+                                "HardSwish", "LeakyRelu", "Mish",           "Neg",  "Round",
+                                "Selu",      "Sigmoid",   "Sign",           "Sin",  "Softplus",
+                                "Softsign",  "Tanh",      "ThresholdedRelu"})
            outputs.push_back(g.add(op, {y}));
          for (const char* op : {"Erf", "Gelu", "Sigmoid"}) outputs.push_back(g.add(op, {x}));
          const string positive = g.add("Add", {g.add("Abs", {y}), g.scalar(0.1f)});
-         for (const char* op : {"Log", "Reciprocal", "Sqrt"}) outputs.push_back(g.add(op, {positive}));
+         for (const char* op : {"Log", "Reciprocal", "Sqrt"})
+           outputs.push_back(g.add(op, {positive}));
          outputs.push_back(g.add("Pow", {positive, y}));
          return outputs;
        }},
@@ -337,8 +409,9 @@ Cases elementwise_cases() {
 const std::vector<KernelCase>& kernel_cases() {
   static const Cases all = [] {
     Cases cases;
-    for (const Cases& family : {convolution_cases(), matrix_cases(), window_cases(), reduction_cases(),
-                                movement_cases(), elementwise_cases(), integer_cases()})
+    for (const Cases& family :
+         {convolution_cases(), matrix_cases(), window_cases(), reduction_cases(), movement_cases(),
+          elementwise_cases(), integer_cases()})
       cases.insert(cases.end(), family.begin(), family.end());
     return cases;
   }();

@@ -22,7 +22,8 @@ TEST(Cores, FollowTheAffinityMask) {
     EXPECT_EQ(usable_cores(), 1);
     in_parallel(8, 8, [caller = std::this_thread::get_id()](size_t) {
       EXPECT_EQ(std::this_thread::get_id(), caller);
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));  // any other thread would start meanwhile
+      std::this_thread::sleep_for(
+          std::chrono::milliseconds(5));  // any other thread would start meanwhile
     });
   });
 }
@@ -38,7 +39,8 @@ std::optional<int> limit_with(const std::map<std::string, std::string>& files) {
 
 TEST(Cores, FollowTheTightestCgroup) {
   EXPECT_EQ(limit_with({}), std::nullopt);
-  EXPECT_EQ(limit_with({{"proc/self/cgroup", "0::/\n"}, {"sys/fs/cgroup/cpu.max", "max 100000\n"}}), std::nullopt);
+  EXPECT_EQ(limit_with({{"proc/self/cgroup", "0::/\n"}, {"sys/fs/cgroup/cpu.max", "max 100000\n"}}),
+            std::nullopt);
   EXPECT_EQ(limit_with({{"proc/self/cgroup", "0::/a/b\n"},
                         {"sys/fs/cgroup/a/cpu.max", "250000 100000\n"},
                         {"sys/fs/cgroup/a/b/cpu.max", "800000 100000\n"}}),

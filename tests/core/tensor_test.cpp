@@ -29,7 +29,8 @@ TEST(Half, RoundsToNearestEven) {
 }
 
 TEST(Tensor, CastsToIntegersSaturate) {
-  EXPECT_THAT(to_vector<int8_t>(make_vector<float>({-1e9f, -1.7f, NAN, 1e9f})), testing::ElementsAre(-128, -1, 0, 127));
+  EXPECT_THAT(to_vector<int8_t>(make_vector<float>({-1e9f, -1.7f, NAN, 1e9f})),
+              testing::ElementsAre(-128, -1, 0, 127));
 }
 
 TEST(Tensor, CastsToBooleansCompareWithZero) {

@@ -17,10 +17,13 @@ using test::relative_error;
 Graph classifier() {
   GraphBuilder g;
   const Attributes same{{"pads", Ints{1, 1, 1, 1}}};
-  const std::string stem = g.add("Relu", {g.conv(g.input({kFree, 3, 20, 20}), {16, 3, 3, 3}, same)});
-  const std::string block = g.add("Relu", {g.add("Add", {g.conv(stem, {16, 16, 3, 3}, same), stem})});
+  const std::string stem =
+      g.add("Relu", {g.conv(g.input({kFree, 3, 20, 20}), {16, 3, 3, 3}, same)});
+  const std::string block =
+      g.add("Relu", {g.add("Add", {g.conv(stem, {16, 16, 3, 3}, same), stem})});
   const std::string features = g.add("Flatten", {g.add("GlobalAveragePool", {block})});
-  return g.finish({g.add("Softmax", {g.add("Gemm", {features, g.random({16, 10}), g.random({10})})})});
+  return g.finish(
+      {g.add("Softmax", {g.add("Gemm", {features, g.random({16, 10}), g.random({10})})})});
 }
 
 Tensor images(int64_t batch, unsigned seed = 1) { return random_tensor({batch, 3, 20, 20}, seed); }
@@ -51,7 +54,9 @@ TEST_P(Runtime, RunsAnyBatchWithoutCompiling) {
   std::string messages;
   const ScopedLogSink sink([&](Severity, std::string_view message) { messages += message; });
   for (const int64_t batch : {1, 7, 2, 300, 1})
-    EXPECT_LT(relative_error(context.run({{"x", images(batch)}}).at("Softmax"), expected(images(batch))), tolerance());
+    EXPECT_LT(
+        relative_error(context.run({{"x", images(batch)}}).at("Softmax"), expected(images(batch))),
+        tolerance());
   EXPECT_EQ(messages, "");
 }
 
@@ -60,9 +65,11 @@ TEST_P(Runtime, RunsOnEveryKindOfMemoryAndFollowsNewAddresses) {
   Context context = engine.create_context();
   const Stream stream(engine.device());
   unsigned seed = 0;
-  for (const MemoryKind kind : {MemoryKind::device, MemoryKind::pinned, MemoryKind::mapped, MemoryKind::device}) {
+  for (const MemoryKind kind :
+       {MemoryKind::device, MemoryKind::pinned, MemoryKind::mapped, MemoryKind::device}) {
     const Tensor input = images(3, ++seed), output(DataType::float32, {3, 10});
-    const Buffer in(engine.device(), kind, input.bytes()), out(engine.device(), kind, output.bytes());
+    const Buffer in(engine.device(), kind, input.bytes()),
+        out(engine.device(), kind, output.bytes());
     context.bind("x", in.data(), input.shape());
     context.bind("Softmax", out.data());
     ASSERT_EQ(context.bytes("Softmax"), output.bytes());
@@ -82,7 +89,8 @@ TEST_P(Runtime, RunsOnEveryKindOfMemoryAndFollowsNewAddresses) {
 
 TEST_P(Runtime, MemoryStaysBoundedOverManyShapes) {
   GraphBuilder g;
-  const std::string features = g.add("Relu", {g.add("MatMul", {g.input({1, kFree, 64}), g.random({64, 512}, 0.1f)})});
+  const std::string features =
+      g.add("Relu", {g.add("MatMul", {g.input({1, kFree, 64}), g.random({64, 512}, 0.1f)})});
   const Graph graph = g.finish({g.add("MatMul", {features, g.random({512, 8}, 0.1f)})});
   Context context = Engine::State::build(graph, options()).create_context();
   auto run_lengths = [&](int64_t longest, int64_t shortest) {
@@ -95,7 +103,8 @@ TEST_P(Runtime, MemoryStaysBoundedOverManyShapes) {
     return test::heap_bytes();
   };
   // Each new shape compiles on a GPU and is slow under a sanitizer, so those get fewer.
-  const int64_t before = run_lengths(1040, 1001), after = run_lengths(1000, is_gpu() || test::is_sanitized() ? 960 : 1);
+  const int64_t before = run_lengths(1040, 1001),
+                after = run_lengths(1000, is_gpu() || test::is_sanitized() ? 960 : 1);
   EXPECT_LT(after - before, 4 << 20);
 }
 
@@ -104,7 +113,8 @@ TEST_P(Runtime, UsesTheCallersArena) {
   Context context = engine.create_context();
   const Buffer arena(engine.device(), MemoryKind::device, context.arena_bytes());
   context.set_arena(arena.data(), arena.bytes());
-  EXPECT_LT(relative_error(context.run({{"x", images(1)}}).at("Softmax"), expected(images(1))), tolerance());
+  EXPECT_LT(relative_error(context.run({{"x", images(1)}}).at("Softmax"), expected(images(1))),
+            tolerance());
   EXPECT_ERROR(context.run({{"x", images(9)}}), "these shapes need");
 }
 
@@ -126,18 +136,22 @@ TEST_P(Runtime, APlanLoadsWithoutTuningAndRunsOnTheCpuToo) {
                            built.create_context().run(inputs).at("Softmax")),
             0);
 
-  const Engine on_cpu = Engine::open(folder / "plan", {.device = {Device::Kind::cpu}, .use_cache = false});
-  EXPECT_LT(relative_error(on_cpu.create_context().run(inputs).at("Softmax"), expected(images(1))), 1e-5);
+  const Engine on_cpu =
+      Engine::open(folder / "plan", {.device = {Device::Kind::cpu}, .use_cache = false});
+  EXPECT_LT(relative_error(on_cpu.create_context().run(inputs).at("Softmax"), expected(images(1))),
+            1e-5);
 }
 
 TEST_P(Runtime, TheSecondOpenBuildsNothingUntilTheContentOrOptionsChange) {
   const test::ScratchFolder folder;
   // The folder's name makes the model new to the cache.
   auto write_model = [&](const std::string& file, int outputs) {
-    write_file(folder / file, fmt::format("input: 'data' input_shape {{ dim: [1, 8, 9, 9] }} layer {{ name: 'c' type: "
-                                          "'Convolution' bottom: 'data' top: '{}' "
-                                          "convolution_param {{ num_output: {} kernel_size: 3 }} }}",
-                                          folder.path().filename().string(), outputs));
+    write_file(
+        folder / file,
+        fmt::format("input: 'data' input_shape {{ dim: [1, 8, 9, 9] }} layer {{ name: 'c' type: "
+                    "'Convolution' bottom: 'data' top: '{}' "
+                    "convolution_param {{ num_output: {} kernel_size: 3 }} }}",
+                    folder.path().filename().string(), outputs));
     return folder / file;
   };
   Options wanted = options();
@@ -156,7 +170,8 @@ TEST_P(Runtime, AnyTensorCanBeAnOutput) {
   Options wanted = options();
   wanted.outputs = {"Conv", "Softmax", "x"};
   Graph graph = classifier();
-  const Tensors outputs = Engine::State::build(graph, wanted).create_context().run({{"x", images(2)}});
+  const Tensors outputs =
+      Engine::State::build(graph, wanted).create_context().run({{"x", images(2)}});
   graph.outputs = wanted.outputs;
   const std::vector<Tensor> references = evaluate(graph, {{"x", images(2)}});
   for (size_t i = 0; i < references.size(); ++i)
@@ -169,7 +184,8 @@ TEST_P(Runtime, RefusesWrongCalls) {
   Context context = build().create_context();
   EXPECT_ERROR(context.run({}), "input 'x' is missing");
   EXPECT_ERROR(context.run({{"data", images(1)}}), "there is no input 'data'; the inputs are 'x'");
-  EXPECT_ERROR(context.run({{"x", images(1).cast(DataType::float16)}}), "is float16, but the model takes float32");
+  EXPECT_ERROR(context.run({{"x", images(1).cast(DataType::float16)}}),
+               "is float16, but the model takes float32");
   EXPECT_ERROR(context.set_shape("x", {1, 3, 20, 21}), "1x3x20x21, but the model takes ?x3x20x20");
   EXPECT_ERROR(context.execute(), "input 'x' is not bound");
   EXPECT_ERROR(context.bind("x", images(1).data<char>() + 2), "not a multiple of");
@@ -179,14 +195,15 @@ TEST_P(Runtime, ShapesMayDependOnInputsAndOnData) {
   GraphBuilder g;
   const std::string x = g.input({kFree, 6}), shape = g.input({2}, DataType::int64);
   const std::string positive = g.add("NonZero", {g.add("Relu", {g.add("Reshape", {x, shape})})});
-  const Graph graph =
-      g.finish({g.add("Mul", {g.add("Cast", {positive}, {{"to", int64_t{1}}}), g.scalar(2)}), positive});
+  const Graph graph = g.finish(
+      {g.add("Mul", {g.add("Cast", {positive}, {{"to", int64_t{1}}}), g.scalar(2)}), positive});
   const Engine engine = Engine::State::build(graph, options());
   EXPECT_EQ(engine.outputs()[1].type, DataType::int64);
   EXPECT_EQ(engine.outputs()[1].shape, (Shape{2, kFree}));
   Context context = engine.create_context();
   for (const int64_t rows : {2, 5, 2}) {
-    const Tensors inputs{{x, random_tensor({rows, 6}, rows)}, {shape, make_vector<int64_t>({3, -1})}};
+    const Tensors inputs{{x, random_tensor({rows, 6}, rows)},
+                         {shape, make_vector<int64_t>({3, -1})}};
     EXPECT_EQ(relative_error(context.run(inputs).at("Mul"), evaluate(graph, inputs)[0]), 0);
   }
   EXPECT_ERROR(context.execute(), "depend on the data");
@@ -197,8 +214,8 @@ TEST_P(Runtime, AModelWithStagesWritesFixedOutputsToBoundMemory) {
   const std::string x = g.input({kFree, 3}), positive = g.add("Relu", {x});
   const std::string found = g.add("Size", {g.add("NonZero", {positive})});
   const Engine engine = Engine::State::build(g.finish({positive, found}), options());
-  const Buffer in(engine.device(), MemoryKind::mapped, 24), out(engine.device(), MemoryKind::mapped, 24),
-      count(engine.device(), MemoryKind::mapped, 8);
+  const Buffer in(engine.device(), MemoryKind::mapped, 24),
+      out(engine.device(), MemoryKind::mapped, 24), count(engine.device(), MemoryKind::mapped, 8);
   std::ranges::copy(std::array<float, 6>{1, -2, 3, -4, -5, 6}, static_cast<float*>(in.data()));
   Context context = engine.create_context();
   context.bind(x, in.data(), {2, 3});
@@ -207,7 +224,8 @@ TEST_P(Runtime, AModelWithStagesWritesFixedOutputsToBoundMemory) {
   EXPECT_ERROR(context.execute(), "output 'Size' is not bound");
   context.bind(found, count.data());
   context.execute();
-  EXPECT_THAT(std::span(static_cast<float*>(out.data()), 6), testing::ElementsAre(1, 0, 3, 0, 0, 6));
+  EXPECT_THAT(std::span(static_cast<float*>(out.data()), 6),
+              testing::ElementsAre(1, 0, 3, 0, 0, 6));
   EXPECT_EQ(*static_cast<int64_t*>(count.data()), 2 * 3);
   EXPECT_EQ(context.profile().size(), context.steps().size());
 }
@@ -225,8 +243,10 @@ TEST_P(Runtime, AnIndexOutOfRangeIsAnErrorOnceAndNamesItsLayer) {
   Context context = engine.create_context();
   EXPECT_ERROR(context.run(inputs(5, 8)), "Gather 'Gather': index 5 is outside an axis of size 5");
   EXPECT_ERROR(context.run(inputs(int64_t{1} << 32, 0)), "index 4294967296 is outside");
-  EXPECT_ERROR(context.run(inputs(4, -9)), "GatherElements 'GatherElements': index -9 is outside an axis of size 8");
-  EXPECT_LT(relative_error(context.run(inputs(-5, -8)).begin()->second, evaluate(graph, inputs(-5, -8))[0]),
+  EXPECT_ERROR(context.run(inputs(4, -9)),
+               "GatherElements 'GatherElements': index -9 is outside an axis of size 8");
+  EXPECT_LT(relative_error(context.run(inputs(-5, -8)).begin()->second,
+                           evaluate(graph, inputs(-5, -8))[0]),
             tolerance());
 
   std::vector<Buffer> buffers;
@@ -238,8 +258,11 @@ TEST_P(Runtime, AnIndexOutOfRangeIsAnErrorOnceAndNamesItsLayer) {
   const Stream stream(engine.device());
   id = -6;
   EXPECT_ERROR(context.execute(), "index -6 is outside");
-  EXPECT_ERROR((context.enqueue(stream.handle()), context.synchronize(stream.handle())), "index -6 is outside");
-  EXPECT_ERROR((context.enqueue(stream.handle()), stream.synchronize(), context.enqueue(stream.handle())), "index -6");
+  EXPECT_ERROR((context.enqueue(stream.handle()), context.synchronize(stream.handle())),
+               "index -6 is outside");
+  EXPECT_ERROR(
+      (context.enqueue(stream.handle()), stream.synchronize(), context.enqueue(stream.handle())),
+      "index -6");
   id = 4;
   EXPECT_NO_THROW(context.execute());
 }
@@ -249,7 +272,8 @@ TEST_P(Runtime, AStepWithoutAKernelFallsBackUnlessForbidden) {
   const Graph graph = g.finish({g.add("Relu", {g.add("Atan", {g.add("Neg", {g.input({3, 5})})})})});
   const Tensors inputs{{"x", random_tensor({3, 5}, 1)}};
   Context context = Engine::State::build(graph, options()).create_context();
-  EXPECT_LT(relative_error(context.run(inputs).at("Relu"), evaluate(graph, inputs)[0]), tolerance());
+  EXPECT_LT(relative_error(context.run(inputs).at("Relu"), evaluate(graph, inputs)[0]),
+            tolerance());
   EXPECT_EQ(context.steps().at(1).falls_back, is_gpu());
   Options strict = options();
   strict.allow_fallback = false;
@@ -261,7 +285,8 @@ TEST_P(Runtime, LargeValuesDoNotOverflowFloat16) {
   GraphBuilder g;
   const std::string features = g.conv(g.input({1, 8, 40, 40}), {8, 8, 1, 1}),
                     scaled = g.add("Mul", {features, g.scalar(300)});
-  const std::string energy = g.add("Sqrt", {g.add("ReduceSum", {g.add("Pow", {scaled, g.scalar(2)})})});
+  const std::string energy =
+      g.add("Sqrt", {g.add("ReduceSum", {g.add("Pow", {scaled, g.scalar(2)})})});
   const std::string huge = g.add("Conv", {features, g.random({4, 8, 1, 1}, 1e6f)});
   const Graph graph = g.finish({energy, g.add("Softmax", {g.add("Mul", {huge, g.scalar(1e-7f)})})});
   const Tensors inputs{{"x", random_tensor({1, 8, 40, 40}, 1)}},

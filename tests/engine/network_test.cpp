@@ -24,7 +24,8 @@ INSTANTIATE_ON_EACH_DEVICE(Networks);
 TEST_P(Networks, AreDefinedEditedAndBuilt) {
   Network network;
   const std::string x = network.add_input({"x", DataType::float32, {3}});
-  network.set_outputs({network.add("Relu", {network.add("Mul", {x, network.add_constant(make_scalar(2.f))})})});
+  network.set_outputs(
+      {network.add("Relu", {network.add("Mul", {x, network.add_constant(make_scalar(2.f))})})});
   EXPECT_EQ(run(Engine::build(network, options()), {-1, 0, 3}), (Floats{0, 0, 6}));
 
   Layer last = network.layer(1);
@@ -60,7 +61,8 @@ TEST(Network, NamesWhatIsWrong) {
   EXPECT_ERROR(Engine::build(network), "no outputs");
 
   const std::string good = network.add("Relu", {x});
-  const std::string bad = network.add("Add", {good, network.add_constant(Tensor(DataType::float32, {2}))});
+  const std::string bad =
+      network.add("Add", {good, network.add_constant(Tensor(DataType::float32, {2}))});
   EXPECT_EQ(network.type_of(good).shape, Shape{3});
   EXPECT_ERROR(network.type_of(bad), "Add");
   EXPECT_ERROR(network.set_layer(0, {"Relu", "", {bad}, {good}}), "is not made before layer 0");
@@ -71,19 +73,24 @@ TEST(Network, NamesWhatIsWrong) {
 /// Adds `factor` times its input to a total that it keeps, and gives the total.
 class RunningTotal : public CustomLayer {
  public:
-  explicit RunningTotal(const Attributes& attributes) : factor_(std::get<int64_t>(attributes.at("factor"))) {}
-  std::vector<TensorType> infer(const std::vector<TensorType>& inputs) override { return ++inferences, inputs; }
+  explicit RunningTotal(const Attributes& attributes)
+      : factor_(std::get<int64_t>(attributes.at("factor"))) {}
+  std::vector<TensorType> infer(const std::vector<TensorType>& inputs) override {
+    return ++inferences, inputs;
+  }
   bool runs_on(Device::Kind device) const override { return device == Device::Kind::cpu; }
 
   void run(const Call& call) override {
     total_.resize(element_count(call.inputs[0].type.shape));
-    for (size_t i = 0; i < total_.size(); ++i) total_[i] += factor_ * static_cast<float*>(call.inputs[0].data)[i];
+    for (size_t i = 0; i < total_.size(); ++i)
+      total_[i] += factor_ * static_cast<float*>(call.inputs[0].data)[i];
     std::ranges::copy(total_, static_cast<float*>(call.outputs[0].data));
   }
 
   static void enrol() {
-    register_custom_layer("RunningTotal", "1",
-                          [](const Attributes& given) { return std::make_unique<RunningTotal>(given); });
+    register_custom_layer("RunningTotal", "1", [](const Attributes& given) {
+      return std::make_unique<RunningTotal>(given);
+    });
   }
 
   static inline int inferences = 0;
@@ -111,7 +118,8 @@ TEST_P(Networks, KeepCustomLayersInPlansAndTheirStateInContexts) {
   RunningTotal::enrol();
   Network network;
   const std::string x = network.add("Relu", {network.add_input({"x", DataType::float32, {2}})});
-  network.set_outputs({network.add("Neg", {network.add("RunningTotal", {x}, {{"factor", int64_t{3}}})})});
+  network.set_outputs(
+      {network.add("Neg", {network.add("RunningTotal", {x}, {{"factor", int64_t{3}}})})});
   const std::string plan = Engine::build(network, options()).serialize();
   const Engine engine = Engine::deserialize(plan.data(), plan.size(), options());
   Context first = engine.create_context(), second = engine.create_context();
@@ -122,7 +130,8 @@ TEST_P(Networks, KeepCustomLayersInPlansAndTheirStateInContexts) {
 
 TEST_P(Networks, FindCustomLayersForOnnxNodes) {
   RunningTotal::enrol();
-  const Network network = Network::from_onnx(test::one_node_onnx("RunningTotal", {kFree}, "com.example", 5));
+  const Network network =
+      Network::from_onnx(test::one_node_onnx("RunningTotal", {kFree}, "com.example", 5));
   EXPECT_EQ(network.layer(0).op, "com.example.RunningTotal");
   EXPECT_EQ(run(Engine::build(network, options()), {1, 2, 3}), (Floats{5, 10, 15}));
 }

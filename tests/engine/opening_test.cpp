@@ -26,11 +26,13 @@ std::string onnx_with_external_weight() {
   input.mutable_shape()->add_dim();
   input.mutable_shape()->add_dim()->set_dim_value(1);
   onnx::TensorProto& weight = *graph.add_initializer();
-  weight.set_name("w"), weight.set_data_type(1), weight.add_dims(1), weight.add_dims(1), weight.set_is_external(true);
+  weight.set_name("w"), weight.set_data_type(1), weight.add_dims(1), weight.add_dims(1),
+      weight.set_is_external(true);
   weight.add_external_data()->set_key("location");
   weight.mutable_external_data(0)->set_value("w.bin");
   onnx::NodeProto &product = *graph.add_node(), &relu = *graph.add_node();
-  product.set_op_type("MatMul"), product.add_input("x"), product.add_input("w"), product.add_output("product");
+  product.set_op_type("MatMul"), product.add_input("x"), product.add_input("w"),
+      product.add_output("product");
   relu.set_op_type("Relu"), relu.add_input("product"), relu.add_output("y");
   graph.add_output()->set_name("y");
   return model.SerializeAsString();
@@ -40,12 +42,16 @@ class Opening : public testing::Test {
  protected:
   fs::path write_model(const std::string& folder, float weight) const {
     fs::create_directories(scratch / folder);
-    write_file(scratch / folder / "w.bin", {reinterpret_cast<const char*>(&weight), sizeof(weight)});
+    write_file(scratch / folder / "w.bin",
+               {reinterpret_cast<const char*>(&weight), sizeof(weight)});
     write_file(scratch / folder / "model.onnx", onnx_with_external_weight());
     return scratch / folder / "model.onnx";
   }
   static float answer_of(const Engine& engine) {
-    return *engine.create_context().run({{"x", make_tensor<float>({1, 1}, {1})}}).begin()->second.data<float>();
+    return *engine.create_context()
+                .run({{"x", make_tensor<float>({1, 1}, {1})}})
+                .begin()
+                ->second.data<float>();
   }
 
   const ScratchFolder scratch;
@@ -59,10 +65,12 @@ TEST_F(Opening, TheCacheFollowsTheWeightsAndNotThePathOrTheTime) {
   const fs::path model = write_model("first", 2), weights = scratch / "first/w.bin";
   EXPECT_EQ(answer_of(Engine::open(model, on_cpu)), 2);
   EXPECT_THAT(std::exchange(messages, ""),
-              testing::AllOf(HasSubstr("building an engine for model.onnx"), HasSubstr("as the cache has none")));
+              testing::AllOf(HasSubstr("building an engine for model.onnx"),
+                             HasSubstr("as the cache has none")));
   EXPECT_TRUE(Engine::open(write_model("moved", 2), on_cpu).from_cache());
   EXPECT_EQ(messages, "");
-  EXPECT_EQ(std::distance(fs::directory_iterator(scratch / "moved"), {}), 2) << "it wrote beside the model";
+  EXPECT_EQ(std::distance(fs::directory_iterator(scratch / "moved"), {}), 2)
+      << "it wrote beside the model";
 
   const fs::file_time_type trained = fs::last_write_time(weights);
   write_model("first", 3);
@@ -77,7 +85,9 @@ TEST_F(Opening, EachOptionThatChangesTheEngineHasAnEntryOfItsOwn) {
       [](Options& options) { options.outputs = {"product"}; },
       [](Options& options) { options.shapes = {{{"x", {5, 1}}}}; },
       [](Options& options) { options.precision = Precision::fp16; },
-      [](Options& options) { options.precision = Precision::int8, options.int8.ranges = {{"x", 1}, {"product", 2}}; },
+      [](Options& options) {
+        options.precision = Precision::int8, options.int8.ranges = {{"x", 1}, {"product", 2}};
+      },
       [](Options& options) { options.int8.ranges["x"] = 4; },
   };
   Options options = on_cpu;
@@ -129,12 +139,12 @@ TEST_F(Opening, SavingReplacesNothingButAPlan) {
 }
 
 TEST(Deserializing, SaysWhatElseTheBytesAre) {
-  for (const auto& [bytes, message] :
-       std::map<std::string, std::string>{{"", "the plan is empty"},
-                                          {"version https://git-lfs.github.com/spec/v1\nsize 12\n", "git lfs pull"},
-                                          {"<html>", "a web page"},
-                                          {"PK\3\4data.pkl", "a PyTorch checkpoint"},
-                                          {onnx_with_external_weight(), "not an Ingot plan"}})
+  for (const auto& [bytes, message] : std::map<std::string, std::string>{
+           {"", "the plan is empty"},
+           {"version https://git-lfs.github.com/spec/v1\nsize 12\n", "git lfs pull"},
+           {"<html>", "a web page"},
+           {"PK\3\4data.pkl", "a PyTorch checkpoint"},
+           {onnx_with_external_weight(), "not an Ingot plan"}})
     EXPECT_ERROR(Engine::deserialize(bytes.data(), bytes.size()), message);
 }
 
@@ -146,7 +156,8 @@ TEST(Names, NeverReachKernelSource) {
   GraphBuilder g;
   const std::string features = g.add("Relu", {g.conv(g.input({1, 16, 8, 8}), {16, 16, 3, 3})});
   const std::string pooled = g.add("MaxPool", {features}, {{"kernel_shape", Ints{2, 2}}});
-  Graph graph = g.finish({g.add("Softmax", {g.add("Gather", {pooled, g.input({2}, DataType::int64)})})});
+  Graph graph =
+      g.finish({g.add("Softmax", {g.add("Gather", {pooled, g.input({2}, DataType::int64)})})});
   const std::unique_ptr<Backend> backend = cuda::create_backend(cuda::Target{90, 132, 227 * 1024});
   const auto sources = [&] {
     std::vector<Operand> inputs;
@@ -162,7 +173,8 @@ TEST(Names, NeverReachKernelSource) {
 
   const auto rename = [](std::string& name) { name += "*/\n#error \"../"; };
   Tensors constants;
-  for (auto [name, value] : std::vector<std::pair<std::string, Tensor>>(graph.constants.begin(), graph.constants.end()))
+  for (auto [name, value] :
+       std::vector<std::pair<std::string, Tensor>>(graph.constants.begin(), graph.constants.end()))
     rename(name), constants[name] = value;
   graph.constants = constants;
   for (GraphInput& input : graph.inputs) rename(input.name);

@@ -6,8 +6,9 @@
 
 namespace ingot::test {
 
-/// A small graph that depends on the seed alone, made of what passes and fusion rewrite. Its real tensors are finite,
-/// not large, and continuous in its inputs, so rounding stays small. Inputs have a `default_shape` that it runs at.
+/// A small graph that depends on the seed alone, made of what passes and fusion rewrite. Its real
+/// tensors are finite, not large, and continuous in its inputs, so rounding stays small. Inputs
+/// have a `default_shape` that it runs at.
 Graph random_graph(unsigned seed);
 
 /// Values for the graph's inputs, with each free size `growth` larger than its default.

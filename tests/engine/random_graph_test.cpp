@@ -1,4 +1,5 @@
-// An engine, with all its passes and fusion, must give what the reference kernels give for the untouched graph.
+// An engine, with all its passes and fusion, must give what the reference kernels give for the
+// untouched graph.
 #include "engine/random_graph.h"
 
 #include <gtest/gtest.h>
@@ -22,7 +23,8 @@ unsigned graph_count() {
   return count ? std::stoul(count) : 800;
 }
 
-/// Relative by norm. The graphs' values are about 1, so an output that cancels to less is measured against that.
+/// Relative by norm. The graphs' values are about 1, so an output that cancels to less is measured
+/// against that.
 double error_of(const Tensor& got, const Tensor& expected) {
   if (got.type() != expected.type() || got.shape() != expected.shape()) return INFINITY;
   const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
@@ -43,7 +45,8 @@ std::optional<std::vector<Tensor>> reference_outputs(const Graph& graph, const T
   }
 }
 
-/// Empty if the engine agrees at the default shapes, at larger ones where the graph allows them, and then again.
+/// Empty if the engine agrees at the default shapes, at larger ones where the graph allows them,
+/// and then again.
 std::string disagreement(const Graph& graph, Precision precision) {
   const Options options{.device = test_device(), .precision = precision, .tune = false};
   Context context = Engine::State::build(graph, options).create_context();
@@ -55,7 +58,8 @@ std::string disagreement(const Graph& graph, Precision precision) {
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       const double error = error_of(outputs.at(graph.outputs[i]), (*expected)[i]);
       if (!(error <= (precision == Precision::fp16 ? 2e-2 : 1e-4)))
-        return fmt::format("'{}' is off by {:.2g} with free sizes {} larger", graph.outputs[i], error, growth);
+        return fmt::format("'{}' is off by {:.2g} with free sizes {} larger", graph.outputs[i],
+                           error, growth);
     }
   }
   return "";
@@ -76,7 +80,8 @@ TEST_P(RandomGraphs, MatchTheReference) {
         fault = error.what();
       }
       if (!fault.empty())
-        ADD_FAILURE() << fmt::format("seed {} in {}: {}\n{}", seed, to_string(precision), fault, listing(graph));
+        ADD_FAILURE() << fmt::format("seed {} in {}: {}\n{}", seed, to_string(precision), fault,
+                                     listing(graph));
     }
   }
 }

@@ -32,23 +32,30 @@ AttributeProto& add_attribute(NodeProto& node, const std::string& name, Attribut
 
 /// To a graph or a function. The node is named after its first output.
 template <class Parent>
-NodeProto& add_node(Parent& parent, const std::string& op, const Names& inputs, const Names& outputs,
-                    const Attributes& attributes = {}) {
+NodeProto& add_node(Parent& parent, const std::string& op, const Names& inputs,
+                    const Names& outputs, const Attributes& attributes = {}) {
   NodeProto& node = *parent.add_node();
   node.set_op_type(op);
   node.set_name("to_" + outputs.front());
   node.mutable_input()->Assign(inputs.begin(), inputs.end());
   node.mutable_output()->Assign(outputs.begin(), outputs.end());
   for (const auto& [name, value] : attributes) {
-    if (const auto* i = std::get_if<int64_t>(&value)) add_attribute(node, name, AttributeProto::INT).set_i(*i);
-    if (const auto* f = std::get_if<float>(&value)) add_attribute(node, name, AttributeProto::FLOAT).set_f(*f);
-    if (const auto* s = std::get_if<std::string>(&value)) add_attribute(node, name, AttributeProto::STRING).set_s(*s);
+    if (const auto* i = std::get_if<int64_t>(&value))
+      add_attribute(node, name, AttributeProto::INT).set_i(*i);
+    if (const auto* f = std::get_if<float>(&value))
+      add_attribute(node, name, AttributeProto::FLOAT).set_f(*f);
+    if (const auto* s = std::get_if<std::string>(&value))
+      add_attribute(node, name, AttributeProto::STRING).set_s(*s);
     if (const auto* t = std::get_if<Tensor>(&value))
       fill(*add_attribute(node, name, AttributeProto::TENSOR).mutable_t(), *t);
     if (const auto* ints = std::get_if<Ints>(&value))
-      add_attribute(node, name, AttributeProto::INTS).mutable_ints()->Assign(ints->begin(), ints->end());
+      add_attribute(node, name, AttributeProto::INTS)
+          .mutable_ints()
+          ->Assign(ints->begin(), ints->end());
     if (const auto* floats = std::get_if<Floats>(&value))
-      add_attribute(node, name, AttributeProto::FLOATS).mutable_floats()->Assign(floats->begin(), floats->end());
+      add_attribute(node, name, AttributeProto::FLOATS)
+          .mutable_floats()
+          ->Assign(floats->begin(), floats->end());
   }
   return node;
 }
@@ -57,7 +64,8 @@ GraphProto& add_body(NodeProto& node, const std::string& role) {
   return *add_attribute(node, role, AttributeProto::GRAPH).mutable_g();
 }
 
-void declare(ValueInfoProto& value, const std::string& name, const Shape& shape, DataType type = DataType::float32) {
+void declare(ValueInfoProto& value, const std::string& name, const Shape& shape,
+             DataType type = DataType::float32) {
   value.set_name(name);
   auto& tensor = *value.mutable_type()->mutable_tensor_type();
   tensor.set_elem_type(static_cast<int>(to_onnx_type(type)));
@@ -97,7 +105,9 @@ struct Model {
   Graph import(const std::filesystem::path& folder = "") const {
     return import_onnx(proto.SerializeAsString(), folder);
   }
-  Floats run(const Floats& x) const { return to_vector<float>(evaluate(import(), {{"x", make_tensor(shape, x)}})[0]); }
+  Floats run(const Floats& x) const {
+    return to_vector<float>(evaluate(import(), {{"x", make_tensor(shape, x)}})[0]);
+  }
 };
 
 TEST(OnnxImport, OldNearestResizeRoundsEachAxisByItsOwnScale) {
@@ -107,13 +117,15 @@ TEST(OnnxImport, OldNearestResizeRoundsEachAxisByItsOwnScale) {
       model.add_initializer("given", make_vector(Floats{0.6f, 1.5f}));
       add_node(model.graph, "Abs", {"given"}, {"computed"});
       add_node(model.graph, op, {"x", is_computed ? "computed" : "given"}, {"y"});
-      EXPECT_THAT(model.run({0, 1, 2, 3, 4, 5, 6, 7, 8, 9}), ElementsAre(0, 0, 1, 4, 4, 5, 8, 8, 9));
+      EXPECT_THAT(model.run({0, 1, 2, 3, 4, 5, 6, 7, 8, 9}),
+                  ElementsAre(0, 0, 1, 4, 4, 5, 8, 8, 9));
     }
   }
 }
 
 TEST(OnnxImport, AlignsCornersAsTheProducerDoes) {
-  const Attributes aligned = {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}};
+  const Attributes aligned = {{"mode", "linear"},
+                              {"coordinate_transformation_mode", "align_corners"}};
   const Tensor scales = make_vector(Floats{1.5f});
   Model plain({3});
   plain.add_initializer("scales", scales);
@@ -167,7 +179,11 @@ TEST(OnnxImport, GivesOldNodesTheirOldMeaning) {
       {7, "Upsample", {{"scales", Floats{1, 1, 1.5}}}, {}, {1, 1, 2, 3, 3, 4}},
       {9, "Upsample", {{"mode", "linear"}}, {scales(2)}, {1, 1.5, 2, 2, 3, 3.5, 4, 4}},
       {10, "Resize", {{"mode", "linear"}}, {scales(2)}, {1, 1.5, 2, 2, 3, 3.5, 4, 4}},
-      {11, "Resize", {{"mode", "linear"}}, {make_vector(Floats{}), scales(2)}, {1, 1.25, 1.75, 2, 3, 3.25, 3.75, 4}},
+      {11,
+       "Resize",
+       {{"mode", "linear"}},
+       {make_vector(Floats{}), scales(2)},
+       {1, 1.25, 1.75, 2, 3, 3.25, 3.75, 4}},
       {18,
        "GroupNormalization",
        {{"num_groups", int64_t{1}}, {"epsilon", 2.75f}},
@@ -178,9 +194,11 @@ TEST(OnnxImport, GivesOldNodesTheirOldMeaning) {
   for (const auto& [opset, op, attributes, constants, expected] : cases) {
     Model model({1, 2, 2}, opset);
     Names inputs = {"x"};
-    for (const Tensor& constant : constants) model.add_initializer(inputs.emplace_back(inputs.back() + "'"), constant);
+    for (const Tensor& constant : constants)
+      model.add_initializer(inputs.emplace_back(inputs.back() + "'"), constant);
     add_node(model.graph, op, inputs, {"y"}, attributes);
-    EXPECT_THAT(model.run({1, 2, 3, 4}), Pointwise(FloatNear(1e-6), expected)) << op << "-" << opset;
+    EXPECT_THAT(model.run({1, 2, 3, 4}), Pointwise(FloatNear(1e-6), expected))
+        << op << "-" << opset;
   }
 }
 
@@ -217,7 +235,8 @@ TEST(OnnxImport, ReadsTensorsInEveryForm) {
   TensorProto& halves = model.add_initializer("halves", Tensor(DataType::float16, {2}));
   halves.clear_raw_data();
   for (const float value : {1.5f, -2.0f}) halves.add_int32_data(Half(value).bits);
-  model.add_initializer("flags", Tensor(DataType::boolean, {2})).set_raw_data(std::string("\0\7", 2));
+  model.add_initializer("flags", Tensor(DataType::boolean, {2}))
+      .set_raw_data(std::string("\0\7", 2));
   SparseTensorProto& sparse = *model.graph.add_sparse_initializer();
   sparse.add_dims(3);
   sparse.mutable_values()->set_name("sparse");
@@ -262,9 +281,11 @@ TEST(OnnxImport, ReadsExternalDataOnlyFromTheModelsFolder) {
     }
     return to_vector<float>(model.import(folder).constants.at("w"));
   };
-  EXPECT_THAT(read({{"location", "data/w.bin"}, {"offset", "8"}, {"length", "8"}}), ElementsAre(3, 4));
+  EXPECT_THAT(read({{"location", "data/w.bin"}, {"offset", "8"}, {"length", "8"}}),
+              ElementsAre(3, 4));
   EXPECT_ERROR(read({{"location", "gone.bin"}}), "model/gone.bin': No such file");
-  EXPECT_ERROR(read({{"location", "data/w.bin"}, {"offset", "12"}}), "has 16 bytes, too few for 8 at offset 12");
+  EXPECT_ERROR(read({{"location", "data/w.bin"}, {"offset", "12"}}),
+               "has 16 bytes, too few for 8 at offset 12");
   EXPECT_ERROR(read({{"location", "data/w.bin"}, {"length", "4"}}), "takes 8 bytes, but has 4");
   EXPECT_ERROR(read({{"location", "data/w.bin"}, {"offset", "-1"}}), "not a number of bytes");
   for (const std::string& location : Names{"../other.bin", scratch / "other.bin", "link.bin"})
@@ -275,7 +296,8 @@ TEST(OnnxImport, InlinesFunctionsWithTheirAttributes) {
   Model model({1});
   FunctionProto& leak = model.add_function("Leak");
   add_node(leak, "Neg", {"in"}, {"x"});
-  add_attribute(add_node(leak, "LeakyRelu", {"x"}, {"out"}), "alpha", AttributeProto::FLOAT).set_ref_attr_name("slope");
+  add_attribute(add_node(leak, "LeakyRelu", {"x"}, {"out"}), "alpha", AttributeProto::FLOAT)
+      .set_ref_attr_name("slope");
   AttributeProto& fallback = *leak.add_attribute_proto();
   fallback.set_name("slope");
   fallback.set_type(AttributeProto::FLOAT);
@@ -335,8 +357,10 @@ TEST(OnnxImport, SpellsOutQuantisedOperators) {
   model.add_initializer("w_zero", make_vector<int8_t>({0, 0}));
   model.add_initializer("bias", make_vector<int32_t>({2, 3}));
   add_node(model.graph, "QuantizeLinear", {"x", "half", "ten"}, {"a"});
-  add_node(model.graph, "QLinearConv", {"a", "half", "ten", "w", "w_scale", "w_zero", "half", "ten", "bias"}, {"b"});
-  add_node(model.graph, "QLinearAdd", {"a", "half", "ten", "b", "half", "ten", "half", "ten"}, {"c"})
+  add_node(model.graph, "QLinearConv",
+           {"a", "half", "ten", "w", "w_scale", "w_zero", "half", "ten", "bias"}, {"b"});
+  add_node(model.graph, "QLinearAdd", {"a", "half", "ten", "b", "half", "ten", "half", "ten"},
+           {"c"})
       .set_domain("com.microsoft");
   add_node(model.graph, "DequantizeLinear", {"c", "half", "ten"}, {"y"});
   EXPECT_EQ(std::ranges::count(model.import().nodes, "Conv", &Node::op), 1);
@@ -361,7 +385,8 @@ TEST(OnnxImport, NamesWhatIsWrongWithATensorOrAnInput) {
   add_node(model.graph, "Add", {"x", "w"}, {"y"});
   TensorProto& weights = model.add_initializer("w", make_vector(Floats{1}));
   weights.set_dims(0, int64_t{1} << 36);
-  EXPECT_ERROR(model.import(), "tensor 'w': it is float32 68719476736, which takes 274877906944 bytes, but has 4");
+  EXPECT_ERROR(model.import(),
+               "tensor 'w': it is float32 68719476736, which takes 274877906944 bytes, but has 4");
   weights.set_dims(0, -2);
   EXPECT_ERROR(model.import(), "tensor 'w': shape -2 has a size that is negative");
   weights.set_dims(0, 1);

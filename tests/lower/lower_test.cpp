@@ -38,34 +38,41 @@ TEST(Fusion, BiasResidualActivationAndOutputConversionJoinTheConvolution) {
 
 TEST(Precision, AFloat32LayerAndItsActivationAreNotNarrowed) {
   GraphBuilder g;
-  const Graph graph = g.finish(
-      {g.conv(g.add("MaxPool", {g.add("Relu", {g.conv(features(g), {16, 16, 1, 1})})}, {{"kernel_shape", Ints{2, 2}}}),
-              {8, 16, 1, 1})});
+  const Graph graph =
+      g.finish({g.conv(g.add("MaxPool", {g.add("Relu", {g.conv(features(g), {16, 16, 1, 1})})},
+                             {{"kernel_shape", Ints{2, 2}}}),
+                       {8, 16, 1, 1})});
   const auto backend = cuda::create_backend({90, 132, 227 * 1024});
   std::vector<std::string> types;
   for (const Step& step :
-       lower(graph, {{{DataType::float32, {2, 3, 9, 9}}}}, *backend, DataType::float16, {"Conv#2"}).steps)
+       lower(graph, {{{DataType::float32, {2, 3, 9, 9}}}}, *backend, DataType::float16, {"Conv#2"})
+           .steps)
     if (const auto* convolution = step.as<Convolution>())
-      types.push_back(fmt::format("{} to {}", to_string(convolution->arithmetic), to_string(step.output().type)));
+      types.push_back(fmt::format("{} to {}", to_string(convolution->arithmetic),
+                                  to_string(step.output().type)));
   EXPECT_THAT(types, ElementsAre("float16 to float32", "float32 to float32", "float16 to float32"));
 }
 
 TEST(Fusion, NestedConcatenationsCopyNothingEvenOfPartsThatOthersRead) {
   GraphBuilder g;
   const std::string x = features(g),
-                    inner = g.add("Concat", {x, g.add("Relu", {g.conv(x, {8, 16, 1, 1})})}, kOnChannels);
+                    inner = g.add("Concat", {x, g.add("Relu", {g.conv(x, {8, 16, 1, 1})})},
+                                  kOnChannels);
   const std::string outer = g.add("Concat", {g.conv(inner, {8, 24, 1, 1}), inner}, kOnChannels);
-  EXPECT_THAT(kinds(g.finish({g.conv(outer, {4, 32, 3, 3})})),
-              ElementsAre("convolution 2x2", "convolution 1x1", "convolution 1x1", "convolution 3x3"));
+  EXPECT_THAT(
+      kinds(g.finish({g.conv(outer, {4, 32, 3, 3})})),
+      ElementsAre("convolution 2x2", "convolution 1x1", "convolution 1x1", "convolution 3x3"));
 }
 
 TEST(Fusion, TheTransposesOfAChannelsLastModelCancel) {
   GraphBuilder g;
   std::string x = g.input({1, 9, 9, 3});
   for (const int64_t channels : {3, 8})
-    x = g.add("Relu",
-              {g.add("Transpose", {g.conv(g.add("Transpose", {x}, {{"perm", Ints{0, 3, 1, 2}}}), {8, channels, 3, 3})},
-                     {{"perm", Ints{0, 2, 3, 1}}})});
+    x = g.add(
+        "Relu",
+        {g.add("Transpose",
+               {g.conv(g.add("Transpose", {x}, {{"perm", Ints{0, 3, 1, 2}}}), {8, channels, 3, 3})},
+               {{"perm", Ints{0, 2, 3, 1}}})});
   EXPECT_THAT(kinds(g.finish({x})), ElementsAre("convolution 3x3", "convolution 3x3"));
 }
 
@@ -73,31 +80,40 @@ TEST(Fusion, AKnownValueForEachColumnJoinsTheBias) {
   GraphBuilder g;
   const std::string product = g.add("MatMul", {g.input({2, 5, 8}), g.random({8, 3})});
   const Step step =
-      lowered(g.finish({g.add("Add", {g.constant(make_vector<float>({1, 2, 3})), product})})).steps.back();
+      lowered(g.finish({g.add("Add", {g.constant(make_vector<float>({1, 2, 3})), product})}))
+          .steps.back();
   EXPECT_TRUE(step.epilogue.is_identity());
   EXPECT_THAT(to_vector<float>(step.as<Convolution>()->bias), ElementsAre(1, 2, 3));
 }
 
 TEST(Fusion, ShapeArithmeticLeavesNoSteps) {
   GraphBuilder g;
-  const std::string x = features(g), batch = g.add("Slice", {g.add("Shape", {x}), g.ints({0}), g.ints({1})});
-  EXPECT_THAT(kinds(g.finish({g.add("Reshape", {x, g.add("Concat", {batch, g.ints({-1})}, {{"axis", int64_t{0}}})})})),
-              ElementsAre("convolution 2x2"));
+  const std::string x = features(g),
+                    batch = g.add("Slice", {g.add("Shape", {x}), g.ints({0}), g.ints({1})});
+  EXPECT_THAT(
+      kinds(g.finish(
+          {g.add("Reshape", {x, g.add("Concat", {batch, g.ints({-1})}, {{"axis", int64_t{0}}})})})),
+      ElementsAre("convolution 2x2"));
 }
 
 TEST(Fusion, ExportedAttentionBecomesOneStep) {
   GraphBuilder g;
-  const std::string packed = g.add("MatMul", {g.input({2, 10, 16}, DataType::float16),
-                                              g.constant(test::random_tensor({16, 48}, 1).cast(DataType::float16))});
-  const std::vector<std::string> parts = g.add_many("Split", {g.add("Reshape", {packed, g.ints({2, 10, 6, 8})})},
-                                                    {{"axis", int64_t{2}}, {"num_outputs", int64_t{3}}}, 3);
+  const std::string packed =
+      g.add("MatMul", {g.input({2, 10, 16}, DataType::float16),
+                       g.constant(test::random_tensor({16, 48}, 1).cast(DataType::float16))});
+  const std::vector<std::string> parts =
+      g.add_many("Split", {g.add("Reshape", {packed, g.ints({2, 10, 6, 8})})},
+                 {{"axis", int64_t{2}}, {"num_outputs", int64_t{3}}}, 3);
   auto half = [&](float value) { return g.constant(make_scalar(value).cast(DataType::float16)); };
-  auto heads = [&](size_t part, const Ints& order) { return g.add("Transpose", {parts[part]}, {{"perm", order}}); };
+  auto heads = [&](size_t part, const Ints& order) {
+    return g.add("Transpose", {parts[part]}, {{"perm", order}});
+  };
   const std::string scores = g.add("MatMul", {g.add("Mul", {heads(0, {0, 2, 1, 3}), half(0.5f)}),
                                               g.add("Mul", {heads(1, {0, 2, 3, 1}), half(0.5f)})});
-  const std::string p = g.add("Softmax", {g.add("Add", {scores, g.input({2, 1, 1, 10}, DataType::float16)})});
-  const Graph graph =
-      g.finish({g.add("MatMul", {g.add("Where", {g.add("IsNaN", {p}), half(0), p}), heads(2, {0, 2, 1, 3})})});
+  const std::string p =
+      g.add("Softmax", {g.add("Add", {scores, g.input({2, 1, 1, 10}, DataType::float16)})});
+  const Graph graph = g.finish({g.add(
+      "MatMul", {g.add("Where", {g.add("IsNaN", {p}), half(0), p}), heads(2, {0, 2, 1, 3})})});
   ASSERT_THAT(kinds(graph), ElementsAre("convolution 1x1", "attention"));
   EXPECT_EQ(lowered(graph).steps[1].as<Attention>()->scale, 0.25f);
 }
@@ -108,22 +124,27 @@ TEST(Placement, AChainOfAnyLengthNeedsTwoActivations) {
   for (int i = 0; i < 9; ++i) x = g.conv(x, {16, 16, 1, 1});
   const StepList step_list = lowered(g.finish({x}));
   const std::vector<Tactic> tactics(step_list.steps.size());
-  EXPECT_EQ(make_schedule(step_list, tactics, true).arena_bytes, 2 * (sizeof(Half) * 2 * 16 * 8 * 8));
+  EXPECT_EQ(make_schedule(step_list, tactics, true).arena_bytes,
+            2 * (sizeof(Half) * 2 * 16 * 8 * 8));
 }
 
 TEST(Placement, BranchesThatRunTogetherShareNoMemory) {
   GraphBuilder g;
   const std::string x = features(g);
-  auto branch = [&] { return g.conv(g.conv(g.conv(x, {16, 16, 1, 1}), {16, 16, 1, 1}), {16, 16, 1, 1}); };
+  auto branch = [&] {
+    return g.conv(g.conv(g.conv(x, {16, 16, 1, 1}), {16, 16, 1, 1}), {16, 16, 1, 1});
+  };
   const std::string left = branch(), right = branch();
-  const StepList step_list = lowered(g.finish({g.conv(g.add("Concat", {left, right}, kOnChannels), {8, 32, 1, 1})}));
+  const StepList step_list =
+      lowered(g.finish({g.conv(g.add("Concat", {left, right}, kOnChannels), {8, 32, 1, 1})}));
   const std::vector<Tactic> tactics(step_list.steps.size());
   auto middles_share = [&](bool side_by_side) {
     const Schedule schedule = make_schedule(step_list, tactics, side_by_side);
     return schedule.offsets[step_list.steps[1].output().storage] ==
            schedule.offsets[step_list.steps[3].output().storage];
   };
-  EXPECT_EQ(make_schedule(step_list, tactics, true).waits, (Predecessors{{}, {0}, {1}, {0}, {3}, {2}, {4}, {6, 5}}));
+  EXPECT_EQ(make_schedule(step_list, tactics, true).waits,
+            (Predecessors{{}, {0}, {1}, {0}, {3}, {2}, {4}, {6, 5}}));
   EXPECT_FALSE(middles_share(true));
   EXPECT_TRUE(middles_share(false));
 }
@@ -141,7 +162,8 @@ TEST(Placement, AResultMayReplaceAnOperandThatNothingElseNeeds) {
   std::vector<bool> replaces;
   for (const Step& step : step_list.steps)
     for (const View& operand : step.operands)
-      replaces.push_back(schedule.offsets[operand.storage] == schedule.offsets[step.output().storage]);
+      replaces.push_back(schedule.offsets[operand.storage] ==
+                         schedule.offsets[step.output().storage]);
   EXPECT_THAT(replaces, ElementsAre(false, false, true));
 }
 

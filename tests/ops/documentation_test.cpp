@@ -6,7 +6,8 @@
 namespace ingot::ops {
 namespace {
 
-constexpr std::string_view kMarker = "<!-- The rest of this page is written from the operator table. -->\n";
+constexpr std::string_view kMarker =
+    "<!-- The rest of this page is written from the operator table. -->\n";
 
 std::string replaced(std::string_view text, char from, std::string_view to) {
   std::string result;
@@ -17,8 +18,9 @@ std::string replaced(std::string_view text, char from, std::string_view to) {
 std::string cell(std::string_view signature) {
   std::string text;
   for (const Parameter& parameter : parse_signature(signature)) {
-    text += fmt::format("{}`{}{}{}{}`", text.empty() ? "" : ", ", parameter.name, parameter.variadic ? "…" : "",
-                        parameter.optional ? "?" : "", parameter.decides_shape ? "!" : "");
+    text += fmt::format("{}`{}{}{}{}`", text.empty() ? "" : ", ", parameter.name,
+                        parameter.variadic ? "…" : "", parameter.optional ? "?" : "",
+                        parameter.decides_shape ? "!" : "");
     if (!parameter.kind.empty()) text += " " + replaced(parameter.kind, '|', " / ");
   }
   return text;
@@ -27,13 +29,14 @@ std::string cell(std::string_view signature) {
 std::string operator_tables() {
   std::string text;
   for (const Family& family : operator_table()) {
-    text += fmt::format("\n## {}\n\n| Operator | Inputs | Outputs | Attributes |\n| --- | --- | --- | --- |\n",
-                        family.title);
+    text += fmt::format(
+        "\n## {}\n\n| Operator | Inputs | Outputs | Attributes |\n| --- | --- | --- | --- |\n",
+        family.title);
     std::map<std::string_view, const Operator*> sorted;
     for (const Operator& op : family.operators) sorted[op.name] = &op;
     for (const auto& [name, op] : sorted)
-      text += fmt::format("| {}{} | {} | {} | {} |\n", name, op->is_data_dependent() ? " †" : "", cell(op->inputs),
-                          cell(op->outputs), cell(op->attributes));
+      text += fmt::format("| {}{} | {} | {} | {} |\n", name, op->is_data_dependent() ? " †" : "",
+                          cell(op->inputs), cell(op->outputs), cell(op->attributes));
   }
   return text;
 }

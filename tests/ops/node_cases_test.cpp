@@ -1,5 +1,5 @@
-// The node cases of the onnx package, which INGOT_ONNX_NODE_CASES points at. Each one passes, or is refused for the
-// reason that unsupported_node_cases.txt gives.
+// The node cases of the onnx package, which INGOT_ONNX_NODE_CASES points at. Each one passes, or is
+// refused for the reason that unsupported_node_cases.txt gives.
 #include <fnmatch.h>
 #include <gtest/gtest.h>
 
@@ -40,7 +40,8 @@ struct Refusal {
 
 std::vector<Refusal> listed_refusals() {
   std::vector<Refusal> refusals;
-  std::istringstream lines{std::string(read_file(INGOT_SOURCE_DIR "/tests/ops/unsupported_node_cases.txt").view)};
+  std::istringstream lines{
+      std::string(read_file(INGOT_SOURCE_DIR "/tests/ops/unsupported_node_cases.txt").view)};
   for (Refusal entry; lines >> entry.pattern && std::getline(lines >> std::ws, entry.reason);)
     if (entry.pattern != "#") refusals.push_back(entry);
   return refusals;
@@ -55,14 +56,16 @@ std::vector<fs::path> case_folders() {
 
 Tensor load_tensor(const fs::path& data, std::string_view role, size_t index) {
   onnx::TensorProto proto;
-  EXPECT_TRUE(proto.ParseFromString(std::string(read_file(data / fmt::format("{}_{}.pb", role, index)).view)));
+  EXPECT_TRUE(proto.ParseFromString(
+      std::string(read_file(data / fmt::format("{}_{}.pb", role, index)).view)));
   return onnx::read_tensor(proto, data);
 }
 
 template <class Inputs>
 Tensors load_inputs(const Inputs& inputs, const fs::path& data) {
   Tensors tensors;
-  for (size_t i = 0; i < inputs.size(); ++i) tensors[inputs[i].name] = load_tensor(data, "input", i);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    tensors[inputs[i].name] = load_tensor(data, "input", i);
   return tensors;
 }
 
@@ -71,10 +74,12 @@ std::string difference(const Tensor& got, const Tensor& expected) {
   if (got.type() != expected.type() || got.shape() != expected.shape())
     return fmt::format("{} {} instead of {} {}", to_string(got.type()), to_string(got.shape()),
                        to_string(expected.type()), to_string(expected.shape()));
-  if (!is_floating(got.type())) return to_vector<int64_t>(got) == to_vector<int64_t>(expected) ? "" : "other integers";
+  if (!is_floating(got.type()))
+    return to_vector<int64_t>(got) == to_vector<int64_t>(expected) ? "" : "other integers";
   const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
   for (size_t i = 0; i < a.size(); ++i) {
-    const bool is_close = std::isfinite(b[i]) && std::abs(a[i] - b[i]) <= 1e-7 + 1e-3 * std::abs(b[i]);
+    const bool is_close =
+        std::isfinite(b[i]) && std::abs(a[i] - b[i]) <= 1e-7 + 1e-3 * std::abs(b[i]);
     if (!is_close && a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i])))
       return fmt::format("element {} is {} instead of {}", i, a[i], b[i]);
   }
@@ -87,7 +92,8 @@ std::string run_case(const Runner& run, const fs::path& folder) {
   const std::vector<Tensor> outputs = run(folder / "model.onnx", data);
   if (fs::exists(data / fmt::format("output_{}.pb", outputs.size()))) return "an output is missing";
   for (size_t i = 0; i < outputs.size(); ++i)
-    if (const std::string fault = difference(outputs[i], load_tensor(data, "output", i)); !fault.empty())
+    if (const std::string fault = difference(outputs[i], load_tensor(data, "output", i));
+        !fault.empty())
       return fmt::format("output {}: {}", i, fault);
   return "";
 }
@@ -95,20 +101,23 @@ std::string run_case(const Runner& run, const fs::path& folder) {
 class NodeCases : public testing::TestWithParam<int> {
  protected:
   void SetUp() override {
-    if (folders_.empty()) GTEST_SKIP() << "INGOT_ONNX_NODE_CASES does not name the onnx package's node cases";
+    if (folders_.empty())
+      GTEST_SKIP() << "INGOT_ONNX_NODE_CASES does not name the onnx package's node cases";
   }
 
   void run_shard(size_t shard, size_t shards, const Runner& run) {
     int passed = 0, refused = 0, failed = 0;
     for (size_t i = shard; i < folders_.size(); i += shards) {
-      const auto listed = std::ranges::find_if(refusals_, [&](const Refusal& r) { return r.covers(folders_[i]); });
+      const auto listed =
+          std::ranges::find_if(refusals_, [&](const Refusal& r) { return r.covers(folders_[i]); });
       std::string fault;
       try {
         fault = run_case(run, folders_[i]);
         if (listed != refusals_.end()) fault = "it runs, but is listed as unsupported";
       } catch (const Error& error) {
         fault = error.what();
-        if (listed != refusals_.end() && fault.find(listed->reason) != std::string::npos) fault.clear();
+        if (listed != refusals_.end() && fault.find(listed->reason) != std::string::npos)
+          fault.clear();
       }
       if (!fault.empty()) ADD_FAILURE() << folders_[i].filename().string() << ": " << fault;
       ++(!fault.empty() ? failed : listed == refusals_.end() ? passed : refused);
@@ -122,8 +131,9 @@ class NodeCases : public testing::TestWithParam<int> {
 
 TEST_F(NodeCases, EachListedRefusalHasACase) {
   for (const Refusal& refusal : refusals_)
-    EXPECT_TRUE(std::ranges::any_of(folders_, [&](const fs::path& folder) { return refusal.covers(folder); }))
-        << refusal.pattern;
+    EXPECT_TRUE(std::ranges::any_of(folders_, [&](const fs::path& folder) {
+      return refusal.covers(folder);
+    })) << refusal.pattern;
 }
 
 TEST_F(NodeCases, OnTheReference) {
@@ -138,7 +148,8 @@ TEST_F(NodeCases, OnTheReference) {
 void freeze_parameters(Graph& graph, const Tensors& stored) {
   const auto is_parameter = [&](const GraphInput& input) {
     const Tensor& value = stored.at(input.name);
-    return input.name != graph.inputs.front().name && value.shape().size() <= 1 && value.size() <= 8;
+    return input.name != graph.inputs.front().name && value.shape().size() <= 1 &&
+           value.size() <= 8;
   };
   std::vector<GraphInput> kept;
   for (const GraphInput& input : graph.inputs) {
@@ -150,7 +161,8 @@ void freeze_parameters(Graph& graph, const Tensors& stored) {
   graph.inputs = kept;
 }
 
-/// Frees most sizes of the inputs, and changes some of those. Equal sizes change alike, so that the case often runs.
+/// Frees most sizes of the inputs, and changes some of those. Equal sizes change alike, so that the
+/// case often runs.
 Tensors free_and_change_sizes(Graph& graph, const Tensors& stored, std::mt19937& random) {
   constexpr int64_t kSizes[] = {0, 1, 2, 3, 5, 7, 11, 12};
   std::map<int64_t, std::optional<int64_t>> changes;
@@ -174,7 +186,9 @@ TEST_F(NodeCases, HaveSymbolicSizesThatComeToTheConcreteOnes) {
   test::SymbolicCheck check;
   std::mt19937 random(1);
   for (const fs::path& folder : folders_) {
-    if (std::ranges::any_of(refusals_, [&](const Refusal& refusal) { return refusal.covers(folder); })) continue;
+    if (std::ranges::any_of(refusals_,
+                            [&](const Refusal& refusal) { return refusal.covers(folder); }))
+      continue;
     const Graph original = import_onnx(read_file(folder / "model.onnx").view, folder);
     const Tensors stored = load_inputs(original.inputs, folder / "test_data_set_0");
     EXPECT_EQ(check.mismatch(original, stored), "") << folder.filename();
@@ -192,8 +206,10 @@ TEST_F(NodeCases, HaveSymbolicSizesThatComeToTheConcreteOnes) {
 
 TEST_P(NodeCases, OnAnEngine) {
   run_shard(GetParam(), kShards, [](const fs::path& model, const fs::path& data) {
-    const Engine engine = Engine::open(
-        model, {.device = test::test_device(), .precision = Precision::fp32, .tune = false, .use_cache = false});
+    const Engine engine = Engine::open(model, {.device = test::test_device(),
+                                               .precision = Precision::fp32,
+                                               .tune = false,
+                                               .use_cache = false});
     const Tensors results = engine.create_context().run(load_inputs(engine.inputs(), data));
     std::vector<Tensor> outputs;
     for (const Binding& output : engine.outputs()) outputs.push_back(results.at(output.name));

@@ -1,4 +1,5 @@
-// What the node cases of the onnx package leave out: refusals, edge values, geometry and custom layers.
+// What the node cases of the onnx package leave out: refusals, edge values, geometry and custom
+// layers.
 #include <numeric>
 
 #include "ops/arrays.h"
@@ -16,7 +17,8 @@ using testing::ElementsAre;
 using testing::ElementsAreArray;
 using Floats = std::vector<float>;
 
-constexpr int64_t kLowest = std::numeric_limits<int64_t>::min(), kHighest = std::numeric_limits<int64_t>::max();
+constexpr int64_t kLowest = std::numeric_limits<int64_t>::min(),
+                  kHighest = std::numeric_limits<int64_t>::max();
 
 Tensor zeros(const Shape& shape, DataType type = DataType::float32) { return {type, shape}; }
 Tensor ints(const Ints& values) { return make_vector(values); }
@@ -29,14 +31,16 @@ struct Application {
 
   Node node() const {
     Node node{{op, "n", {}, {"y"}, attributes}};
-    for (const Tensor& input : inputs) node.inputs.push_back(input ? "x" + std::to_string(node.inputs.size()) : "");
+    for (const Tensor& input : inputs)
+      node.inputs.push_back(input ? "x" + std::to_string(node.inputs.size()) : "");
     return node;
   }
   /// With values only where they decide a shape.
   std::vector<Operand> operands() const {
     std::vector<Operand> known;
     for (const Tensor& input : inputs) known.push_back({{input.type(), input.shape()}});
-    for (const size_t position : shape_deciding_inputs(node())) known[position].value = inputs[position];
+    for (const size_t position : shape_deciding_inputs(node()))
+      known[position].value = inputs[position];
     return known;
   }
   Tensor run() const { return evaluate(node(), inputs).front(); }
@@ -52,7 +56,8 @@ TEST(Operators, ShapeRulesRefuseBadNodes) {
       {{"Add", {matrix, zeros({2})}}, "shapes 2x3 and 2 do not broadcast"},
       {{"Sum", {matrix, {}, matrix}}, "input 1 (data) is missing"},
       {{"Exp", {ints({1})}}, "its type must be real"},
-      {{"LeakyRelu", {matrix}, {{"alpha", int64_t{1}}}}, "attribute 'alpha' is of type int, but must be float"},
+      {{"LeakyRelu", {matrix}, {{"alpha", int64_t{1}}}},
+       "attribute 'alpha' is of type int, but must be float"},
       {{"Gelu", {matrix}, {{"approximate", "erf"}}}, "must be one of none|tanh"},
       {{"Gemm", {matrix, matrix}, {{"transB", int64_t{2}}}}, "must be 0 or 1"},
       {{"Gemm", {matrix, matrix}}, "cannot multiply 2x3 by 2x3"},
@@ -81,14 +86,17 @@ TEST(Operators, ShapeRulesRefuseBadNodes) {
       {{"NonZero", {matrix}}, "only running it tells"},
       {{"Frobnicate", {matrix}}, "Frobnicate 'n': the operator is not supported"},
   };
-  for (const auto& entry : cases) EXPECT_ERROR(infer_outputs(entry.first.node(), entry.first.operands()), entry.second);
+  for (const auto& entry : cases)
+    EXPECT_ERROR(infer_outputs(entry.first.node(), entry.first.operands()), entry.second);
 }
 
 TEST(Operators, KernelsRefuseBadValues) {
   EXPECT_ERROR(compute("Div", {ints({1}), ints({0})}), "divided by zero");
   EXPECT_ERROR(compute("Gather", {zeros({3}), ints({3})}), "index 3 is outside an axis of size 3");
-  EXPECT_ERROR(compute("ScatterElements", {zeros({3}), ints({-4}), zeros({1})}), "index -4 is outside");
-  EXPECT_ERROR(compute("RoiAlign", {zeros({1, 1, 2, 2}), zeros({1, 4}), ints({1})}), "a region is in image 1");
+  EXPECT_ERROR(compute("ScatterElements", {zeros({3}), ints({-4}), zeros({1})}),
+               "index -4 is outside");
+  EXPECT_ERROR(compute("RoiAlign", {zeros({1, 1, 2, 2}), zeros({1, 4}), ints({1})}),
+               "a region is in image 1");
 }
 
 TEST(Operators, KeepEveryBitOfIntegers) {
@@ -101,18 +109,23 @@ TEST(Operators, KeepEveryBitOfIntegers) {
       {{"Abs", {ints({-kHighest})}}, {kHighest}},
       {{"ReduceMax", {ints({kHighest - 1, kHighest - 2})}}, {kHighest - 1}},
       {{"Clip", {ints({kHighest - 1, -5}), ints({0})}}, {kHighest - 1, 0}},
-      {{"Range", {ints({kHighest - 2}), ints({kHighest}), ints({1})}}, {kHighest - 2, kHighest - 1}},
-      {{"Slice", {ints({1, 2, 3}), ints({kHighest}), ints({kLowest}), ints({0}), ints({-1})}}, {3, 2, 1}},
+      {{"Range", {ints({kHighest - 2}), ints({kHighest}), ints({1})}},
+       {kHighest - 2, kHighest - 1}},
+      {{"Slice", {ints({1, 2, 3}), ints({kHighest}), ints({kLowest}), ints({0}), ints({-1})}},
+       {3, 2, 1}},
       {{"Slice", {ints({1, 2, 3}), ints({-1}), ints({kLowest}), ints({0}), ints({kLowest})}}, {3}},
   };
   for (const auto& [application, expected] : cases)
-    EXPECT_THAT(to_vector<int64_t>(application.run()), ElementsAreArray(expected)) << application.op;
+    EXPECT_THAT(to_vector<int64_t>(application.run()), ElementsAreArray(expected))
+        << application.op;
 }
 
 TEST(Operators, HandleEdges) {
   const Tensor line = make_tensor<float>({1, 1, 4}, {1, 2, 3, 6});
-  const Attributes overhanging = {
-      {"kernel_shape", Ints{3}}, {"strides", Ints{2}}, {"pads", Ints{1, 1}}, {"ceil_mode", int64_t{1}}};
+  const Attributes overhanging = {{"kernel_shape", Ints{3}},
+                                  {"strides", Ints{2}},
+                                  {"pads", Ints{1, 1}},
+                                  {"ceil_mode", int64_t{1}}};
   Attributes counting_pads = overhanging;
   counting_pads["count_include_pad"] = int64_t{1};
   const std::pair<Application, Floats> cases[] = {
@@ -132,19 +145,25 @@ TEST(Operators, HandleEdges) {
 }
 
 TEST(Operators, TheSecondDirectionOfAnLstmReadsEachSequenceFromItsOwnEnd) {
-  const Tensor x = random_tensor({4, 2, 3}, 1), w = random_tensor({2, 8, 3}, 2), r = random_tensor({2, 8, 2}, 3);
+  const Tensor x = random_tensor({4, 2, 3}, 1), w = random_tensor({2, 8, 3}, 2),
+               r = random_tensor({2, 8, 2}, 3);
   const Tensor lengths = make_vector<int32_t>({4, 2});
   const auto reversed = [&](const Tensor& t) { return compute("ReverseSequence", {t, lengths}); };
   const Tensor both = compute("LSTM", {x, w, r, {}, lengths}, {{"direction", "bidirectional"}});
-  const Tensor forward = compute("LSTM", {reversed(x), sliced(w, 0, 1, 1), sliced(r, 0, 1, 1), {}, lengths});
-  EXPECT_EQ(relative_error(sliced(both, 1, 1, 1), reversed(forward.reshaped({4, 2, 2})).reshaped({4, 1, 2, 2})), 0);
+  const Tensor forward =
+      compute("LSTM", {reversed(x), sliced(w, 0, 1, 1), sliced(r, 0, 1, 1), {}, lengths});
+  EXPECT_EQ(relative_error(sliced(both, 1, 1, 1),
+                           reversed(forward.reshaped({4, 2, 2})).reshaped({4, 1, 2, 2})),
+            0);
 }
 
 TEST(Geometry, ResolvesWindowsRangesAndTaps) {
-  const Application conv{
-      "Conv", {zeros({1, 1, 6}), zeros({1, 1, 3})}, {{"auto_pad", "SAME_LOWER"}, {"strides", Ints{2}}}};
+  const Application conv{"Conv",
+                         {zeros({1, 1, 6}), zeros({1, 1, 3})},
+                         {{"auto_pad", "SAME_LOWER"}, {"strides", Ints{2}}}};
   const Window window = window_of(conv.node(), conv.operands());
-  EXPECT_THAT((Ints{window.pad_before[0], window.pad_after[0], window.output[0]}), ElementsAre(1, 0, 3));
+  EXPECT_THAT((Ints{window.pad_before[0], window.pad_after[0], window.output[0]}),
+              ElementsAre(1, 0, 3));
 
   const Application slice{"Slice", {zeros({2, 9}), ints({-2}), ints({0}), ints({1}), ints({-3})}};
   const Range range = ranges_of(slice.node(), slice.operands())[1];
@@ -158,14 +177,17 @@ TEST(Geometry, ResolvesWindowsRangesAndTaps) {
 
 TEST(Operators, ShapeHasItsValueBeforeTheRun) {
   const Application shape{"Shape", {zeros({2, 3, 4})}, {{"start", int64_t{1}}}};
-  EXPECT_THAT(to_vector<int64_t>(infer_outputs(shape.node(), shape.operands())[0].value), ElementsAre(3, 4));
+  EXPECT_THAT(to_vector<int64_t>(infer_outputs(shape.node(), shape.operands())[0].value),
+              ElementsAre(3, 4));
 }
 
 /// Gives the sum of its input, plus an attribute.
 class Total : public CustomLayer {
  public:
   explicit Total(const Attributes& attributes) : start_(std::get<float>(attributes.at("start"))) {}
-  std::vector<TensorType> infer(const std::vector<TensorType>&) override { return {{DataType::float32, {1}}}; }
+  std::vector<TensorType> infer(const std::vector<TensorType>&) override {
+    return {{DataType::float32, {1}}};
+  }
   bool runs_on(Device::Kind device) const override { return device == Device::Kind::cpu; }
   void run(const Call& call) override {
     const auto* x = static_cast<const float*>(call.inputs[0].data);
@@ -178,7 +200,9 @@ class Total : public CustomLayer {
 };
 
 TEST(CustomLayers, InferAndRunInAnyDomain) {
-  register_custom_layer("Total", "1", [](const Attributes& attributes) { return std::make_unique<Total>(attributes); });
+  register_custom_layer("Total", "1", [](const Attributes& attributes) {
+    return std::make_unique<Total>(attributes);
+  });
   Application total{"com.example.Total", {floats({1, 2})}, {{"start", 10.0f}}};
   EXPECT_TRUE(is_known_operator(total.op));
   EXPECT_FALSE(is_foldable(total.node()));
@@ -189,7 +213,8 @@ TEST(CustomLayers, InferAndRunInAnyDomain) {
 }
 
 TEST(CustomLayers, GiveWayToBuiltInOperators) {
-  register_custom_layer("Det", "1", [](const Attributes& attributes) { return std::make_unique<Total>(attributes); });
+  register_custom_layer(
+      "Det", "1", [](const Attributes& attributes) { return std::make_unique<Total>(attributes); });
   EXPECT_FALSE(is_custom_layer({{"Det"}}));
   EXPECT_TRUE(is_custom_layer({{"com.example.Det"}}));
 }

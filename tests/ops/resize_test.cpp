@@ -8,12 +8,14 @@ namespace {
 
 using testing::ElementsAre;
 
-Ints chosen_pixels(int64_t input, const Tensor& scales, const Tensor& sizes, const std::string& mapping,
-                   const std::string& rounding) {
+Ints chosen_pixels(int64_t input, const Tensor& scales, const Tensor& sizes,
+                   const std::string& mapping, const std::string& rounding) {
   Ints pixels(input);
   std::iota(pixels.begin(), pixels.end(), 0);
-  const Attributes attributes = {{"coordinate_transformation_mode", mapping}, {"nearest_mode", rounding}};
-  return to_vector<int64_t>(compute("Resize", {make_vector(pixels), {}, scales, sizes}, attributes));
+  const Attributes attributes = {{"coordinate_transformation_mode", mapping},
+                                 {"nearest_mode", rounding}};
+  return to_vector<int64_t>(
+      compute("Resize", {make_vector(pixels), {}, scales, sizes}, attributes));
 }
 
 struct Fraction {
@@ -42,8 +44,8 @@ int64_t expected_pixel(const std::string& rounding, Fraction place, int64_t inpu
 TEST(Resize, ToGivenSizesBreaksEveryTieAsAsked) {
   const std::pair<int64_t, int64_t> pairs[] = {{20, 6},  {14, 8},  {30, 2},  {46, 29}, {40, 42},
                                                {36, 42}, {54, 30}, {30, 35}, {10, 6},  {7, 13}};
-  for (const char* mapping : {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric", "align_corners",
-                              "tf_half_pixel_for_nn"}) {
+  for (const char* mapping : {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                              "asymmetric", "align_corners", "tf_half_pixel_for_nn"}) {
     for (const char* rounding : {"floor", "ceil", "round_prefer_floor", "round_prefer_ceil"}) {
       for (const auto& [input, output] : pairs) {
         Ints expected;
@@ -58,18 +60,22 @@ TEST(Resize, ToGivenSizesBreaksEveryTieAsAsked) {
 
 TEST(Resize, ByAnInexactScaleStillSeesATie) {
   const Tensor scales = make_vector<float>({0.3f});
-  EXPECT_THAT(chosen_pixels(20, scales, {}, "half_pixel", "round_prefer_ceil"), ElementsAre(1, 5, 8, 11, 15, 18));
-  EXPECT_THAT(chosen_pixels(20, scales, {}, "half_pixel", "round_prefer_floor"), ElementsAre(1, 4, 8, 11, 14, 18));
+  EXPECT_THAT(chosen_pixels(20, scales, {}, "half_pixel", "round_prefer_ceil"),
+              ElementsAre(1, 5, 8, 11, 15, 18));
+  EXPECT_THAT(chosen_pixels(20, scales, {}, "half_pixel", "round_prefer_floor"),
+              ElementsAre(1, 4, 8, 11, 14, 18));
 }
 
 TEST(Resize, ThatChangesNoSizeIsACopy) {
-  EXPECT_THAT(chosen_pixels(4, make_vector<float>({1.2f}), {}, "asymmetric", "floor"), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(chosen_pixels(4, make_vector<float>({1.2f}), {}, "asymmetric", "floor"),
+              ElementsAre(0, 1, 2, 3));
 }
 
 TEST(Resize, CropsToTheEndOfTheRegionUnderAnyScale) {
   const Tensor pixels = make_vector<float>({0, 4, 8, 12, 16});
   const Tensor region = make_vector<float>({0.25f, 0.75f});
-  const Attributes cropping = {{"mode", "linear"}, {"coordinate_transformation_mode", "tf_crop_and_resize"}};
+  const Attributes cropping = {{"mode", "linear"},
+                               {"coordinate_transformation_mode", "tf_crop_and_resize"}};
   const Tensor result = compute("Resize", {pixels, region, make_vector<float>({0.7f})}, cropping);
   EXPECT_THAT(to_vector<float>(result), ElementsAre(4, 8, 12));
 }

@@ -26,15 +26,16 @@ struct Case {
 };
 
 Name batch_norm(GraphBuilder& g, const Name& x, int64_t channels) {
-  return g.add(
-      "BatchNormalization",
-      {x, g.random({channels}), g.random({channels}), g.random({channels}), g.add("Exp", {g.random({channels})})},
-      {{"epsilon", 0.1f}});
+  return g.add("BatchNormalization",
+               {x, g.random({channels}), g.random({channels}), g.random({channels}),
+                g.add("Exp", {g.random({channels})})},
+               {{"epsilon", 0.1f}});
 }
 
 Name layer_norm(GraphBuilder& g, const Name& x, const Ints& mean_axes, const Ints& variance_axes) {
   const Name centred = g.add("Sub", {x, g.add("ReduceMean", {x, g.ints(mean_axes)})});
-  const Name variance = g.add("ReduceMean", {g.add("Pow", {centred, g.scalar(2)}), g.ints(variance_axes)});
+  const Name variance =
+      g.add("ReduceMean", {g.add("Pow", {centred, g.scalar(2)}), g.ints(variance_axes)});
   return g.add("Div", {centred, g.add("Sqrt", {g.add("Add", {variance, g.scalar(0.01f)})})});
 }
 
@@ -42,8 +43,10 @@ Name erf_gate(GraphBuilder& g, const Name& x, float divisor) {
   return g.add("Add", {g.add("Erf", {g.add("Div", {x, g.scalar(divisor)})}), g.scalar(1)});
 }
 
-Name padded_conv(GraphBuilder& g, Names pad_inputs, const std::string& mode, Attributes attributes = {}) {
-  return g.conv(g.add("Pad", std::move(pad_inputs), {{"mode", mode}}), {3, 4, 3, 3}, std::move(attributes));
+Name padded_conv(GraphBuilder& g, Names pad_inputs, const std::string& mode,
+                 Attributes attributes = {}) {
+  return g.conv(g.add("Pad", std::move(pad_inputs), {{"mode", mode}}), {3, 4, 3, 3},
+                std::move(attributes));
 }
 
 // clang-format off
@@ -111,7 +114,8 @@ TEST(Simplify, LeavesTheExpectedNodesAndTheSameResults) {
   for (const Case& item : kCases) {
     SCOPED_TRACE(item.name);
     GraphBuilder builder;
-    const Tensors inputs = {{builder.input({kFree, 4, kFree, kFree}), test::random_tensor({2, 4, 5, 4}, 1)}};
+    const Tensors inputs = {
+        {builder.input({kFree, 4, kFree, kFree}), test::random_tensor({2, 4, 5, 4}, 1)}};
     const Graph original = builder.finish(item.build(builder, inputs.begin()->first));
     const std::string digest = digest_of(original);
     Graph graph = original;
@@ -123,9 +127,11 @@ TEST(Simplify, LeavesTheExpectedNodesAndTheSameResults) {
     EXPECT_EQ(left, item.left);
     EXPECT_EQ(graph.outputs, original.outputs);
     EXPECT_EQ(digest_of(original), digest) << "shared constants were written to";
-    for (const auto& [name, constant] : graph.constants) EXPECT_TRUE(count_readers(graph).contains(name)) << name;
+    for (const auto& [name, constant] : graph.constants)
+      EXPECT_TRUE(count_readers(graph).contains(name)) << name;
     const std::vector<Tensor> got = evaluate(graph, inputs), expected = evaluate(original, inputs);
-    for (size_t i = 0; i < got.size(); ++i) EXPECT_LT(test::relative_error(got[i], expected[i]), 1e-6);
+    for (size_t i = 0; i < got.size(); ++i)
+      EXPECT_LT(test::relative_error(got[i], expected[i]), 1e-6);
   }
 }
 

@@ -20,7 +20,9 @@ using test::ScopedVariable;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Plan plan_of(int64_t bytes) { return {{.outputs = {"w"}, .constants = {{"w", Tensor(DataType::uint8, {bytes})}}}}; }
+Plan plan_of(int64_t bytes) {
+  return {{.outputs = {"w"}, .constants = {{"w", Tensor(DataType::uint8, {bytes})}}}};
+}
 
 std::vector<std::string> descriptions() {
   std::vector<std::string> texts;
@@ -81,7 +83,8 @@ TEST_F(Cache, WeightsOutlastTheirFileAndBeingReleased) {
   clear_cache();
   for (const Tensor& weights : {stored, loaded}) {
     release_if_mapped(weights.data(), weights.bytes());
-    EXPECT_EQ(std::count(weights.data<uint8_t>(), weights.data<uint8_t>() + weights.size(), 7), 100'000);
+    EXPECT_EQ(std::count(weights.data<uint8_t>(), weights.data<uint8_t>() + weights.size(), 7),
+              100'000);
   }
 }
 

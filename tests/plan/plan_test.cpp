@@ -30,8 +30,8 @@ Plan sample_plan() {
             .kernels = {{"ab12", "\0\xFF code"s}}};
   plan.graph.inputs = {{"x", DataType::float16, {kFree, 3}, {1, 3}}};
   plan.graph.constants = {{"flag", make_scalar(true)}, {"empty", Tensor(DataType::int64, {0, 2})}};
-  plan.graph.nodes.push_back(
-      {{"If", "choice", {"flag", ""}, {"y"}, attributes}, {{"then_branch", std::make_shared<Graph>(branch)}}});
+  plan.graph.nodes.push_back({{"If", "choice", {"flag", ""}, {"y"}, attributes},
+                              {{"then_branch", std::make_shared<Graph>(branch)}}});
   plan.graph.outputs = {"y"};
   return plan;
 }
@@ -47,10 +47,10 @@ std::string with_right_checksum(std::string bytes) {
 TEST(Plan, HoldsAllThatWasWritten) {
   const Plan written = sample_plan(), plan = read(write_plan(written));
   EXPECT_EQ(write_plan(plan), write_plan(written));
-  EXPECT_EQ(
-      std::tie(plan.precision, plan.shapes, plan.workspace_limit, plan.metadata, plan.tuning_records, plan.kernels),
-      std::tie(written.precision, written.shapes, written.workspace_limit, written.metadata, written.tuning_records,
-               written.kernels));
+  EXPECT_EQ(std::tie(plan.precision, plan.shapes, plan.workspace_limit, plan.metadata,
+                     plan.tuning_records, plan.kernels),
+            std::tie(written.precision, written.shapes, written.workspace_limit, written.metadata,
+                     written.tuning_records, written.kernels));
   const GraphInput& input = plan.graph.inputs.at(0);
   EXPECT_EQ(std::tie(input.type, input.shape, input.default_shape),
             std::tuple(DataType::float16, Shape{kFree, 3}, Shape{1, 3}));
@@ -116,7 +116,8 @@ TEST(Plan, ForeignFilesGetAdvice) {
   std::string newer = write_plan(sample_plan());
   newer[offsetof(PlanHeader, version)] = 9;
   EXPECT_ERROR(read(newer), "damaged");
-  EXPECT_ERROR(read(with_right_checksum(newer)), "version 9, and this Ingot reads up to 1; upgrade");
+  EXPECT_ERROR(read(with_right_checksum(newer)),
+               "version 9, and this Ingot reads up to 1; upgrade");
   EXPECT_ERROR(read("ptrt and more"), "NVIDIA's TensorRT");
   EXPECT_ERROR(read("ftrt and more"), "NVIDIA's TensorRT");
   EXPECT_ERROR(read("<html>"), "not an Ingot plan");

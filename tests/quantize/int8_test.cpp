@@ -18,30 +18,37 @@ using test::relative_error;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-/// A stem, a pooling, a residual block with a shortcut, two branches that are concatenated, and a dense layer.
+/// A stem, a pooling, a residual block with a shortcut, two branches that are concatenated, and a
+/// dense layer.
 Graph classifier() {
   GraphBuilder g;
   const Attributes same{{"pads", Ints{1, 1, 1, 1}}};
   const auto relu = [&](const std::string& x) { return g.add("Relu", {x}); };
   const std::string stem = relu(g.conv(g.input({kFree, 3, 16, 16}), {32, 3, 1, 1}));
-  const std::string x = g.add("MaxPool", {stem}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}});
+  const std::string x =
+      g.add("MaxPool", {stem}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}});
   const std::string branch = g.conv(g.conv(x, {32, 32, 3, 3}, same), {32, 32, 3, 3}, same);
   const std::string block = relu(g.add("Add", {branch, g.conv(x, {32, 32, 1, 1})}));
-  const std::string left = relu(g.conv(block, {16, 32, 1, 1})), right = relu(g.conv(block, {16, 32, 3, 3}, same));
-  const std::string mixed = g.conv(g.add("Concat", {left, right}, {{"axis", int64_t{1}}}), {16, 32, 1, 1});
+  const std::string left = relu(g.conv(block, {16, 32, 1, 1})),
+                    right = relu(g.conv(block, {16, 32, 3, 3}, same));
+  const std::string mixed =
+      g.conv(g.add("Concat", {left, right}, {{"axis", int64_t{1}}}), {16, 32, 1, 1});
   return g.finish({g.add("Gemm", {g.add("Flatten", {mixed}), g.random({1024, 10}, 0.03f)})});
 }
 
-/// The second layer's input has one channel 1000 times the others, which its weights then all but ignore.
+/// The second layer's input has one channel 1000 times the others, which its weights then all but
+/// ignore.
 Graph with_an_outlier() {
   GraphBuilder g;
   std::vector<float> gains(16, 1);
   gains[0] = 1000;
   const Tensor gain = make_tensor({16, 1, 1}, gains);
-  const std::string first = g.add("Conv", {g.input({kFree, 16, 4, 4}), g.random({16, 16, 1, 1}, 0.25f)});
+  const std::string first =
+      g.add("Conv", {g.input({kFree, 16, 4, 4}), g.random({16, 16, 1, 1}, 0.25f)});
   const std::string uneven = g.add("Mul", {g.add("Relu", {first}), g.constant(gain)});
   const Tensor weights = ops::compute("Div", {random_tensor({16, 16, 1, 1}, 7, 0.25f), gain});
-  return g.finish({g.conv(g.add("Relu", {g.add("Conv", {uneven, g.constant(weights)})}), {16, 16, 1, 1})});
+  return g.finish(
+      {g.conv(g.add("Relu", {g.add("Conv", {uneven, g.constant(weights)})}), {16, 16, 1, 1})});
 }
 
 auto in_batches(const Tensor& samples, int64_t size) {
@@ -64,7 +71,8 @@ class Int8 : public test::OnEachDevice {
     return engine.create_context().run({{"x", x}}).begin()->second;
   }
 
-  const Tensor images_ = random_tensor({12, 3, 16, 16}, 1), unseen_ = random_tensor({4, 3, 16, 16}, 2);
+  const Tensor images_ = random_tensor({12, 3, 16, 16}, 1),
+               unseen_ = random_tensor({4, 3, 16, 16}, 2);
   const Int8Options calibrated_{.calibration = in_batches(images_, 4)};
 };
 
@@ -73,18 +81,22 @@ INSTANTIATE_ON_EACH_DEVICE(Int8);
 TEST_P(Int8, StaysCloseToFloat32WithEachMethod) {
   using enum Int8Options::Method;
   for (const auto method : {min_max, percentile, entropy}) {
-    const Engine engine = build(classifier(), {.calibration = calibrated_.calibration, .method = method});
+    const Engine engine =
+        build(classifier(), {.calibration = calibrated_.calibration, .method = method});
     EXPECT_EQ(engine.precision(), Precision::int8);
     EXPECT_THAT(engine.quantization().float_layers, ElementsAre("Conv"));
     EXPECT_EQ(engine.quantization().samples, 12);
     // Eight roundings in a row, each of about 1% of a typical value.
-    EXPECT_LT(relative_error(run(engine, unseen_), evaluate(classifier(), {{"x", unseen_}})[0]), 0.05);
+    EXPECT_LT(relative_error(run(engine, unseen_), evaluate(classifier(), {{"x", unseen_}})[0]),
+              0.05);
   }
 }
 
 TEST_P(Int8, KeepsActivationsInBytesBetweenLayers) {
   const std::vector<StepInfo> steps = build(classifier(), calibrated_).create_context().steps();
-  EXPECT_EQ(std::ranges::count_if(steps, [](const StepInfo& step) { return step.kind.starts_with("int8 "); }), 7);
+  EXPECT_EQ(std::ranges::count_if(
+                steps, [](const StepInfo& step) { return step.kind.starts_with("int8 "); }),
+            7);
   for (const StepInfo& step : std::span(steps).first(steps.size() - 1))
     if ((step.kind.starts_with("int8 ") && !step.name.starts_with("Gemm")) ||
         step.name.find("MaxPool") != std::string::npos) {
@@ -94,14 +106,16 @@ TEST_P(Int8, KeepsActivationsInBytesBetweenLayers) {
 
 TEST_P(Int8, LayersThatAreSetToFloat32HoldWhatFloat16CannotEvenThroughAPlan) {
   GraphBuilder g;
-  const std::string large = g.add("Relu", {g.add("Conv", {g.input({2, 16, 4, 4}), g.random({16, 16, 1, 1}, 1e4f)})});
+  const std::string large =
+      g.add("Relu", {g.add("Conv", {g.input({2, 16, 4, 4}), g.random({16, 16, 1, 1}, 1e4f)})});
   const Graph graph = g.finish({g.add("Conv", {large, g.random({16, 16, 1, 1}, 1e-3f)})});
   const Tensor x = random_tensor({2, 16, 4, 4}, 3, 100);
   for (const Precision precision : {Precision::fp16, Precision::int8}) {
     Options wanted = options();
     wanted.precision = precision;
     wanted.int8.stand_in_ranges = precision == Precision::int8;
-    EXPECT_EQ(relative_error(run(Engine::State::build(graph, wanted), x), evaluate(graph, {{"x", x}})[0]) < 1e-5,
+    EXPECT_EQ(relative_error(run(Engine::State::build(graph, wanted), x),
+                             evaluate(graph, {{"x", x}})[0]) < 1e-5,
               precision == Precision::fp16 && !is_gpu());
     wanted.float32_layers = {"Conv", "Conv#2"};
     const std::string plan = Engine::State::build(graph, wanted).serialize();
@@ -116,7 +130,8 @@ TEST_P(Int8, DependsOnNeitherBatchSizeNorOrder) {
   Ints backwards(12);
   std::iota(backwards.rbegin(), backwards.rend(), 0);
   const Engine one = build(classifier(), calibrated_);
-  const Engine other = build(classifier(), {.calibration = in_batches(ops::taken(images_, 0, backwards), 5)});
+  const Engine other =
+      build(classifier(), {.calibration = in_batches(ops::taken(images_, 0, backwards), 5)});
   EXPECT_EQ(one.quantization().table.ranges, other.quantization().table.ranges);
   EXPECT_EQ(one.quantization().error, other.quantization().error);
 }
@@ -154,9 +169,11 @@ TEST_P(Int8, GuardKeepsTheHarmfulLayerInFloatingPoint) {
 
 TEST_P(Int8, CompareFindsWhereTheErrorBegins) {
   const Tensor x = random_tensor({8, 16, 4, 4}, 3);
-  const Engine engine = build(with_an_outlier(), {.calibration = in_batches(x, 8), .error_budget = INFINITY});
+  const Engine engine =
+      build(with_an_outlier(), {.calibration = in_batches(x, 8), .error_budget = INFINITY});
   const std::vector<LayerError> errors = engine.compare({{"x", x}});
-  const auto first = std::ranges::find_if(errors, [](const LayerError& layer) { return layer.error > 0.1; });
+  const auto first =
+      std::ranges::find_if(errors, [](const LayerError& layer) { return layer.error > 0.1; });
   ASSERT_NE(first, errors.end());
   EXPECT_EQ(first->layer, "Conv#2");
 }
@@ -164,26 +181,34 @@ TEST_P(Int8, CompareFindsWhereTheErrorBegins) {
 TEST_P(Int8, CompareFindsWhatIsNotFinite) {
   GraphBuilder g;
   const Graph graph = g.finish({g.add("Neg", {g.add("Sqrt", {g.add("Neg", {g.input({1})})})})});
-  const auto errors = Engine::State::build(graph, options()).compare({{"x", make_vector<float>({1})}});
+  const auto errors =
+      Engine::State::build(graph, options()).compare({{"x", make_vector<float>({1})}});
   EXPECT_EQ(std::ranges::find(errors, false, &LayerError::is_finite) - errors.begin(), 1);
 }
 
 TEST_P(Int8, NeedsRangesThatFit) {
   EXPECT_ERROR(build(classifier(), {}), "int8 needs ranges");
-  EXPECT_ERROR(build(classifier(), {.table = {"", {{"other", 1}}}}), "the table is of another model");
-  EXPECT_ERROR(build(classifier(), {.calibration = in_batches(ops::sliced(images_, 0, 0, 0), 1)}), "data is empty");
-  EXPECT_ERROR(build(classifier(), {.calibration = in_batches(random_tensor({1, 3, 8, 8}, 1), 1)}),
-               "calibration batch 0: input 'x' is float32 1x3x8x8, but the model takes float32 ?x3x16x16");
-  EXPECT_ERROR(build(classifier(), {.calibration = in_batches(ops::compute("Log", {images_}), 4)}), "is not finite");
+  EXPECT_ERROR(build(classifier(), {.table = {"", {{"other", 1}}}}),
+               "the table is of another model");
+  EXPECT_ERROR(build(classifier(), {.calibration = in_batches(ops::sliced(images_, 0, 0, 0), 1)}),
+               "data is empty");
+  EXPECT_ERROR(
+      build(classifier(), {.calibration = in_batches(random_tensor({1, 3, 8, 8}, 1), 1)}),
+      "calibration batch 0: input 'x' is float32 1x3x8x8, but the model takes float32 ?x3x16x16");
+  EXPECT_ERROR(build(classifier(), {.calibration = in_batches(ops::compute("Log", {images_}), 4)}),
+               "is not finite");
   EXPECT_ERROR(build(classifier(), {.ranges = {{"Rleu", 1}}}), "no such tensor");
-  EXPECT_ERROR(build(classifier(), {.stand_in_ranges = true, .float_layers = {"Cnov"}}), "there is no layer 'Cnov'");
+  EXPECT_ERROR(build(classifier(), {.stand_in_ranges = true, .float_layers = {"Cnov"}}),
+               "there is no layer 'Cnov'");
   EXPECT_TRUE(build(classifier(), {.stand_in_ranges = true}).quantization().has_stand_in_ranges);
 }
 
 TEST(CalibrationTables, ReadAndWriteTensorRtsCache) {
-  const CalibrationTable table = CalibrationTable::parse("TRT-7000-EntropyCalibration2\r\nfc:0: 3f000000\r\n\r\n");
+  const CalibrationTable table =
+      CalibrationTable::parse("TRT-7000-EntropyCalibration2\r\nfc:0: 3f000000\r\n\r\n");
   EXPECT_EQ(table.ranges, (Ranges{{"fc:0", 63.5}}));
-  EXPECT_THAT(table.text(CalibrationTable::Format::tensorrt), testing::EndsWith("\nfc:0: 3f000000\n"));
+  EXPECT_THAT(table.text(CalibrationTable::Format::tensorrt),
+              testing::EndsWith("\nfc:0: 3f000000\n"));
   EXPECT_ERROR(CalibrationTable::parse("TRT-7000-EntropyCalibration2\ndata: 3f00"), "line 2");
   EXPECT_ERROR(CalibrationTable::parse("<html>"), "neither");
 }
@@ -204,7 +229,8 @@ TEST(HoistQuantization, MovesAboveNestedConcatenations) {
   GraphBuilder g;
   const Attributes axis = {{"axis", int64_t{0}}};
   const std::string x = g.input({5}), inner = g.add("Concat", {x, g.add("Neg", {x})}, axis);
-  const Graph graph = g.finish({g.add("QuantizeLinear", {g.add("Concat", {inner, x}, axis), g.scalar(0.1f)})});
+  const Graph graph =
+      g.finish({g.add("QuantizeLinear", {g.add("Concat", {inner, x}, axis), g.scalar(0.1f)})});
   Graph hoisted = graph;
   simplify(hoisted);
   EXPECT_EQ(std::ranges::count(hoisted.nodes, "QuantizeLinear", &Node::op), 3);

@@ -15,7 +15,8 @@ namespace ingot::test {
 namespace {
 
 void expect_no_hazard(const StepList& step_list, const std::vector<Tactic>& cover) {
-  const std::vector<Hazard> hazards = verify(step_list, cover, make_schedule(step_list, cover, true));
+  const std::vector<Hazard> hazards =
+      verify(step_list, cover, make_schedule(step_list, cover, true));
   EXPECT_TRUE(hazards.empty()) << to_string(hazards.front());
 }
 
@@ -29,7 +30,8 @@ TEST_P(GpuSchedules, EveryTacticOfEveryKernelCaseIsSafe) {
     for (const DataType real_type : {DataType::float16, DataType::float32}) {
       SCOPED_TRACE(each.name);
       const StepList step_list = lower_case(each.graph(), *backend_, real_type);
-      for (const std::vector<Tactic>& cover : every_cover(step_list, *backend_)) expect_no_hazard(step_list, cover);
+      for (const std::vector<Tactic>& cover : every_cover(step_list, *backend_))
+        expect_no_hazard(step_list, cover);
     }
 }
 
@@ -41,7 +43,8 @@ TEST_P(GpuSchedules, RandomGraphsOfEveryOperatorAreSafe) {
     for (GraphInput& input : graph.inputs) input.shape = input.default_shape;
     if (std::ranges::any_of(graph.nodes, has_data_dependent_shape)) continue;
     const StepList step_list = lower_case(graph, *backend_, DataType::float16);
-    if (std::ranges::any_of(step_list.steps, [](const Step& step) { return step.as<Opaque>(); })) continue;
+    if (std::ranges::any_of(step_list.steps, [](const Step& step) { return step.as<Opaque>(); }))
+      continue;
     std::mt19937 random(seed);
     expect_no_hazard(step_list, random_cover(step_list, *backend_, &random));
     ++checked;
@@ -76,8 +79,10 @@ TEST_P(GpuSchedules, OneDistantWaitIsRejected) {
   for (unsigned seed = 0; seed < 3; ++seed) {
     const StepList step_list = lower_case(long_graph(seed, 600), *backend_, DataType::float16);
     const std::vector<Tactic> cover = random_cover(step_list, *backend_, nullptr);
-    const Schedule faulty = place_memory(step_list, cover, order_with_one_distant_wait(step_list, cover));
-    EXPECT_THAT(verify(step_list, cover, faulty), testing::Contains(testing::Field(&Hazard::kind, Hazard::Kind::race)));
+    const Schedule faulty =
+        place_memory(step_list, cover, order_with_one_distant_wait(step_list, cover));
+    EXPECT_THAT(verify(step_list, cover, faulty),
+                testing::Contains(testing::Field(&Hazard::kind, Hazard::Kind::race)));
   }
 }
 
@@ -89,7 +94,8 @@ bool reads_from(const Step& reader, const Step& writer) {
   bool found = false;
   Step::each_read(reader, [&](const View& view) {
     if (view.storage != writer.output().storage) return;
-    found |= std::ranges::any_of(bytes_of(view), [&](int64_t byte) { return written.contains(byte); });
+    found |=
+        std::ranges::any_of(bytes_of(view), [&](int64_t byte) { return written.contains(byte); });
   });
   return found;
 }
@@ -107,7 +113,8 @@ TEST(NeededWaits, DroppingAnyOneIsAHazard) {
       bool is_needed = reads_from(step, step_list.steps[earlier]);
       Step::each_read(step_list.steps[earlier], [&](const View& view) {
         const bool is_another_block = view.storage != step.output().storage;
-        is_needed |= is_another_block && place != Schedule::kNowhere && schedule.offsets[view.storage] == place;
+        is_needed |= is_another_block && place != Schedule::kNowhere &&
+                     schedule.offsets[view.storage] == place;
       });
       if (!is_needed) continue;
       Schedule weakened = schedule;

@@ -26,7 +26,8 @@ std::vector<size_t> permitted_order(const Predecessors& waits, const Pick& pick)
   while (order.size() < waits.size()) {
     std::vector<size_t> ready;
     for (size_t tactic = 0; tactic < waits.size(); ++tactic)
-      if (!has_run[tactic] && std::ranges::all_of(waits[tactic], [&](size_t other) { return has_run[other]; }))
+      if (!has_run[tactic] &&
+          std::ranges::all_of(waits[tactic], [&](size_t other) { return has_run[other]; }))
         ready.push_back(tactic);
     order.push_back(ready[pick(ready.size())]);
     has_run[order.back()] = true;
@@ -72,7 +73,9 @@ class HostileOrder : public testing::TestWithParam<unsigned> {
 TEST_P(HostileOrder, ChangesNoBit) {
   const Tensor first_output = evaluate(graph_, {{"x", input_}})[0];
   std::string bytes = in_listed_order_;
-  ASSERT_LT(relative_error(Tensor(DataType::float32, first_output.shape(), bytes.data()), first_output), 1e-4);
+  ASSERT_LT(
+      relative_error(Tensor(DataType::float32, first_output.shape(), bytes.data()), first_output),
+      1e-4);
 
   const Schedule schedule = make_schedule(step_list_, cover_, true);
   ASSERT_NE(permitted_order(schedule.waits, latest), permitted_order(schedule.waits, earliest));
@@ -82,7 +85,8 @@ TEST_P(HostileOrder, ChangesNoBit) {
 }
 
 TEST_P(HostileOrder, ShowsTheFaultOfOneDistantWait) {
-  const Schedule faulty = place_memory(step_list_, cover_, order_with_one_distant_wait(step_list_, cover_));
+  const Schedule faulty =
+      place_memory(step_list_, cover_, order_with_one_distant_wait(step_list_, cover_));
   EXPECT_TRUE(run(faulty, earliest) == in_listed_order_);
   EXPECT_FALSE(run(faulty, latest) == in_listed_order_);
 }

@@ -49,14 +49,17 @@ class Generator {
       case 2: return slice(x);
       case 3: return gate(x);
       case 4: return convolve(convolve(x, 64), 8, 3);
-      case 5: return {add("MaxPool", {x.name}, {{"kernel_shape", Ints{3, 3}}, {"pads", Ints(4, 1)}}), x.channels};
+      case 5:
+        return {add("MaxPool", {x.name}, {{"kernel_shape", Ints{3, 3}}, {"pads", Ints(4, 1)}}),
+                x.channels};
       case 6: return {add("Add", {convolve(pick(), x.channels).name, x.name}), x.channels};
       case 7: return {add("Add", {linear(pick(), 16, 1), linear(x, 16, 1)}), 16};
       default: return chain(x, between(1, 4) == 1 ? 30 : 2);
     }
   }
 
-  std::string add(const std::string& op, std::vector<std::string> inputs, Attributes attributes = {}) {
+  std::string add(const std::string& op, std::vector<std::string> inputs,
+                  Attributes attributes = {}) {
     ++layers_;
     return builder_.add(op, std::move(inputs), std::move(attributes));
   }
@@ -95,8 +98,8 @@ class Generator {
   }
   Image slice(const Image& x) {
     const int64_t first = between(0, static_cast<int>(x.channels) - 1);
-    const std::string rest =
-        builder_.add("Slice", {x.name, builder_.ints({first}), builder_.ints({x.channels}), builder_.ints({1})});
+    const std::string rest = builder_.add(
+        "Slice", {x.name, builder_.ints({first}), builder_.ints({x.channels}), builder_.ints({1})});
     return convolve({rest, x.channels - first}, some_channels());
   }
   Image gate(const Image& x) {

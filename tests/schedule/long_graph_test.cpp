@@ -22,7 +22,8 @@ TEST_P(LongGraphs, GiveTheReferencesAnswerAndRepeatToTheBit) {
       const Tensors inputs{{"x", random_tensor(graph.inputs[0].shape, round % 2)}};
       const Tensors results = context.run(inputs);
       if (round < 2) first_results.push_back(results);
-      const std::vector<Tensor> expected = round < 2 ? evaluate(graph, inputs) : std::vector<Tensor>{};
+      const std::vector<Tensor> expected =
+          round < 2 ? evaluate(graph, inputs) : std::vector<Tensor>{};
       for (size_t i = 0; i < expected.size(); ++i)
         EXPECT_LT(relative_error(results.at(graph.outputs[i]), expected[i]), 1e-4);
       for (const auto& [name, first] : first_results[round % 2])

@@ -5,7 +5,8 @@
 
 namespace ingot::test {
 
-std::vector<Tactic> random_cover(const StepList& step_list, Backend& backend, std::mt19937* random) {
+std::vector<Tactic> random_cover(const StepList& step_list, Backend& backend,
+                                 std::mt19937* random) {
   std::vector<Tactic> cover;
   for (size_t i = 0; i < step_list.steps.size(); i += cover.back().covers) {
     const std::vector<Tactic> tactics = backend.tactics(step_list, i);
@@ -24,12 +25,14 @@ std::set<int64_t> bytes_of(const View& view) {
       offset += rest % view.shape[axis] * view.strides[axis];
       rest /= view.shape[axis];
     }
-    for (int64_t byte = 0; byte < element_bytes; ++byte) bytes.insert(offset * element_bytes + byte);
+    for (int64_t byte = 0; byte < element_bytes; ++byte)
+      bytes.insert(offset * element_bytes + byte);
   }
   return bytes;
 }
 
-Ordering order_with_one_distant_wait(const StepList& step_list, const std::vector<Tactic>& tactics) {
+Ordering order_with_one_distant_wait(const StepList& step_list,
+                                     const std::vector<Tactic>& tactics) {
   constexpr size_t kReach = 24;
   constexpr StorageId kWorkspace = -1;
   Ordering ordering{Predecessors(tactics.size()), std::vector<size_t>(tactics.size())};
@@ -45,7 +48,8 @@ Ordering order_with_one_distant_wait(const StepList& step_list, const std::vecto
       for (const size_t other : writers[id])
         if (t - other <= kReach) needed.set(t - other - 1);
     };
-    for (const Step& step : steps) Step::each_read(step, [&](const View& view) { need_writers_of(view.storage); });
+    for (const Step& step : steps)
+      Step::each_read(step, [&](const View& view) { need_writers_of(view.storage); });
     if (tactics[t].workspace_bytes > 0) need_writers_of(kWorkspace);
 
     for (size_t back = 0; back < std::min(kReach, t); ++back) {

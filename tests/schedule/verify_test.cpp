@@ -19,7 +19,8 @@ class Verify : public testing::Test {
   static constexpr size_t kBlockBytes = 256;
 
   View block(Storage::Kind kind = Storage::Kind::activation) {
-    const View whole{static_cast<StorageId>(list_.storage.size()), DataType::float32, 0, {8, 8}, {8, 1}};
+    const View whole{
+        static_cast<StorageId>(list_.storage.size()), DataType::float32, 0, {8, 8}, {8, 1}};
     list_.storage.push_back({.kind = kind, .bytes = kBlockBytes, .whole = whole});
     return whole;
   }
@@ -34,7 +35,8 @@ class Verify : public testing::Test {
     Schedule schedule{std::move(waits)};
     for (const Storage& each : list_.storage) {
       const bool is_placed = each.kind == Storage::Kind::activation;
-      schedule.offsets.push_back(is_placed ? schedule.offsets.size() * kBlockBytes : Schedule::kNowhere);
+      schedule.offsets.push_back(is_placed ? schedule.offsets.size() * kBlockBytes
+                                           : Schedule::kNowhere);
     }
     schedule.workspace = list_.storage.size() * kBlockBytes;
     schedule.arena_bytes = schedule.workspace + kBlockBytes;
@@ -42,7 +44,8 @@ class Verify : public testing::Test {
   }
   std::vector<std::string> hazards(const Schedule& schedule) const {
     std::vector<std::string> texts;
-    for (const Hazard& hazard : verify(list_, tactics_, schedule)) texts.push_back(to_string(hazard));
+    for (const Hazard& hazard : verify(list_, tactics_, schedule))
+      texts.push_back(to_string(hazard));
     return texts;
   }
 
@@ -69,8 +72,10 @@ TEST_F(Verify, WaitsCountThroughOtherTactics) {
   copy(first, block());
   copy(first, block());
   EXPECT_THAT(hazards(with_waits({{}, {0}, {1}})), IsEmpty());
-  EXPECT_THAT(hazards(with_waits({{}, {0}, {}})), ElementsAre("steps 0 and 2 race for the same bytes"));
-  EXPECT_THAT(hazards(with_waits({{}, {0, 2}, {0}})), ElementsAre("step 1 waits for no earlier one"));
+  EXPECT_THAT(hazards(with_waits({{}, {0}, {}})),
+              ElementsAre("steps 0 and 2 race for the same bytes"));
+  EXPECT_THAT(hazards(with_waits({{}, {0, 2}, {0}})),
+              ElementsAre("step 1 waits for no earlier one"));
 }
 
 TEST_F(Verify, MemoryIsReusedOnlyAfterAllItsUsers) {
@@ -83,9 +88,11 @@ TEST_F(Verify, MemoryIsReusedOnlyAfterAllItsUsers) {
     return schedule;
   };
   EXPECT_THAT(hazards(reusing({{}, {0}, {1}})), IsEmpty());
-  EXPECT_THAT(hazards(reusing({{}, {0}, {0}})), ElementsAre("steps 1 and 2 race for the same bytes"));
+  EXPECT_THAT(hazards(reusing({{}, {0}, {0}})),
+              ElementsAre("steps 1 and 2 race for the same bytes"));
   copy(first, block());
-  EXPECT_THAT(hazards(reusing({{}, {0}, {1}, {2}})), ElementsAre("step 2 overwrites what step 3 needs"));
+  EXPECT_THAT(hazards(reusing({{}, {0}, {1}, {2}})),
+              ElementsAre("step 2 overwrites what step 3 needs"));
 }
 
 TEST_F(Verify, PartsOfAConcatenationMayBeWrittenTogetherUnlessTheyOverlap) {
@@ -97,7 +104,8 @@ TEST_F(Verify, PartsOfAConcatenationMayBeWrittenTogetherUnlessTheyOverlap) {
   EXPECT_THAT(hazards(with_waits({{}, {}, {0}})), IsEmpty());
   list_.steps[1].outputs[0].offset = 2;
   EXPECT_THAT(hazards(with_waits({{}, {}, {0}})),
-              ElementsAre("steps 0 and 1 race for the same bytes", "steps 1 and 2 race for the same bytes"));
+              ElementsAre("steps 0 and 1 race for the same bytes",
+                          "steps 1 and 2 race for the same bytes"));
 }
 
 TEST_F(Verify, TheWorkspaceIsUsedInTurnAndHoldsNoActivation) {
@@ -136,12 +144,15 @@ TEST_F(Verify, ViewsStayInTheirBlocksAndBlocksInTheArena) {
 
 TEST_F(Verify, InputsAreNotWrittenAndActivationsNotReadUnwritten) {
   copy(block(), input_);
-  EXPECT_THAT(hazards(with_waits({{}})), ElementsAre("step 0 reads what nothing wrote", "step 0 writes an input"));
+  EXPECT_THAT(hazards(with_waits({{}})),
+              ElementsAre("step 0 reads what nothing wrote", "step 0 writes an input"));
 }
 
 TEST(Footprints, OverlapExactlyWhenTheyShareAByte) {
   std::mt19937 random(1);
-  auto between = [&](int low, int high) { return low + static_cast<int64_t>(random() % (high - low + 1)); };
+  auto between = [&](int low, int high) {
+    return low + static_cast<int64_t>(random() % (high - low + 1));
+  };
   auto random_view = [&] {
     View view{0, between(0, 1) ? DataType::float32 : DataType::float16, between(0, 40)};
     for (int64_t rank = between(0, 3); rank > 0; --rank) {
@@ -155,7 +166,8 @@ TEST(Footprints, OverlapExactlyWhenTheyShareAByte) {
     const View a = random_view();
     const View b = random_view();
     const std::set<int64_t> bytes = bytes_of(a);
-    const bool expected = std::ranges::any_of(bytes_of(b), [&](int64_t byte) { return bytes.contains(byte); });
+    const bool expected =
+        std::ranges::any_of(bytes_of(b), [&](int64_t byte) { return bytes.contains(byte); });
     ASSERT_EQ(Footprint(a).overlaps(Footprint(b)), expected) << "trial " << trial;
     overlapping += expected;
   }

@@ -19,13 +19,18 @@ class FreeShapes : public testing::Test, protected GraphBuilder {
     const Graph graph = finish({name});
     return infer_free_shapes(graph, graph.inputs).at(name).shape;
   }
-  Name size(const Name& x, int64_t axis) { return add("Gather", {add("Shape", {x}), ints({axis})}); }
-  Name list(std::vector<Name> parts) { return add("Concat", std::move(parts), {{"axis", int64_t{0}}}); }
+  Name size(const Name& x, int64_t axis) {
+    return add("Gather", {add("Shape", {x}), ints({axis})});
+  }
+  Name list(std::vector<Name> parts) {
+    return add("Concat", std::move(parts), {{"axis", int64_t{0}}});
+  }
 };
 
 TEST_F(FreeShapes, AClampedSizeIsFree) {
   const Name x = input({1, kFree, 8});
-  EXPECT_THAT(declared(add("Slice", {x, ints({0}), ints({32}), ints({1})})), ElementsAre(1, kFree, 8));
+  EXPECT_THAT(declared(add("Slice", {x, ints({0}), ints({32}), ints({1})})),
+              ElementsAre(1, kFree, 8));
   const Name clamped = add("Min", {add("Shape", {x}), ints({1, 48, 48})});
   EXPECT_THAT(declared(add("Resize", {x, "", "", clamped})), ElementsAre(1, kFree, 8));
   const Name positions = add("Slice", {random({77, 8}), ints({0}), size(x, 1)});
@@ -34,28 +39,33 @@ TEST_F(FreeShapes, AClampedSizeIsFree) {
 
 TEST_F(FreeShapes, ASizeThatChangesInLargeStepsIsFree) {
   const Name x = input({1, 2, kFree});
-  const Attributes tiles = {{"kernel_shape", Ints{512}}, {"strides", Ints{512}}, {"ceil_mode", int64_t{1}}};
+  const Attributes tiles = {
+      {"kernel_shape", Ints{512}}, {"strides", Ints{512}}, {"ceil_mode", int64_t{1}}};
   EXPECT_THAT(declared(add("MaxPool", {x}, tiles)), ElementsAre(1, 2, kFree));
   EXPECT_THAT(declared(conv(x, {4, 2, 400}, {{"strides", Ints{160}}})), ElementsAre(1, 4, kFree));
   const Name frames = add("Add", {add("Div", {add("Shape", {x}), ints({2, 2, 1000})}), ints({1})});
   EXPECT_THAT(declared(add("ConstantOfShape", {frames})), ElementsAre(1, 2, kFree));
   const Name margins = add("Mod", {add("Neg", {add("Shape", {x})}), ints({1, 1, 128})});
-  EXPECT_THAT(declared(add("Pad", {x, list({ints({0, 0, 0}), margins})})), ElementsAre(1, 2, kFree));
+  EXPECT_THAT(declared(add("Pad", {x, list({ints({0, 0, 0}), margins})})),
+              ElementsAre(1, 2, kFree));
 }
 
 TEST_F(FreeShapes, FreeSizesVarySeparately) {
   const Name x = input({kFree, kFree});
   const Name width = add("Div", {add("Mul", {size(x, 1), ints({32})}), size(x, 0)});
-  EXPECT_THAT(declared(add("Resize", {x, "", "", list({ints({32}), width})})), ElementsAre(32, kFree));
+  EXPECT_THAT(declared(add("Resize", {x, "", "", list({ints({32}), width})})),
+              ElementsAre(32, kFree));
 }
 
 TEST_F(FreeShapes, AFreeBatchCancels) {
   const Name x = input({kFree, 10, 2, 2});
   EXPECT_THAT(declared(add("Flatten", {x})), ElementsAre(kFree, 40));
   EXPECT_THAT(declared(add("Reshape", {x, ints({0, -1})})), ElementsAre(kFree, 40));
-  EXPECT_THAT(declared(add("Reshape", {x, list({size(x, 0), ints({-1})})})), ElementsAre(kFree, 40));
+  EXPECT_THAT(declared(add("Reshape", {x, list({size(x, 0), ints({-1})})})),
+              ElementsAre(kFree, 40));
   const Name rows = add("Reshape", {x, ints({-1, 16})});
-  EXPECT_THAT(declared(add("Reshape", {rows, list({size(x, 0), ints({-1})})})), ElementsAre(kFree, 40));
+  EXPECT_THAT(declared(add("Reshape", {rows, list({size(x, 0), ints({-1})})})),
+              ElementsAre(kFree, 40));
 }
 
 TEST_F(FreeShapes, HeadsSplitAndMerge) {
@@ -63,19 +73,22 @@ TEST_F(FreeShapes, HeadsSplitAndMerge) {
   const Name heads = add("Reshape", {x, list({size(x, 0), size(x, 1), ints({12, -1})})});
   EXPECT_THAT(declared(heads), ElementsAre(kFree, kFree, 12, 32));
   const Name tokens = add("Mul", {size(x, 1), size(x, 0)});
-  EXPECT_THAT(declared(add("Reshape", {heads, list({tokens, ints({-1})})})), ElementsAre(kFree, 384));
+  EXPECT_THAT(declared(add("Reshape", {heads, list({tokens, ints({-1})})})),
+              ElementsAre(kFree, 384));
 }
 
 TEST_F(FreeShapes, AFixedSizeSettlesABroadcastOrAConcatenation) {
   const Name x = input({kFree, kFree, kFree});
   EXPECT_THAT(declared(add("Add", {x, random({77, 1})})), ElementsAre(kFree, 77, kFree));
-  EXPECT_THAT(declared(add("Concat", {x, random({2, 4, 3})}, {{"axis", int64_t{1}}})), ElementsAre(2, kFree, 3));
+  EXPECT_THAT(declared(add("Concat", {x, random({2, 4, 3})}, {{"axis", int64_t{1}}})),
+              ElementsAre(2, kFree, 3));
 }
 
 TEST_F(FreeShapes, SizesPassThroughRealNumbers) {
   const Name x = input({kFree, 3, 10, kFree});
   const Name real = add("Cast", {add("Shape", {x})}, {{"to", kFloat32}});
-  const Name scaled = add("Floor", {add("Mul", {real, constant(make_vector<float>({1, 1, 0.75f, 0.75f}))})});
+  const Name scaled =
+      add("Floor", {add("Mul", {real, constant(make_vector<float>({1, 1, 0.75f, 0.75f}))})});
   const Name resized = add("Resize", {x, "", "", add("Cast", {scaled}, {{"to", kInt64}})});
   EXPECT_THAT(declared(resized), ElementsAre(kFree, 3, 7, kFree));
   const Name columns = add("Reshape", {resized, list({size(x, 0), ints({-1}), size(resized, 3)})});
@@ -100,7 +113,8 @@ TEST_F(FreeShapes, ATensorWhoseRankMayChangeIsNeverWhollyFixed) {
 }
 
 TEST_F(FreeShapes, FixedSizesThatBreakARuleAreAnError) {
-  EXPECT_ERROR(declared(add("MatMul", {input({kFree, 3}), random({4, 2})})), "cannot multiply ?x3 by 4x2");
+  EXPECT_ERROR(declared(add("MatMul", {input({kFree, 3}), random({4, 2})})),
+               "cannot multiply ?x3 by 4x2");
 }
 
 TEST_F(FreeShapes, ASuggestedBatchThatBreaksARuleIsNoError) {
@@ -121,7 +135,8 @@ TEST_F(FreeShapes, ADetectorsHeadKeepsItsRows) {
     levels.push_back(add("Reshape", {level, list({batch, ints({144, -1})})}));
   }
   const Name all = add("Concat", levels, {{"axis", int64_t{2}}});
-  const std::vector<Name> parts = add_many("Split", {all, ints({64, 80})}, {{"axis", int64_t{1}}}, 2);
+  const std::vector<Name> parts =
+      add_many("Split", {all, ints({64, 80})}, {{"axis", int64_t{1}}}, 2);
   const Name bins = add("Reshape", {parts[0], list({batch, ints({4, 16}), size(all, 2)})});
   const Name sides = add("ReduceSum", {bins, ints({2})}, {{"keepdims", int64_t{0}}});
   const Name half = add("Div", {add("Add", {size(sides, 1), ints({1})}), ints({2})});
@@ -148,11 +163,13 @@ TEST_F(FreeShapes, ACustomLayerIsFreeWhereAnInputIsAndWhereItFollowsOne) {
   EXPECT_THAT(declared(add("Widen", {input({1, 3, kFree})})), ElementsAre(1, 6, kFree, kFree));
 }
 
-Node node(const std::string& op, std::vector<Name> inputs, std::vector<Name> outputs, Attributes attributes = {}) {
+Node node(const std::string& op, std::vector<Name> inputs, std::vector<Name> outputs,
+          Attributes attributes = {}) {
   return {{op, "", std::move(inputs), std::move(outputs), std::move(attributes)}};
 }
 
-std::shared_ptr<Graph> body(const std::vector<Name>& inputs, std::vector<Node> nodes, std::vector<Name> outputs) {
+std::shared_ptr<Graph> body(const std::vector<Name>& inputs, std::vector<Node> nodes,
+                            std::vector<Name> outputs) {
   Graph graph{{}, std::move(outputs), std::move(nodes)};
   for (const Name& name : inputs) graph.inputs.push_back({name});
   return std::make_shared<Graph>(std::move(graph));
@@ -171,7 +188,8 @@ const Attributes kAlongRows = {{"axis", int64_t{0}}};
 TEST_F(FreeShapes, AnIfKeepsWhatItsBranchesShare) {
   const Name x = input({2, 3});
   Node choice = node("If", {input({}, DataType::boolean)}, {"y"});
-  choice.bodies["then_branch"] = body({}, {node("Concat", {x, x}, {"twice"}, kAlongRows)}, {"twice"});
+  choice.bodies["then_branch"] =
+      body({}, {node("Concat", {x, x}, {"twice"}, kAlongRows)}, {"twice"});
   choice.bodies["else_branch"] = body({}, {node("Relu", {x}, {"once"})}, {"once"});
   EXPECT_THAT(declared_outputs(finish({}), choice), ElementsAre(Shape{kFree, 3}));
 
@@ -183,10 +201,12 @@ TEST_F(FreeShapes, AnIfKeepsWhatItsBranchesShare) {
 
 TEST_F(FreeShapes, ALoopKeepsWhatNoIterationChanges) {
   const Name x = input({2, 3});
-  Node loop = node("Loop", {constant(make_scalar<int64_t>(5)), "", x, x, x}, {"grown", "late", "same", "stack"});
+  Node loop = node("Loop", {constant(make_scalar<int64_t>(5)), "", x, x, x},
+                   {"grown", "late", "same", "stack"});
   // The second state gets what the first one was, and so changes only in the second iteration.
   loop.bodies["body"] =
-      body({"i", "go", "a", "b", "c"}, {node("Concat", {"a", x}, {"more"}, kAlongRows)}, {"go", "more", "a", "c", "c"});
+      body({"i", "go", "a", "b", "c"}, {node("Concat", {"a", x}, {"more"}, kAlongRows)},
+           {"go", "more", "a", "c", "c"});
   EXPECT_THAT(declared_outputs(finish({}), loop),
               ElementsAre(Shape{kFree, 3}, Shape{kFree, 3}, Shape{2, 3}, Shape{5, 2, 3}));
 
@@ -197,8 +217,10 @@ TEST_F(FreeShapes, ALoopKeepsWhatNoIterationChanges) {
 }
 
 TEST_F(FreeShapes, AScanStacksAsManyAsItReads) {
-  Node scan = node("Scan", {input({3}), input({7, 3})}, {"total", "totals"}, {{"num_scan_inputs", int64_t{1}}});
-  scan.bodies["body"] = body({"sum", "row"}, {node("Add", {"sum", "row"}, {"next"})}, {"next", "next"});
+  Node scan = node("Scan", {input({3}), input({7, 3})}, {"total", "totals"},
+                   {{"num_scan_inputs", int64_t{1}}});
+  scan.bodies["body"] =
+      body({"sum", "row"}, {node("Add", {"sum", "row"}, {"next"})}, {"next", "next"});
   EXPECT_THAT(declared_outputs(finish({}), scan), ElementsAre(Shape{3}, Shape{7, 3}));
 }
 

@@ -19,23 +19,33 @@ class ShapeGraph {
  public:
   explicit ShapeGraph(unsigned seed) : random_(seed) {
     tensors_ = {g_.input({kFree, 4, kFree}), g_.input({kFree, kFree, 6})};
-    for (int i = 0; i < 4; ++i) tensors_.push_back(new_tensor(tensors_[between(0, std::ssize(tensors_) - 1)]));
+    for (int i = 0; i < 4; ++i)
+      tensors_.push_back(new_tensor(tensors_[between(0, std::ssize(tensors_) - 1)]));
   }
 
   Graph finish() { return g_.finish({tensors_.back()}); }
 
  private:
-  int64_t between(int64_t least, int64_t most) { return least + static_cast<int64_t>(random_() % (most - least + 1)); }
-  std::string one_of(std::initializer_list<const char*> options) { return options.begin()[random_() % options.size()]; }
+  int64_t between(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(random_() % (most - least + 1));
+  }
+  std::string one_of(std::initializer_list<const char*> options) {
+    return options.begin()[random_() % options.size()];
+  }
   Name number(int64_t least, int64_t most) { return g_.ints({between(least, most)}); }
-  Name list(std::vector<Name> parts) { return g_.add("Concat", std::move(parts), {{"axis", int64_t{0}}}); }
-  Name size_of(const Name& x, int64_t axis) { return g_.add("Gather", {g_.add("Shape", {x}), g_.ints({axis})}); }
+  Name list(std::vector<Name> parts) {
+    return g_.add("Concat", std::move(parts), {{"axis", int64_t{0}}});
+  }
+  Name size_of(const Name& x, int64_t axis) {
+    return g_.add("Gather", {g_.add("Shape", {x}), g_.ints({axis})});
+  }
 
   Name real_size(int depth) {
     const Name real = g_.add("Cast", {size(depth)}, {{"to", kFloat32}});
     const Name factor = g_.scalar(static_cast<float>(between(1, 8)) / 4);
     const Name scaled = g_.add(one_of({"Mul", "Div", "Add"}), {real, factor});
-    return g_.add("Cast", {g_.add(one_of({"Floor", "Ceil", "Identity"}), {scaled})}, {{"to", kInt64}});
+    return g_.add("Cast", {g_.add(one_of({"Floor", "Ceil", "Identity"}), {scaled})},
+                  {{"to", kInt64}});
   }
 
   /// A vector of one integer.
@@ -43,14 +53,21 @@ class ShapeGraph {
     if (depth == 0) return size_of(tensors_[between(0, std::ssize(tensors_) - 1)], between(0, 2));
     switch (between(0, 8)) {
       case 0: return number(1, 4);
-      case 1: return g_.add(one_of({"Add", "Sub", "Mul", "Min", "Max", "Div"}), {size(depth - 1), size(0)});
-      case 2: return g_.add(one_of({"Add", "Sub", "Mul", "Div", "Mod", "Min"}), {size(depth - 1), number(1, 4)});
+      case 1:
+        return g_.add(one_of({"Add", "Sub", "Mul", "Min", "Max", "Div"}),
+                      {size(depth - 1), size(0)});
+      case 2:
+        return g_.add(one_of({"Add", "Sub", "Mul", "Div", "Mod", "Min"}),
+                      {size(depth - 1), number(1, 4)});
       case 3: return real_size(depth - 1);
       case 4: {
-        const Name test = g_.add(one_of({"Equal", "Less", "GreaterOrEqual"}), {size(depth - 1), number(-1, 3)});
+        const Name test =
+            g_.add(one_of({"Equal", "Less", "GreaterOrEqual"}), {size(depth - 1), number(-1, 3)});
         return g_.add("Where", {test, size(0), size(depth - 1)});
       }
-      case 5: return g_.add(one_of({"ReduceProd", "ReduceSum", "ReduceMax"}), {list({size(0), number(1, 2)})});
+      case 5:
+        return g_.add(one_of({"ReduceProd", "ReduceSum", "ReduceMax"}),
+                      {list({size(0), number(1, 2)})});
       case 6: return g_.add("Mod", {g_.add("Neg", {size(depth - 1)}), number(1, 4)});
       default: return size(0);
     }
@@ -81,9 +98,14 @@ class ShapeGraph {
       case 5: return g_.add("Reshape", {x, list({size(1), g_.ints({-1}), one})});
       case 6: return g_.add("Resize", {x, "", "", list({size_of(x, 0), size(), number(1, 5)})});
       case 7: return g_.add("Resize", {x, "", g_.constant(make_vector<float>({1, 2, 0.7f}))});
-      case 8: return g_.add("Add", {x, g_.add("ConstantOfShape", {list({size_of(x, 0), one, size(1)})})});
-      case 9: return g_.add_many("Split", {g_.add("Concat", {x, x}, {{"axis", axis}})}, {{"axis", axis}}, 3).back();
-      case 10: return g_.add("Expand", {g_.add("ReduceSum", {x, g_.ints({1})}), list({one, size(), one})});
+      case 8:
+        return g_.add("Add", {x, g_.add("ConstantOfShape", {list({size_of(x, 0), one, size(1)})})});
+      case 9:
+        return g_
+            .add_many("Split", {g_.add("Concat", {x, x}, {{"axis", axis}})}, {{"axis", axis}}, 3)
+            .back();
+      case 10:
+        return g_.add("Expand", {g_.add("ReduceSum", {x, g_.ints({1})}), list({one, size(), one})});
       default: return window(x);
     }
   }
@@ -112,7 +134,8 @@ TEST(SymbolicSizes, ComeToTheConcreteOnesInShapeArithmetic) {
     const Graph graph = ShapeGraph(seed).finish();
     std::mt19937 random(seed);
     for (int round = 0; round < 6; ++round)
-      ASSERT_EQ(check.mismatch(graph, inputs_of_any_size(graph, random)), "") << seed << "\n" << listing(graph);
+      ASSERT_EQ(check.mismatch(graph, inputs_of_any_size(graph, random)), "") << seed << "\n"
+                                                                              << listing(graph);
   }
   fmt::print("{} runs, {} symbolic sizes\n", check.runs, check.symbolic_sizes);
   EXPECT_GT(check.runs, 3000);
@@ -124,7 +147,8 @@ TEST(SymbolicSizes, ComeToTheConcreteOnesInNetworks) {
   for (unsigned seed = 0; seed < 400; ++seed) {
     const Graph graph = random_graph(seed);
     std::mt19937 random(seed);
-    for (const Tensors& inputs : {random_inputs(graph, 0), random_inputs(graph, 3), inputs_of_any_size(graph, random)})
+    for (const Tensors& inputs :
+         {random_inputs(graph, 0), random_inputs(graph, 3), inputs_of_any_size(graph, random)})
       ASSERT_EQ(check.mismatch(graph, inputs), "") << seed << "\n" << listing(graph);
   }
   fmt::print("{} runs, {} symbolic sizes\n", check.runs, check.symbolic_sizes);

@@ -19,8 +19,9 @@
 
 namespace ingot::cuda::stand_in {
 
-constexpr Result kInvalidContext = 201, kUnsupportedPtx = 222, kInvalidHandle = 400, kIllegalAddress = 700,
-                 kContextIsDestroyed = 709, kBarredByCapture = 900, kCaptureInvalidated = 901;
+constexpr Result kInvalidContext = 201, kUnsupportedPtx = 222, kInvalidHandle = 400,
+                 kIllegalAddress = 700, kContextIsDestroyed = 709, kBarredByCapture = 900,
+                 kCaptureInvalidated = 901;
 constexpr int kGlobalCapture = 0;
 
 struct Object;
@@ -64,7 +65,9 @@ thread_local int context_depth = 0;
 
 auto lock() { return std::unique_lock(machine.mutex); }
 
-int setting(const char* name, int fallback) { return std::getenv(name) ? std::atoi(std::getenv(name)) : fallback; }
+int setting(const char* name, int fallback) {
+  return std::getenv(name) ? std::atoi(std::getenv(name)) : fallback;
+}
 
 Object* current_context() { return context_stack[context_depth]; }
 bool has_context() { return current_context() && current_context()->is_alive; }
@@ -123,14 +126,16 @@ Result use_stream(Object*& stream) {
 bool is_allocated(const void* pointer) {
   const auto* address = static_cast<const char*>(pointer);
   const auto next = machine.allocations.upper_bound(address);
-  return next != machine.allocations.begin() && address < std::prev(next)->first + std::prev(next)->second;
+  return next != machine.allocations.begin() &&
+         address < std::prev(next)->first + std::prev(next)->second;
 }
 
 Result run(const Launched& launch, Object* stream) {
   if (!is_usable(launch.module)) return kInvalidHandle;
   std::vector<const void*> addresses{launch.step.output};
   addresses.insert(addresses.end(), std::begin(launch.step.inputs), std::end(launch.step.inputs));
-  addresses.insert(addresses.end(), std::begin(launch.step.operands), std::end(launch.step.operands));
+  addresses.insert(addresses.end(), std::begin(launch.step.operands),
+                   std::end(launch.step.operands));
   std::erase(addresses, nullptr);
   if (!std::ranges::all_of(addresses, is_allocated)) return kIllegalAddress;
   if (launch.module->cluster > setting("STAND_IN_LARGEST_CLUSTER", 8)) return kInvalidClusterSize;
@@ -149,7 +154,8 @@ EXPORTED cuGetErrorString(Result, const char** text) { return give(text, "refuse
 EXPORTED cuDeviceGetCount(int* count) { return cuInit() != 0 ? cuInit() : give(count, 1); }
 EXPORTED cuDeviceGetName(char* name, int size) { return std::snprintf(name, size, "stand-in") < 0; }
 EXPORTED cuDeviceGetAttribute(int* value, int attribute) {
-  if (attribute == kMultiprocessorCount) return give(value, setting("STAND_IN_MULTIPROCESSORS", 132));
+  if (attribute == kMultiprocessorCount)
+    return give(value, setting("STAND_IN_MULTIPROCESSORS", 132));
   if (attribute == kMostSharedBytesOptIn) return give(value, 227 << 10);
   return give(value, attribute == kCapabilityMajor ? 9 : 0);
 }
@@ -165,8 +171,12 @@ EXPORTED cuDevicePrimaryCtxGetState(int, unsigned*, int* is_active) {
   return give<int>(is_active, machine.primary.is_alive);
 }
 EXPORTED cuDevicePrimaryCtxReset_v2() { return give(&machine.primary.is_alive, false); }
-EXPORTED cuCtxPushCurrent_v2(Object* context) { return give(&context_stack[++context_depth], context); }
-EXPORTED cuCtxPopCurrent_v2(Object** context) { return give(context, context_stack[context_depth--]); }
+EXPORTED cuCtxPushCurrent_v2(Object* context) {
+  return give(&context_stack[++context_depth], context);
+}
+EXPORTED cuCtxPopCurrent_v2(Object** context) {
+  return give(context, context_stack[context_depth--]);
+}
 EXPORTED cuCtxSetCurrent(Object* context) { return give(&context_stack[context_depth], context); }
 EXPORTED cuCtxGetCurrent(Object** context) { return give(context, current_context()); }
 EXPORTED cuCtxGetDevice(int* device) { return has_context() ? give(device, 0) : kInvalidContext; }
@@ -210,7 +220,9 @@ EXPORTED cuMemcpyAsync(void* to, const void* from, size_t bytes, Object* stream)
 
 // Streams and events
 
-EXPORTED cuStreamCreate(Object** stream, unsigned flags) { return create(stream, {.is_blocking = flags == 0}); }
+EXPORTED cuStreamCreate(Object** stream, unsigned flags) {
+  return create(stream, {.is_blocking = flags == 0});
+}
 EXPORTED cuStreamDestroy_v2(Object* stream) { return destroy(stream); }
 EXPORTED cuStreamGetCtx(Object* stream, Object** context) {
   return give(context, is_usable(stream) ? current_context() : nullptr);
@@ -239,7 +251,8 @@ EXPORTED cuStreamBeginCapture_v2(Object* stream) {
 EXPORTED cuStreamEndCapture(Object* stream, Object** graph) {
   const auto locked = lock();
   machine.capturing.erase(stream);
-  return stream->is_spoiled ? kCaptureInvalidated : create(graph, {.launches = std::exchange(stream->launches, {})});
+  return stream->is_spoiled ? kCaptureInvalidated
+                            : create(graph, {.launches = std::exchange(stream->launches, {})});
 }
 EXPORTED cuEventCreate(Object** event) { return create(event); }
 EXPORTED cuEventDestroy_v2(Object* event) { return destroy(event); }
@@ -267,13 +280,18 @@ EXPORTED cuModuleLoadData(Object** module, const char* code) {
 EXPORTED cuModuleUnload(Object* module) {
   const auto locked = lock();
   for (const Object& stream : machine.objects)
-    require(stream.stream || !stream.queued.contains(module), "a module unloaded while a run of it is queued");
+    require(stream.stream || !stream.queued.contains(module),
+            "a module unloaded while a run of it is queued");
   if (const Result barred = unsafe_call()) return barred;
   return destroy(module);
 }
 EXPORTED cuModuleGetFunction(Object** function, Object* module) { return give(function, module); }
-EXPORTED cuFuncGetAttribute(int* cluster, int, Object* function) { return give(cluster, function->cluster); }
-EXPORTED cuFuncSetAttribute(Object*, int, int value) { return value > 227 << 10 ? kInvalidValue : 0; }
+EXPORTED cuFuncGetAttribute(int* cluster, int, Object* function) {
+  return give(cluster, function->cluster);
+}
+EXPORTED cuFuncSetAttribute(Object*, int, int value) {
+  return value > 227 << 10 ? kInvalidValue : 0;
+}
 EXPORTED cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Object*, int threads) {
   return give<int>(blocks, threads <= 1024);
 }
@@ -295,13 +313,17 @@ EXPORTED cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** ar
 
 EXPORTED cuGraphCreate(Object** graph) { return create(graph); }
 EXPORTED cuGraphDestroy(Object* graph) { return destroy(graph); }
-EXPORTED cuGraphAddKernelNode_v2(size_t* node, Object* graph, const Handle*, size_t, const KernelNode* kernel) {
+EXPORTED cuGraphAddKernelNode_v2(size_t* node, Object* graph, const Handle*, size_t,
+                                 const KernelNode* kernel) {
   graph->launches.push_back(launched(kernel->function, kernel->arguments));
   return give(node, graph->launches.size() - 1);
 }
-EXPORTED cuGraphInstantiateWithFlags(Object** instance, Object* graph) { return create(instance, *graph); }
+EXPORTED cuGraphInstantiateWithFlags(Object** instance, Object* graph) {
+  return create(instance, *graph);
+}
 EXPORTED cuGraphExecDestroy(Object* instance) { return destroy(instance); }
-EXPORTED cuGraphExecKernelNodeSetParams_v2(Object* instance, size_t node, const KernelNode* kernel) {
+EXPORTED cuGraphExecKernelNodeSetParams_v2(Object* instance, size_t node,
+                                           const KernelNode* kernel) {
   return give(&instance->launches.at(node), launched(kernel->function, kernel->arguments));
 }
 EXPORTED cuGraphLaunch(Object* instance, Object* stream) {

@@ -32,5 +32,9 @@ EXPORTED nvrtcGetCUBIN(const std::string* program, char* code) {
   std::memcpy(code, program->c_str(), program->size() + 1);
   return 0;
 }
-EXPORTED nvrtcGetPTXSize(const std::string* program, size_t* size) { return nvrtcGetCUBINSize(program, size); }
-EXPORTED nvrtcGetPTX(const std::string* program, char* code) { return nvrtcGetCUBIN(program, code); }
+EXPORTED nvrtcGetPTXSize(const std::string* program, size_t* size) {
+  return nvrtcGetCUBINSize(program, size);
+}
+EXPORTED nvrtcGetPTX(const std::string* program, char* code) {
+  return nvrtcGetCUBIN(program, code);
+}

@@ -16,12 +16,15 @@ class OnEachDevice : public testing::TestWithParam<std::string> {
   }
 
   static bool is_gpu() { return GetParam() == "cuda"; }
-  static Options options() { return {.device = Device::parse(GetParam()), .tune = false, .use_cache = false}; }
+  static Options options() {
+    return {.device = Device::parse(GetParam()), .tune = false, .use_cache = false};
+  }
   /// A few layers' worth of rounding, in float16 on the GPU.
   static double tolerance() { return is_gpu() ? 5e-3 : 1e-5; }
 };
 
 }  // namespace ingot::test
 
-#define INSTANTIATE_ON_EACH_DEVICE(suite) \
-  INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values("cpu", "cuda"), [](const auto& info) { return info.param; })
+#define INSTANTIATE_ON_EACH_DEVICE(suite)                             \
+  INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values("cpu", "cuda"), \
+                           [](const auto& info) { return info.param; })

@@ -8,7 +8,8 @@
 #include <fstream>
 
 /// Null unless a sanitizer has replaced malloc.
-extern "C" __attribute__((weak, visibility("default"))) size_t __sanitizer_get_current_allocated_bytes();
+extern "C" __attribute__((weak, visibility("default"))) size_t
+__sanitizer_get_current_allocated_bytes();
 
 namespace ingot::test {
 
@@ -26,6 +27,8 @@ inline int64_t resident_bytes() {
   return resident * sysconf(_SC_PAGESIZE);
 }
 
-inline int64_t open_files() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
+inline int64_t open_files() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+}
 
 }  // namespace ingot::test

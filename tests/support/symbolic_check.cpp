@@ -35,7 +35,8 @@ bool copies_by_accident(const Node& node, const Tensors& made) {
   return false;
 }
 
-std::string element_mismatch(const TracedTensor& traced, const Tensor& actual, Valuation& valuation) {
+std::string element_mismatch(const TracedTensor& traced, const Tensor& actual,
+                             Valuation& valuation) {
   const Scalars believed = traced.value ? scalars_of(traced.value) : traced.scalars;
   const std::vector<double> elements = to_vector<double>(actual);
   for (size_t i = 0; i < believed.size(); ++i) {
@@ -43,7 +44,8 @@ std::string element_mismatch(const TracedTensor& traced, const Tensor& actual, V
     if (!bits) continue;
     const double element = real_from_bits(*bits);
     const bool both_nan = std::isnan(element) && std::isnan(elements.at(i));
-    if (element != elements.at(i) && !both_nan) return fmt::format("element {} is {}, not {}", i, elements[i], element);
+    if (element != elements.at(i) && !both_nan)
+      return fmt::format("element {} is {}, not {}", i, elements[i], element);
   }
   return "";
 }
@@ -53,7 +55,9 @@ std::string element_mismatch(const TracedTensor& traced, const Tensor& actual, V
 std::string SymbolicCheck::mismatch(Graph graph, const Tensors& inputs) {
   const Tensors made = run_all(graph, inputs);
   if (made.empty()) return "";
-  if (std::ranges::any_of(graph.nodes, [&](const Node& node) { return copies_by_accident(node, made); })) return "";
+  if (std::ranges::any_of(graph.nodes,
+                          [&](const Node& node) { return copies_by_accident(node, made); }))
+    return "";
   ++runs;
 
   FreeSizes free_sizes;
@@ -77,14 +81,17 @@ std::string SymbolicCheck::mismatch(Graph graph, const Tensors& inputs) {
     const TracedTensor& traced = walk[name];
     const Tensor& actual = made.at(name);
     if (traced.rank_may_change) continue;
-    const std::string subject = fmt::format("with{}, '{}' is {}", shapes, name, to_string(actual.shape()));
-    if (traced.type != actual.type()) return fmt::format("{}, and not {}", subject, to_string(traced.type));
+    const std::string subject =
+        fmt::format("with{}, '{}' is {}", shapes, name, to_string(actual.shape()));
+    if (traced.type != actual.type())
+      return fmt::format("{}, and not {}", subject, to_string(traced.type));
     if (traced.sizes.size() != actual.shape().size())
       return fmt::format("{}, not {}", subject, to_string(traced.sizes));
     for (size_t axis = 0; axis < traced.sizes.size(); ++axis) {
       const std::optional<int64_t> size = valuation.value_of(traced.sizes[axis]);
       if (!size) continue;
-      if (*size != actual.shape()[axis]) return fmt::format("{}, but axis {} comes to {}", subject, axis, *size);
+      if (*size != actual.shape()[axis])
+        return fmt::format("{}, but axis {} comes to {}", subject, axis, *size);
       if (!traced.sizes[axis].is_number()) ++symbolic_sizes;
     }
     const std::string fault = element_mismatch(traced, actual, valuation);

@@ -1,4 +1,5 @@
-// Destroys the objects in every order, and uses those that are left after each step. AddressSanitizer is the judge.
+// Destroys the objects in every order, and uses those that are left after each step.
+// AddressSanitizer is the judge.
 #include <NvOnnxParser.h>
 
 #include <algorithm>
@@ -10,7 +11,8 @@
 #include "support/one_node_onnx.h"
 
 #define REQUIRE(condition) \
-  if (!(condition)) std::fprintf(stderr, "line %d: not true: %s\n", __LINE__, #condition), std::exit(1)
+  if (!(condition))        \
+  std::fprintf(stderr, "line %d: not true: %s\n", __LINE__, #condition), std::exit(1)
 
 namespace {
 
@@ -29,7 +31,8 @@ struct Objects {
   Objects() {
     REQUIRE(parser->parse(kModel.data(), kModel.size()));
     config->addOptimizationProfile(builder->createOptimizationProfile());
-    config->setTimingCache(*std::unique_ptr<ITimingCache>(config->createTimingCache(nullptr, 0)), false);
+    config->setTimingCache(*std::unique_ptr<ITimingCache>(config->createTimingCache(nullptr, 0)),
+                           false);
     engine.reset(builder->buildEngineWithConfig(*network, *config));
     REQUIRE(engine);
   }
@@ -51,7 +54,9 @@ struct Objects {
     if (inspector) REQUIRE(inspector->getEngineInformation(LayerInformationFormat::kJSON));
     float x[] = {1, 2}, y[] = {0, 0};
     void* bindings[] = {x, y};
-    if (context) REQUIRE(context->executeV2(bindings) && y[1] == 6 && context->getEngine().getNbBindings() == 2);
+    if (context)
+      REQUIRE(context->executeV2(bindings) && y[1] == 6 &&
+              context->getEngine().getNbBindings() == 2);
   }
 
   void destroy(char initial) {
@@ -103,4 +108,6 @@ int try_every_order(std::string order, bool through_plan) {
 
 }  // namespace
 
-int main() { std::printf("%d orders\n", try_every_order("bncpex", false) + try_every_order("rexih", true)); }
+int main() {
+  std::printf("%d orders\n", try_every_order("bncpex", false) + try_every_order("rexih", true));
+}

@@ -36,7 +36,9 @@ TEST(TensorRtDriver, GraphsOfGrowingBatchesAllReplayAndAProfilerIsRefused) {
   const Shared input(Floats(256, 1));
   const Shared output{Floats(256)};
   void* bindings[] = {input.data(), output.data()};
-  auto enqueue = [&] { return context->enqueueV2(bindings, static_cast<cudaStream_t>(stream.handle()), nullptr); };
+  auto enqueue = [&] {
+    return context->enqueueV2(bindings, static_cast<cudaStream_t>(stream.handle()), nullptr);
+  };
 
   std::list<CallerGraph> graphs;
   for (const int batch : {1, 16, 64}) {
@@ -52,7 +54,8 @@ TEST(TensorRtDriver, GraphsOfGrowingBatchesAllReplayAndAProfilerIsRefused) {
     context->setProfiler(&profiler);
     EXPECT_FALSE(enqueue());
   });
-  EXPECT_THAT(w.log.text, testing::HasSubstr("cannot be captured, as it waits for the GPU: a profiler is set"));
+  EXPECT_THAT(w.log.text,
+              testing::HasSubstr("cannot be captured, as it waits for the GPU: a profiler is set"));
 
   stream.synchronize();
   for (const CallerGraph& graph : graphs) {
@@ -65,7 +68,8 @@ TEST(TensorRtDriver, GraphsOfGrowingBatchesAllReplayAndAProfilerIsRefused) {
 TEST(TensorRtDriver, OneThatFailsToStartIsAnErrorAndNotARunOnTheCpu) {
   setenv("STAND_IN_INIT_RESULT", "803", 1);
   const bool has_driver = dlopen("libcuda.so.1", RTLD_NOW) != nullptr;
-  if (!has_driver || ingot::cuda_device_count() > 0) GTEST_SKIP() << "only the stand-in can be made to fail";
+  if (!has_driver || ingot::cuda_device_count() > 0)
+    GTEST_SKIP() << "only the stand-in can be made to fail";
   Workshop w;
   EXPECT_EQ(build_with_profile(w), nullptr);
   EXPECT_THAT(w.log.text, testing::HasSubstr("cannot start the NVIDIA driver"));

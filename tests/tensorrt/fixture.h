@@ -47,7 +47,8 @@ struct Workshop {
 
   ITensor& input(const Dims& dims) { return *network->addInput("x", DataType::kFLOAT, dims); }
   Weights weights(const Floats& values) {
-    return {DataType::kFLOAT, kept.emplace_back(values).data(), static_cast<int64_t>(values.size())};
+    return {DataType::kFLOAT, kept.emplace_back(values).data(),
+            static_cast<int64_t>(values.size())};
   }
 
   std::unique_ptr<ICudaEngine> build(ILayer* last = nullptr) {
@@ -56,19 +57,22 @@ struct Workshop {
   }
 
   /// Gives nothing if the run fails.
-  static Floats run(IExecutionContext& context, const Floats& x, size_t output_size, int batch = 1) {
+  static Floats run(IExecutionContext& context, const Floats& x, size_t output_size,
+                    int batch = 1) {
     const Shared input(x), output{Floats(output_size)};
     void* bindings[] = {input.data(), output.data()};
     return context.execute(batch, bindings) ? output.values() : Floats();
   }
-  static Floats run(const std::unique_ptr<ICudaEngine>& engine, const Floats& x, size_t output_size, int batch = 1) {
-    return engine ? run(*std::unique_ptr<IExecutionContext>(engine->createExecutionContext()), x, output_size, batch)
+  static Floats run(const std::unique_ptr<ICudaEngine>& engine, const Floats& x, size_t output_size,
+                    int batch = 1) {
+    return engine ? run(*std::unique_ptr<IExecutionContext>(engine->createExecutionContext()), x,
+                        output_size, batch)
                   : Floats();
   }
 
   std::unique_ptr<ICudaEngine> load(const IHostMemory& plan) {
-    return std::unique_ptr<ICudaEngine>(
-        std::unique_ptr<IRuntime>(createInferRuntime(log))->deserializeCudaEngine(plan.data(), plan.size()));
+    return std::unique_ptr<ICudaEngine>(std::unique_ptr<IRuntime>(createInferRuntime(log))
+                                            ->deserializeCudaEngine(plan.data(), plan.size()));
   }
 
   Log log;

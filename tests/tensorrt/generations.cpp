@@ -38,7 +38,8 @@ std::unique_ptr<T> own(T* object) {
 }
 
 /// Takes batches of 1 to 4.
-std::unique_ptr<nvinfer1::ICudaEngine> onnx_engine(const char* onnx, nvinfer1::NetworkDefinitionCreationFlags flags) {
+std::unique_ptr<nvinfer1::ICudaEngine> onnx_engine(const char* onnx,
+                                                   nvinfer1::NetworkDefinitionCreationFlags flags) {
   using namespace nvinfer1;
   const auto builder = own(createInferBuilder(new_logger));
   const auto network = own(builder->createNetworkV2(flags));
@@ -56,7 +57,9 @@ std::unique_ptr<nvinfer1::ICudaEngine> onnx_engine(const char* onnx, nvinfer1::N
   config->addOptimizationProfile(profile);
   config->setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, 1 << 20);
   const auto plan = own(builder->buildSerializedNetwork(*network, *config));
-  return own(plan ? own(createInferRuntime(new_logger))->deserializeCudaEngine(plan->data(), plan->size()) : nullptr);
+  return own(
+      plan ? own(createInferRuntime(new_logger))->deserializeCudaEngine(plan->data(), plan->size())
+           : nullptr);
 }
 
 }  // namespace
@@ -96,7 +99,8 @@ std::string seventh(const char* prototxt, int batch, float* input, float* output
   IBuilderConfig* config = builder->createBuilderConfig();
   nvcaffeparser1::shutdownProtobufLibrary();
   nvcaffeparser1::ICaffeParser* parser = nvcaffeparser1::createCaffeParser();
-  const nvcaffeparser1::IBlobNameToTensor* blobs = parser->parse(prototxt, nullptr, *network, DataType::kFLOAT);
+  const nvcaffeparser1::IBlobNameToTensor* blobs =
+      parser->parse(prototxt, nullptr, *network, DataType::kFLOAT);
   if (!blobs) return "";
   network->markOutput(*blobs->find("prob"));
   builder->setMaxBatchSize(4);
@@ -107,34 +111,38 @@ std::string seventh(const char* prototxt, int batch, float* input, float* output
   IHostMemory* plan = built->serialize();
   IRuntime* runtime = createInferRuntime(old_logger);
   ICudaEngine* engine = runtime->deserializeCudaEngine(plan->data(), plan->size(), nullptr);
-  plan->destroy(), parser->destroy(), network->destroy(), config->destroy(), builder->destroy(), built->destroy();
+  plan->destroy(), parser->destroy(), network->destroy(), config->destroy(), builder->destroy(),
+      built->destroy();
   if (!engine) return "";
 
   IExecutionContext* context = engine->createExecutionContext();
   context->setDebugSync(true);
   void* bindings[] = {input, output};
-  const std::string dims =
-      context->enqueue(batch, bindings, nullptr, nullptr) ? text(engine->getBindingDimensions(1)) : "";
+  const std::string dims = context->enqueue(batch, bindings, nullptr, nullptr)
+                               ? text(engine->getBindingDimensions(1))
+                               : "";
   context->destroy(), engine->destroy(), runtime->destroy();
   return dims;
 }
 
 std::string eighth(const char* onnx, int batch, float* input, float* output) {
-  const auto engine =
-      onnx_engine(onnx, 1U << static_cast<int>(nvinfer1::NetworkDefinitionCreationFlag::kEXPLICIT_BATCH));
+  const auto engine = onnx_engine(
+      onnx, 1U << static_cast<int>(nvinfer1::NetworkDefinitionCreationFlag::kEXPLICIT_BATCH));
   if (!engine) return "";
   const auto context = own(engine->createExecutionContext());
   nvinfer1::Dims dims = engine->getBindingDimensions(0);
   dims.d[0] = batch;
   void* bindings[] = {input, output};
-  return context->setBindingDimensions(0, dims) && context->executeV2(bindings) ? text(context->getBindingDimensions(1))
-                                                                                : "";
+  return context->setBindingDimensions(0, dims) && context->executeV2(bindings)
+             ? text(context->getBindingDimensions(1))
+             : "";
 }
 
 std::string tenth(const char* onnx, int batch, float* input, float* output) {
   const auto engine = onnx_engine(onnx, 0);
   if (!engine) return "";
-  const auto context = own(engine->createExecutionContext(nvinfer1::ExecutionContextAllocationStrategy::kSTATIC));
+  const auto context =
+      own(engine->createExecutionContext(nvinfer1::ExecutionContextAllocationStrategy::kSTATIC));
   for (int i = 0; i < engine->getNbIOTensors(); ++i) {
     const char* name = engine->getIOTensorName(i);
     const bool is_input = engine->getTensorIOMode(name) == nvinfer1::TensorIOMode::kINPUT;
@@ -144,7 +152,8 @@ std::string tenth(const char* onnx, int batch, float* input, float* output) {
     context->setTensorAddress(name, is_input ? input : output);
   }
   context->setDebugSync(true);
-  return context->enqueueV3(nullptr) ? text(context->getTensorShape(engine->getIOTensorName(1))) : "";
+  return context->enqueueV3(nullptr) ? text(context->getTensorShape(engine->getIOTensorName(1)))
+                                     : "";
 }
 
 }  // namespace generations

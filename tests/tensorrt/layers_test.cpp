@@ -1,4 +1,5 @@
-// Each kind of layer on the 2x2x2 input 1, 2, ... 8, against values worked out by hand, with both kinds of batch.
+// Each kind of layer on the 2x2x2 input 1, 2, ... 8, against values worked out by hand, with both
+// kinds of batch.
 #include <functional>
 
 #include "fixture.h"
@@ -42,7 +43,8 @@ const Case kCases[] = {
      [](Sample& s) {
        Floats kernel(18);
        kernel[4] = 1, kernel[13] = 2;
-       auto* layer = s.n.addConvolutionNd(s.x, 2, DimsHW{3, 3}, s.weights(kernel), s.weights({10, 20}));
+       auto* layer =
+           s.n.addConvolutionNd(s.x, 2, DimsHW{3, 3}, s.weights(kernel), s.weights({10, 20}));
        layer->setPaddingNd(DimsHW{1, 1}), layer->setNbGroups(2);
        return layer;
      }},
@@ -67,18 +69,22 @@ const Case kCases[] = {
      {10 / 9.f, 26 / 9.f},
      [](Sample& s) {
        auto* layer = s.n.addPooling(s.x, PoolingType::kAVERAGE, DimsHW{3, 3});
-       layer->setPadding(DimsHW{1, 1}), layer->setStride(DimsHW{2, 2}), layer->setAverageCountExcludesPadding(false);
+       layer->setPadding(DimsHW{1, 1}), layer->setStride(DimsHW{2, 2}),
+           layer->setAverageCountExcludesPadding(false);
        return layer;
      }},
     {"FullyConnected",
      {1, 1, 1},
      {36.5},
-     [](Sample& s) { return s.n.addFullyConnected(s.x, 1, s.weights(Floats(8, 1)), s.weights({0.5})); }},
+     [](Sample& s) {
+       return s.n.addFullyConnected(s.x, 1, s.weights(Floats(8, 1)), s.weights({0.5}));
+     }},
     {"ScaleThenLeakyRelu",
      {2, 2, 2},
      {-0.2, -0.1, 0, 1, 10, 12, 14, 16},
      [](Sample& s) {
-       auto* scale = s.n.addScale(s.x, ScaleMode::kCHANNEL, s.weights({-3, 0}), s.weights({1, 2}), s.weights({1, 1}));
+       auto* scale = s.n.addScale(s.x, ScaleMode::kCHANNEL, s.weights({-3, 0}), s.weights({1, 2}),
+                                  s.weights({1, 1}));
        auto* layer = s.n.addActivation(*scale->getOutput(0), ActivationType::kLEAKY_RELU);
        layer->setAlpha(0.1f);
        return layer;
@@ -102,7 +108,8 @@ const Case kCases[] = {
      {2, 2, 2},
      {0, 1, 1, 2, -2, -2, -3, -3},
      [](Sample& s) {
-       return s.n.addElementWise(s.x, s.constant({2, 1, 1}, {2, -3}), ElementWiseOperation::kFLOOR_DIV);
+       return s.n.addElementWise(s.x, s.constant({2, 1, 1}, {2, -3}),
+                                 ElementWiseOperation::kFLOOR_DIV);
      }},
     {"PaddingThatCrops",
      {2, 1, 3},
@@ -120,16 +127,21 @@ const Case kCases[] = {
     {"BackwardSlice",
      {1, 2, 2},
      {6, 5, 8, 7},
-     [](Sample& s) { return s.n.addSlice(s.x, s.dims({1, 0, 1}, 0), s.dims({1, 2, 2}), s.dims({1, 1, -1})); }},
+     [](Sample& s) {
+       return s.n.addSlice(s.x, s.dims({1, 0, 1}, 0), s.dims({1, 2, 2}), s.dims({1, 1, -1}));
+     }},
     {"Reduce",
      {2},
      {2.5, 6.5},
-     [](Sample& s) { return s.n.addReduce(s.x, ReduceOperation::kAVG, s.bit(1) | s.bit(2), false); }},
+     [](Sample& s) {
+       return s.n.addReduce(s.x, ReduceOperation::kAVG, s.bit(1) | s.bit(2), false);
+     }},
     {"TopKIndices",
      {1, 2, 2},
      {1, 1, 1, 1},
      [](Sample& s) {
-       return s.n.addCast(*s.n.addTopK(s.x, TopKOperation::kMAX, 1, s.bit(0))->getOutput(1), DataType::kFLOAT);
+       return s.n.addCast(*s.n.addTopK(s.x, TopKOperation::kMAX, 1, s.bit(0))->getOutput(1),
+                          DataType::kFLOAT);
      }},
     {"Gather",
      {2, 2, 1},
@@ -141,12 +153,15 @@ const Case kCases[] = {
     {"MatrixMultiply",
      {2, 2, 2},
      {5, 11, 11, 25, 61, 83, 83, 113},
-     [](Sample& s) { return s.n.addMatrixMultiply(s.x, MatrixOperation::kNONE, s.x, MatrixOperation::kTRANSPOSE); }},
+     [](Sample& s) {
+       return s.n.addMatrixMultiply(s.x, MatrixOperation::kNONE, s.x, MatrixOperation::kTRANSPOSE);
+     }},
     {"MatrixTimesVector",
      {2, 2},
      {21, 43, 65, 87},
      [](Sample& s) {
-       return s.n.addMatrixMultiply(s.x, MatrixOperation::kNONE, s.constant({1, 2}, {1, 10}), MatrixOperation::kVECTOR);
+       return s.n.addMatrixMultiply(s.x, MatrixOperation::kNONE, s.constant({1, 2}, {1, 10}),
+                                    MatrixOperation::kVECTOR);
      }},
     {"NearestByScales",
      {2, 2, 4},
@@ -178,7 +193,8 @@ const Case kCases[] = {
      {1, 2, 3, 3, 3, 3, 3, 3},
      [](Sample& s) {
        ITensor& three = s.constant({1, 1, 1}, {3});
-       return s.n.addSelect(*s.n.addElementWise(s.x, three, ElementWiseOperation::kLESS)->getOutput(0), s.x, three);
+       return s.n.addSelect(
+           *s.n.addElementWise(s.x, three, ElementWiseOperation::kLESS)->getOutput(0), s.x, three);
      }},
     {"LocalResponse",
      {2, 2, 2},
@@ -202,16 +218,20 @@ TEST(TensorRtLayers, ComputeWhatTheyShould) {
       const int batch = is_explicit ? 1 : 2;
       s.builder->setMaxBatchSize(3);
       ILayer* layer = test.define(s);
-      EXPECT_EQ(sizes(layer->getOutput(0)->getDimensions()), sizes(s.dims(test.shape))) << s.log.text;
+      EXPECT_EQ(sizes(layer->getOutput(0)->getDimensions()), sizes(s.dims(test.shape)))
+          << s.log.text;
       const Floats expected = repeated(test.expected, batch);
-      EXPECT_THAT(s.run(s.build(layer), repeated(kInput, batch), expected.size(), batch), near(expected)) << s.log.text;
+      EXPECT_THAT(s.run(s.build(layer), repeated(kInput, batch), expected.size(), batch),
+                  near(expected))
+          << s.log.text;
     }
 }
 
 TEST(TensorRtLayers, ShapesFollowLaterChanges) {
   Workshop w;
   auto* pool = w.network->addPoolingNd(w.input(Dims4(1, 3, 9, 9)), PoolingType::kMAX, DimsHW{2, 2});
-  const ITensor* y = w.network->addActivation(*pool->getOutput(0), ActivationType::kRELU)->getOutput(0);
+  const ITensor* y =
+      w.network->addActivation(*pool->getOutput(0), ActivationType::kRELU)->getOutput(0);
   EXPECT_EQ(sizes(y->getDimensions()), (Sizes{1, 3, 8, 8}));
   pool->setStrideNd(DimsHW{2, 2});
   EXPECT_EQ(sizes(y->getDimensions()), (Sizes{1, 3, 4, 4}));
@@ -231,11 +251,17 @@ TEST(TensorRtLayers, TakeShapesFromLayersAddedLater) {
 TEST(TensorRtLayers, LogWhatIsWrong) {
   const std::pair<const char*, std::function<ILayer*(Sample&)>> faults[] = {
       {"the kernel has 3 values, but must have 8",
-       [](Sample& s) { return s.n.addConvolution(s.x, 1, DimsHW{2, 2}, s.weights({1, 2, 3}), {}); }},
+       [](Sample& s) {
+         return s.n.addConvolution(s.x, 1, DimsHW{2, 2}, s.weights({1, 2, 3}), {});
+       }},
       {"takes 2 elements from 1 to 2, but there are 2",
-       [](Sample& s) { return s.n.addSlice(s.x, s.dims({1, 0, 0}, 0), s.dims({2, 2, 2}), s.dims({1, 1, 1})); }},
+       [](Sample& s) {
+         return s.n.addSlice(s.x, s.dims({1, 0, 0}, 0), s.dims({2, 2, 2}), s.dims({1, 1, 1}));
+       }},
       {"must have as many",
-       [](Sample& s) { return s.n.addElementWise(s.x, s.constant({2}, {1, 2}), ElementWiseOperation::kSUM); }},
+       [](Sample& s) {
+         return s.n.addElementWise(s.x, s.constant({2}, {1, 2}), ElementWiseOperation::kSUM);
+       }},
       {"depends on its own output", [](Sample& s) {
          ILayer* layer = s.n.addIdentity(s.x);
          layer->setInput(0, *layer->getOutput(0));

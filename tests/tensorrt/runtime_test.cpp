@@ -18,8 +18,9 @@ namespace {
 
 using ingot::test::one_node_onnx;
 
-#define SKIP_ON_GPU(reason) \
-  if (ingot::cuda_device_count() > 0) GTEST_SKIP() << (reason) << "; run with CUDA_VISIBLE_DEVICES= for it"
+#define SKIP_ON_GPU(reason)           \
+  if (ingot::cuda_device_count() > 0) \
+  GTEST_SKIP() << (reason) << "; run with CUDA_VISIBLE_DEVICES= for it"
 
 constexpr std::string_view kPrototxt = R"(
   input: "data" input_shape { dim: 10 dim: 3 dim: 9 dim: 9 }
@@ -42,8 +43,8 @@ bool parse_onnx(Workshop& w, const std::string& model) {
 
 void parse_caffe(Workshop& w) {
   const std::unique_ptr<nvcaffeparser1::ICaffeParser> parser(nvcaffeparser1::createCaffeParser());
-  const auto* blobs =
-      parser->parseBuffers(kPrototxt.data(), kPrototxt.size(), nullptr, 0, *w.network, DataType::kFLOAT);
+  const auto* blobs = parser->parseBuffers(kPrototxt.data(), kPrototxt.size(), nullptr, 0,
+                                           *w.network, DataType::kFLOAT);
   EXPECT_EQ(blobs->find("nothing"), nullptr);
   w.network->markOutput(*blobs->find("prob"));
 }
@@ -61,9 +62,10 @@ TEST(TensorRt, EachGenerationsProgramGetsWhatIngotsOwnApiGives) {
   const std::string prototxt = folder / "net.prototxt", onnx = folder / "net.onnx";
   std::ofstream(onnx) << one_node_onnx("Softmax", {-1, 10});
   std::ofstream(prototxt) << kPrototxt;
-  for (const auto& [program, model, dims] :
-       {std::tuple(&generations::first, prototxt, "5x1x1"), std::tuple(&generations::seventh, prototxt, "5x1x1"),
-        std::tuple(&generations::eighth, onnx, "3x10"), std::tuple(&generations::tenth, onnx, "3x10")}) {
+  for (const auto& [program, model, dims] : {std::tuple(&generations::first, prototxt, "5x1x1"),
+                                             std::tuple(&generations::seventh, prototxt, "5x1x1"),
+                                             std::tuple(&generations::eighth, onnx, "3x10"),
+                                             std::tuple(&generations::tenth, onnx, "3x10")}) {
     const auto engine = ingot::Engine::open(model, {.device = {ingot::Device::Kind::cpu},
                                                     .random_weights = model == prototxt,
                                                     .batch = 3,
@@ -71,10 +73,13 @@ TEST(TensorRt, EachGenerationsProgramGetsWhatIngotsOwnApiGives) {
                                                     .use_cache = false});
     const ingot::Binding& x = engine.inputs()[0];
     const Shared input(waves(x.bytes / 4)), output{Floats(engine.outputs()[0].bytes / 4)};
-    const ingot::Tensor expected =
-        engine.create_context().run({{x.name, {x.type, x.default_shape, input.data()}}}).begin()->second;
+    const ingot::Tensor expected = engine.create_context()
+                                       .run({{x.name, {x.type, x.default_shape, input.data()}}})
+                                       .begin()
+                                       ->second;
     EXPECT_EQ(program(model.c_str(), 3, input.data(), output.data()), dims);
-    EXPECT_THAT(output.values(), near({expected.data<float>(), expected.data<float>() + expected.size()}, 5e-3f));
+    EXPECT_THAT(output.values(),
+                near({expected.data<float>(), expected.data<float>() + expected.size()}, 5e-3f));
   }
 }
 
@@ -83,9 +88,9 @@ TEST(TensorRt, ParsedLayersAreWalkedAndEdited) {
   parse_caffe(w);
   ASSERT_EQ(w.network->getLayer(0)->getType(), LayerType::kCONVOLUTION);
   auto* convolution = dynamic_cast<IConvolutionLayer*>(w.network->getLayer(0));
-  EXPECT_EQ(
-      std::tuple(convolution->getNbInputs(), convolution->getNbOutputMaps(), convolution->getKernelWeights().count),
-      std::tuple(1, 8, 216));
+  EXPECT_EQ(std::tuple(convolution->getNbInputs(), convolution->getNbOutputMaps(),
+                       convolution->getKernelWeights().count),
+            std::tuple(1, 8, 216));
   const auto* pooling = dynamic_cast<IPoolingLayer*>(w.network->getLayer(2));
   EXPECT_EQ(sizes(pooling->getStrideNd()), (Sizes{2, 2}));
   EXPECT_EQ(sizes(pooling->getOutput(0)->getDimensions()), (Sizes{8, 4, 4}));
@@ -94,7 +99,8 @@ TEST(TensorRt, ParsedLayersAreWalkedAndEdited) {
   convolution->setNbGroups(1);
   EXPECT_THAT(w.run(w.build(), x, 5), near(before));
   convolution->setBiasWeights(w.weights(Floats(8, 1)));
-  EXPECT_THAT(w.run(w.build(), x, 5), testing::AllOf(testing::SizeIs(5), testing::Not(near(before, 1e-3f))));
+  EXPECT_THAT(w.run(w.build(), x, 5),
+              testing::AllOf(testing::SizeIs(5), testing::Not(near(before, 1e-3f))));
 }
 
 TEST(TensorRt, AParsedAxisIsCountedFromTheFront) {
@@ -116,7 +122,8 @@ TEST(TensorRt, AnOutputThatMergesTheBatchIsSizedBySample) {
   Workshop w(false);
   const std::unique_ptr<nvcaffeparser1::ICaffeParser> parser(nvcaffeparser1::createCaffeParser());
   w.network->markOutput(
-      *parser->parseBuffers(kFlatten.data(), kFlatten.size(), nullptr, 0, *w.network, {})->find("all"));
+      *parser->parseBuffers(kFlatten.data(), kFlatten.size(), nullptr, 0, *w.network, {})
+           ->find("all"));
   w.builder->setMaxBatchSize(4);
   const auto engine = w.build();
   EXPECT_EQ(sizes(engine->getBindingDimensions(1)), Sizes{3});
@@ -127,7 +134,8 @@ TEST(TensorRt, ProfilesBoundTheShapes) {
   Workshop w;
   ASSERT_TRUE(parse_onnx(w, one_node_onnx("Neg", {-1})));
   add_profile(w, 1, 2), add_profile(w, 3, 4);
-  const auto engine = w.load(*std::unique_ptr<IHostMemory>(w.builder->buildSerializedNetwork(*w.network, *w.config)));
+  const auto engine = w.load(
+      *std::unique_ptr<IHostMemory>(w.builder->buildSerializedNetwork(*w.network, *w.config)));
   EXPECT_EQ(engine->getBindingIndex("y [profile 1]"), 3);
   EXPECT_EQ(sizes(engine->getProfileShape("x", 1, OptProfileSelector::kMAX)), Sizes{4});
   const std::unique_ptr<IExecutionContext> context(engine->createExecutionContext());
@@ -138,8 +146,8 @@ TEST(TensorRt, ProfilesBoundTheShapes) {
 
   const Shared x({1, 2, 3}), y({0, 0, 0});
   void* bindings[] = {nullptr, nullptr, x.data(), y.data()};
-  EXPECT_TRUE(context->setOptimizationProfile(1) && context->setBindingDimensions(2, Dims{1, {3}}) &&
-              context->executeV2(bindings));
+  EXPECT_TRUE(context->setOptimizationProfile(1) &&
+              context->setBindingDimensions(2, Dims{1, {3}}) && context->executeV2(bindings));
   EXPECT_EQ(y.values(), (Floats{-1, -2, -3}));
 }
 
@@ -160,7 +168,8 @@ TEST(TensorRt, FailuresAreLoggedAndReturned) {
   EXPECT_EQ(runtime->deserializeCudaEngine(nullptr, 0), nullptr);
   EXPECT_EQ(runtime->deserializeCudaEngine("ftrt, then a plan", 17), nullptr);
   EXPECT_LOGGED(w, "built by NVIDIA's TensorRT");
-  EXPECT_FALSE(std::unique_ptr<nvuffparser::IUffParser>(nvuffparser::createUffParser())->parse("net.uff", *w.network));
+  EXPECT_FALSE(std::unique_ptr<nvuffparser::IUffParser>(nvuffparser::createUffParser())
+                   ->parse("net.uff", *w.network));
   EXPECT_LOGGED(w, "tf2onnx");
 
   w.config->setDLACore(0);
@@ -171,7 +180,8 @@ TEST(TensorRt, FailuresAreLoggedAndReturned) {
 
 TEST(TensorRt, TheOnnxParserListsItsErrors) {
   Workshop w;
-  const std::unique_ptr<nvonnxparser::IParser> parser(nvonnxparser::createParser(*w.network, w.log));
+  const std::unique_ptr<nvonnxparser::IParser> parser(
+      nvonnxparser::createParser(*w.network, w.log));
   const std::string model = one_node_onnx("Mystery", {2});
   EXPECT_FALSE(parser->parseFromFile("missing.onnx", 0));
   EXPECT_FALSE(parser->parse(model.data(), model.size()));
@@ -186,8 +196,10 @@ TEST(TensorRt, RunsOnTheCallersMemoryWithoutAllocating) {
   const auto engine = w.build();
   const Floats x = waves(243), expected = w.run(engine, x, 5);
   const ingot::Buffer arena({}, ingot::MemoryKind::mapped, engine->getDeviceMemorySize());
-  const std::string_view contents(static_cast<char*>(std::memset(arena.data(), 0, arena.bytes())), arena.bytes());
-  const std::unique_ptr<IExecutionContext> context(engine->createExecutionContextWithoutDeviceMemory());
+  const std::string_view contents(static_cast<char*>(std::memset(arena.data(), 0, arena.bytes())),
+                                  arena.bytes());
+  const std::unique_ptr<IExecutionContext> context(
+      engine->createExecutionContextWithoutDeviceMemory());
   context->setDeviceMemory(arena.data());
   const Shared input(x), output{Floats(5)};
   void* bindings[] = {input.data(), output.data()};
@@ -215,15 +227,17 @@ TEST(TensorRt, AnAllocatorTakesAnOutputThatTheDataSizes) {
   const auto engine = w.build();
   EXPECT_EQ(engine->getTensorDataType("y"), DataType::kINT32);
   struct : IOutputAllocator {
-    void* reallocateOutput(const char*, void*, uint64_t, uint64_t) override { return memory.data(); }
+    void* reallocateOutput(const char*, void*, uint64_t, uint64_t) override {
+      return memory.data();
+    }
     void notifyShape(const char*, const Dims& dims) override { shape = sizes(dims); }
     Shared memory{Floats(4)};
     Sizes shape;
   } allocator;
   const Shared x({0, 7, 0, 7});
   const std::unique_ptr<IExecutionContext> context(engine->createExecutionContext());
-  ASSERT_TRUE(context->setTensorAddress("x", x.data()) && context->setOutputAllocator("y", &allocator) &&
-              context->enqueueV3(nullptr))
+  ASSERT_TRUE(context->setTensorAddress("x", x.data()) &&
+              context->setOutputAllocator("y", &allocator) && context->enqueueV3(nullptr))
       << w.log.text;
   EXPECT_EQ(allocator.shape, (Sizes{1, 2}));
   EXPECT_EQ(static_cast<int32_t*>(allocator.memory.buffer.data())[1], 3);
@@ -238,7 +252,8 @@ TEST(TensorRt, AFixedOutputBehindAShapeFromTheDataGoesToItsAddress) {
 
   Workshop w;
   const std::unique_ptr<IRuntime> runtime(createInferRuntime(w.log));
-  const std::unique_ptr<ICudaEngine> engine(runtime->deserializeCudaEngine(plan.data(), plan.size()));
+  const std::unique_ptr<ICudaEngine> engine(
+      runtime->deserializeCudaEngine(plan.data(), plan.size()));
   ASSERT_TRUE(engine) << w.log.text;
   EXPECT_EQ(engine->getDeviceMemorySize(), 0);
   EXPECT_EQ(w.run(engine, {0, 7, 7, 7}, 1), Floats{3}) << w.log.text;
@@ -247,8 +262,12 @@ TEST(TensorRt, AFixedOutputBehindAShapeFromTheDataGoesToItsAddress) {
 TEST(TensorRt, CalibratesOnceAndThenReadsTheCache) {
   struct : IInt8MinMaxCalibrator {
     int32_t getBatchSize() const override { return 2; }
-    bool getBatch(void* bindings[], const char*[], int32_t) override { return bindings[0] = batch.data(), ++calls < 3; }
-    const void* readCalibrationCache(size_t& length) override { return length = cache.size(), cache.data(); }
+    bool getBatch(void* bindings[], const char*[], int32_t) override {
+      return bindings[0] = batch.data(), ++calls < 3;
+    }
+    const void* readCalibrationCache(size_t& length) override {
+      return length = cache.size(), cache.data();
+    }
     void writeCalibrationCache(const void* text, size_t length) override {
       cache.assign(static_cast<const char*>(text), length);
     }
@@ -259,7 +278,8 @@ TEST(TensorRt, CalibratesOnceAndThenReadsTheCache) {
   Workshop w(false);
   parse_caffe(w);
   const Floats x = waves(243), exact = w.run(w.build(), x, 5);
-  const auto close_but_quantised = testing::AllOf(near(exact, 3e-2f), testing::Not(near(exact, 1e-6f)));
+  const auto close_but_quantised =
+      testing::AllOf(near(exact, 3e-2f), testing::Not(near(exact, 1e-6f)));
   w.config->setFlag(BuilderFlag::kINT8);
   w.config->setInt8Calibrator(&calibrator);
   for (int build = 0; build < 2; ++build) {
@@ -270,7 +290,8 @@ TEST(TensorRt, CalibratesOnceAndThenReadsTheCache) {
 
   // A range that is far too small must show.
   w.network->getInput(0)->setDynamicRange(-0.01f, 0.01f);
-  EXPECT_THAT(w.run(w.build(), x, 5), testing::AllOf(testing::SizeIs(5), testing::Not(near(exact, 3e-2f))));
+  EXPECT_THAT(w.run(w.build(), x, 5),
+              testing::AllOf(testing::SizeIs(5), testing::Not(near(exact, 3e-2f))));
 }
 
 TEST(TensorRt, ALayerThatIsSetToFloatIsExactInAnyEngine) {
@@ -281,8 +302,10 @@ TEST(TensorRt, ALayerThatIsSetToFloatIsExactInAnyEngine) {
     const Floats x = waves(64), exact = w.run(w.build(layer), x, 64);
     w.config->setFlag(flag);
     input.setDynamicRange(-1, 1), layer->getOutput(0)->setDynamicRange(-16, 16);
-    if (flag == BuilderFlag::kINT8 || ingot::cuda_device_count() > 0) {  // a CPU computes fp16 in float32
-      EXPECT_THAT(w.run(w.build(), x, 64), testing::AllOf(near(exact, 0.1f), testing::Not(near(exact))));
+    if (flag == BuilderFlag::kINT8 ||
+        ingot::cuda_device_count() > 0) {  // a CPU computes fp16 in float32
+      EXPECT_THAT(w.run(w.build(), x, 64),
+                  testing::AllOf(near(exact, 0.1f), testing::Not(near(exact))));
     }
     layer->setPrecision(DataType::kFLOAT);
     EXPECT_THAT(w.run(w.build(), x, 64), near(exact)) << w.log.text;

@@ -21,7 +21,8 @@ class ScriptedBackend final : public Backend {
     bool is_refused = false;
   };
   struct TimedKernel final : Kernel {
-    explicit TimedKernel(const Script& script) : ms(script.ms), ms_in_place(ms + script.hindrance) {}
+    explicit TimedKernel(const Script& script)
+        : ms(script.ms), ms_in_place(ms + script.hindrance) {}
     void launch(const Addresses&, StreamHandle) const override {}
     double ms, ms_in_place;
   };
@@ -52,8 +53,8 @@ class ScriptedBackend final : public Backend {
   }
 
   bool tunes_in_place() const override { return has_playoff; }
-  Stopwatch program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors&, const Addresses&,
-                              StreamHandle) override {
+  Stopwatch program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors&,
+                              const Addresses&, StreamHandle) override {
     ++timed;
     double ms = 0;
     for (const Kernel* kernel : kernels) ms += static_cast<const TimedKernel*>(kernel)->ms_in_place;
@@ -61,7 +62,8 @@ class ScriptedBackend final : public Backend {
   }
 
   /// For a step list of copies, each of another width.
-  std::vector<std::string> choose(TuningRecords& records, int64_t batch, const TunerSettings& settings) {
+  std::vector<std::string> choose(TuningRecords& records, int64_t batch,
+                                  const TunerSettings& settings) {
     StepList step_list{.storage = {{.bytes = 4096}, {.bytes = 4096}}};
     for (int64_t width = 1; width <= scripts.size(); ++width)
       step_list.steps.push_back(copy_step({0, DataType::float32, 0, {batch, width}, {width, 1}},
@@ -99,8 +101,10 @@ TEST(Tuner, SettlesCloseRacesInTheWholeProgram) {
 TEST(Tuner, WithoutAPlayoffTheGuessKeepsACloseRace) {
   ScriptedBackend backend;
   backend.has_playoff = false;
-  backend.scripts = {
-      {{"guess", 100}, {"close", 95}}, {{"poor guess", 100}, {"clear", 85}}, {{"c+d", 100, 2}, {"c", 67}}, {{"d", 30}}};
+  backend.scripts = {{{"guess", 100}, {"close", 95}},
+                     {{"poor guess", 100}, {"clear", 85}},
+                     {{"c+d", 100, 2}, {"c", 67}},
+                     {{"d", 30}}};
   TuningRecords records(false);
   EXPECT_THAT(backend.choose(records, 1, {}), ElementsAre("guess", "clear", "c+d"));
 }
@@ -114,15 +118,17 @@ TEST(Tuner, KeepsWithinTheWorkspaceLimit) {
 
 TEST(Tuner, ATacticThatTheDeviceRefusesGivesWayToTheNext) {
   ScriptedBackend backend;
-  backend.scripts = {{{.name = "a+b", .ms = 1, .covers = 2, .is_refused = true}, {"a", 5}, {"fast a", 2}},
-                     {{.name = "large b", .ms = 1, .is_refused = true}, {"b", 4}}};
+  backend.scripts = {
+      {{.name = "a+b", .ms = 1, .covers = 2, .is_refused = true}, {"a", 5}, {"fast a", 2}},
+      {{.name = "large b", .ms = 1, .is_refused = true}, {"b", 4}}};
   TuningRecords tuned(false), untuned(false);
   EXPECT_THAT(backend.choose(tuned, 1, {}), ElementsAre("fast a", "b"));
   EXPECT_THAT(backend.choose(untuned, 1, {.time_tactics = false}), ElementsAre("a", "b"));
 
   backend.scripts[1][1].is_refused = true;
-  EXPECT_THAT([&] { backend.choose(tuned, 1, {}); },
-              testing::ThrowsMessage<Error>(testing::HasSubstr("can launch none of the 2 tactics")));
+  EXPECT_THAT(
+      [&] { backend.choose(tuned, 1, {}); },
+      testing::ThrowsMessage<Error>(testing::HasSubstr("can launch none of the 2 tactics")));
 }
 
 TEST(Tuner, RecordsSpareTimingAndServeOtherBatchSizes) {

@@ -29,12 +29,15 @@ Engine flattener(const TensorType& input, const Device& device = {Device::Kind::
   Network network;
   float factor = 1.0f / 64;
   const std::string scale = network.add_constant(Tensor(DataType::float32, {1}, &factor).clone());
-  const std::string values = network.add("CastLike", {network.add_input({"x", input.type, input.shape}), scale});
+  const std::string values =
+      network.add("CastLike", {network.add_input({"x", input.type, input.shape}), scale});
   network.set_outputs({network.add("Flatten", {network.add("Mul", {values, scale})})});
-  return Engine::build(network, {.device = device, .precision = Precision::fp32, .tune = false, .use_cache = false});
+  return Engine::build(
+      network, {.device = device, .precision = Precision::fp32, .tune = false, .use_cache = false});
 }
 
-std::vector<Outcome> classify_all(Classifier& classifier, size_t count, const Classifier::Loader& load, int top,
+std::vector<Outcome> classify_all(Classifier& classifier, size_t count,
+                                  const Classifier::Loader& load, int top,
                                   const Batching& batching) {
   std::vector<Outcome> all;
   const auto report = [&, caller = std::this_thread::get_id()](const std::vector<Outcome>& some) {
@@ -52,7 +55,8 @@ void expect_same(const std::vector<Prediction>& got, const std::vector<Predictio
   ASSERT_EQ(got.size(), expected.size());
   std::map<int64_t, float> scores;
   for (const Prediction& each : got) scores[each.index] = each.score;
-  for (const Prediction& each : expected) ASSERT_NEAR(scores[each.index] / each.score, 1, 2e-5) << each.index;
+  for (const Prediction& each : expected)
+    ASSERT_NEAR(scores[each.index] / each.score, 1, 2e-5) << each.index;
 }
 
 class OnDevice : public testing::TestWithParam<const char*> {
@@ -72,36 +76,45 @@ TEST_P(OnDevice, ResizeImagesGivesTheHostsPixels) {
   std::vector<uint8_t> pixels;
   Ints layouts;
   for (const Image& image : images) {
-    layouts.insert(layouts.end(), {std::ssize(pixels), image.height, image.width, kHeight, kWidth, 0, 0});
+    layouts.insert(layouts.end(),
+                   {std::ssize(pixels), image.height, image.width, kHeight, kWidth, 0, 0});
     pixels.insert(pixels.end(), image.pixels.begin(), image.pixels.end());
   }
-  for (const Ints& unused : {Ints(7, 0), Ints(7, INT64_MAX), Ints{-3, 1, 1, kHeight, kWidth, 0, 0},
-                             Ints{std::ssize(pixels) - 2, 1, 1, kHeight, kWidth, 0, 0},
-                             Ints{0, 9, 9, kHeight, kWidth, 1, 0}, Ints{0, 9, 9, kHeight, INT64_MIN, 0, 0}})
+  for (const Ints& unused :
+       {Ints(7, 0), Ints(7, INT64_MAX), Ints{-3, 1, 1, kHeight, kWidth, 0, 0},
+        Ints{std::ssize(pixels) - 2, 1, 1, kHeight, kWidth, 0, 0},
+        Ints{0, 9, 9, kHeight, kWidth, 1, 0}, Ints{0, 9, 9, kHeight, INT64_MIN, 0, 0}})
     layouts.insert(layouts.end(), unused.begin(), unused.end());
-  const Tensors inputs{{"pixels", Tensor(DataType::uint8, {std::ssize(pixels)}, pixels.data())},
-                       {"layouts", Tensor(DataType::int64, {std::ssize(layouts) / 7, 7}, layouts.data())}};
+  const Tensors inputs{
+      {"pixels", Tensor(DataType::uint8, {std::ssize(pixels)}, pixels.data())},
+      {"layouts", Tensor(DataType::int64, {std::ssize(layouts) / 7, 7}, layouts.data())}};
 
   for (const Filter filter : {Filter::bilinear, Filter::antialiased}) {
     Network network;
-    for (const auto& [name, tensor] : inputs) network.add_input({name, tensor.type(), tensor.shape()});
+    for (const auto& [name, tensor] : inputs)
+      network.add_input({name, tensor.type(), tensor.shape()});
     const int64_t antialias = filter == Filter::antialiased;
-    network.set_outputs({network.add("ResizeImages", {"pixels", "layouts"},
-                                     {{"height", kHeight}, {"width", kWidth}, {"antialias", antialias}})});
-    const Engine engine = Engine::build(network, {.device = device_, .allow_fallback = false, .use_cache = false});
+    network.set_outputs(
+        {network.add("ResizeImages", {"pixels", "layouts"},
+                     {{"height", kHeight}, {"width", kWidth}, {"antialias", antialias}})});
+    const Engine engine =
+        Engine::build(network, {.device = device_, .allow_fallback = false, .use_cache = false});
     const Tensor result = engine.create_context().run(inputs).begin()->second;
     std::vector<uint8_t> expected;
     for (const Image& image : images)
-      std::ranges::copy(resize(image, kWidth, kHeight, filter).pixels, std::back_inserter(expected));
+      std::ranges::copy(resize(image, kWidth, kHeight, filter).pixels,
+                        std::back_inserter(expected));
     expected.resize(result.size());
-    EXPECT_EQ(std::vector(result.data<uint8_t>(), result.data<uint8_t>() + result.size()), expected);
+    EXPECT_EQ(std::vector(result.data<uint8_t>(), result.data<uint8_t>() + result.size()),
+              expected);
   }
 }
 
 TEST_P(OnDevice, BatchesGiveWhatSingleImagesDo) {
   std::vector<float> mean(3 * 5 * 6);
   std::iota(mean.begin(), mean.end(), 20.0f);
-  const Preprocessing with_mean{.bgr = true, .mean_image = Tensor(DataType::float32, {3, 5, 6}, mean.data())};
+  const Preprocessing with_mean{.bgr = true,
+                                .mean_image = Tensor(DataType::float32, {3, 5, 6}, mean.data())};
   for (const auto& [input, steps] : std::vector<std::pair<TensorType, Preprocessing>>{
            {{DataType::float32, {kFree, 3, 9, 8}}, Preprocessing::preset("imagenet")},
            {{DataType::float32, {3, 3, 5, 6}}, with_mean},
@@ -111,13 +124,15 @@ TEST_P(OnDevice, BatchesGiveWhatSingleImagesDo) {
     Classifier classifier(flattener(input, device_), {steps});
     for (const bool on_device : {false, true}) {
       SCOPED_TRACE(ingot::to_string(input.shape) + (on_device ? " on the device" : " on the host"));
-      for (const Outcome& outcome : classify_all(classifier, 41, nth_image, 1000, {6, 5, on_device}))
+      for (const Outcome& outcome :
+           classify_all(classifier, 41, nth_image, 1000, {6, 5, on_device}))
         expect_same(outcome.top, classifier.classify(nth_image(outcome.index), 1000));
     }
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Vision, OnDevice, testing::Values("cpu", "cuda"), [](const auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(Vision, OnDevice, testing::Values("cpu", "cuda"),
+                         [](const auto& info) { return info.param; });
 
 class ManyImages : public testing::Test {
  protected:
@@ -126,7 +141,9 @@ class ManyImages : public testing::Test {
 };
 
 TEST_F(ManyImages, OneThatCannotBeLoadedIsReportedInItsPlace) {
-  const auto load = [](size_t index) { return index % 3 == 0 ? decode_image("") : index == 4 ? Image{2, 2} : dot(0); };
+  const auto load = [](size_t index) {
+    return index % 3 == 0 ? decode_image("") : index == 4 ? Image{2, 2} : dot(0);
+  };
   for (const auto& [index, top, error] : classify_all(classifier_, 10, load, 1, {4, 3})) {
     EXPECT_EQ(error, index % 3 == 0 ? "the file is empty"
                      : index == 4   ? "an RGB image of 2x2 cannot have 0 bytes"
@@ -149,11 +166,15 @@ TEST_F(ManyImages, ASlowOneDoesNotHoldUpTheOthers) {
 TEST_F(ManyImages, ASlowReaderHoldsUpLoading) {
   std::atomic<size_t> loaded = 0;
   const auto report = [&](const std::vector<Outcome>& some) {
-    for (size_t seen = 0; seen != loaded; std::this_thread::sleep_for(std::chrono::milliseconds(50))) seen = loaded;
+    for (size_t seen = 0; seen != loaded;
+         std::this_thread::sleep_for(std::chrono::milliseconds(50)))
+      seen = loaded;
     EXPECT_LT(loaded, some.size() + 5000);
     throw Error("enough");
   };
-  EXPECT_ERROR(classifier_.classify(1'000'000, [&](size_t) { return dot(++loaded); }, report, 1, {16, 1}), "enough");
+  EXPECT_ERROR(
+      classifier_.classify(1'000'000, [&](size_t) { return dot(++loaded); }, report, 1, {16, 1}),
+      "enough");
 }
 
 TEST_F(ManyImages, AnyOtherExceptionEndsTheRun) {

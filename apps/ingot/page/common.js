@@ -1,4 +1,5 @@
-// The report, and what all parts of the page need. Names come from a model's file, so they are only ever set as text.
+// The report, and what all parts of the page need. Names come from a model's file, so they are only
+// ever set as text.
 const report = JSON.parse(document.getElementById('report').textContent);
 const byId = (id) => document.getElementById(id);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -17,12 +18,13 @@ const FAMILIES = [
   ['reference', 'reference or custom kernel', /./],
 ].map(([name, title, pattern]) => ({title, pattern, style: `--colour: var(--${name})`}));
 
-const steps = report.steps.map((step, index) => ({
-                                 ...step,
-                                 index,
-                                 family: FAMILIES.find((family) => family.pattern.test(step.kind)),
-                                 rate: step.multiply_adds && step.ms ? (2 * step.multiply_adds) / step.ms / 1e6 : null,
-                               }));
+const steps = report.steps.map(
+    (step, index) => ({
+      ...step,
+      index,
+      family: FAMILIES.find((family) => family.pattern.test(step.kind)),
+      rate: step.multiply_adds && step.ms ? (2 * step.multiply_adds) / step.ms / 1e6 : null,
+    }));
 const totalMs = sum(steps.map((step) => step.ms ?? 0));
 const slowestMs = largest(steps.map((step) => step.ms ?? 0));
 
@@ -37,17 +39,23 @@ function fill(element, attributes, children) {
   for (const child of children.flat()) element.append(child);
   return element;
 }
-const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+const html = (tag, attributes = {}, ...children) =>
+    fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
     fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
-/** The attributes of an element that stands for a step: it takes the step's colour, and a click chooses the step. */
-const standsFor = (step, className = '') => ({class: className, 'data-step': step.index, style: step.family.style});
+/**
+ * The attributes of an element that stands for a step: it takes the step's colour, and a click
+ * chooses the step.
+ */
+const standsFor = (step, className = '') =>
+    ({class: className, 'data-step': step.index, style: step.family.style});
 const swatch = (family) => html('span', {class: 'swatch', style: family.style});
 
 const rounded = (value) => String(Number(value.toPrecision(3)));
 function inUnits(value, base, units) {
-  const power = Math.max(0, Math.min(units.length - 1, Math.floor(Math.log(value) / Math.log(base) + 1e-9)));
+  const power =
+      Math.max(0, Math.min(units.length - 1, Math.floor(Math.log(value) / Math.log(base) + 1e-9)));
   return `${rounded(value / base ** power)} ${units[power]}`;
 }
 const timeText = (ms) => (ms === null ? '' : inUnits(ms * 1000, 1000, ['µs', 'ms', 's']));

@@ -1,4 +1,5 @@
-// The fused graph: a card for each step, and a pill for each input, output and block that several steps fill.
+// The fused graph: a card for each step, and a pill for each input, output and block that several
+// steps fill.
 
 const CARD = {
   width: 176,
@@ -23,34 +24,47 @@ function clipped(text, width, {weight, keepsEnd} = {}) {
 
 function pill(className, text, sources) {
   const shown = clipped(text, 300, {keepsEnd: true});
-  return {className, text, shown, sources, width: textWidth(shown) + 22, height: className === 'join' ? 18 : 24};
+  return {
+    className,
+    text,
+    shown,
+    sources,
+    width: textWidth(shown) + 22,
+    height: className === 'join' ? 18 : 24
+  };
 }
 
 function graphNodes() {
   const nodes = [];
   const add = (node) => nodes[nodes.push(node) - 1];
   const shapes = new Map(report.shapes.map(({name, shape}) => [name, shapeText(shape)]));
-  const addBinding = ({name, type}, sources) => add(pill('binding', `${name} · ${type} ${shapes.get(name)}`, sources));
+  const addBinding = ({name, type}, sources) =>
+      add(pill('binding', `${name} · ${type} ${shapes.get(name)}`, sources));
   const inputs = new Map(report.inputs.map((input) => [input.name, addBinding(input, [])]));
-  const producers = blocks.map((block) => (inputs.has(block.binding) ? [inputs.get(block.binding)] : []));
+  const producers =
+      blocks.map((block) => (inputs.has(block.binding) ? [inputs.get(block.binding)] : []));
   const producerOf = (id) => {
-    if (producers[id].length > 1) producers[id] = [add(pill('join', 'joined in place', producers[id]))];
+    if (producers[id].length > 1)
+      producers[id] = [add(pill('join', 'joined in place', producers[id]))];
     return producers[id];
   };
 
-  // What follows a step whose sizes depend on the data is known only as a run goes, so such steps form a chain.
+  // What follows a step whose sizes depend on the data is known only as a run goes, so such steps
+  // form a chain.
   let lastStaged = null;
   for (const step of steps) {
     const isStaged = step.writes.length === 0;
     let sources = step.reads.flatMap(producerOf);
     if (isStaged)
-      sources = lastStaged ? [lastStaged] : blocks.flatMap((block, id) => (block.binding ? producerOf(id) : []));
+      sources = lastStaged ? [lastStaged] :
+                             blocks.flatMap((block, id) => (block.binding ? producerOf(id) : []));
     const node = add({...CARD, step, isStaged, sources: [...new Set(sources)]});
     for (const id of step.writes) producers[id].push(node);
     if (isStaged) lastStaged = node;
   }
   for (const output of report.outputs) {
-    const id = blocks.findIndex((block) => block.binding === output.name && block.writers.length > 0);
+    const id =
+        blocks.findIndex((block) => block.binding === output.name && block.writers.length > 0);
     addBinding(output, id >= 0 ? producers[id] : lastStaged ? [lastStaged] : []).isStaged = id < 0;
   }
   return nodes;
@@ -60,10 +74,11 @@ function drawCard({step, width, height, padding}) {
   const inner = width - 2 * padding, time = timeText(step.ms), layers = step.name.split(' + ');
   const more = layers.length > 1 ? ` +${layers.length - 1}` : '';
   const line = (y, className, text) => svg('text', {x: padding, y, class: className}, text);
-  const meter = (className, part) =>
-      svg('rect', {class: className, x: padding, y: height - 9, width: inner * part, height: 4, rx: 2});
+  const meter = (className, part) => svg(
+      'rect', {class: className, x: padding, y: height - 9, width: inner * part, height: 4, rx: 2});
   return svg(
-      'g', standsFor(step, 'node'), svg('title', {}, summary(step)), svg('rect', {class: 'card', width, height, rx: 6}),
+      'g', standsFor(step, 'node'), svg('title', {}, summary(step)),
+      svg('rect', {class: 'card', width, height, rx: 6}),
       line(16, 'title', clipped(shortKindText(step), inner, {weight: '600'})),
       line(30, 'faint', clipped(layers[0], inner - textWidth(more), {keepsEnd: true}) + more),
       line(44, 'faint', clipped(shapeText(step.shape), inner - textWidth(time) - 6)),
@@ -77,16 +92,22 @@ function drawPill({className, text, shown, width, height}) {
       svg('text', {x: width / 2, y: height / 2 + 4, 'text-anchor': 'middle'}, shown));
 }
 
-/** An edge runs straight down through a row, and bends only between rows, so it never crosses a card. */
+/**
+ * An edge runs straight down through a row, and bends only between rows, so it never crosses a
+ * card.
+ */
 function drawEdge({from, to, points}) {
   let path = `M${from.x} ${from.y}`;
   for (let i = 1; i < points.length; ++i) {
     const [upper, lower] = [points[i - 1], points[i]];
-    const start = upper.y + upper.rowHeight / 2, end = lower.y - lower.rowHeight / 2, middle = (start + end) / 2;
+    const start = upper.y + upper.rowHeight / 2, end = lower.y - lower.rowHeight / 2,
+          middle = (start + end) / 2;
     path += `V${start}C${upper.x} ${middle} ${lower.x} ${middle} ${lower.x} ${end}`;
   }
   const ends = [from, to].map((node) => node.step?.index ?? '').join(' ');
-  return svg('path', {class: to.isStaged ? 'edge staged' : 'edge', d: `${path}V${to.y}`, 'data-ends': ends});
+  return svg(
+      'path',
+      {class: to.isStaged ? 'edge staged' : 'edge', d: `${path}V${to.y}`, 'data-ends': ends});
 }
 
 function drawGraph() {
@@ -94,7 +115,8 @@ function drawGraph() {
   const place = (node) => fill(
       node.step ? drawCard(node) : drawPill(node),
       {transform: `translate(${node.x - node.width / 2} ${node.y - node.height / 2})`}, []);
-  const picture = svg('svg', {viewBox: `0 0 ${width} ${height}`}, edges.map(drawEdge), nodes.map(place));
+  const picture =
+      svg('svg', {viewBox: `0 0 ${width} ${height}`}, edges.map(drawEdge), nodes.map(place));
   pane.append(picture);
   if (nodes.some((node) => node.step && node.isStaged))
     byId('graph-note').append('dashed edges stand for steps that only the data decides');

@@ -16,28 +16,38 @@ function drawHeading() {
   ];
   document.title = `${report.model} · ingot inspect`;
   byId('model').append(report.model);
-  byId('placement').append(`${report.device_name} (${report.device}) · ${report.precision} · Ingot ${report.version}`);
+  byId('placement')
+      .append(`${report.device_name} (${report.device}) · ${report.precision} · Ingot ${
+          report.version}`);
   fill(
       byId('figures'), {},
-      figures.filter(Boolean).map(([name, value]) => html('div', {}, html('dt', {}, name), html('dd', {}, value))));
+      figures.filter(Boolean).map(
+          ([name, value]) => html('div', {}, html('dt', {}, name), html('dd', {}, value))));
   byId('time-note')
       .append(
-          totalMs ? 'medians, with each step run alone' : 'not measured, as sizes in this model depend on the data');
+          totalMs ? 'medians, with each step run alone' :
+                    'not measured, as sizes in this model depend on the data');
   const unshared = sum(arenaBlocks.map((block) => block.bytes));
   byId('memory-note')
       .append(
-          unshared ? `each tensor’s place and life: ${bytesText(unshared)} of them share an arena of ${
-                         bytesText(report.arena_bytes)}` :
-                     'no tensor needs the arena');
+          unshared ?
+              `each tensor’s place and life: ${bytesText(unshared)} of them share an arena of ${
+                  bytesText(report.arena_bytes)}` :
+              'no tensor needs the arena');
 }
 
 // A title, a step's cell, what to sort by, and whether it is a number.
 const COLUMNS = [
   ['#', (step) => `${step.index}`, (step) => -step.index, true],
   ['Time', (step) => timeText(step.ms), (step) => step.ms, true],
-  ['GFLOP/s', (step) => step.rate?.toFixed(step.rate < 10 ? 1 : 0) ?? '', (step) => step.rate, true],
+  [
+    'GFLOP/s', (step) => step.rate?.toFixed(step.rate < 10 ? 1 : 0) ?? '', (step) => step.rate, true
+  ],
   ['Kind', (step) => [swatch(step.family), clipped(shortKindText(step), 190)], (step) => step.kind],
-  ['Output', (step) => shapeText(step.shape), (step) => step.shape.reduce((count, size) => count * size, 1)],
+  [
+    'Output', (step) => shapeText(step.shape),
+    (step) => step.shape.reduce((count, size) => count * size, 1)
+  ],
   ['Layers', (step) => step.name, (step) => step.name],
 ];
 
@@ -48,10 +58,12 @@ function drawTable() {
           'tr', {...standsFor(step), title: summary(step)},
           COLUMNS.map(([, cell, , isNumber]) => html('td', align(isNumber), cell(step)))));
   const body = html('tbody');
-  const headings = COLUMNS.map(([title, , , isNumber]) => html('th', align(isNumber), html('button', {}, title)));
+  const headings = COLUMNS.map(
+      ([title, , , isNumber]) => html('th', align(isNumber), html('button', {}, title)));
   const sortBy = (column) => {
     const key = COLUMNS[column][2];
-    const compare = (a, b) => (typeof key(a) === 'string' ? key(a).localeCompare(key(b)) : key(b) - key(a));
+    const compare = (a, b) =>
+        (typeof key(a) === 'string' ? key(a).localeCompare(key(b)) : key(b) - key(a));
     fill(body, {}, [...steps].sort(compare).map((step) => rows[step.index]));
     headings.forEach((heading, i) => (heading.ariaSort = i === column ? 'other' : null));
   };
@@ -61,8 +73,8 @@ function drawTable() {
 }
 
 function drawDetails(step) {
-  const work =
-      step.multiply_adds && flopText(2 * step.multiply_adds) + (step.rate ? ` at ${flopText(step.rate * 1e9)}/s` : '');
+  const work = step.multiply_adds &&
+      flopText(2 * step.multiply_adds) + (step.rate ? ` at ${flopText(step.rate * 1e9)}/s` : '');
   const {binding, bytes, offset} = blocks[step.writes.at(-1)] ?? {};
   const place = binding ? `, in ‘${binding}’` :
       typeof offset === 'number' ? `, in a block of ${bytesText(bytes)} in the arena` :
@@ -70,7 +82,9 @@ function drawDetails(step) {
   const facts = [
     [
       'Time',
-      [step.ms !== null && `${timeText(step.ms)}, ${shareText(step.ms)} of the total`, work].filter(Boolean).join('; ')
+      [step.ms !== null && `${timeText(step.ms)}, ${shareText(step.ms)} of the total`, work]
+          .filter(Boolean)
+          .join('; ')
     ],
     ['Tactic', step.tactic + (step.falls_back ? ' (leaves the GPU for the host)' : '')],
     ['Output', `${step.type} ${shapeText(step.shape)}${place}`],
@@ -80,11 +94,12 @@ function drawDetails(step) {
       html('h2', {}, swatch(step.family), `Step ${step.index}: ${kindText(step)}`),
       html(
           'dl', {},
-          facts.filter(([, fact]) => fact).flatMap(([name, fact]) => [html('dt', {}, name), html('dd', {}, fact)])));
+          facts.filter(([, fact]) => fact)
+              .flatMap(([name, fact]) => [html('dt', {}, name), html('dd', {}, fact)])));
 }
 
-const matches = (step) =>
-    `${step.name}\n${step.kind}\n${step.tactic}`.toLowerCase().includes(byId('search').value.toLowerCase());
+const matches = (step) => `${step.name}\n${step.kind}\n${step.tactic}`.toLowerCase().includes(
+    byId('search').value.toLowerCase());
 
 function markSteps() {
   const found = steps.map(matches);
@@ -103,9 +118,11 @@ function choose(step, clicked = null) {
   chosen = step;
   markSteps();
   drawDetails(step);
-  for (const [pane, selector] of [[byId('graph'), '.node.chosen'], [byId('table-pane'), 'tr.chosen']]) {
+  for (const [pane, selector] of [
+           [byId('graph'), '.node.chosen'], [byId('table-pane'), 'tr.chosen']]) {
     if (pane.contains(clicked)) continue;
-    const box = pane.querySelector(selector).getBoundingClientRect(), view = pane.getBoundingClientRect();
+    const box = pane.querySelector(selector).getBoundingClientRect(),
+          view = pane.getBoundingClientRect();
     const across = pane.id === 'graph' ? (box.left + box.right - view.left - view.right) / 2 : 0;
     pane.scrollBy(across, (box.top + box.bottom - view.top - view.bottom) / 2);
   }
@@ -120,7 +137,8 @@ function drawCharts() {
 function listen() {
   const next = (list) => list.find(matches);
   const after = () => next([...steps.slice(chosen.index + 1), ...steps]);
-  addEventListener('click', ({target}) => choose(steps[target.closest('[data-step]')?.dataset.step], target));
+  addEventListener(
+      'click', ({target}) => choose(steps[target.closest('[data-step]')?.dataset.step], target));
   addEventListener('keydown', (event) => {
     const isTyping = event.target === byId('search');
     if (event.key === (isTyping ? 'Enter' : 'ArrowRight'))

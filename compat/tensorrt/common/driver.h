@@ -8,7 +8,8 @@
 
 namespace ingot::trt {
 
-/// A function of the CUDA driver, for the events and streams that callers own. Use it only where there is a GPU.
+/// A function of the CUDA driver, for the events and streams that callers own. Use it only where
+/// there is a GPU.
 template <class... Arguments>
 class DriverCall {
  public:
@@ -38,8 +39,8 @@ inline bool may_have_gpu() {
   return status != kNoDevice && status != kStubLibrary;
 }
 
-/// The default stream belongs to the current context. A thread that has none gets the first device's, as it would from
-/// any call of the CUDA runtime.
+/// The default stream belongs to the current context. A thread that has none gets the first
+/// device's, as it would from any call of the CUDA runtime.
 inline void ensure_context() {
   static const DriverCall<void**> get_current("cuCtxGetCurrent");
   static const DriverCall<void**, int> retain_primary("cuDevicePrimaryCtxRetain");

@@ -15,24 +15,31 @@ struct Section {
   std::string_view options;
 };
 
-constexpr Section kSections[] = {
-    {"Model",
-     "onnx= deploy= model= output= uff= uffInput= uffNHWC loadEngine= plugins= staticPlugins= dynamicPlugins="},
-    {"Build",
-     "saveEngine= fp16 int8 best calib= minShapes= optShapes= maxShapes= maxBatch= explicitBatch workspace= "
-     "memPoolSize= inputIOFormats= outputIOFormats= layerPrecisions= timingCacheFile= builderOptimizationLevel= "
-     "buildOnly skipInference useDLACore= refit fp8 bf16 safe"},
-    {"Inference",
-     "shapes= batch= loadInputs= iterations= warmUp= duration= idleTime= streams= infStreams= noDataTransfers "
-     "includeDataTransfers device="},
-    {"Reporting",
-     "verbose avgRuns= percentile= dumpOutput dumpProfile dumpLayerInfo exportTimes= exportOutput= exportProfile= "
-     "exportLayerInfo= help"},
-    {"Ignored",
-     "useCudaGraph noCudaGraph useSpinWait noSpinWait threads exposeDMA separateProfileRun profilingVerbosity= "
-     "nvtxMode= allowGPUFallback noTF32 sparsity= tacticSources= precisionConstraints= layerOutputTypes= strictTypes "
-     "stronglyTyped directIO minTiming= avgTiming= noBuilderCache heuristic preview= maxAuxStreams= versionCompatible "
-     "hardwareCompatibilityLevel= useManagedMemory sleepTime="}};
+constexpr Section kSections[] = {{"Model",
+                                  "onnx= deploy= model= output= uff= uffInput= uffNHWC loadEngine= "
+                                  "plugins= staticPlugins= dynamicPlugins="},
+                                 {"Build",
+                                  "saveEngine= fp16 int8 best calib= minShapes= optShapes= "
+                                  "maxShapes= maxBatch= explicitBatch workspace= "
+                                  "memPoolSize= inputIOFormats= outputIOFormats= layerPrecisions= "
+                                  "timingCacheFile= builderOptimizationLevel= "
+                                  "buildOnly skipInference useDLACore= refit fp8 bf16 safe"},
+                                 {"Inference",
+                                  "shapes= batch= loadInputs= iterations= warmUp= duration= "
+                                  "idleTime= streams= infStreams= noDataTransfers "
+                                  "includeDataTransfers device="},
+                                 {"Reporting",
+                                  "verbose avgRuns= percentile= dumpOutput dumpProfile "
+                                  "dumpLayerInfo exportTimes= exportOutput= exportProfile= "
+                                  "exportLayerInfo= help"},
+                                 {"Ignored",
+                                  "useCudaGraph noCudaGraph useSpinWait noSpinWait threads "
+                                  "exposeDMA separateProfileRun profilingVerbosity= "
+                                  "nvtxMode= allowGPUFallback noTF32 sparsity= tacticSources= "
+                                  "precisionConstraints= layerOutputTypes= strictTypes "
+                                  "stronglyTyped directIO minTiming= avgTiming= noBuilderCache "
+                                  "heuristic preview= maxAuxStreams= versionCompatible "
+                                  "hardwareCompatibilityLevel= useManagedMemory sleepTime="}};
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
@@ -44,8 +51,9 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 bool is_option(const std::string& name) {
-  return std::ranges::any_of(
-      kSections, [&](const Section& section) { return std::ranges::count(split(section.options, ' '), name) > 0; });
+  return std::ranges::any_of(kSections, [&](const Section& section) {
+    return std::ranges::count(split(section.options, ' '), name) > 0;
+  });
 }
 
 double parse_number(std::string_view text) {
@@ -74,7 +82,9 @@ Arguments::Arguments(int count, const char* const* words) {
   }
 }
 
-std::string Arguments::text(const std::string& name) const { return has(name) ? values_.at(name).back() : ""; }
+std::string Arguments::text(const std::string& name) const {
+  return has(name) ? values_.at(name).back() : "";
+}
 
 double Arguments::number(const std::string& name, double fallback) const {
   const double value = has(name) ? parse_number(text(name)) : fallback;
@@ -85,7 +95,8 @@ double Arguments::number(const std::string& name, double fallback) const {
 std::vector<std::string> Arguments::list(const std::string& name) const {
   std::vector<std::string> parts;
   if (has(name))
-    for (const std::string& value : values_.at(name)) std::ranges::move(split(value, ','), std::back_inserter(parts));
+    for (const std::string& value : values_.at(name))
+      std::ranges::move(split(value, ','), std::back_inserter(parts));
   return parts;
 }
 
@@ -114,7 +125,8 @@ std::map<std::string, nvinfer1::Dims> Arguments::shapes(const std::string& name)
     nvinfer1::Dims& dims = shapes[tensor] = {};
     for (const std::string& size : split(sizes == "scalar" ? "" : sizes, 'x')) {
       const double value = parse_number(size);
-      if (dims.nbDims == nvinfer1::Dims::MAX_DIMS || value > INT32_MAX || value != std::floor(value))
+      if (dims.nbDims == nvinfer1::Dims::MAX_DIMS || value > INT32_MAX ||
+          value != std::floor(value))
         fail("--{}: '{}' is not a shape", name, sizes);
       dims.d[dims.nbDims++] = static_cast<int32_t>(value);
     }
@@ -124,7 +136,8 @@ std::map<std::string, nvinfer1::Dims> Arguments::shapes(const std::string& name)
 
 std::vector<std::string> Arguments::given(std::string_view section) const {
   std::vector<std::string> lines;
-  for (std::string name : split(std::ranges::find(kSections, section, &Section::title)->options, ' ')) {
+  for (std::string name :
+       split(std::ranges::find(kSections, section, &Section::title)->options, ' ')) {
     std::erase(name, '=');
     if (has(name))
       for (const std::string& value : values_.at(name))
@@ -134,7 +147,8 @@ std::vector<std::string> Arguments::given(std::string_view section) const {
 }
 
 std::string Arguments::help() {
-  std::string text = "Builds and times an engine with Ingot, taking the options of TensorRT's trtexec.\n";
+  std::string text =
+      "Builds and times an engine with Ingot, taking the options of TensorRT's trtexec.\n";
   for (const auto& [title, options] : kSections) {
     text += fmt::format("\n=== {} Options ===\n", title);
     for (const std::string& name : split(options, ' '))
@@ -147,8 +161,8 @@ size_t parse_bytes(const std::string& given) {
   const std::string text = given.ends_with("iB") ? given.substr(0, given.size() - 2) : given;
   const size_t unit = text.empty() ? std::string::npos : std::string_view("BKMG").find(text.back());
   const bool has_unit = unit != std::string::npos;
-  const double bytes =
-      std::ldexp(parse_number(text.substr(0, text.size() - has_unit)), has_unit ? 10 * static_cast<int>(unit) : 20);
+  const double bytes = std::ldexp(parse_number(text.substr(0, text.size() - has_unit)),
+                                  has_unit ? 10 * static_cast<int>(unit) : 20);
   return static_cast<size_t>(std::min(bytes, 0x1p60));
 }
 

@@ -27,7 +27,9 @@ inline void print_line(Severity severity, std::string_view text) {
   char stamp[32];
   std::strftime(stamp, sizeof stamp, "%m/%d/%Y-%H:%M:%S", std::localtime(&now));
   FILE* stream = severity <= Severity::kWARNING ? stderr : stdout;
-  std::fputs(fmt::format("[{}] [{}] {}\n", stamp, "FEWIV"[static_cast<int>(severity)], text).c_str(), stream);
+  std::fputs(
+      fmt::format("[{}] [{}] {}\n", stamp, "FEWIV"[static_cast<int>(severity)], text).c_str(),
+      stream);
   std::fflush(stream);
 }
 
@@ -38,7 +40,8 @@ void info(fmt::format_string<Args...> format, Args&&... arguments) {
 
 struct Logger final : nvinfer1::ILogger {
   void log(Severity severity, const char* message) override {
-    if (severity < Severity::kVERBOSE || is_verbose) print_line(severity, fmt::format("[TRT] {}", message));
+    if (severity < Severity::kVERBOSE || is_verbose)
+      print_line(severity, fmt::format("[TRT] {}", message));
   }
   bool is_verbose = false;
 };

@@ -22,7 +22,9 @@ namespace {
 using ingot::trt::DriverCall;
 
 double now_ms() {
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now().time_since_epoch()).count();
+  return std::chrono::duration<double, std::milli>(
+             std::chrono::steady_clock::now().time_since_epoch())
+      .count();
 }
 
 bool has_gpu() {
@@ -30,7 +32,9 @@ bool has_gpu() {
   return found;
 }
 
-ingot::Device device() { return {has_gpu() ? ingot::Device::Kind::cuda : ingot::Device::Kind::cpu}; }
+ingot::Device device() {
+  return {has_gpu() ? ingot::Device::Kind::cuda : ingot::Device::Kind::cpu};
+}
 
 /// A moment in a stream: a CUDA event, or on a CPU the clock.
 class Mark {
@@ -62,7 +66,8 @@ class Mark {
 
 ingot::DataType element_type(nv::DataType type) {
   using enum ingot::DataType;
-  constexpr ingot::DataType kTypes[] = {float32, float16, int8, int32, boolean, uint8, uint8, uint16, int64};
+  constexpr ingot::DataType kTypes[] = {float32, float16, int8,   int32, boolean,
+                                        uint8,   uint8,   uint16, int64};
   return kTypes[static_cast<int>(type)];
 }
 
@@ -78,7 +83,8 @@ void fill_randomly(const ingot::Tensor& tensor) {
 
 /// An input or output, with memory on both sides. It grows if the data decides its size.
 struct Port final : nv::IOutputAllocator {
-  Port(std::string name, bool is_input, ingot::DataType type) : name(std::move(name)), is_input(is_input), type(type) {}
+  Port(std::string name, bool is_input, ingot::DataType type)
+      : name(std::move(name)), is_input(is_input), type(type) {}
 
   void* reallocateOutput(const char*, void*, uint64_t bytes, uint64_t) override {
     if (!host || host->bytes() < bytes) {
@@ -87,7 +93,9 @@ struct Port final : nv::IOutputAllocator {
     }
     return on_device->data();
   }
-  void notifyShape(const char*, const nv::Dims& dims) override { shape.assign(dims.d, dims.d + dims.nbDims); }
+  void notifyShape(const char*, const nv::Dims& dims) override {
+    shape.assign(dims.d, dims.d + dims.nbDims);
+  }
   size_t bytes() const { return ingot::element_count(shape) * ingot::size_of(type); }
   ingot::Tensor tensor() const { return {type, shape, host->data()}; }
 
@@ -98,7 +106,8 @@ struct Port final : nv::IOutputAllocator {
   std::optional<ingot::Buffer> host, on_device;
 };
 
-/// A context with its stream and memory. Two runs are in flight, so that the device never waits for the host.
+/// A context with its stream and memory. Two runs are in flight, so that the device never waits for
+/// the host.
 class Lane {
  public:
   Lane(const Arguments& arguments, nv::ICudaEngine& engine)
@@ -106,7 +115,8 @@ class Lane {
         batch_(static_cast<int32_t>(arguments.number("batch", 1))),
         copies_(!arguments.has("noDataTransfers")) {
     if (!context) fail("Unable to create an execution context");
-    if (batch_ != 1 && !engine.hasImplicitBatchDimension()) fail("--batch is for an implicit batch; use --shapes");
+    if (batch_ != 1 && !engine.hasImplicitBatchDimension())
+      fail("--batch is for an implicit batch; use --shapes");
     for (const auto& [name, dims] : arguments.shapes("shapes"))
       if (!context->setInputShape(name.c_str(), dims)) fail("--shapes does not suit the engine");
     std::vector<const char*> unset(engine.getNbIOTensors());
@@ -124,14 +134,15 @@ class Lane {
   void copy(bool inputs) const {
     for (const Port& port : ports)
       if (port.is_input == inputs)
-        stream_.copy((inputs ? port.on_device : port.host)->data(), (inputs ? port.host : port.on_device)->data(),
-                     port.bytes());
+        stream_.copy((inputs ? port.on_device : port.host)->data(),
+                     (inputs ? port.host : port.on_device)->data(), port.bytes());
   }
 
   void run() {
     const auto stream = static_cast<cudaStream_t>(stream_.handle());
     const bool is_implicit = context->getEngine().hasImplicitBatchDimension();
-    if (!(is_implicit ? context->enqueue(batch_, bindings_.data(), stream, nullptr) : context->enqueueV3(stream)))
+    if (!(is_implicit ? context->enqueue(batch_, bindings_.data(), stream, nullptr)
+                      : context->enqueueV3(stream)))
       fail("Error occurred during inference");
   }
 
@@ -169,15 +180,18 @@ class Lane {
 
   void collect(Flight& flight, const Mark& origin, std::vector<Trace>& traces) const {
     if (!flight.enqueue_ms) return;
-    const Mark &start = copies_ ? flight.start : flight.copied, &end = copies_ ? flight.end : flight.computed;
-    traces.push_back({start.since(origin), end.since(origin), *flight.enqueue_ms, flight.copied.since(start),
-                      flight.computed.since(flight.copied), end.since(flight.computed)});
+    const Mark &start = copies_ ? flight.start : flight.copied,
+               &end = copies_ ? flight.end : flight.computed;
+    traces.push_back({start.since(origin), end.since(origin), *flight.enqueue_ms,
+                      flight.copied.since(start), flight.computed.since(flight.copied),
+                      end.since(flight.computed)});
     flight.enqueue_ms.reset();
   }
 
   void add_port(const nv::ICudaEngine& engine, int32_t index) {
     const char* name = engine.getIOTensorName(index);
-    Port& port = ports.emplace_back(name, engine.bindingIsInput(index), element_type(engine.getBindingDataType(index)));
+    Port& port = ports.emplace_back(name, engine.bindingIsInput(index),
+                                    element_type(engine.getBindingDataType(index)));
     const nv::Dims dims = context->getTensorShape(name);
     if (dims.nbDims < 0) fail("The shape of '{}' cannot be found", name);
     port.notifyShape(name, dims);
@@ -192,7 +206,8 @@ class Lane {
   void load_inputs(const std::map<std::string, std::string>& files) {
     for (const auto& [name, path] : files) {
       const auto port = std::ranges::find(ports, name, &Port::name);
-      if (port == ports.end() || !port->is_input) fail("--loadInputs names '{}', which is not an input", name);
+      if (port == ports.end() || !port->is_input)
+        fail("--loadInputs names '{}', which is not an input", name);
       const std::string bytes = read_file(path);
       if (bytes.size() != port->bytes())
         fail("'{}' has {} bytes, but input '{}' takes {}", path, bytes.size(), name, port->bytes());
@@ -217,7 +232,8 @@ std::vector<Number> values_of(const ingot::Tensor& tensor, ingot::DataType type)
 /// Integers stay integers, for readers that tell them from real numbers.
 Json values_as_json(const ingot::Tensor& tensor) {
   using enum ingot::DataType;
-  const bool is_real = tensor.type() == float32 || tensor.type() == float16 || tensor.type() == float64;
+  const bool is_real =
+      tensor.type() == float32 || tensor.type() == float16 || tensor.type() == float64;
   if (is_real) return values_of<double>(tensor, float64);
   return values_of<int64_t>(tensor, int64);
 }
@@ -236,7 +252,9 @@ void report_outputs(const Arguments& arguments, const Lane& lane) {
       info("{}", fmt::format("{:g}", fmt::join(values, " ")));
     }
     if (exports)
-      json.push_back({{"name", port.name}, {"dimensions", dimensions}, {"values", values_as_json(port.tensor())}});
+      json.push_back({{"name", port.name},
+                      {"dimensions", dimensions},
+                      {"values", values_as_json(port.tensor())}});
   }
   if (exports) write_json(arguments.text("exportOutput"), json);
 }
@@ -263,14 +281,18 @@ void profile(const Arguments& arguments, Lane& lane) {
 }  // namespace
 
 void run_inference(const Arguments& arguments, nv::ICudaEngine& engine) {
-  const double warm_up = arguments.number("warmUp", 200), duration = 1000 * arguments.number("duration", 3);
-  const double iterations = std::max(arguments.number("iterations", 10), 1.0), idle = arguments.number("idleTime", 0);
+  const double warm_up = arguments.number("warmUp", 200),
+               duration = 1000 * arguments.number("duration", 3);
+  const double iterations = std::max(arguments.number("iterations", 10), 1.0),
+               idle = arguments.number("idleTime", 0);
   std::deque<Lane> lanes;
-  while (lanes.size() < std::max(arguments.number("infStreams", arguments.number("streams", 1)), 1.0))
-    lanes.emplace_back(arguments, engine).run();  // the first run may compile, so it is not part of the warm-up
+  while (lanes.size() <
+         std::max(arguments.number("infStreams", arguments.number("streams", 1)), 1.0))
+    lanes.emplace_back(arguments, engine)
+        .run();  // the first run may compile, so it is not part of the warm-up
   for (const Port& port : lanes[0].ports)
-    info("Created {} binding for {} with dimensions {}", port.is_input ? "input" : "output", port.name,
-         ingot::to_string(port.shape));
+    info("Created {} binding for {} with dimensions {}", port.is_input ? "input" : "output",
+         port.name, ingot::to_string(port.shape));
 
   info("Starting inference");
   Mark origin;
@@ -289,7 +311,8 @@ void run_inference(const Arguments& arguments, nv::ICudaEngine& engine) {
   const size_t warm_up_runs = run_for(warm_up, 0).size();
   report_times(arguments, run_for(duration, iterations), warm_up_runs,
                static_cast<int32_t>(arguments.number("batch", 1)));
-  if (arguments.has("dumpOutput") || arguments.has("exportOutput")) report_outputs(arguments, lanes[0]);
+  if (arguments.has("dumpOutput") || arguments.has("exportOutput"))
+    report_outputs(arguments, lanes[0]);
   if (arguments.has("dumpProfile") || arguments.has("exportProfile")) profile(arguments, lanes[0]);
 }
 

@@ -32,8 +32,8 @@ void select_device(int index) {
     DriverCall<char*, int, int>("cuDeviceGetName")(name, sizeof name, device);
   }
   info("Selected Device: {}", name);
-  info("TensorRT version: {}.{}.{} (the interface of Ingot {})", NV_TENSORRT_MAJOR, NV_TENSORRT_MINOR,
-       NV_TENSORRT_PATCH, ingot::version());
+  info("TensorRT version: {}.{}.{} (the interface of Ingot {})", NV_TENSORRT_MAJOR,
+       NV_TENSORRT_MINOR, NV_TENSORRT_PATCH, ingot::version());
 }
 
 void load_plugins(const Arguments& arguments) {
@@ -49,7 +49,8 @@ void report_layers(const Arguments& arguments, const nv::ICudaEngine& engine) {
     if (!information) fail("The layers are not known before the shapes are");
     return information;
   };
-  if (arguments.has("dumpLayerInfo")) info("Layer Information:\n{}", text(nv::LayerInformationFormat::kONELINE));
+  if (arguments.has("dumpLayerInfo"))
+    info("Layer Information:\n{}", text(nv::LayerInformationFormat::kONELINE));
   if (arguments.has("exportLayerInfo"))
     write_file(arguments.text("exportLayerInfo"), text(nv::LayerInformationFormat::kJSON));
 }
@@ -63,7 +64,8 @@ void run(const Arguments& arguments) {
   load_plugins(arguments);
   const std::unique_ptr<nv::ICudaEngine> engine = make_engine(arguments, logger);
   report_layers(arguments, *engine);
-  if (!arguments.has("buildOnly") && !arguments.has("skipInference")) run_inference(arguments, *engine);
+  if (!arguments.has("buildOnly") && !arguments.has("skipInference"))
+    run_inference(arguments, *engine);
 }
 
 }  // namespace
@@ -77,7 +79,8 @@ int main(int count, char** words) {
   std::printf("&&&& RUNNING %s\n", command.c_str());
   try {
     const trtexec::Arguments arguments(count, words);
-    if (count == 1 || arguments.has("help")) return std::fputs(trtexec::Arguments::help().c_str(), stdout) < 0;
+    if (count == 1 || arguments.has("help"))
+      return std::fputs(trtexec::Arguments::help().c_str(), stdout) < 0;
     trtexec::run(arguments);
   } catch (const std::exception& error) {
     trtexec::print_line(trtexec::Severity::kERROR, error.what());

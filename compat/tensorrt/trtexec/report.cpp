@@ -18,7 +18,8 @@ double mean(const Times& times) { return sum(times) / static_cast<double>(times.
 /// By nearest rank.
 double percentile(Times times, double percent) {
   std::ranges::sort(times);
-  const auto rank = static_cast<size_t>(std::ceil(percent / 100 * static_cast<double>(times.size())));
+  const auto rank =
+      static_cast<size_t>(std::ceil(percent / 100 * static_cast<double>(times.size())));
   return times[std::clamp<size_t>(rank, 1, times.size()) - 1];
 }
 
@@ -30,8 +31,9 @@ Times column(std::span<const Trace> traces, Field field) {
 }
 
 void print_statistics(std::string_view title, const Times& times, const Times& percents) {
-  std::string line = fmt::format("{}: min = {:#g} ms, max = {:#g} ms, mean = {:#g} ms, median = {:#g} ms", title,
-                                 percentile(times, 0), percentile(times, 100), mean(times), percentile(times, 50));
+  std::string line =
+      fmt::format("{}: min = {:#g} ms, max = {:#g} ms, mean = {:#g} ms, median = {:#g} ms", title,
+                  percentile(times, 0), percentile(times, 100), mean(times), percentile(times, 50));
   for (const double percent : percents)
     line += fmt::format(", percentile({:g}%) = {:#g} ms", percent, percentile(times, percent));
   info("{}", line);
@@ -39,9 +41,12 @@ void print_statistics(std::string_view title, const Times& times, const Times& p
 
 }  // namespace
 
-void report_times(const Arguments& arguments, const std::vector<Trace>& traces, size_t warm_up_runs, int32_t samples) {
-  const double seconds = (percentile(column(traces, &Trace::end), 100) - traces.front().start) / 1000;
-  info("Warmup completed {} queries over {:g} ms", warm_up_runs * samples, arguments.number("warmUp", 200));
+void report_times(const Arguments& arguments, const std::vector<Trace>& traces, size_t warm_up_runs,
+                  int32_t samples) {
+  const double seconds =
+      (percentile(column(traces, &Trace::end), 100) - traces.front().start) / 1000;
+  info("Warmup completed {} queries over {:g} ms", warm_up_runs * samples,
+       arguments.number("warmUp", 200));
   info("Timing trace has {} queries over {:g} s", traces.size() * samples, seconds);
   info("");
   info("=== Trace details ===");
@@ -49,11 +54,13 @@ void report_times(const Arguments& arguments, const std::vector<Trace>& traces, 
   info("Trace averages of {} runs:", group);
   for (size_t first = 0; first + group <= traces.size(); first += group) {
     const auto some = std::span(traces).subspan(first, group);
-    info("Average on {} runs - GPU latency: {:#g} ms - Host latency: {:#g} ms (enqueue {:#g} ms)", group,
-         mean(column(some, &Trace::compute)), mean(column(some, &Trace::latency)), mean(column(some, &Trace::enqueue)));
+    info("Average on {} runs - GPU latency: {:#g} ms - Host latency: {:#g} ms (enqueue {:#g} ms)",
+         group, mean(column(some, &Trace::compute)), mean(column(some, &Trace::latency)),
+         mean(column(some, &Trace::enqueue)));
   }
 
-  const Times percents = arguments.has("percentile") ? arguments.numbers("percentile") : Times{90, 95, 99};
+  const Times percents =
+      arguments.has("percentile") ? arguments.numbers("percentile") : Times{90, 95, 99};
   info("");
   info("=== Performance summary ===");
   info("Throughput: {:.4f} qps", static_cast<double>(traces.size() * samples) / seconds);
@@ -78,7 +85,8 @@ void report_times(const Arguments& arguments, const std::vector<Trace>& traces, 
   write_json(arguments.text("exportTimes"), json);
 }
 
-void report_profile(const Arguments& arguments, const std::vector<std::pair<std::string, Times>>& steps) {
+void report_profile(const Arguments& arguments,
+                    const std::vector<std::pair<std::string, Times>>& steps) {
   const size_t runs = steps.empty() ? 0 : steps[0].second.size();
   double total = 0;
   for (const auto& [name, times] : steps) total += sum(times);
@@ -92,7 +100,8 @@ void report_profile(const Arguments& arguments, const std::vector<std::pair<std:
   for (const auto& [name, times] : steps) {
     const double share = total > 0 ? 100 * sum(times) / total : 0;
     if (prints)
-      info("{:11.2f} {:12.4f} {:12.4f} {:9.1f}   {}", sum(times), mean(times), percentile(times, 50), share, name);
+      info("{:11.2f} {:12.4f} {:12.4f} {:9.1f}   {}", sum(times), mean(times),
+           percentile(times, 50), share, name);
     json.push_back({{"name", name},
                     {"timeMs", sum(times)},
                     {"averageMs", mean(times)},

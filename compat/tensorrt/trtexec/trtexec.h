@@ -23,8 +23,10 @@ struct Trace {
 };
 
 /// `samples` is what a run counts as in the throughput.
-void report_times(const Arguments& arguments, const std::vector<Trace>& traces, size_t warm_up_runs, int32_t samples);
+void report_times(const Arguments& arguments, const std::vector<Trace>& traces, size_t warm_up_runs,
+                  int32_t samples);
 /// `steps` has each step's name and its time in each run.
-void report_profile(const Arguments& arguments, const std::vector<std::pair<std::string, std::vector<double>>>& steps);
+void report_profile(const Arguments& arguments,
+                    const std::vector<std::pair<std::string, std::vector<double>>>& steps);
 
 }  // namespace trtexec

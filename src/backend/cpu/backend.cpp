@@ -12,11 +12,13 @@ namespace {
 
 class CpuBackend : public Backend {
  public:
-  CpuBackend(const Routines& routines, int threads) : machine_(std::make_shared<Machine>(routines, threads)) {}
+  CpuBackend(const Routines& routines, int threads)
+      : machine_(std::make_shared<Machine>(routines, threads)) {}
 
   const std::shared_ptr<Processor>& processor() const override { return processor_; }
   std::string identity() const override {
-    return fmt::format("{}, {}, {} threads", processor_->name(), machine_->routines.name, machine_->pool.size());
+    return fmt::format("{}, {}, {} threads", processor_->name(), machine_->routines.name,
+                       machine_->pool.size());
   }
 
   /// Integer products read four channels at a time.
@@ -60,7 +62,8 @@ class CpuBackend : public Backend {
     return [&kernel, addresses] {
       const auto start = std::chrono::steady_clock::now();
       kernel.launch(addresses, nullptr);
-      return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+      return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+          .count();
     };
   }
 
@@ -78,7 +81,8 @@ std::vector<std::string> instruction_sets() {
 }
 
 std::unique_ptr<Backend> create_backend(int threads, std::string instruction_set) {
-  if (const char* named = std::getenv("INGOT_CPU_ISA"); named && instruction_set.empty()) instruction_set = named;
+  if (const char* named = std::getenv("INGOT_CPU_ISA"); named && instruction_set.empty())
+    instruction_set = named;
   for (const Routines* routines : supported_routines())
     if (instruction_set.empty() || instruction_set == routines->name)
       return std::make_unique<CpuBackend>(*routines, threads == 0 ? usable_cores() : threads);

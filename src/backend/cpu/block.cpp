@@ -45,10 +45,12 @@ void move_elements(const Block from, const Block to, int64_t rows, int64_t colum
       Bits value;
       std::memcpy(&value, source, kBytes);
       const Bits group[kGroup] = {value, value, value, value};
-      for (; i + kGroup <= columns; i += kGroup) std::memcpy(target + i * kBytes, group, sizeof(group));
+      for (; i + kGroup <= columns; i += kGroup)
+        std::memcpy(target + i * kBytes, group, sizeof(group));
     }
 #pragma GCC unroll 4
-    for (; i < columns; ++i) std::memcpy(target + i * to.stride * kBytes, source + i * from.stride * kBytes, kBytes);
+    for (; i < columns; ++i)
+      std::memcpy(target + i * to.stride * kBytes, source + i * from.stride * kBytes, kBytes);
   }
 }
 
@@ -60,14 +62,16 @@ void copy_block(const Block& from, const Block& to, int64_t rows, int64_t column
   if (columns < kShort ? rows > columns : rows >= kShort && to.pitch == 1 && to.stride != 1)
     return copy_block(from.transposed(), to.transposed(), columns, rows);
   if (from.type == to.type)
-    return with_bits_of(from.type, [&]<class Bits>(Bits) { move_elements<Bits>(from, to, rows, columns); });
+    return with_bits_of(from.type,
+                        [&]<class Bits>(Bits) { move_elements<Bits>(from, to, rows, columns); });
   const auto convert = is_floating(from.type)          ? convert_row<double>
                        : from.type == DataType::uint64 ? convert_row<uint64_t>
                                                        : convert_row<int64_t>;
   for (int64_t row = 0; row < rows; ++row) convert(from.at(row, 0), to.at(row, 0), columns);
 }
 
-Rows as_float_rows(const Routines& routines, const Block& block, int64_t rows, int64_t columns, float* spare) {
+Rows as_float_rows(const Routines& routines, const Block& block, int64_t rows, int64_t columns,
+                   float* spare) {
   if (block.has_float_rows()) return block.rows();
   if (block.has_byte_rows())
     routines.widen(block.byte_rows(), 0, rows, columns, spare, columns);

@@ -6,7 +6,8 @@
 #include "core/types.h"
 #include "device/backend.h"
 
-// CPU kernels see each tensor as a matrix: one of its axes gives the columns, and all the others number the rows.
+// CPU kernels see each tensor as a matrix: one of its axes gives the columns, and all the others
+// number the rows.
 namespace ingot::cpu {
 
 /// A rectangle of such a matrix.
@@ -17,24 +18,30 @@ struct Region {
 /// The most elements of a region that kernels keep on the stack. It is most of a first-level cache.
 inline constexpr int64_t kRegionElements = 6144;
 
-/// Where a rectangle is in memory: element (r, c) is `r * pitch + c * stride` elements on from `data`.
+/// Where a rectangle is in memory: element (r, c) is `r * pitch + c * stride` elements on from
+/// `data`.
 struct Block {
   void* data = nullptr;
   DataType type = DataType::float32;
   int64_t pitch = 0, stride = 1;
 
-  static Block of(float* data, int64_t pitch, int64_t stride = 1) { return {data, DataType::float32, pitch, stride}; }
+  static Block of(float* data, int64_t pitch, int64_t stride = 1) {
+    return {data, DataType::float32, pitch, stride};
+  }
 
   float* floats() const { return static_cast<float*>(data); }
   /// Whether the routines can work on it in place.
   bool has_float_rows() const { return type == DataType::float32 && stride == 1; }
   Rows rows() const { return {floats(), pitch}; }
   bool has_byte_rows() const { return is_byte(type) && stride == 1; }
-  ByteRows byte_rows() const { return {static_cast<const uint8_t*>(data), pitch, type == DataType::int8 ? 0x80 : 0}; }
+  ByteRows byte_rows() const {
+    return {static_cast<const uint8_t*>(data), pitch, type == DataType::int8 ? 0x80 : 0};
+  }
   Block transposed() const { return {data, type, stride, pitch}; }
   Block at(int64_t row, int64_t column) const {
-    return {static_cast<char*>(data) + (row * pitch + column * stride) * static_cast<int64_t>(size_of(type)), type,
-            pitch, stride};
+    return {static_cast<char*>(data) +
+                (row * pitch + column * stride) * static_cast<int64_t>(size_of(type)),
+            type, pitch, stride};
   }
 };
 
@@ -42,7 +49,8 @@ struct Block {
 void copy_block(const Block& from, const Block& to, int64_t rows, int64_t columns);
 
 /// The block in place if it has rows of floats, else a dense copy of it in `spare`.
-Rows as_float_rows(const Routines& routines, const Block& block, int64_t rows, int64_t columns, float* spare);
+Rows as_float_rows(const Routines& routines, const Block& block, int64_t rows, int64_t columns,
+                   float* spare);
 
 /// Calls `visit` with an unsigned integer as large as an element of `type`.
 template <class Visitor>
@@ -76,8 +84,10 @@ class Matrix {
     for (size_t axis = view_.rank() - 1; axis > 0; row /= view_.shape[axis--])
       offset += row % view_.shape[axis] * view_.strides[axis];
     offset += row * view_.strides[0];
-    void* const base = view_.storage == kWorkspace ? addresses.workspace : addresses.storage[view_.storage];
-    return {static_cast<char*>(base) + offset * element_bytes_, view_.type, view_.strides.back(), stride_};
+    void* const base =
+        view_.storage == kWorkspace ? addresses.workspace : addresses.storage[view_.storage];
+    return {static_cast<char*>(base) + offset * element_bytes_, view_.type, view_.strides.back(),
+            stride_};
   }
 
  private:
@@ -92,10 +102,12 @@ std::vector<View> transposed(std::vector<View> views, const std::vector<size_t>&
 /// As `merge_axes`, but a first axis of size 1 is dropped too.
 std::vector<View> merged(std::vector<View> views);
 
-/// The axis to take as columns, of a shape whose axes are in memory order: the innermost that fills a vector.
+/// The axis to take as columns, of a shape whose axes are in memory order: the innermost that fills
+/// a vector.
 size_t column_axis(const Shape& shape);
 
-/// Views of one shape, arranged so that going through them as matrices follows the memory of the first.
+/// Views of one shape, arranged so that going through them as matrices follows the memory of the
+/// first.
 std::vector<View> in_memory_order(std::vector<View> views);
 
 /// The order of axes that makes an N x C x H x W image a matrix of pixels by channels.

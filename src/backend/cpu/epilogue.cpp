@@ -8,7 +8,8 @@ namespace {
 bool only_converts(const Expression& expression, DataType output) {
   const std::vector<Term>& terms = expression.terms;
   if (terms.size() == 2)
-    return terms[0].function != Function::literal && terms[1].function == Function::cast && terms[1].type == output;
+    return terms[0].function != Function::literal && terms[1].function == Function::cast &&
+           terms[1].type == output;
   return expression.is_identity();
 }
 
@@ -26,16 +27,21 @@ bool Epilogue::accepts(const Step& step) {
          (only_converts(step.epilogue, output) || Interpreter::accepts(step.epilogue, output));
 }
 
-Epilogue::Epilogue(const Routines& routines, const Expression& expression, const std::vector<View>& views)
-    : output_(views.front()), operands_(views.begin() + 1, views.end()), first_term_(expression.terms.front()) {
-  if (!only_converts(expression, views.front().type)) interpreter_.emplace(routines, expression, views.front().type);
+Epilogue::Epilogue(const Routines& routines, const Expression& expression,
+                   const std::vector<View>& views)
+    : output_(views.front()),
+      operands_(views.begin() + 1, views.end()),
+      first_term_(expression.terms.front()) {
+  if (!only_converts(expression, views.front().type))
+    interpreter_.emplace(routines, expression, views.front().type);
   if (output_.has_float_rows() && std::ranges::all_of(operands_, &Matrix::has_float_rows))
     in_registers_ = as_sum_and_clamp(expression);
 }
 
 std::optional<Epilogue::SumAndClamp> Epilogue::as_sum_and_clamp(const Expression& expression) {
   const Term* term = &expression.terms.back();
-  // If `term` is `function` of a `source` and something else, moves on to the latter and gives the source.
+  // If `term` is `function` of a `source` and something else, moves on to the latter and gives the
+  // source.
   auto peel = [&](Function function, Function source) -> const Term* {
     if (term->function != function) return nullptr;
     for (const int side : {1, 0})
@@ -47,8 +53,10 @@ std::optional<Epilogue::SumAndClamp> Epilogue::as_sum_and_clamp(const Expression
   };
 
   SumAndClamp form;
-  if (const Term* bound = peel(Function::min, Function::literal)) form.high = static_cast<float>(bound->literal);
-  if (const Term* bound = peel(Function::max, Function::literal)) form.low = static_cast<float>(bound->literal);
+  if (const Term* bound = peel(Function::min, Function::literal))
+    form.high = static_cast<float>(bound->literal);
+  if (const Term* bound = peel(Function::max, Function::literal))
+    form.low = static_cast<float>(bound->literal);
   while (const Term* addend = peel(Function::add, Function::operand))
     form.addends.insert(form.addends.begin(), addend->operand);
   if (term->function == Function::anchor && form.low <= form.high &&
@@ -65,8 +73,10 @@ int64_t Epilogue::even_rows_from(int64_t row) const {
 
 Destination Epilogue::destination(const Addresses& addresses, const Region& region) const {
   const Block out = output_.at(addresses, region.row, region.column);
-  Destination destination{
-      .data = out.floats(), .pitch = out.pitch, .low = in_registers_->low, .high = in_registers_->high};
+  Destination destination{.data = out.floats(),
+                          .pitch = out.pitch,
+                          .low = in_registers_->low,
+                          .high = in_registers_->high};
   for (const int operand : in_registers_->addends)
     destination.addends[destination.addend_count++] =
         operands_[operand].at(addresses, region.row, region.column).rows();
@@ -86,14 +96,18 @@ void Epilogue::apply(const Addresses& addresses, const Region& region, const Blo
     const int64_t row = region.row + down;
     rows = std::min({height, region.rows - down, even_rows_from(row)});
     for (int64_t across = 0; across < region.columns; across += width) {
-      const int64_t column = region.column + across, columns = std::min(width, region.columns - across);
-      for (size_t i = 0; i < operands_.size(); ++i) operands.blocks[i] = operands_[i].at(addresses, row, column);
-      const Block results = anchor.data ? anchor.at(down, across) : anchor, out = output_.at(addresses, row, column);
+      const int64_t column = region.column + across,
+                    columns = std::min(width, region.columns - across);
+      for (size_t i = 0; i < operands_.size(); ++i)
+        operands.blocks[i] = operands_[i].at(addresses, row, column);
+      const Block results = anchor.data ? anchor.at(down, across) : anchor,
+                  out = output_.at(addresses, row, column);
       if (interpreter_)
         interpreter_->run(results, operands.blocks, out, rows, columns);
       else
-        copy_block(first_term_.function == Function::anchor ? results : operands.blocks[first_term_.operand], out, rows,
-                   columns);
+        copy_block(first_term_.function == Function::anchor ? results
+                                                            : operands.blocks[first_term_.operand],
+                   out, rows, columns);
     }
   }
 }

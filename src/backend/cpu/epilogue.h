@@ -21,11 +21,13 @@ class Epilogue {
   int64_t columns() const { return output_.columns(); }
   bool is_in_registers() const { return in_registers_.has_value(); }
 
-  /// Calls `compute(destination)` for a region of at most `kRegionElements`. An epilogue of additions and a clamp is
-  /// in that destination, and so is applied in registers; any other is applied afterwards, while the region is hot.
+  /// Calls `compute(destination)` for a region of at most `kRegionElements`. An epilogue of
+  /// additions and a clamp is in that destination, and so is applied in registers; any other is
+  /// applied afterwards, while the region is hot.
   template <class Compute>
   void produce(const Addresses& addresses, const Region& region, const Compute& compute) const {
-    if (in_registers_ && even_rows_from(region.row) >= region.rows) return compute(destination(addresses, region));
+    if (in_registers_ && even_rows_from(region.row) >= region.rows)
+      return compute(destination(addresses, region));
     alignas(64) float results[kRegionElements];
     compute(Destination{results, region.columns});
     apply(addresses, region, Block::of(results, region.columns));
@@ -48,7 +50,8 @@ class Epilogue {
   Matrix output_;
   std::vector<Matrix> operands_;
   std::optional<SumAndClamp> in_registers_;
-  /// Absent if the epilogue only converts `first_term_`, which is then done exactly, whatever the types.
+  /// Absent if the epilogue only converts `first_term_`, which is then done exactly, whatever the
+  /// types.
   std::optional<Interpreter> interpreter_;
   Term first_term_;
 };

@@ -24,8 +24,8 @@ bool Interpreter::accepts(const Expression& expression, DataType output) {
       return false;
     for (int i = 0; i < argument_count(term.function); ++i) {
       const DataType from = terms[term.arguments[i]].type;
-      const bool survives_rounding =
-          term.type == DataType::float32 || (is_held_by_float(term.type) && from != DataType::float64);
+      const bool survives_rounding = term.type == DataType::float32 ||
+                                     (is_held_by_float(term.type) && from != DataType::float64);
       if (!is_held_by_float(from) && !(is_cast && survives_rounding)) return false;
     }
   }
@@ -35,7 +35,8 @@ bool Interpreter::accepts(const Expression& expression, DataType output) {
 Interpreter::Interpreter(const Routines& routines, const Expression& expression, DataType output)
     : routines_(routines) {
   const Selector selector(expression);
-  if (const Term& last = expression.terms.back(); last.function == Function::saturate && last.type == output)
+  if (const Term& last = expression.terms.back();
+      last.function == Function::saturate && last.type == output)
     tail_ = selector.select_tail();
   std::vector<int> instruction_of(expression.terms.size(), -1);
   int64_t slots = 0;
@@ -46,7 +47,8 @@ Interpreter::Interpreter(const Routines& routines, const Expression& expression,
     instruction.literal.fill(static_cast<float>(term.literal));
     if (argument_count(term.function) > 0) {
       const Call call = selector.select(position);
-      if (call.operation == Operation::copy) return instruction_of[position] = self(self, call.arguments[0]);
+      if (call.operation == Operation::copy)
+        return instruction_of[position] = self(self, call.arguments[0]);
       instruction.loop = routines.elementwise(call.operation);
       for (size_t i = 0; i < 3; ++i)
         instruction.arguments[i] = self(self, call.arguments[i < call.arguments.size() ? i : 0]);
@@ -55,13 +57,16 @@ Interpreter::Interpreter(const Routines& routines, const Expression& expression,
     instructions_.push_back(instruction);
     return instruction_of[position] = static_cast<int>(instructions_.size()) - 1;
   };
-  const int result = emit(emit, tail_ ? tail_->argument : static_cast<int>(expression.terms.size()) - 1);
+  const int result =
+      emit(emit, tail_ ? tail_->argument : static_cast<int>(expression.terms.size()) - 1);
   if (!instructions_.back().loop && (!tail_ || instructions_.back().source == Function::literal))
-    instructions_.push_back(
-        {.loop = routines.elementwise(Operation::copy), .arguments = {result, result, result}, .slot = slots++});
+    instructions_.push_back({.loop = routines.elementwise(Operation::copy),
+                             .arguments = {result, result, result},
+                             .slot = slots++});
   // A single pass has no values to keep at hand.
-  capacity_ =
-      slots == 1 ? kRegionElements : std::min(kLargestRegister, kRegisterFloats / slots / kMostLanes * kMostLanes);
+  capacity_ = slots == 1
+                  ? kRegionElements
+                  : std::min(kLargestRegister, kRegisterFloats / slots / kMostLanes * kMostLanes);
 }
 
 void Interpreter::run(const Block& anchor, const Block* operands, const Block& out, int64_t rows,
@@ -77,28 +82,32 @@ void Interpreter::run(const Block& anchor, const Block* operands, const Block& o
       const auto [a, b, c] = instruction.arguments;
       const std::array arguments = {values[a], values[b], values[c]};
       // Blocks without gaps are one long row.
-      const bool is_flat = target.pitch == columns && std::ranges::all_of(arguments, [&](const Argument& x) {
-                             return x.pitch == columns * x.step;
-                           });
-      instruction.loop(arguments, is_flat ? 1 : rows, is_flat ? rows * columns : columns, target.floats(),
-                       target.pitch);
+      const bool is_flat =
+          target.pitch == columns && std::ranges::all_of(arguments, [&](const Argument& x) {
+            return x.pitch == columns * x.step;
+          });
+      instruction.loop(arguments, is_flat ? 1 : rows, is_flat ? rows * columns : columns,
+                       target.floats(), target.pitch);
       *value++ = {target.floats(), target.pitch, 1};
     } else if (instruction.source == Function::literal) {
       *value++ = {instruction.literal.data(), 0, 0};
     } else {
-      const Rows read =
-          as_float_rows(routines_, instruction.source == Function::anchor ? anchor : operands[instruction.operand],
-                        rows, columns, spare);
+      const Rows read = as_float_rows(
+          routines_,
+          instruction.source == Function::anchor ? anchor : operands[instruction.operand], rows,
+          columns, spare);
       *value++ = {read.data, read.pitch, 1};
     }
   }
   if (tail_)
     quantize(value[-1], operands, out, rows, columns);
   else if (!out.has_float_rows())
-    copy_block(Block::of(registers + instructions_.back().slot * capacity_, columns), out, rows, columns);
+    copy_block(Block::of(registers + instructions_.back().slot * capacity_, columns), out, rows,
+               columns);
 }
 
-void Interpreter::quantize(Argument x, const Block* operands, const Block& out, int64_t rows, int64_t columns) const {
+void Interpreter::quantize(Argument x, const Block* operands, const Block& out, int64_t rows,
+                           int64_t columns) const {
   alignas(64) uint8_t gathered[kRegionElements], results[kRegionElements];
   Block addend = tail_->addend ? operands[*tail_->addend] : Block();
   if (!addend.has_byte_rows() && addend.data) {

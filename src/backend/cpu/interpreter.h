@@ -7,20 +7,23 @@
 
 namespace ingot::cpu {
 
-/// Evaluates an Expression in float32, one operation at a time over a block small enough to stay in the first-level
-/// cache. Operands are read in place where they can be, and the last operation writes straight to the output.
+/// Evaluates an Expression in float32, one operation at a time over a block small enough to stay in
+/// the first-level cache. Operands are read in place where they can be, and the last operation
+/// writes straight to the output.
 class Interpreter {
  public:
   static constexpr size_t kMostTerms = 96;
 
-  /// Whether float32 gives the expression's own results: integers may only be converted from, or at the end, to.
+  /// Whether float32 gives the expression's own results: integers may only be converted from, or at
+  /// the end, to.
   static bool accepts(const Expression& expression, DataType output);
 
   Interpreter(const Routines& routines, const Expression& expression, DataType output);
 
   /// The most elements that `run` takes.
   int64_t capacity() const { return capacity_; }
-  void run(const Block& anchor, const Block* operands, const Block& out, int64_t rows, int64_t columns) const;
+  void run(const Block& anchor, const Block* operands, const Block& out, int64_t rows,
+           int64_t columns) const;
 
  private:
   /// It gives the value with its own position in the list.
@@ -35,7 +38,8 @@ class Interpreter {
     int64_t slot = 0;
   };
 
-  void quantize(Argument x, const Block* operands, const Block& out, int64_t rows, int64_t columns) const;
+  void quantize(Argument x, const Block* operands, const Block& out, int64_t rows,
+                int64_t columns) const;
 
   const Routines& routines_;
   std::vector<Instruction> instructions_;

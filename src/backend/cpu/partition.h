@@ -13,7 +13,10 @@ namespace ingot::cpu {
 class Partition {
  public:
   Partition(int64_t total, int64_t count, int64_t grain = 1)
-      : total_(total), grain_(grain), grains_(ceil_div(total, grain)), count_(std::clamp<int64_t>(count, 1, grains_)) {}
+      : total_(total),
+        grain_(grain),
+        grains_(ceil_div(total, grain)),
+        count_(std::clamp<int64_t>(count, 1, grains_)) {}
   /// Into as few parts as keep each within `most`, which is at least `grain`.
   static Partition at_most(int64_t total, int64_t most, int64_t grain = 1) {
     return {total, ceil_div(ceil_div(total, grain), most / grain), grain};
@@ -28,9 +31,11 @@ class Partition {
   int64_t total_, grain_, grains_, count_;
 };
 
-/// Cuts a matrix into regions of at most `widest` columns and `kRegionElements`, and calls `visit` on each in parallel.
+/// Cuts a matrix into regions of at most `widest` columns and `kRegionElements`, and calls `visit`
+/// on each in parallel.
 template <class Visitor>
-void for_each_region(ThreadPool& pool, int64_t rows, int64_t columns, int64_t widest, const Visitor& visit) {
+void for_each_region(ThreadPool& pool, int64_t rows, int64_t columns, int64_t widest,
+                     const Visitor& visit) {
   const Partition across = Partition::at_most(columns, widest, kMostLanes);
   const Partition down = Partition::at_most(rows, kRegionElements / across.largest());
   pool.for_each(down.count() * across.count(), [&](int64_t task) {

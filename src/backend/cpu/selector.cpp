@@ -20,7 +20,8 @@ Operation operation_of(const Term& term) {
       return term.type == DataType::boolean   ? Operation::is_nonzero
              : term.type == DataType::float16 ? Operation::round_to_half
                                               : Operation::copy;
-    case Function::saturate: return term.type == DataType::int8 ? Operation::saturate_int8 : Operation::saturate_uint8;
+    case Function::saturate:
+      return term.type == DataType::int8 ? Operation::saturate_int8 : Operation::saturate_uint8;
     case Function::neg: return Operation::neg;
     case Function::abs: return Operation::abs;
     case Function::floor: return Operation::floor;
@@ -64,7 +65,8 @@ std::optional<float> Selector::peel(int& position, Function function) const {
   const Term& term = terms_[position];
   if (term.function != function) return std::nullopt;
   for (int side = 1; side >= (function == Function::sub ? 1 : 0); --side)
-    if (const Term& argument = terms_[term.arguments[side]]; argument.function == Function::literal) {
+    if (const Term& argument = terms_[term.arguments[side]];
+        argument.function == Function::literal) {
       position = term.arguments[1 - side];
       return static_cast<float>(argument.literal);
     }
@@ -72,7 +74,8 @@ std::optional<float> Selector::peel(int& position, Function function) const {
 }
 
 Selector::Position Selector::beside(Position position, Function function, double literal) const {
-  return position && peel(*position, function) == static_cast<float>(literal) ? position : std::nullopt;
+  return position && peel(*position, function) == static_cast<float>(literal) ? position
+                                                                              : std::nullopt;
 }
 
 Call Selector::select(int position) const {
@@ -91,11 +94,13 @@ Call Selector::select(int position) const {
     if (term.function == Function::add && terms_[a].function == Function::mul)
       return {Operation::mul_add, {first, second, b}};
   }
-  return {operation_of(term), {term.arguments.begin(), term.arguments.begin() + argument_count(term.function)}};
+  return {operation_of(term),
+          {term.arguments.begin(), term.arguments.begin() + argument_count(term.function)}};
 }
 
 Selector::Position Selector::converted(int position) const {
-  return terms_[position].type == DataType::float32 ? argument_of(position, Function::cast) : std::nullopt;
+  return terms_[position].type == DataType::float32 ? argument_of(position, Function::cast)
+                                                    : std::nullopt;
 }
 
 bool Selector::peel_arithmetic(int& position, Rounding& rounding) const {
@@ -107,7 +112,8 @@ bool Selector::peel_arithmetic(int& position, Rounding& rounding) const {
     joined.offset -= *subtrahend * rounding.weight;
   else if (const auto factor = peel(inner, Function::mul))
     joined.weight *= *factor;
-  if (inner == position || !std::isnormal(joined.weight) || !std::isfinite(joined.offset)) return false;
+  if (inner == position || !std::isnormal(joined.weight) || !std::isfinite(joined.offset))
+    return false;
   position = inner;
   rounding = joined;
   return true;
@@ -116,9 +122,11 @@ bool Selector::peel_arithmetic(int& position, Rounding& rounding) const {
 bool Selector::peel_clamp(int& position, Rounding& rounding) const {
   int inner = position;
   float low = -kInfinity, high = kInfinity;
-  // Rounding twice is rounding once if only an even number is added in between, as in a change of sign.
-  const Position integer =
-      rounding.weight == 1 && std::fmod(rounding.offset, 2.0f) == 0 ? converted(position) : std::nullopt;
+  // Rounding twice is rounding once if only an even number is added in between, as in a change of
+  // sign.
+  const Position integer = rounding.weight == 1 && std::fmod(rounding.offset, 2.0f) == 0
+                               ? converted(position)
+                               : std::nullopt;
   if (const Position unrounded = argument_of(integer, Function::saturate)) {
     std::tie(low, high) = range_of(terms_[*integer].type);
     inner = *unrounded;
@@ -142,7 +150,9 @@ bool Selector::peel_clamp(int& position, Rounding& rounding) const {
 bool Selector::peel_round(int& position, Rounding& rounding) const {
   const float shift = rounding.offset;
   auto is_small_integer = [](float x) { return std::abs(x) < 1024 && x == std::floor(x); };
-  if (terms_[position].function != Function::round || rounding.weight != 1 || !is_small_integer(shift)) return false;
+  if (terms_[position].function != Function::round || rounding.weight != 1 ||
+      !is_small_integer(shift))
+    return false;
   position = terms_[position].arguments[0];
   // The bounds are rounded first, as they may lie on a tie.
   rounding = {.shift = rounding.shift + shift,
@@ -155,7 +165,8 @@ Rounding Selector::peel_rounding(int& position) const {
   Rounding rounding;
   std::tie(rounding.low, rounding.high) = range_of(terms_[position].type);
   position = terms_[position].arguments[0];
-  while (peel_arithmetic(position, rounding) || peel_clamp(position, rounding) || peel_round(position, rounding)) {
+  while (peel_arithmetic(position, rounding) || peel_clamp(position, rounding) ||
+         peel_round(position, rounding)) {
   }
   return rounding;
 }
@@ -169,7 +180,8 @@ bool Selector::peel_addend(QuantizingTail& tail) const {
     while (peel_arithmetic(position, addend)) {
     }
     const Position byte = converted(position);
-    if (!byte || terms_[*byte].function != Function::operand || !is_byte(terms_[*byte].type)) continue;
+    if (!byte || terms_[*byte].function != Function::operand || !is_byte(terms_[*byte].type))
+      continue;
     tail.argument = sum.arguments[1 - side];
     tail.addend = terms_[*byte].operand;
     tail.quantization.addend_weight = addend.weight;

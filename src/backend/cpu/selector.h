@@ -37,7 +37,8 @@ class Selector {
   using Position = std::optional<int>;
 
   Position argument_of(Position position, Function function) const;
-  /// If the term is `function` of another and a literal, moves `position` to the other and gives the literal.
+  /// If the term is `function` of another and a literal, moves `position` to the other and gives
+  /// the literal.
   std::optional<float> peel(int& position, Function function) const;
   /// The other argument, if the term is `function` of it and `literal`.
   Position beside(Position position, Function function, double literal) const;

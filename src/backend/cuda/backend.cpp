@@ -37,31 +37,37 @@ class CudaBackend final : public Backend {
       : processor_(std::move(processor)),
         resources_{static_cast<Gpu*>(processor_.get()),
                    target,
-                   {static_cast<Gpu*>(processor_.get()), target, std::move(settings.kernels), settings.use_cache}} {}
+                   {static_cast<Gpu*>(processor_.get()), target, std::move(settings.kernels),
+                    settings.use_cache}} {}
 
   const std::shared_ptr<Processor>& processor() const override { return processor_; }
   std::string identity() const override {
-    return fmt::format("{} {} {}", processor_->name(), resources_.target.name(), resources_.target.multiprocessors);
+    return fmt::format("{} {} {}", processor_->name(), resources_.target.name(),
+                       resources_.target.multiprocessors);
   }
 
   int64_t channel_alignment(DataType type) const override { return size_of(type) == 1 ? 16 : 8; }
 
   bool convolution_input(const Convolution& convolution, const View& input) const override {
     if (is_stem(convolution, input)) return is_real(input);
-    if (size_of(input.type) != size_of(convolution.arithmetic) || !input.is_channels_last()) return false;
+    if (size_of(input.type) != size_of(convolution.arithmetic) || !input.is_channels_last())
+      return false;
     // Both the copy engine and asynchronous copies fill with zeros.
-    return is_depthwise(convolution, input) || (has_aligned_pixels(input) && convolution.padding == 0);
+    return is_depthwise(convolution, input) ||
+           (has_aligned_pixels(input) && convolution.padding == 0);
   }
 
   bool accepts(const Step& step) const override {
-    if (step.operands.size() > kMostOperands || std::ranges::any_of(step.epilogue.terms, computes_in_float64))
+    if (step.operands.size() > kMostOperands ||
+        std::ranges::any_of(step.epilogue.terms, computes_in_float64))
       return false;
     if (const auto* lrn = step.as<LocalResponse>()) return lrn->size <= 63;
     if (step.as<Attention>()) return can_fuse_attention(step);
     if (step.as<ResizeImages>()) return std::ranges::all_of(step.inputs, &View::is_dense);
     // The matrix kernels count rows and depth in 32 bits.
     if (step.as<Convolution>() || step.as<MatrixProduct>())
-      return step.output().size() / step.output().shape[step.as<Convolution>() ? 1 : step.output().rank() - 1] <
+      return step.output().size() /
+                 step.output().shape[step.as<Convolution>() ? 1 : step.output().rank() - 1] <
              INT32_MAX / 2;
     return true;
   }
@@ -69,7 +75,8 @@ class CudaBackend final : public Backend {
   std::vector<Tactic> tactics(const StepList& step_list, size_t first) override {
     Candidates candidates(resources_, step_list, first);
     const Step& step = step_list.steps[first];
-    if (const auto* convolution = step.as<Convolution>(); convolution && !is_depthwise(*convolution, step.inputs[0])) {
+    if (const auto* convolution = step.as<Convolution>();
+        convolution && !is_depthwise(*convolution, step.inputs[0])) {
       propose_stem(candidates);
       propose_wgmma(candidates);
       propose_gemm(candidates);
@@ -95,7 +102,8 @@ class CudaBackend final : public Backend {
   void compile(const std::vector<std::string>& sources, const ProgressCallback& progress) override {
     resources_.modules.prepare(sources, progress);
   }
-  void store_compiled(const std::string& source, std::map<std::string, std::string>& kernels) override {
+  void store_compiled(const std::string& source,
+                      std::map<std::string, std::string>& kernels) override {
     resources_.modules.store(source, kernels);
   }
 
@@ -116,11 +124,14 @@ class CudaBackend final : public Backend {
 
   bool runs_branches_together() const override { return true; }
   Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors) override {
-    return std::bind_front(&KernelGraph::run,
-                           std::make_shared<KernelGraph>(*resources_.gpu, ours(kernels), std::move(predecessors)));
+    return std::bind_front(
+        &KernelGraph::run,
+        std::make_shared<KernelGraph>(*resources_.gpu, ours(kernels), std::move(predecessors)));
   }
-  Stopwatch stopwatch(const Kernel& kernel, const Addresses& addresses, StreamHandle stream) override {
-    return make_stopwatch(*resources_.gpu, static_cast<const GpuKernel&>(kernel), addresses, stream);
+  Stopwatch stopwatch(const Kernel& kernel, const Addresses& addresses,
+                      StreamHandle stream) override {
+    return make_stopwatch(*resources_.gpu, static_cast<const GpuKernel&>(kernel), addresses,
+                          stream);
   }
   bool tunes_in_place() const override { return true; }
   Stopwatch program_stopwatch(const std::vector<const Kernel*>& kernels, const Predecessors& waits,
@@ -141,12 +152,14 @@ Target forced(Target target, const std::string& architecture) {
   if (capability > target.capability)
     fail("INGOT_CUDA_ARCH is {}, but the GPU is only {}", architecture, target.name());
   // The least shared memory of the cards that run such code.
-  return {capability, target.multiprocessors, std::min(target.shared_bytes, (capability == 75 ? 64 : 99) * 1024), true};
+  return {capability, target.multiprocessors,
+          std::min(target.shared_bytes, (capability == 75 ? 64 : 99) * 1024), true};
 }
 
 }  // namespace
 
-std::unique_ptr<Backend> create_backend(const std::shared_ptr<Processor>& processor, Settings settings) {
+std::unique_ptr<Backend> create_backend(const std::shared_ptr<Processor>& processor,
+                                        Settings settings) {
   if (const char* chosen = std::getenv("INGOT_CUDA_ARCH"); chosen && settings.architecture.empty())
     settings.architecture = chosen;
   const Target target = forced(static_cast<const Gpu&>(*processor).target(), settings.architecture);

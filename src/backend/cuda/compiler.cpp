@@ -21,7 +21,8 @@ struct Nvrtc {
   int (*create)(Handle*, const char* source, const char* name, int count, const char* const* texts,
                 const char* const* names) = library.require("nvrtcCreateProgram");
   int (*destroy)(Handle*) = library.require("nvrtcDestroyProgram");
-  int (*compile)(Handle, int count, const char* const* options) = library.require("nvrtcCompileProgram");
+  int (*compile)(Handle, int count,
+                 const char* const* options) = library.require("nvrtcCompileProgram");
   int (*log_size)(Handle, size_t*) = library.require("nvrtcGetProgramLogSize");
   int (*log)(Handle, char*) = library.require("nvrtcGetProgramLog");
   int (*cubin_size)(Handle, size_t*) = library.require("nvrtcGetCUBINSize");
@@ -30,14 +31,16 @@ struct Nvrtc {
   int (*ptx)(Handle, char*) = library.require("nvrtcGetPTX");
 };
 
-/// NVRTC opens this library by name, and some releases look for it only on the library path, not beside themselves.
+/// NVRTC opens this library by name, and some releases look for it only on the library path, not
+/// beside themselves.
 void open_builtins(const Nvrtc& api) {
   int major = 0, minor = 0;
   api.version(&major, &minor);
   Dl_info place{};
   if (dladdr(api.library.find("nvrtcVersion").address, &place) == 0) return;
   std::error_code ignored;
-  const std::filesystem::path folder = std::filesystem::canonical(place.dli_fname, ignored).parent_path();
+  const std::filesystem::path folder =
+      std::filesystem::canonical(place.dli_fname, ignored).parent_path();
   const SharedLibrary builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)});
 }
 
@@ -49,13 +52,15 @@ Nvrtc open_nvrtc() {
   for (const char* root : {static_cast<const char*>(std::getenv("CUDA_HOME")), "/usr/local/cuda"})
     if (root) folders.push_back(std::string(root) + "/lib64/");
   for (int major = std::min(driver_version / 1000, 13); major >= 12; --major)
-    for (const std::string& folder : folders) names.push_back(fmt::format("{}libnvrtc.so.{}", folder, major));
+    for (const std::string& folder : folders)
+      names.push_back(fmt::format("{}libnvrtc.so.{}", folder, major));
   if (const char* chosen = std::getenv("INGOT_NVRTC")) names = {chosen};
 
   const SharedLibrary library(names);
   if (!library)
     fail(
-        "kernels cannot be compiled, as NVRTC ({}) was not found; install the CUDA toolkit or its cuda-nvrtc package, "
+        "kernels cannot be compiled, as NVRTC ({}) was not found; install the CUDA toolkit or its "
+        "cuda-nvrtc package, "
         "or set INGOT_NVRTC to the library's path",
         names.front());
   const Nvrtc api{library};
@@ -75,7 +80,8 @@ Target supported(Target target) {
   std::vector<int> known(count);
   nvrtc().architectures(known.data());
   std::erase_if(known, [&](int capability) { return capability > target.capability; });
-  if (!known.empty() && known.back() != target.capability) target = {.capability = known.back(), .is_virtual = true};
+  if (!known.empty() && known.back() != target.capability)
+    target = {.capability = known.back(), .is_virtual = true};
   return target;
 }
 
@@ -105,29 +111,37 @@ Compiled compile(const std::string& source, const Target& wanted) {
     texts.push_back(file.text);
   }
   Handle program = nullptr;
-  if (api.create(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(), names.data()) !=
-      0)
+  if (api.create(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()),
+                 texts.data(), names.data()) != 0)
     fail("cannot start NVRTC");
   const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, api.destroy);
 
   const Target target = supported(wanted);
   // PTX for sm_90a runs on nothing newer, so a newer GPU gets that of plain sm_90.
   const std::string architecture =
-      "--gpu-architecture=" + (target.has_wgmma() && !wanted.has_wgmma() ? "compute_90" : target.name());
-  // The front end's remarks are all about branches and variables that this kernel's constants make idle.
+      "--gpu-architecture=" +
+      (target.has_wgmma() && !wanted.has_wgmma() ? "compute_90" : target.name());
+  // The front end's remarks are all about branches and variables that this kernel's constants make
+  // idle.
   std::vector options{architecture.c_str(), "--std=c++17", "-default-device",
-                      "--diag-suppress=39,111,128,177,179,185,186,550", "--ptxas-options=--warn-on-spills"};
+                      "--diag-suppress=39,111,128,177,179,185,186,550",
+                      "--ptxas-options=--warn-on-spills"};
   // Only one thread at a time can be in NVRTC's front end, which this shortens.
   if (compiler_version() >= 12040) options.push_back("--minimal");
-  const bool succeeded = api.compile(program, static_cast<int>(options.size()), options.data()) == 0;
+  const bool succeeded =
+      api.compile(program, static_cast<int>(options.size()), options.data()) == 0;
   const std::string log = read(program, api.log_size, api.log).c_str();
-  if (const int version = compiler_version(); !succeeded && wanted.has_wgmma() && version < kFirstCompilerForHopper)
+  if (const int version = compiler_version();
+      !succeeded && wanted.has_wgmma() && version < kFirstCompilerForHopper)
     fail(
-        "NVRTC {} is too old for Hopper's kernels; install 12.4 or newer, or set INGOT_CUDA_ARCH=compute_80 for "
+        "NVRTC {} is too old for Hopper's kernels; install 12.4 or newer, or set "
+        "INGOT_CUDA_ARCH=compute_80 for "
         "slower ones",
         version_text(version));
   if (!succeeded) fail("a kernel does not compile for {}: {}\n{}", target.name(), log, source);
-  return {target.is_virtual ? read(program, api.ptx_size, api.ptx) : read(program, api.cubin_size, api.cubin), log};
+  return {target.is_virtual ? read(program, api.ptx_size, api.ptx)
+                            : read(program, api.cubin_size, api.cubin),
+          log};
 }
 
 }  // namespace ingot::cuda

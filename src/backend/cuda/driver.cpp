@@ -19,8 +19,10 @@ Driver start_driver() {
   if (!library) fail("there is no NVIDIA driver (libcuda.so.1)");
   Result (*get_version)(int*) = library.require("cuDriverGetVersion");
   if (int version = 0; get_version(&version) == 0 && version < 12000)
-    fail("the NVIDIA driver supports CUDA {}; install one for CUDA 12 or newer (release 525 or later)",
-         version_text(version));
+    fail(
+        "the NVIDIA driver supports CUDA {}; install one for CUDA 12 or newer (release 525 or "
+        "later)",
+        version_text(version));
   const Driver api{library};
   const Result result = api.init(0);
   if (result == kNoDevice) fail("the NVIDIA driver shows no GPU");
@@ -35,16 +37,22 @@ const Driver& driver() {
   return api;
 }
 
-std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
+std::string version_text(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
 
 std::string describe(Result result) { return describe(driver(), result); }
 
 void check(Result result, const char* action) {
   if (result == 0) return;
   if (result == kOutOfMemory)
-    fail("cannot {}: out of memory; use a smaller batch or fewer contexts, or stop other programs on the GPU", action);
+    fail(
+        "cannot {}: out of memory; use a smaller batch or fewer contexts, or stop other programs "
+        "on the GPU",
+        action);
   const std::string message = fmt::format("cannot {}: {}", action, describe(result));
-  if (result == kLaunchOutOfResources || result == kInvalidClusterSize) throw TacticRefused(message);
+  if (result == kLaunchOutOfResources || result == kInvalidClusterSize)
+    throw TacticRefused(message);
   fail("{}", message);
 }
 

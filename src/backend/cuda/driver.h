@@ -22,7 +22,8 @@ constexpr Result kNoDevice = 100;
 constexpr Result kLaunchOutOfResources = 701;
 constexpr Result kInvalidClusterSize = 912;
 
-constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76, kMostSharedBytesOptIn = 97;
+constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76,
+              kMostSharedBytesOptIn = 97;
 constexpr int kMostDynamicSharedBytes = 8, kPreferredSharedCarveout = 9, kRequiredClusterWidth = 11;
 constexpr unsigned kNonBlockingStream = 1, kPortableHostMemory = 1, kMappedHostMemory = 2;
 constexpr unsigned kEventWithoutTiming = 2;
@@ -71,8 +72,10 @@ struct Driver {
 
   Result (*device_count)(int*) = library.require("cuDeviceGetCount");
   Result (*device_name)(char*, int, int device) = library.require("cuDeviceGetName");
-  Result (*device_attribute)(int*, int attribute, int device) = library.require("cuDeviceGetAttribute");
-  Result (*retain_primary_context)(Handle*, int device) = library.require("cuDevicePrimaryCtxRetain");
+  Result (*device_attribute)(int*, int attribute,
+                             int device) = library.require("cuDeviceGetAttribute");
+  Result (*retain_primary_context)(Handle*,
+                                   int device) = library.require("cuDevicePrimaryCtxRetain");
   Result (*primary_context_state)(int device, unsigned* flags,
                                   int* is_active) = library.require("cuDevicePrimaryCtxGetState");
   Result (*context_id)(Handle, unsigned long long*) = library.require("cuCtxGetId");
@@ -86,7 +89,8 @@ struct Driver {
   Result (*free)(void*) = library.require("cuMemFree_v2");
   Result (*allocate_host)(void**, size_t, unsigned flags) = library.require("cuMemHostAlloc");
   Result (*free_host)(void*) = library.require("cuMemFreeHost");
-  Result (*copy)(void* to, const void* from, size_t, Handle stream) = library.require("cuMemcpyAsync");
+  Result (*copy)(void* to, const void* from, size_t,
+                 Handle stream) = library.require("cuMemcpyAsync");
 
   Result (*create_stream)(Handle*, unsigned flags) = library.require("cuStreamCreate");
   Result (*destroy_stream)(Handle) = library.require("cuStreamDestroy_v2");
@@ -102,13 +106,15 @@ struct Driver {
 
   Result (*load_module)(Handle*, const void* image) = library.require("cuModuleLoadData");
   Result (*unload_module)(Handle) = library.require("cuModuleUnload");
-  Result (*module_function)(Handle*, Handle module, const char*) = library.require("cuModuleGetFunction");
+  Result (*module_function)(Handle*, Handle module,
+                            const char*) = library.require("cuModuleGetFunction");
   Result (*function_attribute)(int*, int attribute, Handle) = library.require("cuFuncGetAttribute");
-  Result (*set_function_attribute)(Handle, int attribute, int value) = library.require("cuFuncSetAttribute");
-  Result (*resident_blocks)(int*, Handle function, int threads,
-                            size_t shared_bytes) = library.require("cuOccupancyMaxActiveBlocksPerMultiprocessor");
-  Result (*resident_clusters)(int*, Handle function,
-                              const LaunchConfig*) = library.require("cuOccupancyMaxActiveClusters");
+  Result (*set_function_attribute)(Handle, int attribute,
+                                   int value) = library.require("cuFuncSetAttribute");
+  Result (*resident_blocks)(int*, Handle function, int threads, size_t shared_bytes) =
+      library.require("cuOccupancyMaxActiveBlocksPerMultiprocessor");
+  Result (*resident_clusters)(int*, Handle function, const LaunchConfig*) =
+      library.require("cuOccupancyMaxActiveClusters");
   Result (*launch)(const LaunchConfig*, Handle function, void** arguments,
                    void** extra) = library.require("cuLaunchKernelEx");
 
@@ -119,19 +125,21 @@ struct Driver {
   /// Null before CUDA 12.3.
   Result (*add_edges)(Handle graph, const Handle* from, const Handle* to, const EdgeData*,
                       size_t) = library.find("cuGraphAddDependencies_v2");
-  Result (*instantiate_graph)(Handle*, Handle graph,
-                              unsigned long long flags) = library.require("cuGraphInstantiateWithFlags");
+  Result (*instantiate_graph)(Handle*, Handle graph, unsigned long long flags) =
+      library.require("cuGraphInstantiateWithFlags");
   Result (*destroy_instance)(Handle) = library.require("cuGraphExecDestroy");
-  Result (*update_kernel_node)(Handle instance, Handle node,
-                               const KernelNode*) = library.require("cuGraphExecKernelNodeSetParams_v2");
+  Result (*update_kernel_node)(Handle instance, Handle node, const KernelNode*) =
+      library.require("cuGraphExecKernelNodeSetParams_v2");
   Result (*launch_graph)(Handle instance, Handle stream) = library.require("cuGraphLaunch");
 
-  Result (*encode_tiled_map)(TensorMap*, int type, unsigned rank, const void* data, const uint64_t* sizes,
-                             const uint64_t* pitches, const unsigned* box, const unsigned* steps, int interleave,
-                             int swizzle, int promotion, int fill) = library.require("cuTensorMapEncodeTiled");
-  Result (*encode_im2col_map)(TensorMap*, int type, unsigned rank, const void* data, const uint64_t* sizes,
-                              const uint64_t* pitches, const int* lower, const int* upper, unsigned channels,
-                              unsigned pixels, const unsigned* steps, int interleave, int swizzle, int promotion,
+  Result (*encode_tiled_map)(TensorMap*, int type, unsigned rank, const void* data,
+                             const uint64_t* sizes, const uint64_t* pitches, const unsigned* box,
+                             const unsigned* steps, int interleave, int swizzle, int promotion,
+                             int fill) = library.require("cuTensorMapEncodeTiled");
+  Result (*encode_im2col_map)(TensorMap*, int type, unsigned rank, const void* data,
+                              const uint64_t* sizes, const uint64_t* pitches, const int* lower,
+                              const int* upper, unsigned channels, unsigned pixels,
+                              const unsigned* steps, int interleave, int swizzle, int promotion,
                               int fill) = library.require("cuTensorMapEncodeIm2col");
 };
 

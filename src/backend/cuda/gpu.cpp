@@ -71,8 +71,8 @@ Gpu::Gpu(int index, Handle context) : index_(index), context_(context) {
     check(driver().device_attribute(&value, which, index), "read the GPU's properties");
     return value;
   };
-  target_ = {attribute(kCapabilityMajor) * 10 + attribute(kCapabilityMinor), attribute(kMultiprocessorCount),
-             attribute(kMostSharedBytesOptIn)};
+  target_ = {attribute(kCapabilityMajor) * 10 + attribute(kCapabilityMinor),
+             attribute(kMultiprocessorCount), attribute(kMostSharedBytesOptIn)};
   if (target_.capability < 75)
     fail("the {} is {}, and the oldest GPUs supported are sm_75 (Turing)", name_, target_.name());
   check(driver().context_id(context, &context_id_), "open the GPU");
@@ -82,7 +82,10 @@ Gpu::Gpu(int index, Handle context) : index_(index), context_(context) {
 bool Gpu::is_gone() const { return id_of(context_) != context_id_; }
 
 Gpu::Scope::Scope(const Gpu& gpu) {
-  if (gpu.is_gone()) fail("the CUDA context that this was made in has been destroyed or reset; open the engine again");
+  if (gpu.is_gone())
+    fail(
+        "the CUDA context that this was made in has been destroyed or reset; open the engine "
+        "again");
   Handle current = nullptr;
   driver().current_context(&current);
   if (current != gpu.context_) pushed_ = driver().push_context(gpu.context_) == 0;
@@ -101,7 +104,8 @@ void Gpu::check_queued(Result result, const char* action, StreamHandle stream) c
   if (stream) driver().stream_context(stream, &owner);
   if (owner != context_)
     fail(
-        "cannot {}: the stream belongs to another CUDA context than the engine; make that context current "
+        "cannot {}: the stream belongs to another CUDA context than the engine; make that context "
+        "current "
         "before the engine is opened",
         action);
   check(result, action);
@@ -133,9 +137,11 @@ Memory Gpu::allocate(size_t bytes, MemoryKind kind) {
     return own(data, driver().free_host);
   }
   const Result result = driver().allocate(&data, bytes);
-  if (size_t free = 0, total = 0; result == kOutOfMemory && driver().memory_info(&free, &total) == 0)
+  if (size_t free = 0, total = 0;
+      result == kOutOfMemory && driver().memory_info(&free, &total) == 0)
     fail(
-        "out of GPU memory: {} MiB are needed, and {} of the {}'s {} MiB are free; use a smaller batch or workspace, "
+        "out of GPU memory: {} MiB are needed, and {} of the {}'s {} MiB are free; use a smaller "
+        "batch or workspace, "
         "or fewer contexts",
         bytes >> 20, free >> 20, name_, total >> 20);
   check(result, "allocate GPU memory");
@@ -152,7 +158,8 @@ std::shared_ptr<void> Gpu::create_stream(StreamKind kind) {
 
 void Gpu::copy(void* to, const void* from, size_t bytes, StreamHandle stream) {
   const Scope scope(*this);
-  if (bytes > 0) check_queued(driver().copy(to, from, bytes, stream), "copy memory to or from the GPU", stream);
+  if (bytes > 0)
+    check_queued(driver().copy(to, from, bytes, stream), "copy memory to or from the GPU", stream);
 }
 
 bool Gpu::is_capturing(StreamHandle stream) const {
@@ -179,7 +186,8 @@ std::shared_ptr<Processor> open_processor(int index) {
   if (index == Device::kCurrent && driver().current_device(&index) != 0) index = 0;
   int count = 0;
   check(driver().device_count(&count), "count the GPUs");
-  if (index < 0 || index >= count) fail("there is no device cuda:{}; the driver shows {}", index, count);
+  if (index < 0 || index >= count)
+    fail("there is no device cuda:{}; the driver shows {}", index, count);
 
   static auto* registry = new GpuRegistry;  // never destroyed, as engines may be static
   return registry->open(index);

@@ -12,9 +12,9 @@ class Gpu final : public Processor {
  public:
   Gpu(int index, Handle context);
 
-  /// Every call of the driver is made in one. It makes the context current, and relaxes the thread's
-  /// capture mode: otherwise any capture in the program would bar allocating, freeing and waiting,
-  /// which do it no harm. Throws if the context is gone.
+  /// Every call of the driver is made in one. It makes the context current, and relaxes the
+  /// thread's capture mode: otherwise any capture in the program would bar allocating, freeing and
+  /// waiting, which do it no harm. Throws if the context is gone.
   class Scope {
    public:
     explicit Scope(const Gpu& gpu);

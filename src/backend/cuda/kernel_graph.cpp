@@ -4,7 +4,8 @@
 
 namespace ingot::cuda {
 
-KernelGraph::KernelGraph(const Gpu& gpu, std::vector<const GpuKernel*> kernels, Predecessors predecessors)
+KernelGraph::KernelGraph(const Gpu& gpu, std::vector<const GpuKernel*> kernels,
+                         Predecessors predecessors)
     : gpu_(gpu),
       kernels_(std::move(kernels)),
       predecessors_(std::move(predecessors)),
@@ -29,11 +30,13 @@ void KernelGraph::build(const Addresses& addresses) {
       std::vector<void*> arguments = launch.argument_addresses();
       const KernelNode parameters{launch.function, launch.shape, arguments.data()};
       Handle& node = nodes_[i].emplace_back();
-      check(driver().add_kernel_node(&node, graph, before.data(), starts_early ? 0 : before.size(), &parameters),
+      check(driver().add_kernel_node(&node, graph, before.data(), starts_early ? 0 : before.size(),
+                                     &parameters),
             "add a kernel to a graph");
       const EdgeData edge{.from_port = EdgeData::kProgrammatic, .type = EdgeData::kProgrammatic};
       for (size_t j = 0; starts_early && j < before.size(); ++j)
-        check(driver().add_edges(graph, &before[j], &node, &edge, 1), "link two kernels of a graph");
+        check(driver().add_edges(graph, &before[j], &node, &edge, 1),
+              "link two kernels of a graph");
       before = {node};
     }
   }
@@ -48,7 +51,8 @@ void KernelGraph::patch(const Addresses& addresses) {
     for (Launch& launch : kernels_[i]->launches(addresses)) {
       std::vector<void*> arguments = launch.argument_addresses();
       const KernelNode parameters{launch.function, launch.shape, arguments.data()};
-      check(driver().update_kernel_node(instance_.get(), *node++, &parameters), "give a graph new addresses");
+      check(driver().update_kernel_node(instance_.get(), *node++, &parameters),
+            "give a graph new addresses");
     }
   }
 }
@@ -59,7 +63,8 @@ void KernelGraph::run(const Addresses& addresses, StreamHandle stream) {
     for (size_t i = 0; i < kernels_.size(); ++i) kernels_[i]->launch(addresses, stream, i > 0);
     return;
   }
-  if (!instance_ || addresses.storage != addresses_.storage || addresses.workspace != addresses_.workspace) {
+  if (!instance_ || addresses.storage != addresses_.storage ||
+      addresses.workspace != addresses_.workspace) {
     try {
       instance_ ? patch(addresses) : build(addresses);
     } catch (const Error&) {

@@ -6,8 +6,8 @@
 
 namespace ingot::cuda {
 
-/// Kernels that replay as one CUDA graph. The graph is built on the first run; new addresses patch just the nodes
-/// that use them.
+/// Kernels that replay as one CUDA graph. The graph is built on the first run; new addresses patch
+/// just the nodes that use them.
 class KernelGraph {
  public:
   KernelGraph(const Gpu& gpu, std::vector<const GpuKernel*> kernels, Predecessors predecessors);

@@ -10,37 +10,47 @@ std::vector<void*> Launch::argument_addresses() {
   return addresses;
 }
 
-Launch launch_of(const Module& module, int64_t blocks, int threads, size_t shared_bytes, int64_t layers,
-                 const char* entry) {
+Launch launch_of(const Module& module, int64_t blocks, int threads, size_t shared_bytes,
+                 int64_t layers, const char* entry) {
   if (blocks > INT32_MAX) fail("a tensor is too large for one launch: it needs {} blocks", blocks);
-  const LaunchShape shape{.blocks = {static_cast<unsigned>(blocks), static_cast<unsigned>(layers), 1},
-                          .threads = {static_cast<unsigned>(threads), 1, 1},
-                          .shared_bytes = static_cast<unsigned>(shared_bytes)};
+  const LaunchShape shape{
+      .blocks = {static_cast<unsigned>(blocks), static_cast<unsigned>(layers), 1},
+      .threads = {static_cast<unsigned>(threads), 1, 1},
+      .shared_bytes = static_cast<unsigned>(shared_bytes)};
   return {module.function(entry, shape), shape};
 }
 
-StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t count, bool backwards) {
-  StepArguments arguments{
-      .count = count, .backwards = backwards, .output = addresses.of(step.output()), .workspace = addresses.workspace};
-  for (size_t i = 0; i < step.inputs.size(); ++i) arguments.inputs[i] = addresses.of(step.inputs[i]);
-  for (size_t i = 0; i < step.operands.size(); ++i) arguments.operands[i] = addresses.of(step.operands[i]);
+StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t count,
+                           bool backwards) {
+  StepArguments arguments{.count = count,
+                          .backwards = backwards,
+                          .output = addresses.of(step.output()),
+                          .workspace = addresses.workspace};
+  for (size_t i = 0; i < step.inputs.size(); ++i)
+    arguments.inputs[i] = addresses.of(step.inputs[i]);
+  for (size_t i = 0; i < step.operands.size(); ++i)
+    arguments.operands[i] = addresses.of(step.operands[i]);
   return arguments;
 }
 
-void GpuKernel::launch(const Addresses& addresses, StreamHandle stream, bool follows_our_kernel) const {
+void GpuKernel::launch(const Addresses& addresses, StreamHandle stream,
+                       bool follows_our_kernel) const {
   const Gpu::Scope scope(gpu_);
   for (Launch& launch : launches(addresses)) {
     LaunchAttribute early_start{LaunchAttribute::kProgrammaticSerialization, {1}};
-    const LaunchConfig config{launch.shape, stream, &early_start, overlaps_ && follows_our_kernel ? 1u : 0u};
-    const Result result = driver().launch(&config, launch.function, launch.argument_addresses().data(), nullptr);
+    const LaunchConfig config{launch.shape, stream, &early_start,
+                              overlaps_ && follows_our_kernel ? 1u : 0u};
+    const Result result =
+        driver().launch(&config, launch.function, launch.argument_addresses().data(), nullptr);
     gpu_.check_queued(result, "launch a kernel", stream);
     follows_our_kernel = true;
   }
 }
 
 bool GpuKernel::is_moved(const Addresses& before, const Addresses& after) const {
-  return before.workspace != after.workspace ||
-         std::ranges::any_of(storage_, [&](StorageId id) { return before.storage[id] != after.storage[id]; });
+  return before.workspace != after.workspace || std::ranges::any_of(storage_, [&](StorageId id) {
+           return before.storage[id] != after.storage[id];
+         });
 }
 
 }  // namespace ingot::cuda

@@ -30,10 +30,11 @@ struct Launch {
 };
 
 /// A launch of `entry` without arguments yet. `layers` is the grid's second size.
-Launch launch_of(const Module& module, int64_t blocks, int threads, size_t shared_bytes = 0, int64_t layers = 1,
-                 const char* entry = "run");
+Launch launch_of(const Module& module, int64_t blocks, int threads, size_t shared_bytes = 0,
+                 int64_t layers = 1, const char* entry = "run");
 
-StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t count, bool backwards = false);
+StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t count,
+                           bool backwards = false);
 
 /// Gives a kernel's launches for some memory. It holds what they need, such as packed weights.
 using Launches = std::function<std::vector<Launch>(const Addresses&)>;
@@ -48,7 +49,9 @@ class GpuKernel final : public Kernel {
         launches_(std::move(launches)),
         storage_(std::move(storage)) {}
 
-  void launch(const Addresses& addresses, StreamHandle stream) const override { launch(addresses, stream, false); }
+  void launch(const Addresses& addresses, StreamHandle stream) const override {
+    launch(addresses, stream, false);
+  }
   /// Only after one of our own kernels may this one start early: the caller's might not expect it.
   void launch(const Addresses& addresses, StreamHandle stream, bool follows_our_kernel) const;
 

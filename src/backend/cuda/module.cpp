@@ -22,14 +22,17 @@ Handle Module::function(const char* name, const LaunchShape& shape) const {
   // One carve-out for all kernels lets a layer start on a multiprocessor that the last one still
   // occupies.
   if (gpu_.target().overlaps_launches())
-    check(driver().set_function_attribute(function, kPreferredSharedCarveout, 100), "configure a kernel");
+    check(driver().set_function_attribute(function, kPreferredSharedCarveout, 100),
+          "configure a kernel");
 
   const auto shared_bytes = static_cast<int>(shape.shared_bytes);
-  const Result reserved = driver().set_function_attribute(function, kMostDynamicSharedBytes, shared_bytes);
+  const Result reserved =
+      driver().set_function_attribute(function, kMostDynamicSharedBytes, shared_bytes);
   if (reserved != kInvalidValue) check(reserved, "reserve a kernel's shared memory");
   if (reserved == kInvalidValue || resident_blocks(function, shape) == 0)
-    throw TacticRefused(fmt::format("the {} has no room for a block of {} threads and {} bytes of shared memory",
-                                    gpu_.name(), shape.threads[0], shared_bytes));
+    throw TacticRefused(
+        fmt::format("the {} has no room for a block of {} threads and {} bytes of shared memory",
+                    gpu_.name(), shape.threads[0], shared_bytes));
   if (gpu_.target().has_clusters()) check_cluster_fits(function, shape);
   return function;
 }
@@ -37,7 +40,8 @@ Handle Module::function(const char* name, const LaunchShape& shape) const {
 int Module::resident_blocks(Handle function, const LaunchShape& shape) const {
   const Gpu::Scope scope(gpu_);
   int blocks = 0;
-  check(driver().resident_blocks(&blocks, function, static_cast<int>(shape.threads[0]), shape.shared_bytes),
+  check(driver().resident_blocks(&blocks, function, static_cast<int>(shape.threads[0]),
+                                 shape.shared_bytes),
         "find a kernel's occupancy");
   return blocks;
 }
@@ -45,13 +49,15 @@ int Module::resident_blocks(Handle function, const LaunchShape& shape) const {
 /// A small GPU, or a slice of a large one, may have too few multiprocessors close together.
 void Module::check_cluster_fits(Handle function, const LaunchShape& shape) const {
   int blocks = 0;
-  check(driver().function_attribute(&blocks, kRequiredClusterWidth, function), "read a kernel's properties");
+  check(driver().function_attribute(&blocks, kRequiredClusterWidth, function),
+        "read a kernel's properties");
   if (blocks <= 1) return;
   const LaunchConfig config{shape};
   int clusters = 0;
   check(driver().resident_clusters(&clusters, function, &config), "place a kernel's clusters");
   if (clusters == 0)
-    throw TacticRefused(fmt::format("the {} has no room for a cluster of {} blocks", gpu_.name(), blocks));
+    throw TacticRefused(
+        fmt::format("the {} has no room for a cluster of {} blocks", gpu_.name(), blocks));
 }
 
 }  // namespace ingot::cuda

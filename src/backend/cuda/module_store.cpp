@@ -42,8 +42,10 @@ void ModuleStore::fetch_or_compile(Job& job) const {
 }
 
 void ModuleStore::give_up_stored_kernels(const CodeRefused& refusal) {
-  const std::string version = stored_.contains(kCompilerEntry) ? " " + stored_.at(kCompilerEntry) : "";
-  const std::string cause = fmt::format("the plan's kernels are from NVRTC{}, and {}", version, refusal.what());
+  const std::string version =
+      stored_.contains(kCompilerEntry) ? " " + stored_.at(kCompilerEntry) : "";
+  const std::string cause =
+      fmt::format("the plan's kernels are from NVRTC{}, and {}", version, refusal.what());
   with_error_context(cause, require_compiler);
   log(Severity::warning, cause + "; compiling them afresh");
   stored_.clear();
@@ -61,7 +63,8 @@ std::shared_ptr<const Module> ModuleStore::find(const std::string& key) {
   return module;
 }
 
-void ModuleStore::prepare(const std::vector<std::string>& sources, const ProgressCallback& progress) {
+void ModuleStore::prepare(const std::vector<std::string>& sources,
+                          const ProgressCallback& progress) {
   std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
   Kernels earlier = std::exchange(prepared_, {});
   std::vector<std::shared_ptr<const Module>> held;
@@ -88,7 +91,8 @@ void ModuleStore::prepare(const std::vector<std::string>& sources, const Progres
     prepared_[job.key] = std::move(job.result.code);
     if (!job.result.warnings.empty()) log(Severity::detail, "NVRTC: " + job.result.warnings);
   }
-  log(Severity::detail, fmt::format("fetched or compiled {} kernels for {}", jobs.size(), target_.name()));
+  log(Severity::detail,
+      fmt::format("fetched or compiled {} kernels for {}", jobs.size(), target_.name()));
 }
 
 std::shared_ptr<const Module> ModuleStore::load(const std::string& source) {

@@ -10,8 +10,8 @@
 
 namespace ingot::cuda {
 
-/// Finds the code for a source among the loaded modules, in the plan or in the cache folder, or else
-/// compiles it.
+/// Finds the code for a source among the loaded modules, in the plan or in the cache folder, or
+/// else compiles it.
 class ModuleStore {
  public:
   /// Compiled code by key, as a plan holds it.

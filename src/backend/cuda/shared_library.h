@@ -9,7 +9,8 @@
 
 namespace ingot::cuda {
 
-/// A library that is opened at run time and never closed, so that one binary serves machines with and without it.
+/// A library that is opened at run time and never closed, so that one binary serves machines with
+/// and without it.
 class SharedLibrary {
  public:
   /// Opens the first of `names` that loads.
@@ -30,7 +31,8 @@ class SharedLibrary {
   };
   Symbol find(const char* name) const { return {dlsym(handle_, name)}; }
   Symbol require(const char* name) const {
-    if (!find(name).address) fail("the installed CUDA libraries lack {}; install those of CUDA 12 or newer", name);
+    if (!find(name).address)
+      fail("the installed CUDA libraries lack {}; install those of CUDA 12 or newer", name);
     return find(name);
   }
 

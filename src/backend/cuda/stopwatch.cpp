@@ -16,7 +16,8 @@ class Timer {
         start_(gpu.create_event(0)),
         end_(gpu.create_event(0)) {}
 
-  /// The milliseconds of a run. One more keeps the GPU busy while they are queued, so the host's delays stay out.
+  /// The milliseconds of a run. One more keeps the GPU busy while they are queued, so the host's
+  /// delays stay out.
   double time(KernelGraph& graph, size_t runs = 1) const {
     const Gpu::Scope scope(*gpu_);
     graph.run(addresses_, stream_);
@@ -31,7 +32,8 @@ class Timer {
 
   /// How many runs of the graph fill a window, within limits.
   size_t runs_in(double window_ms, KernelGraph& graph, size_t least) const {
-    return std::clamp<size_t>(static_cast<size_t>(window_ms / std::max(time(graph), 1e-3)), least, 24);
+    return std::clamp<size_t>(static_cast<size_t>(window_ms / std::max(time(graph), 1e-3)), least,
+                              24);
   }
 
  private:
@@ -44,7 +46,8 @@ class Timer {
 
 }  // namespace
 
-Stopwatch make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& addresses, StreamHandle stream) {
+Stopwatch make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& addresses,
+                         StreamHandle stream) {
   // In a chain of copies of itself a kernel overlaps its neighbours as it will in the network.
   const Timer timer(gpu, addresses, stream);
   KernelGraph alone(gpu, {&kernel}, Predecessors(1));
@@ -55,8 +58,9 @@ Stopwatch make_stopwatch(Gpu& gpu, const GpuKernel& kernel, const Addresses& add
   return [=] { return timer.time(*chain) / static_cast<double>(copies); };
 }
 
-Stopwatch make_stopwatch(Gpu& gpu, std::vector<const GpuKernel*> kernels, const Predecessors& predecessors,
-                         const Addresses& addresses, StreamHandle stream) {
+Stopwatch make_stopwatch(Gpu& gpu, std::vector<const GpuKernel*> kernels,
+                         const Predecessors& predecessors, const Addresses& addresses,
+                         StreamHandle stream) {
   const Timer timer(gpu, addresses, stream);
   const auto graph = std::make_shared<KernelGraph>(gpu, std::move(kernels), predecessors);
   return [=, runs = timer.runs_in(1, *graph, 1)] { return timer.time(*graph, runs); };

@@ -17,10 +17,13 @@ struct Target {
   bool has_wgmma() const { return capability == 90; }
   bool has_clusters() const { return capability >= 90; }
   /// Whether it is worth offering. The driver has the last word, when the kernel is made.
-  bool may_fit_cluster(int blocks) const { return blocks == 1 || (has_clusters() && blocks <= multiprocessors); }
+  bool may_fit_cluster(int blocks) const {
+    return blocks == 1 || (has_clusters() && blocks <= multiprocessors);
+  }
   bool overlaps_launches() const { return capability >= 90; }
   std::string name() const {
-    return (is_virtual ? "compute_" : "sm_") + std::to_string(capability) + (has_wgmma() ? "a" : "");
+    return (is_virtual ? "compute_" : "sm_") + std::to_string(capability) +
+           (has_wgmma() ? "a" : "");
   }
 };
 

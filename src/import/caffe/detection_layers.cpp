@@ -22,15 +22,19 @@ Values prior_box(Emitter& out, const Values& in) {
   }
   Floats variances(param.variance().begin(), param.variance().end());
   if (variances.size() <= 1) variances = Floats(4, variances.empty() ? 0.1f : variances[0]);
-  const Ints image = param.has_img_size() ? Ints(2, param.img_size()) : Ints{param.img_h(), param.img_w()};
-  return {out.add("PriorBox", {out.sizes(in[0], 2, 4), image == Ints(2, 0) ? out.sizes(in[1], 2, 4) : out.ints(image)},
-                  {{"min_sizes", Floats(param.min_size().begin(), param.min_size().end())},
-                   {"max_sizes", Floats(param.max_size().begin(), param.max_size().end())},
-                   {"aspect_ratios", ratios},
-                   {"variances", variances},
-                   {"steps", param.has_step() ? Floats(2, param.step()) : Floats{param.step_h(), param.step_w()}},
-                   {"offset", param.offset()},
-                   {"clip", int64_t{param.clip()}}})};
+  const Ints image =
+      param.has_img_size() ? Ints(2, param.img_size()) : Ints{param.img_h(), param.img_w()};
+  return {out.add(
+      "PriorBox",
+      {out.sizes(in[0], 2, 4), image == Ints(2, 0) ? out.sizes(in[1], 2, 4) : out.ints(image)},
+      {{"min_sizes", Floats(param.min_size().begin(), param.min_size().end())},
+       {"max_sizes", Floats(param.max_size().begin(), param.max_size().end())},
+       {"aspect_ratios", ratios},
+       {"variances", variances},
+       {"steps",
+        param.has_step() ? Floats(2, param.step()) : Floats{param.step_h(), param.step_w()}},
+       {"offset", param.offset()},
+       {"clip", int64_t{param.clip()}}})};
 }
 
 Values detection_output(Emitter& out, const Values& in) {
@@ -51,9 +55,9 @@ Values detection_output(Emitter& out, const Values& in) {
 
 Values roi_pooling(Emitter& out, const Values& in) {
   const RoiPoolingParam& param = out.layer().roi_pooling_param();
-  return {
-      out.add("MaxRoiPool", {in[0], out.reshape(in[1], {out.ints({-1, 5})})},
-              {{"pooled_shape", Ints{param.pooled_h(), param.pooled_w()}}, {"spatial_scale", param.spatial_scale()}})};
+  return {out.add("MaxRoiPool", {in[0], out.reshape(in[1], {out.ints({-1, 5})})},
+                  {{"pooled_shape", Ints{param.pooled_h(), param.pooled_w()}},
+                   {"spatial_scale", param.spatial_scale()}})};
 }
 
 /// SegNet's Upsample: puts each element back where a Pooling layer's mask says that it came from.
@@ -62,17 +66,18 @@ Value unpool(Emitter& out, const Value& x, const Value& mask) {
   Value size = out.ints({param.upsample_h(), param.upsample_w()});
   if (!param.has_upsample_h()) {
     if (!(param.scale() >= 1 && param.scale() <= 1024)) fail("scale must be from 1 to 1024");
-    const Ints scales =
-        param.has_scale_h() ? Ints{param.scale_h(), param.scale_w()} : Ints(2, static_cast<int64_t>(param.scale()));
+    const Ints scales = param.has_scale_h() ? Ints{param.scale_h(), param.scale_w()}
+                                            : Ints(2, static_cast<int64_t>(param.scale()));
     size = out.add("Sub", {out.add("Mul", {out.sizes(x, 2, 4), out.ints(scales)}),
                            out.ints({param.pad_out_h(), param.pad_out_w()})});
   }
   const Value planes = out.sizes(x, 0, 2), flat = out.ints({0, 0, -1});
-  const Value shape = out.add("Concat", {planes, out.add("ReduceProd", {size})}, {{"axis", int64_t{0}}});
+  const Value shape =
+      out.add("Concat", {planes, out.add("ReduceProd", {size})}, {{"axis", int64_t{0}}});
   const Value zeros = out.add("Expand", {out.scalar(0), shape});
-  const Value filled =
-      out.add("ScatterElements", {zeros, out.reshape(out.to_indices(mask), {flat}), out.reshape(x, {flat})},
-              {{"axis", int64_t{2}}});
+  const Value filled = out.add(
+      "ScatterElements", {zeros, out.reshape(out.to_indices(mask), {flat}), out.reshape(x, {flat})},
+      {{"axis", int64_t{2}}});
   return out.reshape(filled, {planes, size});
 }
 
@@ -81,21 +86,28 @@ Values upsample(Emitter& out, const Values& in) {
   const UpsampleParam& param = out.layer().upsample_param();
   require_image(in[0]);
   if (in.size() == 2) return {unpool(out, in[0], in[1])};
-  if (param.has_scale_h() || param.has_scale_w() || param.has_upsample_h() || param.has_upsample_w() ||
-      param.pad_out_h() || param.pad_out_w())
+  if (param.has_scale_h() || param.has_scale_w() || param.has_upsample_h() ||
+      param.has_upsample_w() || param.pad_out_h() || param.pad_out_w())
     fail("without a mask, it takes only a scale");
   const Value scales = out.constant(make_vector<float>({1, 1, param.scale(), param.scale()}));
   return {out.add("Resize", {in[0], {}, scales},
-                  {{"mode", "nearest"}, {"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}})};
+                  {{"mode", "nearest"},
+                   {"coordinate_transformation_mode", "asymmetric"},
+                   {"nearest_mode", "floor"}})};
 }
 
-/// DeepLab's and PSPNet's bilinear resize. It maps corners to corners, so its factors scale the gaps between elements.
+/// DeepLab's and PSPNet's bilinear resize. It maps corners to corners, so its factors scale the
+/// gaps between elements.
 Values interp(Emitter& out, const Values& in) {
   const InterpParam& param = out.layer().interp_param();
   for (const Value& bottom : in) require_image(bottom);
-  if (param.pad_beg() > 0 || param.pad_end() > 0) fail("pad_beg and pad_end may only crop, so must not be positive");
-  if (param.zoom_factor() < 1 || param.shrink_factor() < 1) fail("zoom_factor and shrink_factor must be positive");
-  const auto apply = [&](const char* op, const Value& sizes, int64_t n) { return out.add(op, {sizes, out.ints({n})}); };
+  if (param.pad_beg() > 0 || param.pad_end() > 0)
+    fail("pad_beg and pad_end may only crop, so must not be positive");
+  if (param.zoom_factor() < 1 || param.shrink_factor() < 1)
+    fail("zoom_factor and shrink_factor must be positive");
+  const auto apply = [&](const char* op, const Value& sizes, int64_t n) {
+    return out.add(op, {sizes, out.ints({n})});
+  };
   Value x = in[0], size;
   if (param.pad_beg() < 0 || param.pad_end() < 0)
     x = out.add("Slice", {x, out.ints(Ints(2, -int64_t{param.pad_beg()})),
@@ -111,7 +123,9 @@ Values interp(Emitter& out, const Values& in) {
     fail("it needs a height and width, a zoom_factor, a shrink_factor or a second bottom");
   }
   return {out.add("Resize", {x, {}, {}, size},
-                  {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}, {"axes", Ints{2, 3}}})};
+                  {{"mode", "linear"},
+                   {"coordinate_transformation_mode", "align_corners"},
+                   {"axes", Ints{2, 3}}})};
 }
 
 constexpr LayerType kLayers[] = {

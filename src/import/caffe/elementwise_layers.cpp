@@ -21,14 +21,16 @@ Values relu(Emitter& out, const Values& in) {
 }
 
 Values relu6(Emitter& out, const Values& in) {
-  if (out.layer().relu_param().negative_slope() != 0) fail("ReLU6 with a negative_slope is not supported");
+  if (out.layer().relu_param().negative_slope() != 0)
+    fail("ReLU6 with a negative_slope is not supported");
   Value y = out.add("Clip", {in[0], out.scalar(0), out.scalar(6)});
   y.moments = rectified(y.moments);
   return {y};
 }
 
 Values prelu(Emitter& out, const Values& in) {
-  const Shape shape = out.layer().prelu_param().channel_shared() ? Shape{} : Shape{in[0].shape[axis_of(in[0], 1)]};
+  const Shape shape =
+      out.layer().prelu_param().channel_shared() ? Shape{} : Shape{in[0].shape[axis_of(in[0], 1)]};
   Value y = out.add("PRelu", {in[0], aligned(out, out.parameter(shape, {0.25, 1e-3}), in[0], 1)});
   y.moments = rectified(y.moments);
   return {y};
@@ -39,7 +41,9 @@ Values elu(Emitter& out, const Values& in) {
 }
 
 Values swish(Emitter& out, const Values& in) {
-  return {out.add("Mul", {in[0], out.add("Sigmoid", {out.affine(in[0], out.layer().swish_param().beta(), 0)})})};
+  return {out.add(
+      "Mul",
+      {in[0], out.add("Sigmoid", {out.affine(in[0], out.layer().swish_param().beta(), 0)})})};
 }
 
 Values clip(Emitter& out, const Values& in) {
@@ -48,7 +52,8 @@ Values clip(Emitter& out, const Values& in) {
 }
 
 Values threshold(Emitter& out, const Values& in) {
-  return {out.to_float(out.add("Greater", {in[0], out.scalar(out.layer().threshold_param().threshold())}))};
+  return {out.to_float(
+      out.add("Greater", {in[0], out.scalar(out.layer().threshold_param().threshold())}))};
 }
 
 /// (shift + scale x) ^ power
@@ -67,13 +72,15 @@ double log_of_base(const ExpParam& param) {
 /// base ^ (shift + scale x)
 Values exponential(Emitter& out, const Values& in) {
   const ExpParam& param = out.layer().exp_param();
-  return {out.add("Exp", {out.affine(in[0], log_of_base(param) * param.scale(), log_of_base(param) * param.shift())})};
+  return {out.add("Exp", {out.affine(in[0], log_of_base(param) * param.scale(),
+                                     log_of_base(param) * param.shift())})};
 }
 
 /// log_base(shift + scale x)
 Values logarithm(Emitter& out, const Values& in) {
   const ExpParam& param = out.layer().log_param();
-  return {out.affine(out.add("Log", {out.affine(in[0], param.scale(), param.shift())}), 1 / log_of_base(param), 0)};
+  return {out.affine(out.add("Log", {out.affine(in[0], param.scale(), param.shift())}),
+                     1 / log_of_base(param), 0)};
 }
 
 Values dropout(Emitter& out, const Values& in) {
@@ -83,7 +90,8 @@ Values dropout(Emitter& out, const Values& in) {
 
 Values eltwise(Emitter& out, const Values& in) {
   const EltwiseParam& param = out.layer().eltwise_param();
-  const bool is_sum = param.operation() == EltwiseParam::SUM, is_product = param.operation() == EltwiseParam::PROD;
+  const bool is_sum = param.operation() == EltwiseParam::SUM,
+             is_product = param.operation() == EltwiseParam::PROD;
   if (!param.coeff().empty() && (is_product || param.coeff_size() != in.size()))
     fail("coeff is for a SUM, and needs a value for each of the {} bottoms", in.size());
   const auto term = [&](int i) {
@@ -91,14 +99,18 @@ Values eltwise(Emitter& out, const Values& in) {
   };
   Value y = term(0);
   for (int i = 1; i < in.size(); ++i) {
-    if (in[i].shape != y.shape) fail("its bottoms differ: {} and {}", to_string(y.shape), to_string(in[i].shape));
+    if (in[i].shape != y.shape)
+      fail("its bottoms differ: {} and {}", to_string(y.shape), to_string(in[i].shape));
     y = out.add(is_sum ? "Add" : is_product ? "Mul" : "Max", {y, term(i)});
-    if (is_sum) y.moments = {y.moments.mean + in[i].moments.mean, y.moments.variance + in[i].moments.variance};
+    if (is_sum)
+      y.moments = {y.moments.mean + in[i].moments.mean,
+                   y.moments.variance + in[i].moments.variance};
   }
   return {y};
 }
 
-/// The axes of the first bottom that the other operand of Scale or Bias spans: a second bottom, or a learned blob.
+/// The axes of the first bottom that the other operand of Scale or Bias spans: a second bottom, or
+/// a learned blob.
 struct CoveredAxes {
   int64_t axis;
   Shape shape;
@@ -108,7 +120,8 @@ struct CoveredAxes {
     int64_t count = in.size() > 1 ? in[1].rank() : param.num_axes();
     axis = count == 0 ? 0 : axis_of(x, param.axis());
     if (count == -1) count = x.rank() - axis;
-    if (count < 0 || axis + count > x.rank()) fail("{} has no {} axes from axis {}", to_string(x.shape), count, axis);
+    if (count < 0 || axis + count > x.rank())
+      fail("{} has no {} axes from axis {}", to_string(x.shape), count, axis);
     shape.assign(x.shape.begin() + axis, x.shape.begin() + axis + count);
     if (in.size() > 1 && in[1].shape != shape)
       fail("its second bottom must be {}, but is {}", to_string(shape), to_string(in[1].shape));
@@ -128,13 +141,15 @@ Values scale(Emitter& out, const Values& in) {
 }
 
 Values bias(Emitter& out, const Values& in) {
-  return {out.add("Add", {in[0], CoveredAxes(out.layer().bias_param(), in).second(out, in, {0, 1e-3})})};
+  return {out.add("Add",
+                  {in[0], CoveredAxes(out.layer().bias_param(), in).second(out, in, {0, 1e-3})})};
 }
 
 /// a x + y, where a has a value for each sample and channel.
 Values axpy(Emitter& out, const Values& in) {
   Value y = out.add("Add", {out.add("Mul", {in[1], out.extend(in[0], in[1].rank())}), in[2]});
-  y.moments = {in[2].moments.mean, in[2].moments.variance + in[1].moments.variance / 4};  // a is a sigmoid's, near 1/2
+  y.moments = {in[2].moments.mean,
+               in[2].moments.variance + in[1].moments.variance / 4};  // a is a sigmoid's, near 1/2
   return {y};
 }
 

@@ -11,7 +11,8 @@
 namespace ingot::caffe {
 namespace {
 
-/// Older files pad every shape to four sizes: matrices with leading ones, and vectors on either side.
+/// Older files pad every shape to four sizes: matrices with leading ones, and vectors on either
+/// side.
 bool is_stored_form_of(Shape stored, Shape wanted) {
   const bool is_vector = wanted.size() <= 1;
   for (Shape* shape : {&stored, &wanted}) {
@@ -25,18 +26,27 @@ bool is_stored_form_of(Shape stored, Shape wanted) {
 
 Emitter::Emitter(Graph& graph, NameSource& names, const CaffeSource& source, const Layer& layer,
                  const std::vector<Tensor>* stored)
-    : graph_(graph), names_(names), source_(source), layer_(layer), stored_(stored), first_node_(graph.nodes.size()) {}
+    : graph_(graph),
+      names_(names),
+      source_(source),
+      layer_(layer),
+      stored_(stored),
+      first_node_(graph.nodes.size()) {}
 
-Node& Emitter::append(const std::string& op, const Values& inputs, Attributes attributes, size_t output_count) {
+Node& Emitter::append(const std::string& op, const Values& inputs, Attributes attributes,
+                      size_t output_count) {
   Node node{{op, layer_.name(), {}, {}, std::move(attributes)}};
   for (const Value& input : inputs) node.inputs.push_back(input.name);
-  while (node.outputs.size() < output_count) node.outputs.push_back(names_.fresh(layer_.name() + "/" + op));
+  while (node.outputs.size() < output_count)
+    node.outputs.push_back(names_.fresh(layer_.name() + "/" + op));
   return graph_.nodes.emplace_back(std::move(node));
 }
 
-Values Emitter::add_many(const std::string& op, const Values& inputs, Attributes attributes, size_t output_count) {
+Values Emitter::add_many(const std::string& op, const Values& inputs, Attributes attributes,
+                         size_t output_count) {
   const Node& node = append(op, inputs, std::move(attributes), output_count);
-  std::vector<Operand> outputs = infer_outputs(node, std::vector<Operand>(inputs.begin(), inputs.end()));
+  std::vector<Operand> outputs =
+      infer_outputs(node, std::vector<Operand>(inputs.begin(), inputs.end()));
 
   // Arithmetic on sizes is carried out, as later shapes depend on it.
   const auto is_known_sizes = [](const Value& x) { return x.value && x.type == DataType::int64; };
@@ -46,7 +56,8 @@ Values Emitter::add_many(const std::string& op, const Values& inputs, Attributes
     outputs[0].value = evaluate(node, values)[0];
   }
   Values results;
-  for (size_t i = 0; i < output_count; ++i) results.push_back({outputs[i], node.outputs[i], inputs[0].moments});
+  for (size_t i = 0; i < output_count; ++i)
+    results.push_back({outputs[i], node.outputs[i], inputs[0].moments});
   return results;
 }
 
@@ -55,7 +66,8 @@ Value Emitter::add(const std::string& op, const Values& inputs, Attributes attri
 }
 
 Value Emitter::add_selection(const std::string& op, const Values& inputs, Attributes attributes) {
-  return {{{inputs[0].type, inputs[0].shape}}, append(op, inputs, std::move(attributes), 1).outputs[0]};
+  return {{{inputs[0].type, inputs[0].shape}},
+          append(op, inputs, std::move(attributes), 1).outputs[0]};
 }
 
 Value Emitter::constant(const Tensor& tensor) {
@@ -73,7 +85,8 @@ Value Emitter::sizes(const Value& x, int64_t first, int64_t last) {
 }
 
 Value Emitter::reshape(const Value& x, const Values& parts) {
-  return add("Reshape", {x, parts.size() == 1 ? parts[0] : add("Concat", parts, {{"axis", int64_t{0}}})});
+  return add("Reshape",
+             {x, parts.size() == 1 ? parts[0] : add("Concat", parts, {{"axis", int64_t{0}}})});
 }
 
 Value Emitter::extend(const Value& x, int64_t rank) {
@@ -100,32 +113,40 @@ Value Emitter::to_indices(const Value& x) {
 Tensor Emitter::parameter(const Shape& shape, Moments random) {
   const size_t index = parameters_taken_++;
   if (!stored_) {
-    if (!source_.random_weights) fail("it has learned parameters; give the caffemodel, or ask for random weights");
+    if (!source_.random_weights)
+      fail("it has learned parameters; give the caffemodel, or ask for random weights");
     if (element_count(shape) > kMostMadeUpElements)
-      fail("its weights are {}, but the limit for random ones is {}", to_string(shape), kMostMadeUpElements);
+      fail("its weights are {}, but the limit for random ones is {}", to_string(shape),
+           kMostMadeUpElements);
     return random_blob(shape, random, fmt::format("{}/{}", layer_.name(), index));
   }
-  if (stored_->empty()) fail("the caffemodel has no weights under this name; do the two files belong together?");
-  if (index >= stored_->size()) fail("it needs more blobs than the {} in the caffemodel", stored_->size());
+  if (stored_->empty())
+    fail("the caffemodel has no weights under this name; do the two files belong together?");
+  if (index >= stored_->size())
+    fail("it needs more blobs than the {} in the caffemodel", stored_->size());
   const Tensor& blob = (*stored_)[index];
   if (!is_stored_form_of(blob.shape(), shape))
-    fail("its blob {} must be {}, but the caffemodel's is {}", index, to_string(shape), to_string(blob.shape()));
+    fail("its blob {} must be {}, but the caffemodel's is {}", index, to_string(shape),
+         to_string(blob.shape()));
   return blob.reshaped(shape);
 }
 
 Tensor Emitter::filters(const Shape& shape, const Value& x) {
-  // ReLU and max pooling add the same mean to every element. Left in, it swamps the part that depends on the input, and
-  // a deep network gives nearly the same logits for all. Taken out entirely, rounding errors grow from layer to layer.
+  // ReLU and max pooling add the same mean to every element. Left in, it swamps the part that
+  // depends on the input, and a deep network gives nearly the same logits for all. Taken out
+  // entirely, rounding errors grow from layer to layer.
   constexpr double kMeanKept = 0.6;
   const auto fan_in = static_cast<double>(element_count(shape, 1, shape.size()));
-  const double kept = x.moments.mean > 0 && fan_in > 1 ? kMeanKept : 1, mean = kept * x.moments.mean;
+  const double kept = x.moments.mean > 0 && fan_in > 1 ? kMeanKept : 1,
+               mean = kept * x.moments.mean;
   const Tensor weights = parameter(shape, {0, 1 / (fan_in * (mean * mean + x.moments.variance))});
   if (!stored_) scale_row_means(weights, kept);
   return weights;
 }
 
 Tensor Emitter::transposed_filters(const Shape& shape, const Value& x, double fan_in) {
-  return parameter(shape, {0, 1 / (fan_in * (x.moments.mean * x.moments.mean + x.moments.variance))});
+  return parameter(shape,
+                   {0, 1 / (fan_in * (x.moments.mean * x.moments.mean + x.moments.variance))});
 }
 
 void Emitter::finish(Values& tops, const std::vector<std::string>& names) {
@@ -133,7 +154,9 @@ void Emitter::finish(Values& tops, const std::vector<std::string>& names) {
     fail("it uses {} blobs, but the caffemodel has {} for it", parameters_taken_, stored_->size());
   for (size_t i = 0; i < tops.size(); ++i) {
     const auto own_nodes = std::span(graph_.nodes).subspan(first_node_);
-    const auto makes_top = [&](const Node& node) { return std::ranges::count(node.outputs, tops[i].name) > 0; };
+    const auto makes_top = [&](const Node& node) {
+      return std::ranges::count(node.outputs, tops[i].name) > 0;
+    };
     if (std::ranges::none_of(own_nodes, makes_top)) {
       graph_.nodes.push_back({{"Identity", layer_.name(), {tops[i].name}, {names[i]}}});
     } else {
@@ -152,7 +175,9 @@ Ints axes_from(int64_t first, int64_t last) {
   return axes;
 }
 
-int64_t axis_of(const Value& x, int64_t axis) { return static_cast<int64_t>(resolve_axis(axis, x.shape.size())); }
+int64_t axis_of(const Value& x, int64_t axis) {
+  return static_cast<int64_t>(resolve_axis(axis, x.shape.size()));
+}
 
 void require_image(const Value& x) {
   if (x.rank() != 4) fail("its bottom must be NxCxHxW, but is {}", to_string(x.shape));

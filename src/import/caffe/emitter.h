@@ -14,8 +14,9 @@ namespace ingot::caffe {
 
 using Ints = std::vector<int64_t>;
 
-/// A tensor of the graph. Its shape is the one that follows from the inputs' declared shapes: it tells the rank and the
-/// size of learned parameters, but any other size must reach the graph through `Emitter::sizes`, as it may change.
+/// A tensor of the graph. Its shape is the one that follows from the inputs' declared shapes: it
+/// tells the rank and the size of learned parameters, but any other size must reach the graph
+/// through `Emitter::sizes`, as it may change.
 struct Value : Operand {
   std::string name;
   /// Roughly, under random weights and inputs of unit variance.
@@ -37,9 +38,11 @@ class Emitter {
   const CaffeSource& source() const { return source_; }
   const Layer& layer() const { return layer_; }
 
-  Values add_many(const std::string& op, const Values& inputs, Attributes attributes, size_t output_count);
+  Values add_many(const std::string& op, const Values& inputs, Attributes attributes,
+                  size_t output_count);
   Value add(const std::string& op, const Values& inputs, Attributes attributes = {});
-  /// For an operator whose output's shape depends on the data: later layers take it to be shaped like `inputs[0]`.
+  /// For an operator whose output's shape depends on the data: later layers take it to be shaped
+  /// like `inputs[0]`.
   Value add_selection(const std::string& op, const Values& inputs, Attributes attributes);
 
   Value constant(const Tensor& tensor);
@@ -59,17 +62,20 @@ class Emitter {
 
   /// The layer's next learned blob. `random` is what it is like under random weights.
   Tensor parameter(const Shape& shape, Moments random);
-  /// The next blob, whose first axis counts filters that are applied to `x`. Random ones give sums of unit variance.
+  /// The next blob, whose first axis counts filters that are applied to `x`. Random ones give sums
+  /// of unit variance.
   Tensor filters(const Shape& shape, const Value& x);
   /// The same for any other layout, where each sum has `fan_in` terms.
   Tensor transposed_filters(const Shape& shape, const Value& x, double fan_in);
   Tensor bias(const Shape& shape) { return parameter(shape, {0, 1e-3}); }
 
-  /// Gives the layer's results their names in the graph, and checks that no stored blob is left over.
+  /// Gives the layer's results their names in the graph, and checks that no stored blob is left
+  /// over.
   void finish(Values& tops, const std::vector<std::string>& names);
 
  private:
-  Node& append(const std::string& op, const Values& inputs, Attributes attributes, size_t output_count);
+  Node& append(const std::string& op, const Values& inputs, Attributes attributes,
+               size_t output_count);
 
   Graph& graph_;
   NameSource& names_;

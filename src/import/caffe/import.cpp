@@ -16,28 +16,32 @@ using Layers = std::vector<LayerDefinition>;
 const std::map<std::string_view, LayerType>& layer_types() {
   static const auto types = [] {
     std::map<std::string_view, LayerType> all;
-    for (const auto family :
-         {elementwise_layers(), window_layers(), reduction_layers(), shape_layers(), detection_layers()})
+    for (const auto family : {elementwise_layers(), window_layers(), reduction_layers(),
+                              shape_layers(), detection_layers()})
       for (const LayerType& type : family) all.emplace(type.name, type);
     return all;
   }();
   return types;
 }
 
-bool is_input(const Layer& layer) { return layer.type() == "Input" || layer.type() == "MemoryData"; }
+bool is_input(const Layer& layer) {
+  return layer.type() == "Input" || layer.type() == "MemoryData";
+}
 
 std::string title(const LayerDefinition& layer) {
   return fmt::format("line {}: layer '{}'", layer.line, layer.settings.name());
 }
 
-/// Drops the layers that `outputs` do not depend on. If one is no blob, all stay, and it is looked for in the graph.
+/// Drops the layers that `outputs` do not depend on. If one is no blob, all stay, and it is looked
+/// for in the graph.
 void keep_needed(Layers& layers, const std::vector<std::string>& outputs) {
   std::set<std::string> needed(outputs.begin(), outputs.end()), unseen = needed;
   Layers kept;
   for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
     const Layer& settings = layer->settings;
     for (const std::string& top : settings.top()) unseen.erase(top);
-    if (!is_input(settings) && std::ranges::none_of(settings.top(), [&](auto& top) { return needed.contains(top); }))
+    if (!is_input(settings) &&
+        std::ranges::none_of(settings.top(), [&](auto& top) { return needed.contains(top); }))
       continue;
     needed.insert(settings.bottom().begin(), settings.bottom().end());
     kept.push_back(*layer);
@@ -56,13 +60,16 @@ void check_types(const Layers& layers) {
     const std::string& type = layer.settings.type();
     if (is_input(layer.settings) || layer_types().contains(type)) continue;
     if (type.ends_with("Data"))
-      fail("{}: this is a training network, whose {} layer gives no input shape; give the deploy prototxt",
-           title(layer), type);
+      fail(
+          "{}: this is a training network, whose {} layer gives no input shape; give the deploy "
+          "prototxt",
+          title(layer), type);
     if (++count > kMostShown) continue;
     const bool is_for_training = type.ends_with("Loss") || type == "Accuracy";
-    problems +=
-        fmt::format("{}{} has the unsupported type '{}'{}", count > 1 ? "\n" : "", title(layer), type,
-                    is_for_training ? ", which is for training; give the deploy prototxt" : suggestion(type, known));
+    problems += fmt::format("{}{} has the unsupported type '{}'{}", count > 1 ? "\n" : "",
+                            title(layer), type,
+                            is_for_training ? ", which is for training; give the deploy prototxt"
+                                            : suggestion(type, known));
   }
   if (count > kMostShown) fail("{}\nand {} more", problems, count - kMostShown);
   if (count > 0) fail("{}", problems);
@@ -84,11 +91,13 @@ class Importer {
 
   void add(const Layer& layer) {
     for (const std::string& top : layer.top())
-      if (top.empty() || std::ranges::count(layer.top(), top) > 1) fail("its tops need names of their own");
+      if (top.empty() || std::ranges::count(layer.top(), top) > 1)
+        fail("its tops need names of their own");
     is_input(layer) ? add_inputs(layer) : add_computation(layer);
   }
 
-  /// The network's own outputs are the blobs that no layer reads, in Caffe's order, which is alphabetical.
+  /// The network's own outputs are the blobs that no layer reads, in Caffe's order, which is
+  /// alphabetical.
   Graph finish() {
     for (const std::string& blob : unread_) graph_.outputs.push_back(blobs_.at(blob).name);
     select_outputs(graph_, source_.outputs);
@@ -101,7 +110,8 @@ class Importer {
     if (layer.type() == "MemoryData") {
       check_count("tops", layer.top_size(), {1, 2});  // the second is for labels
       const MemoryDataParam& param = layer.memory_data_param();
-      return add_input(layer.top(0), {param.batch_size(), param.channels(), param.height(), param.width()});
+      return add_input(layer.top(0),
+                       {param.batch_size(), param.channels(), param.height(), param.width()});
     }
     const auto& shapes = layer.input_param().shape();
     if (shapes.size() != 1 && shapes.size() != layer.top_size())
@@ -129,7 +139,8 @@ class Importer {
     check_count("tops", layer.top_size(), type.tops);
     Values bottoms;
     for (const std::string& bottom : layer.bottom()) {
-      if (!blobs_.contains(bottom)) fail("it reads '{}', which no layer before it makes{}", bottom, hint_for(bottom));
+      if (!blobs_.contains(bottom))
+        fail("it reads '{}', which no layer before it makes{}", bottom, hint_for(bottom));
       bottoms.push_back(blobs_.at(bottom));
       unread_.erase(bottom);
     }
@@ -141,7 +152,8 @@ class Importer {
     for (const std::string& top : layer.top()) {
       // An input's own write is never counted off, so it keeps its name.
       const bool is_last_value = --writes_left_[top] == 0;
-      names.push_back(is_last_value ? top : names_.fresh(layer.name().empty() ? top : layer.name()));
+      names.push_back(is_last_value ? top
+                                    : names_.fresh(layer.name().empty() ? top : layer.name()));
     }
     out.finish(tops, names);
     for (int i = 0; i < layer.top_size(); ++i) {
@@ -160,7 +172,8 @@ class Importer {
   }
 
   std::string hint_for(const std::string& bottom) const {
-    if (top_of_layer_.contains(bottom)) return fmt::format(" (that layer's top is '{}')", top_of_layer_.at(bottom));
+    if (top_of_layer_.contains(bottom))
+      return fmt::format(" (that layer's top is '{}')", top_of_layer_.at(bottom));
     std::vector<std::string> known;
     for (const auto& [name, value] : blobs_) known.push_back(name);
     return suggestion(bottom, known);
@@ -197,7 +210,8 @@ Graph import_caffe(const CaffeSource& source) {
 
 Tensor import_caffe_blob(std::string_view bytes) {
   caffe::Blob blob;
-  if (bytes.size() > INT_MAX || !blob.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+  if (bytes.size() > INT_MAX ||
+      !blob.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
       (blob.data().empty() && blob.double_data().empty() && !blob.has_raw_data()))
     fail("this is not a Caffe binaryproto, or it is cut short");
   return caffe::read_blob(blob);

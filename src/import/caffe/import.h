@@ -14,7 +14,8 @@ struct CaffeSource {
   /// Without it, a network that has learned parameters needs `random_weights`.
   std::optional<std::string_view> caffemodel;
   bool random_weights = false;
-  /// Blobs to compute instead of the network's own outputs. Layers that they do not need may be of any type.
+  /// Blobs to compute instead of the network's own outputs. Layers that they do not need may be of
+  /// any type.
   std::vector<std::string> outputs;
   /// Gives an InnerProduct's output the shape NxCx1x1, as TensorRT's parser does.
   bool keep_inner_product_4d = false;

@@ -64,12 +64,14 @@ Tensor read_blob(const Blob& blob) {
 
 StoredParameters read_caffemodel(std::string_view bytes) {
   Weights weights;
-  if (bytes.size() > INT_MAX || !weights.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+  if (bytes.size() > INT_MAX ||
+      !weights.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
     fail("the caffemodel is damaged or cut short");
   StoredParameters parameters;
   for (Weights::Layer& layer : *weights.mutable_layer()) take_blobs(layer, parameters);
   for (Weights::V1Layer& layer : *weights.mutable_layers())
-    layer.has_layer() ? take_blobs(*layer.mutable_layer(), parameters) : take_blobs(layer, parameters);
+    layer.has_layer() ? take_blobs(*layer.mutable_layer(), parameters)
+                      : take_blobs(layer, parameters);
   return parameters;
 }
 
@@ -90,7 +92,8 @@ void scale_row_means(const Tensor& matrix, double factor) {
   if (matrix.size() == 0) return;
   const int64_t length = matrix.size() / matrix.shape()[0];
   for (float *row = matrix.data<float>(), *end = row + matrix.size(); row != end; row += length) {
-    const auto shift = static_cast<float>((factor - 1) * std::reduce(row, row + length) / static_cast<double>(length));
+    const auto shift = static_cast<float>((factor - 1) * std::reduce(row, row + length) /
+                                          static_cast<double>(length));
     std::for_each(row, row + length, [shift](float& value) { value += shift; });
   }
 }
@@ -100,7 +103,8 @@ Moments rectified(Moments x) {
   const double positive = std::erfc(-z / std::numbers::sqrt2) / 2;
   const double density = std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi);
   const double mean = x.mean * positive + deviation * density;
-  const double mean_square = (x.mean * x.mean + x.variance) * positive + x.mean * deviation * density;
+  const double mean_square =
+      (x.mean * x.mean + x.variance) * positive + x.mean * deviation * density;
   return {mean, mean_square - mean * mean};
 }
 

@@ -19,14 +19,16 @@ Values batch_norm(Emitter& out, const Values& in) {
   const BatchNormParam& param = out.layer().batch_norm_param();
   const Value& x = in[0];
   const int64_t channels = x.shape[axis_of(x, 1)];
-  const Tensor mean = out.parameter({channels}, {0, 1e-3}), variance = out.parameter({channels}, {1, 1e-2});
+  const Tensor mean = out.parameter({channels}, {0, 1e-3}),
+               variance = out.parameter({channels}, {1, 1e-2});
   const float count = *out.parameter({1}, {1, 0}).data<float>();
 
   if (!param.use_global_stats()) {
     Ints others = axes_from(0, x.rank());
     std::erase(others, 1);
     const Value axes = out.ints(others), y = centred(out, x, axes);
-    return {out.add("Div", {y, out.add("Sqrt", {out.affine(mean_square(out, y, axes), 1, param.eps())})})};
+    return {out.add("Div",
+                    {y, out.add("Sqrt", {out.affine(mean_square(out, y, axes), 1, param.eps())})})};
   }
   // The blobs hold running sums, and the third their weight.
   const auto average = [&](const Tensor& sums) {
@@ -34,7 +36,9 @@ Values batch_norm(Emitter& out, const Values& in) {
     for (float& value : values) value = count == 0 ? 0 : value / count;
     return out.constant(make_vector(values));
   };
-  const auto filled = [&](float value) { return out.constant(make_vector(std::vector<float>(channels, value))); };
+  const auto filled = [&](float value) {
+    return out.constant(make_vector(std::vector<float>(channels, value)));
+  };
   return {out.add("BatchNormalization", {x, filled(1), filled(0), average(mean), average(variance)},
                   {{"epsilon", param.eps()}})};
 }
@@ -45,32 +49,39 @@ Values lrn(Emitter& out, const Values& in) {
   require_image(in[0]);
   if (size % 2 == 0) fail("local_size must be odd, but is {}", size);
   if (param.norm_region() == LrnParam::ACROSS_CHANNELS)
-    return {
-        out.add("LRN", in, {{"size", size}, {"alpha", param.alpha()}, {"beta", param.beta()}, {"bias", param.k()}})};
+    return {out.add(
+        "LRN", in,
+        {{"size", size}, {"alpha", param.alpha()}, {"beta", param.beta()}, {"bias", param.k()}})};
   // Within a channel, Caffe adds 1 whatever k is.
-  const Value energy =
-      out.add("AveragePool", {out.add("Mul", {in[0], in[0]})},
-              {{"kernel_shape", Ints(2, size)}, {"pads", Ints(4, size / 2)}, {"count_include_pad", int64_t{1}}});
-  return {out.add("Mul", {in[0], out.add("Pow", {out.affine(energy, param.alpha(), 1), out.scalar(-param.beta())})})};
+  const Value energy = out.add("AveragePool", {out.add("Mul", {in[0], in[0]})},
+                               {{"kernel_shape", Ints(2, size)},
+                                {"pads", Ints(4, size / 2)},
+                                {"count_include_pad", int64_t{1}}});
+  return {out.add("Mul", {in[0], out.add("Pow", {out.affine(energy, param.alpha(), 1),
+                                                 out.scalar(-param.beta())})})};
 }
 
 /// Unlike other norms, it adds eps to the deviation, not to the variance.
 Values mvn(Emitter& out, const Values& in) {
   const MvnParam& param = out.layer().mvn_param();
-  const Value axes = out.ints(axes_from(axis_of(in[0], param.across_channels() ? 1 : 2), in[0].rank()));
+  const Value axes =
+      out.ints(axes_from(axis_of(in[0], param.across_channels() ? 1 : 2), in[0].rank()));
   const Value y = centred(out, in[0], axes);
   if (!param.normalize_variance()) return {y};
-  return {out.add("Div", {y, out.affine(out.add("Sqrt", {mean_square(out, y, axes)}), 1, param.eps())})};
+  return {out.add("Div",
+                  {y, out.affine(out.add("Sqrt", {mean_square(out, y, axes)}), 1, param.eps())})};
 }
 
-/// SSD's: scales each position's channels, or each sample, to unit length, and then by a learned factor.
+/// SSD's: scales each position's channels, or each sample, to unit length, and then by a learned
+/// factor.
 Values normalize(Emitter& out, const Values& in) {
   const NormalizeParam& param = out.layer().norm_param();
   const Value& x = in[0];
   Shape shape = {param.channel_shared() ? 1 : x.shape[axis_of(x, 1)]};
   const Tensor scale = out.parameter(shape, {1, 3e-3});
   shape.resize(x.rank() - axis_of(x, 1), 1);
-  const Value sum = out.add("ReduceSumSquare", {x, out.ints(axes_from(1, param.across_spatial() ? x.rank() : 2))});
+  const Value sum = out.add("ReduceSumSquare",
+                            {x, out.ints(axes_from(1, param.across_spatial() ? x.rank() : 2))});
   const Value unit = out.add("Div", {x, out.add("Sqrt", {out.affine(sum, 1, param.eps())})});
   return {out.add("Mul", {unit, out.constant(scale.reshaped(shape))})};
 }
@@ -83,18 +94,20 @@ Values reduction(Emitter& out, const Values& in) {
   const ReductionParam& param = out.layer().reduction_param();
   constexpr const char* kOperators[] = {"ReduceSum", "ReduceL1", "ReduceSumSquare", "ReduceMean"};
   const Value axes = out.ints(axes_from(axis_of(in[0], param.axis()), in[0].rank()));
-  const Value y =
-      out.add(kOperators[param.operation() - ReductionParam::SUM], {in[0], axes}, {{"keepdims", int64_t{0}}});
+  const Value y = out.add(kOperators[param.operation() - ReductionParam::SUM], {in[0], axes},
+                          {{"keepdims", int64_t{0}}});
   return {out.affine(y, param.coeff(), 0)};
 }
 
-/// The `count` largest values along an axis and their places. Among equals Caffe takes the last first.
+/// The `count` largest values along an axis and their places. Among equals Caffe takes the last
+/// first.
 Values largest(Emitter& out, const Value& x, int64_t axis, int64_t count) {
   if (count == 1)
     return {out.add("ReduceMax", {x, out.ints({axis})}),
             out.add("ArgMax", {x}, {{"axis", axis}, {"select_last_index", int64_t{1}}})};
-  const Value reversed = out.add(
-      "Slice", {x, out.ints({-1}), out.ints({std::numeric_limits<int64_t>::min()}), out.ints({axis}), out.ints({-1})});
+  const Value reversed =
+      out.add("Slice", {x, out.ints({-1}), out.ints({std::numeric_limits<int64_t>::min()}),
+                        out.ints({axis}), out.ints({-1})});
   const Values best = out.add_many("TopK", {reversed, out.ints({count})}, {{"axis", axis}}, 2);
   const Value last = out.add("Sub", {out.sizes(x, axis, axis + 1), out.ints({1})});
   return {best[0], out.add("Sub", {last, best[1]})};

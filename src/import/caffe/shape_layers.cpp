@@ -6,7 +6,8 @@
 namespace ingot::caffe {
 namespace {
 
-/// Replaces the axes [first, last) by `sizes`, in which 0 keeps the size at that place and -1 takes what is left.
+/// Replaces the axes [first, last) by `sizes`, in which 0 keeps the size at that place and -1 takes
+/// what is left.
 Value replace_axes(Emitter& out, const Value& x, int64_t first, int64_t last, Ints sizes) {
   sizes.insert(sizes.begin(), first, 0);
   if (last == x.rank()) return out.reshape(x, {out.ints(sizes)});
@@ -15,32 +16,39 @@ Value replace_axes(Emitter& out, const Value& x, int64_t first, int64_t last, In
 
 Values reshape(Emitter& out, const Values& in) {
   const ReshapeParam& param = out.layer().reshape_param();
-  const int64_t rank = in[0].rank(), first = param.axis() >= 0 ? param.axis() : rank + param.axis() + 1;
+  const int64_t rank = in[0].rank(),
+                first = param.axis() >= 0 ? param.axis() : rank + param.axis() + 1;
   const int64_t last = param.num_axes() == -1 ? rank : first + param.num_axes();
   if (first < 0 || last < first || last > rank)
-    fail("axis {} and num_axes {} do not fit {}", param.axis(), param.num_axes(), to_string(in[0].shape));
-  return {replace_axes(out, in[0], first, last, {param.shape().dim().begin(), param.shape().dim().end()})};
+    fail("axis {} and num_axes {} do not fit {}", param.axis(), param.num_axes(),
+         to_string(in[0].shape));
+  return {replace_axes(out, in[0], first, last,
+                       {param.shape().dim().begin(), param.shape().dim().end()})};
 }
 
 Values flatten(Emitter& out, const Values& in) {
   const FlattenParam& param = out.layer().flatten_param();
   const int64_t first = axis_of(in[0], param.axis()), last = axis_of(in[0], param.end_axis()) + 1;
   if (last <= first) fail("end_axis ({}) comes before axis ({})", param.end_axis(), param.axis());
-  return {first == 1 && last == in[0].rank() ? out.add("Flatten", in) : replace_axes(out, in[0], first, last, {-1})};
+  return {first == 1 && last == in[0].rank() ? out.add("Flatten", in)
+                                             : replace_axes(out, in[0], first, last, {-1})};
 }
 
 Values concat(Emitter& out, const Values& in) {
   const ConcatParam& param = out.layer().concat_param();
-  const int64_t axis = axis_of(in[0], param.has_concat_dim() ? int64_t{param.concat_dim()} : param.axis());
+  const int64_t axis =
+      axis_of(in[0], param.has_concat_dim() ? int64_t{param.concat_dim()} : param.axis());
   return {out.add("Concat", in, {{"axis", axis}})};
 }
 
 Values slice(Emitter& out, const Values& in) {
   const SliceParam& param = out.layer().slice_param();
-  const int64_t axis = axis_of(in[0], param.has_slice_dim() ? int64_t{param.slice_dim()} : param.axis());
+  const int64_t axis =
+      axis_of(in[0], param.has_slice_dim() ? int64_t{param.slice_dim()} : param.axis());
   const int64_t size = in[0].shape[axis], parts = out.layer().top_size();
   if (param.slice_point().empty()) {
-    if (size % parts != 0) fail("its {} tops do not divide axis {} of {}", parts, axis, to_string(in[0].shape));
+    if (size % parts != 0)
+      fail("its {} tops do not divide axis {} of {}", parts, axis, to_string(in[0].shape));
     return out.add_many("Split", in, {{"axis", axis}, {"num_outputs", parts}}, parts);
   }
   Ints ends(param.slice_point().begin(), param.slice_point().end());
@@ -48,7 +56,8 @@ Values slice(Emitter& out, const Values& in) {
   Values tops;
   int64_t start = 0;
   for (const int64_t end : ends) {
-    if (end <= start || start >= size) fail("each slice_point must exceed the one before and be less than {}", size);
+    if (end <= start || start >= size)
+      fail("each slice_point must exceed the one before and be less than {}", size);
     tops.push_back(out.add("Slice", {in[0], out.ints({start}), out.ints({end}), out.ints({axis})}));
     start = end;
   }
@@ -61,11 +70,14 @@ Values crop(Emitter& out, const Values& in) {
   const int64_t first = axis_of(in[0], param.axis()), rank = in[0].rank();
   Ints offsets(param.offset().begin(), param.offset().end());
   if (offsets.size() <= 1) offsets = Ints(rank - first, offsets.empty() ? 0 : offsets[0]);
-  if (offsets.size() != rank - first) fail("it has {} offsets for {} axes", offsets.size(), rank - first);
+  if (offsets.size() != rank - first)
+    fail("it has {} offsets for {} axes", offsets.size(), rank - first);
   for (int64_t axis = first; axis < rank; ++axis)
     if (in[1].rank() != rank || offsets[axis - first] + in[1].shape[axis] > in[0].shape[axis])
-      fail("{} at offset {} does not fit in {}", to_string(in[1].shape), offsets[axis - first], to_string(in[0].shape));
-  const Value starts = out.ints(offsets), ends = out.add("Add", {starts, out.sizes(in[1], first, rank)});
+      fail("{} at offset {} does not fit in {}", to_string(in[1].shape), offsets[axis - first],
+           to_string(in[0].shape));
+  const Value starts = out.ints(offsets),
+              ends = out.add("Add", {starts, out.sizes(in[1], first, rank)});
   return {out.add("Slice", {in[0], starts, ends, out.ints(axes_from(first, rank))})};
 }
 
@@ -79,7 +91,8 @@ Values tile(Emitter& out, const Values& in) {
 
 /// The axes that `order` leaves out follow it.
 Values permute(Emitter& out, const Values& in) {
-  Ints order(out.layer().permute_param().order().begin(), out.layer().permute_param().order().end());
+  Ints order(out.layer().permute_param().order().begin(),
+             out.layer().permute_param().order().end());
   for (const int64_t axis : axes_from(0, in[0].rank()))
     if (std::ranges::count(order, axis) == 0) order.push_back(axis);
   return {out.add("Transpose", in, {{"perm", order}})};
@@ -88,12 +101,16 @@ Values permute(Emitter& out, const Values& in) {
 Values shuffle_channel(Emitter& out, const Values& in) {
   require_image(in[0]);
   const int64_t groups = out.layer().shuffle_channel_param().group(), channels = in[0].shape[1];
-  if (groups == 0 || channels % groups != 0) fail("group ({}) must divide its {} channels", groups, channels);
+  if (groups == 0 || channels % groups != 0)
+    fail("group ({}) must divide its {} channels", groups, channels);
   const Value grouped = replace_axes(out, in[0], 1, 2, {groups, -1});
-  return {replace_axes(out, out.add("Transpose", {grouped}, {{"perm", Ints{0, 2, 1, 3, 4}}}), 1, 3, {-1})};
+  return {replace_axes(out, out.add("Transpose", {grouped}, {{"perm", Ints{0, 2, 1, 3, 4}}}), 1, 3,
+                       {-1})};
 }
 
-Values batch_reindex(Emitter& out, const Values& in) { return {out.add("Gather", {in[0], out.to_indices(in[1])})}; }
+Values batch_reindex(Emitter& out, const Values& in) {
+  return {out.add("Gather", {in[0], out.to_indices(in[1])})};
+}
 
 /// Keeps the samples for which the last bottom is not 0.
 Values filter(Emitter& out, const Values& in) {
@@ -122,7 +139,10 @@ constexpr LayerType kLayers[] = {
     {"ShuffleChannel", shuffle_channel},
     {"Silence", [](Emitter&, const Values&) { return Values(); }, kOneOrMore, {0}},
     {"Slice", slice, {1}, kOneOrMore},
-    {"Split", [](Emitter& out, const Values& in) { return Values(out.layer().top_size(), in[0]); }, {1}, kOneOrMore},
+    {"Split",
+     [](Emitter& out, const Values& in) { return Values(out.layer().top_size(), in[0]); },
+     {1},
+     kOneOrMore},
     {"Tile", tile},
 };
 

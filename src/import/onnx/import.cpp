@@ -22,12 +22,14 @@ using List = google::protobuf::RepeatedPtrField<T>;
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
-/// An operator of another domain carries it in its name, so that it is never taken for a built-in one.
+/// An operator of another domain carries it in its name, so that it is never taken for a built-in
+/// one.
 std::string operator_name(const NodeProto& node) {
   // ONNX Runtime's tools write these, with the standard meaning.
   static const std::set<std::string> kAliases = {"DequantizeLinear", "Gelu", "QuantizeLinear"};
   const bool is_alias = node.domain() == "com.microsoft" && kAliases.contains(node.op_type());
-  return is_standard(node.domain()) || is_alias ? node.op_type() : node.domain() + "." + node.op_type();
+  return is_standard(node.domain()) || is_alias ? node.op_type()
+                                                : node.domain() + "." + node.op_type();
 }
 
 int64_t standard_opset(const List<OpsetProto>& opsets, int64_t fallback) {
@@ -54,7 +56,8 @@ GraphInput read_input(const ValueInfoProto& value, bool is_of_body) {
   const auto& type = value.type().tensor_type();
   if (is_of_body && type.elem_type() == 0) return {};
   const DataType element = from_onnx_type(type.elem_type());
-  if (!is_of_body && !type.has_shape()) fail("it has no shape; the model must declare at least its rank");
+  if (!is_of_body && !type.has_shape())
+    fail("it has no shape; the model must declare at least its rank");
   return {"", element, declared_shape(value, kFree)};
 }
 
@@ -70,7 +73,8 @@ Shape declared_output_types(const GraphProto& body) {
 }
 
 Tensor constant_value(const Node& node) {
-  if (node.attributes.size() != 1 || node.outputs.size() != 1) fail("it must have one attribute and one output");
+  if (node.attributes.size() != 1 || node.outputs.size() != 1)
+    fail("it must have one attribute and one output");
   const Attribute& value = node.attributes.begin()->second;
   if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
   if (const auto* number = std::get_if<float>(&value)) return make_scalar(*number);
@@ -88,7 +92,8 @@ struct Scope {
   };
 
   int64_t opset = kNewestOpset;
-  /// Goes before the names of a function's nodes and tensors. Empty for the model's graph, whose names are kept.
+  /// Goes before the names of a function's nodes and tensors. Empty for the model's graph, whose
+  /// names are kept.
   std::string prefix;
   std::map<std::string, std::string> names;
   std::map<std::string, Argument> attributes;
@@ -107,7 +112,8 @@ struct Draft {
 
 class Importer {
  public:
-  Importer(ModelProto& model, const std::filesystem::path& folder) : model_(model), folder_(folder) {
+  Importer(ModelProto& model, const std::filesystem::path& folder)
+      : model_(model), folder_(folder) {
     for (const FunctionProto& function : model.functions())
       functions_[{function.domain(), function.name(), function.overload()}] = &function;
     reserve_names(model.graph());
@@ -116,8 +122,9 @@ class Importer {
   Graph read_model() {
     Scope scope{standard_opset(model_.opset_import(), kNewestOpset)};
     if (scope.opset > kNewestOpset)
-      log(Severity::warning, fmt::format("the model's opset {} is read as {}, the newest that this Ingot knows",
-                                         scope.opset, kNewestOpset));
+      log(Severity::warning,
+          fmt::format("the model's opset {} is read as {}, the newest that this Ingot knows",
+                      scope.opset, kNewestOpset));
     return read_graph(model_.graph(), scope, 0);
   }
 
@@ -125,7 +132,8 @@ class Importer {
   void reserve_names(const GraphProto& graph) {
     for (const ValueInfoProto& input : graph.input()) names_.fresh(input.name());
     for (const TensorProto& tensor : graph.initializer()) names_.fresh(tensor.name());
-    for (const SparseTensorProto& tensor : graph.sparse_initializer()) names_.fresh(tensor.values().name());
+    for (const SparseTensorProto& tensor : graph.sparse_initializer())
+      names_.fresh(tensor.values().name());
     for (const NodeProto& node : graph.node()) {
       for (const std::string& name : node.output()) names_.fresh(name);
       for (const AttributeProto& attribute : node.attribute())
@@ -146,26 +154,31 @@ class Importer {
     Upgrader upgrader(graph, names_, model_.producer_name());
     const auto add_initializer = [&](const std::string& name, const auto& tensor) {
       draft.add_constant(resolve(name, scope),
-                         with_error_context(fmt::format("tensor '{}'", name), [&] { return read_tensor(tensor, folder_); }));
+                         with_error_context(fmt::format("tensor '{}'", name),
+                                            [&] { return read_tensor(tensor, folder_); }));
     };
     for (int i = 0; i < proto.initializer_size(); ++i) {
       add_initializer(proto.initializer(i).name(), proto.initializer(i));
       // The model's own graph is read just once, so its weights need not be held twice.
       if (depth == 0) delete model_.mutable_graph()->mutable_initializer(i)->release_raw_data();
     }
-    for (const SparseTensorProto& tensor : proto.sparse_initializer()) add_initializer(tensor.values().name(), tensor);
+    for (const SparseTensorProto& tensor : proto.sparse_initializer())
+      add_initializer(tensor.values().name(), tensor);
     for (const ValueInfoProto& value : proto.input()) {
       const std::string name = resolve(value.name(), scope);
       if (graph.constant(name)) continue;
-      graph.inputs.push_back(with_error_context(fmt::format("input '{}'", name), [&] { return read_input(value, depth > 0); }));
+      graph.inputs.push_back(with_error_context(fmt::format("input '{}'", name),
+                                                [&] { return read_input(value, depth > 0); }));
       graph.inputs.back().name = name;
       if (depth == 0) upgrader.ranks().declare(name, std::ssize(graph.inputs.back().shape));
     }
-    for (const ValueInfoProto& value : proto.output()) graph.outputs.push_back(resolve(value.name(), scope));
+    for (const ValueInfoProto& value : proto.output())
+      graph.outputs.push_back(resolve(value.name(), scope));
 
     read_nodes(proto.node(), scope, depth, draft);
     for (const size_t i : topological_order(draft.nodes))
-      with_error_context(draft.nodes[i].title(), [&] { upgrader.append(std::move(draft.nodes[i]), draft.opsets[i]); });
+      with_error_context(draft.nodes[i].title(),
+                         [&] { upgrader.append(std::move(draft.nodes[i]), draft.opsets[i]); });
     return std::move(graph);
   }
 
@@ -179,13 +192,15 @@ class Importer {
 
       const auto function = functions_.find({proto.domain(), proto.op_type(), proto.overload()});
       if (function != functions_.end()) {
-        Scope call = scope_of_call(*function->second, node, attributes_of(proto, scope), scope.opset);
+        Scope call =
+            scope_of_call(*function->second, node, attributes_of(proto, scope), scope.opset);
         add_forwarded_outputs(*function->second, node, call, draft);
         read_nodes(function->second->node(), call, depth + 1, draft);
         continue;
       }
       with_error_context(node.title(), [&] {
-        for (const auto& [name, argument] : attributes_of(proto, scope)) read_attribute(name, argument, depth, node);
+        for (const auto& [name, argument] : attributes_of(proto, scope))
+          read_attribute(name, argument, depth, node);
         if (node.op == "Constant") {
           const Tensor value = constant_value(node);
           return draft.add_constant(node.outputs.front(), value);
@@ -197,12 +212,14 @@ class Importer {
   }
 
   /// A reference to an attribute that the function's caller left out leaves this one out too.
-  static std::map<std::string, Scope::Argument> attributes_of(const NodeProto& proto, Scope& scope) {
+  static std::map<std::string, Scope::Argument> attributes_of(const NodeProto& proto,
+                                                              Scope& scope) {
     std::map<std::string, Scope::Argument> arguments;
     for (const AttributeProto& attribute : proto.attribute()) {
       if (attribute.ref_attr_name().empty())
         arguments[attribute.name()] = {&attribute, &scope};
-      else if (const auto found = scope.attributes.find(attribute.ref_attr_name()); found != scope.attributes.end())
+      else if (const auto found = scope.attributes.find(attribute.ref_attr_name());
+               found != scope.attributes.end())
         arguments[attribute.name()] = found->second;
     }
     return arguments;
@@ -210,7 +227,8 @@ class Importer {
 
   Scope scope_of_call(const FunctionProto& function, const Node& caller,
                       std::map<std::string, Scope::Argument> attributes, int64_t opset) {
-    if (caller.inputs.size() > function.input_size() || caller.outputs.size() > function.output_size())
+    if (caller.inputs.size() > function.input_size() ||
+        caller.outputs.size() > function.output_size())
       fail("{} has more inputs or outputs than its function", caller.title());
     Scope call{standard_opset(function.opset_import(), opset),
                (caller.name.empty() ? function.name() : caller.name) + "/",
@@ -226,24 +244,30 @@ class Importer {
   }
 
   /// For a function that returns one of its inputs, or one tensor twice.
-  static void add_forwarded_outputs(const FunctionProto& function, const Node& caller, Scope& call, Draft& draft) {
+  static void add_forwarded_outputs(const FunctionProto& function, const Node& caller, Scope& call,
+                                    Draft& draft) {
     for (int i = 0; i < function.output_size(); ++i) {
       if (!caller.has_output(i) || call.names[function.output(i)] == caller.outputs[i]) continue;
-      draft.nodes.push_back({{"Identity", caller.name, {call.names[function.output(i)]}, {caller.outputs[i]}}});
+      draft.nodes.push_back(
+          {{"Identity", caller.name, {call.names[function.output(i)]}, {caller.outputs[i]}}});
       draft.opsets.push_back(kNewestOpset);
     }
   }
 
-  void read_attribute(const std::string& name, const Scope::Argument& argument, int depth, Node& node) {
+  void read_attribute(const std::string& name, const Scope::Argument& argument, int depth,
+                      Node& node) {
     const AttributeProto& proto = *argument.value;
-    // What matters about an unknown operator is its name, which `check_operators` reports with the others.
+    // What matters about an unknown operator is its name, which `check_operators` reports with the
+    // others.
     if (proto.type() == AttributeProto::OTHER && !is_known_operator(node.op)) return;
     if (proto.type() != AttributeProto::GRAPH) {
-      node.attributes[name] = with_error_context(fmt::format("attribute '{}'", name), [&] { return read_value(proto); });
+      node.attributes[name] = with_error_context(fmt::format("attribute '{}'", name),
+                                                 [&] { return read_value(proto); });
       return;
     }
     node.bodies[name] = std::make_shared<Graph>(read_graph(proto.g(), *argument.scope, depth + 1));
-    if (node.op == "Loop" || node.op == "Scan") node.attributes["body_output_types"] = declared_output_types(proto.g());
+    if (node.op == "Loop" || node.op == "Scan")
+      node.attributes["body_output_types"] = declared_output_types(proto.g());
   }
 
   /// The calls of a function share its tensors.
@@ -261,9 +285,12 @@ class Importer {
       case AttributeProto::STRING: return proto.s();
       case AttributeProto::TENSOR: return shared_tensor(proto.t());
       case AttributeProto::SPARSE_TENSOR: return shared_tensor(proto.sparse_tensor());
-      case AttributeProto::FLOATS: return std::vector<float>(proto.floats().begin(), proto.floats().end());
-      case AttributeProto::INTS: return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
-      case AttributeProto::STRINGS: return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
+      case AttributeProto::FLOATS:
+        return std::vector<float>(proto.floats().begin(), proto.floats().end());
+      case AttributeProto::INTS:
+        return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
+      case AttributeProto::STRINGS:
+        return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
       default: fail("its type is not supported");
     }
   }

@@ -7,8 +7,9 @@
 
 namespace ingot {
 
-/// Reads a serialised ONNX model, and rewrites its nodes to the newest opset. External data is looked for in `folder`.
-/// Tensors keep their names. Operators are not checked, so that unused ones do no harm: see `check_operators`.
+/// Reads a serialised ONNX model, and rewrites its nodes to the newest opset. External data is
+/// looked for in `folder`. Tensors keep their names. Operators are not checked, so that unused ones
+/// do no harm: see `check_operators`.
 Graph import_onnx(std::string_view bytes, const std::filesystem::path& folder);
 
 }  // namespace ingot

@@ -17,8 +17,9 @@ void count_nodes(std::string_view owner, int node_field, size_t depth, size_t& c
   each_part(owner, node_field, [&](std::string_view node) {
     check_node_count(++count);
     each_part(node, NodeProto::kAttributeFieldNumber, [&](std::string_view attribute) {
-      each_part(attribute, AttributeProto::kGFieldNumber,
-                [&](std::string_view body) { count_nodes(body, GraphProto::kNodeFieldNumber, depth + 1, count); });
+      each_part(attribute, AttributeProto::kGFieldNumber, [&](std::string_view body) {
+        count_nodes(body, GraphProto::kNodeFieldNumber, depth + 1, count);
+      });
     });
   });
 }
@@ -26,12 +27,15 @@ void count_nodes(std::string_view owner, int node_field, size_t depth, size_t& c
 }  // namespace
 
 ModelProto parse_model(std::string_view bytes) {
-  if (bytes.size() > INT_MAX) fail("an ONNX file holds at most 2 GiB; save the model with external data");
+  if (bytes.size() > INT_MAX)
+    fail("an ONNX file holds at most 2 GiB; save the model with external data");
   size_t nodes = 0;
-  each_part(bytes, ModelProto::kGraphFieldNumber,
-            [&](std::string_view graph) { count_nodes(graph, GraphProto::kNodeFieldNumber, 0, nodes); });
-  each_part(bytes, ModelProto::kFunctionsFieldNumber,
-            [&](std::string_view function) { count_nodes(function, FunctionProto::kNodeFieldNumber, 0, nodes); });
+  each_part(bytes, ModelProto::kGraphFieldNumber, [&](std::string_view graph) {
+    count_nodes(graph, GraphProto::kNodeFieldNumber, 0, nodes);
+  });
+  each_part(bytes, ModelProto::kFunctionsFieldNumber, [&](std::string_view function) {
+    count_nodes(function, FunctionProto::kNodeFieldNumber, 0, nodes);
+  });
 
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                 static_cast<int>(bytes.size()));

@@ -6,7 +6,8 @@
 
 namespace ingot::onnx {
 
-/// Throws if the bytes are no whole model. One beyond the limits on nodes or nesting is refused before it takes memory.
+/// Throws if the bytes are no whole model. One beyond the limits on nodes or nesting is refused
+/// before it takes memory.
 ModelProto parse_model(std::string_view bytes);
 
 }  // namespace ingot::onnx

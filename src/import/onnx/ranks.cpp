@@ -85,7 +85,8 @@ std::optional<int64_t> RankTracker::output_rank(const Node& node) const {
   if (op == "ConstantOfShape") return length(node.inputs[0]);
   if (op == "Transpose" && node.has("perm")) return std::ssize(node.get<Shape>("perm"));
   if (!first) return std::nullopt;
-  if (kKeepRank.contains(op) || (op.starts_with("Reduce") && node.get<int64_t>("keepdims", 1) == 1)) return first;
+  if (kKeepRank.contains(op) || (op.starts_with("Reduce") && node.get<int64_t>("keepdims", 1) == 1))
+    return first;
   if (op == "Gather" && other) return *first + *other - 1;
   if (op == "MatMul" && first >= 2 && other >= 2) return std::max(first, other);
   if (op == "Expand" && listed) return std::max(first, listed);
@@ -102,7 +103,8 @@ std::optional<int64_t> RankTracker::output_rank(const Node& node) const {
 
 std::optional<int64_t> RankTracker::output_length(const Node& node) const {
   if (node.op == "Shape" && node.attributes.empty()) return rank(node.inputs[0]);
-  if (node.op != "Concat" && node.op != "Unsqueeze" && node.op != "Cast" && node.op != "Identity") return std::nullopt;
+  if (node.op != "Concat" && node.op != "Unsqueeze" && node.op != "Cast" && node.op != "Identity")
+    return std::nullopt;
   if (node.op != "Concat") return length(node.inputs[0]);
   int64_t total = 0;
   for (const std::string& name : node.inputs)

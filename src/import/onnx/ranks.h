@@ -8,7 +8,8 @@
 
 namespace ingot::onnx {
 
-/// Follows the ranks of tensors through a graph, as far as simple rules tell them without any sizes.
+/// Follows the ranks of tensors through a graph, as far as simple rules tell them without any
+/// sizes.
 class RankTracker {
  public:
   /// The graph's constants may still grow.

@@ -44,13 +44,15 @@ ExternalData external_data_of(const TensorProto& proto) {
 /// A model may come from anyone, so neither `..` nor a link may lead it to the user's other files.
 fs::path file_inside(const fs::path& folder, const std::string& location) {
   std::error_code error;
-  const fs::path root = fs::weakly_canonical(fs::absolute(folder.empty() ? "." : folder, error), error);
+  const fs::path root =
+      fs::weakly_canonical(fs::absolute(folder.empty() ? "." : folder, error), error);
   const fs::path file = fs::weakly_canonical(root / location, error);
-  if (error) fail("cannot read external data '{}': {}", (folder / location).string(), error.message());
+  if (error)
+    fail("cannot read external data '{}': {}", (folder / location).string(), error.message());
   const fs::path relative = file.lexically_relative(root);
   if (relative.empty() || *relative.begin() == "..")
-    fail("external data '{}' leads outside the model's folder '{}'; put the file itself there", location,
-         root.string());
+    fail("external data '{}' leads outside the model's folder '{}'; put the file itself there",
+         location, root.string());
   return file;
 }
 
@@ -58,8 +60,8 @@ size_t byte_count(const TensorType& type) { return element_count(type.shape) * s
 
 void check_length(const TensorType& type, uint64_t bytes) {
   if (bytes != byte_count(type))
-    fail("it is {} {}, which takes {} bytes, but has {}", to_string(type.type), to_string(type.shape), byte_count(type),
-         bytes);
+    fail("it is {} {}, which takes {} bytes, but has {}", to_string(type.type),
+         to_string(type.shape), byte_count(type), bytes);
 }
 
 Tensor read_external(const TensorType& type, const ExternalData& data, const fs::path& folder) {
@@ -70,11 +72,14 @@ Tensor read_external(const TensorType& type, const ExternalData& data, const fs:
   const uintmax_t size = fs::file_size(path, error);
   if (error) fail("cannot read external data '{}': {}", path.string(), error.message());
   if (data.offset > size || bytes > size - data.offset)
-    fail("external data '{}' has {} bytes, too few for {} at offset {}", path.string(), size, bytes, data.offset);
+    fail("external data '{}' has {} bytes, too few for {} at offset {}", path.string(), size, bytes,
+         data.offset);
   Tensor tensor(type.type, type.shape);
   std::ifstream file(path, std::ios::binary);
-  if (!file.seekg(static_cast<std::streamoff>(data.offset)).read(tensor.data<char>(), std::streamsize(bytes)))
-    fail("cannot read external data '{}': {}", path.string(), std::generic_category().message(errno));
+  if (!file.seekg(static_cast<std::streamoff>(data.offset))
+           .read(tensor.data<char>(), std::streamsize(bytes)))
+    fail("cannot read external data '{}': {}", path.string(),
+         std::generic_category().message(errno));
   return tensor;
 }
 
@@ -104,7 +109,8 @@ Tensor read_elements(const TensorProto& proto, const TensorType& type, const fs:
     case DataType::uint32:
     case DataType::uint64: return read_list(type, proto.uint64_data());
     case DataType::float16:
-      return ops::compute("BitCast", {read_list({DataType::uint16, type.shape}, proto.int32_data())},
+      return ops::compute("BitCast",
+                          {read_list({DataType::uint16, type.shape}, proto.int32_data())},
                           {{"to", to_onnx_type(DataType::float16)}});
     default: return read_list(type, proto.int32_data());
   }
@@ -116,17 +122,21 @@ Tensor read_tensor(const TensorProto& proto, const fs::path& folder) {
   const DataType type = from_onnx_type(proto.data_type());
   // A byte of the file may be any number, and a bool only 0 or 1.
   const DataType stored = type == DataType::boolean ? DataType::uint8 : type;
-  return read_elements(proto, {stored, {proto.dims().begin(), proto.dims().end()}}, folder).cast(type);
+  return read_elements(proto, {stored, {proto.dims().begin(), proto.dims().end()}}, folder)
+      .cast(type);
 }
 
 Tensor read_tensor(const SparseTensorProto& proto, const fs::path& folder) {
-  const Tensor values = read_tensor(proto.values(), folder), indices = read_tensor(proto.indices(), folder);
+  const Tensor values = read_tensor(proto.values(), folder),
+               indices = read_tensor(proto.indices(), folder);
   const Shape shape(proto.dims().begin(), proto.dims().end());
   if (element_count(shape) > kMostMadeUpElements)
-    fail("it is {}, but the limit for a sparse tensor is {} elements", to_string(shape), kMostMadeUpElements);
+    fail("it is {}, but the limit for a sparse tensor is {} elements", to_string(shape),
+         kMostMadeUpElements);
   const Tensor zeros(values.type(), shape);
   if (indices.shape().size() != 1) return ops::compute("ScatterND", {zeros, indices, values});
-  return ops::compute("ScatterElements", {zeros.reshaped({zeros.size()}), indices, values}).reshaped(zeros.shape());
+  return ops::compute("ScatterElements", {zeros.reshaped({zeros.size()}), indices, values})
+      .reshaped(zeros.shape());
 }
 
 }  // namespace ingot::onnx

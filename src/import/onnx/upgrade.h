@@ -11,7 +11,8 @@ inline constexpr int64_t kNewestOpset = 27;
 /// Appends nodes to a graph, rewritten from the opset that they were made for to the newest.
 class Upgrader {
  public:
-  /// `producer` is the program that wrote the file, whose reading of ONNX counts where runtimes differ.
+  /// `producer` is the program that wrote the file, whose reading of ONNX counts where runtimes
+  /// differ.
   Upgrader(Graph& graph, NameSource& names, std::string_view producer);
 
   RankTracker& ranks() { return ranks_; }
@@ -29,7 +30,8 @@ class Upgrader {
   void append_batched_scan(Node node);
 
   void emit(Node node);
-  /// Emits one of the nodes that stand for `whole`, and gives its output, which is a new tensor unless it is named.
+  /// Emits one of the nodes that stand for `whole`, and gives its output, which is a new tensor
+  /// unless it is named.
   std::string emit_part(const Node& whole, const std::string& op, std::vector<std::string> inputs,
                         Attributes attributes = {}, const std::string& output = "");
   std::string add_constant(const Node& user, const std::string& role, const Tensor& value);

@@ -5,7 +5,8 @@
 namespace ingot {
 namespace {
 
-/// An epilogue of the form `value * scale + mask`, where the value is the anchor or the first operand.
+/// An epilogue of the form `value * scale + mask`, where the value is the anchor or the first
+/// operand.
 struct Affine {
   double scale = 1;
   std::optional<View> mask;
@@ -24,7 +25,8 @@ std::optional<Affine> as_affine(const Step& step, int index, Function base) {
       return Affine{inner->scale * other.literal};
     if (other.function == Function::literal && term.function == Function::div)
       return Affine{inner->scale / other.literal};
-    if (other.function == Function::literal && term.function == Function::add && other.literal == 0) return inner;
+    if (other.function == Function::literal && term.function == Function::add && other.literal == 0)
+      return inner;
     if (other.function == Function::operand && term.function == Function::add)
       return Affine{inner->scale, step.operands[other.operand]};
   }
@@ -35,14 +37,18 @@ std::optional<Affine> as_affine(const Step& step, Function base) {
   return as_affine(step, static_cast<int>(step.epilogue.terms.size()) - 1, base);
 }
 
-/// Whether the epilogue is `isnan(p) ? 0 : p`, which exporters add so that a fully masked row gives zeros.
+/// Whether the epilogue is `isnan(p) ? 0 : p`, which exporters add so that a fully masked row gives
+/// zeros.
 bool zeroes_nans(const Step& step) {
   Expression expected;
   const int p = expected.add({Function::anchor});
   const int is_number = expected.add({Function::equal, DataType::boolean, {p, p}});
-  const int is_nan = expected.add(
-      {Function::equal, DataType::boolean, {is_number, expected.add({Function::literal, DataType::boolean})}});
-  expected.add({Function::select, DataType::float32, {is_nan, expected.add({Function::literal}), p}});
+  const int is_nan =
+      expected.add({Function::equal,
+                    DataType::boolean,
+                    {is_number, expected.add({Function::literal, DataType::boolean})}});
+  expected.add(
+      {Function::select, DataType::float32, {is_nan, expected.add({Function::literal}), p}});
   return step.epilogue.terms == expected.terms;
 }
 
@@ -71,15 +77,16 @@ class Matcher {
       return;
     const bool guarded = zeroes_nans(steps_[*softmax]);
     if (!guarded && !steps_[*softmax].epilogue.is_identity()) return;
-    const std::optional<size_t> scoring = source_of(steps_[*softmax], steps_[*softmax].inputs[0], *softmax);
+    const std::optional<size_t> scoring =
+        source_of(steps_[*softmax], steps_[*softmax].inputs[0], *softmax);
     if (!scoring || !steps_[*scoring].as<MatrixProduct>()) return;
     std::optional<Affine> affine = as_affine(steps_[*scoring], Function::anchor);
     if (!affine) return;
 
     std::vector<size_t> absorbed{*softmax, *scoring};
     Step fused = mixing;
-    fused.inputs = {unscaled(*scoring, 0, *affine, absorbed), unscaled(*scoring, 1, *affine, absorbed),
-                    mixing.inputs[1]};
+    fused.inputs = {unscaled(*scoring, 0, *affine, absorbed),
+                    unscaled(*scoring, 1, *affine, absorbed), mixing.inputs[1]};
     if (affine->mask) fused.inputs.push_back(*affine->mask);
     for (auto* views : {&fused.inputs, &fused.operands, &fused.outputs})
       for (View& view : *views) view = with_four_axes(view);
@@ -89,7 +96,8 @@ class Matcher {
     if (arithmetic != mixing.as<MatrixProduct>()->arithmetic || !backend_.accepts(fused)) return;
 
     for (const size_t other : absorbed) {
-      fused.layers.insert(fused.layers.begin(), steps_[other].layers.begin(), steps_[other].layers.end());
+      fused.layers.insert(fused.layers.begin(), steps_[other].layers.begin(),
+                          steps_[other].layers.end());
       editor_.remove(other);
     }
     editor_.replace(index, std::move(fused));
@@ -105,13 +113,15 @@ class Matcher {
   /// The step that makes just `view`, for `reader` alone.
   std::optional<size_t> source_of(const Step& reader, const View& view, size_t index) const {
     const std::optional<size_t> source = editor_.sole_source(view.storage, index);
-    if (!source || !reads_once(reader, view.storage) || steps_[*source].output().shape != view.shape)
+    if (!source || !reads_once(reader, view.storage) ||
+        steps_[*source].output().shape != view.shape)
       return std::nullopt;
     const std::vector<View> both = merge_axes({view, steps_[*source].output()});
     return both[0] == both[1] ? source : std::nullopt;
   }
 
-  /// A factor of the scores. If a Map only scales it, the scale moves into the attention and the Map goes.
+  /// A factor of the scores. If a Map only scales it, the scale moves into the attention and the
+  /// Map goes.
   View unscaled(size_t scoring, size_t input, Affine& affine, std::vector<size_t>& absorbed) const {
     const View& factor = steps_[scoring].inputs[input];
     const std::optional<size_t> source = editor_.sole_source(factor.storage, scoring);

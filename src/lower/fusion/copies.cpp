@@ -6,7 +6,8 @@
 namespace ingot {
 namespace {
 
-/// `view` is a box inside `whole`. Gives the same box inside `target`, which has the shape of `whole`.
+/// `view` is a box inside `whole`. Gives the same box inside `target`, which has the shape of
+/// `whole`.
 std::optional<View> moved(const View& view, const View& whole, const View& target) {
   if (const std::optional<View> all = rearranged(target, whole, view)) return all;
   if (view.rank() != whole.rank()) return std::nullopt;
@@ -26,7 +27,8 @@ std::optional<View> moved(const View& view, const View& whole, const View& targe
 bool is_runnable(Step& step, const Backend& backend) {
   if (step.as<Opaque>()) {
     auto is_plain = [](const View& view) { return view.is_dense() && view.offset == 0; };
-    return std::ranges::all_of(step.inputs, is_plain) && std::ranges::all_of(step.outputs, is_plain);
+    return std::ranges::all_of(step.inputs, is_plain) &&
+           std::ranges::all_of(step.outputs, is_plain);
   }
   if (const auto* convolution = step.as<Convolution>()) {
     step.inputs[0] = step.inputs[0].with_regular_strides();
@@ -45,20 +47,23 @@ bool remove_copy(StepList& step_list, StepEditor& editor, size_t index, const Ba
   const Storage& source = step_list.storage[from.storage];
   if (source.kind != Storage::Kind::activation || from.type != to.type) return false;
   // An output may be in host memory, which is slow to read back.
-  if (step_list.storage[to.storage].kind == Storage::Kind::output && editor.readers(from.storage).size() > 1)
+  if (step_list.storage[to.storage].kind == Storage::Kind::output &&
+      editor.readers(from.storage).size() > 1)
     return false;
   const std::optional<View> target = rearranged(to, from, source.whole);
   if (!target) return false;
   // A copy that changes the innermost axis is there for a reason.
   for (size_t axis = 0; axis < target->rank(); ++axis)
-    if (target->shape[axis] > 1 && source.whole.strides[axis] == 1 && target->strides[axis] != 1) return false;
+    if (target->shape[axis] > 1 && source.whole.strides[axis] == 1 && target->strides[axis] != 1)
+      return false;
 
   std::map<size_t, Step> users;
   for (const auto* indices : {&editor.readers(from.storage), &editor.writers(from.storage)})
     for (const size_t user : *indices)
       if (user != index) users.emplace(user, step_list.steps[user]);
   for (auto& [user, step] : users) {
-    bool fits = !step.as<Gather>() || step.inputs[0].storage != from.storage;  // it reads beyond its view
+    bool fits =
+        !step.as<Gather>() || step.inputs[0].storage != from.storage;  // it reads beyond its view
     auto move = [&](View& view) {
       if (view.storage != from.storage) return;
       const std::optional<View> box = moved(view, source.whole, *target);

@@ -11,8 +11,9 @@ namespace ingot {
 /// Drops steps whose results nothing reads, as when only a tensor's shape was wanted.
 void remove_dead_steps(StepList& step_list);
 
-/// Merges each Map into the step that makes its operand, if nothing else reads that. As a concatenation, a change of
-/// layout and a change of type are Maps too, a kernel ends up writing its result where and how it is wanted.
+/// Merges each Map into the step that makes its operand, if nothing else reads that. As a
+/// concatenation, a change of layout and a change of type are Maps too, a kernel ends up writing
+/// its result where and how it is wanted.
 void fuse_epilogues(StepList& step_list, const Backend& backend);
 
 /// Moves a known value for each channel that an epilogue adds first into the convolution's bias.
@@ -21,8 +22,8 @@ void fold_biases(StepList& step_list);
 /// Replaces a product, a softmax and a second product by one Attention step.
 void fuse_attention(StepList& step_list, const Backend& backend);
 
-/// Moves a step whose result only an epilogue reads, such as a shortcut convolution, to just before its reader, where
-/// one tactic can cover both.
+/// Moves a step whose result only an epilogue reads, such as a shortcut convolution, to just before
+/// its reader, where one tactic can cover both.
 void bring_operands_close(StepList& step_list);
 
 /// Removes the copies that fusion had to leave, by moving their source into their destination.

@@ -12,7 +12,8 @@ void bring_operands_close(StepList& step_list) {
       const Step& step = step_list.steps[i];
       for (const View& operand : step.operands) {
         const std::optional<size_t> source = editor.sole_source(operand.storage, i);
-        if (!source || companion[*source] || !step.as<Convolution>() || !step_list.steps[*source].as<Convolution>())
+        if (!source || companion[*source] || !step.as<Convolution>() ||
+            !step_list.steps[*source].as<Convolution>())
           continue;
         is_moved[*(companion[i] = source)] = true;
         break;

@@ -19,7 +19,9 @@ Shape as_image(Shape shape) {
   return shape;
 }
 
-View input_image(StepBuilder& builder) { return *builder.input(0).reshaped(as_image(builder.inputs()[0].shape)); }
+View input_image(StepBuilder& builder) {
+  return *builder.input(0).reshaped(as_image(builder.inputs()[0].shape));
+}
 
 bool finish(StepBuilder& builder, const View& image) {
   builder.set_output(*image.reshaped(builder.output().shape));
@@ -31,8 +33,8 @@ Window2d window_2d(const StepBuilder& builder) {
   auto pair = [](const Shape& values, int64_t neutral) {
     return Window2d::Pair{values.size() == 2 ? values[0] : neutral, values.back()};
   };
-  return {pair(window.size, 1), pair(window.stride, 1), pair(window.dilation, 1), pair(window.pad_before, 0),
-          pair(window.pad_after, 0)};
+  return {pair(window.size, 1), pair(window.stride, 1), pair(window.dilation, 1),
+          pair(window.pad_before, 0), pair(window.pad_after, 0)};
 }
 
 Filter filter_of(const Tensor& weights) {
@@ -44,29 +46,34 @@ Filter filter_of(const Tensor& weights) {
 std::optional<Convolution> convolution_of(const StepBuilder& builder) {
   const std::vector<Operand>& inputs = builder.inputs();
   const bool has_bias = builder.node().has_input(2);
-  if (!has_image_input(builder) || !inputs[1].value || (has_bias && !inputs[2].value)) return std::nullopt;
-  return Convolution{
-      window_2d(builder), builder.node().get<int64_t>("group", 1), filter_of(inputs[1].value),
-      has_bias ? inputs[2].value.cast(DataType::float32) : Tensor(DataType::float32, {builder.output().shape[1]})};
+  if (!has_image_input(builder) || !inputs[1].value || (has_bias && !inputs[2].value))
+    return std::nullopt;
+  return Convolution{window_2d(builder), builder.node().get<int64_t>("group", 1),
+                     filter_of(inputs[1].value),
+                     has_bias ? inputs[2].value.cast(DataType::float32)
+                              : Tensor(DataType::float32, {builder.output().shape[1]})};
 }
 
-/// Whether it cuts an image of few channels into large patches that do not overlap, as a vision transformer does.
+/// Whether it cuts an image of few channels into large patches that do not overlap, as a vision
+/// transformer does.
 bool cuts_patches(const Convolution& convolution, const View& x) {
   const Window2d& window = convolution.window;
-  return convolution.groups == 1 && x.shape[1] <= 4 && window.taps() >= 64 && window.stride == window.size &&
-         window.dilation == Window2d::Pair{1, 1} && window.pad_before == Window2d::Pair{} &&
-         window.pad_after == Window2d::Pair{};
+  return convolution.groups == 1 && x.shape[1] <= 4 && window.taps() >= 64 &&
+         window.stride == window.size && window.dilation == Window2d::Pair{1, 1} &&
+         window.pad_before == Window2d::Pair{} && window.pad_after == Window2d::Pair{};
 }
 
 /// A copy makes each patch one pixel, and the convolution is then pointwise.
-View emit_on_patches(StepBuilder& builder, Convolution convolution, const View& x, const Shape& shape) {
+View emit_on_patches(StepBuilder& builder, Convolution convolution, const View& x,
+                     const Shape& shape) {
   const auto [rows, columns] = convolution.window.size;
   const int64_t depth = x.shape[1] * rows * columns;
   const View from = x.sliced(2, 0, shape[2] * rows)
                         .sliced(3, 0, shape[3] * columns)
                         .reshaped({shape[0], x.shape[1], shape[2], rows, shape[3], columns})
                         ->transposed({0, 1, 3, 5, 2, 4});
-  const View patches = builder.allocate_channels_last(builder.type_after(x), {shape[0], depth, shape[2], shape[3]});
+  const View patches =
+      builder.allocate_channels_last(builder.type_after(x), {shape[0], depth, shape[2], shape[3]});
   builder.copy(from, *patches.reshaped(from.shape));
   convolution.window = {};
   convolution.filter.strides = {depth, 1};
@@ -78,12 +85,14 @@ bool lower_conv(StepBuilder& builder) {
   if (!convolution) return false;
   const View x = input_image(builder);
   const Shape shape = as_image(builder.output().shape);
-  return finish(builder, cuts_patches(*convolution, x) ? emit_on_patches(builder, *convolution, x, shape)
-                                                       : emit_convolution(builder, *convolution, x, shape));
+  return finish(builder, cuts_patches(*convolution, x)
+                             ? emit_on_patches(builder, *convolution, x, shape)
+                             : emit_convolution(builder, *convolution, x, shape));
 }
 
-/// The output pixels of a transposed convolution of stride s fall into s x s phases, and each phase is a plain
-/// convolution with every s-th tap, flipped. This gives one convolution that makes all phases, as channels.
+/// The output pixels of a transposed convolution of stride s fall into s x s phases, and each phase
+/// is a plain convolution with every s-th tap, flipped. This gives one convolution that makes all
+/// phases, as channels.
 Convolution phase_convolution(const Convolution& transposed, int64_t input_channels) {
   const auto& [size, stride, dilation, pad_before, pad_after] = transposed.window;
   Convolution plain{.groups = transposed.groups};
@@ -93,22 +102,28 @@ Convolution phase_convolution(const Convolution& transposed, int64_t input_chann
   }
   const auto [rows, columns] = plain.window.size;
   const int64_t phases = stride[0] * stride[1], outputs = transposed.bias.size();
-  const int64_t group_inputs = input_channels / plain.groups, group_outputs = outputs / plain.groups;
-  plain.filter = filter_of(Tensor(DataType::float32, {outputs * phases, group_inputs, rows, columns}));
+  const int64_t group_inputs = input_channels / plain.groups,
+                group_outputs = outputs / plain.groups;
+  plain.filter =
+      filter_of(Tensor(DataType::float32, {outputs * phases, group_inputs, rows, columns}));
   plain.bias = Tensor(DataType::float32, {outputs * phases});
 
   for (int64_t output = 0; output < outputs; ++output) {
     const int64_t group = output / group_outputs;
-    auto channel = [&](int64_t phase) { return (group * phases + phase) * group_outputs + output % group_outputs; };
+    auto channel = [&](int64_t phase) {
+      return (group * phases + phase) * group_outputs + output % group_outputs;
+    };
     for (int64_t phase = 0; phase < phases; ++phase)
       plain.bias.data<float>()[channel(phase)] = transposed.bias.data<float>()[output];
     for (int64_t input = 0; input < group_inputs; ++input)
       for (int64_t tap = 0; tap < transposed.window.taps(); ++tap) {
         const int64_t y = tap / size[1] * dilation[0], x = tap % size[1] * dilation[1];
-        const int64_t plane = channel(y % stride[0] * stride[1] + x % stride[1]) * group_inputs + input;
-        plain.filter.values
-            .data<float>()[(plane * rows + rows - 1 - y / stride[0]) * columns + columns - 1 - x / stride[1]] =
-            transposed.filter.at(group * group_inputs + input, output % group_outputs, tap / size[1], tap % size[1]);
+        const int64_t plane =
+            channel(y % stride[0] * stride[1] + x % stride[1]) * group_inputs + input;
+        plain.filter.values.data<float>()[(plane * rows + rows - 1 - y / stride[0]) * columns +
+                                          columns - 1 - x / stride[1]] =
+            transposed.filter.at(group * group_inputs + input, output % group_outputs,
+                                 tap / size[1], tap % size[1]);
       }
   }
   return plain;
@@ -121,22 +136,27 @@ bool lower_conv_transpose(StepBuilder& builder) {
   const Shape shape = as_image(builder.output().shape);
   const Window2d::Pair &stride = transposed->window.stride, &cut = transposed->window.pad_before;
   const int64_t batch = shape[0], groups = transposed->groups;
-  const int64_t rows = ceil_div(cut[0] + shape[2], stride[0]), columns = ceil_div(cut[1] + shape[3], stride[1]);
+  const int64_t rows = ceil_div(cut[0] + shape[2], stride[0]),
+                columns = ceil_div(cut[1] + shape[3], stride[1]);
 
   Convolution plain = phase_convolution(*transposed, x.shape[1]);
-  plain.window.pad_after = {std::max<int64_t>(rows - x.shape[2], 0), std::max<int64_t>(columns - x.shape[3], 0)};
-  const View phases = emit_convolution(builder, plain, x, {batch, plain.bias.size(), rows, columns});
-  const View from = phases.reshaped({batch, groups, stride[0], stride[1], shape[1] / groups, rows, columns})
-                        ->transposed({0, 1, 4, 5, 2, 6, 3});
-  const View uncut =
-      builder.allocate_channels_last(phases.type, {batch, shape[1], rows * stride[0], columns * stride[1]});
+  plain.window.pad_after = {std::max<int64_t>(rows - x.shape[2], 0),
+                            std::max<int64_t>(columns - x.shape[3], 0)};
+  const View phases =
+      emit_convolution(builder, plain, x, {batch, plain.bias.size(), rows, columns});
+  const View from =
+      phases.reshaped({batch, groups, stride[0], stride[1], shape[1] / groups, rows, columns})
+          ->transposed({0, 1, 4, 5, 2, 6, 3});
+  const View uncut = builder.allocate_channels_last(
+      phases.type, {batch, shape[1], rows * stride[0], columns * stride[1]});
   builder.copy(from, *uncut.reshaped(from.shape));
   return finish(builder, uncut.sliced(2, cut[0], shape[2]).sliced(3, cut[1], shape[3]));
 }
 
 bool emit_on_image(StepBuilder& builder, Anchor anchor) {
   const View x = builder.channels_last(input_image(builder));
-  const View y = builder.allocate_channels_last(builder.real_type_after(x), as_image(builder.output().shape));
+  const View y =
+      builder.allocate_channels_last(builder.real_type_after(x), as_image(builder.output().shape));
   return finish(builder, builder.emit(std::move(anchor), {x}, y));
 }
 
@@ -145,15 +165,20 @@ bool lower_pool(StepBuilder& builder) {
   const Node& node = builder.node();
   Pooling pooling{Pooling::Kind::max, window_2d(builder)};
   if (node.op == "AveragePool")
-    pooling.kind = node.get<int64_t>("count_include_pad", 0) ? Pooling::Kind::padded_average : Pooling::Kind::average;
+    pooling.kind = node.get<int64_t>("count_include_pad", 0) ? Pooling::Kind::padded_average
+                                                             : Pooling::Kind::average;
 
   // One window over the whole image is a reduction, which has more threads to work with.
   const View x = input_image(builder);
   const Shape shape = as_image(builder.output().shape);
-  if (pooling.window.size == Window2d::Pair{x.shape[2], x.shape[3]} && pooling.window.pad_before == Window2d::Pair{} &&
+  if (pooling.window.size == Window2d::Pair{x.shape[2], x.shape[3]} &&
+      pooling.window.pad_before == Window2d::Pair{} &&
       pooling.window.dilation == Window2d::Pair{1, 1} && shape[2] * shape[3] == 1) {
-    const Reduction whole{node.op == "MaxPool" ? Reduction::Kind::max : Reduction::Kind::mean, {2, 3}};
-    return finish(builder, builder.emit(whole, {x}, builder.allocate_channels_last(builder.real_type_after(x), shape)));
+    const Reduction whole{node.op == "MaxPool" ? Reduction::Kind::max : Reduction::Kind::mean,
+                          {2, 3}};
+    return finish(builder,
+                  builder.emit(whole, {x},
+                               builder.allocate_channels_last(builder.real_type_after(x), shape)));
   }
   return emit_on_image(builder, pooling);
 }
@@ -161,8 +186,9 @@ bool lower_pool(StepBuilder& builder) {
 bool lower_lrn(StepBuilder& builder) {
   const Node& node = builder.node();
   return has_image_input(builder) &&
-         emit_on_image(builder, LocalResponse{node.get<int64_t>("size"), node.get<float>("alpha", 1e-4f),
-                                              node.get<float>("beta", 0.75f), node.get<float>("bias", 1)});
+         emit_on_image(builder,
+                       LocalResponse{node.get<int64_t>("size"), node.get<float>("alpha", 1e-4f),
+                                     node.get<float>("beta", 0.75f), node.get<float>("bias", 1)});
 }
 
 bool fits_float16(const Convolution& convolution) {
@@ -174,15 +200,19 @@ bool fits_float16(const Convolution& convolution) {
 
 }  // namespace
 
-View emit_convolution(StepBuilder& builder, Convolution convolution, const View& input, const Shape& output_shape) {
-  if (size_of(input.type) == 1) return emit_integer_convolution(builder, std::move(convolution), input, output_shape);
-  const DataType type =
-      builder.real_type() == DataType::float16 && fits_float16(convolution) ? DataType::float16 : DataType::float32;
+View emit_convolution(StepBuilder& builder, Convolution convolution, const View& input,
+                      const Shape& output_shape) {
+  if (size_of(input.type) == 1)
+    return emit_integer_convolution(builder, std::move(convolution), input, output_shape);
+  const DataType type = builder.real_type() == DataType::float16 && fits_float16(convolution)
+                            ? DataType::float16
+                            : DataType::float32;
   convolution.arithmetic = type;
   View x = input.with_regular_strides();
   if (!builder.backend().convolution_input(convolution, x))
     x = builder.copy(input, builder.allocate_channels_last(type, input.shape));
-  return builder.emit(std::move(convolution), {x}, builder.allocate_channels_last(type, output_shape));
+  return builder.emit(std::move(convolution), {x},
+                      builder.allocate_channels_last(type, output_shape));
 }
 
 void add_convolution_rules(Rules& rules) {

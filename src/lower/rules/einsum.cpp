@@ -22,7 +22,8 @@ Labels operator+(Labels first, const Labels& second) {
   return first;
 }
 
-/// With an axis for each of `labels`. One that `x` lacks is broadcast, and one that it has twice is a diagonal.
+/// With an axis for each of `labels`. One that `x` lacks is broadcast, and one that it has twice is
+/// a diagonal.
 View arranged(const Equation& equation, const LabelledView& x, const Labels& labels) {
   View view = x.view;
   view.shape = equation.shape_of(labels);
@@ -35,8 +36,8 @@ View arranged(const Equation& equation, const LabelledView& x, const Labels& lab
 }
 
 /// Multiplies, and sums over the labels that are not `needed`.
-LabelledView contract(StepBuilder& builder, const Equation& equation, const LabelledView& a, const LabelledView& b,
-                      const Labels& needed) {
+LabelledView contract(StepBuilder& builder, const Equation& equation, const LabelledView& a,
+                      const LabelledView& b, const Labels& needed) {
   // The labels keep their order, so that axes which lie together merge without a copy.
   Labels batch, rows, columns, summed;
   for (const int label : a.labels + b.labels) {
@@ -48,7 +49,8 @@ LabelledView contract(StepBuilder& builder, const Equation& equation, const Labe
   }
   const auto matrices = [&](const LabelledView& x, const Labels& down, const Labels& across) {
     Shape shape = equation.shape_of(batch);
-    shape.insert(shape.end(), {element_count(equation.shape_of(down)), element_count(equation.shape_of(across))});
+    shape.insert(shape.end(), {element_count(equation.shape_of(down)),
+                               element_count(equation.shape_of(across))});
     return builder.reshape(arranged(equation, x, batch + down + across), shape);
   };
   const View left = matrices(a, rows, summed), right = matrices(b, summed, columns);
@@ -67,8 +69,10 @@ bool lower_einsum(StepBuilder& builder) {
   LabelledView result{product_factor(builder, 0), equation.inputs[0]};
   for (size_t i = 1; i < equation.inputs.size(); ++i) {
     Labels needed = equation.output;
-    for (size_t later = i + 1; later < equation.inputs.size(); ++later) needed = needed + equation.inputs[later];
-    result = contract(builder, equation, result, {product_factor(builder, i), equation.inputs[i]}, needed);
+    for (size_t later = i + 1; later < equation.inputs.size(); ++later)
+      needed = needed + equation.inputs[later];
+    result = contract(builder, equation, result, {product_factor(builder, i), equation.inputs[i]},
+                      needed);
   }
   builder.set_output(arranged(equation, result, equation.output));
   return true;

@@ -31,9 +31,13 @@ Definition fold(Function function) {
   };
 }
 
-float attribute(const Formula& f, std::string_view name, float fallback) { return f.node().get<float>(name, fallback); }
+float attribute(const Formula& f, std::string_view name, float fallback) {
+  return f.node().get<float>(name, fallback);
+}
 
-Symbol hard_sigmoid(Symbol x, double alpha, double beta) { return min(max(x * alpha + beta, 0), 1); }
+Symbol hard_sigmoid(Symbol x, double alpha, double beta) {
+  return min(max(x * alpha + beta, 0), 1);
+}
 
 Symbol elu(Symbol x, double alpha) { return select(x < 0, (exp(x) - 1) * alpha, x); }
 
@@ -43,7 +47,8 @@ Symbol celu(Formula& f, Symbol x) {
 }
 
 Symbol gelu(Formula& f, Symbol x) {
-  if (f.node().get<std::string>("approximate", "none") == "none") return x * 0.5 * (erf(x * std::sqrt(0.5)) + 1);
+  if (f.node().get<std::string>("approximate", "none") == "none")
+    return x * 0.5 * (erf(x * std::sqrt(0.5)) + 1);
   // (1 + tanh(y)) / 2 is sigmoid(2 y).
   const double scale = 2 * std::sqrt(2 / std::numbers::pi);
   return x * sigmoid(x * (x * x * (0.044715 * scale) + scale));
@@ -66,18 +71,20 @@ bool lower_pow(StepBuilder& builder) {
   const Tensor& known = builder.inputs()[1].value;
   const float exponent = known.size() == 1 ? to_vector<float>(known)[0] : NAN;
   const Symbol x = f.input(0);
-  builder.set_output(f.emit(exponent == 1     ? x
-                            : exponent == 2   ? x * x
-                            : exponent == 3   ? x * x * x
-                            : exponent == 0.5 ? sqrt(x)
-                                              : x.apply(Function::pow, {f.input(1).cast(DataType::float32)})));
+  builder.set_output(f.emit(exponent == 1   ? x
+                            : exponent == 2 ? x * x
+                            : exponent == 3 ? x * x * x
+                            : exponent == 0.5
+                                ? sqrt(x)
+                                : x.apply(Function::pow, {f.input(1).cast(DataType::float32)})));
   return true;
 }
 
 bool lower_cast(StepBuilder& builder) {
   const DataType from = builder.inputs()[0].type, to = builder.output().type;
   Formula f(builder, builder.output().shape);
-  builder.set_output(computed_as(from) == to || from == to ? builder.input(0) : f.emit(f.input(0).cast(to)));
+  builder.set_output(computed_as(from) == to || from == to ? builder.input(0)
+                                                           : f.emit(f.input(0).cast(to)));
   return true;
 }
 
@@ -114,13 +121,18 @@ std::map<std::string, Definition> on_reals() {
       {"Floor", primitive(Function::floor)},
       {"Gelu", gelu},
       {"HardSigmoid",
-       [](Formula& f, Symbol x) { return hard_sigmoid(x, attribute(f, "alpha", 0.2f), attribute(f, "beta", 0.5f)); }},
+       [](Formula& f, Symbol x) {
+         return hard_sigmoid(x, attribute(f, "alpha", 0.2f), attribute(f, "beta", 0.5f));
+       }},
       {"HardSwish", [](Formula&, Symbol x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }},
       {"IsNaN", [](Formula&, Symbol x) { return equal(equal(x, x), 0); }},
-      {"LeakyRelu", [](Formula& f, Symbol x) { return select(x < 0, x * attribute(f, "alpha", 0.01f), x); }},
+      {"LeakyRelu",
+       [](Formula& f, Symbol x) { return select(x < 0, x * attribute(f, "alpha", 0.01f), x); }},
       {"Log", primitive(Function::log)},
       {"Mean",
-       [](Formula& f, Symbol x) { return fold(Function::add)(f, x) / static_cast<double>(f.node().inputs.size()); }},
+       [](Formula& f, Symbol x) {
+         return fold(Function::add)(f, x) / static_cast<double>(f.node().inputs.size());
+       }},
       {"Mish", [](Formula&, Symbol x) { return x * tanh(softplus(x)); }},
       {"Reciprocal", [](Formula& f, Symbol x) { return f.widen(), 1 / x; }},
       {"Round", primitive(Function::round)},
@@ -129,14 +141,16 @@ std::map<std::string, Definition> on_reals() {
          return elu(x, attribute(f, "alpha", 1.67326319f)) * attribute(f, "gamma", 1.05070102f);
        }},
       {"Sigmoid", primitive(Function::sigmoid)},
-      {"Sign", [](Formula&, Symbol x) { return select(0 < x, x.like(1), select(x < 0, x.like(-1), x)); }},
+      {"Sign",
+       [](Formula&, Symbol x) { return select(0 < x, x.like(1), select(x < 0, x.like(-1), x)); }},
       {"Sin", primitive(Function::sin)},
       {"Softplus", primitive(Function::softplus)},
       {"Softsign", [](Formula&, Symbol x) { return x / (abs(x) + 1); }},
       {"Sqrt", primitive(Function::sqrt)},
       {"Swish", [](Formula& f, Symbol x) { return x * sigmoid(x * attribute(f, "alpha", 1)); }},
       {"Tanh", primitive(Function::tanh)},
-      {"ThresholdedRelu", [](Formula& f, Symbol x) { return select(attribute(f, "alpha", 1) < x, x, x.like(0)); }},
+      {"ThresholdedRelu",
+       [](Formula& f, Symbol x) { return select(attribute(f, "alpha", 1) < x, x, x.like(0)); }},
   };
 }
 

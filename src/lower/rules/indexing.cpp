@@ -11,9 +11,11 @@ namespace ingot {
 namespace {
 
 View emit_resample(StepBuilder& builder, Resample resample, const View& x, const Shape& shape) {
-  if (std::ranges::all_of(resample.axes, [](const Taps& taps) { return taps.count == 0; })) return x;
+  if (std::ranges::all_of(resample.axes, [](const Taps& taps) { return taps.count == 0; }))
+    return x;
   const bool fill_fits = std::abs(resample.fill) <= Half::kMax;
-  const View y = builder.allocate_like(x, fill_fits ? builder.type_after(x) : computed_as(x.type), shape);
+  const View y =
+      builder.allocate_like(x, fill_fits ? builder.type_after(x) : computed_as(x.type), shape);
   return builder.emit(std::move(resample), {x}, y);
 }
 
@@ -26,7 +28,8 @@ bool lower_resample(StepBuilder& builder) {
     resample.fill = to_vector<double>(fill)[0];
     if (!is_floating(fill.type()) && std::abs(resample.fill) >= 0x1p53) return false;
   }
-  const bool blends = std::ranges::any_of(resample.axes, [](const Taps& taps) { return taps.count > 1; });
+  const bool blends =
+      std::ranges::any_of(resample.axes, [](const Taps& taps) { return taps.count > 1; });
   const View x = builder.input(0);
   if (computed_as(x.type) != DataType::float32) {
     if (blends || (is_real(builder) && resample.fill != 0)) return false;
@@ -37,16 +40,19 @@ bool lower_resample(StepBuilder& builder) {
 }
 
 /// A slice if the indices are evenly spaced, else a table.
-View gather_known(StepBuilder& builder, const View& x, size_t axis, const std::vector<int64_t>& indices) {
+View gather_known(StepBuilder& builder, const View& x, size_t axis,
+                  const std::vector<int64_t>& indices) {
   std::vector<int32_t> positions;
   for (const int64_t index : indices) {
     if (index < -x.shape[axis] || index >= x.shape[axis])
-      fail("{}: index {} is outside an axis of size {}", builder.node().title(), index, x.shape[axis]);
+      fail("{}: index {} is outside an axis of size {}", builder.node().title(), index,
+           x.shape[axis]);
     positions.push_back(static_cast<int32_t>(index < 0 ? index + x.shape[axis] : index));
   }
   const auto count = static_cast<int64_t>(positions.size());
   const int32_t step = count > 1 ? positions[1] - positions[0] : 1;
-  if (std::ranges::adjacent_find(positions, [&](int32_t a, int32_t b) { return b - a != step; }) == positions.end())
+  if (std::ranges::adjacent_find(positions, [&](int32_t a, int32_t b) { return b - a != step; }) ==
+      positions.end())
     return x.sliced(axis, positions[0], count, step);
 
   Resample resample{std::vector<Taps>(x.rank())};
@@ -67,7 +73,8 @@ bool lower_gather(StepBuilder& builder) {
   const Shape& shape = builder.output().shape;
   const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", 0), x.rank());
   if (const Tensor& known = builder.inputs()[1].value; known && x.shape[axis] <= INT32_MAX) {
-    builder.set_output(builder.reshape(gather_known(builder, x, axis, to_vector<int64_t>(known)), shape));
+    builder.set_output(
+        builder.reshape(gather_known(builder, x, axis, to_vector<int64_t>(known)), shape));
     return true;
   }
 
@@ -79,7 +86,8 @@ bool lower_gather(StepBuilder& builder) {
   indices.strides.resize(shape.size(), 0);
   data.shape = indices.shape = shape;
   const Tensor& table = builder.inputs()[0].value;
-  const bool narrows = table && table.type() == DataType::float32 && builder.real_type() == DataType::float16 &&
+  const bool narrows = table && table.type() == DataType::float32 &&
+                       builder.real_type() == DataType::float16 &&
                        largest_magnitude(table) <= 2048;  // beyond that float16 skips whole numbers
   const View y = builder.allocate(narrows ? DataType::float16 : builder.type_after(x), shape);
   builder.set_output(builder.emit(checked_gather(builder, x, axis), {data, indices}, y));
@@ -97,7 +105,8 @@ bool lower_gather_elements(StepBuilder& builder) {
   return true;
 }
 
-/// With known indices, as exporters leave them where a mask is indexed by position, it is a gather of rows.
+/// With known indices, as exporters leave them where a mask is indexed by position, it is a gather
+/// of rows.
 bool lower_gather_nd(StepBuilder& builder) {
   const Tensor& indices = builder.inputs()[1].value;
   const Shape& shape = builder.inputs()[0].shape;
@@ -105,9 +114,12 @@ bool lower_gather_nd(StepBuilder& builder) {
   const size_t indexed = builder.node().get<int64_t>("batch_dims", 0) + indices.shape().back();
   const Tensor numbers(DataType::int32, Shape(shape.begin(), shape.begin() + indexed));
   std::iota(numbers.data<int32_t>(), numbers.data<int32_t>() + numbers.size(), 0);
-  const std::vector<int64_t> picked = to_vector<int64_t>(evaluate(builder.node(), std::array{numbers, indices})[0]);
-  const View rows = builder.reshape(builder.input(0), {numbers.size(), element_count(shape) / numbers.size()});
-  builder.set_output(builder.reshape(gather_known(builder, rows, 0, picked), builder.output().shape));
+  const std::vector<int64_t> picked =
+      to_vector<int64_t>(evaluate(builder.node(), std::array{numbers, indices})[0]);
+  const View rows =
+      builder.reshape(builder.input(0), {numbers.size(), element_count(shape) / numbers.size()});
+  builder.set_output(
+      builder.reshape(gather_known(builder, rows, 0, picked), builder.output().shape));
   return true;
 }
 

@@ -6,15 +6,19 @@ namespace ingot {
 namespace {
 
 /// x [..., K] times known weights, [K, N] or [N, K], as a 1x1 convolution. Gives [batch, rows, N].
-View emit_dense_layer(StepBuilder& builder, const View& x, const Tensor& weights, bool transposed, const Tensor& bias) {
+View emit_dense_layer(StepBuilder& builder, const View& x, const Tensor& weights, bool transposed,
+                      const Tensor& bias) {
   const int64_t depth = x.shape.back(), columns = weights.size() / depth;
   const int64_t batch = x.rank() > 1 ? x.shape[0] : 1, rows = x.size() / depth / batch;
-  Convolution convolution{
-      .filter = {weights.cast(DataType::float32), {transposed ? depth : 1, transposed ? 1 : columns}},
-      .bias = bias ? bias.cast(DataType::float32).reshaped({columns}) : Tensor(DataType::float32, {columns})};
-  const View image =
-      builder.reshape(x, {batch, rows, depth}).reshaped({batch, 1, rows, depth})->transposed({0, 3, 1, 2});
-  const View y = emit_convolution(builder, std::move(convolution), image, {batch, columns, 1, rows});
+  Convolution convolution{.filter = {weights.cast(DataType::float32),
+                                     {transposed ? depth : 1, transposed ? 1 : columns}},
+                          .bias = bias ? bias.cast(DataType::float32).reshaped({columns})
+                                       : Tensor(DataType::float32, {columns})};
+  const View image = builder.reshape(x, {batch, rows, depth})
+                         .reshaped({batch, 1, rows, depth})
+                         ->transposed({0, 3, 1, 2});
+  const View y =
+      emit_convolution(builder, std::move(convolution), image, {batch, columns, 1, rows});
   return *y.transposed({0, 2, 3, 1}).reshaped({batch, rows, columns});
 }
 
@@ -46,9 +50,11 @@ bool lower_gemm(StepBuilder& builder) {
   View y;
   if (const Tensor& weights = builder.inputs()[1].value) {
     Tensor bias = adds && alpha == 1 && beta == 1 ? builder.inputs()[2].value : Tensor();
-    if (bias.size() != shape[1] || (!bias.shape().empty() && bias.shape().back() != shape[1])) bias = {};
+    if (bias.size() != shape[1] || (!bias.shape().empty() && bias.shape().back() != shape[1]))
+      bias = {};
     adds &= !bias;
-    y = *emit_dense_layer(builder, oriented(builder.input(0), "transA"), weights, node.get<int64_t>("transB", 0), bias)
+    y = *emit_dense_layer(builder, oriented(builder.input(0), "transA"), weights,
+                          node.get<int64_t>("transB", 0), bias)
              .reshaped(shape);
   } else {
     y = emit_product(builder, oriented(product_factor(builder, 0), "transA"),
@@ -66,8 +72,8 @@ bool lower_gemm(StepBuilder& builder) {
 }  // namespace
 
 View emit_product(StepBuilder& builder, const View& a, const View& b) {
-  const Shape leading =
-      broadcast_shapes(Shape(a.shape.begin(), a.shape.end() - 2), Shape(b.shape.begin(), b.shape.end() - 2));
+  const Shape leading = broadcast_shapes(Shape(a.shape.begin(), a.shape.end() - 2),
+                                         Shape(b.shape.begin(), b.shape.end() - 2));
   auto with_leading = [&](int64_t rows, int64_t columns) {
     Shape shape = leading;
     shape.insert(shape.end(), {rows, columns});
@@ -77,14 +83,16 @@ View emit_product(StepBuilder& builder, const View& a, const View& b) {
   // Two wide factors are wide for a reason, such as being coordinates.
   const bool narrow = a.type == DataType::float16 || b.type == DataType::float16;
   const DataType type = narrow ? builder.real_type() : DataType::float32;
-  return builder.emit(MatrixProduct{type},
-                      {a.broadcast(with_leading(rows, depth)), b.broadcast(with_leading(depth, columns))},
-                      builder.allocate(type, with_leading(rows, columns)));
+  return builder.emit(
+      MatrixProduct{type},
+      {a.broadcast(with_leading(rows, depth)), b.broadcast(with_leading(depth, columns))},
+      builder.allocate(type, with_leading(rows, columns)));
 }
 
 View product_factor(StepBuilder& builder, size_t index) {
   const View view = builder.input(index);
-  return view.type == builder.type_after(view) ? view : builder.dense(view, builder.type_after(view));
+  return view.type == builder.type_after(view) ? view
+                                               : builder.dense(view, builder.type_after(view));
 }
 
 void add_matrix_rules(Rules& rules) {

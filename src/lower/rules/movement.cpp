@@ -1,4 +1,5 @@
-// Operators that only move elements. Most become views, and the rest copies that fusion or aliasing then removes.
+// Operators that only move elements. Most become views, and the rest copies that fusion or aliasing
+// then removes.
 #include <algorithm>
 #include <numeric>
 
@@ -62,7 +63,8 @@ bool lower_concat(StepBuilder& builder) {
   DataType type = builder.type_after(largest);
   for (const View& part : parts) {
     const Tensor& known = builder.step_list().storage[part.storage].constant;
-    if (part.type == DataType::float32 && !(known && largest_magnitude(known) <= Half::kMax)) type = part.type;
+    if (part.type == DataType::float32 && !(known && largest_magnitude(known) <= Half::kMax))
+      type = part.type;
   }
   const View whole = builder.allocate_like(largest, type, builder.output().shape);
   int64_t start = 0;
@@ -74,14 +76,15 @@ bool lower_concat(StepBuilder& builder) {
   return true;
 }
 
-/// DepthToSpace and SpaceToDepth are one copy between [N, C, H, b, W, b] views of the deep and the wide image.
+/// DepthToSpace and SpaceToDepth are one copy between [N, C, H, b, W, b] views of the deep and the
+/// wide image.
 bool lower_block_shuffle(StepBuilder& builder) {
   const View x = builder.input(0);
   const View y = builder.allocate_channels_last(builder.type_after(x), builder.output().shape);
   const bool to_space = builder.node().op == "DepthToSpace";
   const View &deep = to_space ? x : y, &wide = to_space ? y : x;
-  const int64_t b = builder.node().get<int64_t>("blocksize"), n = x.shape[0], c = wide.shape[1], h = deep.shape[2],
-                w = deep.shape[3];
+  const int64_t b = builder.node().get<int64_t>("blocksize"), n = x.shape[0], c = wide.shape[1],
+                h = deep.shape[2], w = deep.shape[3];
   const View blocks = builder.node().get<std::string>("mode", "DCR") == "DCR"
                           ? deep.reshaped({n, b, b, c, h, w})->transposed({0, 3, 4, 1, 5, 2})
                           : deep.reshaped({n, c, b, b, h, w})->transposed({0, 1, 4, 2, 5, 3});
@@ -94,7 +97,8 @@ bool lower_block_shuffle(StepBuilder& builder) {
 }  // namespace
 
 void add_movement_rules(Rules& rules) {
-  for (const char* op : {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}) rules[op] = lower_reshape;
+  for (const char* op : {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+    rules[op] = lower_reshape;
   rules["Concat"] = lower_concat;
   rules["DepthToSpace"] = rules["SpaceToDepth"] = lower_block_shuffle;
   rules["Expand"] = lower_expand;

@@ -1,5 +1,6 @@
-// Quantised models. DequantizeLinear emits nothing: it marks its output as 8-bit integers on a grid. An operator that
-// can work on those does, and any other gets a conversion of its own, which fusion then moves into it.
+// Quantised models. DequantizeLinear emits nothing: it marks its output as 8-bit integers on a
+// grid. An operator that can work on those does, and any other gets a conversion of its own, which
+// fusion then moves into it.
 #include <algorithm>
 #include <cmath>
 
@@ -15,15 +16,19 @@ namespace {
 std::optional<Grid> grid_of(const StepBuilder& builder) {
   const std::vector<Operand>& inputs = builder.inputs();
   const bool has_zero_point = builder.node().has_input(2);
-  if (inputs[1].value.size() != 1 || (has_zero_point && inputs[2].value.size() != 1)) return std::nullopt;
-  const Grid grid{to_vector<float>(inputs[1].value)[0], has_zero_point ? to_vector<int32_t>(inputs[2].value)[0] : 0};
+  if (inputs[1].value.size() != 1 || (has_zero_point && inputs[2].value.size() != 1))
+    return std::nullopt;
+  const Grid grid{to_vector<float>(inputs[1].value)[0],
+                  has_zero_point ? to_vector<int32_t>(inputs[2].value)[0] : 0};
   return std::isnormal(grid.scale) && grid.scale > 0 ? std::optional(grid) : std::nullopt;
 }
 
 bool lower_dequantize(StepBuilder& builder) {
   const std::optional<Grid> grid = grid_of(builder);
-  if (!grid || !is_byte(builder.inputs()[0].type) || builder.output().type != DataType::float32) return false;
-  // The conversion is emitted only so that the backend may refuse it. If nothing reads it, it is dropped.
+  if (!grid || !is_byte(builder.inputs()[0].type) || builder.output().type != DataType::float32)
+    return false;
+  // The conversion is emitted only so that the backend may refuse it. If nothing reads it, it is
+  // dropped.
   dequantized(builder, builder.input(0), *grid);
   builder.set_output(Quantized{builder.input(0), *grid});
   return true;
@@ -33,19 +38,22 @@ bool lower_quantize(StepBuilder& builder) {
   const std::optional<Grid> grid = grid_of(builder);
   const DataType type = builder.output().type;
   if (!grid || !is_byte(type) || builder.inputs()[0].type != DataType::float32) return false;
-  if (const Quantized* same = builder.quantized_input(0); same && same->grid == *grid && same->view.type == type) {
+  if (const Quantized* same = builder.quantized_input(0);
+      same && same->grid == *grid && same->view.type == type) {
     builder.set_output(same->view);
     return true;
   }
   const View view = builder.input(0);
   Formula f(builder, view.shape);
-  // The caller's own numbers may lie just on a tie, and get ONNX's exact rounding. Computed ones have errors of their
-  // own, so a multiplication will do.
+  // The caller's own numbers may lie just on a tie, and get ONNX's exact rounding. Computed ones
+  // have errors of their own, so a multiplication will do.
   const bool is_given = builder.step_list().storage[view.storage].kind == Storage::Kind::input;
-  Symbol steps = is_given ? f.read(view) / grid->scale : f.read(view) * (1 / static_cast<double>(grid->scale));
+  Symbol steps =
+      is_given ? f.read(view) / grid->scale : f.read(view) * (1 / static_cast<double>(grid->scale));
   // Ties go to even before the zero point is added, which makes no difference if that is even too.
   if (is_given || grid->zero_point % 2 != 0) steps = round(steps);
-  builder.set_output(f.emit((grid->zero_point == 0 ? steps : steps + grid->zero_point).saturate(type)));
+  builder.set_output(
+      f.emit((grid->zero_point == 0 ? steps : steps + grid->zero_point).saturate(type)));
   return true;
 }
 
@@ -78,10 +86,12 @@ Rule with_integer_weights(const Rule& rule) {
   return [=](StepBuilder& builder) {
     const Node& node = builder.node();
     const QuantizedWeights* weights = builder.quantized_weights(1);
-    if (!weights || !is_byte(weights->values.type()) || (node.op != "Conv" && weights->values.shape().size() != 2))
+    if (!weights || !is_byte(weights->values.type()) ||
+        (node.op != "Conv" && weights->values.shape().size() != 2))
       return false;
     const size_t output_axis = node.op == "Conv" || node.get<int64_t>("transB", 0) ? 0 : 1;
-    if (weights->scales.size() > 1 && resolve_axis(weights->axis, weights->values.shape().size()) != output_axis)
+    if (weights->scales.size() > 1 &&
+        resolve_axis(weights->axis, weights->values.shape().size()) != output_axis)
       return false;
     return on_integers(builder, rule);
   };
@@ -92,8 +102,8 @@ Quantized with_other_sign(StepBuilder& builder, const Quantized& x) {
   const bool is_signed = x.view.type == DataType::int8;
   const int shift = is_signed ? 128 : -128;
   Formula f(builder, x.view.shape);
-  const View view =
-      f.emit((f.read(x.view).cast(DataType::float32) + shift).saturate(is_signed ? DataType::uint8 : DataType::int8));
+  const View view = f.emit((f.read(x.view).cast(DataType::float32) + shift)
+                               .saturate(is_signed ? DataType::uint8 : DataType::int8));
   return {view, {x.grid.scale, x.grid.zero_point + shift}};
 }
 
@@ -103,11 +113,13 @@ View with_explicit_padding(StepBuilder& builder, const Quantized& x, Window2d& w
   for (size_t axis = 0; axis < 2; ++axis) {
     Taps& taps = resample.axes[2 + axis] = {1};
     for (int64_t i = -window.pad_before[axis]; i < shape[2 + axis] + window.pad_after[axis]; ++i)
-      taps.indices.push_back(i >= 0 && i < shape[2 + axis] ? static_cast<int32_t>(i) : Taps::kOutside);
+      taps.indices.push_back(i >= 0 && i < shape[2 + axis] ? static_cast<int32_t>(i)
+                                                           : Taps::kOutside);
     shape[2 + axis] = static_cast<int64_t>(taps.indices.size());
   }
   window.pad_before = window.pad_after = {};
-  return builder.emit(std::move(resample), {x.view}, builder.allocate_channels_last(x.view.type, shape));
+  return builder.emit(std::move(resample), {x.view},
+                      builder.allocate_channels_last(x.view.type, shape));
 }
 
 /// Brings the input to a form that the backend takes, and sets the convolution's padding to suit.
@@ -115,7 +127,8 @@ Quantized prepared_input(StepBuilder& builder, Quantized x, Convolution& convolu
   Window2d& window = convolution.window;
   auto suits = [&](const View& view, int zero_point) {
     convolution.padding =
-        window.pad_before == Window2d::Pair{} && window.pad_after == Window2d::Pair{} ? 0 : zero_point;
+        window.pad_before == Window2d::Pair{} && window.pad_after == Window2d::Pair{} ? 0
+                                                                                      : zero_point;
     return builder.backend().convolution_input(convolution, view);
   };
   auto would_suit = [&](DataType type, int zero_point) {
@@ -137,17 +150,22 @@ Quantized prepared_input(StepBuilder& builder, Quantized x, Convolution& convolu
   return x;
 }
 
-/// Signed weights, and for each output channel what is left of its zero point: 0 unless the differences need 9 bits.
-std::pair<Tensor, std::vector<float>> signed_weights(const QuantizedWeights& weights, const Filter& filter,
-                                                     int64_t outputs) {
+/// Signed weights, and for each output channel what is left of its zero point: 0 unless the
+/// differences need 9 bits.
+std::pair<Tensor, std::vector<float>> signed_weights(const QuantizedWeights& weights,
+                                                     const Filter& filter, int64_t outputs) {
   std::vector<float> left(outputs);
   if (weights.values.type() == DataType::int8 &&
       std::ranges::count(weights.zero_points, 0) == weights.zero_points.size())
     return {weights.values, left};
 
   std::vector<int32_t> values = to_vector<int32_t>(weights.values);
-  auto zero_point = [&](int64_t output) { return weights.zero_points[output % weights.zero_points.size()]; };
-  auto own_zero_point = [&](size_t i) { return zero_point(static_cast<int64_t>(i) / filter.strides[0] % outputs); };
+  auto zero_point = [&](int64_t output) {
+    return weights.zero_points[output % weights.zero_points.size()];
+  };
+  auto own_zero_point = [&](size_t i) {
+    return zero_point(static_cast<int64_t>(i) / filter.strides[0] % outputs);
+  };
   bool fits = true;
   for (size_t i = 0; i < values.size(); ++i)
     fits &= values[i] - own_zero_point(i) >= -128 && values[i] - own_zero_point(i) <= 127;
@@ -158,12 +176,14 @@ std::pair<Tensor, std::vector<float>> signed_weights(const QuantizedWeights& wei
   return {make_tensor(weights.values.shape(), values).cast(DataType::int8), left};
 }
 
-/// Emits the convolution of `x` less its zero point, which is a constant for each output and so joins the bias.
-View emit_centred(StepBuilder& builder, Convolution convolution, const Quantized& x, const Shape& shape,
-                  DataType type) {
+/// Emits the convolution of `x` less its zero point, which is a constant for each output and so
+/// joins the bias.
+View emit_centred(StepBuilder& builder, Convolution convolution, const Quantized& x,
+                  const Shape& shape, DataType type) {
   if (x.grid.zero_point != 0) {
     convolution.bias = convolution.bias.clone();
-    const int64_t channels = x.view.shape[1] / convolution.groups, columns = convolution.window.size[1];
+    const int64_t channels = x.view.shape[1] / convolution.groups,
+                  columns = convolution.window.size[1];
     for (int64_t output = 0; output < shape[1]; ++output) {
       double sum = 0;
       for (int64_t channel = 0; channel < channels; ++channel)
@@ -173,7 +193,8 @@ View emit_centred(StepBuilder& builder, Convolution convolution, const Quantized
           static_cast<float>(sum * x.grid.zero_point * convolution.scales.data<float>()[output]);
     }
   }
-  return builder.emit(std::move(convolution), {x.view}, builder.allocate_channels_last(type, shape));
+  return builder.emit(std::move(convolution), {x.view},
+                      builder.allocate_channels_last(type, shape));
 }
 
 }  // namespace
@@ -186,11 +207,13 @@ View dequantized(StepBuilder& builder, const View& view, const Grid& grid) {
                 is_in_range ? builder.real_type() : DataType::float32);
 }
 
-View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const View& input, const Shape& shape) {
+View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const View& input,
+                              const Shape& shape) {
   const QuantizedWeights& weights = *builder.quantized_weights(1);
   const int64_t outputs = shape[1];
   convolution.arithmetic = DataType::int8;
-  const Quantized x = prepared_input(builder, {input, builder.quantized_input(0)->grid}, convolution);
+  const Quantized x =
+      prepared_input(builder, {input, builder.quantized_input(0)->grid}, convolution);
   auto [values, zero_points] = signed_weights(weights, convolution.filter, outputs);
   convolution.filter.values = values;
   std::vector<float> scales;
@@ -200,19 +223,21 @@ View emit_integer_convolution(StepBuilder& builder, Convolution convolution, con
   if (std::ranges::count(zero_points, 0.0f) == outputs)
     return emit_centred(builder, std::move(convolution), x, shape, builder.real_type());
 
-  // What is left of the weights' zero points multiplies the sum under each window, which a filter of ones gives.
+  // What is left of the weights' zero points multiplies the sum under each window, which a filter
+  // of ones gives.
   const int64_t sums = convolution.groups == 1 ? 1 : outputs;
   Convolution summing = convolution;
   summing.filter = {make_scalar<int8_t>(1)};
   summing.bias = Tensor(DataType::float32, {sums});
   summing.scales = make_vector(std::vector<float>(sums, 1));
-  const View total =
-      emit_centred(builder, std::move(summing), x, {shape[0], sums, shape[2], shape[3]}, DataType::float32);
+  const View total = emit_centred(builder, std::move(summing), x,
+                                  {shape[0], sums, shape[2], shape[3]}, DataType::float32);
   const View product = emit_centred(builder, std::move(convolution), x, shape, DataType::float32);
   std::ranges::transform(zero_points, scales, zero_points.begin(), std::multiplies());
   Formula f(builder, shape);
   const Symbol uncorrected = f.read(product);
-  return f.emit(uncorrected - f.read(total) * f.constant(make_tensor({outputs, 1, 1}, zero_points)));
+  return f.emit(uncorrected -
+                f.read(total) * f.constant(make_tensor({outputs, 1, 1}, zero_points)));
 }
 
 void add_quantization_rules(Rules& rules) {
@@ -222,12 +247,14 @@ void add_quantization_rules(Rules& rules) {
 
 Rules integer_rules(const Rules& rules) {
   Rules wrapped;
-  for (const char* op : {"DepthToSpace", "Flatten", "Identity", "Pad", "Reshape", "Resize", "Slice", "SpaceToDepth",
-                         "Squeeze", "Transpose", "Unsqueeze"})
+  for (const char* op : {"DepthToSpace", "Flatten", "Identity", "Pad", "Reshape", "Resize", "Slice",
+                         "SpaceToDepth", "Squeeze", "Transpose", "Unsqueeze"})
     wrapped[op] = keeping_the_grid(rules.at(op));
-  for (const char* op : {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMean"})
+  for (const char* op :
+       {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMean"})
     wrapped[op] = converting_afterwards(rules.at(op));
-  for (const char* op : {"Conv", "Gemm", "MatMul"}) wrapped[op] = with_integer_weights(rules.at(op));
+  for (const char* op : {"Conv", "Gemm", "MatMul"})
+    wrapped[op] = with_integer_weights(rules.at(op));
   return wrapped;
 }
 

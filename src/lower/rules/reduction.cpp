@@ -21,8 +21,10 @@ View emit_transform(StepBuilder& builder, const View& x, Transform transform) {
 View emit_reduction(StepBuilder& builder, const View& x, Reduction reduction) {
   Shape shape = x.shape;
   for (const size_t axis : reduction.axes) shape[axis] = 1;
-  const bool grows = reduction.kind == Reduction::Kind::sum || reduction.kind == Reduction::Kind::product;
-  const View y = builder.allocate_like(x, grows ? DataType::float32 : builder.real_type_after(x), shape);
+  const bool grows =
+      reduction.kind == Reduction::Kind::sum || reduction.kind == Reduction::Kind::product;
+  const View y =
+      builder.allocate_like(x, grows ? DataType::float32 : builder.real_type_after(x), shape);
   return builder.emit(std::move(reduction), {x}, y);
 }
 
@@ -33,7 +35,8 @@ Rule reduce(Reduction::Kind kind, Transform before = nullptr, Transform after = 
                                          ? ops::axis_range(2, builder.inputs()[0].shape.size())
                                          : reduced_axes_of(builder.node(), builder.inputs());
     if (axes.empty()) return false;
-    const View y = emit_reduction(builder, emit_transform(builder, builder.input(0), before), {kind, axes});
+    const View y =
+        emit_reduction(builder, emit_transform(builder, builder.input(0), before), {kind, axes});
     builder.set_output(builder.reshape(emit_transform(builder, y, after), builder.output().shape));
     return true;
   };
@@ -41,8 +44,9 @@ Rule reduce(Reduction::Kind kind, Transform before = nullptr, Transform after = 
 
 View emit_normalization(StepBuilder& builder, const View& x, Normalization normalization) {
   // Only logarithms can be as large as their input.
-  const DataType type =
-      normalization.kind == Normalization::Kind::log_softmax ? builder.type_after(x) : builder.real_type();
+  const DataType type = normalization.kind == Normalization::Kind::log_softmax
+                            ? builder.type_after(x)
+                            : builder.real_type();
   return builder.emit(std::move(normalization), {x}, builder.allocate_like(x, type, x.shape));
 }
 
@@ -66,7 +70,8 @@ bool finish_norm(StepBuilder& builder, const View& normalized, bool per_channel)
     Shape shape(normalized.rank() - 1, 1);
     shape[0] = normalized.shape[1];
     const Tensor& known = builder.inputs()[index].value;
-    return known ? f.constant(known.reshaped(shape)) : f.read(*builder.input(index).reshaped(shape));
+    return known ? f.constant(known.reshaped(shape))
+                 : f.read(*builder.input(index).reshaped(shape));
   };
   const Symbol scaled = f.read(normalized) * parameter(1);
   builder.set_output(f.emit(builder.node().has_input(2) ? scaled + parameter(2) : scaled));
@@ -81,7 +86,8 @@ Rule layer_norm(Normalization::Kind kind) {
     const View x = builder.input(0);
     return finish_norm(
         builder,
-        emit_normalization(builder, x, {kind, ops::axis_range(axis_of(builder), x.rank()), epsilon_of(builder)}),
+        emit_normalization(
+            builder, x, {kind, ops::axis_range(axis_of(builder), x.rank()), epsilon_of(builder)}),
         false);
   };
 }
@@ -95,7 +101,8 @@ bool lower_group_norm(StepBuilder& builder) {
   grouped[1] /= groups;
   grouped.insert(grouped.begin() + 1, groups);
   const View y = builder.allocate_like(x, builder.real_type(), x.shape);
-  builder.emit(Normalization{Normalization::Kind::standardize, ops::axis_range(2, grouped.size()), epsilon_of(builder)},
+  builder.emit(Normalization{Normalization::Kind::standardize, ops::axis_range(2, grouped.size()),
+                             epsilon_of(builder)},
                {*x.reshaped(grouped)}, *y.reshaped(grouped));
   return finish_norm(builder, y, true);
 }

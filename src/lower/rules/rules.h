@@ -9,8 +9,8 @@
 
 namespace ingot {
 
-/// Turns the builder's node into views and steps. If it gives false, the node runs by its reference kernel.
-/// The node has passed its shape rule, and its tensors are not empty, bar a Concat's.
+/// Turns the builder's node into views and steps. If it gives false, the node runs by its reference
+/// kernel. The node has passed its shape rule, and its tensors are not empty, bar a Concat's.
 using Rule = std::function<bool(StepBuilder&)>;
 using Rules = std::map<std::string, Rule, std::less<>>;
 
@@ -28,8 +28,10 @@ void add_reduction_rules(Rules& rules);
 /// Versions of some of `rules` that work on a quantised first input as it is. They are tried first.
 Rules integer_rules(const Rules& rules);
 
-/// Emits a convolution of `input` to `output_shape`, choosing its arithmetic and copying the input if need be.
-View emit_convolution(StepBuilder& builder, Convolution convolution, const View& input, const Shape& output_shape);
+/// Emits a convolution of `input` to `output_shape`, choosing its arithmetic and copying the input
+/// if need be.
+View emit_convolution(StepBuilder& builder, Convolution convolution, const View& input,
+                      const Shape& output_shape);
 
 /// The same for the integers behind the node's quantised input and weights.
 View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const View& input,
@@ -41,10 +43,13 @@ View emit_product(StepBuilder& builder, const View& a, const View& b);
 
 /// Whether no input is empty, not even a known one.
 inline bool has_only_filled_inputs(const StepBuilder& builder) {
-  return std::ranges::all_of(builder.inputs(), [](const Operand& input) { return element_count(input.shape) > 0; });
+  return std::ranges::all_of(builder.inputs(),
+                             [](const Operand& input) { return element_count(input.shape) > 0; });
 }
 
 /// Whether the node's first input is float32 or float16, as anchors need.
-inline bool is_real(const StepBuilder& builder) { return computed_as(builder.inputs()[0].type) == DataType::float32; }
+inline bool is_real(const StepBuilder& builder) {
+  return computed_as(builder.inputs()[0].type) == DataType::float32;
+}
 
 }  // namespace ingot

@@ -8,7 +8,9 @@
 namespace ingot::vision {
 namespace {
 
-uint8_t to_byte(uint64_t value, uint64_t most) { return (std::min(value, most) * 255 + most / 2) / most; }
+uint8_t to_byte(uint64_t value, uint64_t most) {
+  return (std::min(value, most) * 255 + most / 2) / most;
+}
 
 /// The next number of a PPM's header, after any blank space and comments.
 int take_number(std::string_view& bytes) {
@@ -33,7 +35,8 @@ Image decode_bmp(std::string_view bytes) {
   const uint32_t compression = number_at(bytes, 30, 4);
   if (header_bytes < 40 || (compression != kUncompressed && compression != kBitFields))
     fail("this kind of BMP (compressed, or OS/2's) is not supported; convert it to PNG");
-  if (bits != 24 && (bits > 32 || !std::has_single_bit(bits))) fail("a BMP cannot have {} bits a pixel", bits);
+  if (bits != 24 && (bits > 32 || !std::has_single_bit(bits)))
+    fail("a BMP cannot have {} bits a pixel", bits);
 
   std::array<uint32_t, 3> masks = {0xFF0000, 0xFF00, 0xFF};
   if (bits == 16) masks = {0x7C00, 0x3E0, 0x1F};
@@ -74,7 +77,8 @@ Image decode_ppm(std::string_view bytes) {
     return image;
   }
   for (size_t i = 0; i < image.pixels.size(); ++i)
-    image.pixels[i] = to_byte(number_at(bytes, (is_grey ? i / 3 : i) * sample_bytes, sample_bytes, true), most);
+    image.pixels[i] =
+        to_byte(number_at(bytes, (is_grey ? i / 3 : i) * sample_bytes, sample_bytes, true), most);
   return image;
 }
 

@@ -6,7 +6,8 @@
 #include "ingot/vision.h"
 #include "vision/support.h"
 
-// The codecs' error callbacks throw. The exception passes through their C code, and destructors free their state.
+// The codecs' error callbacks throw. The exception passes through their C code, and destructors
+// free their state.
 namespace ingot::vision {
 
 Image decode_jpeg(std::string_view bytes);

@@ -35,7 +35,8 @@ Range extremes_of(std::span<const Sample> samples) {
 template <class Sample>
 bool are_widened_bytes(std::span<const Sample> samples) {
   const auto are_multiples_of = [&](uint32_t factor) {
-    return std::ranges::all_of(samples, [&](Sample sample) { return static_cast<uint32_t>(sample) % factor == 0; });
+    return std::ranges::all_of(
+        samples, [&](Sample sample) { return static_cast<uint32_t>(sample) % factor == 0; });
   };
   return are_multiples_of(257) || are_multiples_of(256);
 }
@@ -65,7 +66,8 @@ Range real_range(const Range& extremes) {
   if (extremes.low < 0) return extremes;
   const Range from_zero{0, extremes.high};
   if (extremes.high <= kBrightestHighlight) return from_zero;
-  return unsigned_range(16).holds(extremes) ? shallowest_range(extremes, unsigned_range(16)) : from_zero;
+  return unsigned_range(16).holds(extremes) ? shallowest_range(extremes, unsigned_range(16))
+                                            : from_zero;
 }
 
 template <class Sample>
@@ -86,8 +88,9 @@ void warn_of_guess(const Range& extremes, const Range& range, SampleType type) {
   if (range == usual) return;
   const char* kind = is_real ? " floating-point" : is_signed ? " signed" : "";
   log(Severity::warning,
-      fmt::format("the {}-bit{} samples run from {:g} to {:g}; taking {:g} as black and {:g} as white", type.bits, kind,
-                  extremes.low, extremes.high, range.low, range.high));
+      fmt::format(
+          "the {}-bit{} samples run from {:g} to {:g}; taking {:g} as black and {:g} as white",
+          type.bits, kind, extremes.low, extremes.high, range.low, range.high));
 }
 
 template <class Sample>
@@ -108,7 +111,9 @@ void scale_to_bytes(Image& image, std::span<const Sample> samples, SampleType ty
 
 }  // namespace
 
-void set_pixels(Image& image, std::span<const uint16_t> samples) { scale_to_bytes(image, samples, {}); }
+void set_pixels(Image& image, std::span<const uint16_t> samples) {
+  scale_to_bytes(image, samples, {});
+}
 
 void set_pixels(Image& image, std::span<const float> samples, SampleType type) {
   const auto is_finite = [](float sample) { return std::isfinite(sample); };

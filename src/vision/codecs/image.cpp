@@ -8,8 +8,10 @@ using namespace std::string_view_literals;
 
 Image blank_image(int64_t width, int64_t height) {
   if (width < 1 || height < 1) fail("an image cannot be {}x{}", width, height);
-  if (width > kMostPixels / height) fail("the image is {}x{}, but the limit is {} pixels", width, height, kMostPixels);
-  return {static_cast<int>(width), static_cast<int>(height), std::vector<uint8_t>(width * height * 3)};
+  if (width > kMostPixels / height)
+    fail("the image is {}x{}, but the limit is {} pixels", width, height, kMostPixels);
+  return {static_cast<int>(width), static_cast<int>(height),
+          std::vector<uint8_t>(width * height * 3)};
 }
 
 uint32_t number_at(std::string_view bytes, size_t offset, size_t size, bool big_endian) {
@@ -31,7 +33,8 @@ int exif_orientation(std::string_view exif) {
   for (size_t i = 0; i < number(directory, 2); ++i) {
     const size_t entry = directory + 2 + i * kEntryBytes;
     const uint32_t value = number(entry + 8, 2);
-    if (number(entry, 2) == kOrientationTag && value >= 1 && value <= 8) return static_cast<int>(value);
+    if (number(entry, 2) == kOrientationTag && value >= 1 && value <= 8)
+      return static_cast<int>(value);
   }
   return 1;
 }
@@ -40,12 +43,15 @@ Image turned_upright(Image image, int orientation) {
   if (orientation < 2 || orientation > 8) return image;
   const bool swaps_axes = orientation >= 5;
   const bool reverses_columns = orientation == 2 || orientation == 3 || orientation >= 7;
-  const bool reverses_rows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  Image upright = swaps_axes ? blank_image(image.height, image.width) : blank_image(image.width, image.height);
+  const bool reverses_rows =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Image upright =
+      swaps_axes ? blank_image(image.height, image.width) : blank_image(image.width, image.height);
   const uint8_t* pixel = image.pixels.data();
   for (int row = 0; row < image.height; ++row) {
     for (int column = 0; column < image.width; ++column, pixel += 3) {
-      size_t x = reverses_columns ? image.width - 1 - column : column, y = reverses_rows ? image.height - 1 - row : row;
+      size_t x = reverses_columns ? image.width - 1 - column : column,
+             y = reverses_rows ? image.height - 1 - row : row;
       if (swaps_axes) std::swap(x, y);
       std::copy_n(pixel, 3, &upright.pixels[(y * upright.width + x) * 3]);
     }
@@ -61,7 +67,8 @@ Image decode_image(std::string_view bytes) try {
   if (has("\xFF\xD8")) return decode_jpeg(bytes);
   if (has("\x89PNG")) return decode_png(bytes);
   if (has("RIFF") && has("WEBP", 8)) return decode_webp(bytes);
-  if (has("II*\0"sv) || has("MM\0*"sv) || has("II+\0"sv) || has("MM\0+"sv)) return decode_tiff(bytes);
+  if (has("II*\0"sv) || has("MM\0*"sv) || has("II+\0"sv) || has("MM\0+"sv))
+    return decode_tiff(bytes);
   if (has("BM")) return decode_bmp(bytes);
   if (has("P5") || has("P6")) return decode_ppm(bytes);
 

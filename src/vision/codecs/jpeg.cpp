@@ -21,8 +21,8 @@ namespace {
 /// libjpeg only warns of missing or corrupt data, and makes up the rest of the picture.
 void throw_on_damage(j_common_ptr decoder, int level) {
   const int code = decoder->err->msg_code;
-  const bool is_harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
-                           code == JWRN_NOT_SEQUENTIAL;
+  const bool is_harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
+                           code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
   if (level < 0 && !is_harmless) throw_error(decoder);
 }
 
@@ -38,7 +38,8 @@ int orientation_of(const jpeg_decompress_struct& decoder) {
 void convert_inks(const std::vector<uint8_t>& cmyk, bool is_inverted, uint8_t* rgb) {
   const auto light = [&](size_t i) { return is_inverted ? cmyk[i] : 255 - cmyk[i]; };
   for (size_t i = 0; i < cmyk.size(); i += 4)
-    for (size_t channel = 0; channel < 3; ++channel) *rgb++ = (light(i + channel) * light(i + 3) + 127) / 255;
+    for (size_t channel = 0; channel < 3; ++channel)
+      *rgb++ = (light(i + channel) * light(i + 3) + 127) / 255;
 }
 
 }  // namespace
@@ -50,7 +51,8 @@ Image decode_jpeg(std::string_view bytes) {
   errors.error_exit = throw_error;
   errors.emit_message = throw_on_damage;
   jpeg_create_decompress(&decoder);
-  const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> guard(&decoder, jpeg_destroy_decompress);
+  const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> guard(
+      &decoder, jpeg_destroy_decompress);
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xFFFF);
   jpeg_read_header(&decoder, TRUE);

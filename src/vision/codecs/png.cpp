@@ -59,7 +59,8 @@ Image decode_png(std::string_view bytes) {
   png_bytep exif = nullptr;
   png_uint_32 exif_size = 0;
   png_get_eXIf_1(png, info, &exif_size, &exif);
-  return turned_upright(std::move(image), exif_orientation({reinterpret_cast<const char*>(exif), exif_size}));
+  return turned_upright(std::move(image),
+                        exif_orientation({reinterpret_cast<const char*>(exif), exif_size}));
 }
 
 }  // namespace ingot::vision

@@ -27,10 +27,13 @@ struct Source {
   }
   static toff_t size(thandle_t handle) { return of(handle).bytes.size(); }
   static toff_t seek(thandle_t handle, toff_t offset, int origin) {
-    const toff_t base = origin == SEEK_CUR ? of(handle).position : origin == SEEK_END ? size(handle) : 0;
+    const toff_t base = origin == SEEK_CUR   ? of(handle).position
+                        : origin == SEEK_END ? size(handle)
+                                             : 0;
     return of(handle).position = base + offset;
   }
-  static int record_error(TIFF*, void* handle, const char* /*module*/, const char* format, va_list arguments) {
+  static int record_error(TIFF*, void* handle, const char* /*module*/, const char* format,
+                          va_list arguments) {
     char message[256];
     std::vsnprintf(message, sizeof message, format, arguments);
     if (of(handle).first_error.empty()) of(handle).first_error = message;
@@ -46,8 +49,9 @@ std::unique_ptr<TIFF, void (*)(TIFF*)> open_tiff(Source& source) {
   TIFFOpenOptionsSetWarningHandlerExtR(
       options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
   return {TIFFClientOpenExt(
-              "image", "r", &source, Source::read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; },
-              Source::seek, [](thandle_t) { return 0; }, Source::size, nullptr, nullptr, options.get()),
+              "image", "r", &source, Source::read,
+              [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; }, Source::seek,
+              [](thandle_t) { return 0; }, Source::size, nullptr, nullptr, options.get()),
           TIFFClose};
 }
 
@@ -64,11 +68,12 @@ bool read_as_rgba(TIFF* tiff, int orientation, Image& image) {
 
   std::vector<uint32_t> raster(image.pixels.size() / 3);
   // Asking for the file's own orientation leaves the rows as stored; libtiff cannot transpose them.
-  const bool is_read =
-      TIFFReadRGBAImageOriented(tiff, image.width, image.height, raster.data(), orientation, /*stop_on_error=*/1);
+  const bool is_read = TIFFReadRGBAImageOriented(tiff, image.width, image.height, raster.data(),
+                                                 orientation, /*stop_on_error=*/1);
   uint8_t* to = image.pixels.data();
   for (const uint32_t pixel : raster)
-    for (const uint32_t channel : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)}) *to++ = channel;
+    for (const uint32_t channel : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)})
+      *to++ = channel;
   return is_read;
 }
 

@@ -16,13 +16,15 @@ Value field(TIFF* tiff, uint32_t tag, Value fallback = 0) {
 
 uint16_t photometric_of(TIFF* tiff) {
   const bool has_colours = field(tiff, TIFFTAG_SAMPLESPERPIXEL) >= 3;
-  return field<uint16_t>(tiff, TIFFTAG_PHOTOMETRIC, has_colours ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+  return field<uint16_t>(tiff, TIFFTAG_PHOTOMETRIC,
+                         has_colours ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
 }
 
 SampleType sample_type(TIFF* tiff) {
   const int bits = field(tiff, TIFFTAG_BITSPERSAMPLE);
   const int format = field(tiff, TIFFTAG_SAMPLEFORMAT);
-  if (format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID) return {SampleKind::unsigned_integer, bits};
+  if (format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID)
+    return {SampleKind::unsigned_integer, bits};
   if (format == SAMPLEFORMAT_INT) return {SampleKind::signed_integer, bits};
   if (format == SAMPLEFORMAT_IEEEFP) return {SampleKind::real, bits};
   fail("the TIFF's sample format is {}, which is neither integers nor real numbers", format);
@@ -64,7 +66,8 @@ Tensor unpacked(const uint8_t* row, int64_t count, int bits) {
 }
 
 Tensor row_as_floats(uint8_t* row, int64_t count, SampleType type) {
-  if (type.kind == SampleKind::unsigned_integer && type.bits < 16) return unpacked(row, count, type.bits);
+  if (type.kind == SampleKind::unsigned_integer && type.bits < 16)
+    return unpacked(row, count, type.bits);
   return Tensor(element_type(type), {count}, row).cast(DataType::float32);
 }
 
@@ -72,7 +75,11 @@ Tensor row_as_floats(uint8_t* row, int64_t count, SampleType type) {
 class SampleReader {
  public:
   SampleReader(TIFF* tiff, const Image& image, size_t colours)
-      : tiff_(tiff), type_(sample_type(tiff)), width_(image.width), height_(image.height), colours_(colours) {
+      : tiff_(tiff),
+        type_(sample_type(tiff)),
+        width_(image.width),
+        height_(image.height),
+        colours_(colours) {
     const size_t per_pixel = field(tiff, TIFFTAG_SAMPLESPERPIXEL);
     if (per_pixel < colours) fail("the TIFF is RGB, but has {} samples a pixel", per_pixel);
     is_planar_ = field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
@@ -87,7 +94,8 @@ class SampleReader {
     row_bytes_ = (block_width_ * stride_ * type_.bits + 7) / 8;
     constexpr size_t kMostBlockBytes = 8 * kMostPixels;
     if (row_bytes_ == 0 || block_height_ == 0 || row_bytes_ > kMostBlockBytes / block_height_)
-      fail("the TIFF's strips or tiles are {}x{}, which is empty or too large", block_width_, block_height_);
+      fail("the TIFF's strips or tiles are {}x{}, which is empty or too large", block_width_,
+           block_height_);
     block_.resize(row_bytes_ * block_height_);
     samples.resize(width_ * height_ * colours);
   }
@@ -121,7 +129,8 @@ class SampleReader {
 
     const size_t colours_in_block = is_planar_ ? 1 : colours_;
     for (size_t row = 0; row < rows; ++row) {
-      const Tensor values = row_as_floats(&block_[row * row_bytes_], static_cast<int64_t>(columns * stride_), type_);
+      const Tensor values =
+          row_as_floats(&block_[row * row_bytes_], static_cast<int64_t>(columns * stride_), type_);
       const size_t first_pixel = (top + row) * width_ + left;
       for (size_t column = 0; column < columns; ++column) {
         const float* from = values.data<float>() + column * stride_;
@@ -156,7 +165,8 @@ bool has_deep_samples(TIFF* tiff) {
     case PHOTOMETRIC_LOGLUV: return false;  // signed by definition, which libtiff knows
     default: break;
   }
-  if (!is_unsigned) fail("a TIFF with a signed or floating-point sample format must be grey or RGB");
+  if (!is_unsigned)
+    fail("a TIFF with a signed or floating-point sample format must be grey or RGB");
   return false;
 }
 

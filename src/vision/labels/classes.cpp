@@ -30,7 +30,8 @@ void warn_of_unfit_preprocessing(const Preprocessing& preprocessing, const Bindi
   const bool has_sizes = std::ranges::count(input.default_shape, kFree) == 0;
   if (has_sizes) preprocess({1, 1, {0, 0, 0}}, preprocessing, {input.type, input.default_shape});
 } catch (const Error& error) {
-  log(Severity::warning, fmt::format("the preprocessing does not suit the model: {}", error.what()));
+  log(Severity::warning,
+      fmt::format("the preprocessing does not suit the model: {}", error.what()));
 }
 
 }  // namespace
@@ -41,18 +42,23 @@ void match_labels(Labels& labels, size_t classes, const std::filesystem::path& f
   const bool begins_with_heading = name_heading_rank(labels[0]) > 0;
   if (labels.size() == classes) {
     if (begins_with_heading)
-      log(Severity::note, fmt::format("taking '{}' as the first label, and not as a heading", labels[0]));
+      log(Severity::note,
+          fmt::format("taking '{}' as the first label, and not as a heading", labels[0]));
     return;
   }
   // TensorFlow's ImageNet models and label lists put a background class first; others do not.
-  const std::string counts = fmt::format("there are {} labels for {} classes", labels.size(), classes);
-  const bool may_skip_first = begins_with_heading || classes == kImageNetClasses || is_background(labels[0]);
+  const std::string counts =
+      fmt::format("there are {} labels for {} classes", labels.size(), classes);
+  const bool may_skip_first =
+      begins_with_heading || classes == kImageNetClasses || is_background(labels[0]);
   if (labels.size() == classes + 1 && may_skip_first) {
     const char* role = begins_with_heading ? "a heading" : "a background label";
-    log(Severity::note, fmt::format("{}: taking the first, '{}', as {} and skipping it", counts, labels[0], role));
+    log(Severity::note,
+        fmt::format("{}: taking the first, '{}', as {} and skipping it", counts, labels[0], role));
     labels.erase(labels.begin());
   } else if (labels.size() == kImageNetClasses && classes == kImageNetClasses + 1) {
-    log(Severity::note, counts + ": taking class 0 as the background, so the labels are offset by one");
+    log(Severity::note,
+        counts + ": taking class 0 as the background, so the labels are offset by one");
     labels.insert(labels.begin(), "background");
   } else {
     const std::string source = file.empty() ? "" : fmt::format("'{}': ", file.string());
@@ -70,18 +76,21 @@ Labels labels_in_metadata(const Engine& engine) {
       if (classes) match_labels(labels, *classes, {});
       return labels;
     } catch (const Error& error) {
-      log(Severity::warning, fmt::format("not using the model's metadata '{}' as labels: {}", key, error.what()));
+      log(Severity::warning,
+          fmt::format("not using the model's metadata '{}' as labels: {}", key, error.what()));
     }
   }
   return {};
 }
 
 void Settings::check_against(const Engine& engine) const {
-  if (preprocessing && engine.inputs().size() == 1) warn_of_unfit_preprocessing(*preprocessing, engine.inputs()[0]);
+  if (preprocessing && engine.inputs().size() == 1)
+    warn_of_unfit_preprocessing(*preprocessing, engine.inputs()[0]);
   if (labels.empty()) return;
   const std::optional<size_t> classes = class_count(engine);
   if (!classes) {
-    log(Severity::note, "the labels are not checked, as the model does not have one output of class scores");
+    log(Severity::note,
+        "the labels are not checked, as the model does not have one output of class scores");
     return;
   }
   Labels matched = labels;

@@ -36,8 +36,8 @@ std::vector<Row> parse_csv(std::string_view text, char separator) {
   csv_set_delim(&parser, separator);
   csv_set_space_func(&parser, [](unsigned char c) -> int { return c == ' '; });
   Collector collector;
-  const size_t taken =
-      csv_parse(&parser, text.data(), text.size(), Collector::add_cell, Collector::end_row, &collector);
+  const size_t taken = csv_parse(&parser, text.data(), text.size(), Collector::add_cell,
+                                 Collector::end_row, &collector);
   if (taken != text.size()) throw std::bad_alloc();  // its only failure, as it is not strict
   csv_fini(&parser, Collector::add_cell, Collector::end_row, &collector);
   return std::move(collector.rows);

@@ -14,7 +14,8 @@ using Labels = std::vector<std::string>;
 using IndexedLabels = std::vector<std::pair<int64_t, std::string>>;
 
 /// The keys under which a settings file or a model's metadata lists classes, the likeliest first.
-inline constexpr const char* kClassListKeys[] = {"id2label", "names", "class_names", "classes", "labels"};
+inline constexpr const char* kClassListKeys[] = {"id2label", "names", "class_names", "classes",
+                                                 "labels"};
 
 /// JSON, or a Python literal.
 Labels parse_json_labels(std::string_view text);
@@ -44,6 +45,7 @@ inline constexpr int kRankOfName = 4;
 std::string plain_name(std::string_view text);
 std::string_view trimmed(std::string_view text, std::string_view padding = " \t");
 /// The parts between separators, trimmed, bar the empty ones.
-std::vector<std::string_view> split(std::string_view text, char separator, std::string_view padding = " \t");
+std::vector<std::string_view> split(std::string_view text, char separator,
+                                    std::string_view padding = " \t");
 
 }  // namespace ingot::vision

@@ -30,7 +30,8 @@ size_t separator_length(std::string_view text) {
     if (text.starts_with(mark)) return text.find_first_not_of(' ', mark.size());
   if (kSeparators.find(text[0]) == std::string_view::npos) return 0;
   const size_t blanks = text.find_first_not_of(" \t");
-  const bool has_mark = blanks + 1 < text.size() && kSeparators.find(text[blanks]) != std::string_view::npos;
+  const bool has_mark =
+      blanks + 1 < text.size() && kSeparators.find(text[blanks]) != std::string_view::npos;
   return has_mark ? text.find_first_not_of(" \t", blanks + 1) : blanks;
 }
 
@@ -57,7 +58,8 @@ std::optional<NumberedLine> with_number_last(std::string_view line) {
   const std::optional<int64_t> number = as_index(trimmed(line.substr(gap + 1), "\"'"));
   const size_t name_length = line.find_last_not_of(kSeparators, gap) + 1;
   if (!number || name_length == 0) return std::nullopt;
-  return NumberedLine{*number, line.substr(name_length, gap + 1 - name_length), line.substr(0, name_length)};
+  return NumberedLine{*number, line.substr(name_length, gap + 1 - name_length),
+                      line.substr(0, name_length)};
 }
 
 /// Lines that all have a number, below a heading that may be empty.
@@ -90,7 +92,8 @@ struct NumberedList {
     // With no index 0, the line above may be the first class with its index damaged.
     const bool has_index_0 = std::ranges::count(lines, 0, &NumberedLine::number) > 0;
     if (!heading.empty() && !has_index_0)
-      log(Severity::warning, fmt::format("skipping '{}' as a heading, as it has no index", heading.back()));
+      log(Severity::warning,
+          fmt::format("skipping '{}' as a heading, as it has no index", heading.back()));
     return in_index_order(std::move(indexed));
   }
 };
@@ -135,7 +138,9 @@ std::optional<Labels> with_leading_indices(Lines lines) {
   if (!list.counts_up()) return std::nullopt;
   const std::string_view example = lines[list.heading.size()];
   if (list.names_repeat()) {
-    log(Severity::note, fmt::format("keeping the numbers in labels such as '{}', as the names would repeat", example));
+    log(Severity::note,
+        fmt::format("keeping the numbers in labels such as '{}', as the names would repeat",
+                    example));
     return std::nullopt;
   }
   if (!list.is_marked())
@@ -152,7 +157,8 @@ std::optional<Labels> with_leading_indices(Lines lines) {
 std::optional<Labels> with_trailing_indices(Lines lines) {
   const NumberedList list = numbered_part(lines, with_number_last);
   const bool is_whole = list.heading.size() + list.lines.size() == lines.size();
-  if (!is_whole || list.lines.size() < 2 || !list.counts_up() || list.names_repeat()) return std::nullopt;
+  if (!is_whole || list.lines.size() < 2 || !list.counts_up() || list.names_repeat())
+    return std::nullopt;
   if (list.is_marked()) return list.labels();
   // "Type 1" is a name, unless a heading says otherwise.
   if (list.heading.empty()) return std::nullopt;
@@ -162,25 +168,36 @@ std::optional<Labels> with_trailing_indices(Lines lines) {
 }
 
 Labels without_indices(Lines lines) {
-  const auto has_bullet = [](std::string_view line) { return line.starts_with("- ") || line.starts_with("* "); };
+  const auto has_bullet = [](std::string_view line) {
+    return line.starts_with("- ") || line.starts_with("* ");
+  };
   const size_t bullet_length = std::ranges::all_of(lines, has_bullet) ? 2 : 0;
   Labels labels;
-  for (const std::string_view line : lines) labels.push_back(plain_name(trimmed(line.substr(bullet_length))));
+  for (const std::string_view line : lines)
+    labels.push_back(plain_name(trimmed(line.substr(bullet_length))));
   return labels;
 }
 
 /// Synonyms have a blank after each comma, and vary in number. Columns seldom do.
 void warn_of_columns(const Labels& labels) {
-  const auto is_figure = [](const std::string& label) { return label.find_first_not_of("0123456789:,") == label.npos; };
+  const auto is_figure = [](const std::string& label) {
+    return label.find_first_not_of("0123456789:,") == label.npos;
+  };
   if (labels.size() < 2 || is_figure(labels[0])) return;
   for (const char separator : {'\t', ',', ';', '|', ':'}) {
-    const auto cells = [&](const std::string& label) { return std::ranges::count(label, separator); };
-    const auto is_like_first = [&](const std::string& label) { return cells(label) == cells(labels[0]); };
+    const auto cells = [&](const std::string& label) {
+      return std::ranges::count(label, separator);
+    };
+    const auto is_like_first = [&](const std::string& label) {
+      return cells(label) == cells(labels[0]);
+    };
     const bool reads_as_prose = separator == ',' && labels[0].find(", ") != std::string::npos;
-    if (cells(labels[0]) == 0 || reads_as_prose || !std::ranges::all_of(labels, is_like_first)) continue;
-    log(Severity::warning, fmt::format("labels such as '{}' seem to span several columns; "
-                                       "to use one, put a heading such as 'index,name,notes' above them",
-                                       labels[0]));
+    if (cells(labels[0]) == 0 || reads_as_prose || !std::ranges::all_of(labels, is_like_first))
+      continue;
+    log(Severity::warning,
+        fmt::format("labels such as '{}' seem to span several columns; "
+                    "to use one, put a heading such as 'index,name,notes' above them",
+                    labels[0]));
     return;
   }
 }

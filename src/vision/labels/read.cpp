@@ -20,7 +20,8 @@ bool is_one_of(std::string_view characters, std::string_view text) {
 /// A comment, a Markdown fence, the start of a YAML document, or Excel's note of the separator.
 bool is_preamble(std::string_view line) {
   const bool heads_a_column = line.starts_with("# |");
-  const bool is_comment = (line.starts_with("# ") && !heads_a_column) || line.starts_with("//") || line == "#";
+  const bool is_comment =
+      (line.starts_with("# ") && !heads_a_column) || line.starts_with("//") || line == "#";
   return is_comment || line.starts_with("```") || line == "---" || line.starts_with("sep=");
 }
 
@@ -50,16 +51,20 @@ std::string_view without_assignment(std::string_view text) {
 void refuse_other_files(std::string_view text) {
   if (text.starts_with("version https://git-lfs"))
     fail("this is a Git LFS pointer; fetch the labels with 'git lfs pull'");
-  if (text.starts_with("<!") || text.starts_with("<html")) fail("this is a web page; download the raw file instead");
-  if (text.starts_with("<?xml")) fail("this is XML; give the labels one on each line, or as JSON, YAML or CSV");
-  if (text.starts_with("item {")) fail("this is a TensorFlow label map; give the labels one on each line");
+  if (text.starts_with("<!") || text.starts_with("<html"))
+    fail("this is a web page; download the raw file instead");
+  if (text.starts_with("<?xml"))
+    fail("this is XML; give the labels one on each line, or as JSON, YAML or CSV");
+  if (text.starts_with("item {"))
+    fail("this is a TensorFlow label map; give the labels one on each line");
 }
 
 /// As in `{0: cat, 1: dog}`, which is neither JSON nor Python.
 bool is_dictionary_without_quotes(std::string_view text) {
   if (!text.starts_with('{') || !text.ends_with('}')) return false;
   const size_t colon = text.find(':');
-  if (colon == std::string_view::npos || !as_index(trimmed(text.substr(1, colon - 1), kBlanks))) return false;
+  if (colon == std::string_view::npos || !as_index(trimmed(text.substr(1, colon - 1), kBlanks)))
+    return false;
   std::string_view value = trimmed(text.substr(colon + 1), kBlanks);
   if (value.starts_with('u')) value.remove_prefix(1);
   return !is_one_of("\"'[({", value);
@@ -80,7 +85,8 @@ std::optional<Labels> parse_single_row(std::string_view text) {
     const std::vector<Row> rows = parse_csv(text, separator);
     // Two cells may as well be one class and its synonym or index.
     if (rows.size() != 1 || rows[0].size() < 3 || as_index(rows[0][0])) continue;
-    log(Severity::note, fmt::format("taking the {} cells of the only line as the labels", rows[0].size()));
+    log(Severity::note,
+        fmt::format("taking the {} cells of the only line as the labels", rows[0].size()));
     Labels labels;
     for (const std::string& cell : rows[0]) labels.push_back(plain_name(cell));
     return labels;
@@ -105,7 +111,8 @@ Labels parse_any_form(std::string_view text) {
 }  // namespace
 
 std::vector<std::string> parse_labels(std::string_view bytes) {
-  if (bytes.starts_with("PK\3\4")) fail("this is a workbook or a zip archive; save the labels as CSV or text");
+  if (bytes.starts_with("PK\3\4"))
+    fail("this is a workbook or a zip archive; save the labels as CSV or text");
   const std::optional<std::string> text = decode_text(bytes);
   if (!text) fail("this is not a text file: it holds control characters");
   Labels labels = parse_any_form(without_wrapping(*text));
@@ -113,6 +120,8 @@ std::vector<std::string> parse_labels(std::string_view bytes) {
   return labels;
 }
 
-std::vector<std::string> read_labels(const std::filesystem::path& path) { return parse_file(path, parse_labels); }
+std::vector<std::string> read_labels(const std::filesystem::path& path) {
+  return parse_file(path, parse_labels);
+}
 
 }  // namespace ingot::vision

@@ -45,7 +45,8 @@ Table table_below(const Row& heading, std::span<const Row> rows) {
   for (size_t position = 0; position < heading.size(); ++position) {
     Column column = column_at(position, heading, rows);
     const bool is_empty = std::ranges::all_of(column.cells, &std::string_view::empty);
-    if (!is_empty || name_heading_rank(column.heading) > 0) table.columns.push_back(std::move(column));
+    if (!is_empty || name_heading_rank(column.heading) > 0)
+      table.columns.push_back(std::move(column));
   }
   return table;
 }
@@ -57,7 +58,8 @@ int evidence_for(const Table& table, std::span<const Row> above) {
   bool has_indices = false;
   for (const Column& column : table.columns) {
     if (as_index(column.heading)) return 0;
-    if (name_heading_rank(column.heading) > 0 || index_heading_rank(column.heading) > 0) ++known_words;
+    if (name_heading_rank(column.heading) > 0 || index_heading_rank(column.heading) > 0)
+      ++known_words;
     has_indices |= column.numbers.size() > 1 && are_indices(column.numbers);
   }
   if (has_indices && table.columns.size() > 1) return 2 * known_words + 1;
@@ -95,8 +97,8 @@ const Column* find_indices(const Table& table) {
   if (best.empty()) return nullptr;
   for (const Column* other : best)
     if (other->numbers != best[0]->numbers)
-      fail("the columns '{}' and '{}' could both hold the indices; head one 'class_index'", best[0]->heading,
-           other->heading);
+      fail("the columns '{}' and '{}' could both hold the indices; head one 'class_index'",
+           best[0]->heading, other->heading);
   if (index_heading_rank(best[0]->heading) == 0 && !std::ranges::is_sorted(best[0]->numbers))
     log(Severity::note, fmt::format("taking the column '{}' as the indices", best[0]->heading));
   return best[0];
@@ -106,10 +108,13 @@ const Column* find_indices(const Table& table) {
 void check_no_index_is_missing(const Table& table) {
   for (const Column& column : table.columns) {
     const auto is_number = [](std::string_view cell) { return as_index(cell).has_value(); };
-    const bool is_mostly_numbers = 2 * std::ranges::count_if(column.cells, is_number) > std::ssize(column.cells);
-    if (index_heading_rank(column.heading) == 0 || !is_mostly_numbers || !column.numbers.empty()) continue;
+    const bool is_mostly_numbers =
+        2 * std::ranges::count_if(column.cells, is_number) > std::ssize(column.cells);
+    if (index_heading_rank(column.heading) == 0 || !is_mostly_numbers || !column.numbers.empty())
+      continue;
     const size_t row = std::ranges::find_if_not(column.cells, is_number) - column.cells.begin();
-    fail("the row '{}' has no index in the column '{}'", fmt::join(table.rows[row], ","), column.heading);
+    fail("the row '{}' has no index in the column '{}'", fmt::join(table.rows[row], ","),
+         column.heading);
   }
 }
 
@@ -136,8 +141,8 @@ std::optional<Labels> labels_of(const Table& table) {
     // Beside an index alone a name may hold separators, and is read as the rest of its line.
     const auto begins_with_index = [](const Row& row) { return as_index(row.front()).has_value(); };
     const auto ends_with_index = [](const Row& row) { return as_index(row.back()).has_value(); };
-    const bool has_index =
-        std::ranges::all_of(table.rows, begins_with_index) || std::ranges::all_of(table.rows, ends_with_index);
+    const bool has_index = std::ranges::all_of(table.rows, begins_with_index) ||
+                           std::ranges::all_of(table.rows, ends_with_index);
     if (table.heading.size() == 2 && has_index) return std::nullopt;
     fail("the row '{}' has more cells than the heading has columns; put its label in quotes",
          fmt::join(*wide_row, ","));
@@ -149,7 +154,8 @@ std::optional<Labels> labels_of(const Table& table) {
   IndexedLabels labels;
   for (int64_t row = 0; row < std::ssize(table.rows); ++row) {
     if (names.cells[row].empty())
-      fail("the row '{}' has nothing in the column '{}'", fmt::join(table.rows[row], ","), names.heading);
+      fail("the row '{}' has nothing in the column '{}'", fmt::join(table.rows[row], ","),
+           names.heading);
     labels.emplace_back(indices ? indices->numbers[row] : row, plain_name(names.cells[row]));
   }
   return in_index_order(std::move(labels));
@@ -157,7 +163,9 @@ std::optional<Labels> labels_of(const Table& table) {
 
 /// The line below the heading of a Markdown table.
 bool is_rule(const Row& row) {
-  const auto is_dashes = [](const std::string& cell) { return cell.find_first_not_of("-:") == std::string::npos; };
+  const auto is_dashes = [](const std::string& cell) {
+    return cell.find_first_not_of("-:") == std::string::npos;
+  };
   return row.size() > 1 && std::ranges::all_of(row, is_dashes);
 }
 
@@ -175,7 +183,8 @@ std::optional<Labels> parse_label_table(std::string_view text) {
       // The data has begun, so what follows is no heading.
       if (all[top].size() > 1 && as_index(all[top].front())) break;
       if (all[top].size() < 2 || all[top].size() > kMostColumns) continue;
-      const int evidence = evidence_for(table_below(all[top], all.subspan(top + 1)), all.first(top));
+      const int evidence =
+          evidence_for(table_below(all[top], all.subspan(top + 1)), all.first(top));
       if (evidence <= most_evidence) continue;
       most_evidence = evidence;
       best_rows = rows;
@@ -183,7 +192,8 @@ std::optional<Labels> parse_label_table(std::string_view text) {
     }
   }
   if (most_evidence == 0) return std::nullopt;
-  return labels_of(table_below(best_rows[best_heading], std::span(best_rows).subspan(best_heading + 1)));
+  return labels_of(
+      table_below(best_rows[best_heading], std::span(best_rows).subspan(best_heading + 1)));
 }
 
 }  // namespace ingot::vision

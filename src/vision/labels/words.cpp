@@ -21,10 +21,12 @@ std::string as_one_word(std::string_view heading) {
 /// Takes off the quotes of a CSV cell or a Python string. Text that goes on after them stays.
 std::string unquoted(std::string_view text) {
   const char quote = text.empty() ? '\0' : text.front();
-  if ((quote != '"' && quote != '\'') || text.size() < 2 || text.back() != quote) return std::string(text);
+  if ((quote != '"' && quote != '\'') || text.size() < 2 || text.back() != quote)
+    return std::string(text);
   std::string inside;
   for (size_t i = 1; i + 1 < text.size(); ++i) {
-    const bool escapes_quote = (text[i] == quote || text[i] == '\\') && text[i + 1] == quote && i + 2 < text.size();
+    const bool escapes_quote =
+        (text[i] == quote || text[i] == '\\') && text[i + 1] == quote && i + 2 < text.size();
     if (text[i] == quote && !escapes_quote) return std::string(text);
     if (escapes_quote) ++i;
     inside += text[i];
@@ -39,7 +41,8 @@ std::string_view trimmed(std::string_view text, std::string_view padding) {
   return text.substr(0, text.find_last_not_of(padding) + 1);
 }
 
-std::vector<std::string_view> split(std::string_view text, char separator, std::string_view padding) {
+std::vector<std::string_view> split(std::string_view text, char separator,
+                                    std::string_view padding) {
   std::vector<std::string_view> parts;
   while (!text.empty()) {
     const std::string_view whole = text.substr(0, text.find(separator));
@@ -61,7 +64,8 @@ std::optional<int64_t> as_index(std::string_view text) {
 bool are_indices(std::vector<int64_t> numbers) {
   std::ranges::sort(numbers);
   const auto is_gap = [](int64_t number, int64_t next) { return next != number + 1; };
-  return !numbers.empty() && numbers[0] <= 1 && std::ranges::adjacent_find(numbers, is_gap) == numbers.end();
+  return !numbers.empty() && numbers[0] <= 1 &&
+         std::ranges::adjacent_find(numbers, is_gap) == numbers.end();
 }
 
 Labels in_index_order(IndexedLabels labels) {
@@ -79,9 +83,11 @@ Labels in_index_order(IndexedLabels labels) {
 
 int name_heading_rank(std::string_view heading) {
   static const std::map<std::string, int> kRanks = {
-      {"classname", 5}, {"classnames", 5}, {"labelname", 5}, {"categoryname", 5}, {"displayname", 5}, {"name", 4},
-      {"names", 4},     {"label", 3},      {"labels", 3},    {"classlabel", 3},   {"class", 2},       {"classes", 2},
-      {"category", 1},  {"categories", 1}, {"species", 1},   {"title", 1},        {"commonname", 1}};
+      {"classname", 5},   {"classnames", 5}, {"labelname", 5}, {"categoryname", 5},
+      {"displayname", 5}, {"name", 4},       {"names", 4},     {"label", 3},
+      {"labels", 3},      {"classlabel", 3}, {"class", 2},     {"classes", 2},
+      {"category", 1},    {"categories", 1}, {"species", 1},   {"title", 1},
+      {"commonname", 1}};
   const auto found = kRanks.find(as_one_word(heading));
   return found == kRanks.end() ? 0 : found->second;
 }

@@ -10,7 +10,8 @@ namespace ingot::vision {
 namespace {
 
 std::string name_of(const YAML::Node& node) {
-  if (!node.IsScalar()) fail("the label on line {} is missing, or needs quotes", node.Mark().line + 1);
+  if (!node.IsScalar())
+    fail("the label on line {} is missing, or needs quotes", node.Mark().line + 1);
   return node.Scalar();
 }
 
@@ -43,16 +44,21 @@ bool has_class_list_key(std::string_view line) {
 /// Numbered lines under a title such as "names:" need not be YAML.
 bool is_titled_list(std::string_view text) {
   const std::vector<std::string_view> lines = split(text, '\n');
-  const auto is_numbered = [](std::string_view line) { return std::isdigit(static_cast<unsigned char>(line[0])); };
-  return lines.size() > 2 && lines[0].ends_with(':') && std::all_of(lines.begin() + 1, lines.end(), is_numbered);
+  const auto is_numbered = [](std::string_view line) {
+    return std::isdigit(static_cast<unsigned char>(line[0]));
+  };
+  return lines.size() > 2 && lines[0].ends_with(':') &&
+         std::all_of(lines.begin() + 1, lines.end(), is_numbered);
 }
 
 }  // namespace
 
 std::optional<Labels> parse_yaml_labels(std::string_view text) try {
   const bool is_bracketed =
-      text.starts_with('{') || (text.starts_with('[') && text.ends_with(']') && split(text, ',').size() > 1);
-  if (is_bracketed && text.find('\n') == std::string_view::npos) return labels_of(YAML::Load(std::string(text)));
+      text.starts_with('{') ||
+      (text.starts_with('[') && text.ends_with(']') && split(text, ',').size() > 1);
+  if (is_bracketed && text.find('\n') == std::string_view::npos)
+    return labels_of(YAML::Load(std::string(text)));
   if (std::ranges::none_of(split(text, '\n'), has_class_list_key)) return std::nullopt;
 
   const YAML::Node file = YAML::Load(std::string(text));

@@ -34,8 +34,9 @@ class BatchBuffer {
   virtual size_t bytes_for(const Image& image) const = 0;
   /// Many threads may fill different places at once.
   virtual void put(const Image& image, int64_t place, size_t offset) = 0;
-  /// Runs the network on the first `count` places, which take `bytes`. Gives a row of float32 scores for each, and
-  /// perhaps more rows; they last until the next call. The buffers of a source take turns with the network.
+  /// Runs the network on the first `count` places, which take `bytes`. Gives a row of float32
+  /// scores for each, and perhaps more rows; they last until the next call. The buffers of a source
+  /// take turns with the network.
   virtual Tensor run(int64_t count, size_t bytes) = 0;
 };
 
@@ -48,7 +49,8 @@ class BatchSource {
 
 /// Each image is preprocessed by the thread that brings it.
 std::unique_ptr<BatchSource> host_source(const Model& model, int64_t batch);
-/// Images go to the engine's device as they are, where a small engine preprocesses them. Throws if that fails.
+/// Images go to the engine's device as they are, where a small engine preprocesses them. Throws if
+/// that fails.
 std::unique_ptr<BatchSource> device_source(const Model& model, int64_t batch);
 
 /// Throws unless the network gave a row of scores for each image.

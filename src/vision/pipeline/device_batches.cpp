@@ -9,13 +9,15 @@
 namespace ingot::vision {
 namespace {
 
-/// A buffer grows beyond this only for a single image that needs it, as pinning memory is slow. Large photos thus make
-/// smaller batches, which costs little beside decoding them.
+/// A buffer grows beyond this only for a single image that needs it, as pinning memory is slow.
+/// Large photos thus make smaller batches, which costs little beside decoding them.
 constexpr size_t kUsualMostBytes = size_t{16} << 20;
 
 /// The source pixels along one axis that can have a part in `count` resized ones from `first` on.
-std::pair<int64_t, int64_t> pixels_used(int64_t size, int64_t scaled, int64_t first, int64_t count) {
-  const double step = static_cast<double>(size) / static_cast<double>(scaled), margin = std::max(step, 1.0) + 1;
+std::pair<int64_t, int64_t> pixels_used(int64_t size, int64_t scaled, int64_t first,
+                                        int64_t count) {
+  const double step = static_cast<double>(size) / static_cast<double>(scaled),
+               margin = std::max(step, 1.0) + 1;
   return {std::max<int64_t>(static_cast<int64_t>(static_cast<double>(first) * step - margin), 0),
           std::min(static_cast<int64_t>(static_cast<double>(first + count) * step + margin), size)};
 }
@@ -29,8 +31,9 @@ struct Mirror {
 };
 
 Engine build_preprocessor(const Model& model, int64_t batch) {
-  return Engine::build(preprocess_network(model.preprocessing, {model.input().type, model.input_shape(batch)}),
-                       {.device = model.engine.device(), .precision = Precision::fp32, .tune = false, .threads = 1});
+  return Engine::build(
+      preprocess_network(model.preprocessing, {model.input().type, model.input_shape(batch)}),
+      {.device = model.engine.device(), .precision = Precision::fp32, .tune = false, .threads = 1});
 }
 
 struct DeviceBatchSource final : BatchSource {
@@ -68,8 +71,10 @@ class DeviceBatchBuffer final : public BatchBuffer {
 
   size_t clear(const Image& first) override {
     const size_t bytes = bytes_for(first);
-    // Capacities are powers of two, as each is a shape that the preprocessor must be made ready for.
-    const size_t wanted = std::bit_ceil(std::max(bytes, std::min(bytes * source_.batch * 5 / 4, kUsualMostBytes)));
+    // Capacities are powers of two, as each is a shape that the preprocessor must be made ready
+    // for.
+    const size_t wanted =
+        std::bit_ceil(std::max(bytes, std::min(bytes * source_.batch * 5 / 4, kUsualMostBytes)));
     if (!pixels_ || pixels_->host.bytes() < wanted) pixels_.emplace(source_.device, wanted);
     std::memset(layouts_.host.data(), 0, layouts_.host.bytes());
     return pixels_->host.bytes();
@@ -78,15 +83,17 @@ class DeviceBatchBuffer final : public BatchBuffer {
   size_t bytes_for(const Image& image) const override { return image.pixels.size(); }
 
   void put(const Image& image, int64_t place, size_t offset) override {
-    static_cast<LayoutRow*>(layouts_.host.data())[place] = layout_row(image, offset, model_.preprocessing, layout_);
+    static_cast<LayoutRow*>(layouts_.host.data())[place] =
+        layout_row(image, offset, model_.preprocessing, layout_);
     // What a crop leaves out is not copied.
     const auto [columns, rows] = Fit(image, model_.preprocessing, layout_);
     const auto [top, bottom] = pixels_used(image.height, rows.scaled, rows.first, layout_.height);
-    const auto [left, right] = pixels_used(image.width, columns.scaled, columns.first, layout_.width);
+    const auto [left, right] =
+        pixels_used(image.width, columns.scaled, columns.first, layout_.width);
     for (int64_t y = top; y < bottom; ++y) {
       const int64_t start = 3 * (y * image.width + left);
-      std::memcpy(static_cast<uint8_t*>(pixels_->host.data()) + offset + start, &image.pixels[start],
-                  3 * (right - left));
+      std::memcpy(static_cast<uint8_t*>(pixels_->host.data()) + offset + start,
+                  &image.pixels[start], 3 * (right - left));
     }
   }
 
@@ -97,7 +104,8 @@ class DeviceBatchBuffer final : public BatchBuffer {
 
     // The network meets few batch sizes, as each new one takes time to prepare.
     const auto rounded = static_cast<int64_t>(std::bit_ceil(static_cast<size_t>(count)));
-    const int64_t batch = model_.has_free_batch() ? std::min(rounded, source_.batch) : source_.batch;
+    const int64_t batch =
+        model_.has_free_batch() ? std::min(rounded, source_.batch) : source_.batch;
     std::unique_lock lock(source_.turn);
     const Tensor scores = enqueue(batch);
     model_.context.synchronize(stream_.handle());
@@ -109,7 +117,8 @@ class DeviceBatchBuffer final : public BatchBuffer {
   /// Gives the scores that will arrive.
   Tensor enqueue(int64_t batch) {
     Context &preprocessor = source_.preprocessor, &network = model_.context;
-    preprocessor.bind("pixels", pixels_->device.data(), {static_cast<int64_t>(pixels_->device.bytes())});
+    preprocessor.bind("pixels", pixels_->device.data(),
+                      {static_cast<int64_t>(pixels_->device.bytes())});
     preprocessor.bind("layouts", layouts_.device.data());
     network.bind(model_.input().name, source_.samples.data(), model_.input_shape(batch));
     const Binding& output = model_.output();
@@ -139,7 +148,9 @@ class DeviceBatchBuffer final : public BatchBuffer {
   Stream stream_;
 };
 
-std::unique_ptr<BatchBuffer> DeviceBatchSource::make_buffer() { return std::make_unique<DeviceBatchBuffer>(*this); }
+std::unique_ptr<BatchBuffer> DeviceBatchSource::make_buffer() {
+  return std::make_unique<DeviceBatchBuffer>(*this);
+}
 
 }  // namespace
 

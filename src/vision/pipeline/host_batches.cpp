@@ -19,13 +19,16 @@ struct HostBatchSource final : BatchSource {
 class HostBatchBuffer final : public BatchBuffer {
  public:
   explicit HostBatchBuffer(HostBatchSource& source)
-      : source_(source), model_(source.model), samples_(model_.input().type, model_.input_shape(source.batch)) {}
+      : source_(source),
+        model_(source.model),
+        samples_(model_.input().type, model_.input_shape(source.batch)) {}
 
   size_t clear(const Image&) override { return samples_.bytes(); }
   size_t bytes_for(const Image&) const override { return samples_.bytes() / source_.batch; }
 
   void put(const Image& image, int64_t, size_t offset) override {
-    const Tensor sample = preprocess(image, model_.preprocessing, {samples_.type(), samples_.shape()});
+    const Tensor sample =
+        preprocess(image, model_.preprocessing, {samples_.type(), samples_.shape()});
     std::memcpy(samples_.data<char>() + offset, sample.data(), sample.bytes());
   }
 
@@ -44,7 +47,9 @@ class HostBatchBuffer final : public BatchBuffer {
   Tensor samples_;
 };
 
-std::unique_ptr<BatchBuffer> HostBatchSource::make_buffer() { return std::make_unique<HostBatchBuffer>(*this); }
+std::unique_ptr<BatchBuffer> HostBatchSource::make_buffer() {
+  return std::make_unique<HostBatchBuffer>(*this);
+}
 
 }  // namespace
 
@@ -54,7 +59,8 @@ std::unique_ptr<BatchSource> host_source(const Model& model, int64_t batch) {
 
 void check_rows(const Shape& scores, int64_t batch) {
   if (batch > 1 && scores[0] != batch)
-    fail("the output is {} for a batch of {}; this model takes one image at a time", ingot::to_string(scores), batch);
+    fail("the output is {} for a batch of {}; this model takes one image at a time",
+         ingot::to_string(scores), batch);
 }
 
 }  // namespace ingot::vision

@@ -12,7 +12,8 @@
 namespace ingot::vision {
 namespace {
 
-/// One is filling, one waits for its last images, one is on its way to the device and one is running.
+/// One is filling, one waits for its last images, one is on its way to the device and one is
+/// running.
 constexpr size_t kMostTrays = 4;
 /// Loading pauses when the caller is this many outcomes behind.
 constexpr size_t kMostUnreported = 4096;
@@ -21,7 +22,8 @@ struct Batch {
   std::unique_ptr<BatchBuffer> buffer;
   std::vector<size_t> images;
   size_t bytes = 0, capacity = 0;
-  /// The threads that are putting an image on it, plus one while it is open. Whoever brings this to 0 runs it.
+  /// The threads that are putting an image on it, plus one while it is open. Whoever brings this to
+  /// 0 runs it.
   int holders = 0;
 };
 
@@ -33,7 +35,8 @@ class Pipeline {
     {
       std::vector<std::jthread> workers;
       guarded([&] {
-        while (workers.size() < job_.threads) workers.emplace_back([this] { guarded([this] { work(); }); });
+        while (workers.size() < job_.threads)
+          workers.emplace_back([this] { guarded([this] { work(); }); });
         report_all();
       });
     }
@@ -55,7 +58,9 @@ class Pipeline {
     }
   }
 
-  bool has_next_outcome() const { return !outcomes_.empty() && outcomes_.begin()->first == reported_; }
+  bool has_next_outcome() const {
+    return !outcomes_.empty() && outcomes_.begin()->first == reported_;
+  }
 
   void report_all() {
     while (reported_ < job_.count) {
@@ -63,7 +68,8 @@ class Pipeline {
       can_report_.wait(lock, [&] { return failure_ || has_next_outcome(); });
       if (!has_next_outcome()) return;
       std::vector<Outcome> some;
-      for (; has_next_outcome(); ++reported_) some.push_back(std::move(outcomes_.extract(outcomes_.begin()).mapped()));
+      for (; has_next_outcome(); ++reported_)
+        some.push_back(std::move(outcomes_.extract(outcomes_.begin()).mapped()));
       can_work_.notify_all();
       lock.unlock();
       job_.report(some);
@@ -88,13 +94,16 @@ class Pipeline {
 
   std::optional<size_t> next_index() {
     Lock lock(mutex_);
-    can_work_.wait(lock, [&] { return failure_ || outcomes_.size() < kMostUnreported || !has_next_outcome(); });
+    can_work_.wait(lock, [&] {
+      return failure_ || outcomes_.size() < kMostUnreported || !has_next_outcome();
+    });
     return failure_ || started_ == job_.count ? std::nullopt : std::optional(started_++);
   }
 
   void add(size_t index, const Image& image) {
     Lock lock(mutex_);
-    while (!failure_ && !(open_ && open_->bytes + open_->buffer->bytes_for(image) <= open_->capacity)) {
+    while (!failure_ &&
+           !(open_ && open_->bytes + open_->buffer->bytes_for(image) <= open_->capacity)) {
       if (open_)
         release(*std::exchange(open_, nullptr), lock);
       else if (!idle_.empty() || batches_.size() < kMostTrays)

@@ -17,8 +17,9 @@ struct Job {
   const Classifier::Reporter& report;
 };
 
-/// Threads load images and put them in the open buffer in whatever order they finish. The one that completes a buffer runs
-/// it while the others go on, and the calling thread reports the outcomes in order.
+/// Threads load images and put them in the open buffer in whatever order they finish. The one that
+/// completes a buffer runs it while the others go on, and the calling thread reports the outcomes
+/// in order.
 void run_pipeline(BatchSource& source, const Job& job);
 
 }  // namespace ingot::vision

@@ -15,24 +15,29 @@ float for_channel(const std::array<float, 3>& values, int64_t channel, const Lay
   return layout.channels == 1 ? (values[0] + values[1] + values[2]) / 3 : values[channel];
 }
 
-int luma(const uint8_t* rgb) { return std::inner_product(kLumaWeights.begin(), kLumaWeights.end(), rgb, 500) / 1000; }
+int luma(const uint8_t* rgb) {
+  return std::inner_product(kLumaWeights.begin(), kLumaWeights.end(), rgb, 500) / 1000;
+}
 
 }  // namespace
 
 void check_numbers(const Preprocessing& preprocessing) {
-  if (preprocessing.crop_fraction != 0 && !(preprocessing.crop_fraction >= 0.01f && preprocessing.crop_fraction <= 1))
+  if (preprocessing.crop_fraction != 0 &&
+      !(preprocessing.crop_fraction >= 0.01f && preprocessing.crop_fraction <= 1))
     fail("the crop fraction must be from 0.01 to 1, but is {}", preprocessing.crop_fraction);
   for (const float deviation : preprocessing.deviation)
     if (!(deviation > 0)) fail("a deviation must be positive, but is {}", deviation);
   for (const auto& values : {preprocessing.mean, preprocessing.deviation, {preprocessing.scale}})
     for (const float value : values)
-      if (!std::isfinite(value)) fail("the scale, mean and deviation must be finite, but one is {}", value);
+      if (!std::isfinite(value))
+        fail("the scale, mean and deviation must be finite, but one is {}", value);
 }
 
 Layout::Layout(const Shape& shape) {
   const auto is_channels = [&](size_t axis) { return shape[axis] == 1 || shape[axis] == 3; };
   if (shape.size() != 4 || (!is_channels(1) && !is_channels(3)))
-    fail("an input for images is NxCxHxW or NxHxWxC with 1 or 3 channels, but this one is {}", ingot::to_string(shape));
+    fail("an input for images is NxCxHxW or NxHxWxC with 1 or 3 channels, but this one is {}",
+         ingot::to_string(shape));
   channels_last = !is_channels(1);
   channels = shape[channels_last ? 3 : 1];
   height = shape[channels_last ? 1 : 2];
@@ -55,15 +60,18 @@ Fit::Fit(const Image& image, const Preprocessing& preprocessing, const Layout& l
     extent->first = std::lrint(static_cast<double>(extent->scaled - extent->kept) / 2);
 }
 
-std::vector<float> mean_plane(const Preprocessing& preprocessing, int64_t channel, const Layout& layout) {
+std::vector<float> mean_plane(const Preprocessing& preprocessing, int64_t channel,
+                              const Layout& layout) {
   const int64_t area = layout.height * layout.width;
-  if (!preprocessing.mean_image) return std::vector<float>(area, for_channel(preprocessing.mean, channel, layout));
+  if (!preprocessing.mean_image)
+    return std::vector<float>(area, for_channel(preprocessing.mean, channel, layout));
   const Tensor mean = preprocessing.mean_image.cast(DataType::float32);
   const Shape& shape = mean.shape();
   const size_t rank = shape.size();
   if (rank < 3 || mean.size() == 0 || shape[rank - 3] != layout.channels ||
       mean.size() != layout.channels * shape[rank - 2] * shape[rank - 1])
-    fail("the mean image is {}, but the input needs {}xHxW", ingot::to_string(shape), layout.channels);
+    fail("the mean image is {}, but the input needs {}xHxW", ingot::to_string(shape),
+         layout.channels);
   const int64_t count = mean.size() / layout.channels;
   const float* plane = mean.data<float>() + channel * count;
   if (count == area && shape.back() == layout.width) return {plane, plane + area};
@@ -83,20 +91,23 @@ Preprocessing Preprocessing::preset(std::string_view name) {
             .mean = {0.485f, 0.456f, 0.406f},
             .deviation = {0.229f, 0.224f, 0.225f}};
   if (name == "vgg") return {.mean = {123.68f, 116.78f, 103.94f}};
-  if (name == "inception") return {.scale = 1.0f / 255, .mean = {0.5f, 0.5f, 0.5f}, .deviation = {0.5f, 0.5f, 0.5f}};
+  if (name == "inception")
+    return {.scale = 1.0f / 255, .mean = {0.5f, 0.5f, 0.5f}, .deviation = {0.5f, 0.5f, 0.5f}};
   if (name == "caffe") return {.bgr = true, .mean = {104, 117, 123}};
   fail("there is no preset '{}'; there are imagenet, vgg, inception and caffe", name);
 }
 
 std::string to_string(const Preprocessing& preprocessing) {
-  return fmt::format(
-      "{}, {}, {}, scale {:.4g}, mean {}, deviation {:g}",
-      preprocessing.crop_fraction > 0 ? fmt::format("centre crop of {:g}", preprocessing.crop_fraction) : "stretch",
-      preprocessing.filter == Filter::antialiased ? "antialiased" : "bilinear", preprocessing.bgr ? "BGR" : "RGB",
-      preprocessing.scale,
-      preprocessing.mean_image ? "image " + ingot::to_string(preprocessing.mean_image.shape())
-                               : fmt::format("{:g}", fmt::join(preprocessing.mean, " ")),
-      fmt::join(preprocessing.deviation, " "));
+  return fmt::format("{}, {}, {}, scale {:.4g}, mean {}, deviation {:g}",
+                     preprocessing.crop_fraction > 0
+                         ? fmt::format("centre crop of {:g}", preprocessing.crop_fraction)
+                         : "stretch",
+                     preprocessing.filter == Filter::antialiased ? "antialiased" : "bilinear",
+                     preprocessing.bgr ? "BGR" : "RGB", preprocessing.scale,
+                     preprocessing.mean_image
+                         ? "image " + ingot::to_string(preprocessing.mean_image.shape())
+                         : fmt::format("{:g}", fmt::join(preprocessing.mean, " ")),
+                     fmt::join(preprocessing.deviation, " "));
 }
 
 Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const TensorType& input) {
@@ -105,22 +116,24 @@ Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const 
   const bool takes_pixels = input.type == DataType::uint8;
   if (!takes_pixels && input.type != DataType::float32 && input.type != DataType::float16 &&
       input.type != DataType::float64)
-    fail("an input for images is floating-point or uint8, but this one is {}", ingot::to_string(input.type));
+    fail("an input for images is floating-point or uint8, but this one is {}",
+         ingot::to_string(input.type));
   const Fit fit(image, preprocessing, layout);
   const Image fitted = resize_and_crop(image, fit.columns, fit.rows, preprocessing.filter);
 
   Shape shape = input.shape;
   shape[0] = 1;
   const Tensor sample(DataType::float32, shape);
-  const int64_t area = layout.height * layout.width, stride = layout.channels_last ? layout.channels : 1;
+  const int64_t area = layout.height * layout.width,
+                stride = layout.channels_last ? layout.channels : 1;
   for (int64_t channel = 0; channel < layout.channels; ++channel) {
     const std::vector<float> mean = mean_plane(preprocessing, channel, layout);
     const float deviation = deviation_of(preprocessing, channel, layout);
     float* to = sample.data<float>() + channel * (layout.channels_last ? 1 : area);
     for (int64_t i = 0; i < area; ++i) {
       const uint8_t* rgb = &fitted.pixels[3 * i];
-      const auto pixel =
-          static_cast<float>(layout.channels == 1 ? luma(rgb) : rgb[preprocessing.bgr ? 2 - channel : channel]);
+      const auto pixel = static_cast<float>(
+          layout.channels == 1 ? luma(rgb) : rgb[preprocessing.bgr ? 2 - channel : channel]);
       to[i * stride] = takes_pixels ? pixel : (pixel * preprocessing.scale - mean[i]) / deviation;
     }
   }

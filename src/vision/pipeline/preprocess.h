@@ -29,7 +29,8 @@ struct Fit {
 };
 
 /// What to subtract at each position of a channel.
-std::vector<float> mean_plane(const Preprocessing& preprocessing, int64_t channel, const Layout& layout);
+std::vector<float> mean_plane(const Preprocessing& preprocessing, int64_t channel,
+                              const Layout& layout);
 float deviation_of(const Preprocessing& preprocessing, int64_t channel, const Layout& layout);
 
 /// Of red, green and blue, in thousandths.

@@ -18,12 +18,14 @@ class Writer {
   }
   std::string with(const char* op, const std::string& x, Floats values, Shape shape = {}) {
     if (shape.empty()) shape = {std::ssize(values)};
-    return network_.add(op, {x, network_.add_constant(Tensor(DataType::float32, shape, values.data()).clone())});
+    return network_.add(
+        op, {x, network_.add_constant(Tensor(DataType::float32, shape, values.data()).clone())});
   }
   std::string reversed_channels(const std::string& x) {
     return network_.add("Gather", {x, constant({2, 1, 0})}, {{"axis", int64_t{3}}});
   }
-  /// The sums are whole numbers that float32 holds exactly. The half keeps each quotient away from a whole number.
+  /// The sums are whole numbers that float32 holds exactly. The half keeps each quotient away from
+  /// a whole number.
   std::string luma(const std::string& rgb) {
     const std::string parts = with("Mul", rgb, {kLumaWeights.begin(), kLumaWeights.end()});
     const std::string sum = network_.add("ReduceSum", {parts, constant({3})});
@@ -32,14 +34,15 @@ class Writer {
 
  private:
   std::string constant(Ints values) {
-    return network_.add_constant(Tensor(DataType::int64, {std::ssize(values)}, values.data()).clone());
+    return network_.add_constant(
+        Tensor(DataType::int64, {std::ssize(values)}, values.data()).clone());
   }
 
   Network& network_;
 };
 
-std::string normalised(Writer& writer, const std::string& pixels, const Preprocessing& preprocessing,
-                       const Layout& layout) {
+std::string normalised(Writer& writer, const std::string& pixels,
+                       const Preprocessing& preprocessing, const Layout& layout) {
   Floats means(layout.height * layout.width * layout.channels), deviations;
   for (int64_t channel = 0; channel < layout.channels; ++channel) {
     const Floats plane = mean_plane(preprocessing, channel, layout);
@@ -47,16 +50,23 @@ std::string normalised(Writer& writer, const std::string& pixels, const Preproce
     deviations.push_back(deviation_of(preprocessing, channel, layout));
   }
   const std::string scaled = writer.with("Mul", pixels, {preprocessing.scale});
-  const std::string centred = writer.with("Sub", scaled, means, {layout.height, layout.width, layout.channels});
+  const std::string centred =
+      writer.with("Sub", scaled, means, {layout.height, layout.width, layout.channels});
   return writer.with("Div", centred, deviations);
 }
 
 }  // namespace
 
-LayoutRow layout_row(const Image& image, size_t offset, const Preprocessing& preprocessing, const Layout& layout) {
+LayoutRow layout_row(const Image& image, size_t offset, const Preprocessing& preprocessing,
+                     const Layout& layout) {
   const auto [columns, rows] = Fit(image, preprocessing, layout);
-  return {
-      static_cast<int64_t>(offset), image.height, image.width, rows.scaled, columns.scaled, rows.first, columns.first};
+  return {static_cast<int64_t>(offset),
+          image.height,
+          image.width,
+          rows.scaled,
+          columns.scaled,
+          rows.first,
+          columns.first};
 }
 
 Network preprocess_network(const Preprocessing& preprocessing, const TensorType& input) {
@@ -64,10 +74,12 @@ Network preprocess_network(const Preprocessing& preprocessing, const TensorType&
   Network network;
   Writer writer(network);
   const std::string pixels = network.add_input({"pixels", DataType::uint8, {kFree}, {3}});
-  const std::string layouts = network.add_input({"layouts", DataType::int64, {input.shape[0], LayoutRow().size()}});
+  const std::string layouts =
+      network.add_input({"layouts", DataType::int64, {input.shape[0], LayoutRow().size()}});
   const int64_t antialias = preprocessing.filter == Filter::antialiased;
-  std::string x = network.add("ResizeImages", {pixels, layouts},
-                              {{"height", layout.height}, {"width", layout.width}, {"antialias", antialias}});
+  std::string x =
+      network.add("ResizeImages", {pixels, layouts},
+                  {{"height", layout.height}, {"width", layout.width}, {"antialias", antialias}});
   x = writer.cast(x, DataType::float32);
   if (layout.channels == 1)
     x = writer.luma(x);

@@ -14,8 +14,8 @@ struct Taps {
   std::vector<float> weights;
 };
 
-/// A triangle filter, centred on each output pixel. Weights that would fall outside the image go to those inside.
-/// The operator ResizeImages rounds in the same way, so a GPU gives the same pixels.
+/// A triangle filter, centred on each output pixel. Weights that would fall outside the image go to
+/// those inside. The operator ResizeImages rounds in the same way, so a GPU gives the same pixels.
 std::vector<Taps> taps_along(int size, Extent extent, Filter filter) {
   const double step = static_cast<double>(size) / static_cast<double>(extent.scaled);
   const double radius = filter == Filter::antialiased ? std::max(step, 1.0) : 1;
@@ -28,7 +28,8 @@ std::vector<Taps> taps_along(int size, Extent extent, Filter filter) {
     const auto start = static_cast<float>(first - centre);
     float total = 0;
     for (int tap = 0; tap <= last - first; ++tap)
-      total += taps.weights.emplace_back(static_cast<float>(radius) - std::abs(start + static_cast<float>(tap)));
+      total += taps.weights.emplace_back(static_cast<float>(radius) -
+                                         std::abs(start + static_cast<float>(tap)));
     for (float& weight : taps.weights) weight *= 1 / total;
   }
   return all;
@@ -37,8 +38,10 @@ std::vector<Taps> taps_along(int size, Extent extent, Filter filter) {
 }  // namespace
 
 void check_size(const Image& image) {
-  if (image.width < 1 || image.height < 1 || image.pixels.size() != size_t{3} * image.width * image.height)
-    fail("an RGB image of {}x{} cannot have {} bytes", image.width, image.height, image.pixels.size());
+  if (image.width < 1 || image.height < 1 ||
+      image.pixels.size() != size_t{3} * image.width * image.height)
+    fail("an RGB image of {}x{} cannot have {} bytes", image.width, image.height,
+         image.pixels.size());
 }
 
 Image resize_and_crop(const Image& image, Extent columns, Extent rows, Filter filter) {
@@ -46,7 +49,8 @@ Image resize_and_crop(const Image& image, Extent columns, Extent rows, Filter fi
   const size_t row_bytes = size_t{3} * image.width;
   Image result = blank_image(columns.kept, rows.kept);
   const std::vector<Taps> across = taps_along(image.width, columns, filter);
-  const size_t begin = 3 * across.front().first, end = 3 * (across.back().first + across.back().weights.size());
+  const size_t begin = 3 * across.front().first,
+               end = 3 * (across.back().first + across.back().weights.size());
 
   std::vector<float> line(row_bytes);
   uint8_t* to = result.pixels.data();
@@ -60,7 +64,8 @@ Image resize_and_crop(const Image& image, Extent columns, Extent rows, Filter fi
     for (const Taps& taps : across) {
       for (size_t channel = 0; channel < 3; ++channel) {
         float sum = 0.5f;  // so that the conversion rounds
-        for (size_t t = 0; t < taps.weights.size(); ++t) sum += taps.weights[t] * line[3 * (taps.first + t) + channel];
+        for (size_t t = 0; t < taps.weights.size(); ++t)
+          sum += taps.weights[t] * line[3 * (taps.first + t) + channel];
         *to++ = static_cast<uint8_t>(std::min(sum, 255.0f));
       }
     }

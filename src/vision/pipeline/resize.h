@@ -6,7 +6,8 @@
 
 namespace ingot::vision {
 
-/// One axis of a resize: it is scaled to `scaled` pixels, of which `kept` are kept, from `first` on.
+/// One axis of a resize: it is scaled to `scaled` pixels, of which `kept` are kept, from `first`
+/// on.
 struct Extent {
   int64_t scaled = 0, first = 0, kept = scaled;
 };

@@ -34,8 +34,8 @@ std::vector<float> probabilities(std::span<const float> scores) {
   return result;
 }
 
-std::vector<Prediction> best_classes(std::span<const float> scores, const std::vector<std::string>& labels,
-                                     size_t top) {
+std::vector<Prediction> best_classes(std::span<const float> scores,
+                                     const std::vector<std::string>& labels, size_t top) {
   const std::vector<float> probability = probabilities(scores);
   std::vector<int64_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
@@ -44,7 +44,8 @@ std::vector<Prediction> best_classes(std::span<const float> scores, const std::v
                             [&](int64_t index) { return std::pair(-scores[index], index); });
   order.resize(top);
   std::vector<Prediction> best;
-  for (const int64_t index : order) best.push_back({index, labels.empty() ? "" : labels[index], probability[index]});
+  for (const int64_t index : order)
+    best.push_back({index, labels.empty() ? "" : labels[index], probability[index]});
   return best;
 }
 
@@ -62,12 +63,14 @@ size_t usual_threads(const Model& model) {
 int64_t batch_for(const Model& model, int64_t wanted, size_t count) {
   const int64_t own = model.input().default_shape[0];
   if (!model.has_free_batch()) return own;
-  // Each batch costs a GPU's driver and the threads a fixed time, which rivals a few images' inference.
+  // Each batch costs a GPU's driver and the threads a fixed time, which rivals a few images'
+  // inference.
   const int64_t usual = std::max<int64_t>(own, is_on_gpu(model) ? 32 : 16);
   return std::min(wanted > 0 ? wanted : usual, static_cast<int64_t>(count));
 }
 
-std::unique_ptr<BatchSource> source_for(const Model& model, int64_t batch, std::optional<bool> on_device) {
+std::unique_ptr<BatchSource> source_for(const Model& model, int64_t batch,
+                                        std::optional<bool> on_device) {
   if (!on_device.value_or(is_on_gpu(model))) return host_source(model, batch);
   try {
     return device_source(model, batch);
@@ -89,16 +92,20 @@ Classifier::Classifier(const Engine& engine, Settings settings)
   if (!settings_.preprocessing) fail("the plan holds no preprocessing, and none was given");
 
   // A trial shows at once whether the input, and any mean image, suit.
-  Shape shape = preprocess({1, 1, {0, 0, 0}}, preprocessing(), {input.type, input.default_shape}).shape();
-  if (input.shape[0] == 0) fail("input '{}' is {}, so it takes no images", input.name, ingot::to_string(input.shape));
+  Shape shape =
+      preprocess({1, 1, {0, 0, 0}}, preprocessing(), {input.type, input.default_shape}).shape();
+  if (input.shape[0] == 0)
+    fail("input '{}' is {}, so it takes no images", input.name, ingot::to_string(input.shape));
   if (input.shape[0] != kFree) shape[0] = input.shape[0];
   context_.set_shape(input.name, shape);
   const std::string& output = only(engine.outputs(), "output").name;
   const Shape scores = context_.shape(output);
-  const int64_t classes =
-      scores.empty() || std::ranges::count(scores, kFree) > 0 ? 0 : element_count(scores) / shape[0];
+  const int64_t classes = scores.empty() || std::ranges::count(scores, kFree) > 0
+                              ? 0
+                              : element_count(scores) / shape[0];
   if (classes < 2 || std::ranges::count(scores, classes) == 0)
-    fail("output '{}' is {}, which is not a score for each class", output, ingot::to_string(scores));
+    fail("output '{}' is {}, which is not a score for each class", output,
+         ingot::to_string(scores));
   match_labels(settings_.labels, classes, settings_.labels_file);
 }
 
@@ -112,16 +119,22 @@ std::vector<Prediction> Classifier::classify(const Image& image, int top) {
   return best_classes(std::span(scores.data<float>(), scores.shape()[1]), settings_.labels, top);
 }
 
-void Classifier::classify(size_t count, const Loader& load, const Reporter& report, int top, const Batching& batching) {
+void Classifier::classify(size_t count, const Loader& load, const Reporter& report, int top,
+                          const Batching& batching) {
   check_top(top);
   if (batching.batch < 0 || batching.threads < 0)
-    fail("the batch is {} and the threads are {}, but neither may be negative", batching.batch, batching.threads);
+    fail("the batch is {} and the threads are {}, but neither may be negative", batching.batch,
+         batching.threads);
   if (count == 0) return;
   const Model model{engine_, context_, preprocessing()};
   const int64_t batch = batch_for(model, batching.batch, count);
-  const size_t threads = std::min(count, batching.threads > 0 ? batching.threads : usual_threads(model));
-  const auto rank = [&](std::span<const float> scores) { return best_classes(scores, settings_.labels, top); };
-  run_pipeline(*source_for(model, batch, batching.preprocess_on_device), {count, batch, threads, load, rank, report});
+  const size_t threads =
+      std::min(count, batching.threads > 0 ? batching.threads : usual_threads(model));
+  const auto rank = [&](std::span<const float> scores) {
+    return best_classes(scores, settings_.labels, top);
+  };
+  run_pipeline(*source_for(model, batch, batching.preprocess_on_device),
+               {count, batch, threads, load, rank, report});
 }
 
 }  // namespace ingot::vision

@@ -11,9 +11,10 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-KernelCase convolution(const std::string& name, const Shape& input, const Shape& weights, const Ints& pads,
-                       int64_t stride = 1) {
-  const Attributes attributes{{"pads", pads}, {"strides", Ints{stride, stride}}, {"group", input[1] / weights[1]}};
+KernelCase convolution(const std::string& name, const Shape& input, const Shape& weights,
+                       const Ints& pads, int64_t stride = 1) {
+  const Attributes attributes{
+      {"pads", pads}, {"strides", Ints{stride, stride}}, {"group", input[1] / weights[1]}};
   return {name, [=](GraphBuilder& g) {
             const std::string y = g.conv(g.input(input), weights, attributes);
             return Names{inside(g, g.add("Clip", {y, g.scalar(-1), g.scalar(2)}))};
@@ -21,16 +22,20 @@ KernelCase convolution(const std::string& name, const Shape& input, const Shape&
 }
 
 /// A convolution that widens an image, an activation, and a depthwise convolution.
-KernelCase expansion(const std::string& name, const Shape& input, const Shape& weights, const std::string& activation,
-                     int64_t size, const Ints& pads, int64_t stride) {
-  const Attributes attributes{{"pads", pads}, {"strides", Ints{stride, stride}}, {"group", weights[0]}};
+KernelCase expansion(const std::string& name, const Shape& input, const Shape& weights,
+                     const std::string& activation, int64_t size, const Ints& pads,
+                     int64_t stride) {
+  const Attributes attributes{
+      {"pads", pads}, {"strides", Ints{stride, stride}}, {"group", weights[0]}};
   return {name, [=](GraphBuilder& g) {
             const std::string wide = g.add(activation, {g.conv(g.input(input), weights)});
-            return Names{inside(g, g.add(activation, {g.conv(wide, {weights[0], 1, size, size}, attributes)}))};
+            return Names{inside(
+                g, g.add(activation, {g.conv(wide, {weights[0], 1, size, size}, attributes)}))};
           }};
 }
 
-/// The results of the first three layers may replace their operands. The last reads its operand as its input too.
+/// The results of the first three layers may replace their operands. The last reads its operand as
+/// its input too.
 Names residuals_in_place(GraphBuilder& g) {
   const Attributes padded{{"pads", Ints{1, 1, 1, 1}}};
   const std::string x = inside(g, g.input({2, 9, 7, 6}));
@@ -41,9 +46,10 @@ Names residuals_in_place(GraphBuilder& g) {
   return {inside(g, g.add("Add", {g.conv(y, {37, 37, 3, 3}, padded), y}))};
 }
 
-/// Quantises and dequantises. Scales are powers of two, so the results must equal the reference's, ties and all.
-std::string on_grid(GraphBuilder& g, const std::string& x, DataType type, float scale, int zero_point,
-                    bool as_integers = false) {
+/// Quantises and dequantises. Scales are powers of two, so the results must equal the reference's,
+/// ties and all.
+std::string on_grid(GraphBuilder& g, const std::string& x, DataType type, float scale,
+                    int zero_point, bool as_integers = false) {
   const std::string step = g.scalar(scale), zero = g.constant(make_scalar(zero_point).cast(type));
   const std::string integers = g.add("QuantizeLinear", {x, step, zero});
   return as_integers ? integers : g.add("DequantizeLinear", {integers, step, zero});
@@ -52,18 +58,23 @@ std::string on_grid(GraphBuilder& g, const std::string& x, DataType type, float 
 Names chains_of_roundings(GraphBuilder& g) {
   constexpr DataType kSigned = DataType::int8, kUnsigned = DataType::uint8;
   auto bytes = [&](DataType type, const Shape& shape) {
-    return g.add("DequantizeLinear", {g.input(shape, type), g.scalar(0.25f), g.constant(make_scalar(9).cast(type))});
+    return g.add("DequantizeLinear",
+                 {g.input(shape, type), g.scalar(0.25f), g.constant(make_scalar(9).cast(type))});
   };
   auto x = [&] { return bytes(kSigned, {7, 83}); };
-  auto clipped = [&](const std::string& y) { return g.add("Clip", {y, g.scalar(-3.25f), g.scalar(6)}); };
+  auto clipped = [&](const std::string& y) {
+    return g.add("Clip", {y, g.scalar(-3.25f), g.scalar(6)});
+  };
   auto sum = [&](const std::string& a, const std::string& b) { return g.add("Add", {a, b}); };
   return {on_grid(g, clipped(on_grid(g, x(), kUnsigned, 0.5f, 20)), kSigned, 1, -5, true),
           on_grid(g, on_grid(g, x(), kSigned, 0.5f, 0), kUnsigned, 0.5f, 128, true),
           on_grid(g, on_grid(g, x(), kSigned, 0.5f, 0), kUnsigned, 0.5f, 127, true),
-          on_grid(g, clipped(sum(on_grid(g, x(), kSigned, 1, 3), bytes(kUnsigned, {7, 83}))), kUnsigned, 0.5f, 7, true),
+          on_grid(g, clipped(sum(on_grid(g, x(), kSigned, 1, 3), bytes(kUnsigned, {7, 83}))),
+                  kUnsigned, 0.5f, 7, true),
           on_grid(g, sum(clipped(x()), bytes(kSigned, {7, 1})), kSigned, 0.5f, 0, true),
           on_grid(g, g.add("Mul", {clipped(x()), g.scalar(-2)}), kSigned, 1, 2, true),
-          g.add("Abs", {on_grid(g, on_grid(g, on_grid(g, x(), kUnsigned, 0.5f, 4), kSigned, 1, 0), kSigned, 2, 1)})};
+          g.add("Abs", {on_grid(g, on_grid(g, on_grid(g, x(), kUnsigned, 0.5f, 4), kSigned, 1, 0),
+                                kSigned, 2, 1)})};
 }
 
 /// Those of every backend, then those that reach the branches and limits of this one's kernels.
@@ -87,13 +98,16 @@ const std::vector<KernelCase>& cases() {
         convolution("depthwise_of_seven", {1, 33, 5, 27}, {33, 1, 7, 7}, {3, 3, 3, 3}),
         expansion("expansion_in_bands", {2, 5, 61, 70}, {75, 5, 1, 1}, "Relu", 3, {1, 1, 1, 1}, 1),
         expansion("strided_expansion", {1, 3, 90, 83}, {40, 3, 3, 3}, "Swish", 5, {2, 2, 1, 1}, 2),
-        expansion("expansion_of_a_small_image", {1, 9, 2, 3}, {600, 9, 1, 1}, "Relu", 3, {5, 1, 5, 1}, 4),
+        expansion("expansion_of_a_small_image", {1, 9, 2, 3}, {600, 9, 1, 1}, "Relu", 3,
+                  {5, 1, 5, 1}, 4),
         {"int8_chains_of_roundings", chains_of_roundings},
         {"two_addends",
          [](GraphBuilder& g) {
            const std::string x = inside(g, g.input({1, 70, 7, 6}));
-           const std::string y = g.add("Add", {g.conv(x, {70, 70, 3, 3}, {{"pads", Ints{1, 1, 1, 1}}}), x});
-           return Names{inside(g, g.add("Relu", {g.add("Add", {y, inside(g, g.input({1, 70, 7, 6}))})}))};
+           const std::string y =
+               g.add("Add", {g.conv(x, {70, 70, 3, 3}, {{"pads", Ints{1, 1, 1, 1}}}), x});
+           return Names{
+               inside(g, g.add("Relu", {g.add("Add", {y, inside(g, g.input({1, 70, 7, 6}))})}))};
          }},
         {"long_epilogue",
          [](GraphBuilder& g) {
@@ -104,19 +118,23 @@ const std::vector<KernelCase>& cases() {
          }},
         {"attention_with_an_empty_row",
          [](GraphBuilder& g) {
-           const std::string scores = g.add("MatMul", {g.input({1, 2, 3, 5}), g.input({1, 2, 5, 9})});
+           const std::string scores =
+               g.add("MatMul", {g.input({1, 2, 3, 5}), g.input({1, 2, 5, 9})});
            const std::string mask = g.constant(make_tensor<float>({3, 1}, {0, -INFINITY, 0}));
            const std::string weights = g.add("Softmax", {g.add("Add", {scores, mask})});
-           const std::string guarded = g.add("Where", {g.add("IsNaN", {weights}), g.scalar(0), weights});
+           const std::string guarded =
+               g.add("Where", {g.add("IsNaN", {weights}), g.scalar(0), weights});
            return Names{g.add("MatMul", {guarded, g.input({1, 2, 9, 7})})};
          }},
         {"many_keys_with_the_first_masked_out",
          [](GraphBuilder& g) {
            const Tensor mask(DataType::float32, {900});
            std::fill_n(mask.data<float>(), 500, -INFINITY);
-           const std::string scores = g.add("MatMul", {g.input({1, 2, 21, 5}), g.input({1, 2, 5, 900})});
-           return Names{g.add("MatMul",
-                              {g.add("Softmax", {g.add("Add", {scores, g.constant(mask)})}), g.input({1, 2, 900, 7})})};
+           const std::string scores =
+               g.add("MatMul", {g.input({1, 2, 21, 5}), g.input({1, 2, 5, 900})});
+           return Names{
+               g.add("MatMul", {g.add("Softmax", {g.add("Add", {scores, g.constant(mask)})}),
+                                g.input({1, 2, 900, 7})})};
          }},
     };
     list.insert(list.begin(), kernel_cases().begin(), kernel_cases().end());
@@ -133,11 +151,13 @@ class Runnable {
     std::vector<Tactic> cover;
     for (size_t i = 0; i < step_list.steps.size(); i += cover.back().covers)
       cover.push_back(backend.tactics(step_list, i).front());
-    program_ = std::make_unique<Program>(step_list, ChosenTactics{cover, backend.make(cover)}, backend, constants_);
+    program_ = std::make_unique<Program>(step_list, ChosenTactics{cover, backend.make(cover)},
+                                         backend, constants_);
     arena_ = allocate_host(program_->schedule.arena_bytes);
     std::vector<void*> from, to;
     for (const Tensor& input : inputs) from.push_back(input.data());
-    for (const TensorType& type : step_list.outputs) to.push_back(outputs.emplace_back(type.type, type.shape).data());
+    for (const TensorType& type : step_list.outputs)
+      to.push_back(outputs.emplace_back(type.type, type.shape).data());
     program_->locate(addresses_, arena_.get(), from, to);
   }
 
@@ -190,10 +210,10 @@ TEST(CpuFunctions, HoldOverTheWholeRange) {
     values.insert(values.end(), {magnitude, -magnitude});
   const Tensor x = make_vector(values);
   // Results that only approach 0 are judged by their absolute error.
-  const std::map<std::string, double> floors = {{"Ceil", 0},    {"Erf", 1e-44},      {"Exp", 1e-44}, {"Floor", 0},
-                                                {"Log", 0},     {"Relu", 0},         {"Round", 0},   {"Sigmoid", 1e-37},
-                                                {"Sin", 0},     {"Softplus", 1e-37}, {"Sqrt", 0},    {"Tanh", 1e-37},
-                                                {"Gelu", 2e-7}, {"Swish", 1e-35}};
+  const std::map<std::string, double> floors = {
+      {"Ceil", 0}, {"Erf", 1e-44},  {"Exp", 1e-44},     {"Floor", 0},    {"Log", 0},
+      {"Relu", 0}, {"Round", 0},    {"Sigmoid", 1e-37}, {"Sin", 0},      {"Softplus", 1e-37},
+      {"Sqrt", 0}, {"Tanh", 1e-37}, {"Gelu", 2e-7},     {"Swish", 1e-35}};
   for (const std::string& instruction_set : cpu::instruction_sets())
     for (const auto& [op, floor] : floors) {
       GraphBuilder g;
@@ -202,14 +222,15 @@ TEST(CpuFunctions, HoldOverTheWholeRange) {
       const Runnable runnable(graph, *backend, {x});
       runnable.run();
       const std::vector<double> got = to_vector<double>(runnable.outputs[0]);
-      const std::vector<double> expected = to_vector<double>(evaluate(graph, {{graph.inputs[0].name, x}})[0]);
+      const std::vector<double> expected =
+          to_vector<double>(evaluate(graph, {{graph.inputs[0].name, x}})[0]);
       for (size_t i = 0; i < got.size(); ++i) {
-        const bool is_close = std::isfinite(expected[i])
-                                  ? std::abs(got[i] - expected[i]) <= 1e-6 * std::abs(expected[i]) + floor
+        const bool is_close = std::isfinite(expected[i]) ? std::abs(got[i] - expected[i]) <=
+                                                               1e-6 * std::abs(expected[i]) + floor
                               : std::isnan(expected[i]) ? std::isnan(got[i])
                                                         : got[i] == expected[i];
-        EXPECT_TRUE(is_close) << instruction_set << ": " << op << "(" << values[i] << ") is " << got[i] << ", not "
-                              << expected[i];
+        EXPECT_TRUE(is_close) << instruction_set << ": " << op << "(" << values[i] << ") is "
+                              << got[i] << ", not " << expected[i];
         if (!is_close) break;
       }
     }

@@ -32,7 +32,8 @@ class DriverCapture : public testing::Test {
     Context context = new_context();
     BoundRun bound(context, {1, 3, 12, 12});
     const CallerGraph captured(*stream_, [&] {
-      EXPECT_ERROR(refused.enqueue(stream_->handle()), "cannot be captured, as it waits for the GPU: " + cause);
+      EXPECT_ERROR(refused.enqueue(stream_->handle()),
+                   "cannot be captured, as it waits for the GPU: " + cause);
       context.enqueue(stream_->handle());
       EXPECT_ERROR(context.synchronize(stream_->handle()), "while it is being captured");
     });
@@ -67,7 +68,8 @@ TEST_F(DriverCapture, AGraphOutlivesAnyNumberOfOtherShapes) {
   Context context = new_context();
   BoundRun bound(context, {1, 3, 12, 40});
   const CallerGraph captured = capture(context);
-  for (int64_t batch = 2; batch < 30; ++batch) context.run({{"x", random_tensor({batch, 3, 12, 12}, 0)}});
+  for (int64_t batch = 2; batch < 30; ++batch)
+    context.run({{"x", random_tensor({batch, 3, 12, 12}, 0)}});
   bound.expect_right_after([&] { captured.replay(); });
 }
 
@@ -82,7 +84,9 @@ TEST_F(DriverCapture, TheArenaMayGrowDuringACapture) {
 TEST_F(DriverCapture, AnotherThreadMayTuneRunAndDropAnEngine) {
   Context context = new_context();
   BoundRun bound(context, {1, 3, 12, 12});
-  auto use_another_engine = [] { expect_right(Engine::State::build(small_graph(), on_gpu(true)), small_graph()); };
+  auto use_another_engine = [] {
+    expect_right(Engine::State::build(small_graph(), on_gpu(true)), small_graph());
+  };
   const CallerGraph captured(*stream_, [&] {
     context.enqueue(stream_->handle());
     EXPECT_NO_THROW(std::async(std::launch::async, use_another_engine).get());
@@ -113,7 +117,8 @@ TEST_F(DriverCapture, AShapeThatTheDataDecidesIsRefused) {
 TEST_F(DriverCapture, AnInputThatDecidesAShapeIsRefusedByName) {
   GraphBuilder g;
   const std::string sizes = g.input({2}, DataType::int64);
-  expect_refused(g.finish({g.add("Reshape", {g.input({6}), sizes})}), "the values of input 'x' decide a shape");
+  expect_refused(g.finish({g.add("Reshape", {g.input({6}), sizes})}),
+                 "the values of input 'x' decide a shape");
 }
 
 }  // namespace

@@ -18,7 +18,8 @@ class KernelFamilies : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override {
     if (!has_compiler()) GTEST_SKIP() << "there is no NVRTC";
-    if (GetParam().has_wgmma() && compiler_version() < kFirstCompilerForHopper) GTEST_SKIP() << "NVRTC is too old";
+    if (GetParam().has_wgmma() && compiler_version() < kFirstCompilerForHopper)
+      GTEST_SKIP() << "NVRTC is too old";
   }
 };
 
@@ -27,14 +28,16 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
   std::set<std::string> files;
   for (const test::KernelVariety& variety : test::kernel_varieties(GetParam())) {
     const Compiled compiled = compile(variety.source, GetParam());
-    EXPECT_THAT(compiled.code, testing::HasSubstr(is_newer_than_compiler ? ".target sm_90\n" : "\177ELF"));
+    EXPECT_THAT(compiled.code,
+                testing::HasSubstr(is_newer_than_compiler ? ".target sm_90\n" : "\177ELF"));
     EXPECT_EQ(compiled.warnings, "") << variety.title;
     files.insert(variety.file);
   }
   for (const KernelFile& file : kernel_files()) {
-    const bool is_kernel = std::string_view(file.text).find("run(PARAMETER") != std::string_view::npos;
-    const bool is_for_target =
-        std::string_view(file.name) != (GetParam().has_wgmma() ? "conv_patch.cuh" : "conv_wgmma.cuh");
+    const bool is_kernel =
+        std::string_view(file.text).find("run(PARAMETER") != std::string_view::npos;
+    const bool is_for_target = std::string_view(file.name) !=
+                               (GetParam().has_wgmma() ? "conv_patch.cuh" : "conv_wgmma.cuh");
     EXPECT_EQ(files.contains(file.name), is_kernel && is_for_target) << file.name;
   }
 }
@@ -45,13 +48,15 @@ TEST(Nvrtc, ComesWithTheBuiltinsFromItsOwnFolder) {
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);)
     for (const char* name : {"/libnvrtc.so", "/libnvrtc-builtins.so"})
-      if (line.find(name) != std::string::npos) folders[name] = line.substr(0, line.find(name)).substr(line.find('/'));
+      if (line.find(name) != std::string::npos)
+        folders[name] = line.substr(0, line.find(name)).substr(line.find('/'));
   ASSERT_EQ(folders.size(), 2);
   EXPECT_EQ(folders.begin()->second, folders.rbegin()->second);
 }
 
 TEST(NvrtcDeathTest, OneThatIsTooOldForHopperIsNamedWithTheRemedy) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");  // a new process, which has not opened the real one
+  GTEST_FLAG_SET(death_test_style,
+                 "threadsafe");  // a new process, which has not opened the real one
   const auto programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   const auto compile_for = [&](int capability) {
     setenv("INGOT_NVRTC", (programs / "../lib/libingot_old_nvrtc.so").c_str(), 1);
@@ -62,11 +67,13 @@ TEST(NvrtcDeathTest, OneThatIsTooOldForHopperIsNamedWithTheRemedy) {
     }
     _exit(0);
   };
-  EXPECT_EXIT(compile_for(90), testing::ExitedWithCode(0), "NVRTC 12.2 is too old .* install 12.4 or newer");
+  EXPECT_EXIT(compile_for(90), testing::ExitedWithCode(0),
+              "NVRTC 12.2 is too old .* install 12.4 or newer");
   EXPECT_EXIT(compile_for(87), testing::ExitedWithCode(0), "a kernel does not compile for sm_87");
 }
 
-INSTANTIATE_TEST_SUITE_P(Cuda, KernelFamilies, testing::ValuesIn(test::kGpuTargets), test::target_name);
+INSTANTIATE_TEST_SUITE_P(Cuda, KernelFamilies, testing::ValuesIn(test::kGpuTargets),
+                         test::target_name);
 
 }  // namespace
 }  // namespace ingot::cuda

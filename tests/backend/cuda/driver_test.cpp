@@ -36,7 +36,8 @@ TEST(CudaDriver, DeclarationsMatchTheToolkit) {
       {kMapOfBytes, CU_TENSOR_MAP_DATA_TYPE_UINT8},
       {kMapOfFloat16, CU_TENSOR_MAP_DATA_TYPE_FLOAT16},
       {kMapPromotes128Bytes, CU_TENSOR_MAP_L2_PROMOTION_L2_128B},
-      {LaunchAttribute::kProgrammaticSerialization, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
+      {LaunchAttribute::kProgrammaticSerialization,
+       CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
       {EdgeData::kProgrammatic, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC},
       {EdgeData::kProgrammatic, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC},
       {sizeof(KernelNode), sizeof(CUDA_KERNEL_NODE_PARAMS_v2)},
@@ -49,7 +50,8 @@ TEST(CudaDriver, DeclarationsMatchTheToolkit) {
       {offsetof(EdgeData, type), offsetof(CUgraphEdgeData, type)},
       {sizeof(TensorMap), sizeof(CUtensorMap)},
   };
-  for (size_t i = 0; i < std::size(pairs); ++i) EXPECT_EQ(pairs[i].first, pairs[i].second) << "entry " << i;
+  for (size_t i = 0; i < std::size(pairs); ++i)
+    EXPECT_EQ(pairs[i].first, pairs[i].second) << "entry " << i;
 #endif
 }
 

@@ -11,8 +11,11 @@ class GpuKernels : public testing::TestWithParam<size_t> {
   void SetUp() override { SKIP_WITHOUT_GPU(); }
 
   static void check(const std::string& architecture, DataType real_type) {
-    const auto backend = create_backend(open_processor(0), {.use_cache = true, .architecture = architecture});
-    EXPECT_FALSE(test::check_every_tactic(test::kernel_cases()[GetParam()].graph(), *backend, real_type).empty());
+    const auto backend =
+        create_backend(open_processor(0), {.use_cache = true, .architecture = architecture});
+    EXPECT_FALSE(
+        test::check_every_tactic(test::kernel_cases()[GetParam()].graph(), *backend, real_type)
+            .empty());
   }
 };
 
@@ -20,11 +23,13 @@ TEST_P(GpuKernels, Float16) { check("", DataType::float16); }
 TEST_P(GpuKernels, Float32) { check("", DataType::float32); }
 TEST_P(GpuKernels, AsTuring) { check("compute_75", DataType::float16); }
 TEST_P(GpuKernels, AsAmpere) {
-  if (static_cast<Gpu&>(*open_processor(0)).target().capability < 80) GTEST_SKIP() << "the GPU is older";
+  if (static_cast<Gpu&>(*open_processor(0)).target().capability < 80)
+    GTEST_SKIP() << "the GPU is older";
   check("compute_80", DataType::float16);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cuda, GpuKernels, testing::Range<size_t>(0, test::kernel_cases().size()), test::case_name);
+INSTANTIATE_TEST_SUITE_P(Cuda, GpuKernels, testing::Range<size_t>(0, test::kernel_cases().size()),
+                         test::case_name);
 
 }  // namespace
 }  // namespace ingot::cuda

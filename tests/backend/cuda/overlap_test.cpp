@@ -27,22 +27,26 @@ class Entry {
  public:
   explicit Entry(std::istream& ptx) {
     static const std::regex kRegister("%rd[0-9]+");
-    for (std::string line; std::getline(ptx >> std::ws, line) && !line.starts_with(".visible .entry");) {
+    for (std::string line;
+         std::getline(ptx >> std::ws, line) && !line.starts_with(".visible .entry");) {
       std::istringstream words(line);
       Instruction instruction{line};
       words >> instruction.opcode;
       instruction.is_predicated = instruction.opcode.starts_with('@');
       if (instruction.is_predicated) words >> instruction.opcode;
-      for (std::sregex_iterator match(line.begin(), line.end(), kRegister), end; match != end; ++match)
+      for (std::sregex_iterator match(line.begin(), line.end(), kRegister), end; match != end;
+           ++match)
         instruction.registers.push_back(match->str());
-      if (line.starts_with("$L") && line.ends_with(':')) labels_[line.substr(0, line.size() - 1)] = code_.size();
+      if (line.starts_with("$L") && line.ends_with(':'))
+        labels_[line.substr(0, line.size() - 1)] = code_.size();
       code_.push_back(instruction);
     }
     trace_step_addresses();
   }
 
   size_t count_accesses() const {
-    return std::ranges::count_if(code_, [&](const Instruction& each) { return touches_step_memory(each); });
+    return std::ranges::count_if(
+        code_, [&](const Instruction& each) { return touches_step_memory(each); });
   }
 
   /// The accesses that some path from the start reaches with no wait on the way.
@@ -59,7 +63,8 @@ class Entry {
         if (touches_step_memory(each)) early.push_back(each.text);
         const bool jumps = each.opcode.starts_with("bra");
         if (jumps) starts.push_back(target_of(each));
-        const bool ends_path = jumps || each.opcode == "ret;" || each.opcode == "griddepcontrol.wait;";
+        const bool ends_path =
+            jumps || each.opcode == "ret;" || each.opcode == "griddepcontrol.wait;";
         if (ends_path && !each.is_predicated) break;
       }
     }
@@ -77,11 +82,13 @@ class Entry {
     static const std::regex kLoad(R"(ld\.param.*\[(\w+_param_0|%rd[0-9]+)\+([0-9]+)\].*)");
     std::set<std::string> arguments;
     for (const Instruction& each : code_)
-      if (each.opcode.starts_with("mov") && each.mentions("_param_0")) arguments.insert(each.registers.at(0));
+      if (each.opcode.starts_with("mov") && each.mentions("_param_0"))
+        arguments.insert(each.registers.at(0));
     for (const Instruction& each : code_) {
       std::smatch load;
       if (!std::regex_match(each.text, load, kLoad) || each.registers.empty()) continue;
-      const bool is_of_arguments = load.str(1).ends_with("_param_0") || arguments.contains(load.str(1));
+      const bool is_of_arguments =
+          load.str(1).ends_with("_param_0") || arguments.contains(load.str(1));
       if (is_of_arguments && std::stoul(load.str(2)) >= offsetof(cuda::StepArguments, output))
         addresses_.insert(each.registers[0]);
     }

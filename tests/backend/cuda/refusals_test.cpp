@@ -30,7 +30,8 @@ class DriverRefusals : public testing::Test {
 Graph gated_graph() {
   GraphBuilder g;
   const std::string x = g.conv(g.input({1, 8, 28, 28}), {256, 8, 1, 1});
-  const std::string squeezed = g.add("Relu", {g.conv(g.add("GlobalAveragePool", {x}), {16, 256, 1, 1})});
+  const std::string squeezed =
+      g.add("Relu", {g.conv(g.add("GlobalAveragePool", {x}), {16, 256, 1, 1})});
   const std::string gate = g.add("Sigmoid", {g.conv(squeezed, {256, 16, 1, 1})});
   return g.finish({inside(g, g.add("Mul", {x, gate}))});
 }
@@ -83,12 +84,14 @@ TEST(Clusters, NoneIsOfferedThatIsLargerThanTheGpu) {
     return names;
   };
   EXPECT_THAT(names_with(8), HasSubstr("gate by 8"));
-  EXPECT_THAT(names_with(6), testing::AllOf(HasSubstr("gate by 4"), testing::Not(HasSubstr("gate by 8"))));
+  EXPECT_THAT(names_with(6),
+              testing::AllOf(HasSubstr("gate by 4"), testing::Not(HasSubstr("gate by 8"))));
 }
 
 TEST(DriverStart, OneThatFailsIsReportedAndNotTakenForAMissingGpu) {
   const ScopedVariable mismatch("STAND_IN_INIT_RESULT", "803");
-  if (!cuda::may_have_gpu() || cuda_device_count() > 0) GTEST_SKIP() << "only the stand-in can be made to fail";
+  if (!cuda::may_have_gpu() || cuda_device_count() > 0)
+    GTEST_SKIP() << "only the stand-in can be made to fail";
   EXPECT_ERROR(Engine::State::build(small_graph(), on_gpu()), "cannot start the NVIDIA driver");
   std::string warnings;
   const ScopedLogSink sink([&](Severity severity, std::string_view message) {

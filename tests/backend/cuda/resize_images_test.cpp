@@ -1,4 +1,5 @@
-// Runs the kernel's source on the host, a thread at a time, so it needs no GPU. tests/vision runs it on one.
+// Runs the kernel's source on the host, a thread at a time, so it needs no GPU. tests/vision runs
+// it on one.
 #include <gtest/gtest.h>
 
 #include "backend/cuda/kernels/arguments.cuh"
@@ -23,7 +24,8 @@ void await_earlier_kernels() {}
 
 constexpr int kThreads = 32, kHeight = 11, kWidth = 14, kAntialias = 1;
 struct Epilogue {
-  static void finish(const StepArguments& step, Count row, int, int count, const unsigned char* values) {
+  static void finish(const StepArguments& step, Count row, int, int count,
+                     const unsigned char* values) {
     std::copy_n(values, count, static_cast<unsigned char*>(step.output) + 3 * row);
   }
 };
@@ -38,11 +40,13 @@ TEST(ResizeImagesKernel, RoundsAsTheReferenceDoes) {
   // Some of these do not fit, and so give zeros.
   test::Ints layouts;
   for (int i = 0; i < 100; ++i)
-    layouts.insert(layouts.end(),
-                   {up_to(999), up_to(90), up_to(90), kHeight + up_to(9), kWidth + up_to(9), up_to(2), up_to(2)});
+    layouts.insert(layouts.end(), {up_to(999), up_to(90), up_to(90), kHeight + up_to(9),
+                                   kWidth + up_to(9), up_to(2), up_to(2)});
   const std::vector inputs{make_vector(bytes), make_vector(layouts).reshaped({100, 7})};
-  const Attributes sizes{{"height", int64_t{kHeight}}, {"width", int64_t{kWidth}}, {"antialias", int64_t{kAntialias}}};
-  const Tensor expected = evaluate(Node{{"ResizeImages", "", {"pixels", "layouts"}, {"y"}, sizes}}, inputs).front();
+  const Attributes sizes{
+      {"height", int64_t{kHeight}}, {"width", int64_t{kWidth}}, {"antialias", int64_t{kAntialias}}};
+  const Tensor expected =
+      evaluate(Node{{"ResizeImages", "", {"pixels", "layouts"}, {"y"}, sizes}}, inputs).front();
 
   std::vector<uint8_t> got(expected.size(), 1);
   const StepArguments step{

@@ -10,7 +10,9 @@
 // For the tests of how Ingot uses the driver. They run on a GPU, and on the stand-in for one.
 namespace ingot::test {
 
-inline Options on_gpu(bool tune = false) { return {.device = {Device::Kind::cuda}, .tune = tune, .use_cache = false}; }
+inline Options on_gpu(bool tune = false) {
+  return {.device = {Device::Kind::cuda}, .tune = tune, .use_cache = false};
+}
 
 /// Two convolutions and a softmax, from "x" to "Softmax". The batch and the width are free.
 inline Graph small_graph() {
@@ -38,7 +40,9 @@ inline void expect_right(const Engine& engine, const Graph& graph) {
 class BoundRun {
  public:
   BoundRun(Context& context, const Shape& shape)
-      : shape_(shape), input_(buffer_for(shape)), output_(buffer_for({shape[0], 8, shape[2], shape[3]})) {
+      : shape_(shape),
+        input_(buffer_for(shape)),
+        output_(buffer_for({shape[0], 8, shape[2], shape[3]})) {
     context.bind("x", input_.data(), shape);
     context.bind("Softmax", output_.data());
   }

@@ -13,7 +13,8 @@ std::string last_included_file(const std::string& source) {
   return source.substr(start, source.find('"', start) - start);
 }
 
-/// One file holds several kernels: by its anchor, and whether it is integer, split, fused and so on.
+/// One file holds several kernels: by its anchor, and whether it is integer, split, fused and so
+/// on.
 std::string traits_of(const Step& step, const Tactic& tactic) {
   const bool reads_bytes = !step.inputs.empty() && size_of(step.inputs[0].type) == 1;
   const bool has_bytes = reads_bytes || size_of(step.output().type) == 1;

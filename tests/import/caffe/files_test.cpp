@@ -1,7 +1,7 @@
 #include "core/files.h"
-#include "import/model_file.h"
 #include "import/caffe/import.h"
 #include "import/caffe/weights.pb.h"
+#include "import/model_file.h"
 #include "ingot/model_file.h"
 #include "ops/evaluate.h"
 #include "support/errors.h"
@@ -42,7 +42,8 @@ void fill(caffe::Blob& blob, const Shape& shape, const std::vector<float>& value
   blob.mutable_data()->Add(values.begin(), values.end());
 }
 
-std::string caffemodel(const std::string& layer, const Shape& shape, const std::vector<float>& values, int blobs = 1) {
+std::string caffemodel(const std::string& layer, const Shape& shape,
+                       const std::vector<float>& values, int blobs = 1) {
   caffe::Weights weights;
   weights.add_layer()->set_name(layer);
   while (blobs-- > 0) fill(*weights.mutable_layer(0)->add_blobs(), shape, values);
@@ -55,7 +56,8 @@ TEST(Prototxt, EverySpellingGivesTheSameNetwork) {
   ASSERT_EQ(expected.shape(), (Shape{2, 3, 4, 4}));
   const std::string body = kNet.substr(kNet.find("layer { name: \"pool\""));
   std::string v1 = replaced(body, "layer {", "layers { blobs_lr: 1");
-  for (const auto& [now, old] : {std::pair("\"Pooling\"", "POOLING"), {"\"ReLU\"", "RELU"}, {"\"Softmax\"", "SOFTMAX"}})
+  for (const auto& [now, old] :
+       {std::pair("\"Pooling\"", "POOLING"), {"\"ReLU\"", "RELU"}, {"\"Softmax\"", "SOFTMAX"}})
     v1 = replaced(v1, now, old);
 
   for (const std::string& text : {
@@ -72,8 +74,10 @@ TEST(Prototxt, EverySpellingGivesTheSameNetwork) {
                replaced(kNet, "top: \"x\"", "top: \"x\" param { lr_mult: 1, decay_mult: 0 }"),
            "input: 'data' input_shape { dim: [2, 3, 8, 8] }" + body,
            "input: 'data' input_dim: 2 input_dim: 3 input_dim: 8 input_dim: 8\n" + v1,
-           kNet + "layer { type: 'Odd' bottom: 'prob' top: 'prob' odd_param { a: B } include { phase: TRAIN } }",
-           kNet + "layer { type: 'Exp' bottom: 'prob' top: 'prob' include { phase: TEST stage: 'val' } }",
+           kNet + "layer { type: 'Odd' bottom: 'prob' top: 'prob' odd_param { a: B } include { "
+                  "phase: TRAIN } }",
+           kNet + "layer { type: 'Exp' bottom: 'prob' top: 'prob' include { phase: TEST stage: "
+                  "'val' } }",
            kNet + "layer { type: 'Exp' bottom: 'prob' top: 'prob' exclude { max_level: 0 } }",
        }) {
     SCOPED_TRACE(text);
@@ -92,14 +96,17 @@ TEST(Prototxt, AMistakeIsNamedWithItsLine) {
            {replaced(kNet, "stride", "strides"),
             "line 4: pooling_param has no field 'strides'; did you mean 'stride'?"},
            {replaced(kNet, "stride: 2", "stride: two"), "line 4: Expected integer"},
-           {replaced(kNet, "stride: 2", "stride: 0"), "line 3: layer 'pool': the kernel (3x3) and stride (0x0)"},
+           {replaced(kNet, "stride: 2", "stride: 0"),
+            "line 3: layer 'pool': the kernel (3x3) and stride (0x0)"},
            {replaced(kNet, "size: 3", "size: 1"), "its last window lies outside"},
            {replaced(kNet, "\"x\" top: \"prob\"", "\"relu\" top: \"prob\""),
             "reads 'relu', which no layer before it makes (that layer's top is 'x')"},
-           {replaced(kNet, "\"ReLU\"", "\"ReLU\" bottom: \"x\""), "it has 2 bottoms, but takes at most 1"},
+           {replaced(kNet, "\"ReLU\"", "\"ReLU\" bottom: \"x\""),
+            "it has 2 bottoms, but takes at most 1"},
            {replaced(kNet, "dim: 2", "dim: 0"), "every size must be positive"},
            {"base_lr: 0.1\nsolver_mode: GPU", "line 1: these are solver settings"},
-           {"layer { name: 'd' type: 'Data' top: 'd' data_param { source: 'db' } }", "give the deploy prototxt"},
+           {"layer { name: 'd' type: 'Data' top: 'd' data_param { source: 'db' } }",
+            "give the deploy prototxt"},
            {"name: 'empty'", "no layers"},
            {kLearned, "give the caffemodel"},
        })
@@ -114,7 +121,8 @@ TEST(Prototxt, BlobsKeepTheirNamesAndInputsTheirDefaults) {
   EXPECT_THAT(graph.outputs, ElementsAre("prob"));
 
   // The last layer is not needed for x, which names the result of the ReLU.
-  const Graph part = import_caffe({.prototxt = replaced(kNet, "Softmax", "Python"), .outputs = {"x"}});
+  const Graph part =
+      import_caffe({.prototxt = replaced(kNet, "Softmax", "Python"), .outputs = {"x"}});
   EXPECT_EQ(part.nodes.back().op, "Relu");
   EXPECT_THAT(part.nodes.back().outputs, ElementsAre("x"));
 }
@@ -127,7 +135,8 @@ TEST(Caffemodel, IsReadInOldAndNewForms) {
   blob.add_double_data(10), blob.add_double_data(1);
   for (const std::string& weights : {caffemodel("fc", {1, 2}, {10, 1}), old.SerializeAsString()}) {
     EXPECT_EQ(identify_model(weights), ModelFormat::caffemodel);
-    const Graph graph = import_caffe({.prototxt = kLearned, .caffemodel = weights, .keep_inner_product_4d = true});
+    const Graph graph =
+        import_caffe({.prototxt = kLearned, .caffemodel = weights, .keep_inner_product_4d = true});
     const Tensor y = evaluate(graph, {{"data", make_tensor<float>({1, 2}, {2, 3})}})[0];
     EXPECT_EQ(y.shape(), (Shape{1, 1, 1, 1}));
     EXPECT_THAT(to_vector<float>(y), ElementsAre(23));
@@ -136,7 +145,8 @@ TEST(Caffemodel, IsReadInOldAndNewForms) {
 
 TEST(Caffemodel, MustAgreeWithThePrototxt) {
   for (const auto& [weights, message] : std::vector<std::pair<std::string, std::string>>{
-           {caffemodel("other", {1, 2}, {1, 2}), "layer 'fc': the caffemodel has no weights under this name"},
+           {caffemodel("other", {1, 2}, {1, 2}),
+            "layer 'fc': the caffemodel has no weights under this name"},
            {caffemodel("fc", {2, 1}, {1, 2}), "must be 1x2, but the caffemodel's is 2x1"},
            {caffemodel("fc", {1, 2}, {1}), "a blob of shape 1x2 holds 1 values"},
            {caffemodel("fc", {1, 2}, {1, 2}, 2), "it uses 1 blobs, but the caffemodel has 2"},
@@ -160,14 +170,16 @@ TEST(RandomWeights, AreRepeatableAndKeepADeepResidualNetworkInRange) {
   const Tensor y = run();
   EXPECT_EQ(test::relative_error(run(), y), 0);
   // Weights scaled for each layer alone would triple the variance in every block.
-  EXPECT_THAT(std::ranges::max(to_vector<float>(y)), testing::AllOf(testing::Gt(1), testing::Lt(100)));
+  EXPECT_THAT(std::ranges::max(to_vector<float>(y)),
+              testing::AllOf(testing::Gt(1), testing::Lt(100)));
 }
 
 TEST(ModelFile, SaysWhatElseAFileIs) {
   EXPECT_EQ(identify_model("\x08\x08\x12\x07pytorch\x3A\x7F"), ModelFormat::onnx);
   for (const auto& [bytes, message] : std::vector<std::pair<std::string, std::string>>{
            {"", "the file is empty"},
-           {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1234\n", "pointer to a 1234-byte file"},
+           {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1234\n",
+            "pointer to a 1234-byte file"},
            {"\n\n<!DOCTYPE html><html>", "a web page"},
            {"PK\3\4archive/data.pkl", "torch.onnx.export"},
            {"ftrt\0\0\0\0"s, "a TensorRT engine"},
@@ -179,7 +191,8 @@ TEST(ModelFile, SaysWhatElseAFileIs) {
 
   const test::ScratchFolder folder;
   write_file(folder / "weights", kNet);
-  EXPECT_ERROR(import_model("", kNet, {.weights = folder / "weights"}), "this is a prototxt, not a caffemodel");
+  EXPECT_ERROR(import_model("", kNet, {.weights = folder / "weights"}),
+               "this is a prototxt, not a caffemodel");
   EXPECT_ERROR(read_binaryproto(folder / "weights"), "not a Caffe binaryproto");
   EXPECT_FALSE(is_plan_file(folder / "weights"));
 }
@@ -189,7 +202,9 @@ TEST(ModelFile, ReadsAMeanImage) {
   caffe::Blob blob;
   fill(blob, {1, 2, 1, 1}, {104, 117});
   write_file(folder / "mean", blob.SerializeAsString());
-  EXPECT_EQ(test::relative_error(read_binaryproto(folder / "mean"), make_tensor<float>({1, 2, 1, 1}, {104, 117})), 0);
+  EXPECT_EQ(test::relative_error(read_binaryproto(folder / "mean"),
+                                 make_tensor<float>({1, 2, 1, 1}, {104, 117})),
+            0);
 }
 
 }  // namespace

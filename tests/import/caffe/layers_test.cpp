@@ -23,7 +23,8 @@ struct Array {
   }
 };
 
-/// One layer, which reads the inputs a, b and c in that order and writes y. The values are worked out by hand.
+/// One layer, which reads the inputs a, b and c in that order and writes y. The values are worked
+/// out by hand.
 struct Case {
   std::string name, layer;
   std::vector<Array> inputs;
@@ -36,7 +37,8 @@ std::string blob(const Array& array) {
   std::string text = " blobs { shape {";
   for (const int64_t size : array.shape) text += fmt::format(" dim: {}", size);
   text += " }";
-  for (const float value : to_vector<float>(array.tensor())) text += fmt::format(" data: {}", value);
+  for (const float value : to_vector<float>(array.tensor()))
+    text += fmt::format(" data: {}", value);
   return text + " }";
 }
 
@@ -142,7 +144,8 @@ TEST(CaffeLayers, GiveCaffesValuesAtAnySize) {
     for (const Array& input : test.inputs) {
       const std::string name(1, "abc"[inputs.size()]);
       prototxt += "input: '" + name + "' input_shape {";
-      for (const int64_t size : inputs.empty() && !test.declared.empty() ? test.declared : input.shape)
+      for (const int64_t size :
+           inputs.empty() && !test.declared.empty() ? test.declared : input.shape)
         prototxt += fmt::format(" dim: {}", size);
       prototxt += " }\n";
       bottoms += " bottom: '" + name + "'";
@@ -150,11 +153,12 @@ TEST(CaffeLayers, GiveCaffesValuesAtAnySize) {
     }
     prototxt += "layer { name: 'it' " + test.layer + bottoms + " top: 'y' }";
     Tensor y;
-    EXPECT_NO_THROW(y = evaluate(import_caffe({.prototxt = prototxt, .outputs = {"y"}}), inputs)[0]);
+    EXPECT_NO_THROW(
+        y = evaluate(import_caffe({.prototxt = prototxt, .outputs = {"y"}}), inputs)[0]);
     if (!y) continue;
     EXPECT_EQ(y.shape(), test.expected.shape);
-    EXPECT_THAT(to_vector<float>(y),
-                testing::Pointwise(testing::FloatNear(1e-5), to_vector<float>(test.expected.tensor())));
+    EXPECT_THAT(to_vector<float>(y), testing::Pointwise(testing::FloatNear(1e-5),
+                                                        to_vector<float>(test.expected.tensor())));
   }
 }
 

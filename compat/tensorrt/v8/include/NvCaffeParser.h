@@ -24,11 +24,14 @@ class IBinaryProtoBlob : public nvinfer1::detail::Owned {
 
 class ICaffeParser : public nvinfer1::detail::Owned {
  public:
-  /// Without a model the weights are random. The type has no effect: the builder's flags choose the precision.
-  virtual const IBlobNameToTensor* parse(const char* deploy, const char* model, nvinfer1::INetworkDefinition& network,
+  /// Without a model the weights are random. The type has no effect: the builder's flags choose the
+  /// precision.
+  virtual const IBlobNameToTensor* parse(const char* deploy, const char* model,
+                                         nvinfer1::INetworkDefinition& network,
                                          nvinfer1::DataType weightType) noexcept = 0;
-  virtual const IBlobNameToTensor* parseBuffers(const void* deploy, std::size_t deployLength, const void* model,
-                                                std::size_t modelLength, nvinfer1::INetworkDefinition& network,
+  virtual const IBlobNameToTensor* parseBuffers(const void* deploy, std::size_t deployLength,
+                                                const void* model, std::size_t modelLength,
+                                                nvinfer1::INetworkDefinition& network,
                                                 nvinfer1::DataType weightType) noexcept = 0;
   virtual IBinaryProtoBlob* parseBinaryProto(const char* file) noexcept = 0;
   void setProtobufBufferSize(std::size_t) noexcept {}

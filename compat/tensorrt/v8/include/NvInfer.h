@@ -6,7 +6,11 @@
 
 namespace nvinfer1 {
 
-enum class NetworkDefinitionCreationFlag : int32_t { kEXPLICIT_BATCH, kEXPLICIT_PRECISION, kSTRONGLY_TYPED = 1 };
+enum class NetworkDefinitionCreationFlag : int32_t {
+  kEXPLICIT_BATCH,
+  kEXPLICIT_PRECISION,
+  kSTRONGLY_TYPED = 1
+};
 enum class BuilderFlag : int32_t {
   kFP16,
   kINT8,
@@ -39,7 +43,13 @@ enum class MemoryPoolType : int32_t {
   kTACTIC_SHARED_MEMORY
 };
 enum class DeviceType : int32_t { kGPU, kDLA };
-enum class TacticSource : int32_t { kCUBLAS, kCUBLAS_LT, kCUDNN, kEDGE_MASK_CONVOLUTIONS, kJIT_CONVOLUTIONS };
+enum class TacticSource : int32_t {
+  kCUBLAS,
+  kCUBLAS_LT,
+  kCUDNN,
+  kEDGE_MASK_CONVOLUTIONS,
+  kJIT_CONVOLUTIONS
+};
 enum class PreviewFeature : int32_t {
   kFASTER_DYNAMIC_SHAPES_0805,
   kDISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805,
@@ -74,7 +84,9 @@ class IInt8EntropyCalibrator : public IInt8Calibrator {
 
 class IInt8EntropyCalibrator2 : public IInt8Calibrator {
  public:
-  CalibrationAlgoType getAlgorithm() override { return CalibrationAlgoType::kENTROPY_CALIBRATION_2; }
+  CalibrationAlgoType getAlgorithm() override {
+    return CalibrationAlgoType::kENTROPY_CALIBRATION_2;
+  }
 };
 
 class IInt8MinMaxCalibrator : public IInt8Calibrator {
@@ -91,7 +103,8 @@ class IInt8LegacyCalibrator : public IInt8Calibrator {
   virtual void writeHistogramCache(const void* cache, std::size_t length) = 0;
 };
 
-/// It belongs to its builder, and to the configurations that it was added to. The engine is tuned for `kOPT`.
+/// It belongs to its builder, and to the configurations that it was added to. The engine is tuned
+/// for `kOPT`.
 class IOptimizationProfile {
  public:
   virtual bool setDimensions(const char* input, OptProfileSelector select, Dims dims) noexcept = 0;
@@ -135,15 +148,22 @@ class IBuilderConfig : public detail::Owned {
   INGOT_OPTION(int32_t, MaxAuxStreams, -1)
   INGOT_OPTION(cudaStream_t, ProfileStream, nullptr)
   INGOT_OPTION(ProfilingVerbosity, ProfilingVerbosity, ProfilingVerbosity::kLAYER_NAMES_ONLY)
-  INGOT_OPTION(HardwareCompatibilityLevel, HardwareCompatibilityLevel, HardwareCompatibilityLevel::kNONE)
+  INGOT_OPTION(HardwareCompatibilityLevel, HardwareCompatibilityLevel,
+               HardwareCompatibilityLevel::kNONE)
   bool setTacticSources(TacticSources) noexcept { return true; }
   TacticSources getTacticSources() const noexcept { return 0; }
   void setPreviewFeature(PreviewFeature, bool) noexcept {}
   bool setCalibrationProfile(const IOptimizationProfile*) noexcept { return true; }
 
-  void setFlag(BuilderFlag flag) noexcept { setFlags(getFlags() | 1U << static_cast<int32_t>(flag)); }
-  void clearFlag(BuilderFlag flag) noexcept { setFlags(getFlags() & ~(1U << static_cast<int32_t>(flag))); }
-  bool getFlag(BuilderFlag flag) const noexcept { return (getFlags() >> static_cast<int32_t>(flag) & 1U) != 0; }
+  void setFlag(BuilderFlag flag) noexcept {
+    setFlags(getFlags() | 1U << static_cast<int32_t>(flag));
+  }
+  void clearFlag(BuilderFlag flag) noexcept {
+    setFlags(getFlags() & ~(1U << static_cast<int32_t>(flag)));
+  }
+  bool getFlag(BuilderFlag flag) const noexcept {
+    return (getFlags() >> static_cast<int32_t>(flag) & 1U) != 0;
+  }
   void setMemoryPoolLimit(MemoryPoolType pool, std::size_t bytes) noexcept {
     if (pool == MemoryPoolType::kWORKSPACE) setMaxWorkspaceSize(bytes);
   }
@@ -170,8 +190,10 @@ class IBuilder : public detail::Owned {
   virtual INetworkDefinition* createNetworkV2(NetworkDefinitionCreationFlags flags) noexcept = 0;
   virtual IBuilderConfig* createBuilderConfig() noexcept = 0;
   virtual IOptimizationProfile* createOptimizationProfile() noexcept = 0;
-  virtual ICudaEngine* buildEngineWithConfig(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
-  virtual IHostMemory* buildSerializedNetwork(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
+  virtual ICudaEngine* buildEngineWithConfig(INetworkDefinition& network,
+                                             IBuilderConfig& config) noexcept = 0;
+  virtual IHostMemory* buildSerializedNetwork(INetworkDefinition& network,
+                                              IBuilderConfig& config) noexcept = 0;
 
   virtual bool platformHasFastFp16() const noexcept = 0;
   virtual bool platformHasFastInt8() const noexcept = 0;
@@ -185,7 +207,9 @@ class IBuilder : public detail::Owned {
 
   // Before version 6 the builder held the options itself. `buildCudaEngine` uses these.
   INetworkDefinition* createNetwork() noexcept { return createNetworkV2(0); }
-  ICudaEngine* buildCudaEngine(INetworkDefinition& network) noexcept { return buildEngineWithConfig(network, own()); }
+  ICudaEngine* buildCudaEngine(INetworkDefinition& network) noexcept {
+    return buildEngineWithConfig(network, own());
+  }
   void setMaxWorkspaceSize(std::size_t bytes) noexcept { own().setMaxWorkspaceSize(bytes); }
   std::size_t getMaxWorkspaceSize() const noexcept { return own().getMaxWorkspaceSize(); }
   void setFp16Mode(bool on) noexcept { setMode(BuilderFlag::kFP16, on); }
@@ -194,7 +218,9 @@ class IBuilder : public detail::Owned {
   bool getHalf2Mode() const noexcept { return getFp16Mode(); }
   void setInt8Mode(bool on) noexcept { setMode(BuilderFlag::kINT8, on); }
   bool getInt8Mode() const noexcept { return own().getFlag(BuilderFlag::kINT8); }
-  void setInt8Calibrator(IInt8Calibrator* calibrator) noexcept { own().setInt8Calibrator(calibrator); }
+  void setInt8Calibrator(IInt8Calibrator* calibrator) noexcept {
+    own().setInt8Calibrator(calibrator);
+  }
   void setStrictTypeConstraints(bool on) noexcept { setMode(BuilderFlag::kSTRICT_TYPES, on); }
   void setRefittable(bool on) noexcept { setMode(BuilderFlag::kREFIT, on); }
   void setDebugSync(bool on) noexcept { setMode(BuilderFlag::kDEBUG, on); }
@@ -206,7 +232,9 @@ class IBuilder : public detail::Owned {
 
  private:
   virtual IBuilderConfig& own() const noexcept = 0;
-  void setMode(BuilderFlag flag, bool on) noexcept { on ? own().setFlag(flag) : own().clearFlag(flag); }
+  void setMode(BuilderFlag flag, bool on) noexcept {
+    on ? own().setFlag(flag) : own().clearFlag(flag);
+  }
 };
 
 #undef INGOT_OPTION

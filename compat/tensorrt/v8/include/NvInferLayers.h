@@ -1,4 +1,5 @@
-// Tensors and layers. They belong to their network. Each kind of layer is a view of one set of settings.
+// Tensors and layers. They belong to their network. Each kind of layer is a view of one set of
+// settings.
 #pragma once
 
 #include "NvInferRuntimePlugin.h"
@@ -139,7 +140,14 @@ enum class InterpolationMode : int32_t { kNEAREST, kLINEAR, kCUBIC };
 enum class ResizeCoordinateTransformation : int32_t { kALIGN_CORNERS, kASYMMETRIC, kHALF_PIXEL };
 enum class ResizeSelector : int32_t { kFORMULA, kUPPER };
 enum class ResizeRoundMode : int32_t { kHALF_UP, kHALF_DOWN, kFLOOR, kCEIL };
-enum class SampleMode : int32_t { kSTRICT_BOUNDS, kWRAP, kCLAMP, kFILL, kREFLECT, kDEFAULT = kSTRICT_BOUNDS };
+enum class SampleMode : int32_t {
+  kSTRICT_BOUNDS,
+  kWRAP,
+  kCLAMP,
+  kFILL,
+  kREFLECT,
+  kDEFAULT = kSTRICT_BOUNDS
+};
 using ResizeMode = InterpolationMode;
 using SliceMode = SampleMode;
 
@@ -191,7 +199,8 @@ struct LayerSettings {
   Dims start{}, size{}, stride{}, dilation{}, pre_padding{}, post_padding{};
   PaddingMode padding_mode = PaddingMode::kEXPLICIT_ROUND_DOWN;
   Weights weights{}, shift{}, power{};
-  bool keeps_dimensions = false, excludes_padding = true, zero_is_placeholder = true, aligns_corners = false;
+  bool keeps_dimensions = false, excludes_padding = true, zero_is_placeholder = true,
+       aligns_corners = false;
   Permutation first_transpose{{0, 1, 2, 3, 4, 5, 6, 7}}, second_transpose{{0, 1, 2, 3, 4, 5, 6, 7}};
   bool reshapes = false;
   float scales[Dims::MAX_DIMS] = {};
@@ -236,8 +245,10 @@ class TENSORRTAPI ILayer {
 };
 
 /// Defines `set<Name>` and `get<Name>` over one of the settings.
-#define INGOT_SETTING(Type, Name, field)                                                                             \
-  void set##Name(Type value) noexcept { edit().field = static_cast<decltype(detail::LayerSettings::field)>(value); } \
+#define INGOT_SETTING(Type, Name, field)                                       \
+  void set##Name(Type value) noexcept {                                        \
+    edit().field = static_cast<decltype(detail::LayerSettings::field)>(value); \
+  }                                                                            \
   Type get##Name() const noexcept { return static_cast<Type>(settings().field); }
 /// Those for any number of dimensions, and the older ones for two.
 #define INGOT_DIMS_SETTING(Name, field)                           \
@@ -253,7 +264,9 @@ class WindowLayer : public ILayer {
   INGOT_SETTING(Dims, PrePadding, pre_padding)
   INGOT_SETTING(Dims, PostPadding, post_padding)
   INGOT_SETTING(PaddingMode, PaddingMode, padding_mode)
-  void setPaddingNd(Dims padding) noexcept { edit().pre_padding = padding, edit().post_padding = padding; }
+  void setPaddingNd(Dims padding) noexcept {
+    edit().pre_padding = padding, edit().post_padding = padding;
+  }
   Dims getPaddingNd() const noexcept { return settings().pre_padding; }
   void setPadding(DimsHW padding) noexcept { setPaddingNd(padding); }
   DimsHW getPadding() const noexcept { return DimsHW(getPaddingNd().d[0], getPaddingNd().d[1]); }
@@ -350,7 +363,9 @@ class IShuffleLayer : public ILayer {
   INGOT_SETTING(Permutation, SecondTranspose, second_transpose)
   INGOT_SETTING(bool, ZeroIsPlaceholder, zero_is_placeholder)
   void setReshapeDimensions(Dims dims) noexcept { edit().size = dims, edit().reshapes = true; }
-  Dims getReshapeDimensions() const noexcept { return settings().reshapes ? settings().size : Dims{-1, {}}; }
+  Dims getReshapeDimensions() const noexcept {
+    return settings().reshapes ? settings().size : Dims{-1, {}};
+  }
 };
 
 /// Inputs 1 to 3 give the start, size and stride instead.
@@ -389,7 +404,8 @@ class IMatrixMultiplyLayer : public ILayer {
     (index == 0 ? edit().operation : edit().second_operation) = static_cast<int32_t>(op);
   }
   MatrixOperation getOperation(int32_t index) const noexcept {
-    return static_cast<MatrixOperation>(index == 0 ? settings().operation : settings().second_operation);
+    return static_cast<MatrixOperation>(index == 0 ? settings().operation
+                                                   : settings().second_operation);
   }
 };
 
@@ -411,10 +427,12 @@ class IResizeLayer : public ILayer {
   Dims getOutputDimensions() const noexcept { return settings().size; }
   void setScales(const float* scales, int32_t count) noexcept {
     edit().scale_count = scales ? count : 0;
-    for (int32_t i = 0; scales && i < count && i < Dims::MAX_DIMS; ++i) edit().scales[i] = scales[i];
+    for (int32_t i = 0; scales && i < count && i < Dims::MAX_DIMS; ++i)
+      edit().scales[i] = scales[i];
   }
   int32_t getScales(int32_t capacity, float* scales) const noexcept {
-    for (int32_t i = 0; scales && i < capacity && i < Dims::MAX_DIMS; ++i) scales[i] = settings().scales[i];
+    for (int32_t i = 0; scales && i < capacity && i < Dims::MAX_DIMS; ++i)
+      scales[i] = settings().scales[i];
     return settings().scale_count;
   }
   void setAlignCorners(bool aligns) noexcept {
@@ -440,8 +458,12 @@ class IGridSampleLayer : public ILayer {
  public:
   INGOT_SETTING(InterpolationMode, InterpolationMode, operation)
   INGOT_SETTING(bool, AlignCorners, aligns_corners)
-  bool setSampleMode(SampleMode mode) noexcept { return edit().second_operation = static_cast<int32_t>(mode), true; }
-  SampleMode getSampleMode() const noexcept { return static_cast<SampleMode>(settings().second_operation); }
+  bool setSampleMode(SampleMode mode) noexcept {
+    return edit().second_operation = static_cast<int32_t>(mode), true;
+  }
+  SampleMode getSampleMode() const noexcept {
+    return static_cast<SampleMode>(settings().second_operation);
+  }
 };
 
 class IPluginV2Layer : public ILayer {

@@ -20,24 +20,29 @@ class TENSORRTAPI INetworkDefinition : public detail::Owned {
   virtual const char* getName() const noexcept = 0;
   virtual bool hasImplicitBatchDimension() const noexcept = 0;
 
-  IConvolutionLayer* addConvolutionNd(ITensor& input, int32_t maps, Dims size, Weights kernel, Weights bias) noexcept;
+  IConvolutionLayer* addConvolutionNd(ITensor& input, int32_t maps, Dims size, Weights kernel,
+                                      Weights bias) noexcept;
   IDeconvolutionLayer* addDeconvolutionNd(ITensor& input, int32_t maps, Dims size, Weights kernel,
                                           Weights bias) noexcept;
   IPoolingLayer* addPoolingNd(ITensor& input, PoolingType type, Dims size) noexcept;
   IPaddingLayer* addPaddingNd(ITensor& input, Dims before, Dims after) noexcept;
-  IFullyConnectedLayer* addFullyConnected(ITensor& input, int32_t outputs, Weights kernel, Weights bias) noexcept;
+  IFullyConnectedLayer* addFullyConnected(ITensor& input, int32_t outputs, Weights kernel,
+                                          Weights bias) noexcept;
   IActivationLayer* addActivation(ITensor& input, ActivationType type) noexcept;
   ILRNLayer* addLRN(ITensor& input, int32_t window, float alpha, float beta, float k) noexcept;
-  IScaleLayer* addScale(ITensor& input, ScaleMode mode, Weights shift, Weights scale, Weights power) noexcept;
-  IScaleLayer* addScaleNd(ITensor& input, ScaleMode mode, Weights shift, Weights scale, Weights power,
-                          int32_t channelAxis) noexcept;
+  IScaleLayer* addScale(ITensor& input, ScaleMode mode, Weights shift, Weights scale,
+                        Weights power) noexcept;
+  IScaleLayer* addScaleNd(ITensor& input, ScaleMode mode, Weights shift, Weights scale,
+                          Weights power, int32_t channelAxis) noexcept;
   ISoftMaxLayer* addSoftMax(ITensor& input) noexcept;
   IConcatenationLayer* addConcatenation(ITensor* const* inputs, int32_t count) noexcept;
-  IElementWiseLayer* addElementWise(ITensor& first, ITensor& second, ElementWiseOperation op) noexcept;
+  IElementWiseLayer* addElementWise(ITensor& first, ITensor& second,
+                                    ElementWiseOperation op) noexcept;
   IUnaryLayer* addUnary(ITensor& input, UnaryOperation op) noexcept;
   IShuffleLayer* addShuffle(ITensor& input) noexcept;
   ISliceLayer* addSlice(ITensor& input, Dims start, Dims size, Dims stride) noexcept;
-  IReduceLayer* addReduce(ITensor& input, ReduceOperation op, uint32_t axes, bool keepDimensions) noexcept;
+  IReduceLayer* addReduce(ITensor& input, ReduceOperation op, uint32_t axes,
+                          bool keepDimensions) noexcept;
   ITopKLayer* addTopK(ITensor& input, TopKOperation op, int32_t k, uint32_t axes) noexcept;
   IGatherLayer* addGather(ITensor& data, ITensor& indices, int32_t axis) noexcept;
   IGatherLayer* addGatherV2(ITensor& data, ITensor& indices, GatherMode mode) noexcept;
@@ -55,7 +60,8 @@ class TENSORRTAPI INetworkDefinition : public detail::Owned {
   /// The plugin is cloned, and stays the caller's.
   IPluginV2Layer* addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept;
 
-  IConvolutionLayer* addConvolution(ITensor& input, int32_t maps, DimsHW size, Weights kernel, Weights bias) noexcept {
+  IConvolutionLayer* addConvolution(ITensor& input, int32_t maps, DimsHW size, Weights kernel,
+                                    Weights bias) noexcept {
     return addConvolutionNd(input, maps, size, kernel, bias);
   }
   IDeconvolutionLayer* addDeconvolution(ITensor& input, int32_t maps, DimsHW size, Weights kernel,

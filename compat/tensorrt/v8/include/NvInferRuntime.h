@@ -1,4 +1,5 @@
-// Loading and running engines. A failure goes to the logger, and the call returns null, false or -1.
+// Loading and running engines. A failure goes to the logger, and the call returns null, false or
+// -1.
 #pragma once
 
 #include <istream>
@@ -14,7 +15,11 @@ class IPluginFactory;
 
 enum class OptProfileSelector : int32_t { kMIN, kOPT, kMAX };
 enum class LayerInformationFormat : int32_t { kONELINE, kJSON };
-enum class ExecutionContextAllocationStrategy : int32_t { kSTATIC, kON_PROFILE_CHANGE, kUSER_MANAGED };
+enum class ExecutionContextAllocationStrategy : int32_t {
+  kSTATIC,
+  kON_PROFILE_CHANGE,
+  kUSER_MANAGED
+};
 enum class ProfilingVerbosity : int32_t {
   kLAYER_NAMES_ONLY,
   kNONE,
@@ -32,7 +37,8 @@ class IProfiler {
 /// Finds memory for an output once its size is known.
 class IOutputAllocator {
  public:
-  virtual void* reallocateOutput(const char* name, void* current, uint64_t size, uint64_t alignment) = 0;
+  virtual void* reallocateOutput(const char* name, void* current, uint64_t size,
+                                 uint64_t alignment) = 0;
   virtual void notifyShape(const char* name, const Dims& dims) = 0;
   virtual ~IOutputAllocator() = default;
 };
@@ -53,7 +59,8 @@ class IExecutionContext : public detail::Owned {
   /// `inputConsumed` is recorded after the whole run.
   virtual bool enqueue(int32_t batchSize, void* const* bindings, cudaStream_t stream,
                        cudaEvent_t* inputConsumed) noexcept = 0;
-  virtual bool enqueueV2(void* const* bindings, cudaStream_t stream, cudaEvent_t* inputConsumed) noexcept = 0;
+  virtual bool enqueueV2(void* const* bindings, cudaStream_t stream,
+                         cudaEvent_t* inputConsumed) noexcept = 0;
   virtual bool enqueueV3(cudaStream_t stream) noexcept = 0;
 
   virtual bool setTensorAddress(const char* name, void* data) noexcept = 0;
@@ -61,8 +68,12 @@ class IExecutionContext : public detail::Owned {
   bool setInputTensorAddress(const char* name, const void* data) noexcept {
     return setTensorAddress(name, const_cast<void*>(data));
   }
-  bool setOutputTensorAddress(const char* name, void* data) noexcept { return setTensorAddress(name, data); }
-  void* getOutputTensorAddress(const char* name) const noexcept { return const_cast<void*>(getTensorAddress(name)); }
+  bool setOutputTensorAddress(const char* name, void* data) noexcept {
+    return setTensorAddress(name, data);
+  }
+  void* getOutputTensorAddress(const char* name) const noexcept {
+    return const_cast<void*>(getTensorAddress(name));
+  }
   virtual bool setOutputAllocator(const char* name, IOutputAllocator* allocator) noexcept = 0;
   virtual bool setInputConsumedEvent(cudaEvent_t event) noexcept = 0;
 
@@ -78,7 +89,9 @@ class IExecutionContext : public detail::Owned {
   virtual int32_t inferShapes(int32_t capacity, const char** names) noexcept = 0;
 
   virtual bool setOptimizationProfile(int32_t profile) noexcept = 0;
-  bool setOptimizationProfileAsync(int32_t profile, cudaStream_t) noexcept { return setOptimizationProfile(profile); }
+  bool setOptimizationProfileAsync(int32_t profile, cudaStream_t) noexcept {
+    return setOptimizationProfile(profile);
+  }
   virtual int32_t getOptimizationProfile() const noexcept = 0;
 
   /// At least `getDeviceMemorySize()` bytes, aligned to 256.
@@ -100,11 +113,13 @@ class IEngineInspector : public detail::Owned {
   /// Takes the steps for the shapes that the context has now.
   virtual bool setExecutionContext(const IExecutionContext* context) noexcept = 0;
   /// The text lasts until the next call.
-  virtual const char* getLayerInformation(int32_t index, LayerInformationFormat format) const noexcept = 0;
+  virtual const char* getLayerInformation(int32_t index,
+                                          LayerInformationFormat format) const noexcept = 0;
   virtual const char* getEngineInformation(LayerInformationFormat format) const noexcept = 0;
 };
 
-/// Inputs come before outputs, each in the order of declaration. The bindings repeat for each profile.
+/// Inputs come before outputs, each in the order of declaration. The bindings repeat for each
+/// profile.
 class ICudaEngine : public detail::Owned {
  public:
   virtual int32_t getNbBindings() const noexcept = 0;
@@ -122,18 +137,26 @@ class ICudaEngine : public detail::Owned {
 
   virtual int32_t getNbIOTensors() const noexcept = 0;
   const char* getIOTensorName(int32_t index) const noexcept { return getBindingName(index); }
-  Dims getTensorShape(const char* name) const noexcept { return getBindingDimensions(getBindingIndex(name)); }
-  DataType getTensorDataType(const char* name) const noexcept { return getBindingDataType(getBindingIndex(name)); }
+  Dims getTensorShape(const char* name) const noexcept {
+    return getBindingDimensions(getBindingIndex(name));
+  }
+  DataType getTensorDataType(const char* name) const noexcept {
+    return getBindingDataType(getBindingIndex(name));
+  }
   virtual TensorIOMode getTensorIOMode(const char* name) const noexcept = 0;
-  TensorFormat getTensorFormat(const char*, int32_t = 0) const noexcept { return TensorFormat::kLINEAR; }
+  TensorFormat getTensorFormat(const char*, int32_t = 0) const noexcept {
+    return TensorFormat::kLINEAR;
+  }
   int32_t getTensorVectorizedDim(const char*, int32_t = 0) const noexcept { return -1; }
   int32_t getTensorComponentsPerElement(const char*, int32_t = 0) const noexcept { return 1; }
   TensorLocation getTensorLocation(const char*) const noexcept { return TensorLocation::kDEVICE; }
   bool isShapeInferenceIO(const char*) const noexcept { return false; }
 
   virtual int32_t getNbOptimizationProfiles() const noexcept = 0;
-  virtual Dims getProfileDimensions(int32_t index, int32_t profile, OptProfileSelector select) const noexcept = 0;
-  Dims getProfileShape(const char* name, int32_t profile, OptProfileSelector select) const noexcept {
+  virtual Dims getProfileDimensions(int32_t index, int32_t profile,
+                                    OptProfileSelector select) const noexcept = 0;
+  Dims getProfileShape(const char* name, int32_t profile,
+                       OptProfileSelector select) const noexcept {
     return getProfileDimensions(getBindingIndex(name), profile, select);
   }
   virtual bool hasImplicitBatchDimension() const noexcept = 0;
@@ -145,20 +168,26 @@ class ICudaEngine : public detail::Owned {
 
   /// For the largest shapes of every profile; it includes the workspace.
   virtual size_t getDeviceMemorySize() const noexcept = 0;
-  int64_t getDeviceMemorySizeV2() const noexcept { return static_cast<int64_t>(getDeviceMemorySize()); }
+  int64_t getDeviceMemorySizeV2() const noexcept {
+    return static_cast<int64_t>(getDeviceMemorySize());
+  }
   size_t getWorkspaceSize() const noexcept { return 0; }
 
   /// A context allocates at its first run, and only if it was given no memory by then.
   virtual IExecutionContext* createExecutionContext(
-      ExecutionContextAllocationStrategy = ExecutionContextAllocationStrategy::kSTATIC) noexcept = 0;
-  IExecutionContext* createExecutionContextWithoutDeviceMemory() noexcept { return createExecutionContext(); }
+      ExecutionContextAllocationStrategy =
+          ExecutionContextAllocationStrategy::kSTATIC) noexcept = 0;
+  IExecutionContext* createExecutionContextWithoutDeviceMemory() noexcept {
+    return createExecutionContext();
+  }
   virtual IEngineInspector* createEngineInspector() const noexcept = 0;
 
   virtual IHostMemory* serialize() const noexcept = 0;
   void serialize(std::ostream& stream) const {
     IHostMemory* plan = serialize();
     if (!plan) return stream.setstate(std::ios::failbit);
-    stream.write(static_cast<const char*>(plan->data()), static_cast<std::streamsize>(plan->size()));
+    stream.write(static_cast<const char*>(plan->data()),
+                 static_cast<std::streamsize>(plan->size()));
     plan->destroy();
   }
 };
@@ -172,7 +201,9 @@ class IRuntime : public detail::Owned {
   ICudaEngine* deserializeCudaEngine(std::istream& stream) noexcept {
     struct Reader : IStreamReader {
       std::istream* from;
-      int64_t read(void* to, int64_t bytes) override { return from->rdbuf()->sgetn(static_cast<char*>(to), bytes); }
+      int64_t read(void* to, int64_t bytes) override {
+        return from->rdbuf()->sgetn(static_cast<char*>(to), bytes);
+      }
     } reader;
     reader.from = &stream;
     return deserializeCudaEngine(reader);

@@ -1,7 +1,8 @@
 // Types that all the other headers use.
 //
-// Interfaces that a program implements leave `noexcept` off, so that overrides compile with it and without it.
-// Objects that the library makes go away with `delete` or with `destroy()`, in any order.
+// Interfaces that a program implements leave `noexcept` off, so that overrides compile with it and
+// without it. Objects that the library makes go away with `delete` or with `destroy()`, in any
+// order.
 #pragma once
 
 #include <cstddef>
@@ -55,7 +56,8 @@ using PluginFormat = TensorFormat;
 enum class TensorIOMode : int32_t { kNONE, kINPUT, kOUTPUT };
 enum class TensorLocation : int32_t { kDEVICE, kHOST };
 
-/// In what the library returns, the entries past `nbDims` are zero, and `nbDims` is -1 after an error.
+/// In what the library returns, the entries past `nbDims` are zero, and `nbDims` is -1 after an
+/// error.
 class Dims {
  public:
   enum : int32_t { MAX_DIMS = 8 };
@@ -156,7 +158,9 @@ class IGpuAllocator {
   virtual void* allocate(uint64_t size, uint64_t alignment, AllocatorFlags flags) = 0;
   virtual void free(void* /*memory*/) {}
   virtual bool deallocate(void* memory) { return free(memory), true; }
-  virtual void* reallocate(void* /*memory*/, uint64_t /*alignment*/, uint64_t /*size*/) { return nullptr; }
+  virtual void* reallocate(void* /*memory*/, uint64_t /*alignment*/, uint64_t /*size*/) {
+    return nullptr;
+  }
   virtual ~IGpuAllocator() = default;
 };
 

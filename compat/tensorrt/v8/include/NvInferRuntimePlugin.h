@@ -1,4 +1,5 @@
-// Plugins and their registry. A plugin gets linear tensors of the network's own types, on the engine's device.
+// Plugins and their registry. A plugin gets linear tensors of the network's own types, on the
+// engine's device.
 #pragma once
 
 #include "NvInferRuntimeBase.h"
@@ -32,14 +33,15 @@ class TENSORRTAPI IPluginV2 {
   /// The dimensions leave out the batch, here and in the calls that configure.
   virtual Dims getOutputDimensions(int32_t index, const Dims* inputs, int32_t nbInputs) = 0;
   virtual bool supportsFormat(DataType type, PluginFormat format) const = 0;
-  virtual void configureWithFormat(const Dims* inputs, int32_t nbInputs, const Dims* outputs, int32_t nbOutputs,
-                                   DataType type, PluginFormat format, int32_t maxBatchSize) = 0;
+  virtual void configureWithFormat(const Dims* inputs, int32_t nbInputs, const Dims* outputs,
+                                   int32_t nbOutputs, DataType type, PluginFormat format,
+                                   int32_t maxBatchSize) = 0;
   virtual int32_t initialize() = 0;
   virtual void terminate() = 0;
   virtual size_t getWorkspaceSize(int32_t maxBatchSize) const = 0;
   /// Override this one, as from version 8, or the next, as before it.
-  virtual int32_t enqueue(int32_t batchSize, const void* const* inputs, void* const* outputs, void* workspace,
-                          cudaStream_t stream) {
+  virtual int32_t enqueue(int32_t batchSize, const void* const* inputs, void* const* outputs,
+                          void* workspace, cudaStream_t stream) {
     return enqueue(batchSize, inputs, const_cast<void**>(outputs), workspace, stream);
   }
   virtual int32_t enqueue(int32_t, const void* const*, void**, void*, cudaStream_t) { return -1; }
@@ -54,35 +56,50 @@ class TENSORRTAPI IPluginV2 {
 
 class TENSORRTAPI IPluginV2Ext : public IPluginV2 {
  public:
-  virtual DataType getOutputDataType(int32_t index, const DataType* inputTypes, int32_t nbInputs) const = 0;
-  virtual bool isOutputBroadcastAcrossBatch(int32_t index, const bool* inputIsBroadcast, int32_t nbInputs) const = 0;
+  virtual DataType getOutputDataType(int32_t index, const DataType* inputTypes,
+                                     int32_t nbInputs) const = 0;
+  virtual bool isOutputBroadcastAcrossBatch(int32_t index, const bool* inputIsBroadcast,
+                                            int32_t nbInputs) const = 0;
   virtual bool canBroadcastInputAcrossBatch(int32_t index) const = 0;
-  virtual void configurePlugin(const Dims* inputs, int32_t nbInputs, const Dims* outputs, int32_t nbOutputs,
-                               const DataType* inputTypes, const DataType* outputTypes, const bool* inputIsBroadcast,
-                               const bool* outputIsBroadcast, PluginFormat format, int32_t maxBatchSize) = 0;
+  virtual void configurePlugin(const Dims* inputs, int32_t nbInputs, const Dims* outputs,
+                               int32_t nbOutputs, const DataType* inputTypes,
+                               const DataType* outputTypes, const bool* inputIsBroadcast,
+                               const bool* outputIsBroadcast, PluginFormat format,
+                               int32_t maxBatchSize) = 0;
   /// All three are null: Ingot has neither cuDNN nor cuBLAS.
   virtual void attachToContext(cudnnContext*, cublasContext*, IGpuAllocator*) {}
   virtual void detachFromContext() {}
   IPluginV2Ext* clone() const override = 0;
 
  protected:
-  void configureWithFormat(const Dims*, int32_t, const Dims*, int32_t, DataType, PluginFormat, int32_t) override {}
+  void configureWithFormat(const Dims*, int32_t, const Dims*, int32_t, DataType, PluginFormat,
+                           int32_t) override {}
 };
 
 class TENSORRTAPI IPluginV2IOExt : public IPluginV2Ext {
  public:
-  virtual void configurePlugin(const PluginTensorDesc* inputs, int32_t nbInputs, const PluginTensorDesc* outputs,
-                               int32_t nbOutputs) = 0;
-  virtual bool supportsFormatCombination(int32_t position, const PluginTensorDesc* tensors, int32_t nbInputs,
-                                         int32_t nbOutputs) const = 0;
+  virtual void configurePlugin(const PluginTensorDesc* inputs, int32_t nbInputs,
+                               const PluginTensorDesc* outputs, int32_t nbOutputs) = 0;
+  virtual bool supportsFormatCombination(int32_t position, const PluginTensorDesc* tensors,
+                                         int32_t nbInputs, int32_t nbOutputs) const = 0;
 
  protected:
   bool supportsFormat(DataType, PluginFormat) const override { return false; }
-  void configurePlugin(const Dims*, int32_t, const Dims*, int32_t, const DataType*, const DataType*, const bool*,
-                       const bool*, PluginFormat, int32_t) override {}
+  void configurePlugin(const Dims*, int32_t, const Dims*, int32_t, const DataType*, const DataType*,
+                       const bool*, const bool*, PluginFormat, int32_t) override {}
 };
 
-enum class DimensionOperation : int32_t { kSUM, kPROD, kMAX, kMIN, kSUB, kEQUAL, kLESS, kFLOOR_DIV, kCEIL_DIV };
+enum class DimensionOperation : int32_t {
+  kSUM,
+  kPROD,
+  kMAX,
+  kMIN,
+  kSUB,
+  kEQUAL,
+  kLESS,
+  kFLOOR_DIV,
+  kCEIL_DIV
+};
 
 /// Always a constant, as Ingot asks a plugin again for each set of shapes.
 class IDimensionExpr {
@@ -117,14 +134,15 @@ class TENSORRTAPI IPluginV2DynamicExt : public IPluginV2Ext {
   IPluginV2DynamicExt* clone() const override = 0;
   virtual DimsExprs getOutputDimensions(int32_t index, const DimsExprs* inputs, int32_t nbInputs,
                                         IExprBuilder& builder) = 0;
-  virtual bool supportsFormatCombination(int32_t position, const PluginTensorDesc* tensors, int32_t nbInputs,
-                                         int32_t nbOutputs) = 0;
+  virtual bool supportsFormatCombination(int32_t position, const PluginTensorDesc* tensors,
+                                         int32_t nbInputs, int32_t nbOutputs) = 0;
   virtual void configurePlugin(const DynamicPluginTensorDesc* inputs, int32_t nbInputs,
                                const DynamicPluginTensorDesc* outputs, int32_t nbOutputs) = 0;
-  virtual size_t getWorkspaceSize(const PluginTensorDesc* inputs, int32_t nbInputs, const PluginTensorDesc* outputs,
-                                  int32_t nbOutputs) const = 0;
+  virtual size_t getWorkspaceSize(const PluginTensorDesc* inputs, int32_t nbInputs,
+                                  const PluginTensorDesc* outputs, int32_t nbOutputs) const = 0;
   virtual int32_t enqueue(const PluginTensorDesc* inputDesc, const PluginTensorDesc* outputDesc,
-                          const void* const* inputs, void* const* outputs, void* workspace, cudaStream_t stream) = 0;
+                          const void* const* inputs, void* const* outputs, void* workspace,
+                          cudaStream_t stream) = 0;
 
  protected:
   using IPluginV2::enqueue;
@@ -132,12 +150,22 @@ class TENSORRTAPI IPluginV2DynamicExt : public IPluginV2Ext {
   bool isOutputBroadcastAcrossBatch(int32_t, const bool*, int32_t) const override { return false; }
   bool canBroadcastInputAcrossBatch(int32_t) const override { return true; }
   bool supportsFormat(DataType, PluginFormat) const override { return false; }
-  void configurePlugin(const Dims*, int32_t, const Dims*, int32_t, const DataType*, const DataType*, const bool*,
-                       const bool*, PluginFormat, int32_t) override {}
+  void configurePlugin(const Dims*, int32_t, const Dims*, int32_t, const DataType*, const DataType*,
+                       const bool*, const bool*, PluginFormat, int32_t) override {}
   size_t getWorkspaceSize(int32_t) const override { return 0; }
 };
 
-enum class PluginFieldType : int32_t { kFLOAT16, kFLOAT32, kFLOAT64, kINT8, kINT16, kINT32, kCHAR, kDIMS, kUNKNOWN };
+enum class PluginFieldType : int32_t {
+  kFLOAT16,
+  kFLOAT32,
+  kFLOAT64,
+  kINT8,
+  kINT16,
+  kINT32,
+  kCHAR,
+  kDIMS,
+  kUNKNOWN
+};
 
 class PluginField {
  public:

@@ -1,7 +1,8 @@
 // Ingot's TensorRT-compatible headers. Ingot is not NVIDIA's product; see docs/tensorrt.md.
 #pragma once
 
-// The last release that had every generation's features. Calls of earlier and later ones are taken too.
+// The last release that had every generation's features. Calls of earlier and later ones are taken
+// too.
 #define NV_TENSORRT_MAJOR 8
 #define NV_TENSORRT_MINOR 6
 #define NV_TENSORRT_PATCH 1

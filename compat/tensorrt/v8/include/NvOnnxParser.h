@@ -36,7 +36,8 @@ class IParserError {
   virtual ~IParserError() = default;
 };
 
-/// Parsing makes the network's batch explicit. A node that no operator serves goes to the plugin of its name.
+/// Parsing makes the network's batch explicit. A node that no operator serves goes to the plugin of
+/// its name.
 class IParser : public nvinfer1::detail::Owned {
  public:
   /// External data is looked for beside `path`, else in the working folder.
@@ -50,6 +51,7 @@ class IParser : public nvinfer1::detail::Owned {
   void clearFlag(OnnxParserFlag) noexcept {}
 };
 
-TENSORRTAPI IParser* createParser(nvinfer1::INetworkDefinition& network, nvinfer1::ILogger& logger) noexcept;
+TENSORRTAPI IParser* createParser(nvinfer1::INetworkDefinition& network,
+                                  nvinfer1::ILogger& logger) noexcept;
 
 }  // namespace nvonnxparser

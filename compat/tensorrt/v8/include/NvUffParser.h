@@ -9,7 +9,9 @@ enum class UffInputOrder : int32_t { kNCHW, kNHWC, kNC };
 
 class TENSORRTAPI IUffParser : public nvinfer1::detail::Owned {
  public:
-  bool registerInput(const char*, nvinfer1::Dims, UffInputOrder = UffInputOrder::kNCHW) noexcept { return true; }
+  bool registerInput(const char*, nvinfer1::Dims, UffInputOrder = UffInputOrder::kNCHW) noexcept {
+    return true;
+  }
   bool registerOutput(const char*) noexcept { return true; }
   bool parse(const char* file, nvinfer1::INetworkDefinition& network,
              nvinfer1::DataType = nvinfer1::DataType::kFLOAT) noexcept;

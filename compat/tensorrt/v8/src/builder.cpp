@@ -16,7 +16,8 @@ class OptimizationProfile final : public nv::IOptimizationProfile,
  public:
   explicit OptimizationProfile(nv::ILogger* logger) : logger_(logger) {}
 
-  bool setDimensions(const char* input, nv::OptProfileSelector select, nv::Dims dims) noexcept override {
+  bool setDimensions(const char* input, nv::OptProfileSelector select,
+                     nv::Dims dims) noexcept override {
     return guarded(logger_, "setDimensions", [&] {
       const Shape shape = shape_of(dims);
       if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
@@ -29,8 +30,9 @@ class OptimizationProfile final : public nv::IOptimizationProfile,
   nv::Dims getDimensions(const char* input, nv::OptProfileSelector select) const noexcept override {
     return guarded(logger_, "getDimensions", [&] {
       const auto found = shapes.find(std::string(text_of(input)));
-      return found == shapes.end() ? kInvalidDims
-                                   : dims_of(element(found->second, static_cast<int>(select), "selector"));
+      return found == shapes.end()
+                 ? kInvalidDims
+                 : dims_of(element(found->second, static_cast<int>(select), "selector"));
     });
   }
 
@@ -42,8 +44,8 @@ class OptimizationProfile final : public nv::IOptimizationProfile,
     for (const auto& [input, given] : shapes)
       if (!std::ranges::equal(given[0], given[1], std::less_equal()) ||
           !std::ranges::equal(given[1], given[2], std::less_equal()))
-        fail("the profile of '{}' needs kMIN <= kOPT <= kMAX, but has {}, {} and {}", input, to_string(given[0]),
-             to_string(given[1]), to_string(given[2]));
+        fail("the profile of '{}' needs kMIN <= kOPT <= kMAX, but has {}, {} and {}", input,
+             to_string(given[0]), to_string(given[1]), to_string(given[2]));
   }
 
   Profile shapes;
@@ -60,10 +62,12 @@ class TimingCache final : public nv::ITimingCache {
   static constexpr std::string_view kSignature = "Ingot timing cache\n";
 
   nv::IHostMemory* serialize() const noexcept override {
-    return guarded(nullptr, "serialize", [&] { return new_host_memory(std::string(kSignature) + *records); });
+    return guarded(nullptr, "serialize",
+                   [&] { return new_host_memory(std::string(kSignature) + *records); });
   }
   bool combine(const ITimingCache& other, bool) noexcept override {
-    return guarded(nullptr, "combine", [&] { return add(*static_cast<const TimingCache&>(other).records), true; });
+    return guarded(nullptr, "combine",
+                   [&] { return add(*static_cast<const TimingCache&>(other).records), true; });
   }
   bool reset() noexcept override { return records->clear(), true; }
 
@@ -94,21 +98,27 @@ class Config final : public nv::IBuilderConfig {
     });
     return is_added ? getNbOptimizationProfiles() - 1 : -1;
   }
-  int32_t getNbOptimizationProfiles() const noexcept override { return static_cast<int32_t>(profiles.size()); }
+  int32_t getNbOptimizationProfiles() const noexcept override {
+    return static_cast<int32_t>(profiles.size());
+  }
 
   nv::ITimingCache* createTimingCache(const void* blob, size_t size) const noexcept override {
     return guarded(logger_, "createTimingCache", [&] {
       const std::string_view text(static_cast<const char*>(blob), blob ? size : 0);
       const bool is_ours = text.starts_with(TimingCache::kSignature);
       if (!is_ours && !text.empty())
-        log(Severity::warning, "the timing cache was not written by Ingot, so an empty one takes its place");
-      return new TimingCache(std::make_shared<std::string>(is_ours ? text.substr(TimingCache::kSignature.size()) : ""));
+        log(Severity::warning,
+            "the timing cache was not written by Ingot, so an empty one takes its place");
+      return new TimingCache(std::make_shared<std::string>(
+          is_ours ? text.substr(TimingCache::kSignature.size()) : ""));
     });
   }
   bool setTimingCache(const nv::ITimingCache& given, bool) noexcept override {
     return cache.emplace(static_cast<const TimingCache&>(given).records), true;
   }
-  const nv::ITimingCache* getTimingCache() const noexcept override { return cache ? &*cache : nullptr; }
+  const nv::ITimingCache* getTimingCache() const noexcept override {
+    return cache ? &*cache : nullptr;
+  }
 
   std::vector<std::shared_ptr<const OptimizationProfile>> profiles;
   std::optional<TimingCache> cache;
@@ -123,8 +133,10 @@ void warn_of_unmet_requests(const Config& config) {
   };
   warn_if(config.getDefaultDeviceType() == nv::DeviceType::kDLA || config.getDLACore() >= 0,
           "Ingot does not use a DLA; every layer runs on the GPU");
-  warn_if(config.getFlag(Flag::kREFIT), "Ingot's engines cannot be refitted; build again with the new weights");
-  warn_if(config.getFlag(Flag::kSAFETY_SCOPE), "Ingot is not certified for safety; kSAFETY_SCOPE has no effect");
+  warn_if(config.getFlag(Flag::kREFIT),
+          "Ingot's engines cannot be refitted; build again with the new weights");
+  warn_if(config.getFlag(Flag::kSAFETY_SCOPE),
+          "Ingot is not certified for safety; kSAFETY_SCOPE has no effect");
   warn_if(config.getFlag(Flag::kFP8) || config.getFlag(Flag::kBF16),
           "Ingot has neither fp8 nor bf16; those flags have no effect");
 }
@@ -135,7 +147,8 @@ std::set<std::string> float32_layers(const Definition& definition, const Network
   for (const Node& node : definition.nodes)
     if (node.precision == nv::DataType::kFLOAT) asked.insert(node.name);
   for (size_t i = 0; i < translated.layer_count(); ++i)
-    if (const std::string& name = translated.layer(i).name; !name.empty() && asked.contains(name)) found.insert(name);
+    if (const std::string& name = translated.layer(i).name; !name.empty() && asked.contains(name))
+      found.insert(name);
   return found;
 }
 
@@ -143,7 +156,8 @@ void check_formats(const Definition& network) {
   for (const auto* list : {&network.inputs, &network.outputs})
     for (const Value* value : *list)
       if ((value->formats & 1) == 0)
-        fail("'{}' does not allow TensorFormat::kLINEAR, the only one that bindings have", value->name);
+        fail("'{}' does not allow TensorFormat::kLINEAR, the only one that bindings have",
+             value->name);
 }
 
 /// Checks the profile against the inputs, and completes it with those whose shapes are fixed.
@@ -157,10 +171,13 @@ Profile complete_profile(const Definition& network, const OptimizationProfile& g
     const Shape& declared = input->input->shape;
     if (!profile.contains(input->name) && !is_fixed(declared))
       fail("a profile lacks input '{}', which is {}", input->name, to_string(declared));
-    for (const Shape& shape : profile.try_emplace(input->name, std::array{declared, declared, declared}).first->second)
-      if (!std::ranges::equal(declared, shape,
-                              [](int64_t fixed, int64_t size) { return fixed == kFree || fixed == size; }))
-        fail("a profile has {} for input '{}', which is {}", to_string(shape), input->name, to_string(declared));
+    for (const Shape& shape :
+         profile.try_emplace(input->name, std::array{declared, declared, declared}).first->second)
+      if (!std::ranges::equal(declared, shape, [](int64_t fixed, int64_t size) {
+            return fixed == kFree || fixed == size;
+          }))
+        fail("a profile has {} for input '{}', which is {}", to_string(shape), input->name,
+             to_string(declared));
   }
   return profile;
 }
@@ -187,21 +204,24 @@ class Builder final : public nv::IBuilder {
  public:
   explicit Builder(nv::ILogger& logger) : logger_(&logger), own_(&logger) {}
 
-  nv::INetworkDefinition* createNetworkV2(nv::NetworkDefinitionCreationFlags flags) noexcept override {
+  nv::INetworkDefinition* createNetworkV2(
+      nv::NetworkDefinitionCreationFlags flags) noexcept override {
     return guarded(logger_, "createNetworkV2", [&] { return new Definition(logger_, flags == 0); });
   }
   nv::IBuilderConfig* createBuilderConfig() noexcept override {
     return guarded(logger_, "createBuilderConfig", [&] { return new Config(logger_); });
   }
   nv::IOptimizationProfile* createOptimizationProfile() noexcept override {
-    return guarded(logger_, "createOptimizationProfile",
-                   [&] { return profiles_.emplace_back(std::make_shared<OptimizationProfile>(logger_)).get(); });
+    return guarded(logger_, "createOptimizationProfile", [&] {
+      return profiles_.emplace_back(std::make_shared<OptimizationProfile>(logger_)).get();
+    });
   }
 
   nv::ICudaEngine* buildEngineWithConfig(nv::INetworkDefinition& network,
                                          nv::IBuilderConfig& config) noexcept override {
-    return guarded(logger_, "building the engine",
-                   [&] { return build(static_cast<Definition&>(network), static_cast<Config&>(config)); });
+    return guarded(logger_, "building the engine", [&] {
+      return build(static_cast<Definition&>(network), static_cast<Config&>(config));
+    });
   }
   nv::IHostMemory* buildSerializedNetwork(nv::INetworkDefinition& network,
                                           nv::IBuilderConfig& config) noexcept override {
@@ -213,7 +233,9 @@ class Builder final : public nv::IBuilder {
     return guarded(logger_, "platformHasFastFp16", cuda_device_count) > 0;
   }
   bool platformHasFastInt8() const noexcept override { return platformHasFastFp16(); }
-  void setGpuAllocator(nv::IGpuAllocator* allocator) noexcept override { decline_allocator(logger_, allocator); }
+  void setGpuAllocator(nv::IGpuAllocator* allocator) noexcept override {
+    decline_allocator(logger_, allocator);
+  }
   nv::ILogger* getLogger() const noexcept override { return logger_; }
 
  private:
@@ -225,11 +247,13 @@ class Builder final : public nv::IBuilder {
       fail("the largest batch is {}, but must be at least 1", limits.max_batch);
     if (network.is_implicit && !config.profiles.empty())
       fail("optimisation profiles need a network that was created with kEXPLICIT_BATCH");
-    for (const auto& profile : config.profiles) limits.profiles.push_back(complete_profile(network, *profile));
+    for (const auto& profile : config.profiles)
+      limits.profiles.push_back(complete_profile(network, *profile));
     for (const Value* input : network.inputs)
       if (limits.profiles.empty() && !is_fixed(input->input->shape))
-        log(Severity::warning, fmt::format("input '{}' is {}, but there is no optimisation profile to tune for",
-                                           input->name, to_string(input->input->shape)));
+        log(Severity::warning,
+            fmt::format("input '{}' is {}, but there is no optimisation profile to tune for",
+                        input->name, to_string(input->input->shape)));
     return limits;
   }
 
@@ -243,7 +267,9 @@ class Builder final : public nv::IBuilder {
     const bool uses_cache = config.cache && !config.getFlag(Flag::kDISABLE_TIMING_CACHE);
     Options options;
     options.device = choose_device();
-    options.precision = config.getFlag(Flag::kFP16) || config.getFlag(Flag::kINT8) ? Precision::fp16 : Precision::fp32;
+    options.precision = config.getFlag(Flag::kFP16) || config.getFlag(Flag::kINT8)
+                            ? Precision::fp16
+                            : Precision::fp32;
     options.shapes = shapes_to_tune(network, limits);
     options.tune = config.getBuilderOptimizationLevel() > 0;
     if (uses_cache) options.tuning_records = *config.cache->records;
@@ -267,5 +293,6 @@ class Builder final : public nv::IBuilder {
 }  // namespace ingot::trt
 
 nvinfer1::IBuilder* nvinfer1::createInferBuilder(ILogger& logger) noexcept {
-  return ingot::trt::guarded(&logger, "createInferBuilder", [&] { return new ingot::trt::Builder(logger); });
+  return ingot::trt::guarded(&logger, "createInferBuilder",
+                             [&] { return new ingot::trt::Builder(logger); });
 }

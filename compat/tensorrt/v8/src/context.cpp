@@ -1,4 +1,5 @@
-// A run with the same addresses and shapes as the last one compares them, and goes straight to Ingot's context.
+// A run with the same addresses and shapes as the last one compares them, and goes straight to
+// Ingot's context.
 #include <algorithm>
 #include <utility>
 
@@ -11,28 +12,36 @@ namespace {
 class ExecutionContext final : public nv::IExecutionContext {
  public:
   explicit ExecutionContext(std::shared_ptr<const Model> model)
-      : model_(std::move(model)), engine_(new_engine(model_)), context_(model_->engine.create_context()) {
+      : model_(std::move(model)),
+        engine_(new_engine(model_)),
+        context_(model_->engine.create_context()) {
     for (const Model::Port& port : model_->ports) slots_.push_back({&port, port.shape});
     batch_ = model_->limits.max_batch;
   }
 
   bool execute(int32_t batch, void* const* bindings) noexcept override {
-    return guard("execute", [&] { return set_batch(batch), bind(bindings), run(std::nullopt), true; });
+    return guard("execute",
+                 [&] { return set_batch(batch), bind(bindings), run(std::nullopt), true; });
   }
   bool executeV2(void* const* bindings) noexcept override {
-    return guard("executeV2", [&] { return set_single_sample(), bind(bindings), run(std::nullopt), true; });
+    return guard("executeV2",
+                 [&] { return set_single_sample(), bind(bindings), run(std::nullopt), true; });
   }
-  bool enqueue(int32_t batch, void* const* bindings, cudaStream_t stream, cudaEvent_t* consumed) noexcept override {
-    return guard("enqueue",
-                 [&] { return set_batch(batch), bind(bindings), run(stream, consumed ? *consumed : nullptr), true; });
+  bool enqueue(int32_t batch, void* const* bindings, cudaStream_t stream,
+               cudaEvent_t* consumed) noexcept override {
+    return guard("enqueue", [&] {
+      return set_batch(batch), bind(bindings), run(stream, consumed ? *consumed : nullptr), true;
+    });
   }
-  bool enqueueV2(void* const* bindings, cudaStream_t stream, cudaEvent_t* consumed) noexcept override {
+  bool enqueueV2(void* const* bindings, cudaStream_t stream,
+                 cudaEvent_t* consumed) noexcept override {
     return guard("enqueueV2", [&] {
       return set_single_sample(), bind(bindings), run(stream, consumed ? *consumed : nullptr), true;
     });
   }
   bool enqueueV3(cudaStream_t stream) noexcept override {
-    return guard("enqueueV3", [&] { return set_single_sample(), run(stream, input_consumed_), true; });
+    return guard("enqueueV3",
+                 [&] { return set_single_sample(), run(stream, input_consumed_), true; });
   }
 
   bool setTensorAddress(const char* name, void* data) noexcept override {
@@ -49,7 +58,9 @@ class ExecutionContext final : public nv::IExecutionContext {
       return true;
     });
   }
-  bool setInputConsumedEvent(cudaEvent_t event) noexcept override { return input_consumed_ = event, true; }
+  bool setInputConsumedEvent(cudaEvent_t event) noexcept override {
+    return input_consumed_ = event, true;
+  }
 
   bool setBindingDimensions(int32_t index, nv::Dims dims) noexcept override {
     return guard("setBindingDimensions", [&] { return set_shape(slot(index), dims), true; });
@@ -63,14 +74,21 @@ class ExecutionContext final : public nv::IExecutionContext {
   nv::Dims getTensorShape(const char* name) const noexcept override {
     return guard("getTensorShape", [&] { return dims(slot(name)); });
   }
-  nv::Dims getStrides(int32_t index) const noexcept override { return strides_of(getBindingDimensions(index)); }
-  nv::Dims getTensorStrides(const char* name) const noexcept override { return strides_of(getTensorShape(name)); }
-  bool allInputDimensionsSpecified() const noexcept override { return std::ranges::none_of(slots_, lacks_shape); }
+  nv::Dims getStrides(int32_t index) const noexcept override {
+    return strides_of(getBindingDimensions(index));
+  }
+  nv::Dims getTensorStrides(const char* name) const noexcept override {
+    return strides_of(getTensorShape(name));
+  }
+  bool allInputDimensionsSpecified() const noexcept override {
+    return std::ranges::none_of(slots_, lacks_shape);
+  }
 
   int32_t inferShapes(int32_t capacity, const char** names) noexcept override {
     int32_t count = 0;
     for (const Slot& input : slots_)
-      if (lacks_shape(input) && count++ < capacity && names) names[count - 1] = input.port->name.c_str();
+      if (lacks_shape(input) && count++ < capacity && names)
+        names[count - 1] = input.port->name.c_str();
     return count;
   }
 
@@ -147,9 +165,10 @@ class ExecutionContext final : public nv::IExecutionContext {
     const Shape shape = shape_of(dims);
     if (!model_->limits.profiles.empty()) {
       const auto& [least, best, most] = model_->limits.profiles[profile_].at(name);
-      if (!std::ranges::equal(least, shape, std::less_equal()) || !std::ranges::equal(shape, most, std::less_equal()))
-        fail("'{}' was given {}, but profile {} allows {} to {}", name, to_string(shape), profile_, to_string(least),
-             to_string(most));
+      if (!std::ranges::equal(least, shape, std::less_equal()) ||
+          !std::ranges::equal(shape, most, std::less_equal()))
+        fail("'{}' was given {}, but profile {} allows {} to {}", name, to_string(shape), profile_,
+             to_string(least), to_string(most));
     }
     context_.set_shape(name, shape);
     input.shape = shape;
@@ -168,7 +187,8 @@ class ExecutionContext final : public nv::IExecutionContext {
     for (size_t i = 0; i < model_->engine.inputs().size(); ++i) {
       Slot& input = slots_[i];
       if (input.shape.empty() || input.shape[0] == batch) continue;
-      const bool takes_batch = most > 0 || (model_->is_native && model_->engine.inputs()[i].shape[0] == kFree);
+      const bool takes_batch =
+          most > 0 || (model_->is_native && model_->engine.inputs()[i].shape[0] == kFree);
       if (!takes_batch && batch != 1 && i == 0)
         fail("the batch is {}, but this engine's is explicit: '{}' is {}", batch, input.port->name,
              to_string(input.shape));
@@ -188,7 +208,8 @@ class ExecutionContext final : public nv::IExecutionContext {
 
   void bind(void* const* bindings) {
     if (!bindings) fail("the bindings are null");
-    for (size_t i = 0; i < slots_.size(); ++i) bind(slots_[i], bindings[profile_ * slots_.size() + i]);
+    for (size_t i = 0; i < slots_.size(); ++i)
+      bind(slots_[i], bindings[profile_ * slots_.size() + i]);
   }
 
   /// What must follow a change of shapes or memory.
@@ -201,11 +222,12 @@ class ExecutionContext final : public nv::IExecutionContext {
       has_allocators_ |= output.allocator != nullptr;
     }
     // Between the shapes of a profile a tactic may want more than the largest ones do.
-    const bool uses_given =
-        arena_ && !sizes_follow_data_ && static_cast<int64_t>(context_.arena_bytes()) <= arena_bytes_;
+    const bool uses_given = arena_ && !sizes_follow_data_ &&
+                            static_cast<int64_t>(context_.arena_bytes()) <= arena_bytes_;
     if (arena_ && !uses_given)
       log(Severity::warning,
-          "the device memory that was given does not serve these shapes, so the context allocates its own");
+          "the device memory that was given does not serve these shapes, so the context allocates "
+          "its own");
     context_.set_arena(uses_given ? arena_ : nullptr, arena_bytes_);
     is_prepared_ = true;
   }
@@ -218,7 +240,8 @@ class ExecutionContext final : public nv::IExecutionContext {
     if (debug_sync_) fail("{}: setDebugSync is on", kRefusal);
     if (arena_ || model_->limits.profiles.empty()) return;
     // Each captured arena is kept, so one that serves all the profile's shapes saves memory.
-    if (!largest_arena_) largest_arena_.emplace(model_->engine.device(), MemoryKind::device, model_->arena_bytes());
+    if (!largest_arena_)
+      largest_arena_.emplace(model_->engine.device(), MemoryKind::device, model_->arena_bytes());
     if (context_.arena_bytes() <= largest_arena_->bytes())
       context_.set_arena(largest_arena_->data(), largest_arena_->bytes());
   }
@@ -282,7 +305,8 @@ class ExecutionContext final : public nv::IExecutionContext {
       if (output.allocator)
         allocate(output, result.shape());
       else if (!output.address || !is_fixed(context_.shape(output.port->name)))
-        fail("output '{}' needs an address, or an IOutputAllocator if the data decides its size", output.port->name);
+        fail("output '{}' needs an address, or an IOutputAllocator if the data decides its size",
+             output.port->name);
       output.shape = result.shape();
       copies.copy(output.address, result.data(), result.bytes());
     }
@@ -296,7 +320,8 @@ class ExecutionContext final : public nv::IExecutionContext {
   mutable Context context_;
   mutable std::vector<Slot> slots_;
   int32_t batch_ = 0, profile_ = 0;
-  bool is_prepared_ = false, sizes_follow_data_ = false, has_allocators_ = false, debug_sync_ = false;
+  bool is_prepared_ = false, sizes_follow_data_ = false, has_allocators_ = false,
+       debug_sync_ = false;
   void* arena_ = nullptr;
   int64_t arena_bytes_ = 0;
   nv::IProfiler* profiler_ = nullptr;

@@ -25,32 +25,40 @@ void Value::setType(nv::DataType type) noexcept {
 }
 
 nv::DataType Value::getType() const noexcept {
-  return guarded(network.logger, "getType", [&] { return type_of(network.binding_type_of(*this)); });
+  return guarded(network.logger, "getType",
+                 [&] { return type_of(network.binding_type_of(*this)); });
 }
 
-bool Value::isNetworkOutput() const noexcept { return std::ranges::count(network.outputs, this) > 0; }
+bool Value::isNetworkOutput() const noexcept {
+  return std::ranges::count(network.outputs, this) > 0;
+}
 
 bool Value::setDynamicRange(float min, float max) noexcept {
   return guarded(network.logger, "setDynamicRange", [&] {
-    if (!std::isfinite(min) || !std::isfinite(max) || min > max) fail("[{}, {}] is no range for '{}'", min, max, name);
+    if (!std::isfinite(min) || !std::isfinite(max) || min > max)
+      fail("[{}, {}] is no range for '{}'", min, max, name);
     range = {min, max};
     return true;
   });
 }
 
-Definition::Definition(nv::ILogger* logger, bool is_implicit) : logger(logger), is_implicit(is_implicit) {}
+Definition::Definition(nv::ILogger* logger, bool is_implicit)
+    : logger(logger), is_implicit(is_implicit) {}
 Definition::~Definition() = default;
 
-nv::ITensor* Definition::addInput(const char* input_name, nv::DataType type, nv::Dims dims) noexcept {
+nv::ITensor* Definition::addInput(const char* input_name, nv::DataType type,
+                                  nv::Dims dims) noexcept {
   return guarded(logger, "addInput", [&] {
     const Shape shape = shape_of(dims);
     if (std::ranges::any_of(shape, [&](int64_t size) { return size < (is_implicit ? 0 : kFree); }))
-      fail("input '{}' is {}; only a network with an explicit batch may have sizes of -1, and none may have less",
-           text_of(input_name), to_string(shape));
+      fail(
+          "input '{}' is {}; only a network with an explicit batch may have sizes of -1, and none "
+          "may have less",
+          text_of(input_name), to_string(shape));
     // Layers compute on float32, whose precision the builder's flags lower.
     const DataType given = trt::type_of(type);
-    Value& value =
-        add_input(std::string(text_of(input_name)), {given == DataType::float16 ? DataType::float32 : given, shape});
+    Value& value = add_input(std::string(text_of(input_name)),
+                             {given == DataType::float16 ? DataType::float32 : given, shape});
     value.binding_type = given;
     return &value;
   });
@@ -58,7 +66,8 @@ nv::ITensor* Definition::addInput(const char* input_name, nv::DataType type, nv:
 
 Value& Definition::add_input(const std::string& input_name, const TensorType& type) {
   if (input_name.empty()) fail("an input needs a name");
-  if (std::ranges::count(inputs, input_name, &Value::name) > 0) fail("there is an input '{}' already", input_name);
+  if (std::ranges::count(inputs, input_name, &Value::name) > 0)
+    fail("there is an input '{}' already", input_name);
   Value& value = values.emplace_back(*this, input_name);
   value.input = type;
   inputs.push_back(&value);
@@ -66,7 +75,8 @@ Value& Definition::add_input(const std::string& input_name, const TensorType& ty
 }
 
 void Definition::markOutput(nv::ITensor& tensor) noexcept {
-  // Programs pass on what `find` returned without looking, so the compiler must not assume that there is a tensor.
+  // Programs pass on what `find` returned without looking, so the compiler must not assume that
+  // there is a tensor.
   nv::ITensor* volatile address = &tensor;
   guarded(logger, "markOutput", [&] {
     if (Value& value = own(address); !value.isNetworkOutput()) outputs.push_back(&value);
@@ -92,13 +102,14 @@ Value& Definition::own(nv::ITensor* tensor) {
   return value;
 }
 
-Node& Definition::add_node(nv::LayerType type, std::vector<Value*> node_inputs, const Settings& settings,
-                           size_t output_count) {
+Node& Definition::add_node(nv::LayerType type, std::vector<Value*> node_inputs,
+                           const Settings& settings, size_t output_count) {
   Node& node = nodes.emplace_back(*this, type);
   node.inputs = std::move(node_inputs);
   node.settings = settings;
   for (size_t i = 0; i < output_count; ++i) {
-    Value& output = values.emplace_back(*this, node.name + (i == 0 ? "_output" : fmt::format("_output_{}", i)));
+    Value& output =
+        values.emplace_back(*this, node.name + (i == 0 ? "_output" : fmt::format("_output_{}", i)));
     output.maker = &node;
     node.outputs.push_back(&output);
   }
@@ -121,7 +132,9 @@ DataType Definition::binding_type_of(const Value& value) {
   if (value.binding_type) return *value.binding_type;
   // Programs for version 8 have no 64-bit types.
   const DataType type = type_of(value).type;
-  return type == DataType::int64 ? DataType::int32 : type == DataType::float64 ? DataType::float32 : type;
+  return type == DataType::int64     ? DataType::int32
+         : type == DataType::float64 ? DataType::float32
+                                     : type;
 }
 
 void Definition::changed() { draft_.reset(); }

@@ -100,7 +100,8 @@ class Definition final : public nv::INetworkDefinition {
   /// Throws if the tensor is null or another network's.
   Value& own(nv::ITensor* tensor);
   Value& add_input(const std::string& name, const TensorType& type);
-  Node& add_node(nv::LayerType type, std::vector<Value*> inputs, const Settings& settings, size_t output_count);
+  Node& add_node(nv::LayerType type, std::vector<Value*> inputs, const Settings& settings,
+                 size_t output_count);
   /// With the implicit batch, as 1.
   TensorType type_of(const Value& value);
   /// The type that a program sees.
@@ -124,19 +125,24 @@ class Definition final : public nv::INetworkDefinition {
 };
 
 /// Adds a parsed model's inputs, constants and layers, and gives its tensors by name.
-std::map<std::string, Value*> add_model(Definition& network, const std::shared_ptr<const Network>& model);
+std::map<std::string, Value*> add_model(Definition& network,
+                                        const std::shared_ptr<const Network>& model);
 
 /// With the default alpha and beta.
 Settings activation_settings(nv::ActivationType type);
 
 // The operators that do what each enumerator says; empty where it takes more than one.
 inline constexpr std::string_view kActivations[] = {
-    "Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu", "Selu", "Softsign", "", "", "HardSigmoid", "", "ThresholdedRelu"};
-inline constexpr std::string_view kElementWise[] = {"Add", "Mul", "Max", "Min", "Sub",   "Div",     "Pow",
-                                                    "",    "And", "Or",  "Xor", "Equal", "Greater", "Less"};
+    "Relu",     "Sigmoid", "Tanh", "LeakyRelu",   "Elu", "Selu",
+    "Softsign", "",        "",     "HardSigmoid", "",    "ThresholdedRelu"};
+inline constexpr std::string_view kElementWise[] = {"Add", "Mul",   "Max",     "Min", "Sub",
+                                                    "Div", "Pow",   "",        "And", "Or",
+                                                    "Xor", "Equal", "Greater", "Less"};
 inline constexpr std::string_view kUnary[] = {
-    "Exp",  "Log",   "Sqrt",  "Reciprocal", "Abs",  "Neg",   "Sin", "Cos", "Tan",  "Sinh",  "Cosh",  "Asin", "Acos",
-    "Atan", "Asinh", "Acosh", "Atanh",      "Ceil", "Floor", "Erf", "Not", "Sign", "Round", "IsInf", "IsNaN"};
-inline constexpr std::string_view kReductions[] = {"ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceMean"};
+    "Exp",   "Log",  "Sqrt", "Reciprocal", "Abs",   "Neg",   "Sin",   "Cos",   "Tan",
+    "Sinh",  "Cosh", "Asin", "Acos",       "Atan",  "Asinh", "Acosh", "Atanh", "Ceil",
+    "Floor", "Erf",  "Not",  "Sign",       "Round", "IsInf", "IsNaN"};
+inline constexpr std::string_view kReductions[] = {"ReduceSum", "ReduceProd", "ReduceMax",
+                                                   "ReduceMin", "ReduceMean"};
 
 }  // namespace ingot::trt

@@ -16,15 +16,18 @@ std::string dumped(const Json& value, int indent) {
 }
 
 Json step_as_json(const StepInfo& step) {
-  const Json output = {{"Dimensions", step.output.shape}, {"Format/Datatype", to_string(step.output.type)}};
-  return {
-      {"Name", step.name}, {"LayerType", step.kind}, {"TacticName", step.tactic}, {"Outputs", Json::array({output})}};
+  const Json output = {{"Dimensions", step.output.shape},
+                       {"Format/Datatype", to_string(step.output.type)}};
+  return {{"Name", step.name},
+          {"LayerType", step.kind},
+          {"TacticName", step.tactic},
+          {"Outputs", Json::array({output})}};
 }
 
 std::string describe_step(const StepInfo& step, Format format) {
   if (format == Format::kJSON) return dumped(step_as_json(step), -1);
-  return fmt::format("Name: {}, LayerType: {}, TacticName: {}, Output: {} {}", step.name, step.kind, step.tactic,
-                     to_string(step.output.type), to_string(step.output.shape));
+  return fmt::format("Name: {}, LayerType: {}, TacticName: {}, Output: {} {}", step.name, step.kind,
+                     step.tactic, to_string(step.output.type), to_string(step.output.shape));
 }
 
 std::string describe_engine(const std::vector<StepInfo>& steps, const Model& model, Format format) {
@@ -37,7 +40,8 @@ std::string describe_engine(const std::vector<StepInfo>& steps, const Model& mod
   }
   std::vector<std::string> lines;
   for (const StepInfo& step : steps) lines.push_back(describe_step(step, format));
-  return fmt::format("Layers:\n{}\n\nBindings:\n{}\n", fmt::join(lines, "\n"), fmt::join(bindings, "\n"));
+  return fmt::format("Layers:\n{}\n\nBindings:\n{}\n", fmt::join(lines, "\n"),
+                     fmt::join(bindings, "\n"));
 }
 
 class Inspector final : public nv::IEngineInspector {
@@ -52,8 +56,9 @@ class Inspector final : public nv::IEngineInspector {
   }
 
   const char* getLayerInformation(int32_t index, Format format) const noexcept override {
-    return guarded(model_->logger, "getLayerInformation",
-                   [&] { return (text_ = describe_step(element(steps(), index, "layer"), format)).c_str(); });
+    return guarded(model_->logger, "getLayerInformation", [&] {
+      return (text_ = describe_step(element(steps(), index, "layer"), format)).c_str();
+    });
   }
 
   const char* getEngineInformation(Format format) const noexcept override {
@@ -76,6 +81,8 @@ class Inspector final : public nv::IEngineInspector {
 
 }  // namespace
 
-nv::IEngineInspector* new_inspector(std::shared_ptr<const Model> model) { return new Inspector(std::move(model)); }
+nv::IEngineInspector* new_inspector(std::shared_ptr<const Model> model) {
+  return new Inspector(std::move(model));
+}
 
 }  // namespace ingot::trt

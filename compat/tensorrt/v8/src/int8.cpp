@@ -12,7 +12,8 @@ Tensors next_batch(nv::IInt8Calibrator& calibrator, const Definition& network, c
   std::vector<const char*> names;
   for (const Value* input : network.inputs) names.push_back(input->name.c_str());
   std::vector<void*> addresses(names.size());
-  if (!calibrator.getBatch(addresses.data(), names.data(), static_cast<int32_t>(names.size()))) return {};
+  if (!calibrator.getBatch(addresses.data(), names.data(), static_cast<int32_t>(names.size())))
+    return {};
   const Stream stream(device);
   Tensors batch;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -34,9 +35,10 @@ void use_calibrator(nv::IInt8Calibrator& calibrator, const Definition& network, 
     return;
   }
   const nv::CalibrationAlgoType algorithm = calibrator.getAlgorithm();
-  int8.method = algorithm == nv::CalibrationAlgoType::kMINMAX_CALIBRATION   ? Int8Options::Method::min_max
-                : algorithm == nv::CalibrationAlgoType::kLEGACY_CALIBRATION ? Int8Options::Method::percentile
-                                                                            : Int8Options::Method::entropy;
+  int8.method =
+      algorithm == nv::CalibrationAlgoType::kMINMAX_CALIBRATION   ? Int8Options::Method::min_max
+      : algorithm == nv::CalibrationAlgoType::kLEGACY_CALIBRATION ? Int8Options::Method::percentile
+                                                                  : Int8Options::Method::entropy;
   int8.calibration = [&calibrator, &network, device = options.device](size_t, const auto& types) {
     return next_batch(calibrator, network, device, types);
   };
@@ -44,32 +46,38 @@ void use_calibrator(nv::IInt8Calibrator& calibrator, const Definition& network, 
 
 }  // namespace
 
-void request_int8(const Translation& translation, nv::IInt8Calibrator* calibrator, Options& options) {
+void request_int8(const Translation& translation, nv::IInt8Calibrator* calibrator,
+                  Options& options) {
   const Definition& network = translation.definition;
   Int8Options& int8 = options.int8;
   if (calibrator) use_calibrator(*calibrator, network, options);
   // In the table, since programs also give ranges to tensors that no output needs.
   for (const Value& value : network.values)
     if (const std::string* name = translation.find(value); name && value.range)
-      int8.table.ranges[*name] = std::max(std::abs(value.range->first), std::abs(value.range->second));
+      int8.table.ranges[*name] =
+          std::max(std::abs(value.range->first), std::abs(value.range->second));
   if (!int8.calibration && int8.table.ranges.empty() && !int8.stand_in_ranges) {
     const auto dequantizes = [](const Node& node) {
       return node.origin && node.origin->layer().op == "DequantizeLinear";
     };
     if (std::ranges::none_of(network.nodes, dequantizes))
-      log(Severity::warning, "kINT8 was asked for without a calibrator or dynamic ranges; building fp16 instead");
+      log(Severity::warning,
+          "kINT8 was asked for without a calibrator or dynamic ranges; building fp16 instead");
     return;
   }
   options.precision = Precision::int8;
   for (const Node& node : network.nodes) {
     using enum nv::LayerType;
-    const bool multiplies = node.type == kCONVOLUTION || node.type == kFULLY_CONNECTED || node.type == kMATRIX_MULTIPLY;
+    const bool multiplies =
+        node.type == kCONVOLUTION || node.type == kFULLY_CONNECTED || node.type == kMATRIX_MULTIPLY;
     if (multiplies && node.precision && translation.find(*node.outputs[0]))
-      (node.precision == nv::DataType::kINT8 ? int8.int8_layers : int8.float_layers).insert(node.name);
+      (node.precision == nv::DataType::kINT8 ? int8.int8_layers : int8.float_layers)
+          .insert(node.name);
   }
 }
 
-void write_calibration_cache(const Engine& engine, nv::IInt8Calibrator* calibrator, const Options& options) {
+void write_calibration_cache(const Engine& engine, nv::IInt8Calibrator* calibrator,
+                             const Options& options) {
   if (!options.int8.calibration) return;
   const std::string text = engine.quantization().table.text(CalibrationTable::Format::tensorrt);
   calibrator->writeCalibrationCache(text.data(), text.size());

@@ -70,7 +70,8 @@ ILayer* add_layer(INetworkDefinition* self, LayerType type, const std::vector<IT
 }
 
 template <class Facade>
-Facade* add(INetworkDefinition* self, const std::vector<ITensor*>& inputs, const Settings& settings = {}) {
+Facade* add(INetworkDefinition* self, const std::vector<ITensor*>& inputs,
+            const Settings& settings = {}) {
   const LayerType type = std::ranges::find(kKinds, &new_facade<Facade>, &Kind::create)->type;
   return static_cast<Facade*>(add_layer(self, type, inputs, settings));
 }
@@ -84,7 +85,8 @@ Dims filled_like(Dims dims, int32_t value) {
   return dims;
 }
 
-Settings window_settings(const Dims& size, int32_t count, const Weights& kernel = {}, const Weights& bias = {}) {
+Settings window_settings(const Dims& size, int32_t count, const Weights& kernel = {},
+                         const Weights& bias = {}) {
   const Dims ones = filled_like(size, 1), zeros = filled_like(size, 0);
   return {.count = count,
           .size = size,
@@ -97,7 +99,9 @@ Settings window_settings(const Dims& size, int32_t count, const Weights& kernel 
 }
 
 /// The channels come before the last two dimensions.
-int32_t channel_axis(const ITensor* tensor) { return tensor ? std::max(tensor->getDimensions().nbDims - 3, 0) : 0; }
+int32_t channel_axis(const ITensor* tensor) {
+  return tensor ? std::max(tensor->getDimensions().nbDims - 3, 0) : 0;
+}
 
 template <class Enumeration>
 int32_t code(Enumeration value) {
@@ -141,15 +145,20 @@ using ingot::trt::window_settings;
 LayerType ILayer::getType() const noexcept { return node_->type; }
 void ILayer::setName(const char* name) noexcept { node_->name = ingot::trt::text_of(name); }
 const char* ILayer::getName() const noexcept { return node_->name.c_str(); }
-int32_t ILayer::getNbInputs() const noexcept { return static_cast<int32_t>(node_->visible_inputs()); }
-int32_t ILayer::getNbOutputs() const noexcept { return static_cast<int32_t>(node_->outputs.size()); }
+int32_t ILayer::getNbInputs() const noexcept {
+  return static_cast<int32_t>(node_->visible_inputs());
+}
+int32_t ILayer::getNbOutputs() const noexcept {
+  return static_cast<int32_t>(node_->outputs.size());
+}
 
 ITensor* ILayer::getInput(int32_t index) const noexcept {
   return index >= 0 && index < getNbInputs() ? node_->inputs[index] : nullptr;
 }
 
 ITensor* ILayer::getOutput(int32_t index) const noexcept {
-  return guarded(node_->network.logger, "getOutput", [&] { return element(node_->outputs, index, "output"); });
+  return guarded(node_->network.logger, "getOutput",
+                 [&] { return element(node_->outputs, index, "output"); });
 }
 
 void ILayer::setInput(int32_t index, ITensor& tensor) noexcept {
@@ -163,7 +172,8 @@ void ILayer::setInput(int32_t index, ITensor& tensor) noexcept {
         case LayerType::kSLICE: most = 4; break;
         default: break;
       }
-    if (index < 0 || index >= most) ingot::trt::fail("layer '{}' takes no input {}", getName(), index);
+    if (index < 0 || index >= most)
+      ingot::trt::fail("layer '{}' takes no input {}", getName(), index);
     ingot::trt::Value& value = node_->network.own(&tensor);
     node_->network.changed(*node_);
     node_->inputs.resize(std::max<size_t>(node_->inputs.size(), index + 1));
@@ -172,10 +182,14 @@ void ILayer::setInput(int32_t index, ITensor& tensor) noexcept {
 }
 
 void ILayer::setPrecision(DataType type) noexcept { node_->precision = type; }
-DataType ILayer::getPrecision() const noexcept { return node_->precision.value_or(DataType::kFLOAT); }
+DataType ILayer::getPrecision() const noexcept {
+  return node_->precision.value_or(DataType::kFLOAT);
+}
 bool ILayer::precisionIsSet() const noexcept { return node_->precision.has_value(); }
 void ILayer::resetPrecision() noexcept { node_->precision.reset(); }
-bool ILayer::outputTypeIsSet(int32_t index) const noexcept { return node_->output_types.contains(index); }
+bool ILayer::outputTypeIsSet(int32_t index) const noexcept {
+  return node_->output_types.contains(index);
+}
 
 void ILayer::setOutputType(int32_t index, DataType type) noexcept {
   if (getType() == LayerType::kIDENTITY) edit();
@@ -208,8 +222,8 @@ IConvolutionLayer* Net::addConvolutionNd(ITensor& input, int32_t maps, Dims size
   return add<IConvolutionLayer>(this, {&input}, window_settings(size, maps, kernel, bias));
 }
 
-IDeconvolutionLayer* Net::addDeconvolutionNd(ITensor& input, int32_t maps, Dims size, Weights kernel,
-                                             Weights bias) noexcept {
+IDeconvolutionLayer* Net::addDeconvolutionNd(ITensor& input, int32_t maps, Dims size,
+                                             Weights kernel, Weights bias) noexcept {
   return add<IDeconvolutionLayer>(this, {&input}, window_settings(size, maps, kernel, bias));
 }
 
@@ -223,8 +237,10 @@ IPaddingLayer* Net::addPaddingNd(ITensor& input, Dims before, Dims after) noexce
   return add<IPaddingLayer>(this, {&input}, {.pre_padding = before, .post_padding = after});
 }
 
-IFullyConnectedLayer* Net::addFullyConnected(ITensor& input, int32_t outputs, Weights kernel, Weights bias) noexcept {
-  return add<IFullyConnectedLayer>(this, {&input}, {.count = outputs, .weights = kernel, .shift = bias});
+IFullyConnectedLayer* Net::addFullyConnected(ITensor& input, int32_t outputs, Weights kernel,
+                                             Weights bias) noexcept {
+  return add<IFullyConnectedLayer>(this, {&input},
+                                   {.count = outputs, .weights = kernel, .shift = bias});
 }
 
 IActivationLayer* Net::addActivation(ITensor& input, ActivationType type) noexcept {
@@ -235,14 +251,17 @@ ILRNLayer* Net::addLRN(ITensor& input, int32_t window, float alpha, float beta, 
   return add<ILRNLayer>(this, {&input}, {.count = window, .alpha = alpha, .beta = beta, .bias = k});
 }
 
-IScaleLayer* Net::addScale(ITensor& input, ScaleMode mode, Weights shift, Weights scale, Weights power) noexcept {
-  return addScaleNd(input, mode, shift, scale, power, hasImplicitBatchDimension() ? channel_axis(&input) : 1);
+IScaleLayer* Net::addScale(ITensor& input, ScaleMode mode, Weights shift, Weights scale,
+                           Weights power) noexcept {
+  return addScaleNd(input, mode, shift, scale, power,
+                    hasImplicitBatchDimension() ? channel_axis(&input) : 1);
 }
 
-IScaleLayer* Net::addScaleNd(ITensor& input, ScaleMode mode, Weights shift, Weights scale, Weights power,
-                             int32_t axis) noexcept {
-  return add<IScaleLayer>(this, {&input},
-                          {.operation = code(mode), .axis = axis, .weights = scale, .shift = shift, .power = power});
+IScaleLayer* Net::addScaleNd(ITensor& input, ScaleMode mode, Weights shift, Weights scale,
+                             Weights power, int32_t axis) noexcept {
+  return add<IScaleLayer>(
+      this, {&input},
+      {.operation = code(mode), .axis = axis, .weights = scale, .shift = shift, .power = power});
 }
 
 ISoftMaxLayer* Net::addSoftMax(ITensor& input) noexcept {
@@ -254,7 +273,8 @@ IConcatenationLayer* Net::addConcatenation(ITensor* const* inputs, int32_t count
   return add<IConcatenationLayer>(this, list, {.axis = list.empty() ? 0 : channel_axis(list[0])});
 }
 
-IElementWiseLayer* Net::addElementWise(ITensor& first, ITensor& second, ElementWiseOperation op) noexcept {
+IElementWiseLayer* Net::addElementWise(ITensor& first, ITensor& second,
+                                       ElementWiseOperation op) noexcept {
   return add<IElementWiseLayer>(this, {&first, &second}, {.operation = code(op)});
 }
 
@@ -266,8 +286,10 @@ ISliceLayer* Net::addSlice(ITensor& input, Dims start, Dims size, Dims stride) n
   return add<ISliceLayer>(this, {&input}, {.start = start, .size = size, .stride = stride});
 }
 
-IReduceLayer* Net::addReduce(ITensor& input, ReduceOperation op, uint32_t axes, bool keepDimensions) noexcept {
-  return add<IReduceLayer>(this, {&input}, {.operation = code(op), .axes = axes, .keeps_dimensions = keepDimensions});
+IReduceLayer* Net::addReduce(ITensor& input, ReduceOperation op, uint32_t axes,
+                             bool keepDimensions) noexcept {
+  return add<IReduceLayer>(
+      this, {&input}, {.operation = code(op), .axes = axes, .keeps_dimensions = keepDimensions});
 }
 
 ITopKLayer* Net::addTopK(ITensor& input, TopKOperation op, int32_t k, uint32_t axes) noexcept {
@@ -282,10 +304,10 @@ IGatherLayer* Net::addGatherV2(ITensor& data, ITensor& indices, GatherMode mode)
   return add<IGatherLayer>(this, {&data, &indices}, {.operation = code(mode)});
 }
 
-IMatrixMultiplyLayer* Net::addMatrixMultiply(ITensor& first, MatrixOperation firstOp, ITensor& second,
-                                             MatrixOperation secondOp) noexcept {
-  return add<IMatrixMultiplyLayer>(this, {&first, &second},
-                                   {.operation = code(firstOp), .second_operation = code(secondOp)});
+IMatrixMultiplyLayer* Net::addMatrixMultiply(ITensor& first, MatrixOperation firstOp,
+                                             ITensor& second, MatrixOperation secondOp) noexcept {
+  return add<IMatrixMultiplyLayer>(
+      this, {&first, &second}, {.operation = code(firstOp), .second_operation = code(secondOp)});
 }
 
 IConstantLayer* Net::addConstant(Dims dims, Weights weights) noexcept {
@@ -296,10 +318,16 @@ ICastLayer* Net::addCast(ITensor& input, DataType type) noexcept {
   return add<ICastLayer>(this, {&input}, {.operation = code(type)});
 }
 
-IShuffleLayer* Net::addShuffle(ITensor& input) noexcept { return add<IShuffleLayer>(this, {&input}); }
-IIdentityLayer* Net::addIdentity(ITensor& input) noexcept { return add<IIdentityLayer>(this, {&input}); }
+IShuffleLayer* Net::addShuffle(ITensor& input) noexcept {
+  return add<IShuffleLayer>(this, {&input});
+}
+IIdentityLayer* Net::addIdentity(ITensor& input) noexcept {
+  return add<IIdentityLayer>(this, {&input});
+}
 IShapeLayer* Net::addShape(ITensor& input) noexcept { return add<IShapeLayer>(this, {&input}); }
-IResizeLayer* Net::addResize(ITensor& input) noexcept { return add<IResizeLayer>(this, {&input}, {.alpha = -0.75f}); }
+IResizeLayer* Net::addResize(ITensor& input) noexcept {
+  return add<IResizeLayer>(this, {&input}, {.alpha = -0.75f});
+}
 
 IParametricReLULayer* Net::addParametricReLU(ITensor& input, ITensor& slopes) noexcept {
   return add<IParametricReLULayer>(this, {&input, &slopes});
@@ -309,7 +337,8 @@ ISelectLayer* Net::addSelect(ITensor& condition, ITensor& then, ITensor& otherwi
   return add<ISelectLayer>(this, {&condition, &then, &otherwise});
 }
 
-IOneHotLayer* Net::addOneHot(ITensor& indices, ITensor& values, ITensor& depth, int32_t axis) noexcept {
+IOneHotLayer* Net::addOneHot(ITensor& indices, ITensor& values, ITensor& depth,
+                             int32_t axis) noexcept {
   return add<IOneHotLayer>(this, {&indices, &values, &depth}, {.axis = axis});
 }
 
@@ -319,7 +348,8 @@ IGridSampleLayer* Net::addGridSample(ITensor& input, ITensor& grid) noexcept {
       {.operation = code(InterpolationMode::kLINEAR), .second_operation = code(SampleMode::kFILL)});
 }
 
-IPluginV2Layer* Net::addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept {
+IPluginV2Layer* Net::addPluginV2(ITensor* const* inputs, int32_t count,
+                                 IPluginV2& plugin) noexcept {
   return add<IPluginV2Layer>(this, list_of(inputs, count), {.plugin = &plugin});
 }
 

@@ -1,4 +1,5 @@
-// Shows an imported model as layers that a program can walk, and edit where their settings say all they do.
+// Shows an imported model as layers that a program can walk, and edit where their settings say all
+// they do.
 #include <algorithm>
 
 #include "definition.h"
@@ -23,17 +24,19 @@ std::optional<int32_t> position_in(const std::string_view (&names)[N], std::stri
 
 Settings window_of(const Layer& layer, const Shape& size) {
   using enum nv::PaddingMode;
-  const Shape ones(size.size(), 1), pads = attribute(layer.attributes, "pads", Shape(2 * size.size()));
+  const Shape ones(size.size(), 1),
+      pads = attribute(layer.attributes, "pads", Shape(2 * size.size()));
   const auto automatic = attribute<std::string>(layer.attributes, "auto_pad", "");
   return {.size = dims_of(size),
           .stride = dims_of(attribute(layer.attributes, "strides", ones)),
           .dilation = dims_of(attribute(layer.attributes, "dilations", ones)),
           .pre_padding = dims_of({pads.begin(), pads.begin() + std::ssize(pads) / 2}),
           .post_padding = dims_of(pads, pads.size() / 2),
-          .padding_mode = automatic == "SAME_UPPER"                              ? kSAME_UPPER
-                          : automatic == "SAME_LOWER"                            ? kSAME_LOWER
-                          : attribute<int64_t>(layer.attributes, "ceil_mode", 0) ? kEXPLICIT_ROUND_UP
-                                                                                 : kEXPLICIT_ROUND_DOWN};
+          .padding_mode = automatic == "SAME_UPPER"   ? kSAME_UPPER
+                          : automatic == "SAME_LOWER" ? kSAME_LOWER
+                          : attribute<int64_t>(layer.attributes, "ceil_mode", 0)
+                              ? kEXPLICIT_ROUND_UP
+                              : kEXPLICIT_ROUND_DOWN};
 }
 
 Description describe_convolution(const Layer& layer, const Tensors& constants) {
@@ -41,18 +44,23 @@ Description describe_convolution(const Layer& layer, const Tensors& constants) {
   Description found{is_transposed ? kDECONVOLUTION : kCONVOLUTION,
                     window_of(layer, attribute(layer.attributes, "kernel_shape", Shape()))};
   const auto weights = [&](size_t input) {
-    const auto value = input < layer.inputs.size() ? constants.find(layer.inputs[input]) : constants.end();
-    return value != constants.end() && value->second.type() == DataType::float32 ? value->second : Tensor();
+    const auto value =
+        input < layer.inputs.size() ? constants.find(layer.inputs[input]) : constants.end();
+    return value != constants.end() && value->second.type() == DataType::float32 ? value->second
+                                                                                 : Tensor();
   };
   const Tensor kernel = weights(1), bias = weights(2);
   if (kernel.shape().size() < 3 || (layer.inputs.size() > 2 && !bias)) return found;
-  Settings& settings = found.settings = window_of(layer, {kernel.shape().begin() + 2, kernel.shape().end()});
+  Settings& settings = found.settings =
+      window_of(layer, {kernel.shape().begin() + 2, kernel.shape().end()});
   settings.groups = static_cast<int32_t>(attribute<int64_t>(layer.attributes, "group", 1));
-  settings.count = static_cast<int32_t>(is_transposed ? kernel.shape()[1] * settings.groups : kernel.shape()[0]);
+  settings.count =
+      static_cast<int32_t>(is_transposed ? kernel.shape()[1] * settings.groups : kernel.shape()[0]);
   settings.weights = {nv::DataType::kFLOAT, kernel.data(), kernel.size()};
   if (bias) settings.shift = {nv::DataType::kFLOAT, bias.data(), bias.size()};
   found.hidden_inputs = layer.inputs.size() - 1;
-  found.is_complete = !layer.attributes.contains("output_padding") && !layer.attributes.contains("output_shape");
+  found.is_complete =
+      !layer.attributes.contains("output_padding") && !layer.attributes.contains("output_shape");
   return found;
 }
 
@@ -60,8 +68,9 @@ Description describe_convolution(const Layer& layer, const Tensors& constants) {
 int32_t axis_of(const Layer& layer, const Network& model) {
   const auto axis = static_cast<int32_t>(attribute<int64_t>(layer.attributes, "axis", -1));
   try {
-    return axis >= 0 || layer.inputs.empty() ? axis
-                                             : axis + static_cast<int32_t>(model.type_of(layer.inputs[0]).shape.size());
+    return axis >= 0 || layer.inputs.empty()
+               ? axis
+               : axis + static_cast<int32_t>(model.type_of(layer.inputs[0]).shape.size());
   } catch (const Error&) {
     return axis;
   }
@@ -74,7 +83,8 @@ Description describe(const Layer& layer, const Network& model, int32_t batch) {
     Settings settings = window_of(layer, attribute(layer.attributes, "kernel_shape", Shape()));
     settings.operation = op == "AveragePool";
     settings.excludes_padding = attribute<int64_t>(layer.attributes, "count_include_pad", 0) == 0;
-    return {kPOOLING, settings, layer.outputs.size() == 1 && element_count(shape_of(settings.dilation)) == 1};
+    return {kPOOLING, settings,
+            layer.outputs.size() == 1 && element_count(shape_of(settings.dilation)) == 1};
   }
   if (const auto found = position_in(kActivations, op)) {
     Settings settings = activation_settings(static_cast<nv::ActivationType>(*found));
@@ -84,11 +94,14 @@ Description describe(const Layer& layer, const Network& model, int32_t batch) {
   }
   if (const auto found = position_in(kElementWise, op))
     return {kELEMENTWISE, {.operation = *found}, layer.inputs.size() == 2};
-  if (const auto found = position_in(kUnary, op)) return {kUNARY, {.operation = *found}, layer.attributes.empty()};
+  if (const auto found = position_in(kUnary, op))
+    return {kUNARY, {.operation = *found}, layer.attributes.empty()};
   if (const auto found = position_in(kReductions, op)) return {kREDUCE, {.operation = *found}};
   const int32_t axis = op == "Concat" || op == "Softmax" ? axis_of(layer, model) : 0;
-  if (op == "Concat") return {kCONCATENATION, {.axis = axis < 0 ? axis : axis - batch}, axis < 0 || axis >= batch};
-  if (op == "Softmax") return {kSOFTMAX, {.axes = axis >= batch && axis < 32 ? 1U << (axis - batch) : 0}, true};
+  if (op == "Concat")
+    return {kCONCATENATION, {.axis = axis < 0 ? axis : axis - batch}, axis < 0 || axis >= batch};
+  if (op == "Softmax")
+    return {kSOFTMAX, {.axes = axis >= batch && axis < 32 ? 1U << (axis - batch) : 0}, true};
   if (op == "Identity") return {kIDENTITY, {}, true};
 
   constexpr std::pair<std::string_view, nv::LayerType> kOthers[] = {{"Gemm", kMATRIX_MULTIPLY},
@@ -118,7 +131,8 @@ Description describe(const Layer& layer, const Network& model, int32_t batch) {
   return {};
 }
 
-/// A Caffe input's declared sizes are fixed here, and with an implicit batch the first of them goes.
+/// A Caffe input's declared sizes are fixed here, and with an implicit batch the first of them
+/// goes.
 TensorType input_type(const Network::Input& input, bool is_implicit) {
   Shape shape = input.default_shape.empty() ? input.shape : input.default_shape;
   if (is_implicit && !shape.empty()) shape.erase(shape.begin());
@@ -127,7 +141,8 @@ TensorType input_type(const Network::Input& input, bool is_implicit) {
 
 }  // namespace
 
-std::map<std::string, Value*> add_model(Definition& network, const std::shared_ptr<const Network>& model) {
+std::map<std::string, Value*> add_model(Definition& network,
+                                        const std::shared_ptr<const Network>& model) {
   network.changed();
   std::map<std::string, Value*> tensors;
   for (const Network::Input& input : model->inputs())
@@ -138,11 +153,13 @@ std::map<std::string, Value*> add_model(Definition& network, const std::shared_p
   for (size_t index = 0; index < model->layer_count(); ++index) {
     const Layer& layer = model->layer(index);
     const Plugin plugin = Network::supports(layer.op) ? nullptr : create_plugin_for(layer);
-    const Description found =
-        plugin ? Description{kPLUGIN_V2, {.plugin = plugin.get()}} : describe(layer, *model, network.is_implicit);
+    const Description found = plugin ? Description{kPLUGIN_V2, {.plugin = plugin.get()}}
+                                     : describe(layer, *model, network.is_implicit);
     std::vector<Value*> inputs;
-    for (const std::string& name : layer.inputs) inputs.push_back(name.empty() ? nullptr : tensors.at(name));
-    Node& node = network.add_node(found.type, std::move(inputs), found.settings, layer.outputs.size());
+    for (const std::string& name : layer.inputs)
+      inputs.push_back(name.empty() ? nullptr : tensors.at(name));
+    Node& node =
+        network.add_node(found.type, std::move(inputs), found.settings, layer.outputs.size());
     if (!layer.name.empty()) node.name = layer.name;
     node.plugin = plugin;
     if (!plugin) node.origin = {model, index, found.is_complete, false, found.hidden_inputs};

@@ -41,13 +41,14 @@ class CaffeParser final : public nvcaffeparser1::ICaffeParser {
                      nv::DataType type) noexcept override {
     return guarded(static_cast<Definition&>(network).logger, "parse", [&] {
       const std::string prototxt = read_bytes(deploy), weights = model ? read_bytes(model) : "";
-      return parseBuffers(prototxt.data(), prototxt.size(), model ? weights.data() : nullptr, weights.size(), network,
-                          type);
+      return parseBuffers(prototxt.data(), prototxt.size(), model ? weights.data() : nullptr,
+                          weights.size(), network, type);
     });
   }
 
-  const Blobs* parseBuffers(const void* deploy, size_t deploy_size, const void* model, size_t model_size,
-                            nv::INetworkDefinition& target, nv::DataType) noexcept override {
+  const Blobs* parseBuffers(const void* deploy, size_t deploy_size, const void* model,
+                            size_t model_size, nv::INetworkDefinition& target,
+                            nv::DataType) noexcept override {
     auto& network = static_cast<Definition&>(target);
     logger_ = network.logger;
     return guarded(logger_, "parsing the Caffe model", [&] {
@@ -62,7 +63,8 @@ class CaffeParser final : public nvcaffeparser1::ICaffeParser {
   }
 
   nvcaffeparser1::IBinaryProtoBlob* parseBinaryProto(const char* file) noexcept override {
-    return guarded(logger_, "parseBinaryProto", [&] { return new BinaryProto(read_binaryproto(text_of(file))); });
+    return guarded(logger_, "parseBinaryProto",
+                   [&] { return new BinaryProto(read_binaryproto(text_of(file))); });
   }
 
  private:
@@ -72,7 +74,8 @@ class CaffeParser final : public nvcaffeparser1::ICaffeParser {
 };
 
 struct ParserError final : nvonnxparser::IParserError {
-  ParserError(ErrorCode kind, std::string text, int index) : kind(kind), text(std::move(text)), index(index) {}
+  ParserError(ErrorCode kind, std::string text, int index)
+      : kind(kind), text(std::move(text)), index(index) {}
   ErrorCode code() const noexcept override { return kind; }
   const char* desc() const noexcept override { return text.c_str(); }
   int node() const noexcept override { return index; }
@@ -107,7 +110,8 @@ class OnnxParser final : public nvonnxparser::IParser {
 
   bool supportsOperator(const char* op) const noexcept override {
     return guarded(logger_, "supportsOperator", [&] {
-      return Network::supports(std::string(text_of(op))) || nv::getPluginRegistry()->getPluginCreator(op, "1");
+      return Network::supports(std::string(text_of(op))) ||
+             nv::getPluginRegistry()->getPluginCreator(op, "1");
     });
   }
 
@@ -153,7 +157,8 @@ class OnnxParser final : public nvonnxparser::IParser {
       if (!node.origin || Network::supports(node.origin->layer().op)) continue;
       is_supported = false;
       note(ErrorCode::kUNSUPPORTED_NODE,
-           fmt::format("node '{}' has the unsupported operator {}, and no plugin is registered under that name",
+           fmt::format("node '{}' has the unsupported operator {}, and no plugin is registered "
+                       "under that name",
                        node.name, node.origin->layer().op),
            static_cast<int>(i - first));
     }
@@ -172,20 +177,26 @@ class OnnxParser final : public nvonnxparser::IParser {
 }  // namespace ingot::trt
 
 nvcaffeparser1::ICaffeParser* nvcaffeparser1::createCaffeParser() noexcept {
-  return ingot::trt::guarded(nullptr, "createCaffeParser", [] { return new ingot::trt::CaffeParser; });
+  return ingot::trt::guarded(nullptr, "createCaffeParser",
+                             [] { return new ingot::trt::CaffeParser; });
 }
 
 nvonnxparser::IParser* nvonnxparser::createParser(nvinfer1::INetworkDefinition& network,
                                                   nvinfer1::ILogger& logger) noexcept {
   using namespace ingot::trt;
-  return guarded(&logger, "createParser", [&] { return new OnnxParser(static_cast<Definition&>(network), logger); });
+  return guarded(&logger, "createParser",
+                 [&] { return new OnnxParser(static_cast<Definition&>(network), logger); });
 }
 
-nvuffparser::IUffParser* nvuffparser::createUffParser() noexcept { return new (std::nothrow) IUffParser; }
+nvuffparser::IUffParser* nvuffparser::createUffParser() noexcept {
+  return new (std::nothrow) IUffParser;
+}
 
-bool nvuffparser::IUffParser::parse(const char*, nvinfer1::INetworkDefinition& network, nvinfer1::DataType) noexcept {
+bool nvuffparser::IUffParser::parse(const char*, nvinfer1::INetworkDefinition& network,
+                                    nvinfer1::DataType) noexcept {
   using namespace ingot::trt;
   report(static_cast<Definition&>(network).logger, Level::kERROR,
-         "Ingot does not read UFF; convert the TensorFlow graph with tf2onnx, and use the ONNX parser");
+         "Ingot does not read UFF; convert the TensorFlow graph with tf2onnx, and use the ONNX "
+         "parser");
   return false;
 }

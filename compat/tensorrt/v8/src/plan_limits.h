@@ -13,7 +13,8 @@ namespace ingot::trt {
 /// The least, the best and the greatest shape of each input that it names.
 using Profile = std::map<std::string, std::array<Shape, 3>>;
 
-/// What TensorRT's interface knows of an engine and Ingot's does not. It travels in the plan's metadata.
+/// What TensorRT's interface knows of an engine and Ingot's does not. It travels in the plan's
+/// metadata.
 struct Limits {
   std::string name;
   /// 0 if the batch is explicit.

@@ -9,7 +9,9 @@ namespace {
 
 class Arithmetic final : public nv::IExprBuilder {
  public:
-  const nv::IDimensionExpr* constant(int32_t value) noexcept override { return &values_.emplace_back(value); }
+  const nv::IDimensionExpr* constant(int32_t value) noexcept override {
+    return &values_.emplace_back(value);
+  }
 
   const nv::IDimensionExpr* operation(nv::DimensionOperation op, const nv::IDimensionExpr& first,
                                       const nv::IDimensionExpr& second) noexcept override {
@@ -67,10 +69,11 @@ std::vector<Shape> PluginInstance::dynamic_output_shapes(const std::vector<Tenso
   }
   std::vector<Shape> shapes;
   for (int32_t output = 0; output < plugin_->getNbOutputs(); ++output) {
-    const nv::DimsExprs found =
-        dynamic_->getOutputDimensions(output, given.data(), static_cast<int32_t>(given.size()), arithmetic);
+    const nv::DimsExprs found = dynamic_->getOutputDimensions(
+        output, given.data(), static_cast<int32_t>(given.size()), arithmetic);
     Shape& shape = shapes.emplace_back(shape_of({found.nbDims}));
-    for (size_t i = 0; i < shape.size(); ++i) shape[i] = found.d[i] ? found.d[i]->getConstantValue() : -1;
+    for (size_t i = 0; i < shape.size(); ++i)
+      shape[i] = found.d[i] ? found.d[i]->getConstantValue() : -1;
   }
   return shapes;
 }
@@ -90,8 +93,9 @@ std::vector<TensorType> PluginInstance::infer(const std::vector<TensorType>& inp
       shapes.push_back(shape_of(plugin_->getOutputDimensions(i, dims.data(), count)));
       shapes[i].insert(shapes[i].begin(), batch_of(inputs));
     }
-    outputs.push_back(
-        {extended_ ? type_of(extended_->getOutputDataType(i, types.data(), count)) : DataType::float32, shapes.at(i)});
+    outputs.push_back({extended_ ? type_of(extended_->getOutputDataType(i, types.data(), count))
+                                 : DataType::float32,
+                       shapes.at(i)});
   }
   return outputs;
 }
@@ -99,9 +103,11 @@ std::vector<TensorType> PluginInstance::infer(const std::vector<TensorType>& inp
 void PluginInstance::check_formats() {
   for (int32_t i = 0; i < std::ssize(tensors_); ++i) {
     const bool is_supported =
-        dynamic_     ? dynamic_->supportsFormatCombination(i, tensors_.data(), input_count_, output_count_)
-        : described_ ? described_->supportsFormatCombination(i, tensors_.data(), input_count_, output_count_)
-                     : plugin_->supportsFormat(tensors_[0].type, nv::TensorFormat::kLINEAR);
+        dynamic_
+            ? dynamic_->supportsFormatCombination(i, tensors_.data(), input_count_, output_count_)
+        : described_
+            ? described_->supportsFormatCombination(i, tensors_.data(), input_count_, output_count_)
+            : plugin_->supportsFormat(tensors_[0].type, nv::TensorFormat::kLINEAR);
     if (!is_supported)
       fail("plugin '{}' refuses linear {} for its tensor {}, and Ingot offers nothing else",
            text_of(plugin_->getPluginType()), to_string(type_of(tensors_[i].type)), i);
@@ -133,18 +139,19 @@ void PluginInstance::configure(const std::vector<TensorType>& inputs) {
   else if (described_)
     described_->configurePlugin(tensors_.data(), in, tensors_.data() + in, out);
   else if (extended_)
-    extended_->configurePlugin(dims.data(), in, dims.data() + in, out, types.data(), types.data() + in,
-                               is_broadcast.get(), is_broadcast.get(), nv::TensorFormat::kLINEAR, max_batch_);
+    extended_->configurePlugin(dims.data(), in, dims.data() + in, out, types.data(),
+                               types.data() + in, is_broadcast.get(), is_broadcast.get(),
+                               nv::TensorFormat::kLINEAR, max_batch_);
   else
-    plugin_->configureWithFormat(dims.data(), in, dims.data() + in, out, types[0], nv::TensorFormat::kLINEAR,
-                                 max_batch_);
+    plugin_->configureWithFormat(dims.data(), in, dims.data() + in, out, types[0],
+                                 nv::TensorFormat::kLINEAR, max_batch_);
 }
 
 size_t PluginInstance::workspace_bytes(const std::vector<TensorType>& inputs) {
   configure(inputs);
-  return dynamic_
-             ? dynamic_->getWorkspaceSize(tensors_.data(), input_count_, tensors_.data() + input_count_, output_count_)
-             : plugin_->getWorkspaceSize(max_batch_);
+  return dynamic_ ? dynamic_->getWorkspaceSize(tensors_.data(), input_count_,
+                                               tensors_.data() + input_count_, output_count_)
+                  : plugin_->getWorkspaceSize(max_batch_);
 }
 
 /// An instance serves one set of shapes, so this happens once.
@@ -152,7 +159,8 @@ void PluginInstance::start(const Call& call) {
   std::vector<TensorType> inputs;
   for (const Argument& input : call.inputs) inputs.push_back(input.type);
   configure(inputs);
-  if (const int32_t status = plugin_->initialize()) fail("the plugin's initialize() returned {}", status);
+  if (const int32_t status = plugin_->initialize())
+    fail("the plugin's initialize() returned {}", status);
   is_initialized_ = true;
   if (extended_) extended_->attachToContext(nullptr, nullptr, nullptr);
 }
@@ -164,9 +172,10 @@ void PluginInstance::run(const Call& call) {
     for (const Argument& argument : *list) addresses_.push_back(argument.data);
   void* const* inputs = addresses_.data();
   const auto stream = static_cast<cudaStream_t>(call.stream);
-  const int32_t status = dynamic_ ? dynamic_->enqueue(tensors_.data(), tensors_.data() + input_count_, inputs,
-                                                      inputs + input_count_, call.workspace, stream)
-                                  : plugin_->enqueue(batch_, inputs, inputs + input_count_, call.workspace, stream);
+  const int32_t status =
+      dynamic_ ? dynamic_->enqueue(tensors_.data(), tensors_.data() + input_count_, inputs,
+                                   inputs + input_count_, call.workspace, stream)
+               : plugin_->enqueue(batch_, inputs, inputs + input_count_, call.workspace, stream);
   if (status != 0) fail("the plugin's enqueue() returned {}", status);
 }
 

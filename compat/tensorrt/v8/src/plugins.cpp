@@ -35,11 +35,13 @@ class Registry final : public nv::IPluginRegistry {
     return creators_.data();
   }
 
-  nv::IPluginCreator* getPluginCreator(const char* name, const char* version, const char* space) noexcept override {
+  nv::IPluginCreator* getPluginCreator(const char* name, const char* version,
+                                       const char* space) noexcept override {
     const std::lock_guard lock(mutex_);
     for (nv::IPluginCreator* creator : creators_)
       if (text_of(creator->getPluginName()) == text_of(name) &&
-          text_of(creator->getPluginVersion()) == text_of(version) && spaces_[creator] == text_of(space))
+          text_of(creator->getPluginVersion()) == text_of(version) &&
+          spaces_[creator] == text_of(space))
         return creator;
     return nullptr;
   }
@@ -79,7 +81,8 @@ std::string prototype_key(const Attributes& attributes) {
   return key;
 }
 
-PluginLayer plugin_layer(const Plugin& prototype, const std::string& name, std::string data, int32_t max_batch) {
+PluginLayer plugin_layer(const Plugin& prototype, const std::string& name, std::string data,
+                         int32_t max_batch) {
   register_plugin_operator();
   Layer layer{.op = kPluginOperator,
               .attributes = {{"type", std::string(text_of(prototype->getPluginType()))},
@@ -93,13 +96,18 @@ PluginLayer plugin_layer(const Plugin& prototype, const std::string& name, std::
 }
 
 Plugin restore_plugin(const Attributes& attributes) {
-  if (const Plugin prototype = registry().recall(prototype_key(attributes))) return clone_plugin(*prototype);
+  if (const Plugin prototype = registry().recall(prototype_key(attributes)))
+    return clone_plugin(*prototype);
   const auto text = [&](std::string_view name) { return attribute<std::string>(attributes, name); };
-  const std::string type = text("type"), version = text("version"), space = text("namespace"), data = text("data");
-  nv::IPluginCreator* creator = registry().getPluginCreator(type.c_str(), version.c_str(), space.c_str());
+  const std::string type = text("type"), version = text("version"), space = text("namespace"),
+                    data = text("data");
+  nv::IPluginCreator* creator =
+      registry().getPluginCreator(type.c_str(), version.c_str(), space.c_str());
   if (!creator)
-    fail("no creator is registered for plugin '{}', version '{}', in namespace '{}'; link or load its library first",
-         type, version, space);
+    fail(
+        "no creator is registered for plugin '{}', version '{}', in namespace '{}'; link or load "
+        "its library first",
+        type, version, space);
   return own_plugin(creator->deserializePlugin(text("layer").c_str(), data.data(), data.size()));
 }
 
@@ -113,15 +121,17 @@ Tensor field_value(const Attribute& value, nv::PluginFieldType declared) {
   Tensor numbers;
   if (const auto* number = std::get_if<int64_t>(&value)) numbers = list(DataType::int64, number, 1);
   if (const auto* number = std::get_if<float>(&value)) numbers = list(DataType::float32, number, 1);
-  if (const auto* all = std::get_if<Shape>(&value)) numbers = list(DataType::int64, all->data(), all->size());
+  if (const auto* all = std::get_if<Shape>(&value))
+    numbers = list(DataType::int64, all->data(), all->size());
   if (const auto* all = std::get_if<std::vector<float>>(&value))
     numbers = list(DataType::float32, all->data(), all->size());
   if (const auto* tensor = std::get_if<Tensor>(&value)) numbers = *tensor;
   if (!numbers) fail("a plugin's field cannot take a list of strings");
-  const bool is_real = declared == nv::PluginFieldType::kFLOAT32 ||
-                       (declared != nv::PluginFieldType::kINT32 &&
-                        (numbers.type() == DataType::float32 || numbers.type() == DataType::float16 ||
-                         numbers.type() == DataType::float64));
+  const bool is_real =
+      declared == nv::PluginFieldType::kFLOAT32 ||
+      (declared != nv::PluginFieldType::kINT32 &&
+       (numbers.type() == DataType::float32 || numbers.type() == DataType::float16 ||
+        numbers.type() == DataType::float64));
   return numbers.cast(is_real ? DataType::float32 : DataType::int32);
 }
 
@@ -141,7 +151,8 @@ PluginLayer draft_plugin_layer(const Plugin& plugin) {
 PluginLayer saved_plugin_layer(const nv::IPluginV2& plugin, const std::string& name,
                                const std::vector<TensorType>& inputs, int32_t max_batch) {
   const Plugin prototype = clone_plugin(plugin);
-  if (std::ranges::all_of(inputs, is_fixed, &TensorType::shape)) PluginInstance(prototype, max_batch).configure(inputs);
+  if (std::ranges::all_of(inputs, is_fixed, &TensorType::shape))
+    PluginInstance(prototype, max_batch).configure(inputs);
   std::string data(prototype->getSerializationSize(), '\0');
   prototype->serialize(data.data());
   return plugin_layer(prototype, name, std::move(data), max_batch);
@@ -149,7 +160,8 @@ PluginLayer saved_plugin_layer(const nv::IPluginV2& plugin, const std::string& n
 
 void register_plugin_operator() {
   register_custom_layer(kPluginOperator, "1", [](const Attributes& attributes) {
-    return std::make_unique<PluginInstance>(restore_plugin(attributes), attribute<int64_t>(attributes, "max_batch"));
+    return std::make_unique<PluginInstance>(restore_plugin(attributes),
+                                            attribute<int64_t>(attributes, "max_batch"));
   });
 }
 
@@ -157,7 +169,8 @@ Plugin create_plugin_for(const Layer& node) {
   const std::string type = node.op.substr(node.op.rfind('.') + 1);
   const auto version = attribute<std::string>(node.attributes, "plugin_version", "1");
   const auto space = attribute<std::string>(node.attributes, "plugin_namespace");
-  nv::IPluginCreator* creator = registry().getPluginCreator(type.c_str(), version.c_str(), space.c_str());
+  nv::IPluginCreator* creator =
+      registry().getPluginCreator(type.c_str(), version.c_str(), space.c_str());
   if (!creator) return nullptr;
 
   using enum nv::PluginFieldType;
@@ -181,6 +194,8 @@ Plugin create_plugin_for(const Layer& node) {
 
 }  // namespace ingot::trt
 
-nvinfer1::IPluginRegistry* nvinfer1::getPluginRegistry() noexcept { return &ingot::trt::registry(); }
+nvinfer1::IPluginRegistry* nvinfer1::getPluginRegistry() noexcept {
+  return &ingot::trt::registry();
+}
 
 bool initLibNvInferPlugins(void*, const char*) noexcept { return true; }

@@ -5,9 +5,10 @@
 namespace ingot::trt {
 namespace {
 
-/// Callers allocate an output as batch times sample, but a Caffe layer may move or merge the first axis. So a sample is
-/// what a batch of one gives, and the largest batch must fit in its multiple.
-void size_outputs_by_sample(const Engine& engine, int32_t max_batch, std::vector<Model::Port>& ports) {
+/// Callers allocate an output as batch times sample, but a Caffe layer may move or merge the first
+/// axis. So a sample is what a batch of one gives, and the largest batch must fit in its multiple.
+void size_outputs_by_sample(const Engine& engine, int32_t max_batch,
+                            std::vector<Model::Port>& ports) {
   Context context = engine.create_context();
   for (Model::Port& port : ports) {
     Shape sample = port.shape;
@@ -44,7 +45,8 @@ Model::Model(Engine built, nv::ILogger* logger, std::vector<Plugin> plugins)
   if (limits.max_batch > 0) size_outputs_by_sample(engine, limits.max_batch, ports);
   for (int32_t profile = 0; profile < profile_count(); ++profile)
     for (const Port& port : ports)
-      binding_names.push_back(profile == 0 ? port.name : fmt::format("{} [profile {}]", port.name, profile));
+      binding_names.push_back(profile == 0 ? port.name
+                                           : fmt::format("{} [profile {}]", port.name, profile));
 }
 
 int32_t Model::find(const char* name) const {
@@ -55,7 +57,8 @@ int32_t Model::find(const char* name) const {
 int32_t Model::index_of(const char* name) const {
   if (const int32_t index = find(name); index >= 0) return index;
   std::string known;
-  for (const Port& port : ports) known += fmt::format("{}'{}'", known.empty() ? "" : ", ", port.name);
+  for (const Port& port : ports)
+    known += fmt::format("{}'{}'", known.empty() ? "" : ", ", port.name);
   fail("there is no input or output '{}'; there are {}", text_of(name), known);
 }
 
@@ -88,8 +91,12 @@ class CudaEngine final : public nv::ICudaEngine {
  public:
   explicit CudaEngine(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
 
-  int32_t getNbBindings() const noexcept override { return static_cast<int32_t>(model_->binding_names.size()); }
-  int32_t getNbIOTensors() const noexcept override { return static_cast<int32_t>(model_->ports.size()); }
+  int32_t getNbBindings() const noexcept override {
+    return static_cast<int32_t>(model_->binding_names.size());
+  }
+  int32_t getNbIOTensors() const noexcept override {
+    return static_cast<int32_t>(model_->ports.size());
+  }
 
   int32_t getBindingIndex(const char* name) const noexcept override {
     const std::vector<std::string>& names = model_->binding_names;
@@ -107,7 +114,8 @@ class CudaEngine final : public nv::ICudaEngine {
     return guarded(model_->logger, "bindingIsInput", [&] { return port(index).is_input; });
   }
   nv::Dims getBindingDimensions(int32_t index) const noexcept override {
-    return guarded(model_->logger, "getBindingDimensions", [&] { return model_->dims_for(port(index).shape); });
+    return guarded(model_->logger, "getBindingDimensions",
+                   [&] { return model_->dims_for(port(index).shape); });
   }
   nv::DataType getBindingDataType(int32_t index) const noexcept override {
     return guarded(model_->logger, "getBindingDataType", [&] { return type_of(port(index).type); });
@@ -120,7 +128,8 @@ class CudaEngine final : public nv::ICudaEngine {
   }
 
   int32_t getNbOptimizationProfiles() const noexcept override { return model_->profile_count(); }
-  nv::Dims getProfileDimensions(int32_t index, int32_t profile, nv::OptProfileSelector select) const noexcept override {
+  nv::Dims getProfileDimensions(int32_t index, int32_t profile,
+                                nv::OptProfileSelector select) const noexcept override {
     return guarded(model_->logger, "getProfileDimensions", [&] {
       const Model::Port& input = port(index);
       if (!input.is_input) fail("'{}' is not an input", input.name);
@@ -131,23 +140,28 @@ class CudaEngine final : public nv::ICudaEngine {
   }
 
   bool hasImplicitBatchDimension() const noexcept override { return model_->limits.max_batch > 0; }
-  int32_t getMaxBatchSize() const noexcept override { return std::max(model_->limits.max_batch, 1); }
+  int32_t getMaxBatchSize() const noexcept override {
+    return std::max(model_->limits.max_batch, 1);
+  }
   const char* getName() const noexcept override { return model_->limits.name.c_str(); }
   int32_t getNbLayers() const noexcept override {
-    return guarded(model_->logger, "getNbLayers",
-                   [&] { return static_cast<int32_t>(model_->engine.create_context().steps().size()); });
+    return guarded(model_->logger, "getNbLayers", [&] {
+      return static_cast<int32_t>(model_->engine.create_context().steps().size());
+    });
   }
   size_t getDeviceMemorySize() const noexcept override {
     return guarded(model_->logger, "getDeviceMemorySize", [&] { return model_->arena_bytes(); });
   }
-  nv::IExecutionContext* createExecutionContext(nv::ExecutionContextAllocationStrategy) noexcept override {
+  nv::IExecutionContext* createExecutionContext(
+      nv::ExecutionContextAllocationStrategy) noexcept override {
     return guarded(model_->logger, "createExecutionContext", [&] { return new_context(model_); });
   }
   nv::IEngineInspector* createEngineInspector() const noexcept override {
     return guarded(model_->logger, "createEngineInspector", [&] { return new_inspector(model_); });
   }
   nv::IHostMemory* serialize() const noexcept override {
-    return guarded(model_->logger, "serialize", [&] { return new_host_memory(model_->engine.serialize()); });
+    return guarded(model_->logger, "serialize",
+                   [&] { return new_host_memory(model_->engine.serialize()); });
   }
 
  private:
@@ -160,25 +174,31 @@ class Runtime final : public nv::IRuntime {
  public:
   explicit Runtime(nv::ILogger& logger) : logger_(&logger) { register_plugin_operator(); }
 
-  nv::ICudaEngine* deserializeCudaEngine(const void* plan, size_t size, nv::IPluginFactory*) noexcept override {
+  nv::ICudaEngine* deserializeCudaEngine(const void* plan, size_t size,
+                                         nv::IPluginFactory*) noexcept override {
     return guarded(logger_, "deserializeCudaEngine", [&] {
-      return new_engine(Engine::deserialize(plan, size, {.device = choose_device(), .workspace_limit = SIZE_MAX}),
-                        logger_);
+      return new_engine(
+          Engine::deserialize(plan, size, {.device = choose_device(), .workspace_limit = SIZE_MAX}),
+          logger_);
     });
   }
 
   nv::ICudaEngine* deserializeCudaEngine(nv::IStreamReader& reader) noexcept override {
     return guarded(logger_, "deserializeCudaEngine", [&] {
       std::string plan, piece(size_t{1} << 20, '\0');
-      for (int64_t count; (count = reader.read(piece.data(), std::ssize(piece))) > 0;) plan.append(piece, 0, count);
+      for (int64_t count; (count = reader.read(piece.data(), std::ssize(piece))) > 0;)
+        plan.append(piece, 0, count);
       return deserializeCudaEngine(plan.data(), plan.size(), nullptr);
     });
   }
 
   void setDLACore(int32_t core) noexcept override {
-    if (core >= 0) report(logger_, Level::kWARNING, "Ingot does not use a DLA; every layer runs on the GPU");
+    if (core >= 0)
+      report(logger_, Level::kWARNING, "Ingot does not use a DLA; every layer runs on the GPU");
   }
-  void setGpuAllocator(nv::IGpuAllocator* allocator) noexcept override { decline_allocator(logger_, allocator); }
+  void setGpuAllocator(nv::IGpuAllocator* allocator) noexcept override {
+    decline_allocator(logger_, allocator);
+  }
   nv::ILogger* getLogger() const noexcept override { return logger_; }
 
  private:
@@ -187,7 +207,9 @@ class Runtime final : public nv::IRuntime {
 
 }  // namespace
 
-nv::ICudaEngine* new_engine(std::shared_ptr<const Model> model) { return new CudaEngine(std::move(model)); }
+nv::ICudaEngine* new_engine(std::shared_ptr<const Model> model) {
+  return new CudaEngine(std::move(model));
+}
 
 nv::ICudaEngine* new_engine(Engine engine, nv::ILogger* logger, std::vector<Plugin> plugins) {
   return new_engine(std::make_shared<Model>(std::move(engine), logger, std::move(plugins)));
@@ -196,7 +218,8 @@ nv::ICudaEngine* new_engine(Engine engine, nv::ILogger* logger, std::vector<Plug
 }  // namespace ingot::trt
 
 nvinfer1::IRuntime* nvinfer1::createInferRuntime(ILogger& logger) noexcept {
-  return ingot::trt::guarded(&logger, "createInferRuntime", [&] { return new ingot::trt::Runtime(logger); });
+  return ingot::trt::guarded(&logger, "createInferRuntime",
+                             [&] { return new ingot::trt::Runtime(logger); });
 }
 
 nvinfer1::IRefitter* nvinfer1::createInferRefitter(ICudaEngine&, ILogger& logger) noexcept {

@@ -29,7 +29,9 @@ struct Model {
   /// The position among `ports` of a binding of any profile.
   int32_t port_of(int32_t binding) const;
   nv::Dims dims_for(const Shape& shape) const { return dims_of(shape, limits.max_batch > 0); }
-  int32_t profile_count() const { return std::max<int32_t>(static_cast<int32_t>(limits.profiles.size()), 1); }
+  int32_t profile_count() const {
+    return std::max<int32_t>(static_cast<int32_t>(limits.profiles.size()), 1);
+  }
   /// The activations' memory for the largest shapes.
   size_t arena_bytes() const;
 
@@ -38,7 +40,8 @@ struct Model {
   Engine engine;
   nv::ILogger* logger;
   Limits limits;
-  /// Built with Ingot's own tools: its bindings show the shapes that it was built for, and it takes any batch.
+  /// Built with Ingot's own tools: its bindings show the shapes that it was built for, and it takes
+  /// any batch.
   bool is_native;
   bool is_on_gpu;
   std::vector<Port> ports;

@@ -57,7 +57,8 @@ LogSink sink_for(nv::ILogger* logger) {
 }
 
 Shape shape_of(const nv::Dims& dims) {
-  if (dims.nbDims < 0 || dims.nbDims > nv::Dims::MAX_DIMS) fail("nbDims is {}, but must be from 0 to 8", dims.nbDims);
+  if (dims.nbDims < 0 || dims.nbDims > nv::Dims::MAX_DIMS)
+    fail("nbDims is {}, but must be from 0 to 8", dims.nbDims);
   return {dims.d, dims.d + dims.nbDims};
 }
 
@@ -97,7 +98,8 @@ std::string read_bytes(const char* path) {
 
 Device choose_device() {
   if (may_have_gpu()) return {Device::Kind::cuda};
-  log(Severity::warning, "there is no CUDA device, so Ingot runs on the CPU, and bindings are host pointers");
+  log(Severity::warning,
+      "there is no CUDA device, so Ingot runs on the CPU, and bindings are host pointers");
   return {Device::Kind::cpu};
 }
 

@@ -28,8 +28,9 @@ LogSink sink_for(nv::ILogger* logger);
 
 inline constexpr nv::Dims kInvalidDims{-1, {}};
 
-/// The border of the library: runs `action` with Ingot's messages going to `logger`. If it throws, that is logged under
-/// the name of the call, and the result is null, false, zero or invalid dimensions.
+/// The border of the library: runs `action` with Ingot's messages going to `logger`. If it throws,
+/// that is logged under the name of the call, and the result is null, false, zero or invalid
+/// dimensions.
 template <class Action, class Result = std::invoke_result_t<Action>>
 Result guarded(nv::ILogger* logger, const char* call, Action&& action) noexcept {
   try {
@@ -73,7 +74,8 @@ nv::DataType type_of(DataType type);
 nv::IHostMemory* new_host_memory(std::string bytes);
 std::string read_bytes(const char* path);
 
-/// The caller's current CUDA device. Only where there is none at all it is the CPU, and the log says so.
+/// The caller's current CUDA device. Only where there is none at all it is the CPU, and the log
+/// says so.
 Device choose_device();
 
 }  // namespace ingot::trt

@@ -15,7 +15,8 @@ Translation::Translation(Definition& definition, std::optional<int32_t> max_batc
     for (const Value* value : definition.inputs) ++uses_[value->name];
     for (const Value* value : definition.outputs) uses_[value->name] += !value->input;
     for (const auto& [name, count] : uses_)
-      if (count > 1 || name.empty()) fail("each input and output needs a name of its own, but '{}' is not", name);
+      if (count > 1 || name.empty())
+        fail("each input and output needs a name of its own, but '{}' is not", name);
   }
   // Subgraphs read these by name, unseen.
   for (const Value* value : definition.inputs) name_of(*value);
@@ -37,8 +38,8 @@ std::string Translation::cast(const std::string& tensor, DataType type, std::str
 
 /// An output that needs no conversion has its binding's name.
 std::string Translation::choose_name(const Value& value) {
-  const bool is_binding =
-      !is_draft() && value.isNetworkOutput() && definition.binding_type_of(value) == definition.type_of(value).type;
+  const bool is_binding = !is_draft() && value.isNetworkOutput() &&
+                          definition.binding_type_of(value) == definition.type_of(value).type;
   return is_binding ? value.name : fresh_name(value.name);
 }
 
@@ -73,20 +74,24 @@ void Translation::write(const Node& node) {
     for (const Value* value : node.inputs) inputs.push_back(value ? name_of(*value) : "");
     // After a retraction a tensor takes its old name again, which a subgraph may know it by.
     for (const Value* value : node.outputs)
-      outputs.push_back(!value ? "" : retired_.contains(value) ? retired_[value] : choose_name(*value));
+      outputs.push_back(!value                     ? ""
+                        : retired_.contains(value) ? retired_[value]
+                                                   : choose_name(*value));
     first_layer = network.layer_count();
     if (node.origin && !node.origin->is_edited) {
       const Layer& layer = node.origin->layer();
-      network.add_layer({layer.op, node.name, inputs, outputs, layer.attributes}, *node.origin->model,
-                        node.origin->index);
+      network.add_layer({layer.op, node.name, inputs, outputs, layer.attributes},
+                        *node.origin->model, node.origin->index);
     } else {
       if (node.origin && !node.origin->is_described)
-        fail("the settings of this parsed {} cannot be changed; add a layer in its place", node.origin->layer().op);
+        fail("the settings of this parsed {} cannot be changed; add a layer in its place",
+             node.origin->layer().op);
       inputs.resize(node.visible_inputs());
       write_layer(*this, node, inputs, outputs);
     }
     for (size_t i = 0; i < outputs.size(); ++i) names_[node.outputs[i]] = outputs[i];
-    if (std::ranges::any_of(node.inputs, [&](const Value* value) { return value && varies(*value); }))
+    if (std::ranges::any_of(node.inputs,
+                            [&](const Value* value) { return value && varies(*value); }))
       varying_.insert(&node);
     written_.push_back({&node, *first_layer});
   } catch (const Error& error) {

@@ -18,7 +18,9 @@ class Translation {
   /// Writes what the tensor needs, and gives its name.
   std::string name_of(const Value& value);
   /// The name of a tensor that was written, else null.
-  const std::string* find(const Value& value) const { return names_.contains(&value) ? &names_.at(&value) : nullptr; }
+  const std::string* find(const Value& value) const {
+    return names_.contains(&value) ? &names_.at(&value) : nullptr;
+  }
   void write(const Node& node);
   /// Takes back the layer and those written after it.
   void retract(const Node& node);

@@ -57,15 +57,20 @@ class LayerWriter {
       case kCONCATENATION: return add("Concat", with_common_batch(in_), {{"axis", axis()}});
       case kPARAMETRIC_RELU: return add("PRelu", in_);
       case kSELECT: return add("Where", in_);
-      case kCONSTANT: return constant(settings_.weights, batched(shape_of(settings_.size), 1), "the constant");
+      case kCONSTANT:
+        return constant(settings_.weights, batched(shape_of(settings_.size), 1), "the constant");
       case kCAST: return convert(in_[0], type_of(static_cast<nv::DataType>(settings_.operation)));
       case kIDENTITY:
-        return node_.output_types.contains(0) ? convert(in_[0], type_of(node_.output_types.at(0))) : in_[0];
-      case kSHAPE: return require_explicit("a shape layer"), convert(add("Shape", in_), DataType::int32);
+        return node_.output_types.contains(0) ? convert(in_[0], type_of(node_.output_types.at(0)))
+                                              : in_[0];
+      case kSHAPE:
+        return require_explicit("a shape layer"), convert(add("Shape", in_), DataType::int32);
       case kONE_HOT:
-        return require_explicit("a one-hot layer"), add("OneHot", {in_[0], in_[2], in_[1]}, {{"axis", axis()}});
+        return require_explicit("a one-hot layer"),
+               add("OneHot", {in_[0], in_[2], in_[1]}, {{"axis", axis()}});
       case kREDUCE:
-        return add(chosen(kReductions), {in_[0], ints(axes())}, {{"keepdims", int64_t{settings_.keeps_dimensions}}});
+        return add(chosen(kReductions), {in_[0], ints(axes())},
+                   {{"keepdims", int64_t{settings_.keeps_dimensions}}});
       case kLRN:
         return add("LRN", in_,
                    {{"size", int64_t{settings_.count}},
@@ -78,7 +83,8 @@ class LayerWriter {
 
   std::string add(std::string_view op, Names inputs, Attributes attributes = {}) {
     std::string output = out_.fresh_name(fmt::format("{}/{}", node_.name, op));
-    out_.network.add_layer({std::string(op), node_.name, std::move(inputs), {output}, std::move(attributes)});
+    out_.network.add_layer(
+        {std::string(op), node_.name, std::move(inputs), {output}, std::move(attributes)});
     return output;
   }
 
@@ -88,8 +94,8 @@ class LayerWriter {
 
   std::string constant(const nv::Weights& weights, const Shape& shape, std::string_view what) {
     if (weights.count != element_count(shape) || (weights.count > 0 && !weights.values))
-      fail("{} has {} values, but must have {}, as {}", what, weights.values ? weights.count : 0, element_count(shape),
-           to_string(shape));
+      fail("{} has {} values, but must have {}, as {}", what, weights.values ? weights.count : 0,
+           element_count(shape), to_string(shape));
     const Tensor given(type_of(weights.type), shape, const_cast<void*>(weights.values));
     if (given.type() == DataType::float16) return constant(given.cast(DataType::float32));
     return constant(out_.is_draft() ? given : given.clone());
@@ -98,9 +104,12 @@ class LayerWriter {
   std::string ints(Shape values) {
     return constant(Tensor(DataType::int64, {std::ssize(values)}, values.data()).clone());
   }
-  std::string scalar(float value) { return constant(Tensor(DataType::float32, {}, &value).clone()); }
+  std::string scalar(float value) {
+    return constant(Tensor(DataType::float32, {}, &value).clone());
+  }
 
-  /// Half precision is the engine's choice, so a tensor that is converted to it is rounded and stays float32.
+  /// Half precision is the engine's choice, so a tensor that is converted to it is rounded and
+  /// stays float32.
   std::string convert(const std::string& x, DataType type) {
     const std::string y = add("Cast", {x}, {{"to", cast_code(type)}});
     return type == DataType::float16 ? convert(y, DataType::float32) : y;
@@ -139,21 +148,24 @@ class LayerWriter {
     if (batch_) fail("{} needs a network with an explicit batch", what);
   }
 
-  /// What comes from constants alone has an implicit batch of 1, which only some operators broadcast.
+  /// What comes from constants alone has an implicit batch of 1, which only some operators
+  /// broadcast.
   Names with_common_batch(Names tensors) {
     if (!batch_ || out_.is_draft() || out_.definition.inputs.empty()) return tensors;
     for (size_t i = 0; i < tensors.size(); ++i) {
       if (out_.varies(*node_.inputs[i])) continue;
-      const std::string batch = add("Shape", {out_.name_of(*out_.definition.inputs[0])}, {{"end", int64_t{1}}});
-      tensors[i] =
-          add("Expand", {tensors[i], add("Concat", {batch, ints(Shape(rank(i) - 1, 1))}, {{"axis", int64_t{0}}})});
+      const std::string batch =
+          add("Shape", {out_.name_of(*out_.definition.inputs[0])}, {{"end", int64_t{1}}});
+      tensors[i] = add("Expand", {tensors[i], add("Concat", {batch, ints(Shape(rank(i) - 1, 1))},
+                                                  {{"axis", int64_t{0}}})});
     }
     return tensors;
   }
 
   Attributes window() const {
     using enum nv::PaddingMode;
-    Attributes attributes{{"kernel_shape", shape_of(settings_.size)}, {"strides", shape_of(settings_.stride)}};
+    Attributes attributes{{"kernel_shape", shape_of(settings_.size)},
+                          {"strides", shape_of(settings_.stride)}};
     if (settings_.padding_mode == kSAME_UPPER || settings_.padding_mode == kSAME_LOWER) {
       attributes["auto_pad"] = settings_.padding_mode == kSAME_UPPER ? "SAME_UPPER" : "SAME_LOWER";
       return attributes;
@@ -169,33 +181,40 @@ class LayerWriter {
            settings_.padding_mode == nv::PaddingMode::kCAFFE_ROUND_UP;
   }
 
-  /// Runs `action` on the input as a batch of images: the sizes before the channels are joined, or one is added.
+  /// Runs `action` on the input as a batch of images: the sizes before the channels are joined, or
+  /// one is added.
   template <class Action>
   std::string on_images(const Action& action) {
     const int64_t leading = rank() - 1 - settings_.size.nbDims;
     if (leading == 1) return action(in_[0]);
-    if (leading < 0) fail("the input has too few dimensions for a {} window", to_string(shape_of(settings_.size)));
+    if (leading < 0)
+      fail("the input has too few dimensions for a {} window", to_string(shape_of(settings_.size)));
     const Attributes along{{"axis", int64_t{0}}};
     const std::string image = add("Shape", {in_[0]}, {{"start", leading}});
-    const std::string y = action(add("Reshape", {in_[0], add("Concat", {ints({-1}), image}, along)}));
-    const Names sizes{add("Shape", {in_[0]}, {{"end", leading}}), add("Shape", {y}, {{"start", int64_t{1}}})};
+    const std::string y =
+        action(add("Reshape", {in_[0], add("Concat", {ints({-1}), image}, along)}));
+    const Names sizes{add("Shape", {in_[0]}, {{"end", leading}}),
+                      add("Shape", {y}, {{"start", int64_t{1}}})};
     return add("Reshape", {y, add("Concat", sizes, along)});
   }
 
   std::string convolution(bool is_transposed) {
     Shape filters = shape_of(settings_.size);
     const Shape input = type(0).shape;
-    if (input.size() <= filters.size()) fail("the input is {}, which has no channels", to_string(input));
+    if (input.size() <= filters.size())
+      fail("the input is {}, which has no channels", to_string(input));
     const int64_t channels = input[input.size() - filters.size() - 1], maps = settings_.count;
-    if (settings_.groups < 1 || channels % settings_.groups != 0 || maps % settings_.groups != 0 || channels < 1 ||
-        maps < 1)
-      fail("{} input and {} output channels do not make {} groups", channels, maps, settings_.groups);
-    filters.insert(filters.begin(),
-                   {is_transposed ? channels : maps, (is_transposed ? maps : channels) / settings_.groups});
+    if (settings_.groups < 1 || channels % settings_.groups != 0 || maps % settings_.groups != 0 ||
+        channels < 1 || maps < 1)
+      fail("{} input and {} output channels do not make {} groups", channels, maps,
+           settings_.groups);
+    filters.insert(filters.begin(), {is_transposed ? channels : maps,
+                                     (is_transposed ? maps : channels) / settings_.groups});
     const std::string kernel = has(1) ? in_[1] : constant(settings_.weights, filters, "the kernel");
-    const std::string bias = has(2)                      ? in_[2]
-                             : settings_.shift.count > 0 ? constant(settings_.shift, {maps}, "the bias")
-                                                         : "";
+    const std::string bias = has(2) ? in_[2]
+                             : settings_.shift.count > 0
+                                 ? constant(settings_.shift, {maps}, "the bias")
+                                 : "";
     Attributes attributes = window();
     attributes["dilations"] = shape_of(settings_.dilation);
     attributes["group"] = int64_t{settings_.groups};
@@ -205,8 +224,8 @@ class LayerWriter {
         pads[settings_.pre_padding.nbDims + i] += settings_.stride.d[i] - 1;
     }
     return on_images([&](const std::string& x) {
-      return add(is_transposed ? "ConvTranspose" : "Conv", bias.empty() ? Names{x, kernel} : Names{x, kernel, bias},
-                 attributes);
+      return add(is_transposed ? "ConvTranspose" : "Conv",
+                 bias.empty() ? Names{x, kernel} : Names{x, kernel, bias}, attributes);
     });
   }
 
@@ -232,13 +251,16 @@ class LayerWriter {
     const int64_t depth = element_count({input.begin() + leading, input.end()});
     Names operands{add("Flatten", {in_[0]}, {{"axis", leading}}),
                    constant(settings_.weights, {settings_.count, depth}, "the kernel")};
-    if (settings_.shift.count > 0) operands.push_back(constant(settings_.shift, {settings_.count}, "the bias"));
+    if (settings_.shift.count > 0)
+      operands.push_back(constant(settings_.shift, {settings_.count}, "the bias"));
     const std::string y = add("Gemm", operands, {{"transB", int64_t{1}}});
     const Names sizes{add("Shape", {in_[0]}, {{"end", leading}}), ints({settings_.count, 1, 1})};
     return add("Reshape", {y, add("Concat", sizes, {{"axis", int64_t{0}}})});
   }
 
-  std::string times(const std::string& x, float factor) { return factor == 1 ? x : add("Mul", {x, scalar(factor)}); }
+  std::string times(const std::string& x, float factor) {
+    return factor == 1 ? x : add("Mul", {x, scalar(factor)});
+  }
 
   std::string activation() {
     using enum nv::ActivationType;
@@ -247,17 +269,21 @@ class LayerWriter {
       case kELU:
       case kTHRESHOLDED_RELU: return add(chosen(kActivations), in_, {{"alpha", settings_.alpha}});
       case kSELU: return add("Selu", in_, {{"alpha", settings_.alpha}, {"gamma", settings_.beta}});
-      case kHARD_SIGMOID: return add("HardSigmoid", in_, {{"alpha", settings_.alpha}, {"beta", settings_.beta}});
+      case kHARD_SIGMOID:
+        return add("HardSigmoid", in_, {{"alpha", settings_.alpha}, {"beta", settings_.beta}});
       case kCLIP: return add("Clip", {in_[0], scalar(settings_.alpha), scalar(settings_.beta)});
-      case kSOFTPLUS: return times(add("Softplus", {times(in_[0], settings_.beta)}), settings_.alpha);
-      case kSCALED_TANH: return times(add("Tanh", {times(in_[0], settings_.beta)}), settings_.alpha);
+      case kSOFTPLUS:
+        return times(add("Softplus", {times(in_[0], settings_.beta)}), settings_.alpha);
+      case kSCALED_TANH:
+        return times(add("Tanh", {times(in_[0], settings_.beta)}), settings_.alpha);
       case kGELU_ERF: return add("Gelu", in_);
       case kGELU_TANH: return add("Gelu", in_, {{"approximate", "tanh"}});
       default: return add(chosen(kActivations), in_);
     }
   }
 
-  /// (x * scale + shift) ^ power. Batch norms come with a power of all ones, which would keep them from folding.
+  /// (x * scale + shift) ^ power. Batch norms come with a power of all ones, which would keep them
+  /// from folding.
   std::string scale() {
     const auto mode = static_cast<nv::ScaleMode>(settings_.operation);
     Shape shape;
@@ -268,19 +294,22 @@ class LayerWriter {
       if (mode == nv::ScaleMode::kCHANNEL) std::fill(shape.begin() + 1, shape.end(), 1);
     }
     std::string y = in_[0];
-    if (settings_.weights.count > 0) y = add("Mul", {y, constant(settings_.weights, shape, "the scale")});
-    if (settings_.shift.count > 0) y = add("Add", {y, constant(settings_.shift, shape, "the shift")});
+    if (settings_.weights.count > 0)
+      y = add("Mul", {y, constant(settings_.weights, shape, "the scale")});
+    if (settings_.shift.count > 0)
+      y = add("Add", {y, constant(settings_.shift, shape, "the shift")});
     if (settings_.power.count == 0) return y;
     const std::string power = constant(settings_.power, shape, "the power");
     const Tensor values = out_.network.constants().at(power).cast(DataType::float32);
-    const bool is_one =
-        std::all_of(values.data<float>(), values.data<float>() + values.size(), [](float p) { return p == 1; });
+    const bool is_one = std::all_of(values.data<float>(), values.data<float>() + values.size(),
+                                    [](float p) { return p == 1; });
     return is_one ? y : add("Pow", {y, power});
   }
 
   std::string elementwise() {
     if (!node_.origin && rank(0) != rank(1))
-      fail("the inputs have {} and {} dimensions, but must have as many", rank(0) - batch_, rank(1) - batch_);
+      fail("the inputs have {} and {} dimensions, but must have as many", rank(0) - batch_,
+           rank(1) - batch_);
     if (!chosen(kElementWise).empty()) return add(chosen(kElementWise), in_);
     if (type(0).type == DataType::float32) return add("Floor", {add("Div", in_)});
     return add("Div", {add("Sub", {in_[0], add("Mod", in_)}), in_[1]});
@@ -318,9 +347,10 @@ class LayerWriter {
   }
 
   std::string slice() {
-    if (settings_.operation != 0) fail("only the default mode of slicing is supported; pad the input instead");
-    const Shape input = type(0).shape, start = shape_of(settings_.start), size = shape_of(settings_.size),
-                stride = shape_of(settings_.stride);
+    if (settings_.operation != 0)
+      fail("only the default mode of slicing is supported; pad the input instead");
+    const Shape input = type(0).shape, start = shape_of(settings_.start),
+                size = shape_of(settings_.size), stride = shape_of(settings_.stride);
     Shape axes(input.size() - batch_), end;
     std::iota(axes.begin(), axes.end(), batch_);
     if (in_.size() > 1) {
@@ -331,15 +361,17 @@ class LayerWriter {
       const std::string first = given(1, start), step = given(3, stride);
       const std::string past = add("Add", {first, add("Mul", {given(2, size), step})});
       const std::string is_before = add("Less", {past, ints({0})});
-      return add("Slice", {in_[0], first, add("Where", {is_before, ints({INT32_MIN}), past}), ints(axes), step});
+      return add("Slice", {in_[0], first, add("Where", {is_before, ints({INT32_MIN}), past}),
+                           ints(axes), step});
     }
     if (start.size() != axes.size() || size.size() != axes.size() || stride.size() != axes.size())
       fail("the start, size and stride must each have {} entries", axes.size());
     for (size_t i = 0; i < axes.size(); ++i) {
       const int64_t last = start[i] + (size[i] - 1) * stride[i], limit = input[axes[i]];
-      if (size[i] < 0 ||
-          (size[i] > 0 && (std::min(start[i], last) < 0 || (limit != kFree && std::max(start[i], last) >= limit))))
-        fail("along axis {} it takes {} elements from {} to {}, but there are {}", i, size[i], start[i], last, limit);
+      if (size[i] < 0 || (size[i] > 0 && (std::min(start[i], last) < 0 ||
+                                          (limit != kFree && std::max(start[i], last) >= limit))))
+        fail("along axis {} it takes {} elements from {} to {}, but there are {}", i, size[i],
+             start[i], last, limit);
       // A negative end would count from the back.
       end.push_back(last + stride[i] < 0 ? INT32_MIN : last + stride[i]);
     }
@@ -347,19 +379,22 @@ class LayerWriter {
   }
 
   std::string top_k() {
-    const Names found{out_.fresh_name(node_.name + "/values"), out_.fresh_name(node_.name + "/indices")};
-    out_.network.add_layer({"TopK",
-                            node_.name,
-                            {in_[0], ints({settings_.count})},
-                            found,
-                            {{"axis", only_axis()}, {"largest", int64_t{settings_.operation == 0}}}});
+    const Names found{out_.fresh_name(node_.name + "/values"),
+                      out_.fresh_name(node_.name + "/indices")};
+    out_.network.add_layer(
+        {"TopK",
+         node_.name,
+         {in_[0], ints({settings_.count})},
+         found,
+         {{"axis", only_axis()}, {"largest", int64_t{settings_.operation == 0}}}});
     out_.cast(found[1], DataType::int32, outputs_[1]);
     return found[0];
   }
 
   std::string gather() {
     const auto mode = static_cast<nv::GatherMode>(settings_.operation);
-    if (mode == nv::GatherMode::kELEMENT) return add("GatherElements", with_common_batch(in_), {{"axis", axis()}});
+    if (mode == nv::GatherMode::kELEMENT)
+      return add("GatherElements", with_common_batch(in_), {{"axis", axis()}});
     const Attributes shared{{"batch_dims", int64_t{settings_.count} + batch_}};
     if (mode == nv::GatherMode::kND) return add("GatherND", with_common_batch(in_), shared);
     if (settings_.count + batch_ == 0) return add("Gather", in_, {{"axis", axis()}});
@@ -375,8 +410,8 @@ class LayerWriter {
     Names operands = in_;
     Shape added;
     for (const int64_t i : {0, 1}) {
-      const auto operation =
-          static_cast<nv::MatrixOperation>(i == 0 ? settings_.operation : settings_.second_operation);
+      const auto operation = static_cast<nv::MatrixOperation>(i == 0 ? settings_.operation
+                                                                     : settings_.second_operation);
       if (operation == nv::MatrixOperation::kVECTOR) {
         added.push_back(i - 2);
         operands[i] = add("Unsqueeze", {in_[i], ints({i - 2})});
@@ -396,23 +431,28 @@ class LayerWriter {
   static constexpr std::string_view kInterpolations[] = {"nearest", "linear", "cubic"};
 
   std::string resize() {
-    constexpr const char* kRoundings[] = {"round_prefer_ceil", "round_prefer_floor", "floor", "ceil"};
+    constexpr const char* kRoundings[] = {"round_prefer_ceil", "round_prefer_floor", "floor",
+                                          "ceil"};
     const char* transformations[] = {
         "align_corners", "asymmetric",
         settings_.selector == nv::ResizeSelector::kUPPER ? "pytorch_half_pixel" : "half_pixel"};
-    Attributes attributes{{"mode", std::string(chosen(kInterpolations))},
-                          {"coordinate_transformation_mode",
-                           element(transformations, static_cast<int>(settings_.coordinates), "transformation")},
-                          {"nearest_mode", element(kRoundings, static_cast<int>(settings_.rounding), "rounding")},
-                          {"cubic_coeff_a", settings_.alpha}};
-    if (has(1)) return require_explicit("a second input"), add("Resize", {in_[0], "", "", in_[1]}, attributes);
+    Attributes attributes{
+        {"mode", std::string(chosen(kInterpolations))},
+        {"coordinate_transformation_mode",
+         element(transformations, static_cast<int>(settings_.coordinates), "transformation")},
+        {"nearest_mode", element(kRoundings, static_cast<int>(settings_.rounding), "rounding")},
+        {"cubic_coeff_a", settings_.alpha}};
+    if (has(1))
+      return require_explicit("a second input"),
+             add("Resize", {in_[0], "", "", in_[1]}, attributes);
     Shape axes(rank() - batch_);
     std::iota(axes.begin(), axes.end(), batch_);
     attributes["axes"] = axes;
     const int32_t given = settings_.scale_count > 0 ? settings_.scale_count : settings_.size.nbDims;
     if (given != std::ssize(axes) || given > nv::Dims::MAX_DIMS)
       fail("it has {} scales or output dimensions, but needs {}", given, axes.size());
-    if (settings_.scale_count == 0) return add("Resize", {in_[0], "", "", ints(shape_of(settings_.size))}, attributes);
+    if (settings_.scale_count == 0)
+      return add("Resize", {in_[0], "", "", ints(shape_of(settings_.size))}, attributes);
     const Tensor scales(DataType::float32, {given}, const_cast<float*>(settings_.scales));
     return add("Resize", {in_[0], "", constant(scales.clone())}, attributes);
   }
@@ -420,7 +460,8 @@ class LayerWriter {
   std::string grid_sample() {
     using enum nv::SampleMode;
     const auto mode = static_cast<nv::SampleMode>(settings_.second_operation);
-    if (mode != kFILL && mode != kCLAMP && mode != kREFLECT) fail("the sample mode must be kFILL, kCLAMP or kREFLECT");
+    if (mode != kFILL && mode != kCLAMP && mode != kREFLECT)
+      fail("the sample mode must be kFILL, kCLAMP or kREFLECT");
     return add("GridSample", with_common_batch(in_),
                {{"mode", std::string(chosen(kInterpolations))},
                 {"align_corners", int64_t{settings_.aligns_corners}},
@@ -435,9 +476,9 @@ class LayerWriter {
       if (has(i)) types.push_back(type(i));
     if (batch_ && !out_.is_draft())
       for (TensorType& input : types) input.shape[0] = *out_.max_batch;
-    auto [layer, prototype] = out_.is_draft()
-                                  ? draft_plugin_layer(node_.plugin)
-                                  : saved_plugin_layer(*node_.plugin, node_.name, types, batch_ ? *out_.max_batch : 0);
+    auto [layer, prototype] = out_.is_draft() ? draft_plugin_layer(node_.plugin)
+                                              : saved_plugin_layer(*node_.plugin, node_.name, types,
+                                                                   batch_ ? *out_.max_batch : 0);
     layer.name = node_.name;
     layer.inputs = with_common_batch(in_);
     std::erase(layer.inputs, "");

@@ -4,23 +4,25 @@
 
 namespace ingot::cpu {
 
-double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int64_t blocks, bool by_channels) {
-  // Two vectors of multiply-adds a cycle, and the 5 bytes a cycle that a Zen 3 core reads from memory.
+double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int64_t blocks,
+                      bool by_channels) {
+  // Two vectors of multiply-adds a cycle, and the 5 bytes a cycle that a Zen 3 core reads from
+  // memory.
   constexpr double kCyclesPerFetch = sizeof(float) / 5.0;
   const int64_t fetches = by_channels ? 1 : std::min<int64_t>(machine.pool.size(), blocks);
-  return weights *
-         (std::max(0.5 * rows / machine.routines.lanes, kCyclesPerFetch * fetches) + kCyclesPerCachedFloat * blocks);
+  return weights * (std::max(0.5 * rows / machine.routines.lanes, kCyclesPerFetch * fetches) +
+                    kCyclesPerCachedFloat * blocks);
 }
 
-void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t first, int64_t count, int64_t pitch,
-                       float* panel) {
+void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t first, int64_t count,
+                       int64_t pitch, float* panel) {
   const auto [output_stride, input_stride, row_stride, column_stride] = convolution.filter.strides;
   if (count < pitch) std::fill_n(panel, convolution.window.taps() * inputs * pitch, 0);
   for (int64_t y = 0; y < convolution.window.size[0]; ++y)
     for (int64_t x = 0; x < convolution.window.size[1]; ++x, panel += inputs * pitch) {
       const Block all{convolution.filter.values.data(), convolution.filter.values.type()};
-      const Block tap{all.at(0, first * output_stride + y * row_stride + x * column_stride).data, all.type,
-                      input_stride, output_stride};
+      const Block tap{all.at(0, first * output_stride + y * row_stride + x * column_stride).data,
+                      all.type, input_stride, output_stride};
       copy_block(tap, Block::of(panel, pitch), inputs, count);
     }
 }
@@ -28,14 +30,16 @@ void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t f
 std::vector<float> padded_per_channel(const Tensor& values, int64_t groups, int64_t pitch) {
   const int64_t channels = values.size() / groups;
   std::vector<float> padded(groups * pitch);
-  copy_block(Block::of(values.data<float>(), channels), Block::of(padded.data(), pitch), groups, channels);
+  copy_block(Block::of(values.data<float>(), channels), Block::of(padded.data(), pitch), groups,
+             channels);
   return padded;
 }
 
 bool is_convolution_input(const Convolution& convolution, const View& input) {
   if (!has_contiguous_channels(input)) return false;
   if (convolution.arithmetic != DataType::int8) return input.type == DataType::float32;
-  return is_depthwise(convolution, input.shape[1]) || (input.type == DataType::uint8 && as_words(input));
+  return is_depthwise(convolution, input.shape[1]) ||
+         (input.type == DataType::uint8 && as_words(input));
 }
 
 bool accepts_convolution(const Step& step) {
@@ -46,11 +50,12 @@ bool accepts_convolution(const Step& step) {
   // Groups must begin at a word, and this many products of 255 and 128 still fit in 32 bits.
   constexpr int64_t kMostProducts = 65536;
   const int64_t inputs = step.inputs[0].shape[1] / convolution.groups;
-  return !is_integer(step) ||
-         ((convolution.groups == 1 || inputs % 4 == 0) && inputs * convolution.window.taps() <= kMostProducts);
+  return !is_integer(step) || ((convolution.groups == 1 || inputs % 4 == 0) &&
+                               inputs * convolution.window.taps() <= kMostProducts);
 }
 
-std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const StepList& step_list, size_t first) {
+std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const StepList& step_list,
+                                        size_t first) {
   const Step& step = step_list.steps[first];
   if (is_depthwise(step)) return {depthwise_tactic(machine, step)};
   std::vector<Candidate> candidates = gemm_candidates(machine, step);
@@ -70,7 +75,8 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step
     // On Zen 3 it draws level once the image between the steps has 1.5 MB, and wins beyond that.
     constexpr int64_t kLargeImage = 512 << 10;
     fused->promising = step.output().size() > kLargeImage / 8;
-    tactics.insert(step.output().size() > kLargeImage ? tactics.begin() : tactics.end(), std::move(*fused));
+    tactics.insert(step.output().size() > kLargeImage ? tactics.begin() : tactics.end(),
+                   std::move(*fused));
   }
   return tactics;
 }

@@ -11,7 +11,8 @@ struct Candidate {
   double cycles = 0;
 };
 
-/// The most taps of a window, which bounds the table of pointers that `gemm_candidates` keep on the stack.
+/// The most taps of a window, which bounds the table of pointers that `gemm_candidates` keep on the
+/// stack.
 inline constexpr int64_t kMostWindowTaps = 1024;
 
 /// Any convolution, as a product of its windows and its weights.
@@ -19,27 +20,33 @@ std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step&
 /// None unless the window is dense, with sizes and strides that there are transforms for.
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step);
 
-inline bool is_integer(const Step& step) { return step.as<Convolution>()->arithmetic == DataType::int8; }
+inline bool is_integer(const Step& step) {
+  return step.as<Convolution>()->arithmetic == DataType::int8;
+}
 
 /// Whether each output channel comes from the same input channel alone.
 bool is_depthwise(const Convolution& convolution, int64_t input_channels);
 bool is_depthwise(const Step& step);
 bool accepts_depthwise(const Step& step);
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step);
-/// For a convolution and a depthwise one that alone reads it, without the image between them ever being whole.
-std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepList& step_list, size_t first);
+/// For a convolution and a depthwise one that alone reads it, without the image between them ever
+/// being whole.
+std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepList& step_list,
+                                       size_t first);
 
 /// A rough cost of bringing a float from the shared cache into a core's own.
 inline constexpr double kCyclesPerCachedFloat = 0.1;
 
-/// The cycles, summed over the threads, to multiply `rows` by packed weights, or if that is longer to fetch those from
-/// memory. The rows go in `blocks`; unless the threads divide the channels among them, each fetches all the weights.
-double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int64_t blocks, bool by_channels);
+/// The cycles, summed over the threads, to multiply `rows` by packed weights, or if that is longer
+/// to fetch those from memory. The rows go in `blocks`; unless the threads divide the channels
+/// among them, each fetches all the weights.
+double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int64_t blocks,
+                      bool by_channels);
 
-/// Writes output channels [first, first + count) as [row][column][input channel][output channel], where the last
-/// axis is padded with zeros to `pitch`.
-void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t first, int64_t count, int64_t pitch,
-                       float* panel);
+/// Writes output channels [first, first + count) as [row][column][input channel][output channel],
+/// where the last axis is padded with zeros to `pitch`.
+void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t first, int64_t count,
+                       int64_t pitch, float* panel);
 
 /// A value for each output channel, with each group's padded with zeros to `pitch`.
 std::vector<float> padded_per_channel(const Tensor& values, int64_t groups, int64_t pitch);

@@ -11,7 +11,8 @@ namespace {
 /// Makes rows of a depthwise step's output, from input that may be anywhere.
 class DepthwiseRows {
  public:
-  /// Some channels of some rows of one image, from the row `top` and the first of those channels on.
+  /// Some channels of some rows of one image, from the row `top` and the first of those channels
+  /// on.
   struct Source {
     const float* data;
     int64_t top, row_pitch, pixel_pitch;
@@ -26,22 +27,28 @@ class DepthwiseRows {
     const Convolution& convolution = *step.as<Convolution>();
     const int64_t lanes = routines_.lanes, channels = input_.channels, taps = window_.taps();
     bias_ = padded_per_channel(convolution.bias, 1, round_up(channels, lanes));
-    std::string layout = fmt::format("depthwise {} {}x{}", channels, window_.size[0], window_.size[1]);
-    // Bytes become floats less the padding's value, so that the padding is 0; the bias makes up for that.
+    std::string layout =
+        fmt::format("depthwise {} {}x{}", channels, window_.size[0], window_.size[1]);
+    // Bytes become floats less the padding's value, so that the padding is 0; the bias makes up for
+    // that.
     const float* const scales = is_integer(step) ? convolution.scales.data<float>() : nullptr;
-    if (scales) layout += Digest().add({convolution.scales.data<char>(), convolution.scales.bytes()}).hex();
+    if (scales)
+      layout += Digest().add({convolution.scales.data<char>(), convolution.scales.bytes()}).hex();
     for (int64_t c = 0; scales && c < channels; ++c) {
       float sum = 0;
       for (int64_t tap = 0; tap < taps; ++tap)
         sum += convolution.filter.at(c, 0, tap / window_.size[1], tap % window_.size[1]);
       bias_[c] = std::fma(sum * static_cast<float>(convolution.padding), scales[c], bias_[c]);
     }
-    weights_ = machine.packed(convolution.filter, layout, std::ssize(bias_) * taps, [&](float* packed) {
-      for (int64_t first = 0; first < channels; first += lanes)
-        pack_filter_panel(convolution, 1, first, std::min(lanes, channels - first), lanes, packed + first * taps);
-      for (int64_t c = 0; scales && c < channels; ++c)
-        for (int64_t tap = 0; tap < taps; ++tap) packed[(c / lanes * taps + tap) * lanes + c % lanes] *= scales[c];
-    });
+    weights_ =
+        machine.packed(convolution.filter, layout, std::ssize(bias_) * taps, [&](float* packed) {
+          for (int64_t first = 0; first < channels; first += lanes)
+            pack_filter_panel(convolution, 1, first, std::min(lanes, channels - first), lanes,
+                              packed + first * taps);
+          for (int64_t c = 0; scales && c < channels; ++c)
+            for (int64_t tap = 0; tap < taps; ++tap)
+              packed[(c / lanes * taps + tap) * lanes + c % lanes] *= scales[c];
+        });
   }
 
   const Image& input() const { return input_; }
@@ -49,33 +56,39 @@ class DepthwiseRows {
 
   /// The input rows under output row `y`.
   TapRange rows_under(int64_t y) const {
-    return {y * window_.stride[0] - window_.pad_before[0], window_.size[0], window_.dilation[0], input_.height};
+    return {y * window_.stride[0] - window_.pad_before[0], window_.size[0], window_.dilation[0],
+            input_.height};
   }
 
-  /// `channel` is a multiple of the vector's lanes, and there are at most `DepthwiseRow::kMostChannels`.
-  void make(const Addresses& addresses, const Source& source, int64_t image, int64_t y, int64_t channel,
-            int64_t channels) const {
+  /// `channel` is a multiple of the vector's lanes, and there are at most
+  /// `DepthwiseRow::kMostChannels`.
+  void make(const Addresses& addresses, const Source& source, int64_t image, int64_t y,
+            int64_t channel, int64_t channels) const {
     const TapRange rows = rows_under(y);
-    DepthwiseRow row{
-        .channels = channels,
-        .input = {source.data + (rows.count > 0 ? rows.position - source.top : 0) * source.row_pitch,
-                  source.row_pitch * window_.dilation[0]},
-        .rows = rows.count,
-        .width = input_.width,
-        .pixel_pitch = source.pixel_pitch,
-        .size = window_.size[1],
-        .stride = window_.stride[1],
-        .dilation = window_.dilation[1],
-        .weights = weights_.get() + channel * window_.taps() + rows.first * window_.size[1] * routines_.lanes,
-        .bias = bias_.data() + channel,
-        .taps = window_.taps()};
+    DepthwiseRow row{.channels = channels,
+                     .input = {source.data + (rows.count > 0 ? rows.position - source.top : 0) *
+                                                 source.row_pitch,
+                               source.row_pitch * window_.dilation[0]},
+                     .rows = rows.count,
+                     .width = input_.width,
+                     .pixel_pitch = source.pixel_pitch,
+                     .size = window_.size[1],
+                     .stride = window_.stride[1],
+                     .dilation = window_.dilation[1],
+                     .weights = weights_.get() + channel * window_.taps() +
+                                rows.first * window_.size[1] * routines_.lanes,
+                     .bias = bias_.data() + channel,
+                     .taps = window_.taps()};
     static_assert(DepthwiseRow::kMostChannels * DepthwiseRow::kRunPixels <= kRegionElements);
-    const int64_t most_pixels = kRegionElements / DepthwiseRow::kRunPixels / channels * DepthwiseRow::kRunPixels;
+    const int64_t most_pixels =
+        kRegionElements / DepthwiseRow::kRunPixels / channels * DepthwiseRow::kRunPixels;
     for (int64_t x = 0; x < output_.width; x += most_pixels) {
       row.x = x * window_.stride[1] - window_.pad_before[1];
       row.pixels = std::min(most_pixels, output_.width - x);
-      epilogue_.produce(addresses, {(image * output_.height + y) * output_.width + x, row.pixels, channel, channels},
-                        [&](const Destination& out) { routines_.depthwise(row, out); });
+      epilogue_.produce(
+          addresses,
+          {(image * output_.height + y) * output_.width + x, row.pixels, channel, channels},
+          [&](const Destination& out) { routines_.depthwise(row, out); });
     }
   }
 
@@ -93,7 +106,8 @@ class DepthwiseKernel : public Kernel {
   DepthwiseKernel(SharedMachine machine, const Step& step)
       : machine_(std::move(machine)),
         rows_(*machine_, step),
-        slices_(Partition::at_most(rows_.output().channels, DepthwiseRow::kMostChannels, kMostLanes)) {}
+        slices_(
+            Partition::at_most(rows_.output().channels, DepthwiseRow::kMostChannels, kMostLanes)) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const Image &input = rows_.input(), &output = rows_.output();
@@ -101,7 +115,8 @@ class DepthwiseKernel : public Kernel {
       const GridCursor at(task, output.height, slices_.count());
       const int64_t channel = slices_.begin(at.x);
       const float* const data = input.data(addresses) + input.offset(at.image, 0, 0) + channel;
-      rows_.make(addresses, {data, 0, input.row_pitch, input.pixel_pitch}, at.image, at.y, channel, slices_.size(at.x));
+      rows_.make(addresses, {data, 0, input.row_pitch, input.pixel_pitch}, at.image, at.y, channel,
+                 slices_.size(at.x));
     });
   }
 
@@ -111,48 +126,51 @@ class DepthwiseKernel : public Kernel {
   Partition slices_;
 };
 
-/// For a depthwise step whose input exists as floats only a few rows at a time. A task takes a slice of the channels
-/// down a band of the image, through a buffer that stays in the core's cache.
+/// For a depthwise step whose input exists as floats only a few rows at a time. A task takes a
+/// slice of the channels down a band of the image, through a buffer that stays in the core's cache.
 struct Banding {
   static constexpr int64_t kBufferFloats = 32 << 10;
 
-  /// Slices begin at multiples of `grain`. Rows that two fillings of the buffer share are moved, and rows that two
-  /// bands share are made twice, so both should be tall.
+  /// Slices begin at multiples of `grain`. Rows that two fillings of the buffer share are moved,
+  /// and rows that two bands share are made twice, so both should be tall.
   Banding(const Step& step, int64_t threads, int64_t grain) {
     constexpr int64_t kShortestBand = 14, kWidestSlice = 256;
     const Image input(step.inputs[0]), output(step.output());
     const int64_t window = std::min(step.as<Convolution>()->window.size[0], input.height);
-    const int64_t widest =
-        std::clamp(kBufferFloats / (std::min(4 * window, input.height) * input.width), grain, kWidestSlice);
+    const int64_t widest = std::clamp(
+        kBufferFloats / (std::min(4 * window, input.height) * input.width), grain, kWidestSlice);
     bands = Partition(output.height, std::min(threads, output.height / kShortestBand));
     const int64_t fewest_slices = Partition::at_most(output.channels, widest, grain).count();
-    slices = Partition(output.channels, round_up(fewest_slices, ceil_div(threads, bands.count())), grain);
+    slices = Partition(output.channels, round_up(fewest_slices, ceil_div(threads, bands.count())),
+                       grain);
     pitch = round_up(slices.largest(), kMostLanes);
     row_floats = input.width * pitch;
     rows = std::clamp(kBufferFloats / row_floats, window, input.height);
   }
 
-  /// Makes a task's part of the output. `fill(y, count, slot)` must put the slice's `count` input rows from `y` on into
-  /// the buffer, from its row `slot` on.
+  /// Makes a task's part of the output. `fill(y, count, slot)` must put the slice's `count` input
+  /// rows from `y` on into the buffer, from its row `slot` on.
   template <class Fill>
-  void slide(const DepthwiseRows& depthwise, const Addresses& addresses, const GridCursor& task, float* buffer,
-             const Fill& fill) const {
+  void slide(const DepthwiseRows& depthwise, const Addresses& addresses, const GridCursor& task,
+             float* buffer, const Fill& fill) const {
     const int64_t end_y = bands.begin(task.y + 1);
     const TapRange last = depthwise.rows_under(end_y - 1);
-    const int64_t needed_end = last.count > 0 ? last.position + last.count : depthwise.input().height;
+    const int64_t needed_end =
+        last.count > 0 ? last.position + last.count : depthwise.input().height;
 
     // The buffer holds the rows in [top, end).
     for (int64_t y = bands.begin(task.y), top = 0, end = 0; y < end_y; ++y) {
       if (const TapRange under = depthwise.rows_under(y); under.position + under.count > end) {
         const int64_t kept = std::max<int64_t>(end - under.position, 0);
         if (kept > 0)
-          std::memmove(buffer, buffer + (under.position - top) * row_floats, kept * row_floats * sizeof(float));
+          std::memmove(buffer, buffer + (under.position - top) * row_floats,
+                       kept * row_floats * sizeof(float));
         top = under.position;
         end = std::min(top + rows, needed_end);
         fill(top + kept, end - top - kept, kept);
       }
-      depthwise.make(addresses, {buffer, top, row_floats, pitch}, task.image, y, slices.begin(task.x),
-                     slices.size(task.x));
+      depthwise.make(addresses, {buffer, top, row_floats, pitch}, task.image, y,
+                     slices.begin(task.x), slices.size(task.x));
     }
   }
 
@@ -161,7 +179,8 @@ struct Banding {
   int64_t rows, pitch, row_floats;
 };
 
-/// With so few products for each element, 8-bit multiplies would gain nothing on converting the input once.
+/// With so few products for each element, 8-bit multiplies would gain nothing on converting the
+/// input once.
 class IntegerDepthwiseKernel : public Kernel {
  public:
   IntegerDepthwiseKernel(SharedMachine machine, const Step& step)
@@ -177,12 +196,13 @@ class IntegerDepthwiseKernel : public Kernel {
       const GridCursor task(index, bands, slices);
       const Block slice = input.block(addresses).at(0, banding_.slices.begin(task.x));
       alignas(64) float buffer[Banding::kBufferFloats];
-      banding_.slide(depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
-        for (int64_t i = 0; i < count; ++i)
-          machine_->routines.widen(slice.at(0, input.offset(task.image, y + i, 0)).byte_rows(), offset_, input.width,
-                                   banding_.slices.size(task.x), buffer + (slot + i) * banding_.row_floats,
-                                   banding_.pitch);
-      });
+      banding_.slide(
+          depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
+            for (int64_t i = 0; i < count; ++i)
+              machine_->routines.widen(slice.at(0, input.offset(task.image, y + i, 0)).byte_rows(),
+                                       offset_, input.width, banding_.slices.size(task.x),
+                                       buffer + (slot + i) * banding_.row_floats, banding_.pitch);
+          });
     });
   }
 
@@ -196,8 +216,8 @@ class IntegerDepthwiseKernel : public Kernel {
 class ExpansionKernel : public Kernel {
  public:
   /// `buffers` are those of all threads, as pixels by channels.
-  ExpansionKernel(SharedMachine machine, const Step& step, const Step& depthwise, const Banding& banding,
-                  const View& buffers)
+  ExpansionKernel(SharedMachine machine, const Step& step, const Step& depthwise,
+                  const Banding& banding, const View& buffers)
       : machine_(std::move(machine)),
         banding_(banding),
         product_(*machine_, step),
@@ -208,33 +228,40 @@ class ExpansionKernel : public Kernel {
     const int64_t bands = banding_.bands.count(), slices = banding_.slices.count();
     machine_->pool.share(depthwise_.output().batch * bands * slices, [&](ThreadPool::Tasks& tasks) {
       WindowProduct::Table table;
-      while (const auto task = tasks.next()) run(addresses, GridCursor(*task, bands, slices), tasks.thread(), table);
+      while (const auto task = tasks.next())
+        run(addresses, GridCursor(*task, bands, slices), tasks.thread(), table);
     });
   }
 
  private:
-  void run(const Addresses& addresses, const GridCursor& task, int thread, WindowProduct::Table& table) const {
+  void run(const Addresses& addresses, const GridCursor& task, int thread,
+           WindowProduct::Table& table) const {
     const Image& middle = depthwise_.input();
     const int64_t own_rows = thread * banding_.rows;
     float* const buffer = static_cast<float*>(addresses.workspace) + own_rows * banding_.row_floats;
-    banding_.slide(depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
-      const Region wanted{(task.image * middle.height + y) * middle.width, count * middle.width,
-                          banding_.slices.begin(task.x), banding_.slices.size(task.x)};
-      expand(addresses, wanted, (own_rows + slot) * middle.width, table);
-    });
+    banding_.slide(
+        depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
+          const Region wanted{(task.image * middle.height + y) * middle.width, count * middle.width,
+                              banding_.slices.begin(task.x), banding_.slices.size(task.x)};
+          expand(addresses, wanted, (own_rows + slot) * middle.width, table);
+        });
   }
 
   /// Computes a region of the first step's output into the buffers, from their row `target` on.
-  void expand(const Addresses& addresses, const Region& region, int64_t target, WindowProduct::Table& table) const {
+  void expand(const Addresses& addresses, const Region& region, int64_t target,
+              WindowProduct::Table& table) const {
     const int64_t width = machine_->routines.panel_width, first = region.column / width;
-    const WindowProduct::Panels panels{first, ceil_div(region.column + region.columns, width), first};
+    const WindowProduct::Panels panels{first, ceil_div(region.column + region.columns, width),
+                                       first};
     const Partition blocks = Partition::at_most(
-        region.rows, std::min(kRegionElements / region.columns, product_.most_pixels()), PanelProduct::kTileRows);
+        region.rows, std::min(kRegionElements / region.columns, product_.most_pixels()),
+        PanelProduct::kTileRows);
     for (int64_t block = 0; block < blocks.count(); ++block) {
       const int64_t pixel = blocks.begin(block), pixels = blocks.size(block);
-      into_buffer_.produce(addresses, {target + pixel, pixels, 0, region.columns}, [&](const Destination& out) {
-        product_.multiply(addresses, region.row + pixel, pixels, panels, table, out);
-      });
+      into_buffer_.produce(
+          addresses, {target + pixel, pixels, 0, region.columns}, [&](const Destination& out) {
+            product_.multiply(addresses, region.row + pixel, pixels, panels, table, out);
+          });
     }
   }
 
@@ -260,7 +287,8 @@ bool accepts_depthwise(const Step& step) {
   if (!is_integer(step)) return true;
   // More threads only make the slices narrower.
   const Banding banding(step, 1, kMostLanes);
-  return step.as<Convolution>()->window.dilation[0] == 1 && banding.rows * banding.row_floats <= Banding::kBufferFloats;
+  return step.as<Convolution>()->window.dilation[0] == 1 &&
+         banding.rows * banding.row_floats <= Banding::kBufferFloats;
 }
 
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step) {
@@ -268,13 +296,16 @@ Tactic depthwise_tactic(const SharedMachine& machine, const Step& step) {
                           : tactic_of<DepthwiseKernel>("depthwise", machine, step);
 }
 
-std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepList& step_list, size_t first) {
+std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepList& step_list,
+                                       size_t first) {
   if (first + 1 == step_list.steps.size()) return std::nullopt;
   const Step &step = step_list.steps[first], &next = step_list.steps[first + 1];
   const View& middle = step.output();
-  if (step.as<Convolution>()->groups != 1 || !step.operands.empty() || !is_depthwise(next) || is_integer(next))
+  if (step.as<Convolution>()->groups != 1 || !step.operands.empty() || !is_depthwise(next) ||
+      is_integer(next))
     return std::nullopt;
-  if (next.as<Convolution>()->window.dilation[0] != 1 || next.inputs[0] != middle) return std::nullopt;
+  if (next.as<Convolution>()->window.dilation[0] != 1 || next.inputs[0] != middle)
+    return std::nullopt;
   if (!step_list.is_private(middle.storage, first, 2) ||
       std::ranges::count(next.operands, middle.storage, &View::storage) > 0)
     return std::nullopt;
@@ -287,7 +318,8 @@ std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepL
                      0,
                      {threads * banding.rows * middle.shape[3], banding.pitch},
                      {banding.pitch, 1}};
-  Tactic tactic = tactic_of<ExpansionKernel>("gemm + depthwise", machine, step, std::cref(next), banding, buffers);
+  Tactic tactic = tactic_of<ExpansionKernel>("gemm + depthwise", machine, step, std::cref(next),
+                                             banding, buffers);
   tactic.covers = 2;
   tactic.workspace_bytes = buffers.size() * sizeof(float);
   return tactic;

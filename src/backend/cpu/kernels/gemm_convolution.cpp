@@ -9,15 +9,16 @@ namespace {
 /// A task takes one block of pixels through some panels of weights.
 struct Blocking {
   int64_t pixels;
-  /// Whether the threads begin on different channels, and so each reads only its share of the weights.
+  /// Whether the threads begin on different channels, and so each reads only its share of the
+  /// weights.
   bool by_channels;
 };
 
 Partition pixel_blocks(const Machine& machine, const Step& step, Blocking blocking) {
   constexpr int64_t kGrain = PanelProduct::kTileRows;
   const int64_t pixels = Image(step.output()).pixels();
-  const int64_t most =
-      std::min({blocking.pixels, Segments(step).most_pixels, kRegionElements / machine.routines.panel_width});
+  const int64_t most = std::min({blocking.pixels, Segments(step).most_pixels,
+                                 kRegionElements / machine.routines.panel_width});
   const int64_t blocks = Partition::at_most(pixels, most, kGrain).count();
   return {pixels, blocking.by_channels ? blocks : round_up(blocks, machine.pool.size()), kGrain};
 }
@@ -33,18 +34,21 @@ class GemmConvolution : public Kernel {
         region_panels_(kRegionElements / machine_->routines.panel_width / blocks_.largest()) {
     // Tasks of a few microseconds leave little for one thread to finish while the others wait.
     constexpr int64_t kTaskMultiplies = 1 << 18;
-    int64_t task_panels =
-        ceil_div(kTaskMultiplies, blocks_.largest() * product_.depth() * machine_->routines.panel_width);
+    int64_t task_panels = ceil_div(
+        kTaskMultiplies, blocks_.largest() * product_.depth() * machine_->routines.panel_width);
     // The interpreter is faster on wider regions.
-    if (!epilogue_.is_in_registers()) task_panels = round_up(task_panels, std::min<int64_t>(region_panels_, 4));
+    if (!epilogue_.is_in_registers())
+      task_panels = round_up(task_panels, std::min<int64_t>(region_panels_, 4));
     slab_tasks_ = ceil_div(slabs_.largest(), task_panels);
   }
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    machine_->pool.share(slabs_.count() * blocks_.count() * slab_tasks_, [&](ThreadPool::Tasks& tasks) {
-      WindowProduct::Table table;
-      while (const auto task = tasks.next()) run(addresses, GridCursor(*task, blocks_.count(), slab_tasks_), table);
-    });
+    machine_->pool.share(slabs_.count() * blocks_.count() * slab_tasks_,
+                         [&](ThreadPool::Tasks& tasks) {
+                           WindowProduct::Table table;
+                           while (const auto task = tasks.next())
+                             run(addresses, GridCursor(*task, blocks_.count(), slab_tasks_), table);
+                         });
   }
 
  private:
@@ -53,12 +57,14 @@ class GemmConvolution : public Kernel {
     const int64_t slab = slabs_.begin(task.image), slab_size = slabs_.size(task.image);
     const int64_t pixel = blocks_.begin(task.y), pixels = blocks_.size(task.y);
     const int64_t task_end = slab + slab_size * (task.x + 1) / slab_tasks_;
-    for (int64_t first = slab + slab_size * task.x / slab_tasks_; first < task_end; first += region_panels_) {
+    for (int64_t first = slab + slab_size * task.x / slab_tasks_; first < task_end;
+         first += region_panels_) {
       const int64_t end = std::min(first + region_panels_, task_end);
       const WindowProduct::Panels panels{first, end, end < slab + slab_size ? end : slab};
-      epilogue_.produce(addresses, product_.region(pixel, pixels, panels), [&](const Destination& out) {
-        product_.multiply(addresses, pixel, pixels, panels, table, out);
-      });
+      epilogue_.produce(addresses, product_.region(pixel, pixels, panels),
+                        [&](const Destination& out) {
+                          product_.multiply(addresses, pixel, pixels, panels, table, out);
+                        });
     }
   }
 
@@ -75,9 +81,11 @@ double estimated_cycles(const Machine& machine, const Step& step, Blocking block
   const Segments segments(step);
   const Image input(step.inputs[0]), output(step.output());
   const Partition blocks = pixel_blocks(machine, step, blocking);
-  const int64_t weights = segments.count * segments.depth * output.channels, threads = machine.pool.size();
+  const int64_t weights = segments.count * segments.depth * output.channels,
+                threads = machine.pool.size();
 
-  // The input is fetched for each slab, or for each panel if a block of it is too large to stay in the cache.
+  // The input is fetched for each slab, or for each panel if a block of it is too large to stay in
+  // the cache.
   constexpr int64_t kCachedFloats = 64 << 10;
   const int64_t slabs = blocking.by_channels ? threads : 1,
                 panels = ceil_div(output.channels, machine.routines.panel_width);
@@ -94,11 +102,13 @@ std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step&
   for (const bool by_channels : {false, true})
     for (const int64_t pixels : {48, 96, 384}) {
       const Blocking blocking{pixels, by_channels};
-      const std::string name = fmt::format("gemm {} by {}", pixels, by_channels ? "channels" : "pixels");
+      const std::string name =
+          fmt::format("gemm {} by {}", pixels, by_channels ? "channels" : "pixels");
       Tactic tactic = tactic_of<GemmConvolution>(name, machine, step, blocking);
-      tactic.promising =
-          distinct.emplace(pixel_blocks(*machine, step, blocking).count(), by_channels && machine->pool.size() > 1)
-              .second;
+      tactic.promising = distinct
+                             .emplace(pixel_blocks(*machine, step, blocking).count(),
+                                      by_channels && machine->pool.size() > 1)
+                             .second;
       candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, blocking)});
     }
   return candidates;

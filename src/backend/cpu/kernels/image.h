@@ -6,10 +6,12 @@ namespace ingot::cpu {
 
 /// Whether the view is an N x C x H x W image of float32 or bytes whose channels are contiguous.
 inline bool has_contiguous_channels(const View& view) {
-  return (view.type == DataType::float32 || is_byte(view.type)) && (view.shape[1] == 1 || view.strides[1] == 1);
+  return (view.type == DataType::float32 || is_byte(view.type)) &&
+         (view.shape[1] == 1 || view.strides[1] == 1);
 }
 
-/// An image of bytes as one of 32-bit words, four channels to each, if it is laid out so. Words travel as floats.
+/// An image of bytes as one of 32-bit words, four channels to each, if it is laid out so. Words
+/// travel as floats.
 inline std::optional<View> as_words(View view) {
   view.type = DataType::float32;
   view.shape[1] = ceil_div(view.shape[1], 4);
@@ -35,7 +37,9 @@ struct Image {
   int64_t pixels() const { return batch * height * width; }
   const float* data(const Addresses& addresses) const { return addresses.of<float>(view); }
   /// As pixels by channels, from the first element on.
-  Block block(const Addresses& addresses) const { return {addresses.of(view), view.type, pixel_pitch}; }
+  Block block(const Addresses& addresses) const {
+    return {addresses.of(view), view.type, pixel_pitch};
+  }
   int64_t offset(int64_t image, int64_t y, int64_t x) const {
     return image * image_pitch + y * row_pitch + x * pixel_pitch;
   }
@@ -48,7 +52,11 @@ struct Image {
 /// Goes through the points of a batch of grids in row-major order.
 struct GridCursor {
   GridCursor(int64_t index, int64_t height, int64_t width)
-      : image(index / width / height), y(index / width % height), x(index % width), height(height), width(width) {}
+      : image(index / width / height),
+        y(index / width % height),
+        x(index % width),
+        height(height),
+        width(width) {}
 
   void advance() {
     if (++x < width) return;
@@ -65,7 +73,8 @@ struct GridCursor {
 struct TapRange {
   TapRange(int64_t start, int64_t size, int64_t dilation, int64_t extent) {
     auto taps_before = [&](int64_t limit) {
-      return std::clamp<int64_t>(dilation == 1 ? limit - start : ceil_div(limit - start, dilation), 0, size);
+      return std::clamp<int64_t>(dilation == 1 ? limit - start : ceil_div(limit - start, dilation),
+                                 0, size);
     };
     first = taps_before(0);
     count = taps_before(extent) - first;

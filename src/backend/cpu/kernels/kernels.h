@@ -26,6 +26,7 @@ Tactic attention_tactic(const SharedMachine& machine, const Step& step);
 bool is_convolution_input(const Convolution& convolution, const View& input);
 bool accepts_convolution(const Step& step);
 /// The best guess first.
-std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const StepList& step_list, size_t first);
+std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const StepList& step_list,
+                                        size_t first);
 
 }  // namespace ingot::cpu

@@ -11,9 +11,10 @@ class MapKernel : public Kernel {
  public:
   MapKernel(SharedMachine machine, const Step& step, const std::vector<View>& views)
       : machine_(std::move(machine)), epilogue_(machine_->routines, step.epilogue, views) {
-    // A transposition goes in narrow regions, so that each cache line is used up while it is at hand.
-    const bool transposes =
-        std::ranges::any_of(views, [](const View& view) { return std::abs(view.strides.back()) > 1; });
+    // A transposition goes in narrow regions, so that each cache line is used up while it is at
+    // hand.
+    const bool transposes = std::ranges::any_of(
+        views, [](const View& view) { return std::abs(view.strides.back()) > 1; });
     widest_ = transposes && epilogue_.rows() >= kMostLanes ? 64
               : transposes                                 ? kRegionElements / kMostLanes
                                                            : kRegionElements;
@@ -42,15 +43,16 @@ class GatherKernel : public Kernel {
         epilogue_(machine_->routines, step.epilogue, {views.begin(), views.end() - 2}) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    for_each_region(machine_->pool, epilogue_.rows(), epilogue_.columns(), kRegionElements, [&](const Region& region) {
-      alignas(64) char gathered[kRegionElements * sizeof(uint64_t)];
-      const Block results{gathered, type_, region.columns};
-      for (int64_t row = 0; row < region.rows; ++row)
-        gather_row(data_.at(addresses, region.row + row, region.column),
-                   indices_.at(addresses, region.row + row, region.column), results.at(row, 0), region.columns,
-                   addresses.bad_indices);
-      epilogue_.apply(addresses, region, results);
-    });
+    for_each_region(machine_->pool, epilogue_.rows(), epilogue_.columns(), kRegionElements,
+                    [&](const Region& region) {
+                      alignas(64) char gathered[kRegionElements * sizeof(uint64_t)];
+                      const Block results{gathered, type_, region.columns};
+                      for (int64_t row = 0; row < region.rows; ++row)
+                        gather_row(data_.at(addresses, region.row + row, region.column),
+                                   indices_.at(addresses, region.row + row, region.column),
+                                   results.at(row, 0), region.columns, addresses.bad_indices);
+                      epilogue_.apply(addresses, region, results);
+                    });
   }
 
  private:
@@ -61,17 +63,20 @@ class GatherKernel : public Kernel {
     const int64_t length = indices.stride == 0 && data.stride == 1 ? columns : 1;
     for (int64_t column = 0; column < columns; column += length) {
       const int64_t at = column * indices.stride;
-      const int64_t given = indices.type == DataType::int32 ? static_cast<const int32_t*>(indices.data)[at]
-                                                            : static_cast<const int64_t*>(indices.data)[at];
+      const int64_t given = indices.type == DataType::int32
+                                ? static_cast<const int32_t*>(indices.data)[at]
+                                : static_cast<const int64_t*>(indices.data)[at];
       const int64_t index = given < 0 ? given + gather_.extent : given;
       char* const target = static_cast<char*>(out.data) + column * bytes;
       if (index >= 0 && index < gather_.extent) {
         std::memcpy(target,
-                    static_cast<const char*>(data.data) + (column * data.stride + index * gather_.stride) * bytes,
+                    static_cast<const char*>(data.data) +
+                        (column * data.stride + index * gather_.stride) * bytes,
                     length * bytes);
       } else {
         std::memset(target, 0, length * bytes);
-        if (bad_indices) std::atomic_ref(bad_indices[gather_.check]).store(given, std::memory_order_relaxed);
+        if (bad_indices)
+          std::atomic_ref(bad_indices[gather_.check]).store(given, std::memory_order_relaxed);
       }
     }
   }

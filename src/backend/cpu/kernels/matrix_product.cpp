@@ -1,4 +1,5 @@
-// Products of two activations: MatrixProduct and Attention. Their right-hand panels are packed on the stack as they go.
+// Products of two activations: MatrixProduct and Attention. Their right-hand panels are packed on
+// the stack as they go.
 #include <cmath>
 
 #include "backend/cpu/kernels/kernels.h"
@@ -10,7 +11,8 @@ namespace {
 constexpr int64_t kMostFeatures = 256;
 
 /// Gives the panel's pitch.
-int64_t pack_panel(const Routines& routines, const Block& from, int64_t depth, int64_t columns, float* panel) {
+int64_t pack_panel(const Routines& routines, const Block& from, int64_t depth, int64_t columns,
+                   float* panel) {
   const int64_t pitch = round_up(columns, routines.lanes);
   if (pitch != columns) std::fill_n(panel, depth * pitch, 0);
   copy_block(from, Block::of(panel, pitch), depth, columns);
@@ -18,11 +20,18 @@ int64_t pack_panel(const Routines& routines, const Block& from, int64_t depth, i
 }
 
 /// `sums` = `a` times `panel`, plus what `sums` held if `adds`.
-void multiply(const Routines& routines, const Block& a, int64_t rows, int64_t depth, const float* panel,
-              int64_t columns, float* sums, bool adds) {
-  routines.multiply(
-      {.rows = rows, .columns = columns, .depth = depth, .stride = a.stride, .a = a.rows(), .panel = panel},
-      {.data = sums, .pitch = columns, .addend_count = adds ? 1 : 0, .addends = {Rows{sums, columns}}});
+void multiply(const Routines& routines, const Block& a, int64_t rows, int64_t depth,
+              const float* panel, int64_t columns, float* sums, bool adds) {
+  routines.multiply({.rows = rows,
+                     .columns = columns,
+                     .depth = depth,
+                     .stride = a.stride,
+                     .a = a.rows(),
+                     .panel = panel},
+                    {.data = sums,
+                     .pitch = columns,
+                     .addend_count = adds ? 1 : 0,
+                     .addends = {Rows{sums, columns}}});
 }
 
 class MatrixProductKernel : public Kernel {
@@ -36,20 +45,26 @@ class MatrixProductKernel : public Kernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const Routines& routines = machine_->routines;
-    const Partition down = Partition::at_most(rows_, kRegionElements / routines.panel_width, PanelProduct::kTileRows);
-    const Partition across = Partition::at_most(b_.columns(), routines.panel_width, routines.panel_width);
+    const Partition down =
+        Partition::at_most(rows_, kRegionElements / routines.panel_width, PanelProduct::kTileRows);
+    const Partition across =
+        Partition::at_most(b_.columns(), routines.panel_width, routines.panel_width);
     const Partition deep = Partition::at_most(a_.columns(), kRegionElements / routines.panel_width);
     const int64_t per_product = down.count() * across.count();
     machine_->pool.for_each(a_.rows() / rows_ * per_product, [&](int64_t task) {
-      const int64_t product = task / per_product, y = task % per_product / across.count(), x = task % across.count();
-      const Region region{product * rows_ + down.begin(y), down.size(y), across.begin(x), across.size(x)};
+      const int64_t product = task / per_product, y = task % per_product / across.count(),
+                    x = task % across.count();
+      const Region region{product * rows_ + down.begin(y), down.size(y), across.begin(x),
+                          across.size(x)};
       alignas(64) float panel[kRegionElements], sums[kRegionElements];
       int64_t pitch = 0;
       for (int64_t part = 0; part < deep.count(); ++part) {
         const int64_t first = deep.begin(part), depth = deep.size(part);
-        pitch = pack_panel(routines, b_.at(addresses, product * a_.columns() + first, region.column), depth,
-                           region.columns, panel);
-        multiply(routines, a_.at(addresses, region.row, first), region.rows, depth, panel, pitch, sums, part > 0);
+        pitch =
+            pack_panel(routines, b_.at(addresses, product * a_.columns() + first, region.column),
+                       depth, region.columns, panel);
+        multiply(routines, a_.at(addresses, region.row, first), region.rows, depth, panel, pitch,
+                 sums, part > 0);
       }
       epilogue_.apply(addresses, region, Block::of(sums, pitch));
     });
@@ -62,9 +77,10 @@ class MatrixProductKernel : public Kernel {
   Epilogue epilogue_;
 };
 
-/// Works on the transposes, a panel of queries at a time: S' = K Q' and O' = V' P'. So K and V are read in place, the
-/// scores come out as the next product's panel, and the softmax runs down columns, with no sums across lanes.
-/// Keys come in blocks; when one raises a query's largest score, what has been summed so far is scaled down to match.
+/// Works on the transposes, a panel of queries at a time: S' = K Q' and O' = V' P'. So K and V are
+/// read in place, the scores come out as the next product's panel, and the softmax runs down
+/// columns, with no sums across lanes. Keys come in blocks; when one raises a query's largest
+/// score, what has been summed so far is scaled down to match.
 class AttentionKernel : public Kernel {
  public:
   AttentionKernel(SharedMachine machine, const Step& step)
@@ -89,8 +105,8 @@ class AttentionKernel : public Kernel {
   using PerQuery = std::array<float, kWidestPanel>;
 
   /// out = operation(a, b, c), over a panel.
-  void compute(Operation operation, const std::array<Argument, 3>& arguments, int64_t rows, int64_t pitch,
-               float* out) const {
+  void compute(Operation operation, const std::array<Argument, 3>& arguments, int64_t rows,
+               int64_t pitch, float* out) const {
     machine_->routines.elementwise(operation)(arguments, rows, pitch, out, pitch);
   }
 
@@ -104,19 +120,21 @@ class AttentionKernel : public Kernel {
 
     factors.fill(attention_.scale);
 
-    const int64_t pitch =
-        pack_panel(routines, inputs_[kQueries].at(addresses, row, 0).transposed(), depth, count, queries);
+    const int64_t pitch = pack_panel(routines, inputs_[kQueries].at(addresses, row, 0).transposed(),
+                                     depth, count, queries);
     auto panel = [&](const float* data) { return Argument{data, pitch, 1}; };
     auto per_query = [](const PerQuery& values) { return Argument{values.data(), 0, 1}; };
     compute(Operation::mul, {panel(queries), per_query(factors)}, depth, pitch, queries);
 
-    const Partition blocks = Partition::at_most(keys_, kRegionElements / routines.panel_width, PanelProduct::kTileRows);
+    const Partition blocks =
+        Partition::at_most(keys_, kRegionElements / routines.panel_width, PanelProduct::kTileRows);
     for (int64_t block = 0; block < blocks.count(); ++block) {
       const int64_t first = blocks.begin(block), keys = blocks.size(block);
-      multiply(routines, inputs_[kKeys].at(addresses, head * keys_ + first, 0), keys, depth, queries, pitch, scores,
-               false);
+      multiply(routines, inputs_[kKeys].at(addresses, head * keys_ + first, 0), keys, depth,
+               queries, pitch, scores, false);
       if (inputs_.size() > kMask) {
-        pack_panel(routines, inputs_[kMask].at(addresses, row, first).transposed(), keys, count, mask);
+        pack_panel(routines, inputs_[kMask].at(addresses, row, first).transposed(), keys, count,
+                   mask);
         compute(Operation::add, {panel(scores), panel(mask)}, keys, pitch, scores);
       }
 
@@ -129,8 +147,8 @@ class AttentionKernel : public Kernel {
         compute(Operation::mul, {per_query(totals), per_query(factors)}, 1, pitch, totals.data());
       }
       routines.exponentiate(scores, keys, pitch, largest.data(), totals.data());
-      multiply(routines, inputs_[kValues].at(addresses, head * keys_ + first, 0).transposed(), features, keys, scores,
-               pitch, sums, block > 0);
+      multiply(routines, inputs_[kValues].at(addresses, head * keys_ + first, 0).transposed(),
+               features, keys, scores, pitch, sums, block > 0);
     }
 
     compute(Operation::div, {panel(sums), per_query(totals)}, features, pitch, sums);
@@ -154,7 +172,9 @@ Tactic matrix_product_tactic(const SharedMachine& machine, const Step& step) {
 }
 
 bool accepts_attention(const Step& step) {
-  auto suits = [](const View& view) { return view.type == DataType::float32 && view.shape.back() <= kMostFeatures; };
+  auto suits = [](const View& view) {
+    return view.type == DataType::float32 && view.shape.back() <= kMostFeatures;
+  };
   return suits(step.inputs[1]) && suits(step.inputs[2]);
 }
 

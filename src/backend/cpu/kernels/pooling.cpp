@@ -19,12 +19,14 @@ class PoolingKernel : public Kernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const Block input = input_.block(addresses);
-    for_each_region(machine_->pool, output_.pixels(), output_.channels, kMostChannels, [&](const Region& region) {
-      epilogue_.produce(addresses, region, [&](const Destination& out) {
-        GridCursor at(region.row, output_.height, output_.width);
-        for (int64_t pixel = 0; pixel < region.rows; ++pixel, at.advance()) pool(input, at, region, out, pixel);
-      });
-    });
+    for_each_region(machine_->pool, output_.pixels(), output_.channels, kMostChannels,
+                    [&](const Region& region) {
+                      epilogue_.produce(addresses, region, [&](const Destination& out) {
+                        GridCursor at(region.row, output_.height, output_.width);
+                        for (int64_t pixel = 0; pixel < region.rows; ++pixel, at.advance())
+                          pool(input, at, region, out, pixel);
+                      });
+                    });
   }
 
  private:
@@ -39,19 +41,22 @@ class PoolingKernel : public Kernel {
                    columns = taps(1, x - window.pad_before[1], input_.width);
     const int64_t first = input_.offset(at.image, rows.position, columns.position) + region.column,
                   channels = region.columns;
-    const PoolWindow inside{input.at(0, first).data,
-                            rows.count,
-                            input_.row_pitch * window.dilation[0],
-                            columns.count,
-                            input_.pixel_pitch * window.dilation[1],
-                            is_byte(input.type) ? std::optional(input.byte_rows().sign) : std::nullopt};
-    if (pooling_.kind == Pooling::Kind::max) return machine_->routines.max_pool(inside, channels, out, pixel);
+    const PoolWindow inside{
+        input.at(0, first).data,
+        rows.count,
+        input_.row_pitch * window.dilation[0],
+        columns.count,
+        input_.pixel_pitch * window.dilation[1],
+        is_byte(input.type) ? std::optional(input.byte_rows().sign) : std::nullopt};
+    if (pooling_.kind == Pooling::Kind::max)
+      return machine_->routines.max_pool(inside, channels, out, pixel);
 
     int64_t count = rows.count * columns.count;
     if (pooling_.kind == Pooling::Kind::padded_average)
       count = taps(0, y, window.pad_before[0] + input_.height + window.pad_after[0]).count *
               taps(1, x, window.pad_before[1] + input_.width + window.pad_after[1]).count;
-    machine_->routines.average_pool(inside, static_cast<float>(std::max<int64_t>(count, 1)), channels, out, pixel);
+    machine_->routines.average_pool(inside, static_cast<float>(std::max<int64_t>(count, 1)),
+                                    channels, out, pixel);
   }
 
   SharedMachine machine_;
@@ -70,19 +75,22 @@ class LocalResponseKernel : public Kernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const float scale = response_.alpha / static_cast<float>(response_.size);
-    for_each_region(machine_->pool, input_.rows(), input_.columns(), kMostChannels, [&](const Region& region) {
-      alignas(64) float results[kRegionElements], around[2 * kMostChannels];
-      const int64_t span = region.columns + response_.size - 1;
-      const TapRange inside(region.column - (response_.size - 1) / 2, span, 1, input_.columns());
-      std::fill_n(around, span, 0);
-      for (int64_t row = 0; row < region.rows; ++row) {
-        const float* pixel = input_.at(addresses, region.row + row, 0).floats();
-        std::copy_n(pixel + inside.position, inside.count, around + inside.first);
-        machine_->routines.local_response(pixel + region.column, around, response_.size, response_.bias, scale,
-                                          response_.beta, region.columns, results + row * region.columns);
-      }
-      epilogue_.apply(addresses, region, Block::of(results, region.columns));
-    });
+    for_each_region(
+        machine_->pool, input_.rows(), input_.columns(), kMostChannels, [&](const Region& region) {
+          alignas(64) float results[kRegionElements], around[2 * kMostChannels];
+          const int64_t span = region.columns + response_.size - 1;
+          const TapRange inside(region.column - (response_.size - 1) / 2, span, 1,
+                                input_.columns());
+          std::fill_n(around, span, 0);
+          for (int64_t row = 0; row < region.rows; ++row) {
+            const float* pixel = input_.at(addresses, region.row + row, 0).floats();
+            std::copy_n(pixel + inside.position, inside.count, around + inside.first);
+            machine_->routines.local_response(pixel + region.column, around, response_.size,
+                                              response_.bias, scale, response_.beta, region.columns,
+                                              results + row * region.columns);
+          }
+          epilogue_.apply(addresses, region, Block::of(results, region.columns));
+        });
   }
 
  private:

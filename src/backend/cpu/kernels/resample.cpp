@@ -11,7 +11,8 @@ constexpr int64_t kMostTaps = 1024;
 /// The axes in the order of the output's memory, with the columns last.
 std::vector<size_t> axis_order_of(const View& output) {
   std::vector<size_t> order = output.axis_order();
-  const auto column = order.begin() + static_cast<int64_t>(column_axis(output.transposed(order).shape));
+  const auto column =
+      order.begin() + static_cast<int64_t>(column_axis(output.transposed(order).shape));
   std::rotate(column, column + 1, order.end());
   return order;
 }
@@ -30,21 +31,22 @@ class ResampleKernel : public Kernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const Block input{addresses.of(input_), input_.type, 1, input_.strides.back()};
-    for_each_region(machine_->pool, epilogue_.rows(), epilogue_.columns(), kRegionElements, [&](const Region& region) {
-      alignas(64) uint64_t sampled[kRegionElements];
-      const Block results{sampled, input_.type, region.columns};
-      Sources sources;
-      for (int64_t row = 0; row < region.rows; ++row) {
-        const Block out = results.at(row, 0);
-        if (!find_sources(region.row + row, sources))
-          copy_block({fill_.data(), input_.type, 0, 0}, out, 1, region.columns);
-        else if (blends_)
-          blend(input, sources, region, out.floats());
-        else
-          pick(input.at(sources.offsets[0], 0), region, out);
-      }
-      epilogue_.apply(addresses, region, results);
-    });
+    for_each_region(machine_->pool, epilogue_.rows(), epilogue_.columns(), kRegionElements,
+                    [&](const Region& region) {
+                      alignas(64) uint64_t sampled[kRegionElements];
+                      const Block results{sampled, input_.type, region.columns};
+                      Sources sources;
+                      for (int64_t row = 0; row < region.rows; ++row) {
+                        const Block out = results.at(row, 0);
+                        if (!find_sources(region.row + row, sources))
+                          copy_block({fill_.data(), input_.type, 0, 0}, out, 1, region.columns);
+                        else if (blends_)
+                          blend(input, sources, region, out.floats());
+                        else
+                          pick(input.at(sources.offsets[0], 0), region, out);
+                      }
+                      epilogue_.apply(addresses, region, results);
+                    });
   }
 
  private:
@@ -67,10 +69,12 @@ class ResampleKernel : public Kernel {
       if (taps.count > 0 && taps.indices[first] == Taps::kOutside) return false;
       for (int64_t tap = count; tap-- > 0;) {
         const int64_t offset =
-            (taps.count > 0 ? std::max(taps.indices[first + tap], 0) : position) * input_.strides[axis];
+            (taps.count > 0 ? std::max(taps.indices[first + tap], 0) : position) *
+            input_.strides[axis];
         for (int64_t i = 0; i < sources.count; ++i) {
           sources.offsets[tap * sources.count + i] = sources.offsets[i] + offset;
-          sources.weights[tap * sources.count + i] = sources.weights[i] * (count > 1 ? taps.weights[first + tap] : 1);
+          sources.weights[tap * sources.count + i] =
+              sources.weights[i] * (count > 1 ? taps.weights[first + tap] : 1);
         }
       }
       sources.count *= count;
@@ -84,8 +88,9 @@ class ResampleKernel : public Kernel {
     with_bits_of(input_.type, [&]<class Bits>(Bits) {
       for (int64_t i = 0; i < region.columns; ++i) {
         const int64_t index = taps.indices[region.column + i];
-        const Bits* element =
-            index == Taps::kOutside ? fill_.data<Bits>() : static_cast<Bits*>(source.data) + index * source.stride;
+        const Bits* element = index == Taps::kOutside
+                                  ? fill_.data<Bits>()
+                                  : static_cast<Bits*>(source.data) + index * source.stride;
         std::memcpy(static_cast<Bits*>(out.data) + i, element, sizeof(Bits));
       }
     });
@@ -95,17 +100,21 @@ class ResampleKernel : public Kernel {
     const Taps& taps = axes_.back();
     if (taps.count == 0 && input.stride == 1) {
       const float* rows[kMostTaps];
-      for (int64_t i = 0; i < sources.count; ++i) rows[i] = input.floats() + sources.offsets[i] + region.column;
-      return machine_->routines.weighted_sum(rows, sources.weights, sources.count, region.columns, out);
+      for (int64_t i = 0; i < sources.count; ++i)
+        rows[i] = input.floats() + sources.offsets[i] + region.column;
+      return machine_->routines.weighted_sum(rows, sources.weights, sources.count, region.columns,
+                                             out);
     }
     auto blended_rows = [&](int64_t index) {
       const float* column = input.floats() + std::max<int64_t>(index, 0) * input.stride;
       float sum = 0;
-      for (int64_t i = 0; i < sources.count; ++i) sum += sources.weights[i] * column[sources.offsets[i]];
+      for (int64_t i = 0; i < sources.count; ++i)
+        sum += sources.weights[i] * column[sources.offsets[i]];
       return sum;
     };
     for (int64_t column = region.column; column < region.column + region.columns; ++column) {
-      const int64_t first = column * taps.count, index = taps.count > 0 ? taps.indices[first] : column;
+      const int64_t first = column * taps.count,
+                    index = taps.count > 0 ? taps.indices[first] : column;
       float sum = blended_rows(index) * (taps.count > 1 ? taps.weights[first] : 1);
       for (int64_t tap = first + 1; tap < first + taps.count; ++tap)
         sum += taps.weights[tap] * blended_rows(taps.indices[tap]);
@@ -128,7 +137,8 @@ bool accepts_resample(const Step& step) {
   int64_t taps = 1;
   for (const Taps& axis : step.as<Resample>()->axes)
     taps = std::min(taps * std::max<int64_t>(axis.count, 1), kMostTaps + 1);
-  return step.output().rank() > 0 && (taps == 1 || (taps <= kMostTaps && step.inputs[0].type == DataType::float32));
+  return step.output().rank() > 0 &&
+         (taps == 1 || (taps <= kMostTaps && step.inputs[0].type == DataType::float32));
 }
 
 Tactic resample_tactic(const SharedMachine& machine, const Step& step) {

@@ -9,13 +9,14 @@ namespace {
 /// The most statistics that a task gathers at once.
 constexpr int64_t kMostStatistics = 256;
 
-/// A step's views as matrices whose rows come in groups. The columns follow the input's memory. If they are a reduced
-/// axis, a group has one statistic; else it has one for each column.
+/// A step's views as matrices whose rows come in groups. The columns follow the input's memory. If
+/// they are a reduced axis, a group has one statistic; else it has one for each column.
 struct Arrangement {
   Arrangement(const Step& step, const std::vector<size_t>& reduced_axes) {
     const View& input = step.inputs[0];
     const std::vector<size_t> memory_order = input.axis_order();
-    // The statistics, as a view: its strides are 0 on just the reduced axes, so those merge with no others.
+    // The statistics, as a view: its strides are 0 on just the reduced axes, so those merge with no
+    // others.
     View statistics = input;
     int64_t stride = 1;
     for (auto axis = memory_order.rbegin(); axis != memory_order.rend(); ++axis) {
@@ -75,10 +76,13 @@ class GroupKernel : public Kernel {
   void share_groups(const Work& work) const {
     const int64_t columns = input_.columns(), threads = machine_->pool.size();
     const Partition across(
-        columns, is_whole_ ? 1 : std::max(ceil_div(columns, kMostStatistics), ceil_div(threads, groups_)), kMostLanes);
+        columns,
+        is_whole_ ? 1 : std::max(ceil_div(columns, kMostStatistics), ceil_div(threads, groups_)),
+        kMostLanes);
     const int64_t fitting = kMostStatistics / statistics_in(across.largest());
     const Partition down = Partition::at_most(
-        groups_, std::clamp<int64_t>(kRegionElements / (group_rows_ * across.largest()), 1, fitting));
+        groups_,
+        std::clamp<int64_t>(kRegionElements / (group_rows_ * across.largest()), 1, fitting));
     machine_->pool.for_each(down.count() * across.count(), [&](int64_t task) {
       const int64_t y = task / across.count(), x = task % across.count();
       work(Region{down.begin(y), down.size(y), across.begin(x), across.size(x)});
@@ -87,7 +91,8 @@ class GroupKernel : public Kernel {
 
   /// Calls `visit(region, elements)` on each block of a group, within the columns of `part`.
   template <class Visitor>
-  void each_block(const Addresses& addresses, int64_t group, const Region& part, const Visitor& visit) const {
+  void each_block(const Addresses& addresses, int64_t group, const Region& part,
+                  const Visitor& visit) const {
     alignas(64) float spare[kRegionElements];
     const int64_t width = std::min(part.columns, kRegionElements),
                   height = group_rows_ == 1 ? 1 : kRegionElements / width;
@@ -95,15 +100,16 @@ class GroupKernel : public Kernel {
     for (int64_t row = group * group_rows_, rows = 0; row < end; row += rows) {
       rows = std::min({height, end - row, input_.even_rows_from(row)});
       for (int64_t across = 0; across < part.columns; across += width) {
-        const Region region{row, rows, part.column + across, std::min(width, part.columns - across)};
-        visit(region,
-              as_float_rows(machine_->routines, input_.at(addresses, row, region.column), rows, region.columns, spare));
+        const Region region{row, rows, part.column + across,
+                            std::min(width, part.columns - across)};
+        visit(region, as_float_rows(machine_->routines, input_.at(addresses, row, region.column),
+                                    rows, region.columns, spare));
       }
     }
   }
 
-  void fold(const Addresses& addresses, int64_t group, const Region& part, Fold kind, const float* centre,
-            float* results) const {
+  void fold(const Addresses& addresses, int64_t group, const Region& part, Fold kind,
+            const float* centre, float* results) const {
     std::fill_n(results, statistics_in(part.columns), neutral(kind));
     each_block(addresses, group, part, [&](const Region& region, Rows x) {
       machine_->routines.fold(kind, x, region.rows, region.columns, {is_whole_, centre}, results);
@@ -135,10 +141,12 @@ class ReductionKernel : public GroupKernel {
     share_groups([&](const Region& part) {
       alignas(64) float results[kMostStatistics];
       const int64_t count = statistics_in(part.columns);
-      for (int64_t i = 0; i < part.rows; ++i) fold(addresses, part.row + i, part, kind, nullptr, results + i * count);
+      for (int64_t i = 0; i < part.rows; ++i)
+        fold(addresses, part.row + i, part, kind, nullptr, results + i * count);
       if (kind_ == mean)
         for (int64_t i = 0; i < part.rows * count; ++i) results[i] /= elements_;
-      epilogue_.apply(addresses, {part.row, part.rows, part.column, count}, Block::of(results, count));
+      epilogue_.apply(addresses, {part.row, part.rows, part.column, count},
+                      Block::of(results, count));
     });
   }
 
@@ -157,7 +165,8 @@ class NormalizationKernel : public GroupKernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     share_groups([&](const Region& part) {
-      for (int64_t group = part.row; group < part.row + part.rows; ++group) normalize(addresses, group, part);
+      for (int64_t group = part.row; group < part.row + part.rows; ++group)
+        normalize(addresses, group, part);
     });
   }
 
@@ -169,20 +178,25 @@ class NormalizationKernel : public GroupKernel {
     if (kind_ == softmax || kind_ == log_softmax) {
       fold(addresses, group, part, Fold::max, nullptr, centre);
       fold(addresses, group, part, Fold::exponentials, centre, amount);
-      for (int64_t i = 0; i < count; ++i) amount[i] = kind_ == softmax ? 1 / amount[i] : -std::log(amount[i]);
+      for (int64_t i = 0; i < count; ++i)
+        amount[i] = kind_ == softmax ? 1 / amount[i] : -std::log(amount[i]);
     } else {
-      // The variance takes a second pass, as the mean of squares less the squared mean would cancel badly.
+      // The variance takes a second pass, as the mean of squares less the squared mean would cancel
+      // badly.
       if (kind_ == standardize) fold(addresses, group, part, Fold::sum, nullptr, centre);
-      for (int64_t i = 0; i < count; ++i) centre[i] = kind_ == standardize ? centre[i] / elements_ : 0;
+      for (int64_t i = 0; i < count; ++i)
+        centre[i] = kind_ == standardize ? centre[i] / elements_ : 0;
       fold(addresses, group, part, Fold::squares, centre, amount);
-      for (int64_t i = 0; i < count; ++i) amount[i] = 1 / std::sqrt(amount[i] / elements_ + epsilon_);
+      for (int64_t i = 0; i < count; ++i)
+        amount[i] = 1 / std::sqrt(amount[i] / elements_ + epsilon_);
     }
     const Rescale rescale = kind_ == softmax       ? Rescale::exponential
                             : kind_ == log_softmax ? Rescale::shifted
                                                    : Rescale::linear;
     each_block(addresses, group, part, [&](const Region& region, Rows x) {
       epilogue_.produce(addresses, region, [&](const Destination& out) {
-        machine_->routines.rescale(rescale, x, region.rows, region.columns, {is_whole_, centre}, amount, out);
+        machine_->routines.rescale(rescale, x, region.rows, region.columns, {is_whole_, centre},
+                                   amount, out);
       });
     });
   }
@@ -195,11 +209,13 @@ class NormalizationKernel : public GroupKernel {
 }  // namespace
 
 Tactic reduction_tactic(const SharedMachine& machine, const Step& step) {
-  return tactic_of<ReductionKernel>("reduce", machine, step, Arrangement(step, step.as<Reduction>()->axes));
+  return tactic_of<ReductionKernel>("reduce", machine, step,
+                                    Arrangement(step, step.as<Reduction>()->axes));
 }
 
 Tactic normalization_tactic(const SharedMachine& machine, const Step& step) {
-  return tactic_of<NormalizationKernel>("normalize", machine, step, Arrangement(step, step.as<Normalization>()->axes));
+  return tactic_of<NormalizationKernel>("normalize", machine, step,
+                                        Arrangement(step, step.as<Normalization>()->axes));
 }
 
 }  // namespace ingot::cpu

@@ -6,7 +6,9 @@
 namespace ingot::cpu {
 namespace {
 
-Image words_of(const Step& step) { return Image(is_integer(step) ? *as_words(step.inputs[0]) : step.inputs[0]); }
+Image words_of(const Step& step) {
+  return Image(is_integer(step) ? *as_words(step.inputs[0]) : step.inputs[0]);
+}
 
 }  // namespace
 
@@ -17,14 +19,17 @@ Segments::Segments(const Step& step) {
   const Image input = words_of(step), output(step.output());
   const int64_t inputs = input.channels / convolution.groups;
 
-  const bool keeps_pixels = window.stride == Window2d::Pair{1, 1} && window.pad_before == Window2d::Pair{} &&
+  const bool keeps_pixels = window.stride == Window2d::Pair{1, 1} &&
+                            window.pad_before == Window2d::Pair{} &&
                             input.height == output.height && input.width == output.width;
-  const bool has_even_pixels = Matrix(input.view.transposed(pixels_by_channels())).even_rows_from(0) == input.pixels();
+  const bool has_even_pixels =
+      Matrix(input.view.transposed(pixels_by_channels())).even_rows_from(0) == input.pixels();
   is_pointwise = window.taps() == 1 && keeps_pixels && has_even_pixels;
 
   // With few channels, as in a network's first layer, a tap is too short a piece.
   constexpr int64_t kFewChannels = 16, kFewestPixels = 24;
-  const bool has_contiguous_rows = window.dilation[1] == 1 && convolution.groups == 1 && input.pixel_pitch == inputs;
+  const bool has_contiguous_rows =
+      window.dilation[1] == 1 && convolution.groups == 1 && input.pixel_pitch == inputs;
   joins_columns = window.size[1] > 1 && has_contiguous_rows && inputs < kFewChannels &&
                   window.taps() * inputs * kFewestPixels <= Table::kPatchFloats;
 
@@ -46,38 +51,47 @@ WindowProduct::WindowProduct(Machine& machine, const Step& step)
       padded_outputs_(round_up(group_outputs_, routines_.lanes)),
       group_panels_(ceil_div(group_outputs_, routines_.panel_width)),
       parts_(is_integer(step) ? routines_.integer_parts : 1),
-      padding_(segments_.depth, std::bit_cast<float>(step.as<Convolution>()->padding * 0x01010101u)) {
+      padding_(segments_.depth,
+               std::bit_cast<float>(step.as<Convolution>()->padding * 0x01010101u)) {
   const Convolution& convolution = *step.as<Convolution>();
   bias_ = padded_per_channel(convolution.bias, groups_, padded_outputs_);
   if (is_integer(step)) scales_ = padded_per_channel(convolution.scales, groups_, padded_outputs_);
   const int64_t channels = step.inputs[0].shape[1] / groups_;
-  const std::string layout =
-      fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, channels, window_.size[0], window_.size[1]);
-  weights_ = machine.packed(convolution.filter, layout, groups_ * padded_outputs_ * depth(), [&](float* packed) {
-    machine.pool.for_each(panel_count(), [&](int64_t index) {
-      const Panel part = panel(index);
-      float* const target = packed + part.position * depth();
-      if (is_integer(step)) return pack_integers(convolution, channels, part, target);
-      pack_filter_panel(convolution, channels, part.column, part.columns, round_up(part.columns, routines_.lanes),
-                        target);
-    });
-  });
+  const std::string layout = fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, channels,
+                                         window_.size[0], window_.size[1]);
+  weights_ = machine.packed(convolution.filter, layout, groups_ * padded_outputs_ * depth(),
+                            [&](float* packed) {
+                              machine.pool.for_each(panel_count(), [&](int64_t index) {
+                                const Panel part = panel(index);
+                                float* const target = packed + part.position * depth();
+                                if (is_integer(step))
+                                  return pack_integers(convolution, channels, part, target);
+                                pack_filter_panel(convolution, channels, part.column, part.columns,
+                                                  round_up(part.columns, routines_.lanes), target);
+                              });
+                            });
 }
 
-/// In the form that `Routines::multiply_integers` takes. The channels that fill up a word get weights of 0.
-void WindowProduct::pack_integers(const Convolution& convolution, int64_t channels, const Panel& part,
-                                  float* packed) const {
+/// In the form that `Routines::multiply_integers` takes. The channels that fill up a word get
+/// weights of 0.
+void WindowProduct::pack_integers(const Convolution& convolution, int64_t channels,
+                                  const Panel& part, float* packed) const {
   const int64_t pitch = round_up(part.columns, routines_.lanes), words = ceil_div(channels, 4);
   std::memset(packed, 0, pitch * depth() * sizeof(float));
   for (int64_t tap = 0; tap < window_.taps(); ++tap)
-    for (int64_t column = 0, y = tap / window_.size[1], x = tap % window_.size[1]; column < part.columns; ++column)
+    for (int64_t column = 0, y = tap / window_.size[1], x = tap % window_.size[1];
+         column < part.columns; ++column)
       for (int64_t channel = 0; channel < channels; ++channel) {
-        const auto weight = static_cast<int16_t>(convolution.filter.at(part.column + column, channel, y, x));
+        const auto weight =
+            static_cast<int16_t>(convolution.filter.at(part.column + column, channel, y, x));
         const int64_t byte = channel % 4, row = (tap * words + channel / 4) * parts_;
         if (parts_ == 1)
-          reinterpret_cast<int8_t*>(packed + row * pitch + column)[byte] = static_cast<int8_t>(weight);
+          reinterpret_cast<int8_t*>(packed + row * pitch + column)[byte] =
+              static_cast<int8_t>(weight);
         else
-          std::memcpy(reinterpret_cast<char*>(packed + (row + byte % 2) * pitch + column) + byte / 2 * 2, &weight, 2);
+          std::memcpy(
+              reinterpret_cast<char*>(packed + (row + byte % 2) * pitch + column) + byte / 2 * 2,
+              &weight, 2);
       }
 }
 
@@ -93,14 +107,16 @@ Region WindowProduct::region(int64_t pixel, int64_t pixels, const Panels& panels
   return {pixel, pixels, first.column, last.column + last.columns - first.column};
 }
 
-/// One piece of each of `count` neighbouring windows. The first begins at `left` in `line`, which is null in the
-/// padding.
-void WindowProduct::point_along_row(const float* line, int64_t left, int64_t count, const float** pointers,
-                                    float*& patch) const {
+/// One piece of each of `count` neighbouring windows. The first begins at `left` in `line`, which
+/// is null in the padding.
+void WindowProduct::point_along_row(const float* line, int64_t left, int64_t count,
+                                    const float** pointers, float*& patch) const {
   const int64_t stride = window_.stride[1], pitch = input_.pixel_pitch,
                 span = segments_.joins_columns ? window_.size[1] : 1;
-  const TapRange inside(left, count, stride, line ? std::max<int64_t>(input_.width - span + 1, 0) : 0);
-  for (int64_t i = 0; i < inside.count; ++i) pointers[inside.first + i] = line + (inside.position + i * stride) * pitch;
+  const TapRange inside(left, count, stride,
+                        line ? std::max<int64_t>(input_.width - span + 1, 0) : 0);
+  for (int64_t i = 0; i < inside.count; ++i)
+    pointers[inside.first + i] = line + (inside.position + i * stride) * pitch;
 
   auto point_across_edge = [&](int64_t i) {
     const TapRange taps(left + i * stride, span, 1, line ? input_.width : 0);
@@ -124,15 +140,16 @@ void WindowProduct::fill(Table& table, const float* input) const {
     count = std::min(table.pixels - done, output_.width - at.x);
     const float** pointers = table.pointers + done;
     for (int64_t i = 0, y = top; i < window_.size[0]; ++i, y += window_.dilation[0]) {
-      const float* const line = y >= 0 && y < input_.height ? input + input_.offset(at.image, y, 0) : nullptr;
+      const float* const line =
+          y >= 0 && y < input_.height ? input + input_.offset(at.image, y, 0) : nullptr;
       for (int64_t j = 0; j < pieces_across; ++j, pointers += table.pixels)
         point_along_row(line, left + j * window_.dilation[1], count, pointers, patch);
     }
   }
 }
 
-void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t pixels, const Panels& panels,
-                             Table& table, const Destination& out) const {
+void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t pixels,
+                             const Panels& panels, Table& table, const Destination& out) const {
   const int64_t first_column = panel(panels.first).column;
   PanelProduct product{.rows = pixels,
                        .depth = segments_.depth,
@@ -153,10 +170,11 @@ void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t 
     product.columns = part.columns;
     product.panel = weights_.get() + part.position * depth();
     product.bias = bias_.data() + part.position;
-    product.upcoming = weights_.get() + panel(index + 1 < panels.end ? index + 1 : panels.next).position * depth();
+    product.upcoming =
+        weights_.get() + panel(index + 1 < panels.end ? index + 1 : panels.next).position * depth();
     product.scales = scales_.empty() ? nullptr : scales_.data() + part.position;
-    (product.scales ? routines_.multiply_integers : routines_.multiply)(product,
-                                                                        out.from_column(part.column - first_column));
+    (product.scales ? routines_.multiply_integers : routines_.multiply)(
+        product, out.from_column(part.column - first_column));
   }
 }
 

@@ -17,13 +17,16 @@ struct Segments {
   int64_t most_pixels;
 };
 
-/// A convolution as a matrix product: a row for each output pixel, times panels of packed weights. The rows are never
-/// built; a table points at the input under each tap, or at a pixel of padding. Bytes go four channels to a word.
+/// A convolution as a matrix product: a row for each output pixel, times panels of packed weights.
+/// The rows are never built; a table points at the input under each tap, or at a pixel of padding.
+/// Bytes go four channels to a word.
 class WindowProduct {
  public:
-  /// The windows of one block of pixels in one group. A thread keeps it on its stack from one call to the next.
+  /// The windows of one block of pixels in one group. A thread keeps it on its stack from one call
+  /// to the next.
   struct Table {
-    static constexpr int64_t kPointers = kMostWindowTaps * PanelProduct::kTileRows, kPatchFloats = 8192;
+    static constexpr int64_t kPointers = kMostWindowTaps * PanelProduct::kTileRows,
+                             kPatchFloats = 8192;
 
     int64_t pixel = -1, pixels = 0, group = 0;
     const float* pointers[kPointers];
@@ -45,8 +48,8 @@ class WindowProduct {
 
   /// The part of the output that `multiply` makes.
   Region region(int64_t pixel, int64_t pixels, const Panels& panels) const;
-  void multiply(const Addresses& addresses, int64_t pixel, int64_t pixels, const Panels& panels, Table& table,
-                const Destination& out) const;
+  void multiply(const Addresses& addresses, int64_t pixel, int64_t pixels, const Panels& panels,
+                Table& table, const Destination& out) const;
 
  private:
   struct Panel {
@@ -56,9 +59,11 @@ class WindowProduct {
   };
 
   Panel panel(int64_t index) const;
-  void pack_integers(const Convolution& convolution, int64_t channels, const Panel& part, float* packed) const;
+  void pack_integers(const Convolution& convolution, int64_t channels, const Panel& part,
+                     float* packed) const;
   void fill(Table& table, const float* input) const;
-  void point_along_row(const float* line, int64_t left, int64_t count, const float** pointers, float*& patch) const;
+  void point_along_row(const float* line, int64_t left, int64_t count, const float** pointers,
+                       float*& patch) const;
 
   const Routines& routines_;
   Window2d window_;

@@ -1,6 +1,7 @@
-// Winograd's convolution. A tile of the input and the filter are both transformed, so that the tile's outputs follow
-// from one product for each position in the tile: 36 products give 4 x 4 outputs of a 3 x 3 filter, where a direct sum
-// takes 144. Summed over channels, each position is a matrix product of its own. simd/winograd-inl.h has the algebra.
+// Winograd's convolution. A tile of the input and the filter are both transformed, so that the
+// tile's outputs follow from one product for each position in the tile: 36 products give 4 x 4
+// outputs of a 3 x 3 filter, where a direct sum takes 144. Summed over channels, each position is a
+// matrix product of its own. simd/winograd-inl.h has the algebra.
 #include <cmath>
 
 #include "backend/cpu/kernels/convolution.h"
@@ -40,13 +41,15 @@ double strided_filter_coefficient(int64_t tile, int64_t plane, int64_t, int64_t 
 struct Variant {
   /// Of the input.
   Pair tile;
-  /// Either each task transforms the input of its own block of tiles, and takes it through all the weights, or the
-  /// threads transform many blocks together, and then each takes them through its own share of the weights.
+  /// Either each task transforms the input of its own block of tiles, and takes it through all the
+  /// weights, or the threads transform many blocks together, and then each takes them through its
+  /// own share of the weights.
   bool by_channels;
   int64_t block_tiles;
 };
 
-/// The sizes of the work, and of the workspace: transformed inputs first, then each thread's products.
+/// The sizes of the work, and of the workspace: transformed inputs first, then each thread's
+/// products.
 struct Layout {
   Layout(const Machine& machine, const Step& step, const Variant& variant)
       : tile(variant.tile), by_channels(variant.by_channels) {
@@ -67,8 +70,9 @@ struct Layout {
     input_pitch = blocks.largest() * tile_pitch | kMostLanes;
     product_pitch = blocks.largest() * chunk | kMostLanes;
     constexpr int64_t kSharedFloats = 1 << 20;
-    blocks_at_once =
-        by_channels ? std::clamp<int64_t>(kSharedFloats / (positions * input_pitch), 1, blocks.count()) : threads;
+    blocks_at_once = by_channels ? std::clamp<int64_t>(kSharedFloats / (positions * input_pitch), 1,
+                                                       blocks.count())
+                                 : threads;
   }
 
   int64_t plane_count() const { return planes[0] * planes[1]; }
@@ -112,12 +116,14 @@ class WinogradConvolution : public Kernel {
     const Convolution& convolution = *step.as<Convolution>();
     for (size_t axis = 0; axis < 2; ++axis) {
       input_transforms_[axis] = machine_->routines.input_transform(layout.tile[axis]);
-      output_transforms_[axis] = machine_->routines.output_transform(layout.tile[axis], layout.outputs[axis]);
+      output_transforms_[axis] =
+          machine_->routines.output_transform(layout.tile[axis], layout.outputs[axis]);
     }
-    const std::string name = fmt::format("winograd {} {} {}x{} {}x{}", output_.channels, input_.channels,
-                                         layout.tile[0], layout.tile[1], layout.outputs[0], layout.outputs[1]);
-    const int64_t floats =
-        round_up(output_.channels, machine_->routines.lanes) * layout.plane_count() * input_.channels;
+    const std::string name =
+        fmt::format("winograd {} {} {}x{} {}x{}", output_.channels, input_.channels, layout.tile[0],
+                    layout.tile[1], layout.outputs[0], layout.outputs[1]);
+    const int64_t floats = round_up(output_.channels, machine_->routines.lanes) *
+                           layout.plane_count() * input_.channels;
     weights_ = machine_->packed(convolution.filter, name, floats,
                                 [&](float* packed) { transform_filter(convolution, packed); });
   }
@@ -128,7 +134,8 @@ class WinogradConvolution : public Kernel {
 
  private:
   int64_t panel_pitch(int64_t column) const {
-    return round_up(std::min(machine_->routines.panel_width, output_.channels - column), machine_->routines.lanes);
+    return round_up(std::min(machine_->routines.panel_width, output_.channels - column),
+                    machine_->routines.lanes);
   }
   /// The weights are [panel][plane][input channel][output channel].
   int64_t panel_offset(int64_t column, int64_t plane) const {
@@ -143,16 +150,17 @@ class WinogradConvolution : public Kernel {
     const auto along = layout_.stride == 1 ? filter_coefficient : strided_filter_coefficient;
     for (int64_t plane = 0; plane < layout_.plane_count(); ++plane)
       for (int64_t tap = 0; tap < taps; ++tap)
-        coefficients.push_back(static_cast<float>(along(tile[0], plane / layout_.planes[1], size[0], tap / size[1]) *
-                                                  along(tile[1], plane % layout_.planes[1], size[1], tap % size[1])));
+        coefficients.push_back(
+            static_cast<float>(along(tile[0], plane / layout_.planes[1], size[0], tap / size[1]) *
+                               along(tile[1], plane % layout_.planes[1], size[1], tap % size[1])));
 
     std::vector<float> plain(layout_.threads * taps * input_.channels * width);
     machine_->pool.share(ceil_div(output_.channels, width), [&](ThreadPool::Tasks& tasks) {
       float* const panel = plain.data() + tasks.thread() * taps * input_.channels * width;
       while (const auto task = tasks.next()) {
         const int64_t column = *task * width, length = input_.channels * panel_pitch(column);
-        pack_filter_panel(convolution, input_.channels, column, std::min(width, output_.channels - column),
-                          panel_pitch(column), panel);
+        pack_filter_panel(convolution, input_.channels, column,
+                          std::min(width, output_.channels - column), panel_pitch(column), panel);
         const float* by_tap[kLargestTile * kLargestTile];
         for (int64_t tap = 0; tap < taps; ++tap) by_tap[tap] = panel + tap * length;
         for (int64_t plane = 0; plane < layout_.plane_count(); ++plane)
@@ -166,7 +174,8 @@ class WinogradConvolution : public Kernel {
     machine_->pool.share(layout_.blocks.count(), [&](ThreadPool::Tasks& tasks) {
       float* const inputs = layout_.inputs(addresses, tasks.thread());
       while (const auto block = tasks.next()) {
-        for (int64_t i = 0; i < layout_.blocks.size(*block); ++i) transform_input(addresses, *block, i, inputs);
+        for (int64_t i = 0; i < layout_.blocks.size(*block); ++i)
+          transform_input(addresses, *block, i, inputs);
         for (int64_t column = 0; column < output_.channels; column += layout_.chunk)
           finish_chunk(addresses, *block, column, inputs, tasks.thread());
       }
@@ -175,7 +184,8 @@ class WinogradConvolution : public Kernel {
 
   void run_by_channels(const Addresses& addresses) const {
     const Partition rounds = Partition::at_most(layout_.blocks.count(), layout_.blocks_at_once);
-    const int64_t largest = layout_.blocks.largest(), chunks = ceil_div(output_.channels, layout_.chunk);
+    const int64_t largest = layout_.blocks.largest(),
+                  chunks = ceil_div(output_.channels, layout_.chunk);
     for (int64_t round = 0; round < rounds.count(); ++round) {
       const int64_t first = rounds.begin(round), blocks = rounds.size(round);
       machine_->pool.for_each(blocks * largest, [&](int64_t task) {
@@ -192,14 +202,17 @@ class WinogradConvolution : public Kernel {
   }
 
   /// For the block's tile number `index`: along each row, then down each column.
-  void transform_input(const Addresses& addresses, int64_t block, int64_t index, float* inputs) const {
+  void transform_input(const Addresses& addresses, int64_t block, int64_t index,
+                       float* inputs) const {
     static constexpr float kZeros[kTransformChannels] = {};
     const auto [height, width] = layout_.tile;
     const GridCursor at(layout_.blocks.begin(block) + index, layout_.grid[0], layout_.grid[1]);
     const int64_t pace = layout_.outputs[1] * layout_.stride;
-    const int64_t top = at.y * layout_.outputs[0] * layout_.stride - pad_[0], left = at.x * pace - pad_[1];
+    const int64_t top = at.y * layout_.outputs[0] * layout_.stride - pad_[0],
+                  left = at.x * pace - pad_[1];
     const TapRange rows(top, height, 1, input_.height), columns(left, width, 1, input_.width);
-    const float* const corner = input_.data(addresses) + input_.offset(at.image, rows.position, columns.position);
+    const float* const corner =
+        input_.data(addresses) + input_.offset(at.image, rows.position, columns.position);
 
     alignas(64) float halfway[kLargestTile][kLargestTile][kTransformChannels];
     const float* pixels[kLargestTile];
@@ -210,23 +223,28 @@ class WinogradConvolution : public Kernel {
         for (int64_t x = 0; x < columns.count; ++x)
           pixels[columns.first + x] = corner + input_.offset(0, y, x) + channel;
         input_transforms_[1](pixels, channels, halfway[y][0], kTransformChannels);
-        for (int64_t x = columns.count; x < std::min(columns.count + pace, input_.width - columns.position); ++x)
+        for (int64_t x = columns.count;
+             x < std::min(columns.count + pace, input_.width - columns.position); ++x)
           prefetch(corner + input_.offset(0, y, x) + channel, channels);
       }
       std::ranges::fill(pixels, kZeros);
       for (int64_t x = 0; x < width; ++x) {
         for (int64_t y = 0; y < rows.count; ++y) pixels[rows.first + y] = halfway[y][x];
-        input_transforms_[0](pixels, channels, inputs + x * layout_.input_pitch + index * layout_.tile_pitch + channel,
-                             width * layout_.input_pitch);
+        input_transforms_[0](
+            pixels, channels,
+            inputs + x * layout_.input_pitch + index * layout_.tile_pitch + channel,
+            width * layout_.input_pitch);
       }
     }
   }
 
-  /// Multiplies a block's transformed inputs by one chunk of the weights, and transforms the products to outputs.
-  void finish_chunk(const Addresses& addresses, int64_t block, int64_t first, const float* inputs, int thread) const {
+  /// Multiplies a block's transformed inputs by one chunk of the weights, and transforms the
+  /// products to outputs.
+  void finish_chunk(const Addresses& addresses, int64_t block, int64_t first, const float* inputs,
+                    int thread) const {
     const float* const weights = weights_.get();
-    const int64_t end = std::min(first + layout_.chunk, output_.channels), width = machine_->routines.panel_width,
-                  tiles = layout_.blocks.size(block);
+    const int64_t end = std::min(first + layout_.chunk, output_.channels),
+                  width = machine_->routines.panel_width, tiles = layout_.blocks.size(block);
     float* const products = layout_.products(addresses, thread);
     GridCursor next(0, layout_.tile[0], layout_.tile[1]);
     for (int64_t position = 0; position < layout_.positions; ++position) {
@@ -237,13 +255,14 @@ class WinogradConvolution : public Kernel {
                                  : position + 1 < layout_.positions
                                      ? panel_offset(first, layout_.plane_of(next.y, next.x))
                                      : panel_offset(end < output_.channels ? end : 0, 0);
-        machine_->routines.multiply({.rows = tiles,
-                                     .columns = panel_pitch(column),
-                                     .depth = input_.channels,
-                                     .a = {inputs + position * layout_.input_pitch, layout_.tile_pitch},
-                                     .panel = weights + panel_offset(column, plane),
-                                     .upcoming = weights + upcoming},
-                                    {products + position * layout_.product_pitch + column - first, layout_.chunk});
+        machine_->routines.multiply(
+            {.rows = tiles,
+             .columns = panel_pitch(column),
+             .depth = input_.channels,
+             .a = {inputs + position * layout_.input_pitch, layout_.tile_pitch},
+             .panel = weights + panel_offset(column, plane),
+             .upcoming = weights + upcoming},
+            {products + position * layout_.product_pitch + column - first, layout_.chunk});
       }
     }
     GridCursor at(layout_.blocks.begin(block), layout_.grid[0], layout_.grid[1]);
@@ -252,19 +271,22 @@ class WinogradConvolution : public Kernel {
   }
 
   /// Down each column, then along each row.
-  void transform_output(const Addresses& addresses, const GridCursor& at, int64_t first, int64_t channels,
-                        const float* products) const {
-    const int64_t width = layout_.tile[1], top = at.y * layout_.outputs[0], left = at.x * layout_.outputs[1];
+  void transform_output(const Addresses& addresses, const GridCursor& at, int64_t first,
+                        int64_t channels, const float* products) const {
+    const int64_t width = layout_.tile[1], top = at.y * layout_.outputs[0],
+                  left = at.x * layout_.outputs[1];
     const int64_t rows = std::min(layout_.outputs[0], output_.height - top),
                   columns = std::min(layout_.outputs[1], output_.width - left);
     alignas(64) float halfway[kLargestTile][kLargestTile][kTransformChannels];
     for (int64_t x = 0; x < width; ++x)
-      output_transforms_[0]({products + x * layout_.product_pitch, width * layout_.product_pitch}, channels, nullptr,
-                            rows, {halfway[0][x], kLargestTile * kTransformChannels});
+      output_transforms_[0]({products + x * layout_.product_pitch, width * layout_.product_pitch},
+                            channels, nullptr, rows,
+                            {halfway[0][x], kLargestTile * kTransformChannels});
     for (int64_t y = 0; y < rows; ++y) {
       const int64_t pixel = (at.image * output_.height + top + y) * output_.width + left;
       epilogue_.produce(addresses, {pixel, columns, first, channels}, [&](const Destination& out) {
-        output_transforms_[1]({halfway[y][0], kTransformChannels}, channels, bias_.data<float>() + first, columns, out);
+        output_transforms_[1]({halfway[y][0], kTransformChannels}, channels,
+                              bias_.data<float>() + first, columns, out);
         for (int64_t x = columns; x < std::min(2 * columns, output_.width - left); ++x)
           prefetch(out.data + x * out.pitch, channels);
       });
@@ -283,14 +305,15 @@ class WinogradConvolution : public Kernel {
 };
 
 double estimated_cycles(const Machine& machine, const Step& step, const Layout& layout) {
-  const int64_t inputs = step.inputs[0].shape[1], outputs = step.output().shape[1], lanes = machine.routines.lanes;
-  // Measured on Zen 3. Inputs that threads share cost more, as do the large ones of stride 2, and a call costs as much
-  // as a few vectors.
+  const int64_t inputs = step.inputs[0].shape[1], outputs = step.output().shape[1],
+                lanes = machine.routines.lanes;
+  // Measured on Zen 3. Inputs that threads share cost more, as do the large ones of stride 2, and a
+  // call costs as much as a few vectors.
   const double cycles_per_vector = layout.stride > 1 ? 20 : layout.by_channels ? 7.5 : 5;
   const int64_t vectors = ceil_div(inputs, lanes) + ceil_div(outputs, lanes) + 4;
   const int64_t rows = layout.tiles * layout.positions / layout.plane_count();
-  return product_cycles(machine, rows, layout.plane_count() * inputs * outputs, layout.blocks.count(),
-                        layout.by_channels) +
+  return product_cycles(machine, rows, layout.plane_count() * inputs * outputs,
+                        layout.blocks.count(), layout.by_channels) +
          cycles_per_vector * layout.tiles * layout.positions * vectors;
 }
 
@@ -304,7 +327,8 @@ std::vector<Pair> tiles_for(const Pair& size) {
 }
 
 std::vector<Variant> variants_for(const Window2d& window) {
-  if (window.size == Pair{3, 3} && window.stride == Pair{2, 2}) return {{{7, 7}, false, 48}, {{15, 15}, false, 12}};
+  if (window.size == Pair{3, 3} && window.stride == Pair{2, 2})
+    return {{{7, 7}, false, 48}, {{15, 15}, false, 12}};
   if (window.stride != Pair{1, 1}) return {};
   std::vector<Variant> variants;
   for (const Pair& tile : tiles_for(window.size))
@@ -322,8 +346,9 @@ std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const S
   std::vector<Candidate> candidates;
   for (const Variant& variant : variants_for(window)) {
     const Layout layout(*machine, step, variant);
-    const std::string name = fmt::format("winograd {}x{} {} by {}", variant.tile[0], variant.tile[1],
-                                         variant.block_tiles, variant.by_channels ? "channels" : "tiles");
+    const std::string name =
+        fmt::format("winograd {}x{} {} by {}", variant.tile[0], variant.tile[1],
+                    variant.block_tiles, variant.by_channels ? "channels" : "tiles");
     Tactic tactic = tactic_of<WinogradConvolution>(name, machine, step, layout);
     tactic.workspace_bytes = layout.workspace_bytes();
     candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, layout)});

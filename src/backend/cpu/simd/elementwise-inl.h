@@ -46,9 +46,11 @@ template <Operation kOperation>
 INGOT_INTERLEAVED void over_two_rows(Rows x, int64_t columns, float* out, int64_t out_pitch) {
   for (int64_t column = 0; column < columns; column += 2 * kLanes) {
     Vector values[4];
-    INGOT_UNROLL for (int i = 0; i < 4; ++i) values[i] = load(x.data + i / 2 * x.pitch + column + i % 2 * kLanes);
+    INGOT_UNROLL for (int i = 0; i < 4; ++i) values[i] =
+        load(x.data + i / 2 * x.pitch + column + i % 2 * kLanes);
     INGOT_UNROLL for (Vector& value : values) value = compute<kOperation>(value, value, value);
-    INGOT_UNROLL for (int i = 0; i < 4; ++i) store(values[i], out + i / 2 * out_pitch + column + i % 2 * kLanes);
+    INGOT_UNROLL for (int i = 0; i < 4; ++i)
+        store(values[i], out + i / 2 * out_pitch + column + i % 2 * kLanes);
   }
 }
 
@@ -58,37 +60,42 @@ void over_block(const std::array<Argument, 3>& arguments, int64_t rows, int64_t 
   const Argument a = arguments[0], b = arguments[1], c = arguments[2];
   for (int64_t row = 0; row < rows; ++row)
     each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
-      auto read = [&](const Argument& x) INGOT_INLINE { return load(x.data + row * x.pitch + column * x.step, count); };
+      auto read = [&](const Argument& x) INGOT_INLINE {
+        return load(x.data + row * x.pitch + column * x.step, count);
+      };
       const Vector first = read(a), second = kOperation >= Operation::add ? read(b) : first;
       const Vector third = kOperation >= Operation::select ? read(c) : first;
       store(compute<kOperation>(first, second, third), out + row * out_pitch + column, count);
     });
 }
 
-/// For functions that are one long chain of dependent instructions. A core cannot look far enough ahead to overlap
-/// such chains by itself, so four are interleaved.
+/// For functions that are one long chain of dependent instructions. A core cannot look far enough
+/// ahead to overlap such chains by itself, so four are interleaved.
 template <Operation kOperation>
-void over_block_interleaved(const std::array<Argument, 3>& arguments, int64_t rows, int64_t columns, float* out,
-                            int64_t out_pitch) {
+void over_block_interleaved(const std::array<Argument, 3>& arguments, int64_t rows, int64_t columns,
+                            float* out, int64_t out_pitch) {
   const Argument x = arguments[0];
   auto rest = [&](int64_t row, int64_t count, int64_t done) {
     if (done < columns)
-      over_block<kOperation>({{{x.data + row * x.pitch + done, x.pitch, x.step}}}, count, columns - done,
-                             out + row * out_pitch + done, out_pitch);
+      over_block<kOperation>({{{x.data + row * x.pitch + done, x.pitch, x.step}}}, count,
+                             columns - done, out + row * out_pitch + done, out_pitch);
   };
   const int64_t paired = rows / 2 * 2, whole = columns * x.step / (2 * kLanes) * (2 * kLanes);
   for (int64_t row = 0; row < paired; row += 2)
-    over_two_rows<kOperation>({x.data + row * x.pitch, x.pitch}, whole, out + row * out_pitch, out_pitch);
+    over_two_rows<kOperation>({x.data + row * x.pitch, x.pitch}, whole, out + row * out_pitch,
+                              out_pitch);
   rest(0, paired, whole);
   if (paired == rows) return;
   const int64_t half = whole / (4 * kLanes) * (2 * kLanes);
-  over_two_rows<kOperation>({x.data + paired * x.pitch, half}, half, out + paired * out_pitch, half);
+  over_two_rows<kOperation>({x.data + paired * x.pitch, half}, half, out + paired * out_pitch,
+                            half);
   rest(paired, 1, 2 * half);
 }
 
 template <size_t... kOperations>
 constexpr auto elementwise_loops(std::index_sequence<kOperations...>) {
-  return std::array<Elementwise, sizeof...(kOperations)>{over_block<static_cast<Operation>(kOperations)>...};
+  return std::array<Elementwise, sizeof...(kOperations)>{
+      over_block<static_cast<Operation>(kOperations)>...};
 }
 
 Elementwise elementwise(Operation operation) {
@@ -100,10 +107,12 @@ Elementwise elementwise(Operation operation) {
   return kLoops[static_cast<size_t>(operation)];
 }
 
-void weighted_sum(const float* const* rows, const float* weights, int64_t count, int64_t columns, float* out) {
+void weighted_sum(const float* const* rows, const float* weights, int64_t count, int64_t columns,
+                  float* out) {
   each_vector(columns, [&](int64_t column, auto lanes) INGOT_INLINE {
     Vector sum = splat(0);
-    for (int64_t i = 0; i < count; ++i) sum = hn::MulAdd(splat(weights[i]), load(rows[i] + column, lanes), sum);
+    for (int64_t i = 0; i < count; ++i)
+      sum = hn::MulAdd(splat(weights[i]), load(rows[i] + column, lanes), sum);
     store(sum, out + column, lanes);
   });
 }

@@ -1,4 +1,5 @@
-// Functions of real numbers, with IEEE results for infinities and NaN. The polynomials are minimax fits.
+// Functions of real numbers, with IEEE results for infinities and NaN. The polynomials are minimax
+// fits.
 namespace ingot::cpu::HWY_NAMESPACE {
 
 /// c0 + c1 x + c2 x^2 + ...
@@ -10,23 +11,29 @@ HWY_INLINE Vector polynomial(Vector x, float c0, Rest... rest) {
     return hn::MulAdd(polynomial(x, rest...), x, splat(c0));
 }
 
-/// Adding this rounds a small number to an integer n, and leaves n + 127, the exponent field of 2^n, in the low bits.
+/// Adding this rounds a small number to an integer n, and leaves n + 127, the exponent field of
+/// 2^n, in the low bits.
 constexpr float kExponentBias = kRounder + 127;
 
 HWY_INLINE Vector power_of_two(Vector biased) {
-  return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(kFloats)>(), biased)));
+  return hn::BitCast(
+      kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(kFloats)>(), biased)));
 }
 
 /// exp(x - n ln 2), where n is the integer nearest to x / ln 2. The relative error is 1e-7.
 HWY_INLINE Vector exp_of_remainder(Vector x, Vector n) {
   constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
   const Vector r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
-  return polynomial(r, 1.0f, 0.999999706f, 0.499991481f, 0.166676377f, 0.0418981309f, 0.00829029547f);
+  return polynomial(r, 1.0f, 0.999999706f, 0.499991481f, 0.166676377f, 0.0418981309f,
+                    0.00829029547f);
 }
 
-HWY_INLINE Vector biased_exponent(Vector x) { return hn::MulAdd(x, splat(1.44269504f), splat(kExponentBias)); }
+HWY_INLINE Vector biased_exponent(Vector x) {
+  return hn::MulAdd(x, splat(1.44269504f), splat(kExponentBias));
+}
 
-/// Gives 0 below 1e-38 and infinity above 2.4e38, a little early, which is as good inside a sigmoid or a softmax.
+/// Gives 0 below 1e-38 and infinity above 2.4e38, a little early, which is as good inside a sigmoid
+/// or a softmax.
 HWY_INLINE Vector quick_exp(Vector x) {
   x = clamp(x, -88, 89);
   const Vector biased = biased_exponent(x);
@@ -36,12 +43,14 @@ HWY_INLINE Vector quick_exp(Vector x) {
 /// Applies 2^n in two halves, so as to reach the subnormal and the very largest numbers.
 HWY_INLINE Vector exp(Vector x) {
   x = clamp(x, -105, 89);
-  const Vector bias = splat(kExponentBias), n = biased_exponent(x) - bias, half = hn::MulAdd(n, splat(0.5f), bias);
+  const Vector bias = splat(kExponentBias), n = biased_exponent(x) - bias,
+               half = hn::MulAdd(n, splat(0.5f), bias);
   return exp_of_remainder(x, n) * power_of_two(half) * power_of_two(n - (half - bias) + bias);
 }
 
 HWY_INLINE Vector log(Vector x) {
-  const Vector zero = splat(0), inside = hn::IfThenElse(x < splat(kInfinity), hn::Log(kFloats, x), x);
+  const Vector zero = splat(0),
+               inside = hn::IfThenElse(x < splat(kInfinity), hn::Log(kFloats, x), x);
   return hn::IfThenElse(x > zero, inside, hn::IfThenElse(x == zero, splat(-kInfinity), splat(NAN)));
 }
 
@@ -51,32 +60,38 @@ HWY_INLINE Vector silu(Vector x) { return x / (splat(1) + quick_exp(hn::Neg(x)))
 /// Highway's would convert a NaN to an integer, which its scalar code leaves undefined.
 HWY_INLINE Vector tanh(Vector x) {
   const auto is_number = x == x;
-  return hn::IfThenElse(is_number, hn::Tanh(kFloats, hn::IfThenElseZero(is_number, clamp(x, -10, 10))), x);
+  return hn::IfThenElse(is_number,
+                        hn::Tanh(kFloats, hn::IfThenElseZero(is_number, clamp(x, -10, 10))), x);
 }
 
-HWY_INLINE Vector softplus(Vector x) { return at_least(x, splat(0)) + hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x)))); }
+HWY_INLINE Vector softplus(Vector x) {
+  return at_least(x, splat(0)) + hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x))));
+}
 
 /// 1 - erf(x) for x of at least 0, to within 2e-7.
 HWY_INLINE Vector erfc(Vector x) {
   const Vector t = at_most(x, splat(4));
-  return quick_exp(x * polynomial(t, -1.12838381f, -0.636536911f, -0.103253745f, 0.0204149263f, -0.00159579057f,
-                                  -0.000319936917f, 6.94676636e-05f));
+  return quick_exp(x * polynomial(t, -1.12838381f, -0.636536911f, -0.103253745f, 0.0204149263f,
+                                  -0.00159579057f, -0.000319936917f, 6.94676636e-05f));
 }
 
 HWY_INLINE Vector erf(Vector x) {
-  const Vector near_zero =
-      x * polynomial(x * x, 1.12837912f, -0.376123261f, 0.112801797f, -0.026711299f, 0.00491753561f, -0.000563135192f);
-  return hn::IfThenElse(hn::Abs(x) < splat(1), near_zero, hn::CopySign(splat(1) - erfc(hn::Abs(x)), x));
+  const Vector near_zero = x * polynomial(x * x, 1.12837912f, -0.376123261f, 0.112801797f,
+                                          -0.026711299f, 0.00491753561f, -0.000563135192f);
+  return hn::IfThenElse(hn::Abs(x) < splat(1), near_zero,
+                        hn::CopySign(splat(1) - erfc(hn::Abs(x)), x));
 }
 
-/// x Phi(x) is max(x, 0) - |x| Phi(-|x|), and the logarithm of Phi is nearly a parabola. The absolute error is 2e-7.
+/// x Phi(x) is max(x, 0) - |x| Phi(-|x|), and the logarithm of Phi is nearly a parabola. The
+/// absolute error is 2e-7.
 HWY_INLINE Vector gelu(Vector x) {
   const Vector t = at_most(hn::Abs(x), splat(6));
-  const Vector log2_phi = polynomial(t, -0.999999352f, -1.1511367f, -0.458969852f, -0.0531510864f, 0.00791633545f,
-                                     -0.000720496412f, 2.76645062e-05f);
-  const Vector biased = log2_phi + splat(kExponentBias), fraction = log2_phi - (biased - splat(kExponentBias));
-  const Vector mantissa =
-      polynomial(fraction, 1.0f, 0.693146978f, 0.24022242f, 0.0555073377f, 0.0096715204f, 0.00132647461f);
+  const Vector log2_phi = polynomial(t, -0.999999352f, -1.1511367f, -0.458969852f, -0.0531510864f,
+                                     0.00791633545f, -0.000720496412f, 2.76645062e-05f);
+  const Vector biased = log2_phi + splat(kExponentBias),
+               fraction = log2_phi - (biased - splat(kExponentBias));
+  const Vector mantissa = polynomial(fraction, 1.0f, 0.693146978f, 0.24022242f, 0.0555073377f,
+                                     0.0096715204f, 0.00132647461f);
   return hn::NegMulAdd(t * power_of_two(biased), mantissa, x - at_most(x, splat(0)));
 }
 

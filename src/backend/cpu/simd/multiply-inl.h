@@ -1,8 +1,9 @@
-// The matrix product. A tile of sums lives in registers; each step of the depth loads a row of the panel, and
-// multiplies it by one broadcast element of each row of A. So A needs no packing.
+// The matrix product. A tile of sums lives in registers; each step of the depth loads a row of the
+// panel, and multiplies it by one broadcast element of each row of A. So A needs no packing.
 namespace ingot::cpu::HWY_NAMESPACE {
 
-/// The sums, a row of the panel and an element of A must all fit: 6 x 2 + 2 + 1 of 16, or 6 x 4 + 4 + 1 of 32.
+/// The sums, a row of the panel and an element of A must all fit: 6 x 2 + 2 + 1 of 16, or 6 x 4 + 4
+/// + 1 of 32.
 constexpr int kTileVectors = (kRegisters - 1) / (PanelProduct::kTileRows + 1);
 
 /// A walk through memory that is about to be needed, a little at a time.
@@ -15,7 +16,8 @@ struct Prefetcher {
   }
 };
 
-/// A round of the depth loop. It fetches up to half as much of the next panel as it uses of this one.
+/// A round of the depth loop. It fetches up to half as much of the next panel as it uses of this
+/// one.
 template <class Arithmetic>
 struct Round {
   static constexpr int kWords = Arithmetic::kIsInteger ? 2 / Arithmetic::kParts : 4;
@@ -51,12 +53,14 @@ struct Tile {
       // Loading each word again is cheaper than finding six more registers to keep them in.
       if constexpr (Arithmetic::kParts > 1) asm volatile("" : "+r"(at));
       Vector b[kVectors];
-      INGOT_UNROLL for (int v = 0; v < kVectors; ++v) b[v] = load(panel + part * kWidth + v * kLanes);
+      INGOT_UNROLL for (int v = 0; v < kVectors; ++v) b[v] =
+          load(panel + part * kWidth + v * kLanes);
       INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
         float word;
         std::memcpy(&word, a[row] + at, sizeof(word));
         const Vector element = Arithmetic::part_of(splat(word), part);
-        INGOT_UNROLL for (int v = 0; v < kVectors; ++v) Arithmetic::accumulate(sums[row][v], element, b[v]);
+        INGOT_UNROLL for (int v = 0; v < kVectors; ++v)
+            Arithmetic::accumulate(sums[row][v], element, b[v]);
       }
     }
   }
@@ -78,7 +82,8 @@ struct Tile {
       int64_t at = 0;
       if (stride == 1)
         for (; panel != unrolled_end; at += kUnroll, panel += kUnroll * kPanelStep) {
-          INGOT_UNROLL for (int i = 0; i < kUnroll; ++i) add_products(a, at + i, panel + i * kPanelStep);
+          INGOT_UNROLL for (int i = 0; i < kUnroll; ++i)
+              add_products(a, at + i, panel + i * kPanelStep);
           INGOT_UNROLL for (int i = 0; i < Round<Arithmetic>::kFetches; ++i) upcoming.advance();
         }
       if constexpr (kUnroll > 1)
@@ -97,19 +102,23 @@ struct Tile {
     for (int i = 0; i < out.addend_count; ++i) {
       const int64_t pitch = out.addends[i].pitch;
       const float* addend = out.addends[i].data + first_row * pitch;
-      each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE { sum += load(addend + row * pitch + column); });
+      each_sum([&](Vector& sum, int row, int64_t column)
+                   INGOT_INLINE { sum += load(addend + row * pitch + column); });
     }
     const float low = out.low, high = out.high;
     const int64_t pitch = out.pitch;
     float* const first = out.data + first_row * pitch;
-    if (low != -kInfinity) each_sum([&](Vector& sum, int, int64_t) INGOT_INLINE { sum = at_least(sum, splat(low)); });
-    if (high != kInfinity) each_sum([&](Vector& sum, int, int64_t) INGOT_INLINE { sum = at_most(sum, splat(high)); });
-    each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE { store(sum, first + row * pitch + column); });
+    if (low != -kInfinity)
+      each_sum([&](Vector& sum, int, int64_t) INGOT_INLINE { sum = at_least(sum, splat(low)); });
+    if (high != kInfinity)
+      each_sum([&](Vector& sum, int, int64_t) INGOT_INLINE { sum = at_most(sum, splat(high)); });
+    each_sum([&](Vector& sum, int row, int64_t column)
+                 INGOT_INLINE { store(sum, first + row * pitch + column); });
   }
 
   /// Rows [first_row, end_row), a tile at a time. Gives how far the prefetcher got.
-  static uintptr_t run(const PanelProduct& product, const Destination& out, int64_t first_row, int64_t end_row,
-                       Prefetcher upcoming) {
+  static uintptr_t run(const PanelProduct& product, const Destination& out, int64_t first_row,
+                       int64_t end_row, Prefetcher upcoming) {
     static constexpr float kNoBias[kWidth] = {};
     const float* const bias = product.bias ? product.bias : kNoBias;
     for (int64_t top = first_row; top < end_row; top += kRows) {
@@ -118,20 +127,22 @@ struct Tile {
         prefetch_rows(out.addends[i].data + top * out.addends[i].pitch, out.addends[i].pitch);
 
       Tile tile{};
-      tile.each_sum([&](Vector& sum, int, int64_t column)
-                        INGOT_INLINE { sum = Arithmetic::kIsInteger ? splat(0) : load(bias + column); });
+      tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE {
+        sum = Arithmetic::kIsInteger ? splat(0) : load(bias + column);
+      });
       tile.accumulate(product, top, upcoming);
       if constexpr (Arithmetic::kIsInteger)
         tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE {
-          sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kIntegers, sum)), load(product.scales + column),
-                           load(bias + column));
+          sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kIntegers, sum)),
+                           load(product.scales + column), load(bias + column));
         });
 
       if (kLanes == 1 || product.columns == kWidth) {
         tile.send(out, top);
       } else {
         float spilled[kRows][kWidth];
-        tile.each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE { store(sum, &spilled[row][column]); });
+        tile.each_sum([&](Vector& sum, int row, int64_t column)
+                          INGOT_INLINE { store(sum, &spilled[row][column]); });
         finish_rows({spilled[0], kWidth}, top, kRows, product.columns, out);
       }
     }
@@ -139,8 +150,8 @@ struct Tile {
   }
 };
 
-/// One row through a whole panel is bound by memory, and a core reads several streams faster than one: 24 GB/s against
-/// 17 on Zen 3. So the depth is cut into four parts, which go side by side.
+/// One row through a whole panel is bound by memory, and a core reads several streams faster than
+/// one: 24 GB/s against 17 on Zen 3. So the depth is cut into four parts, which go side by side.
 void multiply_row(const PanelProduct& product, const Destination& out) {
   constexpr int kStreams = 4;
   constexpr int64_t kWidth = kTileVectors * kLanes;
@@ -156,7 +167,8 @@ void multiply_row(const PanelProduct& product, const Destination& out) {
   }
   const int64_t part = product.depth / kStreams;
   for (int64_t at = 0; at < part; ++at) {
-    INGOT_UNROLL for (int stream = 0; stream < kStreams; ++stream) add_products(stream, stream * part + at);
+    INGOT_UNROLL for (int stream = 0; stream < kStreams; ++stream)
+        add_products(stream, stream * part + at);
   }
   for (int64_t at = kStreams * part; at < product.depth; ++at) add_products(0, at);
   INGOT_UNROLL for (int v = 0; v < kTileVectors; ++v)
@@ -165,30 +177,37 @@ void multiply_row(const PanelProduct& product, const Destination& out) {
 
 template <class Arithmetic, size_t... kShapes>
 constexpr auto tile_functions(std::index_sequence<kShapes...>) {
-  return std::array{&Tile<Arithmetic, kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>::run...};
+  return std::array{
+      &Tile<Arithmetic, kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>::run...};
 }
 
 template <class Arithmetic>
 void multiply(const PanelProduct& product, const Destination& out) {
-  if (!Arithmetic::kIsInteger && product.rows == 1 && product.columns == kTileVectors * kLanes && !product.table &&
-      product.stride == 1)
+  if (!Arithmetic::kIsInteger && product.rows == 1 && product.columns == kTileVectors * kLanes &&
+      !product.table && product.stride == 1)
     return multiply_row(product, out);
 
   constexpr uint32_t kRows = PanelProduct::kTileRows;
-  static constexpr auto kTiles = tile_functions<Arithmetic>(std::make_index_sequence<kRows * kTileVectors>());
+  static constexpr auto kTiles =
+      tile_functions<Arithmetic>(std::make_index_sequence<kRows * kTileVectors>());
   const auto rows = static_cast<uint32_t>(product.rows);
-  const uint32_t tiles = (rows + kRows - 1) / kRows, vectors = (product.columns + kLanes - 1) / kLanes;
+  const uint32_t tiles = (rows + kRows - 1) / kRows,
+                 vectors = (product.columns + kLanes - 1) / kLanes;
 
   // The fetches are spread evenly over all the tiles.
   constexpr uint32_t kRoundBytes = Round<Arithmetic>::kFloats * sizeof(float);
   const uint32_t fetches = tiles * Round<Arithmetic>::kFetches,
                  step = std::min((kRoundBytes + fetches - 1) / fetches, 64u);
-  Prefetcher upcoming{reinterpret_cast<uintptr_t>(product.upcoming ? product.upcoming : product.panel),
-                      product.upcoming ? step : 0};
+  Prefetcher upcoming{
+      reinterpret_cast<uintptr_t>(product.upcoming ? product.upcoming : product.panel),
+      product.upcoming ? step : 0};
 
-  // A tile of few rows waits on the latency of its sums, so 13 rows are 5 + 4 + 4 and not 6 + 6 + 1.
+  // A tile of few rows waits on the latency of its sums, so 13 rows are 5 + 4 + 4 and not 6 + 6
+  // + 1.
   const uint32_t height = rows / tiles, tall_rows = rows % tiles * (height + 1);
-  auto tile_of = [&](uint32_t tile_rows) { return kTiles[(tile_rows - 1) * kTileVectors + vectors - 1]; };
+  auto tile_of = [&](uint32_t tile_rows) {
+    return kTiles[(tile_rows - 1) * kTileVectors + vectors - 1];
+  };
   if (tall_rows > 0) upcoming.address = tile_of(height + 1)(product, out, 0, tall_rows, upcoming);
   tile_of(height)(product, out, tall_rows, rows, upcoming);
 }

@@ -1,4 +1,5 @@
-// Highway includes this file once for each target, and so the -inl.h files too; they need no include guards.
+// Highway includes this file once for each target, and so the -inl.h files too; they need no
+// include guards.
 #include "backend/cpu/simd/routines.h"
 
 #include <algorithm>
@@ -9,7 +10,8 @@
 
 #include "core/half.h"
 
-// Every target costs build time, so there are just the baseline (NEON on Arm, else scalar), AVX2 and AVX-512.
+// Every target costs build time, so there are just the baseline (NEON on Arm, else scalar), AVX2
+// and AVX-512.
 #define HWY_BROKEN_EMU128 1
 #if defined(__aarch64__)
 #define HWY_BASELINE_TARGETS HWY_NEON

@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
-// The inner loops of the CPU kernels, compiled once for each instruction set. They work on rows of contiguous floats,
-// touch nothing beyond the columns that they are given, and know nothing of steps or threads.
+// The inner loops of the CPU kernels, compiled once for each instruction set. They work on rows of
+// contiguous floats, touch nothing beyond the columns that they are given, and know nothing of
+// steps or threads.
 namespace ingot::cpu {
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -38,7 +39,8 @@ struct Rounding {
   float low = -kInfinity, high = kInfinity;
 };
 
-/// From floats to bytes. A quantised model may round a layer's results once before it adds a residual, and again after.
+/// From floats to bytes. A quantised model may round a layer's results once before it adds a
+/// residual, and again after.
 struct Quantization {
   std::optional<Rounding> first;
   /// An addend times this joins the offset of the last rounding.
@@ -46,7 +48,8 @@ struct Quantization {
   Rounding last;
 };
 
-/// Where rows of results go, and what happens to them on the way: the addends are added in order, and the sum clamped.
+/// Where rows of results go, and what happens to them on the way: the addends are added in order,
+/// and the sum clamped.
 struct Destination {
   float* data = nullptr;
   int64_t pitch = 0;
@@ -68,9 +71,11 @@ struct PanelProduct {
   static constexpr int64_t kTileRows = 6;
 
   int64_t rows = 0, columns = 0;
-  /// A row of A is `segments` pieces of `depth` elements, and the elements of a piece are `stride` apart.
+  /// A row of A is `segments` pieces of `depth` elements, and the elements of a piece are `stride`
+  /// apart.
   int64_t depth = 0, segments = 1, stride = 1;
-  /// Where each piece begins: at `table[segment * table_pitch + row]`, or without a table, at a row of `a`.
+  /// Where each piece begins: at `table[segment * table_pitch + row]`, or without a table, at a row
+  /// of `a`.
   Rows a;
   const float* const* table = nullptr;
   int64_t table_pitch = 0;
@@ -86,7 +91,8 @@ struct PanelProduct {
 /// Some pixels of one output row of a depthwise convolution.
 struct DepthwiseRow {
   static constexpr int64_t kMostChannels = 768;
-  /// Pixels are computed this many at a time: eight sums keep two multipliers with a latency of four busy.
+  /// Pixels are computed this many at a time: eight sums keep two multipliers with a latency of
+  /// four busy.
   static constexpr int64_t kRunPixels = 8;
 
   int64_t pixels = 0, channels = 0;
@@ -96,7 +102,8 @@ struct DepthwiseRow {
   /// Where the first window begins; negative in the padding.
   int64_t x = 0;
   int64_t size = 0, stride = 1, dilation = 1;
-  /// [vector of channels][tap][lane], from the first tap of the first row met. These and the bias are padded.
+  /// [vector of channels][tap][lane], from the first tap of the first row met. These and the bias
+  /// are padded.
   const float* weights = nullptr;
   const float* bias = nullptr;
   /// In the whole window.
@@ -111,7 +118,8 @@ struct PoolWindow {
   std::optional<int32_t> sign;
 };
 
-/// The elementwise operations. They are the functions of an Expression, and some common combinations.
+/// The elementwise operations. They are the functions of an Expression, and some common
+/// combinations.
 enum class Operation {
   copy,
   is_nonzero,
@@ -149,21 +157,25 @@ enum class Operation {
   mul_add,
 };
 
-/// Element (r, c) is at `data[r * pitch + c * step]`. The step is 1, or 0 for `kMostLanes` copies of one number.
+/// Element (r, c) is at `data[r * pitch + c * step]`. The step is 1, or 0 for `kMostLanes` copies
+/// of one number.
 struct Argument {
   const float* data;
   int64_t pitch, step;
 };
 
-using Elementwise = void (*)(const std::array<Argument, 3>& arguments, int64_t rows, int64_t columns, float* out,
-                             int64_t out_pitch);
+using Elementwise = void (*)(const std::array<Argument, 3>& arguments, int64_t rows,
+                             int64_t columns, float* out, int64_t out_pitch);
 
 /// How elements are gathered into a statistic.
 enum class Fold { sum, product, max, min, squares, exponentials };
 
 /// The statistic of no elements.
 constexpr float neutral(Fold fold) {
-  return fold == Fold::max ? -kInfinity : fold == Fold::min ? kInfinity : fold == Fold::product ? 1 : 0;
+  return fold == Fold::max       ? -kInfinity
+         : fold == Fold::min     ? kInfinity
+         : fold == Fold::product ? 1
+                                 : 0;
 }
 
 /// The last pass of a normalisation.
@@ -180,52 +192,62 @@ struct Statistics {
   const float* centre = nullptr;
 };
 
-/// Winograd's transforms along one axis. Besides 0 and infinity, they evaluate at plus and minus each of these points,
-/// for tiles of 4, 6 and 8. Points near 1 keep rounding errors small, and these have exact powers.
-inline constexpr std::array<std::array<double, 3>, 3> kWinogradPoints = {{{1}, {0.625, 1.5}, {0.5, 1, 2}}};
-/// The tiles of 7 and 15 are for three taps at stride 2. Their even pixels are a tile of 4 or 8 for the outer taps, and
-/// their odd ones follow that as they are, for the middle tap.
+/// Winograd's transforms along one axis. Besides 0 and infinity, they evaluate at plus and minus
+/// each of these points, for tiles of 4, 6 and 8. Points near 1 keep rounding errors small, and
+/// these have exact powers.
+inline constexpr std::array<std::array<double, 3>, 3> kWinogradPoints = {
+    {{1}, {0.625, 1.5}, {0.5, 1, 2}}};
+/// The tiles of 7 and 15 are for three taps at stride 2. Their even pixels are a tile of 4 or 8 for
+/// the outer taps, and their odd ones follow that as they are, for the middle tap.
 inline constexpr int64_t kLargestTile = 15;
 /// From a pointer to each of a tile's pixels to rows `out_pitch` apart.
-using InputTransform = void (*)(const float* const* pixels, int64_t channels, float* out, int64_t out_pitch);
+using InputTransform = void (*)(const float* const* pixels, int64_t channels, float* out,
+                                int64_t out_pitch);
 /// From a tile's rows to its first `count` outputs. The bias may be null.
-using OutputTransform = void (*)(Rows tile, int64_t channels, const float* bias, int64_t count, const Destination& out);
+using OutputTransform = void (*)(Rows tile, int64_t channels, const float* bias, int64_t count,
+                                 const Destination& out);
 
 struct Routines {
   std::string_view name;
   int64_t lanes, panel_width;
 
   void (*multiply)(const PanelProduct& product, const Destination& out);
-  /// Each element of A is four unsigned bytes. With one part, each element of B is four signed ones. With two, B has
-  /// two rows for each element of A: 16-bit weights for bytes 0 and 2, then for bytes 1 and 3.
+  /// Each element of A is four unsigned bytes. With one part, each element of B is four signed
+  /// ones. With two, B has two rows for each element of A: 16-bit weights for bytes 0 and 2, then
+  /// for bytes 1 and 3.
   void (*multiply_integers)(const PanelProduct& product, const Destination& out);
   int64_t integer_parts;
   /// out = x + offset
-  void (*widen)(ByteRows x, float offset, int64_t rows, int64_t columns, float* out, int64_t out_pitch);
-  void (*quantize)(const Quantization& quantization, Rows x, ByteRows addend, int64_t rows, int64_t columns,
-                   uint8_t* out, int64_t out_pitch);
+  void (*widen)(ByteRows x, float offset, int64_t rows, int64_t columns, float* out,
+                int64_t out_pitch);
+  void (*quantize)(const Quantization& quantization, Rows x, ByteRows addend, int64_t rows,
+                   int64_t columns, uint8_t* out, int64_t out_pitch);
 
   void (*depthwise)(const DepthwiseRow& row, const Destination& out);
   InputTransform (*input_transform)(int64_t tile);
   OutputTransform (*output_transform)(int64_t tile, int64_t outputs);
 
   /// These two write row `pixel` of `out`.
-  void (*max_pool)(const PoolWindow& window, int64_t channels, const Destination& out, int64_t pixel);
-  void (*average_pool)(const PoolWindow& window, float divisor, int64_t channels, const Destination& out,
-                       int64_t pixel);
+  void (*max_pool)(const PoolWindow& window, int64_t channels, const Destination& out,
+                   int64_t pixel);
+  void (*average_pool)(const PoolWindow& window, float divisor, int64_t channels,
+                       const Destination& out, int64_t pixel);
   /// x[c] * (bias + scale * (around[c]^2 + ... + around[c + size - 1]^2))^-beta
-  void (*local_response)(const float* x, const float* around, int64_t size, float bias, float scale, float beta,
-                         int64_t channels, float* out);
+  void (*local_response)(const float* x, const float* around, int64_t size, float bias, float scale,
+                         float beta, int64_t channels, float* out);
 
   Elementwise (*elementwise)(Operation operation);
   /// out[c] = the sum over i of weights[i] * rows[i][c]
-  void (*weighted_sum)(const float* const* rows, const float* weights, int64_t count, int64_t columns, float* out);
+  void (*weighted_sum)(const float* const* rows, const float* weights, int64_t count,
+                       int64_t columns, float* out);
   /// Folds a block into `results`, which hold the statistics so far.
-  void (*fold)(Fold fold, Rows x, int64_t rows, int64_t columns, Statistics statistics, float* results);
-  void (*rescale)(Rescale rescale, Rows x, int64_t rows, int64_t columns, Statistics statistics, const float* amount,
-                  const Destination& out);
+  void (*fold)(Fold fold, Rows x, int64_t rows, int64_t columns, Statistics statistics,
+               float* results);
+  void (*rescale)(Rescale rescale, Rows x, int64_t rows, int64_t columns, Statistics statistics,
+                  const float* amount, const Destination& out);
   /// Makes each x of a panel exp(x - largest), and adds it to its column's total.
-  void (*exponentiate)(float* panel, int64_t rows, int64_t pitch, const float* largest, float* totals);
+  void (*exponentiate)(float* panel, int64_t rows, int64_t pitch, const float* largest,
+                       float* totals);
 };
 
 /// For each instruction set that this processor has, the best first.

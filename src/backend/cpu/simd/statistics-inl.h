@@ -20,27 +20,32 @@ struct Folding {
 
   /// Folds `count` vectors that are `step` apart. Four chains hide the latency of each.
   template <class Count>
-  static HWY_INLINE Vector along(const float* x, int64_t count, int64_t step, Vector centre, Count lanes) {
+  static HWY_INLINE Vector along(const float* x, int64_t count, int64_t step, Vector centre,
+                                 Count lanes) {
     const Vector start = splat(neutral(kFold));
     Vector chains[4] = {start, start, start, start};
     int64_t i = 0;
     if constexpr (std::is_same_v<Count, Whole> && kFold != Fold::exponentials)
       for (; i + 4 <= count; i += 4) {
-        INGOT_UNROLL for (int c = 0; c < 4; ++c) chains[c] = combine(chains[c], term(load(x + (i + c) * step), centre));
+        INGOT_UNROLL for (int c = 0; c < 4; ++c) chains[c] =
+            combine(chains[c], term(load(x + (i + c) * step), centre));
       }
     for (; i < count; ++i) chains[0] = combine(chains[0], term(load(x + i * step, lanes), centre));
     return combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
   }
 
-  static void by_column(Rows x, int64_t rows, int64_t columns, const float* centres, float* results) {
+  static void by_column(Rows x, int64_t rows, int64_t columns, const float* centres,
+                        float* results) {
     each_vector(columns, [&](int64_t column, auto lanes) INGOT_INLINE {
       const Vector centre = kIsCentred ? load(centres + column, lanes) : splat(0);
-      store(combine(load(results + column, lanes), along(x.data + column, rows, x.pitch, centre, lanes)),
+      store(combine(load(results + column, lanes),
+                    along(x.data + column, rows, x.pitch, centre, lanes)),
             results + column, lanes);
     });
   }
 
-  static void as_a_whole(Rows x, int64_t rows, int64_t columns, const float* centres, float* result) {
+  static void as_a_whole(Rows x, int64_t rows, int64_t columns, const float* centres,
+                         float* result) {
     const Vector centre = splat(kIsCentred ? *centres : 0), start = splat(neutral(kFold));
     const int64_t vectors = columns / kLanes, rest = columns % kLanes;
     Vector total = start;
@@ -48,8 +53,9 @@ struct Folding {
       const float* first = x.data + row * x.pitch;
       total = combine(total, along(first, vectors, kLanes, centre, Whole{}));
       if (rest > 0)
-        total = combine(total, hn::IfThenElse(hn::FirstN(kFloats, rest),
-                                              term(load(first + vectors * kLanes, rest), centre), start));
+        total = combine(total,
+                        hn::IfThenElse(hn::FirstN(kFloats, rest),
+                                       term(load(first + vectors * kLanes, rest), centre), start));
     }
     float lanes[kLanes];
     store(total, lanes);
@@ -65,25 +71,30 @@ struct Folding {
 
 void fold(Fold kind, Rows x, int64_t rows, int64_t columns, Statistics statistics, float* results) {
   using enum Fold;
-  static constexpr std::array kFolds = {&Folding<sum>::run, &Folding<product>::run, &Folding<max>::run,
-                                        &Folding<min>::run, &Folding<squares>::run, &Folding<exponentials>::run};
+  static constexpr std::array kFolds = {&Folding<sum>::run,     &Folding<product>::run,
+                                        &Folding<max>::run,     &Folding<min>::run,
+                                        &Folding<squares>::run, &Folding<exponentials>::run};
   kFolds[static_cast<size_t>(kind)](x, rows, columns, statistics, results);
 }
 
-void rescale(Rescale kind, Rows x, int64_t rows, int64_t columns, Statistics statistics, const float* amount,
-             const Destination& destination) {
+void rescale(Rescale kind, Rows x, int64_t rows, int64_t columns, Statistics statistics,
+             const float* amount, const Destination& destination) {
   const Destination out = destination;
   for (int64_t row = 0; row < rows; ++row)
     each_vector(columns, [&](int64_t column, auto lanes) INGOT_INLINE {
-      auto statistic = [&](const float* values)
-                           INGOT_INLINE { return statistics.whole ? splat(*values) : load(values + column, lanes); };
-      const Vector centred = load(x.data + row * x.pitch + column, lanes) - statistic(statistics.centre);
+      auto statistic = [&](const float* values) INGOT_INLINE {
+        return statistics.whole ? splat(*values) : load(values + column, lanes);
+      };
+      const Vector centred =
+          load(x.data + row * x.pitch + column, lanes) - statistic(statistics.centre);
       const Vector value = kind == Rescale::exponential ? quick_exp(centred) : centred;
-      finish(kind == Rescale::shifted ? value + statistic(amount) : value * statistic(amount), out, row, column, lanes);
+      finish(kind == Rescale::shifted ? value + statistic(amount) : value * statistic(amount), out,
+             row, column, lanes);
     });
 }
 
-INGOT_INTERLEAVED void exponentiate(float* panel, int64_t rows, int64_t pitch, const float* largest, float* totals) {
+INGOT_INTERLEAVED void exponentiate(float* panel, int64_t rows, int64_t pitch, const float* largest,
+                                    float* totals) {
   constexpr int kChains = 4;
   for (int64_t column = 0; column < pitch; column += kLanes) {
     const Vector centre = load(largest + column);
@@ -92,7 +103,8 @@ INGOT_INTERLEAVED void exponentiate(float* panel, int64_t rows, int64_t pitch, c
     int64_t left = rows;
     for (; left >= kChains; left -= kChains, x += kChains * pitch) {
       Vector values[kChains];
-      INGOT_UNROLL for (int i = 0; i < kChains; ++i) values[i] = quick_exp(load(x + i * pitch) - centre);
+      INGOT_UNROLL for (int i = 0; i < kChains; ++i) values[i] =
+          quick_exp(load(x + i * pitch) - centre);
       INGOT_UNROLL for (int i = 0; i < kChains; ++i) store(values[i], x + i * pitch);
       total += (values[0] + values[1]) + (values[2] + values[3]);
     }

@@ -1,10 +1,12 @@
 // Loads, stores and loops that the other routines share.
 
-// Arrays of vectors stay in registers only if every loop over them is unrolled, and every lambda inlined.
+// Arrays of vectors stay in registers only if every loop over them is unrolled, and every lambda
+// inlined.
 #define INGOT_UNROLL _Pragma("GCC unroll 32")
 #define INGOT_INLINE __attribute__((always_inline))
 
-// On x86, GCC leaves independent chains of instructions one after the other unless it is asked to schedule them.
+// On x86, GCC leaves independent chains of instructions one after the other unless it is asked to
+// schedule them.
 #if HWY_COMPILER_GCC_ACTUAL
 #define INGOT_INTERLEAVED __attribute__((noinline, optimize("schedule-insns", "sched-pressure")))
 #else
@@ -47,7 +49,8 @@ HWY_INLINE void store(Vector value, float* to, int64_t count) {
     if (i < count) to[i] = lanes[i];
 }
 
-/// Calls `body(column, count)` for each vector of a row; the count is `Whole` for all but a short last one.
+/// Calls `body(column, count)` for each vector of a row; the count is `Whole` for all but a short
+/// last one.
 template <class Body>
 HWY_INLINE void each_vector(int64_t columns, const Body& body) {
   int64_t column = 0;
@@ -56,8 +59,8 @@ HWY_INLINE void each_vector(int64_t columns, const Body& body) {
     if (column < columns) body(column, columns - column);
 }
 
-/// sum += a * b. Left to itself GCC spills sums: on x86 it picks forms that overwrite a factor, and on Arm it moves
-/// loads too far ahead.
+/// sum += a * b. Left to itself GCC spills sums: on x86 it picks forms that overwrite a factor, and
+/// on Arm it moves loads too far ahead.
 HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
   auto raw = sum.raw;
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
@@ -77,37 +80,45 @@ HWY_INLINE Vector at_least(Vector x, Vector bound) {
 HWY_INLINE Vector at_most(Vector x, Vector bound) {
   return kIsX86 ? hn::Min(bound, x) : hn::IfThenElse(bound < x, bound, x);
 }
-HWY_INLINE Vector clamp(Vector x, float low, float high) { return at_most(at_least(x, splat(low)), splat(high)); }
+HWY_INLINE Vector clamp(Vector x, float low, float high) {
+  return at_most(at_least(x, splat(low)), splat(high));
+}
 
 /// These pass on a NaN in either.
 HWY_INLINE Vector larger(Vector a, Vector b) { return hn::IfThenElse(b == b, at_least(a, b), b); }
 HWY_INLINE Vector smaller(Vector a, Vector b) { return hn::IfThenElse(b == b, at_most(a, b), b); }
 
-/// Sends one vector of results to its destination. Callers keep a copy of `out`, which stores cannot alias.
+/// Sends one vector of results to its destination. Callers keep a copy of `out`, which stores
+/// cannot alias.
 template <class Count>
-HWY_INLINE void finish(Vector value, const Destination& out, int64_t row, int64_t column, Count count) {
-  if (out.addend_count > 0) value += load(out.addends[0].data + row * out.addends[0].pitch + column, count);
-  if (out.addend_count > 1) value += load(out.addends[1].data + row * out.addends[1].pitch + column, count);
+HWY_INLINE void finish(Vector value, const Destination& out, int64_t row, int64_t column,
+                       Count count) {
+  if (out.addend_count > 0)
+    value += load(out.addends[0].data + row * out.addends[0].pitch + column, count);
+  if (out.addend_count > 1)
+    value += load(out.addends[1].data + row * out.addends[1].pitch + column, count);
   store(clamp(value, out.low, out.high), out.data + row * out.pitch + column, count);
 }
 
 /// The same for whole vectors of the first `count` of some consecutive rows.
 template <int kRows>
-HWY_INLINE void finish_vectors(Vector (&values)[kRows], int64_t count, const Destination& out, int64_t row,
-                               int64_t column) {
+HWY_INLINE void finish_vectors(Vector (&values)[kRows], int64_t count, const Destination& out,
+                               int64_t row, int64_t column) {
   auto each = [&](const auto& body) INGOT_INLINE {
     INGOT_UNROLL for (int i = 0; i < kRows; ++i) {
       if (i < count) body(values[i], i);
     }
   };
   for (int a = 0; a < out.addend_count; ++a) {
-    const Rows addend{out.addends[a].data + row * out.addends[a].pitch + column, out.addends[a].pitch};
+    const Rows addend{out.addends[a].data + row * out.addends[a].pitch + column,
+                      out.addends[a].pitch};
     each([&](Vector& value, int i) INGOT_INLINE { value += load(addend.data + i * addend.pitch); });
   }
   const Vector low = splat(out.low), high = splat(out.high);
   const int64_t pitch = out.pitch;
   float* const first = out.data + row * pitch + column;
-  each([&](Vector& value, int i) INGOT_INLINE { store(at_most(at_least(value, low), high), first + i * pitch); });
+  each([&](Vector& value, int i)
+           INGOT_INLINE { store(at_most(at_least(value, low), high), first + i * pitch); });
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

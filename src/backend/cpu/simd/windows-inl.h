@@ -4,7 +4,8 @@ namespace ingot::cpu::HWY_NAMESPACE {
 constexpr int kDepthwisePixels = DepthwiseRow::kRunPixels;
 
 /// Any window, and any number of lanes.
-HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel, const Destination& destination) {
+HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel,
+                                const Destination& destination) {
   const Destination out = destination;
   for (int64_t pixel = 0; pixel < row.pixels; ++pixel)
     each_vector(row.channels - first_channel, [&](int64_t offset, auto lanes) INGOT_INLINE {
@@ -16,16 +17,19 @@ HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel, 
         const float* input = row.input.data + x * row.pixel_pitch + channel;
         const float* weights = row.weights + channel * row.taps + tap * kLanes;
         for (int64_t y = 0; y < row.rows; ++y)
-          sum = hn::MulAdd(load(input + y * row.input.pitch, lanes), load(weights + y * row.size * kLanes), sum);
+          sum = hn::MulAdd(load(input + y * row.input.pitch, lanes),
+                           load(weights + y * row.size * kLanes), sum);
       }
       finish(sum, out, pixel, channel, lanes);
     });
 }
 
-/// A run of pixels. One row of weights sits in registers, and each input is loaded once for all the sums that it is in.
-/// At an edge of the image the inputs are found through a table, which points at zeros for those in the padding.
+/// A run of pixels. One row of weights sits in registers, and each input is loaded once for all the
+/// sums that it is in. At an edge of the image the inputs are found through a table, which points
+/// at zeros for those in the padding.
 template <int kSize, int kStride, bool kAtEdge>
-HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel, const Destination& out) {
+HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel,
+                                const Destination& out) {
   constexpr int kInputs = (kDepthwisePixels - 1) * kStride + kSize;
   const int64_t first_x = row.x + first_pixel * kStride, pixels = row.pixels - first_pixel;
   const int64_t rows = row.rows, pixel_pitch = row.pixel_pitch, channels = row.channels;
@@ -48,9 +52,11 @@ HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel, co
       Vector taps[kSize];
       INGOT_UNROLL for (int tap = 0; tap < kSize; ++tap) taps[tap] = load(weights + tap * kLanes);
       INGOT_UNROLL for (int i = 0; i < kInputs; ++i) {
-        const Vector input = load(kAtEdge ? table[y][i] + channel : row.input.data + at + i * pixel_pitch);
+        const Vector input =
+            load(kAtEdge ? table[y][i] + channel : row.input.data + at + i * pixel_pitch);
         INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
-          if (const int tap = i - pixel * kStride; tap >= 0 && tap < kSize) add_product(sums[pixel], input, taps[tap]);
+          if (const int tap = i - pixel * kStride; tap >= 0 && tap < kSize)
+            add_product(sums[pixel], input, taps[tap]);
         }
       }
     }
@@ -61,12 +67,14 @@ HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel, co
 /// Gives whether the row has this window.
 template <int kSize, int kStride>
 bool depthwise_of(const DepthwiseRow& row, const Destination& out) {
-  if (row.size != kSize || row.stride != kStride || row.dilation != 1 || row.rows > kSize) return false;
+  if (row.size != kSize || row.stride != kStride || row.dilation != 1 || row.rows > kSize)
+    return false;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels) {
     const int64_t x = row.x + pixel * kStride;
-    const bool is_inside =
-        x >= 0 && x + (kDepthwisePixels - 1) * kStride + kSize <= row.width && pixel + kDepthwisePixels <= row.pixels;
-    (is_inside ? depthwise_run<kSize, kStride, false> : depthwise_run<kSize, kStride, true>)(row, pixel, out);
+    const bool is_inside = x >= 0 && x + (kDepthwisePixels - 1) * kStride + kSize <= row.width &&
+                           pixel + kDepthwisePixels <= row.pixels;
+    (is_inside ? depthwise_run<kSize, kStride, false>
+               : depthwise_run<kSize, kStride, true>)(row, pixel, out);
   }
   return true;
 }
@@ -74,14 +82,16 @@ bool depthwise_of(const DepthwiseRow& row, const Destination& out) {
 void depthwise(const DepthwiseRow& row, const Destination& out) {
   bool is_common = false;
   if constexpr (kLanes > 1)
-    is_common = depthwise_of<3, 1>(row, out) || depthwise_of<3, 2>(row, out) || depthwise_of<5, 1>(row, out) ||
-                depthwise_of<5, 2>(row, out) || depthwise_of<7, 1>(row, out);
+    is_common = depthwise_of<3, 1>(row, out) || depthwise_of<3, 2>(row, out) ||
+                depthwise_of<5, 1>(row, out) || depthwise_of<5, 2>(row, out) ||
+                depthwise_of<7, 1>(row, out);
   const int64_t done = is_common ? row.channels / kLanes * kLanes : 0;
   if (done < row.channels) depthwise_any(row, done, out);
 }
 
 template <Fold kFold, class Element>
-HWY_INLINE void pool(const PoolWindow window, float divisor, int64_t channels, const Destination out, int64_t pixel) {
+HWY_INLINE void pool(const PoolWindow window, float divisor, int64_t channels,
+                     const Destination out, int64_t pixel) {
   auto read = [&](const Element* from, auto lanes) INGOT_INLINE {
     if constexpr (std::is_same_v<Element, float>)
       return load(from, lanes);
@@ -93,19 +103,22 @@ HWY_INLINE void pool(const PoolWindow window, float divisor, int64_t channels, c
     INGOT_UNROLL for (Vector& result : results) result = splat(neutral(kFold));
     for (int64_t y = 0; y < window.rows; ++y)
       for (int64_t x = 0; x < window.columns; ++x) {
-        const Element* input =
-            static_cast<const Element*>(window.first) + y * window.row_step + x * window.column_step + channel;
+        const Element* input = static_cast<const Element*>(window.first) + y * window.row_step +
+                               x * window.column_step + channel;
         INGOT_UNROLL for (int v = 0; v < kCount; ++v) results[v] =
             Folding<kFold>::combine(results[v], read(input + v * kLanes, lanes));
       }
     INGOT_UNROLL for (int v = 0; v < kCount; ++v) {
-      finish(kFold == Fold::sum ? results[v] / splat(divisor) : results[v], out, pixel, channel + v * kLanes, lanes);
+      finish(kFold == Fold::sum ? results[v] / splat(divisor) : results[v], out, pixel,
+             channel + v * kLanes, lanes);
     }
   };
   int64_t done = 0;
-  for (; done + 4 * kLanes <= channels; done += 4 * kLanes) vectors.template operator()<4>(done, Whole{});
-  each_vector(channels - done,
-              [&](int64_t offset, auto lanes) INGOT_INLINE { vectors.template operator()<1>(done + offset, lanes); });
+  for (; done + 4 * kLanes <= channels; done += 4 * kLanes)
+    vectors.template operator()<4>(done, Whole{});
+  each_vector(channels - done, [&](int64_t offset, auto lanes) INGOT_INLINE {
+    vectors.template operator()<1>(done + offset, lanes);
+  });
 }
 
 void max_pool(const PoolWindow& window, int64_t channels, const Destination& out, int64_t pixel) {
@@ -113,13 +126,14 @@ void max_pool(const PoolWindow& window, int64_t channels, const Destination& out
   pool<Fold::max, float>(window, 1, channels, out, pixel);
 }
 
-void average_pool(const PoolWindow& window, float divisor, int64_t channels, const Destination& out, int64_t pixel) {
+void average_pool(const PoolWindow& window, float divisor, int64_t channels, const Destination& out,
+                  int64_t pixel) {
   if (window.sign) return pool<Fold::sum, uint8_t>(window, divisor, channels, out, pixel);
   pool<Fold::sum, float>(window, divisor, channels, out, pixel);
 }
 
-void local_response(const float* x, const float* around, int64_t size, float bias, float scale, float beta,
-                    int64_t channels, float* out) {
+void local_response(const float* x, const float* around, int64_t size, float bias, float scale,
+                    float beta, int64_t channels, float* out) {
   each_vector(channels, [&](int64_t channel, auto lanes) INGOT_INLINE {
     Vector squares = splat(0);
     for (int64_t i = 0; i < size; ++i) {

@@ -9,13 +9,14 @@ constexpr int kMostOperands = 8;
 enum class WindowKind { max, average, padded_average, depthwise };
 enum class ReduceKind { sum, mean, max, min, product, softmax, log_softmax, standardize, rms };
 
-/// The pointers are to the first elements of a step's views. What every kernel reads shares a line of the constant
-/// cache.
+/// The pointers are to the first elements of a step's views. What every kernel reads shares a line
+/// of the constant cache.
 struct StepArguments {
-  /// The size that grows with the batch, such as the rows of a matrix. It is left out of the source, so that one
-  /// kernel serves every batch size.
+  /// The size that grows with the batch, such as the rows of a matrix. It is left out of the
+  /// source, so that one kernel serves every batch size.
   long long count;
-  /// Whether to begin with the last pixels. The layer before ended there, so they are still in the L2 cache.
+  /// Whether to begin with the last pixels. The layer before ended there, so they are still in the
+  /// L2 cache.
   bool backwards;
   void* output;
   const void* inputs[kMostInputs];
@@ -23,9 +24,9 @@ struct StepArguments {
   void* workspace;
 };
 
-/// Tensor cores leave a lane with pairs of columns that lie 8 apart. If each place of the right factor holds this
-/// column, the lane's pairs are `vector` neighbours in each block of four times as many, and it stores them as a
-/// packet.
+/// Tensor cores leave a lane with pairs of columns that lie 8 apart. If each place of the right
+/// factor holds this column, the lane's pairs are `vector` neighbours in each block of four times
+/// as many, and it stores them as a packet.
 constexpr int column_at(int place, int vector = 8) {
   const int within = place % (4 * vector);
   return place - within + within % 8 / 2 * vector + within / 8 * 2 + within % 2;

@@ -1,15 +1,16 @@
-// softmax(scale * Q K' + mask) V without the scores ever leaving registers. A warp has 16 queries, and the block's
-// warps share tiles of keys and values, which pass through two stages of shared memory. Sums are rescaled whenever a
-// row's running maximum grows.
+// softmax(scale * Q K' + mask) V without the scores ever leaving registers. A warp has 16 queries,
+// and the block's warps share tiles of keys and values, which pass through two stages of shared
+// memory. Sums are rescaled whenever a row's running maximum grows.
 //
-// Given: kWarps, kTileKeys, kQueries, kKeys, kDepth, kValueDepth, scale(), kHasMask, Queries, Keys, Values, Mask,
-// kZeroesEmptyRows, Epilogue. `step.count` is the batch times the heads.
+// Given: kWarps, kTileKeys, kQueries, kKeys, kDepth, kValueDepth, scale(), kHasMask, Queries, Keys,
+// Values, Mask, kZeroesEmptyRows, Epilogue. `step.count` is the batch times the heads.
 #pragma once
 
 #include "mma.cuh"
 
 constexpr int kThreads = kWarps * 32, kTileQueries = kWarps * 16;
-constexpr int kPaddedDepth = ceil_div(kDepth, 16) * 16, kPaddedValueDepth = ceil_div(kValueDepth, 16) * 16;
+constexpr int kPaddedDepth = ceil_div(kDepth, 16) * 16,
+              kPaddedValueDepth = ceil_div(kValueDepth, 16) * 16;
 constexpr int kKeyTiles = ceil_div(kKeys, kTileKeys);
 
 // The scale can join the exponential's multiply-add, unless a mask comes between them.
@@ -31,9 +32,10 @@ inline void load_tile(half (&tile)[kRows][kPitch], const void* base, Count head,
     const unsigned item = first + threadIdx.x;
     const int row = item / kPackets, column = item % kPackets * 8;
     if (kRows * kPackets % kThreads != 0 && row >= kRows) break;
-    const int count = first_row + row < kAllRows && column < kColumns ? columns_left<8, kColumns>(column) : 0;
-    const auto* from =
-        static_cast<const typename View::Type*>(base) + View::offset(head * kAllRows + first_row + row, column);
+    const int count =
+        first_row + row < kAllRows && column < kColumns ? columns_left<8, kColumns>(column) : 0;
+    const auto* from = static_cast<const typename View::Type*>(base) +
+                       View::offset(head * kAllRows + first_row + row, column);
     if constexpr (kSame<typename View::Type, half> && View::template kIsPacked<8>)
       copy_packet(&tile[row][column], from, count);
     else
@@ -52,11 +54,13 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step) {
   SharedMemory& shared = memory[0];
   constexpr unsigned kQueryTiles = ceil_div(kQueries, kTileQueries);
   const Count head = blockIdx.x / kQueryTiles;
-  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, first_query = blockIdx.x % kQueryTiles * kTileQueries;
+  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32,
+            first_query = blockIdx.x % kQueryTiles * kTileQueries;
   auto query_of = [&](int lower) { return first_query + warp * 16 + lower * 8 + lane / 4; };
   auto load_keys = [&](int tile) {
     load_tile<Keys, kKeys, kDepth>(shared.keys[tile % 2], step.inputs[1], head, tile * kTileKeys);
-    load_tile<Values, kKeys, kValueDepth>(shared.values[tile % 2], step.inputs[2], head, tile * kTileKeys);
+    load_tile<Values, kKeys, kValueDepth>(shared.values[tile % 2], step.inputs[2], head,
+                                          tile * kTileKeys);
     close_copy_group();
   };
   await_earlier_kernels();
@@ -80,7 +84,8 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step) {
     UNROLLED_FOR (int k = 0; k < kPaddedDepth / 16; ++k)
       UNROLLED_FOR (int j = 0; j < kTileKeys / 8; j += 2) {
         unsigned b[4];
-        load_blocks(b, &shared.keys[tile % 2][j * 8 + lane / 16 * 8 + lane % 8][k * 16 + lane / 8 % 2 * 8]);
+        load_blocks(
+            b, &shared.keys[tile % 2][j * 8 + lane / 16 * 8 + lane % 8][k * 16 + lane / 8 % 2 * 8]);
         mma(scores[j], queries[k], b[0], b[1]);
         mma(scores[j + 1], queries[k], b[2], b[3]);
       }
@@ -96,31 +101,38 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step) {
           if (kKeys % kTileKeys != 0 && j * 8 + 8 > kKeys % kTileKeys && key >= kKeys)
             score = lowest;
           else if (kHasMask)
-            score += Mask::load<1>(step.inputs[3], head * kQueries + min(query_of(lower), kQueries - 1), key, 1)[0];
+            score += Mask::load<1>(step.inputs[3],
+                                   head * kQueries + min(query_of(lower), kQueries - 1), key, 1)[0];
           top = fmaxf(top, score);
         }
       top = across_row(top, [](float x, float y) { return fmaxf(x, y); });
       const float centre = top == lowest ? 0 : top;  // every key so far is masked
-      auto exponent_of = [&](float score) { return kScalesLate ? __fmul_rn(score, kFactor) : score; };
+      auto exponent_of = [&](float score) {
+        return kScalesLate ? __fmul_rn(score, kFactor) : score;
+      };
       const float offset = exponent_of(centre);
       auto weigh = [&](float score) {
         return kScalesLate ? fast::exp2(fmaf(score, kFactor, -offset)) : fast::exp(score - offset);
       };
-      const float gap = exponent_of(largest[lower]) - offset, shrink = kScalesLate ? fast::exp2(gap) : fast::exp(gap);
+      const float gap = exponent_of(largest[lower]) - offset,
+                  shrink = kScalesLate ? fast::exp2(gap) : fast::exp(gap);
       largest[lower] = top;
       total[lower] *= shrink;
       UNROLLED_FOR (auto& block : sums) block[lower * 2] *= shrink, block[lower * 2 + 1] *= shrink;
       UNROLLED_FOR (auto& block : scores)
-        UNROLLED_FOR (int i = 0; i < 2; ++i) total[lower] += block[lower * 2 + i] = weigh(block[lower * 2 + i]);
+        UNROLLED_FOR (int i = 0; i < 2; ++i)
+          total[lower] += block[lower * 2 + i] = weigh(block[lower * 2 + i]);
     }
 
     UNROLLED_FOR (int k = 0; k < kTileKeys / 16; ++k) {
       unsigned weights[4];
       UNROLLED_FOR (int i = 0; i < 4; ++i)
-        weights[i] = pack_halves(scores[k * 2 + i / 2][i % 2 * 2], scores[k * 2 + i / 2][i % 2 * 2 + 1]);
+        weights[i] =
+            pack_halves(scores[k * 2 + i / 2][i % 2 * 2], scores[k * 2 + i / 2][i % 2 * 2 + 1]);
       UNROLLED_FOR (int j = 0; j < kPaddedValueDepth / 8; j += 2) {
         unsigned b[4];
-        load_blocks_transposed(b, &shared.values[tile % 2][k * 16 + lane % 16][j * 8 + lane / 16 * 8]);
+        load_blocks_transposed(b,
+                               &shared.values[tile % 2][k * 16 + lane % 16][j * 8 + lane / 16 * 8]);
         mma(sums[j], weights, b[0], b[1]);
         mma(sums[j + 1], weights, b[2], b[3]);
       }
@@ -128,14 +140,16 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step) {
   }
 
   UNROLLED_FOR (int lower = 0; lower < 2; ++lower) {
-    const float sum = across_row(total[lower], [](float x, float y) { return x + y; }), factor = 1 / sum;
+    const float sum = across_row(total[lower], [](float x, float y) { return x + y; }),
+                factor = 1 / sum;
     const bool is_empty = kZeroesEmptyRows && !(sum > 0);
     UNROLLED_FOR (int j = 0; j < kPaddedValueDepth / 8; ++j) {
       const int column = j * 8 + lane % 4 * 2;
       const float values[2] = {is_empty ? 0 : sums[j][lower * 2] * factor,
                                is_empty ? 0 : sums[j][lower * 2 + 1] * factor};
       if (query_of(lower) < kQueries && column < kValueDepth)
-        Epilogue::finish(step, head * kQueries + query_of(lower), column, columns_left<2, kValueDepth>(column), values);
+        Epilogue::finish(step, head * kQueries + query_of(lower), column,
+                         columns_left<2, kValueDepth>(column), values);
     }
   }
 }

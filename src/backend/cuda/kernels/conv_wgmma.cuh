@@ -1,14 +1,15 @@
-// Convolution on Hopper's warpgroup products. One thread feeds a ring of stages (wgmma_ring.cuh), and one or two
-// warpgroups multiply. Two either share each tile, or (kAlternates) take turns at whole tiles, so that the tensor
-// cores work for one while the other stores its results.
+// Convolution on Hopper's warpgroup products. One thread feeds a ring of stages (wgmma_ring.cuh),
+// and one or two warpgroups multiply. Two either share each tile, or (kAlternates) take turns at
+// whole tiles, so that the tensor cores work for one while the other stores its results.
 //
 // A block takes tile after tile, or just one, whose steps the kSplit blocks of a cluster may share.
-// The steps of a Shortcut, a second convolution that is added to the first, follow those of the Main one.
+// The steps of a Shortcut, a second convolution that is added to the first, follow those of the
+// Main one.
 //
-// Given: kTileRows, kTileColumns, kStepChannels, kWarpgroups, kAlternates, kStages, kStageSteps, kSlots, kTakesOneTile,
-// kSplit, kBlocksPerSm, kBorrowsRegisters, kLoadsOperandsEarly, kLoadsScalesEarly, kPrefetchesWeights, kGroups,
-// kGroupColumns, kVector, Sum, CLUSTER, Main, Shortcut, Halo, Epilogue, and wgmma() for the tile's width. `step.count`
-// is the number of rows.
+// Given: kTileRows, kTileColumns, kStepChannels, kWarpgroups, kAlternates, kStages, kStageSteps,
+// kSlots, kTakesOneTile, kSplit, kBlocksPerSm, kBorrowsRegisters, kLoadsOperandsEarly,
+// kLoadsScalesEarly, kPrefetchesWeights, kGroups, kGroupColumns, kVector, Sum, CLUSTER, Main,
+// Shortcut, Halo, Epilogue, and wgmma() for the tile's width. `step.count` is the number of rows.
 #pragma once
 
 #include "wgmma_ring.cuh"
@@ -37,8 +38,8 @@ struct Reader {
   /// Starts the products of one tile. `warp` counts within the tile.
   void start_products(const SharedMemory& shared, const Share& share, int warp, Sums& sums) {
     constexpr int kUnroll = kRefills ? 1 : kLoadsEach;
-    const TileDescriptor<kRowBytes> first_pixels(shared.pixels(0) +
-                                                 (kTileWarps > 4 ? warp / 4 : 0) * kSlabs * 64 * kRowBytes),
+    const TileDescriptor<kRowBytes> first_pixels(
+        shared.pixels(0) + (kTileWarps > 4 ? warp / 4 : 0) * kSlabs * 64 * kRowBytes),
         first_weights(shared.weights(0));
     pin(sums);
 #pragma unroll kUnroll
@@ -52,7 +53,9 @@ struct Reader {
         UNROLLED_FOR (int step = 0; step < kStageSteps; ++step)
           UNROLLED_FOR (int byte = 0; byte < kRowBytes; byte += 32)
             UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
-              wgmma(sums[slab], pixels + ((slab * 64 + halo_shift(stage * kStageSteps + step)) * kRowBytes + byte),
+              wgmma(sums[slab],
+                    pixels +
+                        ((slab * 64 + halo_shift(stage * kStageSteps + step)) * kRowBytes + byte),
                     weights + (step * kStepBytes + byte));
         close_product_group();
         if (!kRefills) continue;
@@ -69,10 +72,13 @@ inline void gather_split_sums(const SharedMemory& shared, const char* memory, in
                               Sum (&sums)[kTileColumns / 2]) {
   auto offset = [&](int sender, int quad) {
     return SharedMemory::kPartialSums +
-           (((warp / kSplit * kSplit + sender) * (kTileColumns / 8) + quad) * 32 + threadIdx.x % 32) * 16;
+           (((warp / kSplit * kSplit + sender) * (kTileColumns / 8) + quad) * 32 +
+            threadIdx.x % 32) *
+               16;
   };
   if (const int owner = warp % kSplit; owner != rank) {
-    const unsigned there = in_block(shared.base, owner), barrier = in_block(shared.gathered().address, owner);
+    const unsigned there = in_block(shared.base, owner),
+                   barrier = in_block(shared.gathered().address, owner);
     UNROLLED_FOR (int quad = 0; quad < kTileColumns / 8; ++quad) {
       Packet<Sum, 4> part;
       UNROLLED_FOR (int i = 0; i < 4; ++i) part.at[i] = sums[quad * 4 + i];
@@ -83,13 +89,14 @@ inline void gather_split_sums(const SharedMemory& shared, const char* memory, in
   shared.gathered().await_cluster(0);
   UNROLLED_FOR (int other = 1; other < kSplit; ++other)
     UNROLLED_FOR (int quad = 0; quad < kTileColumns / 8; ++quad) {
-      const auto part =
-          Packet<Sum, 4>::load(reinterpret_cast<const Sum*>(memory + offset((rank + other) % kSplit, quad)));
+      const auto part = Packet<Sum, 4>::load(
+          reinterpret_cast<const Sum*>(memory + offset((rank + other) % kSplit, quad)));
       UNROLLED_FOR (int i = 0; i < 4; ++i) sums[quad * 4 + i] += part[i];
     }
 }
 
-/// A lane's part of a tile. Thanks to `column_at` it is a packet in each block of columns, in two rows of each slab.
+/// A lane's part of a tile. Thanks to `column_at` it is a packet in each block of columns, in two
+/// rows of each slab.
 struct Fragment {
   static constexpr int kBands = kSlabs * 2;
   using Floats = Packet<float, kVector>;
@@ -100,8 +107,10 @@ struct Fragment {
   Floats scales[kBlocks], biases[kBlocks];
 
   Fragment(const StepArguments& step, const Tile& tile, int warp)
-      : first_column(tile.first_column + threadIdx.x % 4 * kVector), group_start(tile.group * kGroupColumns) {
-    const int first_row = tile.first_row + warp / 4 * kSlabs * 64 + warp % 4 * 16 + threadIdx.x % 32 / 4;
+      : first_column(tile.first_column + threadIdx.x % 4 * kVector),
+        group_start(tile.group * kGroupColumns) {
+    const int first_row =
+        tile.first_row + warp / 4 * kSlabs * 64 + warp % 4 * 16 + threadIdx.x % 32 / 4;
     UNROLLED_FOR (int band = 0; band < kBands; ++band)
       pixels[band] = output_pixel(step, first_row + band / 2 * 64 + band % 2 * 8);
   }
@@ -129,7 +138,8 @@ struct Fragment {
     const int column = first_column + block * kBlockColumns;
     UNROLLED_FOR (int band = 0; band < kBands; ++band)
       if (pixels[band] >= 0 && (kGroupColumns % kTileColumns == 0 || column < kGroupColumns))
-        visit(band, pixels[band], group_start + column, columns_left<kVector, kGroupColumns>(column));
+        visit(band, pixels[band], group_start + column,
+              columns_left<kVector, kGroupColumns>(column));
   }
 
   void load_scales(const Weights& weights, int block) {
@@ -147,14 +157,16 @@ struct Fragment {
     each_band(block, [&](int band, int row, int column, int count) {
       float values[kVector];
       UNROLLED_FOR (int i = 0; i < kVector; ++i)
-        values[i] = kIsInteger ? sum(band, block, i) * scales[block][i] + biases[block][i] : sum(band, block, i);
+        values[i] = kIsInteger ? sum(band, block, i) * scales[block][i] + biases[block][i]
+                               : sum(band, block, i);
       Epilogue::finish(step, row, column, count, values, operands[band][block]);
     });
   }
 };
 
-inline void compute(const SharedMemory& shared, const char* memory, const Share& share, int block_warp,
-                    const StepArguments& step, const Weights& main, const Weights& shortcut) {
+inline void compute(const SharedMemory& shared, const char* memory, const Share& share,
+                    int block_warp, const StepArguments& step, const Weights& main,
+                    const Weights& shortcut) {
   const int team = kAlternates ? block_warp / 4 : 0, warp = block_warp % kTileWarps;
   const bool finishes = warp % kSplit == share.rank;
   const unsigned first = share.first_tile + team * share.tile_stride;
@@ -190,8 +202,9 @@ inline void compute(const SharedMemory& shared, const char* memory, const Share&
 }
 
 KERNEL(kMathWarps * 32 + (kBorrowsRegisters ? 128 : 32), kBlocksPerSm)
-CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights main_weights, PARAMETER Weights shortcut_weights,
-            PARAMETER TensorMap main_map, PARAMETER TensorMap shortcut_map) {
+CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights main_weights,
+            PARAMETER Weights shortcut_weights, PARAMETER TensorMap main_map,
+            PARAMETER TensorMap shortcut_map) {
   extern __shared__ __align__(1024) char memory[];
   const SharedMemory shared{shared_address(memory)};
   const Share share(step);
@@ -205,7 +218,8 @@ CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights main_weights, PARAME
     }
     if (kSplit > 1) {
       shared.gathered().init(1);
-      shared.gathered().arrive_expecting(kTileRows / kSplit * kTileColumns * sizeof(float) * (kSplit - 1));
+      shared.gathered().arrive_expecting(kTileRows / kSplit * kTileColumns * sizeof(float) *
+                                         (kSplit - 1));
     }
     publish_barriers();
   }

@@ -1,12 +1,15 @@
-// A dense layer for a few rows, whose time is that of reading its weights. A block makes 8 outputs of 8 rows, and its
-// warps share the depth. As many weights as registers hold are fetched while earlier kernels still run.
+// A dense layer for a few rows, whose time is that of reading its weights. A block makes 8 outputs
+// of 8 rows, and its warps share the depth. As many weights as registers hold are fetched while
+// earlier kernels still run.
 //
-// Given: kWarps, kDepth, kOutputs, kStreamsWeights, Input, Epilogue. `step.count` is the number of rows.
+// Given: kWarps, kDepth, kOutputs, kStreamsWeights, Input, Epilogue. `step.count` is the number of
+// rows.
 #pragma once
 
 #include "thin_product.cuh"
 
-constexpr int kChunks = ceil_div(kDepth, 32), kRounds = ceil_div(kChunks, kWarps), kAtOnce = lesser(kRounds, 8);
+constexpr int kChunks = ceil_div(kDepth, 32), kRounds = ceil_div(kChunks, kWarps),
+              kAtOnce = lesser(kRounds, 8);
 constexpr unsigned kOutputBlocks = ceil_div(kOutputs, 8);
 
 /// Weights too large to stay in the L2 cache should not push others out of it.
@@ -25,18 +28,22 @@ inline Halves load_weights(const half* from) {
 KERNEL(kWarps * 32) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   __shared__ __align__(8) float partial[kWarps][8][8];
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-  const int first_output = blockIdx.x % kOutputBlocks * 8, row = blockIdx.x / kOutputBlocks * 8 + lane / 4;
+  const int first_output = blockIdx.x % kOutputBlocks * 8,
+            row = blockIdx.x / kOutputBlocks * 8 + lane / 4;
   const bool has_row = row < static_cast<int>(step.count);
   // A warp reads neighbouring chunks together, as memory is slow in short runs.
   auto depth_of = [&](int first_round, int i) {
     return (first_round * kWarps + warp * kAtOnce + i) * 32 + depth_in_chunk();
   };
 
-  const half* own_weights = static_cast<const half*>(weights.values) + (first_output + lane / 4LL) * kChunks * 32;
+  const half* own_weights =
+      static_cast<const half*>(weights.values) + (first_output + lane / 4LL) * kChunks * 32;
   Halves held[kAtOnce];
   auto fetch = [&](int first_round) {
     UNROLLED_FOR (int i = 0; i < kAtOnce; ++i)
-      held[i] = depth_of(first_round, i) < kDepth ? load_weights(own_weights + depth_of(first_round, i)) : Halves{};
+      held[i] = depth_of(first_round, i) < kDepth
+                    ? load_weights(own_weights + depth_of(first_round, i))
+                    : Halves{};
   };
   fetch(0);
   const int output = first_output + lane % 4 * 2;
@@ -50,13 +57,15 @@ KERNEL(kWarps * 32) run(PARAMETER StepArguments step, PARAMETER Weights weights)
     Halves inputs[kAtOnce];
     UNROLLED_FOR (int i = 0; i < kAtOnce; ++i) {
       const int depth = depth_of(first_round, i);
-      inputs[i] = has_row && depth < kDepth ? Input::load<8>(step.inputs[0], row, depth, columns_left<8, kDepth>(depth))
-                                            : Halves{};
+      inputs[i] = has_row && depth < kDepth
+                      ? Input::load<8>(step.inputs[0], row, depth, columns_left<8, kDepth>(depth))
+                      : Halves{};
     }
     issue_loads_now(step);
     UNROLLED_FOR (int i = 0; i < kAtOnce; ++i) multiply_chunk(sums[i % 2], inputs[i], held[i]);
   }
-  UNROLLED_FOR (int i = 0; i < 2; ++i) partial[warp][lane / 4][lane % 4 * 2 + i] = sums[0][i] + sums[1][i];
+  UNROLLED_FOR (int i = 0; i < 2; ++i)
+    partial[warp][lane / 4][lane % 4 * 2 + i] = sums[0][i] + sums[1][i];
   __syncthreads();
 
   if (warp > 0 || !has_row || output >= kOutputs) return;

@@ -52,7 +52,8 @@ inline float pow(float x, float y) { return powf(x, y); }
 
 }  // namespace exact
 
-// For results that are stored as float16 or quantised. Each errs by a small part of float16's last place.
+// For results that are stored as float16 or quantised. Each errs by a small part of float16's last
+// place.
 namespace fast {
 
 inline float exp2(float x) {
@@ -69,13 +70,15 @@ constexpr float kLog2E = 1.44269504f;
 inline float exp(float x) { return exp2(x * kLog2E); }
 inline float sigmoid(float x) { return reciprocal(1 + exp2(x * -kLog2E)); }
 
-/// Abramowitz and Stegun's formula 7.1.26, whose absolute error is 1.5e-7. Near zero that would be a large relative
-/// one, so the series takes over.
+/// Abramowitz and Stegun's formula 7.1.26, whose absolute error is 1.5e-7. Near zero that would be
+/// a large relative one, so the series takes over.
 inline float erf(float x) {
   const float t = reciprocal(1 + 0.3275911f * fabsf(x));
   const float polynomial =
-      t * (0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
-  return fabsf(x) < 0x1p-6f ? x * 1.12837917f : copysignf(1 - polynomial * exp2(x * x * -kLog2E), x);
+      t * (0.254829592f +
+           t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
+  return fabsf(x) < 0x1p-6f ? x * 1.12837917f
+                            : copysignf(1 - polynomial * exp2(x * x * -kLog2E), x);
 }
 
 }  // namespace fast
@@ -118,7 +121,8 @@ struct OperandPackets<N, View, Rest...> {
   }
 };
 
-/// Finishes `count` neighbouring columns of a row: `Formula::value(anchor, operands...)` goes to `OutputView`.
+/// Finishes `count` neighbouring columns of a row: `Formula::value(anchor, operands...)` goes to
+/// `OutputView`.
 template <class Formula, class OutputView, class... OperandViews>
 struct EpilogueOf {
   using Type = typename OutputView::Type;
@@ -141,12 +145,13 @@ struct EpilogueOf {
   }
 
   template <class Anchor, int N>
-  static void finish(const StepArguments& step, Count row, Index column, int count, const Anchor (&anchor)[N],
-                     const Operands<N>& operands) {
+  static void finish(const StepArguments& step, Count row, Index column, int count,
+                     const Anchor (&anchor)[N], const Operands<N>& operands) {
     OutputView::store(step.output, row, column, count, compute(anchor, operands));
   }
   template <class Anchor, int N>
-  static void finish(const StepArguments& step, Count row, Index column, int count, const Anchor (&anchor)[N]) {
+  static void finish(const StepArguments& step, Count row, Index column, int count,
+                     const Anchor (&anchor)[N]) {
     finish(step, row, column, count, anchor, load<N>(step, row, column, count));
   }
 };

@@ -1,10 +1,12 @@
-// Squeeze and excitation in one kernel: the mean of each channel, two small dense layers, and an epilogue whose anchor
-// is the channel's gate. An image belongs to one block, or to a cluster whose blocks each take a slice of the channels
-// in a band of the pixels. The first dense layer is linear, so each applies it to its own part of the mean, and one
-// exchange gives all of them the hidden values.
+// Squeeze and excitation in one kernel: the mean of each channel, two small dense layers, and an
+// epilogue whose anchor is the channel's gate. An image belongs to one block, or to a cluster whose
+// blocks each take a slice of the channels in a band of the pixels. The first dense layer is
+// linear, so each applies it to its own part of the mean, and one exchange gives all of them the
+// hidden values.
 //
-// Given: kThreads, kSlices, kBands, kSlice, kChannels, kHidden, kPixels, kOutputPixels (kPixels, or 1 to store just the
-// gates), CLUSTER, Input, SqueezeFormula, ExciteFormula, Epilogue. The grid has kSlices * kBands blocks an image.
+// Given: kThreads, kSlices, kBands, kSlice, kChannels, kHidden, kPixels, kOutputPixels (kPixels, or
+// 1 to store just the gates), CLUSTER, Input, SqueezeFormula, ExciteFormula, Epilogue. The grid has
+// kSlices * kBands blocks an image.
 #pragma once
 
 #include "hopper.cuh"
@@ -12,7 +14,8 @@
 
 constexpr int kBlocks = kSlices * kBands, kWarps = kThreads / 32;
 constexpr int kPackets = kSlice / 8, kPixelsAtOnce = kThreads / kPackets;
-constexpr int kBandPixels = ceil_div(kPixels, kBands), kRounds = ceil_div(kBandPixels, kPixelsAtOnce);
+constexpr int kBandPixels = ceil_div(kPixels, kBands),
+              kRounds = ceil_div(kBandPixels, kPixelsAtOnce);
 constexpr int kPaddedSlice = ceil_div(kSlice, 32) * 32, kPaddedHidden = ceil_div(kHidden, 32) * 32,
               kSentHidden = ceil_div(kHidden, 8) * 8;
 static_assert(kBlocks <= 8 && kPaddedHidden <= kThreads);
@@ -24,7 +27,8 @@ struct SharedMemory {
   float totals[kSlice][kPixelsAtOnce | 1];  // an odd pitch spreads them over the banks
 };
 
-/// kOutputs outputs of a dense layer over kDepth of its inputs. Each warp takes 8 outputs at a time.
+/// kOutputs outputs of a dense layer over kDepth of its inputs. Each warp takes 8 outputs at a
+/// time.
 template <int kOutputs, int kDepth, int kPitch>
 struct Layer {
   static constexpr int kChunks = ceil_div(kDepth, 32), kTurns = ceil_div(kOutputs, 8 * kWarps);
@@ -36,7 +40,8 @@ struct Layer {
 
   static int first_output(int turn) { return (turn * kWarps + threadIdx.x / 32) * 8; }
   Halves load(int turn, int chunk) const {
-    return Halves::load(weights + (first_output(turn) + threadIdx.x % 32 / 4) * kPitch + chunk * 32 + depth_in_chunk());
+    return Halves::load(weights + (first_output(turn) + threadIdx.x % 32 / 4) * kPitch +
+                        chunk * 32 + depth_in_chunk());
   }
 
   Layer(const Weights& all, int output_offset, int depth_offset, bool has_bias)
@@ -45,9 +50,11 @@ struct Layer {
       if (first_output(turn) >= kOutputs) break;
       biases[turn] = {};
       if (has_bias)
-        biases[turn] = Packet<float, 2>::load(all.bias + output_offset + first_output(turn) + threadIdx.x % 4 * 2);
+        biases[turn] = Packet<float, 2>::load(all.bias + output_offset + first_output(turn) +
+                                              threadIdx.x % 4 * 2);
       if constexpr (kIsHeld)
-        UNROLLED_FOR (int chunk = 0; chunk < kChunks; ++chunk) held[turn][chunk] = load(turn, chunk);
+        UNROLLED_FOR (int chunk = 0; chunk < kChunks; ++chunk)
+          held[turn][chunk] = load(turn, chunk);
     }
   }
 
@@ -60,7 +67,8 @@ struct Layer {
       UNROLLED_FOR (int chunk = 0; chunk < kChunks; ++chunk)
         multiply_chunk(sums[chunk % 2], Halves::load(inputs + chunk * 32 + depth_in_chunk()),
                        kIsHeld ? held[turn][chunk] : load(turn, chunk));
-      deliver(first_output(turn) + threadIdx.x % 4 * 2, sums[0][0] + sums[1][0], sums[0][1] + sums[1][1]);
+      deliver(first_output(turn) + threadIdx.x % 4 * 2, sums[0][0] + sums[1][0],
+              sums[0][1] + sums[1][1]);
     }
   }
 };
@@ -68,15 +76,18 @@ struct Layer {
 /// A thread has one packet of channels, in every kPixelsAtOnce-th pixel of its block's band.
 struct Place {
   int rank = blockIdx.x % kBlocks, first_channel = rank % kSlices * kSlice;
-  int packet = threadIdx.x % kPackets, down = threadIdx.x / kPackets, channel = first_channel + packet * 8;
+  int packet = threadIdx.x % kPackets, down = threadIdx.x / kPackets,
+      channel = first_channel + packet * 8;
   Count image = blockIdx.x / kBlocks;
 
   /// Calls `visit(i, row, count)` for those of kCount rounds from `first` on that have a pixel.
   template <int kCount, int kImagePixels, class Visitor>
   void each_pixel(int first, Visitor visit) const {
     UNROLLED_FOR (int i = 0; i < kCount; ++i) {
-      const int in_band = (first + i) * kPixelsAtOnce + down, pixel = rank / kSlices * kBandPixels + in_band;
-      if (down < kPixelsAtOnce && channel < kChannels && in_band < kBandPixels && pixel < kImagePixels)
+      const int in_band = (first + i) * kPixelsAtOnce + down,
+                pixel = rank / kSlices * kBandPixels + in_band;
+      if (down < kPixelsAtOnce && channel < kChannels && in_band < kBandPixels &&
+          pixel < kImagePixels)
         visit(i, image * kImagePixels + pixel, columns_left<8, kChannels>(channel));
     }
   }
@@ -97,7 +108,8 @@ inline void average(SharedMemory& shared, const StepArguments& step, const Place
       UNROLLED_FOR (int i = 0; i < 8; ++i) totals[i] += packet[i];
   }
   if (place.down < kPixelsAtOnce)
-    UNROLLED_FOR (int i = 0; i < 8; ++i) shared.totals[place.packet * 8 + i][place.down] = totals[i];
+    UNROLLED_FOR (int i = 0; i < 8; ++i)
+      shared.totals[place.packet * 8 + i][place.down] = totals[i];
   __syncthreads();
 
   constexpr int kTeam = kSlice <= 32 ? 8 : kSlice <= 128 ? 4 : 1;
@@ -109,18 +121,21 @@ inline void average(SharedMemory& shared, const StepArguments& step, const Place
       const float part = shared.totals[min(channel, kSlice - 1)][min(down, kPixelsAtOnce - 1)];
       total += channel < kSlice && down < kPixelsAtOnce ? part : 0;
     }
-    UNROLLED_FOR (int distance = 1; distance < kTeam; distance *= 2) total += __shfl_xor_sync(~0u, total, distance);
+    UNROLLED_FOR (int distance = 1; distance < kTeam; distance *= 2)
+      total += __shfl_xor_sync(~0u, total, distance);
     if (channel < kPaddedSlice && threadIdx.x % kTeam == 0)
       shared.means[channel] = convert<half>(total * (1.0f / kPixels));
   }
   __syncthreads();
 }
 
-KERNEL(kThreads, 1) CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights first, PARAMETER Weights second) {
+KERNEL(kThreads, 1)
+CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights first, PARAMETER Weights second) {
   __shared__ SharedMemory shared;
   const Place place{};
   const Barrier exchanged{shared_address(&shared.exchanged)};
-  const Layer<kHidden, kSlice, ceil_div(kChannels, 32) * 32> squeeze(first, 0, place.first_channel, place.rank == 0);
+  const Layer<kHidden, kSlice, ceil_div(kChannels, 32) * 32> squeeze(first, 0, place.first_channel,
+                                                                     place.rank == 0);
   const Layer<kSlice, kHidden, kPaddedHidden> excite(second, place.first_channel, 0, true);
   if constexpr (kBlocks > 1) {
     if (threadIdx.x == 0) {
@@ -149,7 +164,8 @@ KERNEL(kThreads, 1) CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights 
     const int block = threadIdx.x % 32 / 4;
     if (block >= kBlocks) return;
     if constexpr (kBlocks > 1)
-      send_pair(in_block(shared_address(part), block), sum, next, in_block(exchanged.address, block));
+      send_pair(in_block(shared_address(part), block), sum, next,
+                in_block(exchanged.address, block));
     else
       part[0] = sum, part[1] = next;
   });

@@ -1,19 +1,21 @@
-// The matrix product in exact float32. A thread sums kBlocksDown x kBlocksAcross blocks of 4 x 4, and the next slab of
-// each factor waits in registers while this one is multiplied.
+// The matrix product in exact float32. A thread sums kBlocksDown x kBlocksAcross blocks of 4 x 4,
+// and the next slab of each factor waits in registers while this one is multiplied.
 //
 // Given: kBlocksDown, kBlocksAcross, Left, Right, and what gemm_tiles.cuh asks for.
 #pragma once
 
 #include "gemm_tiles.cuh"
 
-constexpr int kThreadsDown = kTileRows / (4 * kBlocksDown), kThreadsAcross = kTileColumns / (4 * kBlocksAcross);
+constexpr int kThreadsDown = kTileRows / (4 * kBlocksDown),
+              kThreadsAcross = kTileColumns / (4 * kBlocksAcross);
 constexpr int kThreads = kThreadsDown * kThreadsAcross;
 using Quad = Packet<float, 4>;
 
 /// Moves a slab of a factor to shared memory, where it lies as [depth][row].
 template <class Factor, int kRows>
 struct SlabLoader {
-  static constexpr int kQuadsDeep = kTileDepth / 4, kRowsAtOnce = kThreads / kQuadsDeep, kPasses = kRows / kRowsAtOnce;
+  static constexpr int kQuadsDeep = kTileDepth / 4, kRowsAtOnce = kThreads / kQuadsDeep,
+                       kPasses = kRows / kRowsAtOnce;
   static_assert(kPasses * kRowsAtOnce == kRows);
   using Slab = float[kTileDepth][kRows + 4];
 
@@ -44,7 +46,9 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   SlabLoader<Left, kTileRows> left(step, weights, tile.slice, tile.first_row);
   SlabLoader<Right, kTileColumns> right(step, weights, tile.slice, tile.first_column);
   auto row_of = [](int block) { return (block * kThreadsDown + threadIdx.x / kThreadsAcross) * 4; };
-  auto column_of = [](int block) { return (block * kThreadsAcross + threadIdx.x % kThreadsAcross) * 4; };
+  auto column_of = [](int block) {
+    return (block * kThreadsAcross + threadIdx.x % kThreadsAcross) * 4;
+  };
   await_earlier_kernels();
 
   float sums[kBlocksDown * 4][kBlocksAcross][4] = {};
@@ -61,10 +65,13 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
     }
     UNROLLED_FOR (int depth = 0; depth < kTileDepth; ++depth) {
       Quad a[kBlocksDown], b[kBlocksAcross];
-      UNROLLED_FOR (int i = 0; i < kBlocksDown; ++i) a[i] = Quad::load(&left_slabs[turn % 2][depth][row_of(i)]);
-      UNROLLED_FOR (int j = 0; j < kBlocksAcross; ++j) b[j] = Quad::load(&right_slabs[turn % 2][depth][column_of(j)]);
+      UNROLLED_FOR (int i = 0; i < kBlocksDown; ++i)
+        a[i] = Quad::load(&left_slabs[turn % 2][depth][row_of(i)]);
+      UNROLLED_FOR (int j = 0; j < kBlocksAcross; ++j)
+        b[j] = Quad::load(&right_slabs[turn % 2][depth][column_of(j)]);
       UNROLLED_FOR (int i = 0; i < kBlocksDown * 4; ++i)
-        UNROLLED_FOR (int j = 0; j < kBlocksAcross * 4; ++j) sums[i][j / 4][j % 4] += a[i / 4][i % 4] * b[j / 4][j % 4];
+        UNROLLED_FOR (int j = 0; j < kBlocksAcross * 4; ++j)
+          sums[i][j / 4][j % 4] += a[i / 4][i % 4] * b[j / 4][j % 4];
     }
   }
   UNROLLED_FOR (int i = 0; i < kBlocksDown * 4; ++i)

@@ -1,7 +1,9 @@
-// The matrix product on mma.sync, for every card from sm_75 up. Slabs of both factors pass through a ring of kStages
-// in shared memory. Warps divide the tile's rows and columns, and in a small tile the slab's depth too.
+// The matrix product on mma.sync, for every card from sm_75 up. Slabs of both factors pass through
+// a ring of kStages in shared memory. Warps divide the tile's rows and columns, and in a small tile
+// the slab's depth too.
 //
-// Given: kWarpsDown, kWarpsAcross, kWarpsDeep, kStages, Left, Right, and what gemm_tiles.cuh asks for.
+// Given: kWarpsDown, kWarpsAcross, kWarpsDeep, kStages, Left, Right, and what gemm_tiles.cuh asks
+// for.
 #pragma once
 
 #include "gemm_tiles.cuh"
@@ -36,7 +38,8 @@ struct SlabLoader {
 
   SlabLoader(const StepArguments& step, const Weights& weights, int slice, int first_row) {
     UNROLLED_FOR (int pass = 0; pass < kPasses; ++pass)
-      cursors[pass] = Factor::at(step, weights, slice, first_row + (kPermutes ? column_at(place(pass)) : place(pass)));
+      cursors[pass] = Factor::at(step, weights, slice,
+                                 first_row + (kPermutes ? column_at(place(pass)) : place(pass)));
   }
 
   template <class Element>
@@ -44,25 +47,29 @@ struct SlabLoader {
     const int depth = threadIdx.x % kPacketsDeep * kPacket;
     UNROLLED_FOR (int pass = 0; pass < kPasses; ++pass) {
       if constexpr (Factor::kIsPacked) {
-        const auto [first, count] = Factor::template run<kPacket>(cursors[pass], first_depth + depth);
+        const auto [first, count] =
+            Factor::template run<kPacket>(cursors[pass], first_depth + depth);
         copy_packet(&slab[place(pass)][depth], first, count);
       } else {
-        fetch<Factor, Element, kPacket>(cursors[pass], first_depth + depth).store(&slab[place(pass)][depth]);
+        fetch<Factor, Element, kPacket>(cursors[pass], first_depth + depth)
+            .store(&slab[place(pass)][depth]);
       }
     }
   }
 };
 
-inline void multiply(const Stage& stage, int first_row, int first_column, int first_depth, Sums& sums) {
+inline void multiply(const Stage& stage, int first_row, int first_column, int first_depth,
+                     Sums& sums) {
   const int lane = threadIdx.x % 32;
   UNROLLED_FOR (int k = 0; k < kWarpDepth; k += 2 * kPacket) {
     unsigned a[kWarpRows / 16][4];
     UNROLLED_FOR (int i = 0; i < kWarpRows / 16; ++i)
-      load_blocks(a[i], &stage.left[first_row + i * 16 + lane % 16][first_depth + k + lane / 16 * kPacket]);
+      load_blocks(
+          a[i], &stage.left[first_row + i * 16 + lane % 16][first_depth + k + lane / 16 * kPacket]);
     UNROLLED_FOR (int j = 0; j < kWarpColumns / 8; j += 2) {
       unsigned b[4];
-      load_blocks(
-          b, &stage.right[first_column + j * 8 + lane / 16 * 8 + lane % 8][first_depth + k + lane / 8 % 2 * kPacket]);
+      load_blocks(b, &stage.right[first_column + j * 8 + lane / 16 * 8 + lane % 8]
+                                 [first_depth + k + lane / 8 % 2 * kPacket]);
       UNROLLED_FOR (int i = 0; i < kWarpRows / 16; ++i) {
         mma<LeftElement>(sums[i][j], a[i], b[0], b[1]);
         mma<LeftElement>(sums[i][j + 1], a[i], b[2], b[3]);
@@ -77,8 +84,10 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
   const SlabLoader<Left, kTileRows, false> left(step, weights, tile.slice, tile.first_row);
   const SlabLoader<Right, kTileColumns, true> right(step, weights, tile.slice, tile.first_column);
   auto depth_of = [&](int turn) { return tile.first_depth + turn * kTileDepth; };
-  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, layer = warp / (kWarpsDown * kWarpsAcross);
-  const int warp_row = warp / kWarpsAcross % kWarpsDown * kWarpRows, warp_column = warp % kWarpsAcross * kWarpColumns;
+  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32,
+            layer = warp / (kWarpsDown * kWarpsAcross);
+  const int warp_row = warp / kWarpsAcross % kWarpsDown * kWarpRows,
+            warp_column = warp % kWarpsAcross * kWarpColumns;
 
   constexpr int kPrimed = lesser(kStages - 1, kStepsEach);
   if (!Right::kIsConstant) await_earlier_kernels();
@@ -102,7 +111,8 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
     multiply(ring[turn % kStages], warp_row, warp_column, layer * kWarpDepth, sums);
   }
 
-  // A lane has a packet of 8 columns in each 8 rows and 32 columns. The layers of warps share those out to add up.
+  // A lane has a packet of 8 columns in each 8 rows and 32 columns. The layers of warps share those
+  // out to add up.
   constexpr int kPacketsAcross = kWarpColumns / 32, kPackets = kWarpRows / 8 * kPacketsAcross,
                 kLayerThreads = kThreads / kWarpsDeep;
   static_assert(kPackets % kWarpsDeep == 0);
@@ -115,7 +125,8 @@ KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
     static_assert(kWarpsDeep == 1 || kWarpsDeep * sizeof(*partial) <= kStages * sizeof(Stage));
     __syncthreads();
     UNROLLED_FOR (int packet = 0; packet < kPackets; ++packet)
-      UNROLLED_FOR (int i = 0; i < 8; ++i) partial[layer][packet][i][threadIdx.x % kLayerThreads] = sum(packet, i);
+      UNROLLED_FOR (int i = 0; i < 8; ++i)
+        partial[layer][packet][i][threadIdx.x % kLayerThreads] = sum(packet, i);
     __syncthreads();
   }
   UNROLLED_FOR (int first = 0; first < kPackets; first += kWarpsDeep) {

@@ -1,8 +1,8 @@
-// Convolutions and matrix products as one problem: for each slice, Left [rows, depth] times Right [columns, depth]
-// transposed. A slice is a group of a convolution, or one product of a batch.
+// Convolutions and matrix products as one problem: for each slice, Left [rows, depth] times Right
+// [columns, depth] transposed. A slice is a group of a convolution, or one product of a batch.
 //
-// A factor gives a Cursor for a row, and then the Run of elements at a depth that is a multiple of the packet width.
-// One that is not `kIsPacked` is asked for single elements.
+// A factor gives a Cursor for a row, and then the Run of elements at a depth that is a multiple of
+// the packet width. One that is not `kIsPacked` is asked for single elements.
 #pragma once
 
 #include "geometry.cuh"
@@ -14,8 +14,8 @@ struct Run {
   int count;
 };
 
-/// The input pixels under each output pixel's window. Each tap takes `kTapDepth` of the depth, of which the first
-/// `kChannels` are real.
+/// The input pixels under each output pixel's window. Each tap takes `kTapDepth` of the depth, of
+/// which the first `kChannels` are real.
 template <class T, class Window, int kChannels, int kTapDepth, Index kChannelPitch, bool kPacked>
 struct Patches {
   using Type = T;
@@ -28,8 +28,8 @@ struct Patches {
 
   static Cursor at(const StepArguments& step, const Weights&, int group, int pixel) {
     const auto [image, top, left] = Window::corner_of(pixel);
-    const T* corner =
-        static_cast<const T*>(step.inputs[0]) + Window::offset(image, top, left) + group * kChannels * kChannelPitch;
+    const T* corner = static_cast<const T*>(step.inputs[0]) + Window::offset(image, top, left) +
+                      group * kChannels * kChannelPitch;
     return {corner, pixel < step.count ? top : -(1 << 30), left};
   }
 
@@ -38,7 +38,8 @@ struct Patches {
     const int tap = depth / kTapDepth, channel = depth % kTapDepth;
     const int dy = tap / Window::kColumns * Window::kDilationDown,
               dx = tap % Window::kColumns * Window::kDilationAcross;
-    const bool is_real = tap < Window::kRows * Window::kColumns && Window::contains(cursor.top + dy, cursor.left + dx);
+    const bool is_real = tap < Window::kRows * Window::kColumns &&
+                         Window::contains(cursor.top + dy, cursor.left + dx);
     return {cursor.corner + Window::offset(0, dy, dx) + channel * kChannelPitch,
             is_real ? columns_left<N, kChannels>(channel) : 0};
   }
@@ -108,7 +109,8 @@ struct ConvolutionResult {
   static Index output_column(int group, int column) { return group * kColumns + column; }
   /// The bias is padded, so a packet may reach past the last column.
   static float value(const Weights& weights, int group, int column, float sum) {
-    return (kScales ? sum * weights.scales[group * kColumns + column] : sum) + weights.bias[group * kColumns + column];
+    return (kScales ? sum * weights.scales[group * kColumns + column] : sum) +
+           weights.bias[group * kColumns + column];
   }
 };
 

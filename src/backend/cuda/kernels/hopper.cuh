@@ -1,5 +1,5 @@
-// Thin wrappers over sm_90a's barriers, copy engine (TMA), clusters and warpgroup products. Shared memory is named by
-// 32-bit addresses.
+// Thin wrappers over sm_90a's barriers, copy engine (TMA), clusters and warpgroup products. Shared
+// memory is named by 32-bit addresses.
 #pragma once
 
 /// Completes a phase once its arrivals, and the bytes that it was told to expect, are all in.
@@ -9,21 +9,25 @@ struct Barrier {
   void init(int arrivals) const {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals));
   }
-  void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
+  void arrive() const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  }
   void arrive_expecting(int bytes) const {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
+                 : "memory");
   }
   void await(unsigned phase) const {
     asm volatile(
-        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }" ::"r"(
-            address),
+        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done "
+        "bra again; }" ::"r"(address),
         "r"(phase & 1)
         : "memory");
   }
   /// For data that another block of the cluster sent.
   void await_cluster(unsigned phase) const {
     asm volatile(
-        "{ .reg .pred done; again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 done, [%0], %1; @!done bra "
+        "{ .reg .pred done; again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 done, "
+        "[%0], %1; @!done bra "
         "again; }" ::"r"(address),
         "r"(phase & 1)
         : "memory");
@@ -33,7 +37,9 @@ struct Barrier {
 inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
 }
-inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+inline void sync_cluster() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
 
 /// The same shared address in another block of the cluster.
 inline unsigned in_block(unsigned address, int rank) {
@@ -42,47 +48,56 @@ inline unsigned in_block(unsigned address, int rank) {
 }
 inline void send_word(unsigned to, uint4 word, unsigned barrier) {
   asm volatile(
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(to),
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, "
+      "[%5];" ::"r"(to),
       "r"(word.x), "r"(word.y), "r"(word.z), "r"(word.w), "r"(barrier)
       : "memory");
 }
 
 inline void send_pair(unsigned to, float first, float second, unsigned barrier) {
-  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.f32 [%0], {%1, %2}, [%3];" ::"r"(to),
-               "f"(first), "f"(second), "r"(barrier)
-               : "memory");
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.f32 [%0], {%1, %2}, [%3];" ::
+          "r"(to),
+      "f"(first), "f"(second), "r"(barrier)
+      : "memory");
 }
 
-inline void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
+inline void prefetch_map(const TensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
 inline void prefetch_bytes(const void* from, int bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
 }
 
 inline void copy_bytes(unsigned to, const void* from, int bytes, Barrier done) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
-               "l"(from), "r"(bytes), "r"(done.address)
-               : "memory");
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(to),
+      "l"(from), "r"(bytes), "r"(done.address)
+      : "memory");
 }
 inline void copy_box(unsigned to, const TensorMap& map, int column, int row, Barrier done) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
-          to),
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, "
+      "%3}], [%4];" ::"r"(to),
       "l"(&map), "r"(column), "r"(row), "r"(done.address)
       : "memory");
 }
-/// One tap of the windows of a run of output pixels, the first of which has its corner at (top, left).
-inline void copy_patches(unsigned to, const TensorMap& map, int channel, int left, int top, int image,
-                         unsigned short dx, unsigned short dy, Barrier done) {
+/// One tap of the windows of a run of output pixels, the first of which has its corner at (top,
+/// left).
+inline void copy_patches(unsigned to, const TensorMap& map, int channel, int left, int top,
+                         int image, unsigned short dx, unsigned short dy, Barrier done) {
   asm volatile(
-      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, "
+      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], "
+      "[%1, {%2, %3, %4, "
       "%5}], [%6], {%7, %8};" ::"r"(to),
       "l"(&map), "r"(channel), "r"(left), "r"(top), "r"(image), "r"(done.address), "h"(dx), "h"(dy)
       : "memory");
 }
 
-/// Describes to wgmma a tile whose rows are `kRowBytes` (32, 64 or 128) long and swizzled over that width. The swizzle
-/// goes by the address, so a tile may begin at any row. Rows of 16 bytes have none, and go on `next_half` bytes
-/// further.
+/// Describes to wgmma a tile whose rows are `kRowBytes` (32, 64 or 128) long and swizzled over that
+/// width. The swizzle goes by the address, so a tile may begin at any row. Rows of 16 bytes have
+/// none, and go on `next_half` bytes further.
 template <int kRowBytes, int kEightRowsBytes = 8 * kRowBytes>
 struct TileDescriptor {
   unsigned low;
@@ -114,7 +129,8 @@ inline void await_product_groups() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
-/// Keeps the compiler from moving sums across an asynchronous product. Without it ptxas runs the products one by one.
+/// Keeps the compiler from moving sums across an asynchronous product. Without it ptxas runs the
+/// products one by one.
 template <int kSlabs, int N>
 inline void pin(float (&sums)[kSlabs][N]) {
   UNROLLED_FOR (auto& slab : sums)
@@ -129,10 +145,12 @@ inline void pin(int (&sums)[kSlabs][N]) {
 
 /// The warp's index, in a way that ptxas can see is the same for all lanes. wgmma needs that too.
 inline int uniform_warp_index() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
-/// True in one lane of the warp. Unlike a test of the lane's index, it lets ptxas keep to uniform registers after it.
+/// True in one lane of the warp. Unlike a test of the lane's index, it lets ptxas keep to uniform
+/// registers after it.
 inline bool elect_lane() {
   int is_elected;
-  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }" : "=r"(is_elected));
+  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }"
+               : "=r"(is_elected));
   return is_elected;
 }
 

@@ -1,6 +1,7 @@
 // A thread for each packet of the output. `Source::read` gives the anchor's values.
 //
-// Given: kThreads, kVector, kColumns, kRowsFastest, Source, Epilogue. `step.count` is the number of rows.
+// Given: kThreads, kVector, kColumns, kRowsFastest, Source, Epilogue. `step.count` is the number of
+// rows.
 #pragma once
 
 KERNEL(kThreads) run(PARAMETER StepArguments step, PARAMETER MapArguments extra) {

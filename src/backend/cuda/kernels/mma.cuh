@@ -1,18 +1,20 @@
 // Warp-level tensor core instructions, from sm_75 up.
 #pragma once
 
-/// sums [16 x 8] += a [16 x 16] times b [16 x 8]. Lane l holds rows l / 4 and l / 4 + 8 of columns l % 4 * 2 and the
-/// next.
+/// sums [16 x 8] += a [16 x 16] times b [16 x 8]. Lane l holds rows l / 4 and l / 4 + 8 of columns
+/// l % 4 * 2 and the next.
 template <class Left = half>
 inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
 #if __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, "
+      "%9}, {%0, %1, %2, "
       "%3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 #else
   UNROLLED_FOR (int k = 0; k < 2; ++k)
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, "
+        "%1, %2, %3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(a[2 * k]), "r"(a[2 * k + 1]), "r"(k == 0 ? b0 : b1));
 #endif
@@ -55,7 +57,8 @@ inline void load_blocks_transposed(unsigned (&blocks)[4], const void* row) {
                : "memory");
 }
 
-/// Copies `count` elements to shared memory and fills up to 16 bytes with zeros. From sm_80 on it is asynchronous.
+/// Copies `count` elements to shared memory and fills up to 16 bytes with zeros. From sm_80 on it
+/// is asynchronous.
 template <class T>
 inline void copy_packet(T* to, const T* from, int count) {
 #if __CUDA_ARCH__ >= 800

@@ -1,4 +1,5 @@
-// What every kernel starts from. The generated source defines Index and Count (its unsigned twin) before this.
+// What every kernel starts from. The generated source defines Index and Count (its unsigned twin)
+// before this.
 #pragma once
 
 #include "arguments.cuh"
@@ -28,29 +29,34 @@ using Either = typename Choice<kCondition, Yes, No>::Type;
 constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
 constexpr int lesser(int a, int b) { return a < b ? a : b; }
 
-/// From sm_90 on, a kernel starts while those before it still run. It may read its weights at once, but must wait
-/// before it reads an activation or writes anything. Every kernel waits, so that completion stays transitive.
+/// From sm_90 on, a kernel starts while those before it still run. It may read its weights at once,
+/// but must wait before it reads an activation or writes anything. Every kernel waits, so that
+/// completion stays transitive.
 ///
-/// Only then may the next kernel start. If kernels ran further ahead they would fill the GPU, and each one's blocks
-/// would pile up on the few multiprocessors that came free.
+/// Only then may the next kernel start. If kernels ran further ahead they would fill the GPU, and
+/// each one's blocks would pile up on the few multiprocessors that came free.
 inline void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 
-/// ptxas moves arithmetic behind a wait, where it delays the first load, unless a branch depends on it. So this tests
-/// an offset or a sum of coordinates, which is never the lowest number that there is.
+/// ptxas moves arithmetic behind a wait, where it delays the first load, unless a branch depends on
+/// it. So this tests an offset or a sum of coordinates, which is never the lowest number that there
+/// is.
 inline void compute_now(Index value) {
   if (value == static_cast<Index>(Count{1} << (8 * sizeof(Count) - 1))) __trap();
 }
 
-/// It also puts off loads until it needs their results, one after another, unless a branch lies between.
+/// It also puts off loads until it needs their results, one after another, unless a branch lies
+/// between.
 inline void issue_loads_now(const StepArguments& step) {
   if (step.output == nullptr) __trap();
 }
 
-inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 inline unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
 /// For storage only: arithmetic is in float.
@@ -82,7 +88,8 @@ inline unsigned bits_of(T value) {
 }
 inline unsigned bits_of(half value) { return value.bits; }
 
-/// A number that is rounded, and still to be clamped to the 8-bit type T. Storing does that for four at a time.
+/// A number that is rounded, and still to be clamped to the 8-bit type T. Storing does that for
+/// four at a time.
 template <class T>
 struct Unclamped {
   int value;
@@ -94,9 +101,13 @@ inline unsigned pack_bytes(const Unclamped<T>* four) {
   unsigned packed = 0;
   UNROLLED_FOR (int i = 2; i >= 0; i -= 2) {
     if (T(-1) < 0)
-      asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %0;" : "+r"(packed) : "r"(four[i + 1].value), "r"(four[i].value));
+      asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %0;"
+          : "+r"(packed)
+          : "r"(four[i + 1].value), "r"(four[i].value));
     else
-      asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;" : "+r"(packed) : "r"(four[i + 1].value), "r"(four[i].value));
+      asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;"
+          : "+r"(packed)
+          : "r"(four[i + 1].value), "r"(four[i].value));
   }
   return packed;
 }
@@ -105,10 +116,13 @@ template <class To, class From>
 inline To convert(From value) {
   if constexpr (kSame<To, From>) {
     return value;
-  } else if constexpr (kSame<To, float> && (kSame<From, unsigned char> || kSame<From, signed char>)) {
-    // The conversion unit is slow. Floats from 2^23 on count in ones, so a byte can go straight into the mantissa.
+  } else if constexpr (kSame<To, float> &&
+                       (kSame<From, unsigned char> || kSame<From, signed char>)) {
+    // The conversion unit is slow. Floats from 2^23 on count in ones, so a byte can go straight
+    // into the mantissa.
     constexpr unsigned kShift = kSame<From, signed char> ? 128 : 0;
-    return __uint_as_float((0x4B000000 | kShift) ^ static_cast<unsigned char>(value)) - (0x1p23f + kShift);
+    return __uint_as_float((0x4B000000 | kShift) ^ static_cast<unsigned char>(value)) -
+           (0x1p23f + kShift);
   } else if constexpr (kSame<To, half>) {
     half narrow;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(static_cast<float>(value)));
@@ -136,7 +150,8 @@ template <> struct WordOf<2> { using Type = unsigned short; };
 template <> struct WordOf<1> { using Type = unsigned char; };
 // clang-format on
 
-/// N neighbouring elements in registers, moved in the widest words that there are. N is a power of two.
+/// N neighbouring elements in registers, moved in the widest words that there are. N is a power of
+/// two.
 template <class T, int N>
 struct Packet {
   using Word = typename WordOf<sizeof(T) * N>::Type;
@@ -151,7 +166,8 @@ struct Packet {
 
   static Packet load(const T* from) {
     Packet packet;
-    UNROLLED_FOR (int i = 0; i < kWords; ++i) packet.words[i] = reinterpret_cast<const Word*>(from)[i];
+    UNROLLED_FOR (int i = 0; i < kWords; ++i)
+      packet.words[i] = reinterpret_cast<const Word*>(from)[i];
     return packet;
   }
   void store(T* to) const {
@@ -162,7 +178,8 @@ struct Packet {
   static Packet from(const From (&values)[N]) {
     Packet packet;
     if constexpr (kSame<T, half> && kSame<From, float> && N > 1) {
-      UNROLLED_FOR (int i = 0; i < N; i += 2) packet.registers[i / 2] = pack_halves(values[i], values[i + 1]);
+      UNROLLED_FOR (int i = 0; i < N; i += 2)
+        packet.registers[i / 2] = pack_halves(values[i], values[i + 1]);
     } else if constexpr (kSame<From, Unclamped<T>> && N >= 4) {
       UNROLLED_FOR (int i = 0; i < N; i += 4) packet.registers[i / 4] = pack_bytes(values + i);
     } else {
@@ -174,7 +191,8 @@ struct Packet {
   static Packet filled_with(T value) {
     Packet packet;
     if constexpr (kSharesRegisters) {
-      const unsigned bits = sizeof(T) == 1 ? bits_of(value) * 0x01010101u : bits_of(value) * 0x00010001u;
+      const unsigned bits =
+          sizeof(T) == 1 ? bits_of(value) * 0x01010101u : bits_of(value) * 0x00010001u;
       UNROLLED_FOR (unsigned& word : packet.registers) word = bits;
     } else {
       UNROLLED_FOR (T& element : packet.at) element = value;
@@ -182,7 +200,8 @@ struct Packet {
     return packet;
   }
 
-  /// Reading through `at` would make the compiler keep each narrow element in a register of its own.
+  /// Reading through `at` would make the compiler keep each narrow element in a register of its
+  /// own.
   auto operator[](int i) const {
     if constexpr (!kSharesRegisters)
       return widen(at[i]);
@@ -193,7 +212,8 @@ struct Packet {
   }
 };
 
-/// How many of the N columns from `column` on exist. It is a constant where it can be, which removes the tail code.
+/// How many of the N columns from `column` on exist. It is a constant where it can be, which
+/// removes the tail code.
 template <int N, Index kColumns>
 inline int columns_left(Index column) {
   return kColumns % N == 0 || column + N <= kColumns ? N : kColumns - column;
@@ -215,16 +235,19 @@ inline Index offset_along(Count position) {
            offset_along<Rest...>(position / First::kSize);
 }
 
-/// A view with one axis as its columns and all others as its rows. Each row starts at a multiple of `kAlignment`
-/// elements.
+/// A view with one axis as its columns and all others as its rows. Each row starts at a multiple of
+/// `kAlignment` elements.
 template <class T, Index kStride, int kAlignment, class... RowAxes>
 struct Matrix {
   using Type = T;
   static constexpr Index kColumnStride = kStride;
   template <int N>
-  static constexpr bool kIsPacked = kStride == 1 && kAlignment * sizeof(T) >= sizeof(typename Packet<T, N>::Word);
+  static constexpr bool kIsPacked =
+      kStride == 1 && kAlignment * sizeof(T) >= sizeof(typename Packet<T, N>::Word);
 
-  static Index offset(Count row, Index column) { return offset_along<RowAxes...>(row) + column * kStride; }
+  static Index offset(Count row, Index column) {
+    return offset_along<RowAxes...>(row) + column * kStride;
+  }
 
   /// The first `count` elements from `first` on; the rest are zero.
   template <int N>

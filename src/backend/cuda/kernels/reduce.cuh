@@ -1,10 +1,12 @@
-// Reductions, softmax and the norms. A team of threads shares each set of elements that is reduced together.
+// Reductions, softmax and the norms. A team of threads shares each set of elements that is reduced
+// together.
 //
-// The input is a matrix in which each set spans kDepth neighbouring rows, and either all columns (kAlongColumns) or
-// one. In the second case a thread serves a packet of sets, and kLanes neighbouring threads serve neighbouring packets.
+// The input is a matrix in which each set spans kDepth neighbouring rows, and either all columns
+// (kAlongColumns) or one. In the second case a thread serves a packet of sets, and kLanes
+// neighbouring threads serve neighbouring packets.
 //
-// Given: kThreads, kTeam, kLanes, kVector, kColumns, kDepth, kAlongColumns, kKind, epsilon(), Input, Epilogue.
-// `step.count` is the number of rows over kDepth.
+// Given: kThreads, kTeam, kLanes, kVector, kColumns, kDepth, kAlongColumns, kKind, epsilon(),
+// Input, Epilogue. `step.count` is the number of rows over kDepth.
 #pragma once
 
 constexpr Count kPackets = (kColumns + kVector - 1) / kVector;
@@ -25,14 +27,16 @@ struct Team {
 
   explicit Team(const StepArguments& step) {
     constexpr Count kLaneGroups = kAlongColumns ? 1 : (kPackets + kLanes - 1) / kLanes;
-    const Count group = static_cast<Count>(blockIdx.x) * (kThreads / (kTeam * kLanes)) + threadIdx.x / (kTeam * kLanes);
+    const Count group = static_cast<Count>(blockIdx.x) * (kThreads / (kTeam * kLanes)) +
+                        threadIdx.x / (kTeam * kLanes);
     outer = group / kLaneGroups;
     own_column = (group % kLaneGroups * kLanes + threadIdx.x % kLanes) * kVector;
     member = threadIdx.x / kLanes % kTeam;
     is_active = outer < static_cast<Count>(step.count) && own_column < kColumns;
   }
 
-  /// Calls `visit(i, row, column, count)` for this thread's packets in kAtOnce rounds from `first` on.
+  /// Calls `visit(i, row, column, count)` for this thread's packets in kAtOnce rounds from `first`
+  /// on.
   template <class Visitor>
   void each_item(int first, Visitor visit) const {
     UNROLLED_FOR (int i = 0; i < kAtOnce; ++i) {
@@ -50,7 +54,8 @@ struct Team {
     });
   }
 
-  /// Visits all of this thread's items, each with its input in `packets[i]`. A kept input must be loaded already.
+  /// Visits all of this thread's items, each with its input in `packets[i]`. A kept input must be
+  /// loaded already.
   template <class Visitor>
   void each_packet(const StepArguments& step, Visitor visit) {
 #pragma unroll 1
@@ -63,15 +68,18 @@ struct Team {
 
   /// Leaves in every member, for each set, `combine` over `transform(element, set)`.
   template <class Transform, class Combine>
-  void reduce(const StepArguments& step, float neutral, Transform transform, Combine combine, float (&totals)[kSets]) {
+  void reduce(const StepArguments& step, float neutral, Transform transform, Combine combine,
+              float (&totals)[kSets]) {
     UNROLLED_FOR (float& total : totals) total = neutral;
     each_packet(step, [&](int round, Count, Index, int count) {
       const auto values = packets[round];
       UNROLLED_FOR (int i = 0; i < kVector; ++i)
-        if (i < count) totals[i % kSets] = combine(totals[i % kSets], transform(values[i], i % kSets));
+        if (i < count)
+          totals[i % kSets] = combine(totals[i % kSets], transform(values[i], i % kSets));
     });
     UNROLLED_FOR (int distance = kLanes; distance < lesser(kLanes * kTeam, 32); distance *= 2)
-      UNROLLED_FOR (float& total : totals) total = combine(total, __shfl_xor_sync(~0u, total, distance));
+      UNROLLED_FOR (float& total : totals)
+        total = combine(total, __shfl_xor_sync(~0u, total, distance));
 
     if constexpr (constexpr int kWarps = kLanes * kTeam / 32; kWarps > 1) {
       __shared__ float partial[kThreads / 32][kSets][kLanes];
@@ -108,7 +116,8 @@ KERNEL(kThreads) run(PARAMETER StepArguments step) {
     if (kKind == ReduceKind::max)
       team.reduce(step, -infinity, itself, larger, totals);
     else if (kKind == ReduceKind::min)
-      team.reduce(step, infinity, itself, [](float x, float y) { return exact::min(x, y); }, totals);
+      team.reduce(
+          step, infinity, itself, [](float x, float y) { return exact::min(x, y); }, totals);
     else if (kKind == ReduceKind::product)
       team.reduce(step, 1, itself, [](float x, float y) { return x * y; }, totals);
     else
@@ -116,10 +125,12 @@ KERNEL(kThreads) run(PARAMETER StepArguments step) {
     if (kKind == ReduceKind::mean)
       UNROLLED_FOR (float& total : totals) total = mean_of(total);
     if (team.is_active && team.member == 0)
-      Epilogue::finish(step, team.outer, team.own_column, columns_left<kSets, kColumns>(team.own_column), totals);
+      Epilogue::finish(step, team.outer, team.own_column,
+                       columns_left<kSets, kColumns>(team.own_column), totals);
   } else {
     // The operands are asked for with the input, so that their latency hides behind the statistics.
-    constexpr bool kKeepsOperands = kKeepsInput && kRounds * sizeof(Epilogue::Operands<kVector>) <= 320;
+    constexpr bool kKeepsOperands =
+        kKeepsInput && kRounds * sizeof(Epilogue::Operands<kVector>) <= 320;
     Epilogue::Operands<kVector> operands[kKeepsOperands ? kRounds : 1];
     if (kKeepsOperands)
       team.each_item(0, [&](int round, Count row, Index column, int count) {
@@ -130,12 +141,15 @@ KERNEL(kThreads) run(PARAMETER StepArguments step) {
     float centre[kSets] = {}, spread[kSets];
     if (kIsSoftmax) {
       team.reduce(step, -infinity, itself, larger, centre);
-      team.reduce(step, 0, [&](float x, int set) { return exponential(x - centre[set]); }, add, spread);
+      team.reduce(
+          step, 0, [&](float x, int set) { return exponential(x - centre[set]); }, add, spread);
       UNROLLED_FOR (float& sum : spread) sum = kKind == ReduceKind::softmax ? 1 / sum : logf(sum);
     } else {
       if (kKind == ReduceKind::standardize) team.reduce(step, 0, itself, add, centre);
       UNROLLED_FOR (float& sum : centre) sum = mean_of(sum);
-      team.reduce(step, 0, [&](float x, int set) { return (x - centre[set]) * (x - centre[set]); }, add, spread);
+      team.reduce(
+          step, 0, [&](float x, int set) { return (x - centre[set]) * (x - centre[set]); }, add,
+          spread);
       UNROLLED_FOR (float& sum : spread) sum = inverse_root(mean_of(sum) + epsilon());
     }
 
@@ -144,11 +158,13 @@ KERNEL(kThreads) run(PARAMETER StepArguments step) {
       float values[kVector];
       UNROLLED_FOR (int i = 0; i < kVector; ++i) {
         const float centred = packet[i] - centre[i % kSets], factor = spread[i % kSets];
-        values[i] = kKind == ReduceKind::log_softmax ? centred - factor
-                                                     : (kIsSoftmax ? exponential(centred) : centred) * factor;
+        values[i] = kKind == ReduceKind::log_softmax
+                        ? centred - factor
+                        : (kIsSoftmax ? exponential(centred) : centred) * factor;
       }
-      Epilogue::finish(step, row, column, count, values,
-                       kKeepsOperands ? operands[round] : Epilogue::load<kVector>(step, row, column, count));
+      Epilogue::finish(
+          step, row, column, count, values,
+          kKeepsOperands ? operands[round] : Epilogue::load<kVector>(step, row, column, count));
     });
   }
 }

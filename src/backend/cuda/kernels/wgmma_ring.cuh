@@ -1,12 +1,13 @@
-// The tiles of conv_wgmma.cuh, and the thread that feeds their pixels and weights to a ring of stages through TMA.
-// A step is one tap of kStepChannels channels, the taps running fastest, and a stage has the weights of kStageSteps.
+// The tiles of conv_wgmma.cuh, and the thread that feeds their pixels and weights to a ring of
+// stages through TMA. A step is one tap of kStepChannels channels, the taps running fastest, and a
+// stage has the weights of kStageSteps.
 //
-// Without a halo, each step loads its own pixels. With one, the rows of a tile are positions in the padded image,
-// row after row, so every tap's pixels are the same run shifted, and one load serves all Halo::kTaps steps of its
-// channels. Positions in the padding are computed and dropped.
+// Without a halo, each step loads its own pixels. With one, the rows of a tile are positions in the
+// padded image, row after row, so every tap's pixels are the same run shifted, and one load serves
+// all Halo::kTaps steps of its channels. Positions in the padding are computed and dropped.
 //
-// A small tile's step takes a hundred cycles, and a lone warp issues a dependent instruction every six. So these loops
-// keep cursors, and never divide.
+// A small tile's step takes a hundred cycles, and a lone warp issues a dependent instruction every
+// six. So these loops keep cursors, and never divide.
 #pragma once
 
 #include "hopper.cuh"
@@ -16,16 +17,19 @@ constexpr bool kHasHalo = Halo::kTaps > 1;
 constexpr int kRowBytes = kStepChannels * (kIsInteger ? 1 : sizeof(half));
 constexpr int kPixelBytes = Halo::kPixels * kRowBytes, kStepBytes = kTileColumns * kRowBytes;
 constexpr int kBlockColumns = 4 * kVector;
-constexpr int kLoads = (Main::kSteps + Shortcut::kSteps) / Halo::kTaps, kLoadStages = Halo::kTaps / kStageSteps;
+constexpr int kLoads = (Main::kSteps + Shortcut::kSteps) / Halo::kTaps,
+              kLoadStages = Halo::kTaps / kStageSteps;
 constexpr int kLoadsEach = ceil_div(kLoads, kSplit);
 constexpr bool kRefills = !kTakesOneTile || kLoadsEach * kLoadStages > kStages;
-constexpr int kTilesInGroup = ceil_div(kGroupColumns, kTileColumns), kTilesAcross = kGroups * kTilesInGroup;
+constexpr int kTilesInGroup = ceil_div(kGroupColumns, kTileColumns),
+              kTilesAcross = kGroups * kTilesInGroup;
 
 struct Tile {
   int first_row, group, first_column;
 
   Tile(const StepArguments& step, unsigned index)
-      : first_row((step.backwards ? ceil_div(step.count, kTileRows) - 1 - index / kTilesAcross : index / kTilesAcross) *
+      : first_row((step.backwards ? ceil_div(step.count, kTileRows) - 1 - index / kTilesAcross
+                                  : index / kTilesAcross) *
                   kTileRows),
         group(index % kTilesAcross / kTilesInGroup),
         first_column(index % kTilesInGroup * kTileColumns) {}
@@ -59,7 +63,8 @@ struct Cursor {
 
 /// There are enough slots of pixels that one is free whenever the first stage that needs it is.
 struct SharedMemory {
-  static constexpr int kSlotBytes = ceil_div(kPixelBytes, 1024) * 1024, kStageBytes = kStageSteps * kStepBytes;
+  static constexpr int kSlotBytes = ceil_div(kPixelBytes, 1024) * 1024,
+                       kStageBytes = kStageSteps * kStepBytes;
   static constexpr int kWeights = kSlots * kSlotBytes, kBarriers = kWeights + kStages * kStageBytes,
                        kPartialSums = kBarriers + 512;
   unsigned base;
@@ -99,8 +104,10 @@ inline int output_pixel(const StepArguments& step, int row) {
 /// Walks through one of the two convolutions for one tile.
 template <class Source>
 struct Walk {
-  /// Weights are packed as [group][step][column], each column's row swizzled already, so a tile's step is one run.
-  static constexpr long long kStepPitch = ceil_div(kGroupColumns, kBlockColumns) * kBlockColumns * kRowBytes;
+  /// Weights are packed as [group][step][column], each column's row swizzled already, so a tile's
+  /// step is one run.
+  static constexpr long long kStepPitch =
+      ceil_div(kGroupColumns, kBlockColumns) * kBlockColumns * kRowBytes;
 
   const char* weights;
   int channel, image = 0, top = 0, left, dx = 0, dy = 0;
@@ -115,7 +122,8 @@ struct Walk {
       const auto corner = Window::corner_of(tile.first_row);
       image = corner.image, top = corner.top, left = corner.left;
       if constexpr (!kHasHalo) {
-        channel = tile.group * Source::kGroupChannels + load / (Window::kRows * Window::kColumns) * kStepChannels;
+        channel = tile.group * Source::kGroupChannels +
+                  load / (Window::kRows * Window::kColumns) * kStepChannels;
         dx = load % Window::kColumns * Window::kDilationAcross;
         dy = load / Window::kColumns % Window::kRows * Window::kDilationDown;
       }
@@ -144,7 +152,8 @@ struct Sources {
   const TensorMap &main_map, &shortcut_map;
 };
 
-/// Both convolutions, for one tile. `stage` counts through all of the tile's, and is a step if there is a shortcut.
+/// Both convolutions, for one tile. `stage` counts through all of the tile's, and is a step if
+/// there is a shortcut.
 struct Feed {
   Walk<Main> main;
   Walk<Shortcut> shortcut;
@@ -159,11 +168,14 @@ struct Feed {
                           : shortcut.weights + (stage - Main::kSteps) * main.kStepPitch;
   }
 
-  void open(const SharedMemory& shared, unsigned place, unsigned stage, bool has_pixels, bool has_weights) const {
-    shared.full(place).arrive_expecting((has_pixels ? kPixelBytes : 0) + (has_weights ? shared.kStageBytes : 0));
+  void open(const SharedMemory& shared, unsigned place, unsigned stage, bool has_pixels,
+            bool has_weights) const {
+    shared.full(place).arrive_expecting((has_pixels ? kPixelBytes : 0) +
+                                        (has_weights ? shared.kStageBytes : 0));
     if (has_weights)
       UNROLLED_FOR (int step = 0; step < kStageSteps; ++step)
-        copy_bytes(shared.weights(place) + step * kStepBytes, weights(stage, step), kStepBytes, shared.full(place));
+        copy_bytes(shared.weights(place) + step * kStepBytes, weights(stage, step), kStepBytes,
+                   shared.full(place));
   }
   void load_pixels(const Sources& sources, unsigned to, unsigned stage, Barrier done) {
     is_main(stage) ? main.load_pixels(to, sources.main_map, done)
@@ -177,14 +189,18 @@ inline void feed_ring(const SharedMemory& shared, const Share& share, const Sour
   const unsigned first = share.first_load * kLoadStages, last = first + share.loads * kLoadStages;
   Feed feed(sources, Tile(step, share.first_tile), share.first_load);
 
-  // Weights do not depend on earlier kernels. While those run, the ring fills with them and the rest come into L2.
-  UNROLLED_FOR (int i = 0; i < kPrimed; ++i) feed.open(shared, i, first + i, i % kLoadStages == 0, true);
+  // Weights do not depend on earlier kernels. While those run, the ring fills with them and the
+  // rest come into L2.
+  UNROLLED_FOR (int i = 0; i < kPrimed; ++i)
+    feed.open(shared, i, first + i, i % kLoadStages == 0, true);
   if (kPrefetchesWeights && share.first_tile < kTilesAcross) {
 #pragma unroll 1
     for (unsigned stage = first + kPrimed; stage < last; ++stage)
-      UNROLLED_FOR (int i = 0; i < kStageSteps; ++i) prefetch_bytes(feed.weights(stage, i), kStepBytes);
+      UNROLLED_FOR (int i = 0; i < kStageSteps; ++i)
+        prefetch_bytes(feed.weights(stage, i), kStepBytes);
   }
-  compute_now(feed.main.channel + feed.main.image + feed.main.top + feed.main.left + feed.main.dx + feed.main.dy);
+  compute_now(feed.main.channel + feed.main.image + feed.main.top + feed.main.left + feed.main.dx +
+              feed.main.dy);
   await_earlier_kernels();
   UNROLLED_FOR (int i = 0; i < kPrimed; i += kLoadStages)
     feed.load_pixels(sources, shared.pixels(i / kLoadStages), first + i, shared.full(i));
@@ -192,18 +208,21 @@ inline void feed_ring(const SharedMemory& shared, const Share& share, const Sour
   Cursor<kStages> place{kPrimed % kStages, kPrimed / kStages};
   Cursor<kSlots> slot{ceil_div(kPrimed, kLoadStages) % kSlots};
   Cursor<kLoadStages> in_load{kPrimed % kLoadStages};
-  // If a place always serves the same stage of the same columns, its weights need loading only once.
-  const bool keeps_weights =
-      !kTakesOneTile && kStages % (kLoads * kLoadStages) == 0 && share.tile_stride % kTilesAcross == 0;
+  // If a place always serves the same stage of the same columns, its weights need loading only
+  // once.
+  const bool keeps_weights = !kTakesOneTile && kStages % (kLoads * kLoadStages) == 0 &&
+                             share.tile_stride % kTilesAcross == 0;
   bool has_weights = true;
   for (unsigned index = share.first_tile, stage = first + kPrimed;; stage = first) {
 #pragma unroll 1
     for (; stage < last; ++stage, place.advance(), in_load.advance()) {
       has_weights &= !keeps_weights || place.phase == 0;
-      if (kRefills) shared.empty(place.index).await(place.phase ^ 1);  // in the first round it passes at once
+      if (kRefills)
+        shared.empty(place.index).await(place.phase ^ 1);  // in the first round it passes at once
       feed.open(shared, place.index, stage, in_load.index == 0, has_weights);
       if (in_load.index > 0) continue;
-      feed.load_pixels(sources, shared.pixels(kHasHalo ? slot.index : place.index), stage, shared.full(place.index));
+      feed.load_pixels(sources, shared.pixels(kHasHalo ? slot.index : place.index), stage,
+                       shared.full(place.index));
       slot.advance();
     }
     if (kTakesOneTile || (index += share.tile_stride) >= share.tiles) return;

@@ -1,19 +1,22 @@
-// Pooling and depthwise convolution. A thread makes a patch of output pixels for one packet of channels, and loads
-// each input pixel under the patch once.
+// Pooling and depthwise convolution. A thread makes a patch of output pixels for one packet of
+// channels, and loads each input pixel under the patch once.
 //
-// Given: kThreads, kVector, kChannels, kPatchRows, kPatchColumns, kKind, padding(), Window, Input, Weight, Epilogue. A
-// patch is one pixel along an axis that is dilated. `step.count` is the number of images.
+// Given: kThreads, kVector, kChannels, kPatchRows, kPatchColumns, kKind, padding(), Window, Input,
+// Weight, Epilogue. A patch is one pixel along an axis that is dilated. `step.count` is the number
+// of images.
 #pragma once
 
 constexpr int kPackets = ceil_div(kChannels, kVector);
 constexpr int kPatchesDown = ceil_div(Window::kOutputRows, kPatchRows);
 constexpr int kPatchesAcross = ceil_div(Window::kOutputColumns, kPatchColumns);
-constexpr int kSpanRows = (kPatchRows - 1) * Window::kStrideDown + (Window::kRows - 1) * Window::kDilationDown + 1;
-constexpr int kSpanColumns =
-    (kPatchColumns - 1) * Window::kStrideAcross + (Window::kColumns - 1) * Window::kDilationAcross + 1;
+constexpr int kSpanRows =
+    (kPatchRows - 1) * Window::kStrideDown + (Window::kRows - 1) * Window::kDilationDown + 1;
+constexpr int kSpanColumns = (kPatchColumns - 1) * Window::kStrideAcross +
+                             (Window::kColumns - 1) * Window::kDilationAcross + 1;
 constexpr int kTaps = Window::kRows * Window::kColumns;
 // Large windows have patches of one pixel, which need no unrolling to stay in registers.
-constexpr int kUnrollDown = kTaps <= 49 ? kSpanRows : 1, kUnrollAcross = Window::kColumns <= 49 ? kSpanColumns : 8;
+constexpr int kUnrollDown = kTaps <= 49 ? kSpanRows : 1,
+              kUnrollAcross = Window::kColumns <= 49 ? kSpanColumns : 8;
 
 using Pixel = Packet<Input::Type, kVector>;
 
@@ -30,12 +33,14 @@ inline float divisor(int top, int left) {
     return taps_within<W::kRows, W::kDilationDown>(top, 0, W::kInputRows) *
            taps_within<W::kColumns, W::kDilationAcross>(left, 0, W::kInputColumns);
   return taps_within<W::kRows, W::kDilationDown>(top, -W::kPadTop, W::kInputRows + W::kPadBottom) *
-         taps_within<W::kColumns, W::kDilationAcross>(left, -W::kPadLeft, W::kInputColumns + W::kPadRight);
+         taps_within<W::kColumns, W::kDilationAcross>(left, -W::kPadLeft,
+                                                      W::kInputColumns + W::kPadRight);
 }
 
 KERNEL(kThreads, 1) run(PARAMETER StepArguments step, PARAMETER Weights weights) {
-  const Count item =
-                  static_cast<Count>(step.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * kThreads + threadIdx.x,
+  const Count item = static_cast<Count>(step.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) *
+                         kThreads +
+                     threadIdx.x,
               patch = item / kPackets;
   const int channel = item % kPackets * kVector, count = columns_left<kVector, kChannels>(channel);
   const int first_column = patch % kPatchesAcross * kPatchColumns,
@@ -48,8 +53,8 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step, PARAMETER Weights weights)
   constexpr bool kHasWeights = kKind == WindowKind::depthwise,
                  kPreloads = kHasWeights && kTaps * kVector * sizeof(Weight) <= 256;
   auto load_weights = [&](int tap) {
-    return Packet<Weight, kVector>::load(static_cast<const Weight*>(weights.values) + tap * ceil_div(kChannels, 8) * 8 +
-                                         channel);
+    return Packet<Weight, kVector>::load(static_cast<const Weight*>(weights.values) +
+                                         tap * ceil_div(kChannels, 8) * 8 + channel);
   };
   Packet<Weight, kVector> preloaded[kPreloads ? kTaps : 1];
   if (kPreloads) {
@@ -58,7 +63,8 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step, PARAMETER Weights weights)
   const float nothing = kKind == WindowKind::max ? -__int_as_float(0x7F800000) : 0;
   float sums[kPatchRows][kPatchColumns][kVector];
   using Floats = Packet<float, kVector>;
-  const Floats bias = kHasWeights ? Floats::load(weights.bias + channel) : Floats::filled_with(nothing);
+  const Floats bias =
+      kHasWeights ? Floats::load(weights.bias + channel) : Floats::filled_with(nothing);
   UNROLLED_FOR (auto& row : sums)
     UNROLLED_FOR (auto& pixel : row)
       UNROLLED_FOR (int i = 0; i < kVector; ++i) pixel[i] = bias[i];
@@ -79,7 +85,8 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step, PARAMETER Weights weights)
   Pixel loaded[kLoadsAtOnce ? kSpanRows : 1][kLoadsAtOnce ? kSpanColumns : 1];
   if (kLoadsAtOnce)
     UNROLLED_FOR (int dy = 0; dy < kSpanRows; dy += Window::kDilationDown)
-      UNROLLED_FOR (int dx = 0; dx < kSpanColumns; dx += Window::kDilationAcross) loaded[dy][dx] = load_pixel(dy, dx);
+      UNROLLED_FOR (int dx = 0; dx < kSpanColumns; dx += Window::kDilationAcross)
+        loaded[dy][dx] = load_pixel(dy, dx);
   issue_loads_now(step);
 
   constexpr bool kStaysNarrow = kKind == WindowKind::max && kSame<Input::Type, half>;
@@ -97,7 +104,8 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step, PARAMETER Weights weights)
         UNROLLED_FOR (int x = 0; x < kPatchColumns; ++x) {
           const int tap_y = (dy - y * Window::kStrideDown) / Window::kDilationDown,
                     tap_x = (dx - x * Window::kStrideAcross) / Window::kDilationAcross;
-          if (tap_y < 0 || tap_y >= Window::kRows || tap_x < 0 || tap_x >= Window::kColumns) continue;
+          if (tap_y < 0 || tap_y >= Window::kRows || tap_x < 0 || tap_x >= Window::kColumns)
+            continue;
           float(&sum)[kVector] = sums[y][x];
           if constexpr (kHasWeights) {
             const int tap = tap_y * Window::kColumns + tap_x;
@@ -115,13 +123,16 @@ KERNEL(kThreads, 1) run(PARAMETER StepArguments step, PARAMETER Weights weights)
 
   UNROLLED_FOR (int y = 0; y < kPatchRows; ++y)
     UNROLLED_FOR (int x = 0; x < kPatchColumns; ++x) {
-      if (first_row + y >= Window::kOutputRows || first_column + x >= Window::kOutputColumns) continue;
+      if (first_row + y >= Window::kOutputRows || first_column + x >= Window::kOutputColumns)
+        continue;
       if (kStaysNarrow)
         UNROLLED_FOR (int i = 0; i < kVector; ++i) sums[y][x][i] = largest[y][x][i];
       if (kKind == WindowKind::average || kKind == WindowKind::padded_average) {
-        const float scale = 1 / divisor(top + y * Window::kStrideDown, left + x * Window::kStrideAcross);
+        const float scale =
+            1 / divisor(top + y * Window::kStrideDown, left + x * Window::kStrideAcross);
         UNROLLED_FOR (float& sum : sums[y][x]) sum *= scale;
       }
-      Epilogue::finish(step, Window::output_pixel(image, first_row + y, first_column + x), channel, count, sums[y][x]);
+      Epilogue::finish(step, Window::output_pixel(image, first_row + y, first_column + x), channel,
+                       count, sums[y][x]);
     }
 }

@@ -9,8 +9,9 @@ namespace ingot::cuda {
 
 bool can_fuse_attention(const Step& step) {
   // A warp keeps its queries and its sums in registers.
-  return step.as<Attention>()->arithmetic == DataType::float16 && std::isfinite(step.as<Attention>()->scale) &&
-         step.inputs[0].shape[3] <= 128 && step.inputs[2].shape[3] <= 128;
+  return step.as<Attention>()->arithmetic == DataType::float16 &&
+         std::isfinite(step.as<Attention>()->scale) && step.inputs[0].shape[3] <= 128 &&
+         step.inputs[2].shape[3] <= 128;
 }
 
 void propose_attention(Candidates& candidates) {
@@ -23,11 +24,13 @@ void propose_attention(Candidates& candidates) {
     for (const int tile_keys : {32, 64, 112}) {
       const int64_t key_tiles = ceil_div(keys, tile_keys), pitch = round_up(depth, 16) + 8,
                     value_pitch = round_up(value_depth, 16) + 8;
-      const int64_t shared_bytes =
-          2 * (pitch * warps * 16 + std::min<int64_t>(key_tiles, 2) * tile_keys * (pitch + value_pitch));
-      if (shared_bytes > candidates.target().shared_bytes || (tile_keys > 64 && std::max(depth, value_depth) > 64))
+      const int64_t shared_bytes = 2 * (pitch * warps * 16 + std::min<int64_t>(key_tiles, 2) *
+                                                                 tile_keys * (pitch + value_pitch));
+      if (shared_bytes > candidates.target().shared_bytes ||
+          (tile_keys > 64 && std::max(depth, value_depth) > 64))
         continue;
-      if ((warps > 1 && (warps - 1) * 16 >= queries) || (tile_keys > 32 && tile_keys >= 2 * keys)) continue;
+      if ((warps > 1 && (warps - 1) * 16 >= queries) || (tile_keys > 32 && tile_keys >= 2 * keys))
+        continue;
       const int64_t blocks = heads * ceil_div(queries, warps * 16L);
 
       auto source = [=] {
@@ -50,15 +53,18 @@ void propose_attention(Candidates& candidates) {
             .finish("attention.cuh");
       };
       auto prepare = [=](const Module& module) -> Launches {
-        return [=, launch = launch_of(module, blocks, warps * 32, shared_bytes)](const Addresses& at) {
-          return std::vector{launch.with(arguments_of(*step, at, heads))};
-        };
+        return
+            [=, launch = launch_of(module, blocks, warps * 32, shared_bytes)](const Addresses& at) {
+              return std::vector{launch.with(arguments_of(*step, at, heads))};
+            };
       };
       const int64_t tile_cycles = 200 + tile_keys * (depth + value_depth) * (2 + 4 / warps) / 16;
-      const int64_t warps_per_scheduler = ceil_div(ceil_div(blocks, candidates.target().multiprocessors) * warps, 4);
-      candidates.add({fmt::format("attention {}x{}", warps * 16, tile_keys),
-                      2500 + static_cast<double>(key_tiles * tile_cycles * (1 + warps_per_scheduler)) / 2, source,
-                      prepare});
+      const int64_t warps_per_scheduler =
+          ceil_div(ceil_div(blocks, candidates.target().multiprocessors) * warps, 4);
+      candidates.add(
+          {fmt::format("attention {}x{}", warps * 16, tile_keys),
+           2500 + static_cast<double>(key_tiles * tile_cycles * (1 + warps_per_scheduler)) / 2,
+           source, prepare});
     }
 }
 

@@ -23,8 +23,9 @@ bool is_dense_layer(const Step& step) {
 PackedWeights pack(KernelResources& resources, const Step& step) {
   const GroupedProduct product(step);
   return pack_weights(resources, *step.as<Convolution>(), "dense", round_up(product.columns, 8),
-                      round_up(product.channels, 32),
-                      [&](int64_t output, float* values) { product.read(0, output, 0, 0, product.channels, values); });
+                      round_up(product.channels, 32), [&](int64_t output, float* values) {
+                        product.read(0, output, 0, 0, product.channels, values);
+                      });
 }
 
 /// Whether `read` is the N x C x 1 x 1 `written`, perhaps spread over an image.
@@ -35,7 +36,8 @@ bool reads_per_channel(const View& read, const View& written) {
                     : read.shape[axis] == 1 || read.strides[axis] == 0;
   };
   return read.storage == written.storage && read.offset == written.offset && read.rank() == 4 &&
-         written.type == DataType::float16 && std::ranges::all_of(std::array<size_t, 4>{0, 1, 2, 3}, agrees);
+         written.type == DataType::float16 &&
+         std::ranges::all_of(std::array<size_t, 4>{0, 1, 2, 3}, agrees);
 }
 
 /// Three or four steps in the terms of gate.cuh.
@@ -58,14 +60,14 @@ std::optional<Gate> find_gate(const Candidates& candidates) {
              *excite = squeeze ? candidates.sole_reader(1) : nullptr;
   const auto* reduction = mean.as<Reduction>();
   const View& input = mean.inputs[0];
-  if (!excite || !reduction || reduction->kind != Reduction::Kind::mean || !mean.epilogue.is_identity() ||
-      input.rank() != 4 || input.type != DataType::float16 || input.strides[1] != 1 ||
-      mean.output().shape != Shape{input.shape[0], input.shape[1], 1, 1})
+  if (!excite || !reduction || reduction->kind != Reduction::Kind::mean ||
+      !mean.epilogue.is_identity() || input.rank() != 4 || input.type != DataType::float16 ||
+      input.strides[1] != 1 || mean.output().shape != Shape{input.shape[0], input.shape[1], 1, 1})
     return std::nullopt;
-  if (!is_dense_layer(*squeeze) || !reads_per_channel(squeeze->inputs[0], mean.output()) || !is_dense_layer(*excite) ||
-      !reads_per_channel(excite->inputs[0], squeeze->output()) || !squeeze->operands.empty() ||
-      !excite->operands.empty() || squeeze->output().shape[1] > kMostHidden ||
-      excite->output().shape[1] != input.shape[1])
+  if (!is_dense_layer(*squeeze) || !reads_per_channel(squeeze->inputs[0], mean.output()) ||
+      !is_dense_layer(*excite) || !reads_per_channel(excite->inputs[0], squeeze->output()) ||
+      !squeeze->operands.empty() || !excite->operands.empty() ||
+      squeeze->output().shape[1] > kMostHidden || excite->output().shape[1] != input.shape[1])
     return std::nullopt;
   Gate gate{input, *squeeze, *excite, with_output_order(*excite, kChannelsLast), 3};
   gate.finish.inputs = {input};
@@ -78,10 +80,12 @@ std::optional<Gate> with_reader(Gate gate, const Step& excite, Step reader) {
   const View& gates = excite.output();
   const auto link = std::ranges::find(reader.operands, gates.storage, &View::storage);
   if (!reader.as<Map>() || reader.output().shape != gate.input.shape ||
-      std::ranges::count(reader.operands, gates.storage, &View::storage) != 1 || !reads_per_channel(*link, gates))
+      std::ranges::count(reader.operands, gates.storage, &View::storage) != 1 ||
+      !reads_per_channel(*link, gates))
     return std::nullopt;
   for (Term& term : reader.epilogue.terms)
-    if (term.function == Function::operand && term.operand == link - reader.operands.begin()) term = {Function::anchor};
+    if (term.function == Function::operand && term.operand == link - reader.operands.begin())
+      term = {Function::anchor};
   reader.set_result(static_cast<int>(reader.epilogue.terms.size()) - 1);
   reader.inputs = {gate.input};
   return Gate{gate.input, gate.squeeze, excite, with_output_order(reader, kChannelsLast), 4};
@@ -93,7 +97,8 @@ void propose_clusters(Candidates& candidates, const std::shared_ptr<const Gate>&
     // Slices narrower than 32 channels would waste what they load; the pixels are divided instead.
     int slices = blocks;
     while (slices > 1 && gate->channels() < 32L * slices) slices /= 2;
-    const int64_t slice = round_up(ceil_div(gate->channels(), slices), 8), images = gate->input.shape[0];
+    const int64_t slice = round_up(ceil_div(gate->channels(), slices), 8),
+                  images = gate->input.shape[0];
     if (slice > kWidestSlice || !candidates.target().may_fit_cluster(blocks)) continue;
 
     auto source = [=] {
@@ -114,16 +119,21 @@ void propose_clusters(Candidates& candidates, const std::shared_ptr<const Gate>&
           .finish("gate.cuh");
     };
     auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
-      return [=, launch = launch_of(module, images * blocks, kThreads), first = pack(resources, gate->squeeze),
+      return [=, launch = launch_of(module, images * blocks, kThreads),
+              first = pack(resources, gate->squeeze),
               second = pack(resources, gate->excite)](const Addresses& at) {
-        return std::vector{launch.with(arguments_of(gate->finish, at, images), first.arguments(), second.arguments())};
+        return std::vector{launch.with(arguments_of(gate->finish, at, images), first.arguments(),
+                                       second.arguments())};
       };
     };
     const int64_t bytes =
-        2 * gate->channels() * gate->pixels() / blocks * (gate->covers == 4 ? 3 : 1) + 2 * slice * gate->hidden();
-    const auto waves = static_cast<double>(ceil_div(images * blocks, candidates.target().multiprocessors));
+        2 * gate->channels() * gate->pixels() / blocks * (gate->covers == 4 ? 3 : 1) +
+        2 * slice * gate->hidden();
+    const auto waves =
+        static_cast<double>(ceil_div(images * blocks, candidates.target().multiprocessors));
     candidates.add({fmt::format("gate by {}{}", blocks, gate->covers == 4 ? " and applied" : ""),
-                    waves * (3000 + static_cast<double>(bytes) / kBytesPerCycle), source, prepare, gate->covers});
+                    waves * (3000 + static_cast<double>(bytes) / kBytesPerCycle), source, prepare,
+                    gate->covers});
   }
 }
 
@@ -131,36 +141,41 @@ void propose_clusters(Candidates& candidates, const std::shared_ptr<const Gate>&
 
 void propose_dense(Candidates& candidates) {
   constexpr int64_t kMostCachedBytes = 16 << 20;
-  if (!is_dense_layer(candidates.step()) || is_stem(*candidates.step().as<Convolution>(), candidates.step().inputs[0]))
+  if (!is_dense_layer(candidates.step()) ||
+      is_stem(*candidates.step().as<Convolution>(), candidates.step().inputs[0]))
     return;
-  const auto step = std::make_shared<const Step>(with_output_order(candidates.step(), kChannelsLast));
+  const auto step =
+      std::make_shared<const Step>(with_output_order(candidates.step(), kChannelsLast));
   const GroupedProduct product(*step);
   const int64_t blocks = ceil_div(product.rows, 8) * ceil_div(product.columns, 8);
   for (const int warps : {4, 8, 16}) {
     if (warps > 4 && product.channels < warps * 64L) continue;
     auto source = [=] {
       return SourceWriter({step.get()})
-          .constants({{"kWarps", warps},
-                      {"kDepth", product.channels},
-                      {"kOutputs", product.columns},
-                      {"kStreamsWeights", 2 * product.channels * product.columns > kMostCachedBytes}})
+          .constants(
+              {{"kWarps", warps},
+               {"kDepth", product.channels},
+               {"kOutputs", product.columns},
+               {"kStreamsWeights", 2 * product.channels * product.columns > kMostCachedBytes}})
           .alias("Input", matrix_type(step->inputs[0].transposed(kChannelsLast)))
           .epilogue("Epilogue", *step)
           .finish("dense.cuh");
     };
     auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
-      return
-          [=, launch = launch_of(module, blocks, warps * 32), weights = pack(resources, *step)](const Addresses& at) {
-            return std::vector{launch.with(arguments_of(*step, at, product.rows), weights.arguments())};
-          };
+      return [=, launch = launch_of(module, blocks, warps * 32),
+              weights = pack(resources, *step)](const Addresses& at) {
+        return std::vector{launch.with(arguments_of(*step, at, product.rows), weights.arguments())};
+      };
     };
-    const int64_t bytes = ceil_div(blocks, candidates.target().multiprocessors) * 2 * product.channels *
-                          (8 + std::min<int64_t>(product.rows, 8));
-    const int64_t latencies =
-        blocks * warps < 12L * candidates.target().multiprocessors ? ceil_div(product.channels, warps * 256L) : 1;
-    candidates.add({fmt::format("dense by {}", warps),
-                    static_cast<double>(1200 + 600 * latencies) + static_cast<double>(bytes) / kBytesPerCycle, source,
-                    prepare});
+    const int64_t bytes = ceil_div(blocks, candidates.target().multiprocessors) * 2 *
+                          product.channels * (8 + std::min<int64_t>(product.rows, 8));
+    const int64_t latencies = blocks * warps < 12L * candidates.target().multiprocessors
+                                  ? ceil_div(product.channels, warps * 256L)
+                                  : 1;
+    candidates.add(
+        {fmt::format("dense by {}", warps),
+         static_cast<double>(1200 + 600 * latencies) + static_cast<double>(bytes) / kBytesPerCycle,
+         source, prepare});
   }
 }
 

@@ -39,13 +39,15 @@ Problem::Problem(const Step& plain) : step(plain), output_shape(plain.output().s
     const GroupedProduct product(plain);
     step = with_output_order(plain, kChannelsLast);
     arithmetic = convolution->arithmetic;
-    tap_depth_ =
-        round_up(product.channels, is_packed(step.inputs[0].transposed(kChannelsLast)) ? 16 / size_of(arithmetic) : 1);
+    tap_depth_ = round_up(product.channels, is_packed(step.inputs[0].transposed(kChannelsLast))
+                                                ? 16 / size_of(arithmetic)
+                                                : 1);
     slices = product.groups, rows = count = product.rows, columns = product.columns,
     depth = convolution->window.taps() * tap_depth_;
   } else {
     arithmetic = plain.as<MatrixProduct>()->arithmetic;
-    rows = output_shape[output_shape.size() - 2], columns = output_shape.back(), depth = plain.inputs[0].shape.back();
+    rows = output_shape[output_shape.size() - 2], columns = output_shape.back(),
+    depth = plain.inputs[0].shape.back();
     slices = count = plain.output().size() / (rows * columns);
   }
 }
@@ -55,18 +57,21 @@ void Problem::write(SourceWriter& source) const {
   if (const auto* convolution = step.as<Convolution>()) {
     const View& input = step.inputs[0];
     source.window("Window", convolution->window, input, output_shape)
-        .alias("Left",
-               fmt::format("Patches<{}, Window, {}, {}, {}, {}>", device_type(input.type), input.shape[1] / slices,
-                           tap_depth_, input.strides[1], is_packed(input.transposed(kChannelsLast))))
-        .alias("Right", fmt::format("PackedFilter<{}, {}, {}>", device_type(arithmetic), columns, filter_pitch()))
-        .alias("Result", fmt::format("ConvolutionResult<{}, {}, {}>", slices, columns, arithmetic == DataType::int8));
+        .alias("Left", fmt::format("Patches<{}, Window, {}, {}, {}, {}>", device_type(input.type),
+                                   input.shape[1] / slices, tap_depth_, input.strides[1],
+                                   is_packed(input.transposed(kChannelsLast))))
+        .alias("Right", fmt::format("PackedFilter<{}, {}, {}>", device_type(arithmetic), columns,
+                                    filter_pitch()))
+        .alias("Result", fmt::format("ConvolutionResult<{}, {}, {}>", slices, columns,
+                                     arithmetic == DataType::int8));
     return;
   }
   std::vector<size_t> swapped(output_shape.size());
   std::iota(swapped.begin(), swapped.end(), 0);
   std::swap(swapped[swapped.size() - 2], swapped.back());
   auto factor = [&](int input, const View& view, int64_t lines) {
-    return fmt::format("StridedFactor<{}, {}, {}, {}, {}>", matrix_type(view), input, lines, depth, is_packed(view));
+    return fmt::format("StridedFactor<{}, {}, {}, {}, {}>", matrix_type(view), input, lines, depth,
+                       is_packed(view));
   };
   source.alias("Left", factor(0, step.inputs[0], rows))
       .alias("Right", factor(1, step.inputs[1].transposed(swapped), columns))
@@ -77,10 +82,11 @@ PackedWeights Problem::pack(KernelResources& resources) const {
   const auto* convolution = step.as<Convolution>();
   if (!convolution) return {};
   const GroupedProduct product(step);
-  return pack_weights(resources, *convolution, fmt::format("rows of {}", tap_depth_), slices * columns, filter_pitch(),
-                      [&](int64_t line, float* values) {
+  return pack_weights(resources, *convolution, fmt::format("rows of {}", tap_depth_),
+                      slices * columns, filter_pitch(), [&](int64_t line, float* values) {
                         for (int64_t tap = 0; tap < convolution->window.taps(); ++tap)
-                          product.read(line / columns, line % columns, tap, 0, tap_depth_, values + tap * tap_depth_);
+                          product.read(line / columns, line % columns, tap, 0, tap_depth_,
+                                       values + tap * tap_depth_);
                       });
 }
 
@@ -91,25 +97,34 @@ struct Tiling {
   int stages = 0;
 
   bool is_mma() const { return stages > 0; }
-  int threads() const { return is_mma() ? 32 * down * across * deep : rows * columns / (16 * down * across); }
+  int threads() const {
+    return is_mma() ? 32 * down * across * deep : rows * columns / (16 * down * across);
+  }
   size_t shared_bytes() const { return size_t{2} * stages * (rows + columns) * (depth + 8); }
 };
 
-constexpr Tiling kMmaTilings[] = {{32, 32, 128, 1, 1, 4, 3}, {32, 32, 64, 1, 1, 4, 4},   {64, 32, 64, 2, 1, 2, 4},
-                                  {32, 64, 64, 1, 2, 2, 4},  {64, 64, 64, 2, 2, 2, 3},   {64, 32, 32, 4, 1, 1, 4},
-                                  {64, 64, 32, 2, 2, 1, 4},  {128, 32, 32, 4, 1, 1, 3},  {128, 64, 32, 2, 2, 1, 3},
-                                  {64, 128, 32, 2, 2, 1, 3}, {128, 128, 32, 2, 2, 1, 3}, {128, 128, 64, 2, 4, 1, 2},
-                                  {256, 64, 32, 4, 1, 1, 3}, {256, 128, 32, 4, 2, 1, 3}};
-constexpr Tiling kFmaTilings[] = {
-    {32, 32, 16, 1, 1}, {64, 32, 16, 1, 1}, {64, 64, 16, 1, 1}, {128, 64, 16, 2, 1}, {128, 128, 16, 2, 2}};
+constexpr Tiling kMmaTilings[] = {
+    {32, 32, 128, 1, 1, 4, 3}, {32, 32, 64, 1, 1, 4, 4},   {64, 32, 64, 2, 1, 2, 4},
+    {32, 64, 64, 1, 2, 2, 4},  {64, 64, 64, 2, 2, 2, 3},   {64, 32, 32, 4, 1, 1, 4},
+    {64, 64, 32, 2, 2, 1, 4},  {128, 32, 32, 4, 1, 1, 3},  {128, 64, 32, 2, 2, 1, 3},
+    {64, 128, 32, 2, 2, 1, 3}, {128, 128, 32, 2, 2, 1, 3}, {128, 128, 64, 2, 4, 1, 2},
+    {256, 64, 32, 4, 1, 1, 3}, {256, 128, 32, 4, 2, 1, 3}};
+constexpr Tiling kFmaTilings[] = {{32, 32, 16, 1, 1},
+                                  {64, 32, 16, 1, 1},
+                                  {64, 64, 16, 1, 1},
+                                  {128, 64, 16, 2, 1},
+                                  {128, 128, 16, 2, 2}};
 
-double estimate(const Problem& problem, const Tiling& tiling, int64_t split, int64_t blocks, const Target& target) {
+double estimate(const Problem& problem, const Tiling& tiling, int64_t split, int64_t blocks,
+                const Target& target) {
   const double area = tiling.rows * tiling.columns, edge = tiling.rows + tiling.columns;
-  const double step = tiling.depth * (tiling.is_mma() ? area / 2048 + edge / 24 : area / 128 + edge / 6);
+  const double step =
+      tiling.depth * (tiling.is_mma() ? area / 2048 + edge / 24 : area / 128 + edge / 6);
   const auto steps = static_cast<double>(ceil_div(ceil_div(problem.depth, tiling.depth), split));
   const auto waves = static_cast<double>(ceil_div(blocks, target.multiprocessors));
   // A block alone on its multiprocessor also waits out each step's latency.
-  const double cycles = std::max(waves * (steps * step + area / 16), steps * (step + (tiling.is_mma() ? 100 : 500)));
+  const double cycles =
+      std::max(waves * (steps * step + area / 16), steps * (step + (tiling.is_mma() ? 100 : 500)));
   return 3000 + cycles + (split > 1 ? 2500 + waves * area / 4 : 0);
 }
 
@@ -129,11 +144,11 @@ void propose_gemm(Candidates& candidates) {
       if (tiling.shared_bytes() > candidates.target().shared_bytes ||
           (tiling.columns > 32 && tiling.columns >= 2 * problem->columns))
         continue;
-      if (split > 1 &&
-          (tiling.rows * tiling.columns > 64 * 64 || problem->depth < split * 2 * packing * std::max(tiling.depth, 64)))
+      if (split > 1 && (tiling.rows * tiling.columns > 64 * 64 ||
+                        problem->depth < split * 2 * packing * std::max(tiling.depth, 64)))
         continue;
-      const int64_t tiles =
-          problem->slices * ceil_div(problem->rows, tiling.rows) * ceil_div(problem->columns, tiling.columns);
+      const int64_t tiles = problem->slices * ceil_div(problem->rows, tiling.rows) *
+                            ceil_div(problem->columns, tiling.columns);
 
       auto source = [=] {
         SourceWriter writer({&problem->step});
@@ -153,25 +168,29 @@ void propose_gemm(Candidates& candidates) {
         return writer.finish(uses_mma ? "gemm_mma.cuh" : "gemm_fma.cuh");
       };
       auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
-        std::vector<Launch> launches{launch_of(module, tiles, tiling.threads(), tiling.shared_bytes(), split)};
+        std::vector<Launch> launches{
+            launch_of(module, tiles, tiling.threads(), tiling.shared_bytes(), split)};
         if (split > 1)
-          launches.push_back(launch_of(module,
-                                       ceil_div(problem->slices * problem->rows * ceil_div(problem->columns, 4), 128),
-                                       128, 0, 1, "add_parts"));
+          launches.push_back(launch_of(
+              module,
+              ceil_div(problem->slices * problem->rows * ceil_div(problem->columns, 4), 128), 128,
+              0, 1, "add_parts"));
         return [=, weights = problem->pack(resources)](const Addresses& at) {
           std::vector<Launch> ready;
           for (const Launch& launch : launches)
-            ready.push_back(
-                launch.with(arguments_of(problem->step, at, problem->count, backwards), weights.arguments()));
+            ready.push_back(launch.with(arguments_of(problem->step, at, problem->count, backwards),
+                                        weights.arguments()));
           return ready;
         };
       };
-      const std::string name =
-          fmt::format("{} {}x{}x{}", uses_mma ? "mma" : "fma", tiling.rows, tiling.columns, tiling.depth * packing);
-      const size_t partial_sums = problem->slices * problem->rows * round_up(problem->columns, 8) * sizeof(float);
-      candidates.add({split > 1 ? fmt::format("{} split {}", name, split) : name,
-                      handicap * estimate(*problem, tiling, split, tiles * split, candidates.target()), source, prepare,
-                      1, split > 1 ? split * partial_sums : 0});
+      const std::string name = fmt::format("{} {}x{}x{}", uses_mma ? "mma" : "fma", tiling.rows,
+                                           tiling.columns, tiling.depth * packing);
+      const size_t partial_sums =
+          problem->slices * problem->rows * round_up(problem->columns, 8) * sizeof(float);
+      candidates.add(
+          {split > 1 ? fmt::format("{} split {}", name, split) : name,
+           handicap * estimate(*problem, tiling, split, tiles * split, candidates.target()), source,
+           prepare, 1, split > 1 ? split * partial_sums : 0});
     }
 }
 

@@ -12,21 +12,23 @@ namespace {
 constexpr int64_t kWidestTile = 256, kLongestTileRow = 128;
 
 template <class T>
-Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width, const std::function<void(int64_t, float*)>& fill) {
+Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width,
+                    const std::function<void(int64_t, float*)>& fill) {
   constexpr int64_t kNumbersPerTask = 1 << 16, kNumbersPerThread = 1 << 19;
   const int64_t count = lines * width, slack = kWidestTile * kLongestTileRow,
                 lines_per_task = ceil_div(kNumbersPerTask, width);
   const Memory host = allocate_host((count + slack) * sizeof(T));
   T* packed = static_cast<T*>(host.get());
   std::fill_n(packed + count, slack, T{});
-  in_parallel(ceil_div(lines, lines_per_task), std::min<int64_t>(ceil_div(count, kNumbersPerThread), 8),
-              [&](size_t task) {
+  in_parallel(ceil_div(lines, lines_per_task),
+              std::min<int64_t>(ceil_div(count, kNumbersPerThread), 8), [&](size_t task) {
                 std::vector<float> values(width);
                 const int64_t first = static_cast<int64_t>(task) * lines_per_task;
                 for (int64_t line = first; line < std::min(lines, first + lines_per_task); ++line) {
                   std::ranges::fill(values, 0.0f);
                   fill(line, values.data());
-                  std::ranges::transform(values, packed + line * width, [](float value) { return T(value); });
+                  std::ranges::transform(values, packed + line * width,
+                                         [](float value) { return T(value); });
                 }
               });
   return gpu.upload(packed, (count + slack) * sizeof(T));
@@ -34,10 +36,12 @@ Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width, const std::function<
 
 }  // namespace
 
-PackedWeights pack_weights(KernelResources& resources, const Convolution& convolution, const std::string& layout,
-                           int64_t lines, int64_t width, const std::function<void(int64_t, float*)>& fill) {
+PackedWeights pack_weights(KernelResources& resources, const Convolution& convolution,
+                           const std::string& layout, int64_t lines, int64_t width,
+                           const std::function<void(int64_t, float*)>& fill) {
   const std::string key =
-      fmt::format("{} {} {}x{} in {}", layout, to_string(convolution.arithmetic), lines, width, convolution.groups);
+      fmt::format("{} {} {}x{} in {}", layout, to_string(convolution.arithmetic), lines, width,
+                  convolution.groups);
   const auto upload = convolution.arithmetic == DataType::float16 ? upload_lines<Half>
                       : convolution.arithmetic == DataType::int8  ? upload_lines<int8_t>
                                                                   : upload_lines<float>;
@@ -48,8 +52,10 @@ PackedWeights pack_weights(KernelResources& resources, const Convolution& convol
       return resources.gpu->upload(padded.data(), padded.size() * sizeof(float));
     });
   };
-  return {resources.weights.get(convolution.filter, key, [&] { return upload(*resources.gpu, lines, width, fill); }),
-          per_channel(convolution.bias), convolution.scales ? per_channel(convolution.scales) : nullptr};
+  return {resources.weights.get(convolution.filter, key,
+                                [&] { return upload(*resources.gpu, lines, width, fill); }),
+          per_channel(convolution.bias),
+          convolution.scales ? per_channel(convolution.scales) : nullptr};
 }
 
 GroupedProduct::GroupedProduct(const Step& step) : convolution_(step.as<Convolution>()) {
@@ -59,8 +65,8 @@ GroupedProduct::GroupedProduct(const Step& step) : convolution_(step.as<Convolut
   rows = step.output().size() / convolution_->bias.size();
   const int64_t packet = convolution_->arithmetic == DataType::int8 ? 16 : 8;
   auto suffices = [&] {
-    return groups % joined_ == 0 && channels * joined_ % packet == 0 && columns * joined_ % packet == 0 &&
-           std::max(channels, columns) * joined_ >= 32;
+    return groups % joined_ == 0 && channels * joined_ % packet == 0 &&
+           columns * joined_ % packet == 0 && std::max(channels, columns) * joined_ >= 32;
   };
   while (joined_ < groups && !suffices()) ++joined_;
   groups /= joined_;
@@ -68,18 +74,23 @@ GroupedProduct::GroupedProduct(const Step& step) : convolution_(step.as<Convolut
   columns *= joined_;
 }
 
-void GroupedProduct::read(int64_t group, int64_t column, int64_t tap, int64_t first, int64_t count, float* to) const {
+void GroupedProduct::read(int64_t group, int64_t column, int64_t tap, int64_t first, int64_t count,
+                          float* to) const {
   if (column >= columns) return;
-  const int64_t own_channels = channels / joined_, own_first = column / (columns / joined_) * own_channels;
+  const int64_t own_channels = channels / joined_,
+                own_first = column / (columns / joined_) * own_channels;
   const int64_t y = tap / convolution_->window.size[1], x = tap % convolution_->window.size[1];
   const Filter& filter = convolution_->filter;
-  const int64_t begin = std::max(first, own_first), end = std::min(first + count, own_first + own_channels);
-  const int64_t start = (group * columns + column) * filter.strides[0] + y * filter.strides[2] + x * filter.strides[3];
+  const int64_t begin = std::max(first, own_first),
+                end = std::min(first + count, own_first + own_channels);
+  const int64_t start = (group * columns + column) * filter.strides[0] + y * filter.strides[2] +
+                        x * filter.strides[3];
   auto copy = [&, stride = filter.strides[1]](const auto* values) {
     for (int64_t channel = begin; channel < end; ++channel)
       to[channel - first] = static_cast<float>(values[start + (channel - own_first) * stride]);
   };
-  filter.values.type() == DataType::int8 ? copy(filter.values.data<int8_t>()) : copy(filter.values.data<float>());
+  filter.values.type() == DataType::int8 ? copy(filter.values.data<int8_t>())
+                                         : copy(filter.values.data<float>());
 }
 
 }  // namespace ingot::cuda

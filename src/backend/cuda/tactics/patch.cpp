@@ -12,7 +12,8 @@ namespace {
 constexpr int kMostSlices = 4, kMostOutputs = 128, kSliceBytes = 32;
 
 struct Problem {
-  explicit Problem(const Step& plain) : shape(plain.output().shape), step(with_output_order(plain, kChannelsLast)) {}
+  explicit Problem(const Step& plain)
+      : shape(plain.output().shape), step(with_output_order(plain, kChannelsLast)) {}
 
   const Window2d& window() const { return step.as<Convolution>()->window; }
   int64_t slice() const { return kSliceBytes / static_cast<int64_t>(size_of(step.inputs[0].type)); }
@@ -33,15 +34,18 @@ constexpr Warps kWarps[] = {{2, 1, 1, 4}, {2, 2, 1, 4}, {4, 1, 1, 4}, {4, 1, 2, 
                             {8, 1, 4, 2}, {8, 2, 2, 2}, {8, 2, 2, 1}, {8, 1, 4, 1}, {8, 1, 1, 4}};
 
 struct Tiling : Warps {
-  /// Takes the rectangle that covers the image with the fewest tiles, and then has the smallest patch.
+  /// Takes the rectangle that covers the image with the fewest tiles, and then has the smallest
+  /// patch.
   Tiling(const Problem& problem, const Warps& warps) : Warps(warps) {
     const int64_t height = problem.shape[2], width = problem.shape[3], pixels = 16L * bands * down;
     auto span = [&window = problem.window()](size_t axis, int64_t count) {
-      return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] + 1;
+      return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] +
+             1;
     };
     std::array<int64_t, 4> best{INT64_MAX};
     for (int64_t most_columns = 1; most_columns <= std::min(width, pixels); ++most_columns) {
-      const int64_t tiles_down = ceil_div(height, pixels / most_columns), tiles_across = ceil_div(width, most_columns);
+      const int64_t tiles_down = ceil_div(height, pixels / most_columns),
+                    tiles_across = ceil_div(width, most_columns);
       const int64_t y = ceil_div(height, tiles_down), x = ceil_div(width, tiles_across);
       best = std::min(best, {tiles_down * tiles_across, span(0, y) * span(1, x), y, x});
     }
@@ -63,7 +67,9 @@ struct Tiling : Warps {
   }
   int64_t shared_bytes() const {
     const int64_t partial_sums = deep > 1 ? 32L * deep * threads() : 0;
-    return std::max(std::min<int64_t>(chunks, 2) * patch_pixels * (chunk_slices() * kSliceBytes + 16), partial_sums);
+    return std::max(
+        std::min<int64_t>(chunks, 2) * patch_pixels * (chunk_slices() * kSliceBytes + 16),
+        partial_sums);
   }
 
   int64_t rows, columns, patch_pixels, blocks, ahead, chunks;
@@ -77,16 +83,18 @@ PackedWeights pack(KernelResources& resources, const Problem& problem) {
   auto fill = [&](int64_t line, float* values) {
     for (int place = 0; place < 32; ++place) {
       std::array<float, kSliceBytes> row{};
-      product.read(0, line / (taps * slices) * 32 + column_at(place), line % taps, line / taps % slices * slice, slice,
-                   row.data());
+      product.read(0, line / (taps * slices) * 32 + column_at(place), line % taps,
+                   line / taps % slices * slice, slice, row.data());
       for (int i = 0; i < 8; ++i) {
         const int lane = place % 8 * 4 + i % 4;
-        std::copy_n(&row[i * word], word, values + ((place / 16 * 32 + lane) * 4 + place / 8 % 2 * 2 + i / 4) * word);
+        std::copy_n(&row[i * word], word,
+                    values + ((place / 16 * 32 + lane) * 4 + place / 8 % 2 * 2 + i / 4) * word);
       }
     }
   };
   return pack_weights(resources, *problem.step.as<Convolution>(), "by lane",
-                      round_up(product.columns, kMostOutputs) / 32 * slices * taps, 32 * slice, fill);
+                      round_up(product.columns, kMostOutputs) / 32 * slices * taps, 32 * slice,
+                      fill);
 }
 
 std::string source_of(const Problem& problem, const Tiling& tiling) {
@@ -115,8 +123,9 @@ double estimate(const Problem& problem, const Tiling& tiling, const Target& targ
   const auto waves = static_cast<double>(ceil_div(tiling.blocks, target.multiprocessors));
   const double warps = tiling.threads() / 32.0, turn = 6.5 * tiling.bands + 10;
   // A warp with its scheduler to itself also waits for its weights.
-  return 3000 + std::max(waves * (turns * warps * turn + 150.0 * tiling.bands * (1 + tiling.deep / 2.0)),
-                         turns * (4 * turn + 100));
+  return 3000 +
+         std::max(waves * (turns * warps * turn + 150.0 * tiling.bands * (1 + tiling.deep / 2.0)),
+                  turns * (4 * turn + 100));
 }
 
 }  // namespace
@@ -125,26 +134,29 @@ void propose_patch(Candidates& candidates) {
   constexpr int64_t kMostTaps = 25, kMostRegisters = 180;
   const Step& step = candidates.step();
   const Convolution& convolution = *step.as<Convolution>();
-  if (candidates.target().has_wgmma() || convolution.arithmetic == DataType::float32 || convolution.groups > 1 ||
-      convolution.window.taps() == 1 || convolution.window.taps() > kMostTaps || is_stem(convolution, step.inputs[0]))
+  if (candidates.target().has_wgmma() || convolution.arithmetic == DataType::float32 ||
+      convolution.groups > 1 || convolution.window.taps() == 1 ||
+      convolution.window.taps() > kMostTaps || is_stem(convolution, step.inputs[0]))
     return;
   const auto problem = std::make_shared<const Problem>(step);
   const bool backwards = candidates.walks_backwards(step);
   for (const Warps& warps : kWarps) {
     const Tiling tiling(*problem, warps);
-    if (tiling.shared_bytes() > candidates.target().shared_bytes || tiling.registers() > kMostRegisters ||
+    if (tiling.shared_bytes() > candidates.target().shared_bytes ||
+        tiling.registers() > kMostRegisters ||
         32L * tiling.across >= 2 * round_up(problem->shape[1], 32))
       continue;
     auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
       return [=, launch = launch_of(module, tiling.blocks, tiling.threads(), tiling.shared_bytes()),
               weights = pack(resources, *problem)](const Addresses& at) {
-        return std::vector{
-            launch.with(arguments_of(problem->step, at, problem->shape[0], backwards), weights.arguments())};
+        return std::vector{launch.with(
+            arguments_of(problem->step, at, problem->shape[0], backwards), weights.arguments())};
       };
     };
-    candidates.add(
-        {fmt::format("patch {}x{} by {}x{}x{}", tiling.rows, tiling.columns, tiling.down, tiling.across, tiling.deep),
-         estimate(*problem, tiling, candidates.target()), [=] { return source_of(*problem, tiling); }, prepare});
+    candidates.add({fmt::format("patch {}x{} by {}x{}x{}", tiling.rows, tiling.columns, tiling.down,
+                                tiling.across, tiling.deep),
+                    estimate(*problem, tiling, candidates.target()),
+                    [=] { return source_of(*problem, tiling); }, prepare});
   }
 }
 

@@ -26,8 +26,9 @@ Problem::Problem(const Step& plain) {
 
   // The columns are the input's innermost axis that has a size to speak of.
   std::vector<size_t> order = input.axis_order();
-  const auto innermost = std::find_if(order.rbegin(), order.rend() - 1,
-                                      [&](size_t axis) { return input.shape[axis] > 1 && input.strides[axis] != 0; });
+  const auto innermost = std::find_if(order.rbegin(), order.rend() - 1, [&](size_t axis) {
+    return input.shape[axis] > 1 && input.strides[axis] != 0;
+  });
   std::rotate(innermost.base() - 1, innermost.base(), order.end());
   std::stable_partition(order.begin(), order.end() - 1, std::not_fn(is_reduced));
 
@@ -35,7 +36,8 @@ Problem::Problem(const Step& plain) {
   step.inputs[0] = input.transposed(order);
   along_columns = is_reduced(order.back());
   columns = input.shape[order.back()];
-  for (size_t i = 0; i + 1 < order.size(); ++i) (is_reduced(order[i]) ? depth : outer) *= input.shape[order[i]];
+  for (size_t i = 0; i + 1 < order.size(); ++i)
+    (is_reduced(order[i]) ? depth : outer) *= input.shape[order[i]];
 }
 
 std::string_view kind_of(const Step& step) {
@@ -45,13 +47,14 @@ std::string_view kind_of(const Step& step) {
                     "rms"}[static_cast<size_t>(step.as<Normalization>()->kind)];
 }
 
-void propose_team(Candidates& candidates, const std::shared_ptr<const Problem>& problem, int vector, int team,
-                  int lanes) {
+void propose_team(Candidates& candidates, const std::shared_ptr<const Problem>& problem, int vector,
+                  int team, int lanes) {
   const int threads = std::max(team * lanes, 128);
   const int64_t packets = ceil_div(problem->columns, vector),
                 items = problem->depth * (problem->along_columns ? packets : 1);
-  const int64_t blocks =
-      ceil_div(problem->outer * (problem->along_columns ? 1 : ceil_div(packets, lanes)) * team * lanes, threads);
+  const int64_t blocks = ceil_div(
+      problem->outer * (problem->along_columns ? 1 : ceil_div(packets, lanes)) * team * lanes,
+      threads);
   auto source = [=] {
     const Step& step = problem->step;
     const float epsilon = step.as<Normalization>() ? step.as<Normalization>()->epsilon : 0;
@@ -64,7 +67,8 @@ void propose_team(Candidates& candidates, const std::shared_ptr<const Problem>& 
                     {"kDepth", problem->depth},
                     {"kAlongColumns", problem->along_columns}})
         .line(fmt::format("constexpr auto kKind = ReduceKind::{};", kind_of(step)))
-        .line(fmt::format("inline float epsilon() {{ return {}; }}", literal(epsilon, DataType::float32)))
+        .line(fmt::format("inline float epsilon() {{ return {}; }}",
+                          literal(epsilon, DataType::float32)))
         .alias("Input", matrix_type(step.inputs[0]))
         .epilogue("Epilogue", step)
         .finish("reduce.cuh");
@@ -74,11 +78,14 @@ void propose_team(Candidates& candidates, const std::shared_ptr<const Problem>& 
       return std::vector{launch.with(arguments_of(problem->step, at, problem->outer))};
     };
   };
-  const int64_t instructions = 40 + ceil_div(items, team) * (10 + 4 * vector) +
-                               std::bit_width(static_cast<unsigned>(team)) * (problem->along_columns ? 8 : 4 * vector);
-  const int64_t warps_per_scheduler = ceil_div(blocks, candidates.target().multiprocessors) * threads / 128;
+  const int64_t instructions =
+      40 + ceil_div(items, team) * (10 + 4 * vector) +
+      std::bit_width(static_cast<unsigned>(team)) * (problem->along_columns ? 8 : 4 * vector);
+  const int64_t warps_per_scheduler =
+      ceil_div(blocks, candidates.target().multiprocessors) * threads / 128;
   candidates.add({fmt::format("teams of {}x{}", team, lanes),
-                  static_cast<double>(1500 + instructions * (4 + warps_per_scheduler)), source, prepare});
+                  static_cast<double>(1500 + instructions * (4 + warps_per_scheduler)), source,
+                  prepare});
 }
 
 }  // namespace
@@ -88,12 +95,14 @@ void propose_reduce(Candidates& candidates) {
   const int vector = packet_width(problem->step, problem->columns);
   const int64_t packets = ceil_div(problem->columns, vector),
                 items = problem->depth * (problem->along_columns ? packets : 1);
-  const auto widest = static_cast<int>(std::min<size_t>(std::bit_ceil(static_cast<size_t>(packets)), 32));
-  for (const int lanes :
-       problem->along_columns ? std::vector{1} : std::vector{widest, std::min(widest, 8), std::min(widest, 2)})
+  const auto widest =
+      static_cast<int>(std::min<size_t>(std::bit_ceil(static_cast<size_t>(packets)), 32));
+  for (const int lanes : problem->along_columns
+                             ? std::vector{1}
+                             : std::vector{widest, std::min(widest, 8), std::min(widest, 2)})
     for (const int64_t rounds : {1, 4, 16}) {
-      const auto team =
-          static_cast<int>(std::min<size_t>(std::bit_ceil(static_cast<size_t>(ceil_div(items, rounds))), 512 / lanes));
+      const auto team = static_cast<int>(std::min<size_t>(
+          std::bit_ceil(static_cast<size_t>(ceil_div(items, rounds))), 512 / lanes));
       propose_team(candidates, problem, vector, team, lanes);
     }
 }

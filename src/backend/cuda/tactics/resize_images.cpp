@@ -21,7 +21,9 @@ void propose_resize_images(Candidates& candidates) {
   auto prepare = [=](const Module& module) -> Launches {
     const int64_t pixels = step->output().size() / 3, bytes = step->inputs[0].size();
     const Launch launch = launch_of(module, ceil_div(pixels, kThreads), kThreads);
-    return [=](const Addresses& at) { return std::vector{launch.with(arguments_of(*step, at, pixels), bytes)}; };
+    return [=](const Addresses& at) {
+      return std::vector{launch.with(arguments_of(*step, at, pixels), bytes)};
+    };
   };
   candidates.add({"resize images", 1, source, prepare});
 }

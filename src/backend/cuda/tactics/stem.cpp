@@ -21,7 +21,9 @@ struct Problem {
   const Window2d& window() const { return step.as<Convolution>()->window; }
   Window2d pool_window() const { return pool ? pool->as<Pooling>()->window : Window2d{}; }
   int64_t row_steps() const { return ceil_div(window().size[1], 4); }
-  int64_t steps() const { return uses_wgmma ? window().size[0] * row_steps() : ceil_div(window().taps(), 4); }
+  int64_t steps() const {
+    return uses_wgmma ? window().size[0] * row_steps() : ceil_div(window().taps(), 4);
+  }
   int64_t block_outputs() const { return round_up(shape[1], 32) % 64 == 0 ? 64 : 32; }
 
   bool uses_wgmma;
@@ -41,19 +43,22 @@ struct Tiling {
 struct Footprint {
   Footprint(const Problem& problem, const Tiling& tiling) {
     auto span = [](const Window2d& window, size_t axis, int64_t count) {
-      return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] + 1;
+      return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] +
+             1;
     };
     const int64_t rows = span(problem.pool_window(), 0, tiling.rows),
                   columns = span(problem.pool_window(), 1, tiling.columns);
     const int64_t pitch = problem.uses_wgmma ? columns + 2 * problem.row_steps() - 1 : columns;
     pixels = rows * pitch;
-    patch_pixels =
-        span(problem.window(), 0, rows) * (problem.uses_wgmma ? 2 * pitch : span(problem.window(), 1, columns));
-    shared_bytes = round_up(patch_pixels * 8, 128) +
-                   round_up(problem.block_outputs() * problem.steps() * 32 +
-                                (problem.pool ? rows * columns : 1) * (problem.block_outputs() + 8) * 2,
-                            128);
-    tiles = problem.shape[0] * ceil_div(problem.shape[2], tiling.rows) * ceil_div(problem.shape[3], tiling.columns);
+    patch_pixels = span(problem.window(), 0, rows) *
+                   (problem.uses_wgmma ? 2 * pitch : span(problem.window(), 1, columns));
+    shared_bytes =
+        round_up(patch_pixels * 8, 128) +
+        round_up(problem.block_outputs() * problem.steps() * 32 +
+                     (problem.pool ? rows * columns : 1) * (problem.block_outputs() + 8) * 2,
+                 128);
+    tiles = problem.shape[0] * ceil_div(problem.shape[2], tiling.rows) *
+            ceil_div(problem.shape[3], tiling.columns);
   }
 
   int64_t pixels, patch_pixels, shared_bytes, tiles;
@@ -63,7 +68,8 @@ std::string source_of(const Problem& problem, const Tiling& tiling) {
   const View& input = problem.step.inputs[0];
   const Step& last = problem.pool ? *problem.pool : problem.step;
   SourceWriter source({&problem.step, &last});
-  if (problem.uses_wgmma) source.wgmma(static_cast<int>(problem.block_outputs()), DataType::float16);
+  if (problem.uses_wgmma)
+    source.wgmma(static_cast<int>(problem.block_outputs()), DataType::float16);
   return source
       .constants({{"kWarps", tiling.warps},
                   {"kBandsAtOnce", tiling.bands_at_once},
@@ -83,30 +89,35 @@ std::string source_of(const Problem& problem, const Tiling& tiling) {
       .finish("conv_stem.cuh");
 }
 
-/// A line is one lane's packet of `SharedMemory::weights`: one tap's four channels, for two outputs.
+/// A line is one lane's packet of `SharedMemory::weights`: one tap's four channels, for two
+/// outputs.
 PackedWeights pack(KernelResources& resources, const Problem& problem) {
   const GroupedProduct product(problem.step);
   const int64_t steps = problem.steps();
-  return pack_weights(resources, *problem.step.as<Convolution>(), "stem", ceil_div(product.columns, 32) * steps * 64, 8,
-                      [&](int64_t line, float* values) {
-                        const int64_t lane = line % 32, tap = line / 64 % steps * 4 + lane % 4,
-                                      place = line / (64 * steps) * 32 + line / 32 % 2 * 16 + lane / 4;
-                        for (int64_t second = 0; second < 2 && tap < problem.window().taps(); ++second)
-                          product.read(0, column_at(static_cast<int>(place + second * 8)), tap, 0, 4,
-                                       values + second * 4);
-                      });
+  return pack_weights(
+      resources, *problem.step.as<Convolution>(), "stem",
+      ceil_div(product.columns, 32) * steps * 64, 8, [&](int64_t line, float* values) {
+        const int64_t lane = line % 32, tap = line / 64 % steps * 4 + lane % 4,
+                      place = line / (64 * steps) * 32 + line / 32 % 2 * 16 + lane / 4;
+        for (int64_t second = 0; second < 2 && tap < problem.window().taps(); ++second)
+          product.read(0, column_at(static_cast<int>(place + second * 8)), tap, 0, 4,
+                       values + second * 4);
+      });
 }
 
 /// A line is two neighbouring taps of one output.
 PackedWeights pack_for_wgmma(KernelResources& resources, const Problem& problem) {
   const GroupedProduct product(problem.step);
-  const int64_t block = problem.block_outputs(), steps = problem.steps(), width = problem.window().size[1];
+  const int64_t block = problem.block_outputs(), steps = problem.steps(),
+                width = problem.window().size[1];
   auto fill = [&](int64_t line, float* values) {
-    const int64_t step = line / (2 * block) % steps,
-                  place = line / (2 * block * steps) * block + line % (2 * block) / 16 * 8 + line % 8;
-    const int64_t y = step / problem.row_steps(), x = step % problem.row_steps() * 4 + line / 8 % 2 * 2;
+    const int64_t step = line / (2 * block) % steps, place = line / (2 * block * steps) * block +
+                                                             line % (2 * block) / 16 * 8 + line % 8;
+    const int64_t y = step / problem.row_steps(),
+                  x = step % problem.row_steps() * 4 + line / 8 % 2 * 2;
     for (int64_t second = 0; second < 2 && x + second < width; ++second)
-      product.read(0, column_at(static_cast<int>(place)), y * width + x + second, 0, 4, values + second * 4);
+      product.read(0, column_at(static_cast<int>(place)), y * width + x + second, 0, 4,
+                   values + second * 4);
   };
   return pack_weights(resources, *problem.step.as<Convolution>(), "stem for wgmma",
                       round_up(product.columns, block) * steps * 2, 8, fill);
@@ -121,36 +132,44 @@ void propose_tilings(Candidates& candidates, const std::shared_ptr<const Problem
     const int threads = tiling.warps * 32;
     constexpr int64_t kMostPatchPixelsPerThread = 20, kMostSteps = 40;
     if (footprint.shared_bytes > candidates.target().shared_bytes ||
-        footprint.patch_pixels > threads * kMostPatchPixelsPerThread || problem->steps() > kMostSteps)
+        footprint.patch_pixels > threads * kMostPatchPixelsPerThread ||
+        problem->steps() > kMostSteps)
       continue;
 
     auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
       Launch launch = launch_of(module, footprint.tiles, threads, footprint.shared_bytes, layers);
-      const int64_t room = ceil_div(multiprocessors * module.resident_blocks(launch.function, launch.shape), layers);
+      const int64_t room =
+          ceil_div(multiprocessors * module.resident_blocks(launch.function, launch.shape), layers);
       launch.shape.blocks[0] = std::min(footprint.tiles, room);
-      return [=, weights = (problem->uses_wgmma ? pack_for_wgmma : pack)(resources, *problem)](const Addresses& at) {
+      return [=, weights = (problem->uses_wgmma ? pack_for_wgmma : pack)(resources, *problem)](
+                 const Addresses& at) {
         const int64_t images = problem->shape[0];
-        return std::vector{launch.with(arguments_of(problem->step, at, images), weights.arguments(),
-                                       arguments_of(problem->pool.value_or(problem->step), at, images))};
+        return std::vector{
+            launch.with(arguments_of(problem->step, at, images), weights.arguments(),
+                        arguments_of(problem->pool.value_or(problem->step), at, images))};
       };
     };
     const int64_t rounds = ceil_div(footprint.pixels, 16L * tiling.warps * tiling.bands_at_once);
-    const int64_t tile_cycles = rounds * tiling.warps * (tiling.bands_at_once + 1) * (problem->steps() + 4) *
-                                    problem->block_outputs() / (problem->uses_wgmma ? 24 : 8) +
+    const int64_t tile_cycles = rounds * tiling.warps * (tiling.bands_at_once + 1) *
+                                    (problem->steps() + 4) * problem->block_outputs() /
+                                    (problem->uses_wgmma ? 24 : 8) +
                                 footprint.patch_pixels / 4;
-    candidates.add(
-        {fmt::format("stem{} {}x{} by {}x{}{}", problem->uses_wgmma ? " on wgmma" : "", tiling.rows, tiling.columns,
-                     tiling.warps, tiling.bands_at_once, problem->pool ? " with pooling" : ""),
-         static_cast<double>(2500 + ceil_div(footprint.tiles * layers, multiprocessors) * tile_cycles),
-         [=] { return source_of(*problem, tiling); }, prepare, problem->pool ? size_t{2} : size_t{1}});
+    candidates.add({fmt::format("stem{} {}x{} by {}x{}{}", problem->uses_wgmma ? " on wgmma" : "",
+                                tiling.rows, tiling.columns, tiling.warps, tiling.bands_at_once,
+                                problem->pool ? " with pooling" : ""),
+                    static_cast<double>(2500 + ceil_div(footprint.tiles * layers, multiprocessors) *
+                                                   tile_cycles),
+                    [=] { return source_of(*problem, tiling); }, prepare,
+                    problem->pool ? size_t{2} : size_t{1}});
   }
 }
 
 bool can_pool(const Step& convolution, const Step& reader) {
   const auto* pooling = reader.as<Pooling>();
   const View& result = convolution.output();
-  return pooling && pooling->kind == Pooling::Kind::max && pooling->window.dilation == Window2d::Pair{1, 1} &&
-         pooling->window.taps() <= 16 && result.type == DataType::float16 && reader.inputs[0] == result &&
+  return pooling && pooling->kind == Pooling::Kind::max &&
+         pooling->window.dilation == Window2d::Pair{1, 1} && pooling->window.taps() <= 16 &&
+         result.type == DataType::float16 && reader.inputs[0] == result &&
          std::ranges::count(reader.operands, result.storage, &View::storage) == 0;
 }
 
@@ -162,7 +181,9 @@ void propose_stem(Candidates& candidates) {
   if (!is_stem(convolution, step.inputs[0]) || convolution.arithmetic != DataType::float16) return;
   const Step* pooling = candidates.sole_reader();
   if (pooling && !can_pool(step, *pooling)) pooling = nullptr;
-  auto problem = [&](const Step* second, bool wgmma) { return std::make_shared<const Problem>(step, second, wgmma); };
+  auto problem = [&](const Step* second, bool wgmma) {
+    return std::make_shared<const Problem>(step, second, wgmma);
+  };
   propose_tilings(candidates, problem(nullptr, false),
                   {{4, 16, 4, 1}, {8, 16, 8, 1}, {8, 16, 4, 2}, {16, 16, 8, 2}, {16, 32, 8, 2}});
   if (pooling)
@@ -173,7 +194,8 @@ void propose_stem(Candidates& candidates) {
   if (!candidates.target().has_wgmma() || window.stride != Window2d::Pair{2, 2} ||
       window.dilation != Window2d::Pair{1, 1})
     return;
-  propose_tilings(candidates, problem(nullptr, true), {{7, 14, 8, 1}, {8, 28, 4, 1}, {8, 28, 8, 1}, {16, 28, 8, 1}});
+  propose_tilings(candidates, problem(nullptr, true),
+                  {{7, 14, 8, 1}, {8, 28, 4, 1}, {8, 28, 8, 1}, {16, 28, 8, 1}});
   if (pooling)
     propose_tilings(candidates, problem(pooling, true),
                     {{4, 7, 12, 1}, {7, 8, 8, 1}, {7, 14, 8, 1}, {7, 14, 12, 1}, {4, 14, 4, 1}});

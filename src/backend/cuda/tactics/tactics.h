@@ -27,8 +27,8 @@ struct Candidate {
   std::function<Launches(const Module&)> prepare;
   size_t covers = 1;
   size_t workspace_bytes = 0;
-  /// Candidates of one family differ so little that the second best of them is less worth timing than its estimate
-  /// says.
+  /// Candidates of one family differ so little that the second best of them is less worth timing
+  /// than its estimate says.
   std::string family;
 };
 
@@ -44,7 +44,8 @@ class Candidates {
   /// The step after the one that is `ahead` places on, if it alone reads that one's result.
   const Step* sole_reader(size_t ahead = 0) const;
 
-  /// Whether a step of the step list should walk its rows backwards: it goes against the convolution before it.
+  /// Whether a step of the step list should walk its rows backwards: it goes against the
+  /// convolution before it.
   bool walks_backwards(const Step& last) const;
 
   bool is_empty() const { return candidates_.empty(); }

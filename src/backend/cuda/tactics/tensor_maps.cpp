@@ -7,9 +7,10 @@ namespace ingot::cuda {
 namespace {
 
 /// How far beyond the image's last row or column the corners of windows may go.
-int64_t upper_corner(const Window2d& window, const View& input, const Shape& output_shape, size_t axis) {
-  const int64_t last =
-      (output_shape[2 + axis] - 1) * window.stride[axis] - window.pad_before[axis] - (input.shape[2 + axis] - 1);
+int64_t upper_corner(const Window2d& window, const View& input, const Shape& output_shape,
+                     size_t axis) {
+  const int64_t last = (output_shape[2 + axis] - 1) * window.stride[axis] -
+                       window.pad_before[axis] - (input.shape[2 + axis] - 1);
   const int64_t declared = window.pad_after[axis] - (window.size[axis] - 1) * window.dilation[axis];
   return std::clamp(declared, last, last + window.stride[axis] - 1);
 }
@@ -32,8 +33,9 @@ struct Layout {
 }  // namespace
 
 bool is_pointwise(const Window2d& window, const View& input, const Shape& output_shape) {
-  return window.taps() == 1 && window.stride == Window2d::Pair{1, 1} && window.pad_before == Window2d::Pair{} &&
-         output_shape[2] == input.shape[2] && output_shape[3] == input.shape[3];
+  return window.taps() == 1 && window.stride == Window2d::Pair{1, 1} &&
+         window.pad_before == Window2d::Pair{} && output_shape[2] == input.shape[2] &&
+         output_shape[3] == input.shape[3];
 }
 
 bool fits_tensor_map(const Window2d& window, const View& input, const Shape& output_shape) {
@@ -47,31 +49,38 @@ bool fits_tensor_map(const Window2d& window, const View& input, const Shape& out
 TensorMap map_matrix(const View& input, const void* data, int pixels, int channels) {
   const Layout layout(input, channels);
   const std::array sizes{layout.sizes[0], layout.sizes[1] * layout.sizes[2] * layout.sizes[3]};
-  const std::array<unsigned, 2> box{static_cast<unsigned>(channels), static_cast<unsigned>(pixels)}, steps{1, 1};
+  const std::array<unsigned, 2> box{static_cast<unsigned>(channels), static_cast<unsigned>(pixels)},
+      steps{1, 1};
   TensorMap map{};
-  check(driver().encode_tiled_map(&map, layout.type, 2, data, sizes.data(), layout.pitches.data(), box.data(),
-                                  steps.data(), 0, layout.swizzle, kMapPromotes128Bytes, 0),
+  check(driver().encode_tiled_map(&map, layout.type, 2, data, sizes.data(), layout.pitches.data(),
+                                  box.data(), steps.data(), 0, layout.swizzle, kMapPromotes128Bytes,
+                                  0),
         "describe a matrix to the copy engine");
   return map;
 }
 
-TensorMap map_patches(const Window2d& window, const View& input, const Shape& output_shape, const void* data,
-                      int pixels, int channels) {
+TensorMap map_patches(const Window2d& window, const View& input, const Shape& output_shape,
+                      const void* data, int pixels, int channels) {
   const Layout layout(input, channels);
-  auto upper = [&](size_t axis) { return static_cast<int>(upper_corner(window, input, output_shape, axis)); };
-  const std::array lowers{static_cast<int>(-window.pad_before[1]), static_cast<int>(-window.pad_before[0])},
+  auto upper = [&](size_t axis) {
+    return static_cast<int>(upper_corner(window, input, output_shape, axis));
+  };
+  const std::array lowers{static_cast<int>(-window.pad_before[1]),
+                          static_cast<int>(-window.pad_before[0])},
       uppers{upper(1), upper(0)};
   const std::array<unsigned, 4> steps{1, static_cast<unsigned>(window.stride[1]),
                                       static_cast<unsigned>(window.stride[0]), 1};
   TensorMap map{};
-  check(driver().encode_im2col_map(&map, layout.type, 4, data, layout.sizes.data(), layout.pitches.data(),
-                                   lowers.data(), uppers.data(), channels, pixels, steps.data(), 0, layout.swizzle,
-                                   kMapPromotes128Bytes, 0),
-        "describe an image to the copy engine");
+  check(
+      driver().encode_im2col_map(&map, layout.type, 4, data, layout.sizes.data(),
+                                 layout.pitches.data(), lowers.data(), uppers.data(), channels,
+                                 pixels, steps.data(), 0, layout.swizzle, kMapPromotes128Bytes, 0),
+      "describe an image to the copy engine");
   // Drivers up to CUDA 13.1 set a bit that is wrong for tensors under 128 KiB.
   int version = 0;
   driver().version(&version);
-  if (version <= 13010 && layout.pitches[2] * layout.sizes[3] < 128 * 1024) map.opaque[1] &= ~(1ull << 21);
+  if (version <= 13010 && layout.pitches[2] * layout.sizes[3] < 128 * 1024)
+    map.opaque[1] &= ~(1ull << 21);
   return map;
 }
 

@@ -9,20 +9,23 @@
 namespace ingot::cuda::wgmma {
 namespace {
 
-constexpr TileShape kShapes[] = {{64, 32, 1},         {64, 64, 1},        {64, 96, 1},        {64, 128, 1},
-                                 {64, 256, 1},        {128, 32, 2},       {128, 64, 2},       {128, 96, 2},
-                                 {128, 128, 2},       {128, 192, 2},      {128, 256, 2},      {256, 32, 2},
-                                 {256, 64, 2},        {256, 96, 2},       {256, 128, 2},      {128, 64, 2, true},
-                                 {128, 128, 2, true}, {128, 96, 2, true}, {64, 256, 2, true}, {64, 192, 2, true}};
+constexpr TileShape kShapes[] = {
+    {64, 32, 1},         {64, 64, 1},        {64, 96, 1},        {64, 128, 1},
+    {64, 256, 1},        {128, 32, 2},       {128, 64, 2},       {128, 96, 2},
+    {128, 128, 2},       {128, 192, 2},      {128, 256, 2},      {256, 32, 2},
+    {256, 64, 2},        {256, 96, 2},       {256, 128, 2},      {128, 64, 2, true},
+    {128, 128, 2, true}, {128, 96, 2, true}, {64, 256, 2, true}, {64, 192, 2, true}};
 
 std::optional<Shape> shape_with_padding(const Window2d& window, const View& input, Shape shape) {
   constexpr int64_t kMostUnrolledTaps = 49;
-  if (window.taps() == 1 || window.taps() > kMostUnrolledTaps || window.stride != Window2d::Pair{1, 1})
+  if (window.taps() == 1 || window.taps() > kMostUnrolledTaps ||
+      window.stride != Window2d::Pair{1, 1})
     return std::nullopt;
   const int64_t pixels = shape[2] * shape[3];
   for (const size_t axis : {0, 1}) {
     const int64_t before = window.pad_before[axis], size = input.shape[2 + axis],
-                  after = shape[2 + axis] + (window.size[axis] - 1) * window.dilation[axis] - size - before;
+                  after = shape[2 + axis] + (window.size[axis] - 1) * window.dilation[axis] - size -
+                          before;
     shape[2 + axis] = std::max(shape[2 + axis], size + std::max(before, after));
     if (shape[2 + axis] - size - before > 127) return std::nullopt;  // the copy engine's limit
   }
@@ -33,8 +36,8 @@ std::optional<Shape> shape_with_padding(const Window2d& window, const View& inpu
 /// Tiles that would be largely empty are left out, as are odd widths that bring nothing.
 bool suits(const TileShape& shape, int64_t columns) {
   const int64_t covered = round_up(columns, shape.columns);
-  return shape.columns == 32 ||
-         (covered * 3 <= round_up(columns, 32) * 4 && (shape.columns % 3 != 0 || covered <= round_up(columns, 128)));
+  return shape.columns == 32 || (covered * 3 <= round_up(columns, 32) * 4 &&
+                                 (shape.columns % 3 != 0 || covered <= round_up(columns, 128)));
 }
 
 bool is_possible(const Tiling& tiling) {
@@ -43,29 +46,38 @@ bool is_possible(const Tiling& tiling) {
   if (tiling.takes_one_tile &&
       (tiling.alternates || tiling.columns > 128 || tiling.rows > (tiling.split > 1 ? 64 : 128)))
     return false;
-  if (tiling.split > 1 && (steps < 2L * tiling.split || steps / tiling.taps_per_load() < tiling.split)) return false;
+  if (tiling.split > 1 &&
+      (steps < 2L * tiling.split || steps / tiling.taps_per_load() < tiling.split))
+    return false;
   return (!tiling.alternates || tiling.blocks_per_sm == 1) &&
-         tiling.sums_per_thread() + (tiling.problem->element_bytes == 1 ? 64 : 40) <= tiling.register_limit() &&
-         tiling.loaded_pixels() <= std::min(kMostLoadedPixels, tiling.rows * tiling.taps_per_load());
+         tiling.sums_per_thread() + (tiling.problem->element_bytes == 1 ? 64 : 40) <=
+             tiling.register_limit() &&
+         tiling.loaded_pixels() <=
+             std::min(kMostLoadedPixels, tiling.rows * tiling.taps_per_load());
 }
 
 /// Gives the tiling the deepest ring that is of use and fits, if there is one.
 bool fit_ring(Tiling& tiling, const Target& target) {
   constexpr int64_t kMostStages = 18, kLargestStage = 24 << 10;
-  const int64_t room = (target.shared_bytes + 1024) / tiling.blocks_per_sm - 1024;  // the driver keeps 1 KiB a block
+  const int64_t room =
+      (target.shared_bytes + 1024) / tiling.blocks_per_sm - 1024;  // the driver keeps 1 KiB a block
   if (tiling.takes_one_tile) {
     tiling.stage_steps = static_cast<int>(tiling.taps_per_load());
     tiling.stages = static_cast<int>(tiling.loads());
     // One that holds all its steps is the same however many could share a multiprocessor.
-    if (tiling.stages <= kMostStages && tiling.shared_bytes() <= room) return tiling.blocks_per_sm == 1;
+    if (tiling.stages <= kMostStages && tiling.shared_bytes() <= room)
+      return tiling.blocks_per_sm == 1;
     if (tiling.split == 1) return false;
   }
 
   // With a halo, a stage is a row of taps if that is not too coarse.
   const int64_t row = tiling.has_halo ? tiling.problem->window().size[1] : 1;
-  tiling.stage_steps = static_cast<int>(row * tiling.columns * tiling.problem->row_bytes <= kLargestStage ? row : 1);
+  tiling.stage_steps =
+      static_cast<int>(row * tiling.columns * tiling.problem->row_bytes <= kLargestStage ? row : 1);
   // Tile after tile runs best with a few more stages than a short tile has.
-  const int64_t needed = tiling.tile_stages(), least = tiling.has_halo ? 2 : tiling.alternates ? 8 : 4;
+  const int64_t needed = tiling.tile_stages(), least = tiling.has_halo     ? 2
+                                                       : tiling.alternates ? 8
+                                                                           : 4;
   tiling.stages = static_cast<int>(std::clamp(needed, least, kMostStages));
   while (tiling.stages >= 2 && tiling.shared_bytes() > room) --tiling.stages;
   if (needed > 2 && tiling.stages > needed && tiling.stages % needed == 1) --tiling.stages;
@@ -80,33 +92,40 @@ Problem::Problem(const Step& main, const Step* shortcut)
     other = *shortcut;
   else
     padded_shape = shape_with_padding(window(), step.inputs[0], output_shape);
-  const int64_t bytes = std::max(product.channels, other ? other->inputs[0].shape[1] : 0) * element_bytes;
+  const int64_t bytes =
+      std::max(product.channels, other ? other->inputs[0].shape[1] : 0) * element_bytes;
   row_bytes = bytes > 64 ? 128 : bytes > 32 ? 64 : 32;
   step_channels = row_bytes / element_bytes;
 }
 
 int64_t Problem::steps_of(const Step& part) const {
-  return part.as<Convolution>()->window.taps() * ceil_div(GroupedProduct(part).channels, step_channels);
+  return part.as<Convolution>()->window.taps() *
+         ceil_div(GroupedProduct(part).channels, step_channels);
 }
 
 int Tiling::register_limit() const {
   if (borrows_registers()) return 232;
   // Registers come in eights, and warps in fours, one for each quarter of a multiprocessor.
-  return std::min(static_cast<int>(65536 / round_up(static_cast<int64_t>(threads()) * blocks_per_sm, 128)) / 8 * 8,
-                  255);
+  return std::min(
+      static_cast<int>(65536 / round_up(static_cast<int64_t>(threads()) * blocks_per_sm, 128)) / 8 *
+          8,
+      255);
 }
 
 int Tiling::spare_registers() const {
   const int others = borrows_registers() ? 40 : 56;
   size_t bytes = 0;
   for (const View& operand : problem->step.operands) bytes += size_of(operand.type);
-  return register_limit() - sums_per_thread() - static_cast<int>(bytes) * sums_per_thread() / 4 - others;
+  return register_limit() - sums_per_thread() - static_cast<int>(bytes) * sums_per_thread() / 4 -
+         others;
 }
 
 int Tiling::vector() const {
   const GroupedProduct& product = problem->product;
   const bool stores_bytes = size_of(problem->step.output().type) == 1;
-  return stores_bytes && columns % 64 == 0 && (product.groups == 1 || product.columns % 16 == 0) ? 16 : 8;
+  return stores_bytes && columns % 64 == 0 && (product.groups == 1 || product.columns % 16 == 0)
+             ? 16
+             : 8;
 }
 
 int64_t Tiling::product_rows() const {
@@ -115,7 +134,9 @@ int64_t Tiling::product_rows() const {
   return ((real[0] - 1) * padded[2] + real[2] - 1) * padded[3] + real[3];
 }
 
-int64_t Tiling::tiles_across() const { return problem->product.groups * ceil_div(problem->product.columns, columns); }
+int64_t Tiling::tiles_across() const {
+  return problem->product.groups * ceil_div(problem->product.columns, columns);
+}
 int64_t Tiling::tiles() const { return ceil_div(product_rows(), rows) * tiles_across(); }
 
 int64_t Tiling::loaded_pixels() const {
@@ -134,14 +155,16 @@ int64_t Tiling::shared_bytes() const {
   constexpr int64_t kBarrierBytes = 512;
   const int64_t partial_sums = split > 1 ? 4L * rows * columns : 0;
   return slots() * round_up(loaded_pixels() * problem->row_bytes, 1024) +
-         static_cast<int64_t>(stages) * stage_steps * columns * problem->row_bytes + kBarrierBytes + partial_sums;
+         static_cast<int64_t>(stages) * stage_steps * columns * problem->row_bytes + kBarrierBytes +
+         partial_sums;
 }
 
 std::string Tiling::name() const {
-  return fmt::format("wgmma {}x{}{}{}{} {}{}", rows, columns, alternates ? " in turns" : "", has_halo ? " halo" : "",
-                     split > 1 ? fmt::format(" split {}", split) : "",
-                     is_resident() ? "resident" : fmt::format("ring {}x{}", stages * stage_steps, blocks_per_sm),
-                     problem->other ? " with shortcut" : "");
+  return fmt::format(
+      "wgmma {}x{}{}{}{} {}{}", rows, columns, alternates ? " in turns" : "",
+      has_halo ? " halo" : "", split > 1 ? fmt::format(" split {}", split) : "",
+      is_resident() ? "resident" : fmt::format("ring {}x{}", stages * stage_steps, blocks_per_sm),
+      problem->other ? " with shortcut" : "");
 }
 
 /// The rates are roughly an H100's.
@@ -150,30 +173,37 @@ double Tiling::estimate(const Target& target) const {
   const double area = rows * columns, bytes = problem->row_bytes;
   const auto steps = static_cast<double>(loads() * taps_per_load());
   const double depth = stages * stage_steps;
-  const double load = static_cast<double>(tiles() * split) / target.multiprocessors, waves = std::ceil(load);
+  const double load = static_cast<double>(tiles() * split) / target.multiprocessors,
+               waves = std::ceil(load);
 
   // A block with one tile has a ring of weights before it starts, and some rings keep theirs.
-  const double fetched_weights = keeps_weights() ? 0 : waves > 1 ? 1 : std::max(1 - depth / steps, 0.0);
+  const double fetched_weights = keeps_weights() ? 0
+                                 : waves > 1     ? 1
+                                                 : std::max(1 - depth / steps, 0.0);
   const auto pixels = static_cast<double>(loaded_pixels());
-  const double loaded = (pixels / static_cast<double>(taps_per_load()) + columns * fetched_weights) * bytes;
+  const double loaded =
+      (pixels / static_cast<double>(taps_per_load()) + columns * fetched_weights) * bytes;
   const double step = std::max({area * bytes / 4096, loaded / kCacheBytesPerCycle,
                                 ((rows + area / 64) * bytes + loaded / 2) / kSharedBytesPerCycle,
                                 is_resident() ? 30.0 : 150.0 / stage_steps});
   const double sharing = std::min<double>(blocks_per_sm, waves);
-  const double refills = takes_one_tile && waves > 1 ? (waves - 1) * 2 * kLoadLatency
-                                                     : std::max(steps * waves / sharing - depth, 0.0) *
-                                                           std::max(kLoadLatency / depth - step * sharing, 0.0);
+  const double refills = takes_one_tile && waves > 1
+                             ? (waves - 1) * 2 * kLoadLatency
+                             : std::max(steps * waves / sharing - depth, 0.0) *
+                                   std::max(kLoadLatency / depth - step * sharing, 0.0);
 
   // Operands that are not held cost a wait for each block of columns.
   const bool waits = !problem->step.operands.empty() && spare_registers() < 0;
   const double epilogue = 200 + area / 16 + (waits ? 20.0 * columns : 0);
   const double gathering = split > 1 ? 700 + 50 * split + area / 16 : 0;
   const double products = steps * step;
-  const double exposed = alternates || sharing > 1 ? std::max(epilogue / 2 - products / 2, epilogue / 8) : epilogue;
+  const double exposed =
+      alternates || sharing > 1 ? std::max(epilogue / 2 - products / 2, epilogue / 8) : epilogue;
   // Blocks that may share a multiprocessor often do, even while others are idle.
   const double crowding = blocks_per_sm > 1 && waves == 1 ? 1 + load * load / 2 : 1;
   return (is_resident() ? 1800 : 2000) + pixels * bytes / kCacheBytesPerCycle + refills +
-         crowding * (waves * (products + gathering) + (waves - 1) * exposed + epilogue * (alternates ? 1.5 : 1));
+         crowding * (waves * (products + gathering) + (waves - 1) * exposed +
+                     epilogue * (alternates ? 1.5 : 1));
 }
 
 std::vector<Tiling> tilings_for(const Problem& problem, const Target& target) {
@@ -181,7 +211,8 @@ std::vector<Tiling> tilings_for(const Problem& problem, const Target& target) {
   for (const TileShape& shape : kShapes)
     for (const bool has_halo : {true, false}) {
       if (!suits(shape, problem.product.columns) || (has_halo && !problem.padded_shape)) continue;
-      for (const auto& [takes_one_tile, split] : {std::pair{false, 1}, {true, 1}, {true, 2}, {true, 4}})
+      for (const auto& [takes_one_tile, split] :
+           {std::pair{false, 1}, {true, 1}, {true, 2}, {true, 4}})
         for (const int blocks_per_sm : {2, 3, 1})
           if (Tiling tiling{shape, &problem, has_halo, takes_one_tile, split, blocks_per_sm};
               target.may_fit_cluster(split) && is_possible(tiling) && fit_ring(tiling, target))

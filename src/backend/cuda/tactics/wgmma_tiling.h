@@ -20,8 +20,8 @@ struct Problem {
   int64_t steps() const { return steps_of(step) + (other ? steps_of(*other) : 0); }
 
   Shape output_shape;
-  /// The output's shape with the padding that a halo computes too, if there can be one. The padding after a row or
-  /// an image is that before the next.
+  /// The output's shape with the padding that a halo computes too, if there can be one. The padding
+  /// after a row or an image is that before the next.
   std::optional<Shape> padded_shape;
   Step step;
   GroupedProduct product{step};
@@ -43,7 +43,9 @@ struct Tiling : TileShape {
   int split = 1, blocks_per_sm = 1, stages = 0, stage_steps = 1;
 
   int sums_per_thread() const { return rows * columns / (alternates ? 128 : warpgroups * 128); }
-  bool borrows_registers() const { return warpgroups == 2 && blocks_per_sm == 1 && sums_per_thread() > 64; }
+  bool borrows_registers() const {
+    return warpgroups == 2 && blocks_per_sm == 1 && sums_per_thread() > 64;
+  }
   int threads() const { return warpgroups * 128 + (borrows_registers() ? 128 : 32); }
   int register_limit() const;
   /// Those left if a thread holds its share of the epilogue's operands while it multiplies.
