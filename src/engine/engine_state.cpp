@@ -98,9 +98,9 @@ std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage,
                                                            const std::vector<Operand>& inputs,
                                                            const TunerSettings& settings) {
   const bool is_half = real_precision(plan_, *processor_) == Precision::fp16;
-  const StepList step_list =
-      lower(stage.graph, inputs, *backend_, is_half ? DataType::float16 : DataType::float32,
-            plan_.float32_layers);
+  LayerArithmetics arithmetics{is_half ? kFloat16 : kFloat32};
+  for (const std::string& layer : plan_.float32_layers) arithmetics.exceptions[layer] = kFloat32;
+  const StepList step_list = lower(stage.graph, inputs, *backend_, arithmetics);
   if (!allow_fallback_) check_no_fallback(step_list);
   ChosenTactics chosen = choose_tactics(step_list, *backend_, records_, settings);
   return std::make_shared<Program>(step_list, std::move(chosen), *backend_, constants_);

@@ -95,17 +95,20 @@ void emit_opaque(StepBuilder& builder) {
 
 }  // namespace
 
+const Arithmetic& LayerArithmetics::of(const Node& node) const {
+  const auto exception = exceptions.find(layer_name(node));
+  return exception == exceptions.end() ? usual : exception->second;
+}
+
 StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend,
-               DataType real_type, const std::vector<std::string>& float32_layers) {
+               const LayerArithmetics& arithmetics) {
   static const Rules on_integers = integer_rules(all_rules());
-  StepBuilder builder(backend, real_type);
+  StepBuilder builder(backend);
   note_quantized_weights(graph, builder);
   for (size_t i = 0; i < inputs.size(); ++i) builder.add_input(graph.inputs[i].name, inputs[i], i);
   const ShapeWalk shapes(
       graph, inputs, [&](const Node& node, const auto& node_inputs, const auto& node_outputs) {
-        builder.set_real_type(std::ranges::count(float32_layers, layer_name(node)) > 0
-                                  ? DataType::float32
-                                  : real_type);
+        builder.set_arithmetic(arithmetics.of(node));
         builder.begin(node, node_inputs, node_outputs);
         if (std::ranges::all_of(node_outputs, is_empty) && !is_custom_layer(node)) {
           for (size_t i = 0; i < node_outputs.size(); ++i)

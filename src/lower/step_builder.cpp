@@ -102,7 +102,7 @@ View StepBuilder::allocate_like(const View& model, DataType type, const Shape& s
 }
 
 DataType StepBuilder::type_after(const View& view) const {
-  return view.type == DataType::float16 ? real_type_ : view.type;
+  return view.type == DataType::float16 ? real_type() : view.type;
 }
 
 DataType StepBuilder::real_type_after(const View& view) const {

@@ -34,13 +34,13 @@ struct QuantizedWeights {
 /// storage and steps.
 class StepBuilder {
  public:
-  /// `real_type` is how real activations are stored where their range allows.
-  StepBuilder(const Backend& backend, DataType real_type)
-      : backend_(backend), real_type_(real_type) {}
+  explicit StepBuilder(const Backend& backend) : backend_(backend) {}
 
   const Backend& backend() const { return backend_; }
-  DataType real_type() const { return real_type_; }
-  void set_real_type(DataType type) { real_type_ = type; }
+  /// That of the node at hand.
+  const Arithmetic& arithmetic() const { return arithmetic_; }
+  void set_arithmetic(const Arithmetic& arithmetic) { arithmetic_ = arithmetic; }
+  DataType real_type() const { return arithmetic_.storage; }
   StepList& step_list() { return step_list_; }
 
   void add_input(const std::string& name, const TensorType& type, size_t binding);
@@ -100,7 +100,7 @@ class StepBuilder {
   View add_storage(Storage storage, DataType type, const Shape& shape);
 
   const Backend& backend_;
-  DataType real_type_;
+  Arithmetic arithmetic_ = kFloat32;
   StepList step_list_;
   std::unordered_map<std::string, View> views_;
   std::unordered_map<std::string, Quantized> quantized_;

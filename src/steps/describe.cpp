@@ -22,8 +22,8 @@ struct KindOf {
     const char* grouping = c.groups == 1                         ? ""
                            : c.groups == step.inputs[0].shape[1] ? "depthwise "
                                                                  : "grouped ";
-    return fmt::format("{}{}convolution {}", c.arithmetic == DataType::int8 ? "int8 " : "",
-                       grouping, window_text(c.window));
+    return fmt::format("{}{}convolution {}", c.arithmetic == kInt8 ? "int8 " : "", grouping,
+                       window_text(c.window));
   }
   std::string operator()(const MatrixProduct&) const { return "matrix product"; }
   std::string operator()(const Pooling& p) const {
@@ -85,10 +85,10 @@ StepInfo describe(std::span<const Step> steps) {
 std::string signature(const Step& step) {
   std::string text = std::visit(KindOf{step}, step.anchor);
   if (const auto* c = step.as<Convolution>())
-    text += fmt::format(" {} {} {} {}", to_string(c->arithmetic), c->groups, c->window.dilation[0],
+    text += fmt::format(" {} {} {} {}", c->arithmetic.name, c->groups, c->window.dilation[0],
                         c->window.dilation[1]);
-  if (const auto* product = step.as<MatrixProduct>()) text += to_string(product->arithmetic);
-  if (const auto* attention = step.as<Attention>()) text += to_string(attention->arithmetic);
+  if (const auto* product = step.as<MatrixProduct>()) text += product->arithmetic.name;
+  if (const auto* attention = step.as<Attention>()) text += attention->arithmetic.name;
   if (const auto* normalization = step.as<Normalization>())
     text += to_string(Shape(normalization->axes.begin(), normalization->axes.end()));
   for (const auto* views : {&step.inputs, &step.operands, &step.outputs})

@@ -8,6 +8,7 @@
 
 #include "graph/graph.h"
 #include "ops/geometry.h"
+#include "steps/arithmetic.h"
 #include "steps/expression.h"
 #include "steps/view.h"
 
@@ -49,10 +50,9 @@ struct Convolution {
   Filter filter;
   /// Float32, a value for each output channel.
   Tensor bias;
-  /// float32; float16 if the input and the weights may be rounded to it; or int8. Then the input is
-  /// int8 or uint8, the filter is int8, and the result is the integer sum times the output
-  /// channel's entry in `scales`, plus the bias.
-  DataType arithmetic = DataType::float32;
+  /// If it is scaled, the input is int8 or uint8, the filter is int8, and the result is the integer
+  /// sum times the output channel's entry in `scales`, plus the bias.
+  Arithmetic arithmetic = kFloat32;
   Tensor scales;
   /// What an integer input reads as outside the image.
   int padding = 0;
@@ -60,8 +60,7 @@ struct Convolution {
 
 /// Two inputs, [..., M, K] and [..., K, N], to [..., M, N]. All three have the same leading sizes.
 struct MatrixProduct {
-  /// float16 if the inputs may be rounded to it, else float32.
-  DataType arithmetic = DataType::float32;
+  Arithmetic arithmetic = kFloat32;
 };
 
 /// One input, channels-last; it and the output are N x C x H x W. Padding never wins a maximum.
@@ -120,8 +119,8 @@ struct Gather {
 /// and perhaps a real mask [B, H, M, N]; the output is [B, H, M, E].
 struct Attention {
   float scale = 1;
-  /// float16 if the inputs and probabilities may be rounded to it, else float32.
-  DataType arithmetic = DataType::float32;
+  /// The probabilities are factors too.
+  Arithmetic arithmetic = kFloat32;
   /// Whether a row whose softmax is NaN, as when every key is masked, gives zeros.
   bool zeroes_empty_rows = false;
 };

@@ -65,12 +65,17 @@ class GuardedMemory {
   Memory memory_;
 };
 
-/// float16 rounds each value by up to 2^-11, and a case stores a value a few times; float32 differs
-/// by the order of its sums. The limit on single elements catches one wrong pixel, which the norm
-/// would hide.
-void expect_close(const Tensor& got, const Tensor& expected, DataType real_type) {
-  const bool is_narrow = real_type == DataType::float16 || expected.type() == DataType::float16;
-  const double tolerance = !is_floating(expected.type()) ? 0 : is_narrow ? 2e-3 : 1e-5;
+/// A case rounds a value a few times, each by up to half of its last place. float32 differs more by
+/// the order of its sums.
+double tolerance_of(const Arithmetic& arithmetic) {
+  constexpr double kOrderOfSums = 1e-5;
+  return std::max(std::ldexp(2.0, -arithmetic.mantissa_bits), kOrderOfSums);
+}
+
+/// The limit on single elements catches one wrong pixel, which the norm would hide.
+void expect_close(const Tensor& got, const Tensor& expected, const Arithmetic& arithmetic) {
+  const Arithmetic& coarsest = expected.type() == DataType::float16 ? kFloat16 : arithmetic;
+  const double tolerance = is_floating(expected.type()) ? tolerance_of(coarsest) : 0;
   EXPECT_LE(relative_error(got, expected), tolerance);
   const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
   double largest = 0, worst = 0;
@@ -110,16 +115,16 @@ Graph KernelCase::graph() const {
   return builder.finish(define(builder));
 }
 
-StepList lower_case(const Graph& graph, const Backend& backend, DataType real_type) {
+StepList lower_case(const Graph& graph, const Backend& backend, const Arithmetic& arithmetic) {
   std::vector<Operand> inputs;
   for (const GraphInput& input : graph.inputs) inputs.push_back({{input.type, input.shape}});
-  return lower(graph, inputs, backend, real_type);
+  return lower(graph, inputs, backend, {arithmetic});
 }
 
 std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend,
-                                            DataType real_type) {
+                                            const Arithmetic& arithmetic) {
   Processor& processor = *backend.processor();
-  const StepList step_list = lower_case(graph, backend, real_type);
+  const StepList step_list = lower_case(graph, backend, arithmetic);
   for (const Step& step : step_list.steps)
     if (const auto* opaque = step.as<Opaque>())
       return ADD_FAILURE() << opaque->node.title() << " has no fast kernel",
@@ -169,7 +174,7 @@ std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend
     for (size_t i = 0; i < expected.size(); ++i) {
       std::string bytes = output_memory[i].read();
       expect_close(Tensor(expected[i].type(), expected[i].shape(), bytes.data()), expected[i],
-                   real_type);
+                   arithmetic);
     }
     if (testing::Test::HasFailure()) break;
   }

@@ -30,7 +30,7 @@ const std::vector<KernelCase>& kernel_cases();
 /// The name of a case's test.
 inline constexpr auto case_name = [](const auto& info) { return kernel_cases()[info.param].name; };
 
-StepList lower_case(const Graph& graph, const Backend& backend, DataType real_type);
+StepList lower_case(const Graph& graph, const Backend& backend, const Arithmetic& arithmetic);
 
 /// Covers of the step list that between them use every tactic.
 std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend& backend);
@@ -38,6 +38,6 @@ std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend&
 /// Runs the graph until every tactic of every step has had a turn, each time in poisoned memory,
 /// and expects the reference's outputs. Gives the names of the tactics that ran.
 std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend,
-                                            DataType real_type);
+                                            const Arithmetic& arithmetic);
 
 }  // namespace ingot::test

@@ -162,7 +162,7 @@ TEST(Names, NeverReachKernelSource) {
   const auto sources = [&] {
     std::vector<Operand> inputs;
     for (const GraphInput& input : graph.inputs) inputs.push_back({{input.type, input.shape}});
-    const StepList step_list = lower(graph, inputs, *backend, DataType::float16);
+    const StepList step_list = lower(graph, inputs, *backend, {kFloat16});
     std::vector<std::string> all;
     for (size_t i = 0; i < step_list.steps.size(); ++i)
       for (const Tactic& tactic : backend->tactics(step_list, i)) all.push_back(tactic.source());

@@ -17,7 +17,7 @@ using testing::ElementsAre;
 const Attributes kOnChannels{{"axis", int64_t{1}}};
 
 StepList lowered(const Graph& graph) {
-  return test::lower_case(graph, *cuda::create_backend({90, 132, 227 * 1024}), DataType::float16);
+  return test::lower_case(graph, *cuda::create_backend({90, 132, 227 * 1024}), kFloat16);
 }
 
 std::vector<std::string> kinds(const Graph& graph) {
@@ -44,12 +44,12 @@ TEST(Precision, AFloat32LayerAndItsActivationAreNotNarrowed) {
                        {8, 16, 1, 1})});
   const auto backend = cuda::create_backend({90, 132, 227 * 1024});
   std::vector<std::string> types;
-  for (const Step& step :
-       lower(graph, {{{DataType::float32, {2, 3, 9, 9}}}}, *backend, DataType::float16, {"Conv#2"})
-           .steps)
+  for (const Step& step : lower(graph, {{{DataType::float32, {2, 3, 9, 9}}}}, *backend,
+                                {kFloat16, {{"Conv#2", kFloat32}}})
+                              .steps)
     if (const auto* convolution = step.as<Convolution>())
-      types.push_back(fmt::format("{} to {}", to_string(convolution->arithmetic),
-                                  to_string(step.output().type)));
+      types.push_back(
+          fmt::format("{} to {}", convolution->arithmetic.name, to_string(step.output().type)));
   EXPECT_THAT(types, ElementsAre("float16 to float32", "float32 to float32", "float16 to float32"));
 }
 

@@ -27,9 +27,9 @@ class GpuSchedules : public testing::TestWithParam<cuda::Target> {
 
 TEST_P(GpuSchedules, EveryTacticOfEveryKernelCaseIsSafe) {
   for (const KernelCase& each : kernel_cases())
-    for (const DataType real_type : {DataType::float16, DataType::float32}) {
+    for (const Arithmetic& arithmetic : kRealArithmetics) {
       SCOPED_TRACE(each.name);
-      const StepList step_list = lower_case(each.graph(), *backend_, real_type);
+      const StepList step_list = lower_case(each.graph(), *backend_, arithmetic);
       for (const std::vector<Tactic>& cover : every_cover(step_list, *backend_))
         expect_no_hazard(step_list, cover);
     }
@@ -42,7 +42,7 @@ TEST_P(GpuSchedules, RandomGraphsOfEveryOperatorAreSafe) {
     Graph graph = random_graph(seed);
     for (GraphInput& input : graph.inputs) input.shape = input.default_shape;
     if (std::ranges::any_of(graph.nodes, has_data_dependent_shape)) continue;
-    const StepList step_list = lower_case(graph, *backend_, DataType::float16);
+    const StepList step_list = lower_case(graph, *backend_, kFloat16);
     if (std::ranges::any_of(step_list.steps, [](const Step& step) { return step.as<Opaque>(); }))
       continue;
     std::mt19937 random(seed);
@@ -57,8 +57,8 @@ TEST_P(GpuSchedules, LongGraphsAreSafeUnderAnyTactics) {
   size_t longer_tactics = 0;
   for (unsigned seed = 0; seed < 6; ++seed) {
     SCOPED_TRACE(seed);
-    const DataType real_type = seed % 3 == 2 ? DataType::float32 : DataType::float16;
-    const StepList step_list = lower_case(long_graph(seed, 600), *backend_, real_type);
+    const Arithmetic& arithmetic = seed % 3 == 2 ? kFloat32 : kFloat16;
+    const StepList step_list = lower_case(long_graph(seed, 600), *backend_, arithmetic);
     ASSERT_GT(step_list.steps.size(), 500);
     expect_no_hazard(step_list, random_cover(step_list, *backend_, nullptr));
     std::mt19937 random(seed);
@@ -77,7 +77,7 @@ TEST_P(GpuSchedules, LongGraphsAreSafeUnderAnyTactics) {
 
 TEST_P(GpuSchedules, OneDistantWaitIsRejected) {
   for (unsigned seed = 0; seed < 3; ++seed) {
-    const StepList step_list = lower_case(long_graph(seed, 600), *backend_, DataType::float16);
+    const StepList step_list = lower_case(long_graph(seed, 600), *backend_, kFloat16);
     const std::vector<Tactic> cover = random_cover(step_list, *backend_, nullptr);
     const Schedule faulty =
         place_memory(step_list, cover, order_with_one_distant_wait(step_list, cover));
@@ -102,7 +102,7 @@ bool reads_from(const Step& reader, const Step& writer) {
 
 TEST(NeededWaits, DroppingAnyOneIsAHazard) {
   const auto backend = cuda::create_backend(kGpuTargets[0]);
-  const StepList step_list = lower_case(long_graph(7, 200), *backend, DataType::float16);
+  const StepList step_list = lower_case(long_graph(7, 200), *backend, kFloat16);
   const std::vector<Tactic> cover(step_list.steps.size());
   const Schedule schedule = make_schedule(step_list, cover, true);
   int dropped = 0;

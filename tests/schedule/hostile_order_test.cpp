@@ -63,7 +63,7 @@ class HostileOrder : public testing::TestWithParam<unsigned> {
   const Graph graph_ = long_graph(GetParam(), 400);
   const Tensor input_ = random_tensor(graph_.inputs[0].shape, GetParam());
   const std::unique_ptr<Backend> backend_ = cpu::create_backend(1);
-  const StepList step_list_ = lower_case(graph_, *backend_, DataType::float32);
+  const StepList step_list_ = lower_case(graph_, *backend_, kFloat32);
   const std::vector<Tactic> cover_ = random_cover(step_list_, *backend_, &random_);
   WeightCache constants_;
   const Program program_{step_list_, {cover_, backend_->make(cover_)}, *backend_, constants_};

@@ -50,7 +50,7 @@ class CudaBackend final : public Backend {
 
   bool convolution_input(const Convolution& convolution, const View& input) const override {
     if (is_stem(convolution, input)) return is_real(input);
-    if (size_of(input.type) != size_of(convolution.arithmetic) || !input.is_channels_last())
+    if (size_of(input.type) != size_of(convolution.arithmetic.factor) || !input.is_channels_last())
       return false;
     // Both the copy engine and asynchronous copies fill with zeros.
     return is_depthwise(convolution, input) ||

@@ -34,12 +34,16 @@ Handle retain_primary_context(int index) {
 /// A Gpu for each context that has been used.
 class GpuRegistry {
  public:
+  /// A thread with no context gets the one that was used last, so that a program's workers make
+  /// their streams and buffers beside its engine. At first that is the primary context.
   std::shared_ptr<Gpu> open(int index) {
     const std::lock_guard lock(mutex_);
-    if (Handle current = current_context_on(index)) return in_context(index, current);
-    std::shared_ptr<Gpu>& primary = primary_by_index_[index];
-    if (!primary || primary->is_gone()) primary = in_context(index, retain_primary_context(index));
-    return primary;
+    std::shared_ptr<Gpu>& last = last_by_index_[index];
+    if (Handle current = current_context_on(index))
+      last = in_context(index, current);
+    else if (!last || last->is_gone())
+      last = in_context(index, retain_primary_context(index));
+    return last;
   }
 
  private:
@@ -57,7 +61,7 @@ class GpuRegistry {
 
   std::mutex mutex_;
   std::map<unsigned long long, std::shared_ptr<Gpu>> by_context_id_;
-  std::map<int, std::shared_ptr<Gpu>> primary_by_index_;
+  std::map<int, std::shared_ptr<Gpu>> last_by_index_;
 };
 
 }  // namespace

@@ -91,7 +91,7 @@ class Matcher {
     for (auto* views : {&fused.inputs, &fused.operands, &fused.outputs})
       for (View& view : *views) view = with_four_axes(view);
     fused.inputs[1] = fused.inputs[1].transposed({0, 1, 3, 2});
-    const DataType arithmetic = steps_[*scoring].as<MatrixProduct>()->arithmetic;
+    const Arithmetic arithmetic = steps_[*scoring].as<MatrixProduct>()->arithmetic;
     fused.anchor = Attention{static_cast<float>(affine->scale), arithmetic, guarded};
     if (arithmetic != mixing.as<MatrixProduct>()->arithmetic || !backend_.accepts(fused)) return;
 

@@ -204,10 +204,10 @@ View emit_convolution(StepBuilder& builder, Convolution convolution, const View&
                       const Shape& output_shape) {
   if (size_of(input.type) == 1)
     return emit_integer_convolution(builder, std::move(convolution), input, output_shape);
-  const DataType type = builder.real_type() == DataType::float16 && fits_float16(convolution)
-                            ? DataType::float16
-                            : DataType::float32;
-  convolution.arithmetic = type;
+  const bool overflows =
+      builder.arithmetic().factor == DataType::float16 && !fits_float16(convolution);
+  convolution.arithmetic = overflows ? kFloat32 : builder.arithmetic();
+  const DataType type = convolution.arithmetic.storage;
   View x = input.with_regular_strides();
   if (!builder.backend().convolution_input(convolution, x))
     x = builder.copy(input, builder.allocate_channels_last(type, input.shape));

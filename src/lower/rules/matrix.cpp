@@ -82,11 +82,11 @@ View emit_product(StepBuilder& builder, const View& a, const View& b) {
   const int64_t rows = a.shape[a.rank() - 2], depth = a.shape.back(), columns = b.shape.back();
   // Two wide factors are wide for a reason, such as being coordinates.
   const bool narrow = a.type == DataType::float16 || b.type == DataType::float16;
-  const DataType type = narrow ? builder.real_type() : DataType::float32;
+  const Arithmetic& arithmetic = narrow ? builder.arithmetic() : kFloat32;
   return builder.emit(
-      MatrixProduct{type},
+      MatrixProduct{arithmetic},
       {a.broadcast(with_leading(rows, depth)), b.broadcast(with_leading(depth, columns))},
-      builder.allocate(type, with_leading(rows, columns)));
+      builder.allocate(arithmetic.storage, with_leading(rows, columns)));
 }
 
 View product_factor(StepBuilder& builder, size_t index) {

@@ -211,7 +211,7 @@ View emit_integer_convolution(StepBuilder& builder, Convolution convolution, con
                               const Shape& shape) {
   const QuantizedWeights& weights = *builder.quantized_weights(1);
   const int64_t outputs = shape[1];
-  convolution.arithmetic = DataType::int8;
+  convolution.arithmetic = kInt8;
   const Quantized x =
       prepared_input(builder, {input, builder.quantized_input(0)->grid}, convolution);
   auto [values, zero_points] = signed_weights(weights, convolution.filter, outputs);

@@ -147,7 +147,7 @@ const std::vector<KernelCase>& cases() {
 class Runnable {
  public:
   Runnable(const Graph& graph, Backend& backend, const std::vector<Tensor>& inputs) {
-    const StepList step_list = lower_case(graph, backend, DataType::float32);
+    const StepList step_list = lower_case(graph, backend, kFloat32);
     std::vector<Tactic> cover;
     for (size_t i = 0; i < step_list.steps.size(); i += cover.back().covers)
       cover.push_back(backend.tactics(step_list, i).front());
@@ -180,7 +180,7 @@ TEST_P(CpuKernels, MatchTheReferenceOnEachInstructionSet) {
   const Graph graph = cases()[GetParam()].graph();
   for (const std::string& instruction_set : cpu::instruction_sets()) {
     SCOPED_TRACE(instruction_set);
-    check_every_tactic(graph, *cpu::create_backend(3, instruction_set), DataType::float32);
+    check_every_tactic(graph, *cpu::create_backend(3, instruction_set), kFloat32);
   }
 }
 

@@ -1,4 +1,6 @@
 // Ingot in programs that make, destroy and reset CUDA contexts.
+#include <future>
+
 #include "backend/cuda/small_model.h"
 #include "support/errors.h"
 
@@ -37,6 +39,12 @@ TEST_F(DriverContexts, AnEngineRunsInTheCallersOwnContext) {
   call_driver("cuMemcpyAsync", output.data(), to, output.bytes(), stream);
   context.synchronize(stream);
   expect_near(output, evaluate(small_graph(), {{"x", input}})[0]);
+
+  const Stream workers =
+      std::async(std::launch::async, [&] { return Stream(engine.device()); }).get();
+  void* owner = nullptr;
+  call_driver("cuStreamGetCtx", workers.handle(), &owner);
+  EXPECT_EQ(owner, own);
 
   // The engine may outlive that context, as it does when Python exits.
   call_driver("cuCtxDestroy_v2", own);

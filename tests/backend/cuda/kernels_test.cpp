@@ -10,22 +10,23 @@ class GpuKernels : public testing::TestWithParam<size_t> {
  protected:
   void SetUp() override { SKIP_WITHOUT_GPU(); }
 
-  static void check(const std::string& architecture, DataType real_type) {
+  static void check(const std::string& architecture, const Arithmetic& arithmetic) {
     const auto backend =
         create_backend(open_processor(0), {.use_cache = true, .architecture = architecture});
     EXPECT_FALSE(
-        test::check_every_tactic(test::kernel_cases()[GetParam()].graph(), *backend, real_type)
+        test::check_every_tactic(test::kernel_cases()[GetParam()].graph(), *backend, arithmetic)
             .empty());
   }
 };
 
-TEST_P(GpuKernels, Float16) { check("", DataType::float16); }
-TEST_P(GpuKernels, Float32) { check("", DataType::float32); }
-TEST_P(GpuKernels, AsTuring) { check("compute_75", DataType::float16); }
+TEST_P(GpuKernels, InEachArithmetic) {
+  for (const Arithmetic& arithmetic : kRealArithmetics) check("", arithmetic);
+}
+TEST_P(GpuKernels, AsTuring) { check("compute_75", kFloat16); }
 TEST_P(GpuKernels, AsAmpere) {
   if (static_cast<Gpu&>(*open_processor(0)).target().capability < 80)
     GTEST_SKIP() << "the GPU is older";
-  check("compute_80", DataType::float16);
+  check("compute_80", kFloat16);
 }
 
 INSTANTIATE_TEST_SUITE_P(Cuda, GpuKernels, testing::Range<size_t>(0, test::kernel_cases().size()),

@@ -77,7 +77,7 @@ TEST_F(DriverRefusals, ClustersThatDoNotFitGiveWayToOtherTactics) {
 TEST(Clusters, NoneIsOfferedThatIsLargerThanTheGpu) {
   auto names_with = [](int multiprocessors) {
     const auto backend = cuda::create_backend(cuda::Target{90, multiprocessors, 227 << 10});
-    const StepList step_list = lower_case(gated_graph(), *backend, DataType::float16);
+    const StepList step_list = lower_case(gated_graph(), *backend, kFloat16);
     std::string names;
     for (size_t i = 0; i < step_list.steps.size(); ++i)
       for (const Tactic& tactic : backend->tactics(step_list, i)) names += tactic.name + "\n";

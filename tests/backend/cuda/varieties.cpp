@@ -38,9 +38,9 @@ std::vector<KernelVariety> kernel_varieties(const cuda::Target& target) {
   cases.push_back({"resize_images", resized_images});
   std::set<std::string> seen;
   std::vector<KernelVariety> varieties;
-  for (const DataType real_type : {DataType::float16, DataType::float32})
+  for (const Arithmetic& arithmetic : kRealArithmetics)
     for (const KernelCase& each : cases) {
-      const StepList step_list = lower_case(each.graph(), *backend, real_type);
+      const StepList step_list = lower_case(each.graph(), *backend, arithmetic);
       for (size_t i = 0; i < step_list.steps.size(); ++i)
         for (const Tactic& tactic : backend->tactics(step_list, i)) {
           const std::string source = tactic.source();

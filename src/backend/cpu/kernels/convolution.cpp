@@ -37,7 +37,7 @@ std::vector<float> padded_per_channel(const Tensor& values, int64_t groups, int6
 
 bool is_convolution_input(const Convolution& convolution, const View& input) {
   if (!has_contiguous_channels(input)) return false;
-  if (convolution.arithmetic != DataType::int8) return input.type == DataType::float32;
+  if (convolution.arithmetic != kInt8) return input.type == DataType::float32;
   return is_depthwise(convolution, input.shape[1]) ||
          (input.type == DataType::uint8 && as_words(input));
 }

@@ -20,9 +20,7 @@ std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step&
 /// None unless the window is dense, with sizes and strides that there are transforms for.
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step);
 
-inline bool is_integer(const Step& step) {
-  return step.as<Convolution>()->arithmetic == DataType::int8;
-}
+inline bool is_integer(const Step& step) { return step.as<Convolution>()->arithmetic == kInt8; }
 
 /// Whether each output channel comes from the same input channel alone.
 bool is_depthwise(const Convolution& convolution, int64_t input_channels);

@@ -9,7 +9,7 @@ namespace ingot::cuda {
 
 bool can_fuse_attention(const Step& step) {
   // A warp keeps its queries and its sums in registers.
-  return step.as<Attention>()->arithmetic == DataType::float16 &&
+  return step.as<Attention>()->arithmetic == kFloat16 &&
          std::isfinite(step.as<Attention>()->scale) && step.inputs[0].shape[3] <= 128 &&
          step.inputs[2].shape[3] <= 128;
 }

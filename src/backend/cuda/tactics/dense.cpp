@@ -15,7 +15,7 @@ constexpr double kBytesPerCycle = 50;
 bool is_dense_layer(const Step& step) {
   const auto* convolution = step.as<Convolution>();
   const Shape& shape = step.output().shape;
-  return convolution && convolution->arithmetic == DataType::float16 && convolution->groups == 1 &&
+  return convolution && convolution->arithmetic == kFloat16 && convolution->groups == 1 &&
          shape[2] * shape[3] == 1 && is_pointwise(convolution->window, step.inputs[0], shape);
 }
 

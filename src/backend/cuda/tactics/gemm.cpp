@@ -19,15 +19,15 @@ struct Problem {
   /// With the columns last in its output.
   Step step;
   Shape output_shape;
-  DataType arithmetic;
+  Arithmetic arithmetic;
   int64_t slices, rows, columns, depth;
   /// What the kernel gets as `step.count`.
   int64_t count;
 
  private:
   bool is_packed(const View& factor) const {
-    return size_of(factor.type) == size_of(arithmetic) && factor.strides.back() == 1 &&
-           row_alignment(factor) * size_of(arithmetic) >= 16;
+    return size_of(factor.type) == size_of(arithmetic.factor) && factor.strides.back() == 1 &&
+           row_alignment(factor) * size_of(arithmetic.factor) >= 16;
   }
   int64_t filter_pitch() const { return round_up(depth, 16); }
 
@@ -40,7 +40,7 @@ Problem::Problem(const Step& plain) : step(plain), output_shape(plain.output().s
     step = with_output_order(plain, kChannelsLast);
     arithmetic = convolution->arithmetic;
     tap_depth_ = round_up(product.channels, is_packed(step.inputs[0].transposed(kChannelsLast))
-                                                ? 16 / size_of(arithmetic)
+                                                ? 16 / size_of(arithmetic.factor)
                                                 : 1);
     slices = product.groups, rows = count = product.rows, columns = product.columns,
     depth = convolution->window.taps() * tap_depth_;
@@ -60,10 +60,10 @@ void Problem::write(SourceWriter& source) const {
         .alias("Left", fmt::format("Patches<{}, Window, {}, {}, {}, {}>", device_type(input.type),
                                    input.shape[1] / slices, tap_depth_, input.strides[1],
                                    is_packed(input.transposed(kChannelsLast))))
-        .alias("Right", fmt::format("PackedFilter<{}, {}, {}>", device_type(arithmetic), columns,
-                                    filter_pitch()))
-        .alias("Result", fmt::format("ConvolutionResult<{}, {}, {}>", slices, columns,
-                                     arithmetic == DataType::int8));
+        .alias("Right", fmt::format("PackedFilter<{}, {}, {}>", device_type(arithmetic.factor),
+                                    columns, filter_pitch()))
+        .alias("Result",
+               fmt::format("ConvolutionResult<{}, {}, {}>", slices, columns, arithmetic == kInt8));
     return;
   }
   std::vector<size_t> swapped(output_shape.size());
@@ -132,9 +132,9 @@ double estimate(const Problem& problem, const Tiling& tiling, int64_t split, int
 
 void propose_gemm(Candidates& candidates) {
   const auto problem = std::make_shared<const Problem>(candidates.step());
-  const bool uses_mma = problem->arithmetic != DataType::float32;
+  const bool uses_mma = problem->arithmetic != kFloat32;
   // A tiling's depth is in halves, and holds twice as many bytes.
-  const int packing = problem->arithmetic == DataType::int8 ? 2 : 1;
+  const int packing = problem->arithmetic == kInt8 ? 2 : 1;
   const bool backwards = candidates.walks_backwards(candidates.step());
   // These are the fallback where a specialised family has made candidates.
   const double handicap = candidates.is_empty() ? 1 : 3;

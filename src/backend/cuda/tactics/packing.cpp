@@ -39,12 +39,11 @@ Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width,
 PackedWeights pack_weights(KernelResources& resources, const Convolution& convolution,
                            const std::string& layout, int64_t lines, int64_t width,
                            const std::function<void(int64_t, float*)>& fill) {
-  const std::string key =
-      fmt::format("{} {} {}x{} in {}", layout, to_string(convolution.arithmetic), lines, width,
-                  convolution.groups);
-  const auto upload = convolution.arithmetic == DataType::float16 ? upload_lines<Half>
-                      : convolution.arithmetic == DataType::int8  ? upload_lines<int8_t>
-                                                                  : upload_lines<float>;
+  const std::string key = fmt::format("{} {} {}x{} in {}", layout, convolution.arithmetic.name,
+                                      lines, width, convolution.groups);
+  const auto upload = convolution.arithmetic == kFloat16 ? upload_lines<Half>
+                      : convolution.arithmetic == kInt8  ? upload_lines<int8_t>
+                                                         : upload_lines<float>;
   auto per_channel = [&](const Tensor& values) {
     return resources.weights.get(values, "padded", [&] {
       std::vector<float> padded(values.size() + kWidestTile);
@@ -63,7 +62,7 @@ GroupedProduct::GroupedProduct(const Step& step) : convolution_(step.as<Convolut
   channels = step.inputs[0].shape[1] / groups;
   columns = convolution_->bias.size() / groups;
   rows = step.output().size() / convolution_->bias.size();
-  const int64_t packet = convolution_->arithmetic == DataType::int8 ? 16 : 8;
+  const int64_t packet = convolution_->arithmetic == kInt8 ? 16 : 8;
   auto suffices = [&] {
     return groups % joined_ == 0 && channels * joined_ % packet == 0 &&
            columns * joined_ % packet == 0 && std::max(channels, columns) * joined_ >= 32;

@@ -134,7 +134,7 @@ void propose_patch(Candidates& candidates) {
   constexpr int64_t kMostTaps = 25, kMostRegisters = 180;
   const Step& step = candidates.step();
   const Convolution& convolution = *step.as<Convolution>();
-  if (candidates.target().has_wgmma() || convolution.arithmetic == DataType::float32 ||
+  if (candidates.target().has_wgmma() || convolution.arithmetic == kFloat32 ||
       convolution.groups > 1 || convolution.window.taps() == 1 ||
       convolution.window.taps() > kMostTaps || is_stem(convolution, step.inputs[0]))
     return;

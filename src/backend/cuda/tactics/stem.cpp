@@ -178,7 +178,7 @@ bool can_pool(const Step& convolution, const Step& reader) {
 void propose_stem(Candidates& candidates) {
   const Step& step = candidates.step();
   const Convolution& convolution = *step.as<Convolution>();
-  if (!is_stem(convolution, step.inputs[0]) || convolution.arithmetic != DataType::float16) return;
+  if (!is_stem(convolution, step.inputs[0]) || convolution.arithmetic != kFloat16) return;
   const Step* pooling = candidates.sole_reader();
   if (pooling && !can_pool(step, *pooling)) pooling = nullptr;
   auto problem = [&](const Step* second, bool wgmma) {

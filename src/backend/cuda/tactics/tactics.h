@@ -82,7 +82,7 @@ inline bool is_depthwise(const Convolution& convolution, const View& input) {
 
 /// So few channels that a channels-last copy would be mostly padding.
 inline bool is_stem(const Convolution& convolution, const View& input) {
-  return convolution.groups == 1 && input.shape[1] <= 4 && convolution.arithmetic != DataType::int8;
+  return convolution.groups == 1 && input.shape[1] <= 4 && convolution.arithmetic != kInt8;
 }
 
 /// Whether each pixel of a channels-last image starts at a multiple of 16 bytes.

@@ -15,7 +15,7 @@ using wgmma::Tiling;
 
 bool suits_wgmma(const Step& step) {
   const auto* convolution = step.as<Convolution>();
-  if (!convolution || convolution->arithmetic == DataType::float32) return false;
+  if (!convolution || convolution->arithmetic == kFloat32) return false;
   const View& input = step.inputs[0];
   return !is_stem(*convolution, input) && !is_depthwise(*convolution, input) &&
          fits_tensor_map(convolution->window, input, step.output().shape);
@@ -152,7 +152,7 @@ std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
     return std::nullopt;
   // Integer sums have scales of their own, and cannot be mixed.
   for (const Convolution* part : {shortcut.as<Convolution>(), reader.as<Convolution>()})
-    if (part->groups > 1 || part->arithmetic != DataType::float16) return std::nullopt;
+    if (part->groups > 1 || part->arithmetic != kFloat16) return std::nullopt;
   if (std::ranges::count(reader.operands, result.storage, &View::storage) != 1) return std::nullopt;
 
   const std::optional<size_t> added = operand_added_to_anchor(reader);

@@ -38,7 +38,7 @@ PackedWeights pack_depthwise(KernelResources& resources, Convolution convolution
   const int64_t channels = convolution.groups, pitch = round_up(channels, 8),
                 columns = convolution.window.size[1];
   const Tensor scales = std::exchange(convolution.scales, {});
-  if (scales) convolution.arithmetic = DataType::float32;
+  if (scales) convolution.arithmetic = kFloat32;
   const std::string layout =
       "depthwise " +
       (scales ? Digest().add({scales.data<const char>(), scales.bytes()}).hex() : "");
@@ -96,8 +96,7 @@ void propose_window(Candidates& candidates) {
                             literal(padding_of(*step), DataType::float32)))
           .window("Window", window, input, shape)
           .alias("Input", matrix_type(input.transposed(kChannelsLast)))
-          .alias("Weight",
-                 convolution && convolution->arithmetic == DataType::float16 ? "half" : "float")
+          .alias("Weight", convolution && convolution->arithmetic == kFloat16 ? "half" : "float")
           .epilogue("Epilogue", *step)
           .finish("window.cuh");
     };
