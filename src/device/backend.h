@@ -39,6 +39,10 @@ class Kernel {
   virtual void launch(const Addresses& addresses, StreamHandle stream) const = 0;
 };
 
+/// A compiled kernel has the sizes of its step compiled in, or takes those that follow from the
+/// input's shape as arguments.
+enum class Form { fixed, general };
+
 /// One way to run a step, or that step and the next few.
 struct Tactic {
   /// Unique among the step's tactics, and the same for every batch size. Plans store it. No tabs or
@@ -58,6 +62,8 @@ struct Tactic {
   /// Whether the output may take the very place of an operand that has no later use. It is for a
   /// tactic of one step.
   bool works_in_place = false;
+  /// Whether the same step at any other size has this tactic too, with the same source.
+  bool fits_any_size = false;
 };
 
 /// The device cannot launch a tactic, as its resources or its clusters do not fit. Others may run.
@@ -106,6 +112,8 @@ class Backend {
   /// The tactics that begin at `step_list.steps[first]`, the best guess first. One of those that
   /// cover a single step needs no workspace.
   virtual std::vector<Tactic> tactics(const StepList& step_list, size_t first) = 0;
+  /// The same in the general form. None where nothing is compiled.
+  virtual std::vector<Tactic> general_tactics(const StepList&, size_t /*first*/) { return {}; }
   /// Compiles the sources of tactics that are about to be made, side by side.
   virtual void compile(const std::vector<std::string>& /*sources*/, const ProgressCallback&) {}
   /// As `try_to_make` for each of these compiled tactics, perhaps side by side.

@@ -87,11 +87,28 @@ void Engine::State::prepare(const Shapes& given, const Options& options) {
   for (const GraphInput& input : stage.graph.inputs) {
     inputs.push_back({{std::ranges::find(graph().inputs, input.name, &GraphInput::name)->type,
                        shapes.at(input.name)}});
-    if (has_free_size(inputs.back().shape)) return;
   }
+  if (std::ranges::any_of(inputs, has_free_size, &Operand::shape))
+    return prepare_for_any_size(inputs, options);
   std::shared_ptr<const Program>& program = prepared_[program_key(0, inputs)];
   if (!program)
     program = make_program(stage, inputs, {options.tune, plan_.workspace_limit, options.progress});
+}
+
+void Engine::State::prepare_for_any_size(const std::vector<Operand>& inputs,
+                                         const Options& options) {
+  if (processor_->is_cpu()) return;
+  for (const int64_t size : {256, 224, 64}) {
+    std::vector<Operand> sample = inputs;
+    for (Operand& input : sample) std::ranges::replace(input.shape, kFree, size);
+    try {
+      prepared_[program_key(0, sample)] =
+          make_program(stages_.front(), sample, {false, plan_.workspace_limit, options.progress});
+      return;
+    } catch (const Error&) {
+      prepared_.erase(program_key(0, sample));
+    }
+  }
 }
 
 std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage,
@@ -103,6 +120,8 @@ std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage,
   const StepList step_list = lower(stage.graph, inputs, *backend_, arithmetics);
   if (!allow_fallback_) check_no_fallback(step_list);
   ChosenTactics chosen = choose_tactics(step_list, *backend_, records_, settings);
+  if (!settings.general_kernels && !processor_->is_cpu())
+    general_kernels_.add(step_list, chosen.tactics, *backend_, settings.progress);
   return std::make_shared<Program>(step_list, std::move(chosen), *backend_, constants_);
 }
 
@@ -112,8 +131,10 @@ std::shared_ptr<const Program> Engine::State::program(size_t stage,
   const std::lock_guard lock(mutex_);
   if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
   return others_.get(key, [&] {
-    return reporting_exhaustion(
-        [&] { return make_program(stages_[stage], inputs, {false, plan_.workspace_limit}); });
+    return reporting_exhaustion([&] {
+      return make_program(stages_[stage], inputs,
+                          {false, plan_.workspace_limit, nullptr, &general_kernels_});
+    });
   });
 }
 
@@ -134,6 +155,8 @@ Plan Engine::State::plan() {
   for (const auto& [key, program] : prepared_)
     for (const Program::Task& task : program->tasks)
       if (!task.source.empty()) backend_->store_compiled(task.source, plan.kernels);
+  for (const std::string& source : general_kernels_.sources())
+    backend_->store_compiled(source, plan.kernels);
   return plan;
 }
 

@@ -60,6 +60,8 @@ class Engine::State {
   std::unique_ptr<Backend> backend_;
   TuningRecords records_;
   WeightCache constants_;
+  GeneralKernels general_kernels_;
+  void prepare_for_any_size(const std::vector<Operand>& inputs, const Options& options);
   std::map<std::string, std::shared_ptr<const Program>> prepared_;
   RecentlyUsed<std::shared_ptr<const Program>> others_{16};
 };

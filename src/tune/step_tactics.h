@@ -36,6 +36,7 @@ class StepTactics {
 
   /// Leaves out from now on a tactic that the device refused.
   void drop(const Tactic& tactic) { dropped_.insert(tactic.name); }
+  bool was_dropped(const std::string& name) const { return dropped_.contains(name); }
 
  private:
   const Step* step_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <deque>
 #include <map>
 
 #include "ingot/log.h"
@@ -191,13 +192,26 @@ class Tuner {
     return guess;
   }
 
+  const Tactic& choice_at(size_t index) {
+    const StepTactics& step = steps_[index];
+    const GeneralKernels* general = settings_.general_kernels;
+    if (!general || general->is_empty()) return recorded_choice(step);
+    // A new batch size needs no general kernel.
+    const Tactic* nearest =
+        step.named(records_.find_nearest(step.identity().key, step.identity().batch));
+    if (nearest && general->is_compiled(*nearest)) return *nearest;
+    std::optional<Tactic> compiled =
+        general->find(step_list_, index, step, backend_, settings_.workspace_limit);
+    return compiled ? general_choices_.emplace_back(std::move(*compiled)) : recorded_choice(step);
+  }
+
   /// What the records say, except for the steps of `trial`.
   Cover recorded_cover(const CloseTactic* trial = nullptr) {
     Cover cover;
     for (size_t i = 0; i < steps_.size(); i += cover.back()->covers) {
       const bool is_on_trial = trial && steps_[i].identity() == trial->steps;
       const Tactic* tried = is_on_trial ? steps_[i].named(trial->name) : nullptr;
-      cover.push_back(tried ? tried : &recorded_choice(steps_[i]));
+      cover.push_back(tried ? tried : &choice_at(i));
     }
     return cover;
   }
@@ -230,6 +244,7 @@ class Tuner {
   TuningRecords& records_;
   const TunerSettings& settings_;
   std::vector<StepTactics> steps_;
+  std::deque<Tactic> general_choices_;
   std::map<Identity, std::vector<size_t>> alike_;
   std::map<Identity, std::vector<Timing>> timings_;
   std::map<Identity, std::vector<CloseTactic>> close_tactics_;

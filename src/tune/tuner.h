@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "device/backend.h"
+#include "tune/general_kernels.h"
 #include "tune/tuning_records.h"
 
 namespace ingot {
@@ -13,6 +14,8 @@ struct TunerSettings {
   bool time_tactics = true;
   size_t workspace_limit = 0;
   ProgressCallback progress;
+  /// If given, tactics that would have to be compiled give way to these.
+  const GeneralKernels* general_kernels = nullptr;
 };
 
 /// Tactics that cover a list's steps once each, in order, and a kernel for each. That of an Opaque

@@ -88,10 +88,17 @@ void expect_close(const Tensor& got, const Tensor& expected, const Arithmetic& a
 
 }  // namespace
 
-std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend& backend) {
+std::vector<Tactic> tactics_in(Form form, Backend& backend, const StepList& step_list,
+                               size_t first) {
+  return form == Form::fixed ? backend.tactics(step_list, first)
+                             : backend.general_tactics(step_list, first);
+}
+
+std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend& backend,
+                                             Form form) {
   std::vector<std::vector<Tactic>> menus, covers;
   for (size_t i = 0; i < step_list.steps.size(); ++i) {
-    menus.push_back(backend.tactics(step_list, i));
+    menus.push_back(tactics_in(form, backend, step_list, i));
     std::set<std::string> names;
     for (const Tactic& tactic : menus.back())
       EXPECT_TRUE(names.insert(tactic.name).second) << tactic.name << " is listed twice";
@@ -122,7 +129,7 @@ StepList lower_case(const Graph& graph, const Backend& backend, const Arithmetic
 }
 
 std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend,
-                                            const Arithmetic& arithmetic) {
+                                            const Arithmetic& arithmetic, Form form) {
   Processor& processor = *backend.processor();
   const StepList step_list = lower_case(graph, backend, arithmetic);
   for (const Step& step : step_list.steps)
@@ -142,7 +149,7 @@ std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend
   for (const Tensor& output : expected)
     output_addresses.push_back(output_memory.emplace_back(processor, output.bytes()).data());
 
-  const std::vector<std::vector<Tactic>> covers = every_cover(step_list, backend);
+  const std::vector<std::vector<Tactic>> covers = every_cover(step_list, backend, form);
   std::vector<const Tactic*> all;
   for (const auto& cover : covers)
     for (const Tactic& tactic : cover) all.push_back(&tactic);

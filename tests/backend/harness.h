@@ -32,12 +32,16 @@ inline constexpr auto case_name = [](const auto& info) { return kernel_cases()[i
 
 StepList lower_case(const Graph& graph, const Backend& backend, const Arithmetic& arithmetic);
 
+std::vector<Tactic> tactics_in(Form form, Backend& backend, const StepList& step_list,
+                               size_t first);
+
 /// Covers of the step list that between them use every tactic.
-std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend& backend);
+std::vector<std::vector<Tactic>> every_cover(const StepList& step_list, Backend& backend,
+                                             Form form = Form::fixed);
 
 /// Runs the graph until every tactic of every step has had a turn, each time in poisoned memory,
 /// and expects the reference's outputs. Gives the names of the tactics that ran.
 std::vector<std::string> check_every_tactic(const Graph& graph, Backend& backend,
-                                            const Arithmetic& arithmetic);
+                                            const Arithmetic& arithmetic, Form form = Form::fixed);
 
 }  // namespace ingot::test

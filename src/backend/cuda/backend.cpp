@@ -1,6 +1,7 @@
 #include "backend/cuda/backend.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "backend/cuda/kernel_graph.h"
@@ -31,6 +32,32 @@ ThreadPool& loading_threads() {
   return *pool;
 }
 
+std::vector<Tactic> list_tactics(Candidates candidates) {
+  const Step& step = candidates.step();
+  const auto* convolution = step.as<Convolution>();
+  if (convolution && !is_depthwise(*convolution, step.inputs[0])) {
+    propose_stem(candidates);
+    propose_wgmma(candidates);
+    propose_gemm(candidates);
+    propose_patch(candidates);
+    propose_dense(candidates);
+  } else if (convolution || step.as<Pooling>()) {
+    propose_window(candidates);
+  } else if (step.as<MatrixProduct>()) {
+    propose_gemm(candidates);
+  } else if (step.as<Reduction>() || step.as<Normalization>()) {
+    propose_reduce(candidates);
+    propose_gate(candidates);
+  } else if (step.as<Attention>()) {
+    propose_attention(candidates);
+  } else if (step.as<ResizeImages>()) {
+    propose_resize_images(candidates);
+  } else {
+    propose_map(candidates);
+  }
+  return candidates.take();
+}
+
 class CudaBackend final : public Backend {
  public:
   CudaBackend(std::shared_ptr<Processor> processor, const Target& target, Settings settings)
@@ -50,7 +77,7 @@ class CudaBackend final : public Backend {
 
   bool convolution_input(const Convolution& convolution, const View& input) const override {
     if (is_stem(convolution, input)) return is_real(input);
-    if (size_of(input.type) != size_of(convolution.arithmetic.factor) || !input.is_channels_last())
+    if (input.type != left_factor(convolution.arithmetic, input.type) || !input.is_channels_last())
       return false;
     // Both the copy engine and asynchronous copies fill with zeros.
     return is_depthwise(convolution, input) ||
@@ -61,7 +88,9 @@ class CudaBackend final : public Backend {
     if (step.operands.size() > kMostOperands ||
         std::ranges::any_of(step.epilogue.terms, computes_in_float64))
       return false;
-    if (const auto* lrn = step.as<LocalResponse>()) return lrn->size <= 63;
+    if (const auto* lrn = step.as<LocalResponse>())
+      return lrn->size <= 63 && std::isfinite(lrn->alpha + lrn->beta + lrn->bias);
+    if (const auto* norm = step.as<Normalization>()) return std::isfinite(norm->epsilon);
     if (step.as<Attention>()) return can_fuse_attention(step);
     if (step.as<ResizeImages>()) return std::ranges::all_of(step.inputs, &View::is_dense);
     // The matrix kernels count rows and depth in 32 bits.
@@ -73,30 +102,10 @@ class CudaBackend final : public Backend {
   }
 
   std::vector<Tactic> tactics(const StepList& step_list, size_t first) override {
-    Candidates candidates(resources_, step_list, first);
-    const Step& step = step_list.steps[first];
-    if (const auto* convolution = step.as<Convolution>();
-        convolution && !is_depthwise(*convolution, step.inputs[0])) {
-      propose_stem(candidates);
-      propose_wgmma(candidates);
-      propose_gemm(candidates);
-      propose_patch(candidates);
-      propose_dense(candidates);
-    } else if (convolution || step.as<Pooling>()) {
-      propose_window(candidates);
-    } else if (step.as<MatrixProduct>()) {
-      propose_gemm(candidates);
-    } else if (step.as<Reduction>() || step.as<Normalization>()) {
-      propose_reduce(candidates);
-      propose_gate(candidates);
-    } else if (step.as<Attention>()) {
-      propose_attention(candidates);
-    } else if (step.as<ResizeImages>()) {
-      propose_resize_images(candidates);
-    } else {
-      propose_map(candidates);
-    }
-    return candidates.take();
+    return list_tactics({resources_, step_list, first, Form::fixed});
+  }
+  std::vector<Tactic> general_tactics(const StepList& step_list, size_t first) override {
+    return list_tactics({resources_, step_list, first, Form::general});
   }
 
   void compile(const std::vector<std::string>& sources, const ProgressCallback& progress) override {

@@ -123,7 +123,7 @@ Compiled compile(const std::string& source, const Target& wanted) {
       (target.has_wgmma() && !wanted.has_wgmma() ? "compute_90" : target.name());
   // The front end's remarks are all about branches and variables that this kernel's constants make
   // idle.
-  std::vector options{architecture.c_str(), "--std=c++17", "-default-device",
+  std::vector options{architecture.c_str(), "--std=c++20", "-default-device",
                       "--diag-suppress=39,111,128,177,179,185,186,550",
                       "--ptxas-options=--warn-on-spills"};
   // Only one thread at a time can be in NVRTC's front end, which this shortens.

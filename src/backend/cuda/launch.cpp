@@ -1,6 +1,7 @@
 #include "backend/cuda/launch.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace ingot::cuda {
 
@@ -31,6 +32,30 @@ StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t
   for (size_t i = 0; i < step.operands.size(); ++i)
     arguments.operands[i] = addresses.of(step.operands[i]);
   return arguments;
+}
+
+PassedSize passed_size(int64_t value) {
+  if (value < 1 || value > INT32_MAX) return {value};  // nothing divides by these in 32 bits
+  // The multiplier is what 2^(32 + shift) / value, rounded up, has beyond 2^32.
+  const auto divisor = static_cast<uint64_t>(value);
+  const auto shift = static_cast<unsigned>(std::bit_width(divisor - 1));
+  const uint64_t excess = (uint64_t{1} << shift) - divisor;
+  return {value, static_cast<unsigned>((excess << 32) / divisor + 1), shift};
+}
+
+Launches with_sizes(Launches launches, const std::vector<int64_t>& sizes) {
+  if (sizes.empty()) return launches;
+  std::vector<char> tail;
+  for (const int64_t size : sizes)
+    std::ranges::copy(bytes_of(passed_size(size)), std::back_inserter(tail));
+  return [launches = std::move(launches), tail](const Addresses& at) {
+    std::vector<Launch> all = launches(at);
+    for (Launch& launch : all)
+      for (Launch::Argument& argument : launch.arguments)
+        if (argument.is_of_step)
+          argument.bytes.insert(argument.bytes.end(), tail.begin(), tail.end());
+    return all;
+  };
 }
 
 void GpuKernel::launch(const Addresses& addresses, StreamHandle stream,

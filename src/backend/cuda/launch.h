@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstring>
 #include <functional>
 #include <vector>
 
@@ -9,10 +7,18 @@
 
 namespace ingot::cuda {
 
+template <class T>
+std::vector<char> bytes_of(const T& value) {
+  const auto* first = reinterpret_cast<const char*>(&value);
+  return {first, first + sizeof(T)};
+}
+
 /// One grid, with its arguments.
 struct Launch {
-  struct alignas(64) Argument {
-    std::array<char, 128> bytes{};
+  struct Argument {
+    std::vector<char> bytes;
+    /// Whether it is a StepArguments, which a general kernel's sizes follow.
+    bool is_of_step = false;
   };
 
   Handle function = nullptr;
@@ -21,10 +27,8 @@ struct Launch {
 
   template <class... Values>
   Launch with(const Values&... values) const {
-    static_assert(((sizeof(Values) <= sizeof(Argument)) && ...));
-    Launch launch = *this;
-    (std::memcpy(launch.arguments.emplace_back().bytes.data(), &values, sizeof(values)), ...);
-    return launch;
+    return {
+        function, shape, {Argument{bytes_of(values), std::is_same_v<Values, StepArguments>}...}};
   }
   std::vector<void*> argument_addresses();
 };
@@ -38,6 +42,10 @@ StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t
 
 /// Gives a kernel's launches for some memory. It holds what they need, such as packed weights.
 using Launches = std::function<std::vector<Launch>(const Addresses&)>;
+
+PassedSize passed_size(int64_t value);
+/// Adds the values of a general kernel's sizes to its arguments.
+Launches with_sizes(Launches launches, const std::vector<int64_t>& sizes);
 
 class GpuKernel final : public Kernel {
  public:

@@ -26,7 +26,7 @@ class KernelFamilies : public testing::TestWithParam<Target> {
 TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
   const bool is_newer_than_compiler = GetParam().capability == 120 && compiler_version() < 12080;
   std::set<std::string> files;
-  for (const test::KernelVariety& variety : test::kernel_varieties(GetParam())) {
+  for (const test::KernelVariety& variety : test::kernel_varieties(GetParam(), Form::fixed)) {
     const Compiled compiled = compile(variety.source, GetParam());
     EXPECT_THAT(compiled.code,
                 testing::HasSubstr(is_newer_than_compiler ? ".target sm_90\n" : "\177ELF"));
@@ -34,12 +34,27 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
     files.insert(variety.file);
   }
   for (const KernelFile& file : kernel_files()) {
-    const bool is_kernel =
-        std::string_view(file.text).find("run(PARAMETER") != std::string_view::npos;
+    const bool is_kernel = std::string_view(file.text).find(
+                               "\n  static constexpr int kLeastBlocks") != std::string_view::npos;
     const bool is_for_target = std::string_view(file.name) !=
                                (GetParam().has_wgmma() ? "conv_patch.cuh" : "conv_wgmma.cuh");
     EXPECT_EQ(files.contains(file.name), is_kernel && is_for_target) << file.name;
   }
+}
+
+TEST(CudaKernelFiles, EachCompilesAlone) {
+  if (!has_compiler() || compiler_version() < kFirstCompilerForHopper)
+    GTEST_SKIP() << "there is no NVRTC for Hopper";
+  for (const KernelFile& file : kernel_files())
+    EXPECT_NO_THROW(compile(fmt::format("#include \"{}\"\n", file.name), {90})) << file.name;
+}
+
+TEST(CudaKernelFiles, GeneralFormsCompileWithoutSpillsOrSerialisedProducts) {
+  if (!has_compiler() || compiler_version() < kFirstCompilerForHopper)
+    GTEST_SKIP() << "there is no NVRTC for Hopper";
+  const Target hopper{90, 132, 227 << 10};
+  for (const test::KernelVariety& variety : test::kernel_varieties(hopper, Form::general))
+    EXPECT_EQ(compile(variety.source, hopper).warnings, "") << variety.title;
 }
 
 TEST(Nvrtc, ComesWithTheBuiltinsFromItsOwnFolder) {

@@ -10,18 +10,23 @@ class GpuKernels : public testing::TestWithParam<size_t> {
  protected:
   void SetUp() override { SKIP_WITHOUT_GPU(); }
 
-  static void check(const std::string& architecture, const Arithmetic& arithmetic) {
+  static void check(const std::string& architecture, const Arithmetic& arithmetic,
+                    Form form = Form::fixed) {
     const auto backend =
         create_backend(open_processor(0), {.use_cache = true, .architecture = architecture});
-    EXPECT_FALSE(
-        test::check_every_tactic(test::kernel_cases()[GetParam()].graph(), *backend, arithmetic)
-            .empty());
+    EXPECT_FALSE(test::check_every_tactic(test::kernel_cases()[GetParam()].graph(), *backend,
+                                          arithmetic, form)
+                     .empty());
   }
 };
 
 TEST_P(GpuKernels, InEachArithmetic) {
   for (const Arithmetic& arithmetic : kRealArithmetics) check("", arithmetic);
 }
+TEST_P(GpuKernels, InTheGeneralForm) {
+  for (const Arithmetic& arithmetic : kRealArithmetics) check("", arithmetic, Form::general);
+}
+TEST_P(GpuKernels, AsTuringInTheGeneralForm) { check("compute_75", kFloat16, Form::general); }
 TEST_P(GpuKernels, AsTuring) { check("compute_75", kFloat16); }
 TEST_P(GpuKernels, AsAmpere) {
   if (static_cast<Gpu&>(*open_processor(0)).target().capability < 80)

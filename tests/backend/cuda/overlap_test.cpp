@@ -135,7 +135,7 @@ class CudaOverlap : public testing::Test {
 };
 
 TEST_F(CudaOverlap, EveryKernelWaitsBeforeItTouchesAStepsMemory) {
-  for (const KernelVariety& variety : kernel_varieties(kHopper)) {
+  for (const KernelVariety& variety : kernel_varieties(kHopper, Form::fixed)) {
     size_t accesses = 0;
     for (const Entry& entry : entries_of(variety.source)) {
       accesses += entry.count_accesses();
@@ -148,8 +148,6 @@ TEST_F(CudaOverlap, EveryKernelWaitsBeforeItTouchesAStepsMemory) {
 TEST_F(CudaOverlap, AnEarlyReadOrASkippedWaitIsFound) {
   auto count_early = [](std::string_view body) {
     const std::string source = fmt::format(R"(
-        using Index = int;
-        using Count = unsigned;
         #include "prelude.cuh"
         KERNEL(32) run(PARAMETER StepArguments step) {{
           const auto* from = static_cast<const float*>(step.inputs[0]) + threadIdx.x;

@@ -11,8 +11,6 @@ namespace {
 
 // NOLINTBEGIN: these stand in for CUDA's names
 #define UNROLLED_FOR for
-#define KERNEL(threads) void
-#define PARAMETER const
 #define __fmul_rn(a, b) ((a) * (b))
 #define __dmul_rn(a, b) ((a) * (b))
 using Count = unsigned;
@@ -31,6 +29,8 @@ struct Epilogue {
 };
 #include "backend/cuda/kernels/resize_images.cuh"
 // NOLINTEND
+
+using Kernel = ResizeImages<ResizeImagesConfig{kThreads, kHeight, kWidth, kAntialias}, Epilogue>;
 
 TEST(ResizeImagesKernel, RoundsAsTheReferenceDoes) {
   std::mt19937 generator;
@@ -52,7 +52,7 @@ TEST(ResizeImagesKernel, RoundsAsTheReferenceDoes) {
   const StepArguments step{
       .count = expected.size() / 3, .output = got.data(), .inputs = {bytes.data(), layouts.data()}};
   for (blockIdx.x = 0; blockIdx.x <= step.count / kThreads; ++blockIdx.x)
-    for (threadIdx.x = 0; threadIdx.x < kThreads; ++threadIdx.x) run(step, std::ssize(bytes));
+    for (threadIdx.x = 0; threadIdx.x < kThreads; ++threadIdx.x) Kernel::run(step, std::ssize(bytes));
   EXPECT_EQ(got, to_vector<uint8_t>(expected));
   EXPECT_LT(std::ranges::count(got, 0), got.size() / 2);
 }

@@ -8,8 +8,8 @@
 namespace ingot::test {
 namespace {
 
-std::string last_included_file(const std::string& source) {
-  const size_t start = source.find('"', source.rfind("#include")) + 1;
+std::string included_file(const std::string& source) {
+  const size_t start = source.find('"') + 1;
   return source.substr(start, source.find('"', start) - start);
 }
 
@@ -19,7 +19,7 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
   const bool reads_bytes = !step.inputs.empty() && size_of(step.inputs[0].type) == 1;
   const bool has_bytes = reads_bytes || size_of(step.output().type) == 1;
   std::string traits = fmt::format(" {} {} {}", has_bytes, step.anchor.index(), tactic.covers);
-  for (const char* trait : {"split", "halo", "in turns", "on wgmma"})
+  for (const char* trait : {"split", "halo", "in turns", "on wgmma", "any length", "unaligned"})
     if (tactic.name.find(trait) != std::string::npos) traits += trait;
   return traits;
 }
@@ -32,7 +32,7 @@ std::vector<std::string> resized_images(GraphBuilder& g) {
 
 }  // namespace
 
-std::vector<KernelVariety> kernel_varieties(const cuda::Target& target) {
+std::vector<KernelVariety> kernel_varieties(const cuda::Target& target, Form form) {
   const auto backend = cuda::create_backend(target);
   std::vector<KernelCase> cases = kernel_cases();
   cases.push_back({"resize_images", resized_images});
@@ -42,9 +42,9 @@ std::vector<KernelVariety> kernel_varieties(const cuda::Target& target) {
     for (const KernelCase& each : cases) {
       const StepList step_list = lower_case(each.graph(), *backend, arithmetic);
       for (size_t i = 0; i < step_list.steps.size(); ++i)
-        for (const Tactic& tactic : backend->tactics(step_list, i)) {
+        for (const Tactic& tactic : tactics_in(form, *backend, step_list, i)) {
           const std::string source = tactic.source();
-          const std::string file = last_included_file(source);
+          const std::string file = included_file(source);
           const bool is_new = seen.insert(file + traits_of(step_list.steps[i], tactic)).second;
           if (is_new) varieties.push_back({each.name + ": " + tactic.name, file, source});
         }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/cuda/target.h"
+#include "device/backend.h"
 
 namespace ingot::test {
 
@@ -17,7 +18,7 @@ struct KernelVariety {
 
 /// A source for each way in which the kernel cases use each kernel. Compiling all their tactics
 /// would take too long.
-std::vector<KernelVariety> kernel_varieties(const cuda::Target& target);
+std::vector<KernelVariety> kernel_varieties(const cuda::Target& target, Form form);
 
 bool has_compiler();
 

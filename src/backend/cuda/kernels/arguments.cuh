@@ -1,13 +1,10 @@
-// Kernel parameters and choices. The host includes this file too.
+// Kernel parameters. The host includes this file too.
 #pragma once
 
 namespace ingot::cuda {
 
 constexpr int kMostInputs = 4;
 constexpr int kMostOperands = 8;
-
-enum class WindowKind { max, average, padded_average, depthwise };
-enum class ReduceKind { sum, mean, max, min, product, softmax, log_softmax, standardize, rms };
 
 /// The pointers are to the first elements of a step's views. What every kernel reads shares a line
 /// of the constant cache.
@@ -22,6 +19,19 @@ struct StepArguments {
   const void* inputs[kMostInputs];
   const void* operands[kMostOperands];
   void* workspace;
+};
+
+/// A size that a kernel's general form is given at launch. Below 2^31, n / value is
+/// (n + the high word of n * multiplier) >> shift.
+struct PassedSize {
+  long long value;
+  unsigned multiplier;
+  unsigned shift;
+};
+
+template <int kCount>
+struct ArgumentsWithSizes : StepArguments {
+  PassedSize sizes[kCount];
 };
 
 /// Tensor cores leave a lane with pairs of columns that lie 8 apart. If each place of the right

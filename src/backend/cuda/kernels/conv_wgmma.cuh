@@ -1,239 +1,285 @@
 // Convolution on Hopper's warpgroup products. One thread feeds a ring of stages (wgmma_ring.cuh),
-// and one or two warpgroups multiply. Two either share each tile, or (kAlternates) take turns at
-// whole tiles, so that the tensor cores work for one while the other stores its results.
-//
-// A block takes tile after tile, or just one, whose steps the kSplit blocks of a cluster may share.
-// The steps of a Shortcut, a second convolution that is added to the first, follow those of the
-// Main one.
-//
-// Given: kTileRows, kTileColumns, kStepChannels, kWarpgroups, kAlternates, kStages, kStageSteps,
-// kSlots, kTakesOneTile, kSplit, kBlocksPerSm, kBorrowsRegisters, kLoadsOperandsEarly,
-// kLoadsScalesEarly, kPrefetchesWeights, kGroups, kGroupColumns, kVector, Sum, CLUSTER, Main,
-// Shortcut, Halo, Epilogue, and wgmma() for the tile's width. `step.count` is the number of rows.
+// and one or two warpgroups multiply.
 #pragma once
 
+#include "epilogue.cuh"
 #include "wgmma_ring.cuh"
 
-constexpr int kBlocks = kTileColumns / kBlockColumns;
-constexpr int kMathWarps = kWarpgroups * 4, kTileWarps = kAlternates ? 4 : kMathWarps;
-constexpr int kSlabs = kTileRows / 16 / kTileWarps;  // of 64 rows, for each warpgroup
-static_assert(kSplit == 1 || (kTileRows == 64 && kTakesOneTile));
+struct WgmmaConfig {
+  int warpgroups;
+  /// Whether two warpgroups take turns at whole tiles, so that the tensor cores work for one while
+  /// the other stores its results. If not, they share each tile.
+  bool alternates;
+  int blocks_per_sm;
+  /// Whether the feeding thread has a warpgroup of its own, which gives its registers to the
+  /// others.
+  bool borrows_registers;
+  /// Whether registers allow holding these while the products run.
+  bool loads_operands_early;
+  bool loads_scales_early;
+};
 
-using Sums = Sum[kSlabs][kTileColumns / 2];
+/// `Ring` is a WgmmaRing, and `Wgmma` the instruction for its tile's width.
+template <WgmmaConfig kConfig, class Ring, class Wgmma, class Epilogue>
+struct ConvWgmma {
+  static constexpr bool kAlternates = kConfig.alternates;
+  static constexpr int kMathWarps = kConfig.warpgroups * 4;
+  static constexpr int kThreads = kMathWarps * 32 + (kConfig.borrows_registers ? 128 : 32);
+  static constexpr int kLeastBlocks = kConfig.blocks_per_sm;
 
-/// Where a warpgroup is in the ring.
-struct Reader {
-  Cursor<kStages> place;
-  Cursor<kSlots> slot;
-  unsigned last_place;
+  static constexpr int kTileColumns = Ring::kTileColumns;
+  static constexpr int kRowBytes = Ring::kRowBytes;
+  static constexpr int kVector = Ring::kVector;
+  static constexpr int kSplit = Ring::kSplit;
+  static constexpr int kBlocks = kTileColumns / Ring::kBlockColumns;
+  static constexpr int kTileWarps = kAlternates ? 4 : kMathWarps;
+  /// Of 64 rows, for each warpgroup.
+  static constexpr int kSlabs = Ring::kTileRows / 16 / kTileWarps;
+  static_assert(kSplit == 1 || (Ring::kTileRows == 64 && Ring::kTakesOneTile));
 
-  void skip_tile() {
-    place.advance<kLoads * kLoadStages>();
-    slot.advance<kLoads>();
-  }
-  void release(const SharedMemory& shared) const {
-    if (kRefills && threadIdx.x % 32 == 0) shared.empty(last_place).arrive();
-  }
+  using SharedMemory = typename Ring::SharedMemory;
+  using Share = typename Ring::Share;
+  using Tile = typename Ring::Tile;
+  using Sum = typename Wgmma::Sum;
+  using Sums = Sum[kSlabs][kTileColumns / 2];
 
-  /// Starts the products of one tile. `warp` counts within the tile.
-  void start_products(const SharedMemory& shared, const Share& share, int warp, Sums& sums) {
-    constexpr int kUnroll = kRefills ? 1 : kLoadsEach;
-    const TileDescriptor<kRowBytes> first_pixels(
-        shared.pixels(0) + (kTileWarps > 4 ? warp / 4 : 0) * kSlabs * 64 * kRowBytes),
-        first_weights(shared.weights(0));
-    pin(sums);
+  /// Where a warpgroup is in the ring.
+  struct Reader {
+    RingCursor<Ring::kStages> place;
+    RingCursor<Ring::kSlots> slot;
+    unsigned last_place;
+
+    void skip_tile() {
+      place.advance(Ring::kLoads * Ring::kLoadStages);
+      slot.advance(Ring::kLoads);
+    }
+    void release(const SharedMemory& shared) const {
+      if (Ring::kRefills && threadIdx.x % 32 == 0) shared.empty(last_place).arrive();
+    }
+
+    /// Starts the products of one tile. `warp` counts within the tile.
+    void start_products(const StepArguments& step, const SharedMemory& shared, const Share& share,
+                        int warp, Sums& sums) {
+      constexpr int kLoadsEach = Ring::kLoadsEach;
+      constexpr int kUnroll = Ring::kRefills ? 1 : kLoadsEach;
+      const int warpgroup = kTileWarps > 4 ? warp / 4 : 0;
+      const TileDescriptor<kRowBytes> first_pixels(shared.pixels(0) +
+                                                   warpgroup * kSlabs * 64 * kRowBytes);
+      const TileDescriptor<kRowBytes> first_weights(shared.weights(0));
+      pin(sums);
 #pragma unroll kUnroll
-    for (int load = 0; load < kLoadsEach; ++load, slot.advance()) {
-      if (load + 1 == kLoadsEach && share.loads < kLoadsEach) break;
-      const auto pixels = first_pixels + (kHasHalo ? slot.index : place.index) * shared.kSlotBytes;
-      UNROLLED_FOR (int stage = 0; stage < kLoadStages; ++stage, place.advance()) {
-        const auto weights = first_weights + place.index * shared.kStageBytes;
-        shared.full(place.index).await(place.phase);
-        begin_products();
-        UNROLLED_FOR (int step = 0; step < kStageSteps; ++step)
-          UNROLLED_FOR (int byte = 0; byte < kRowBytes; byte += 32)
-            UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
-              wgmma(sums[slab],
-                    pixels +
-                        ((slab * 64 + halo_shift(stage * kStageSteps + step)) * kRowBytes + byte),
-                    weights + (step * kStepBytes + byte));
-        close_product_group();
-        if (!kRefills) continue;
-        await_product_groups<1>();
-        if (load > 0 || stage > 0) release(shared);
-        last_place = place.index;
+      for (int load = 0; load < kLoadsEach; ++load, slot.advance()) {
+        if (load + 1 == kLoadsEach && share.loads < kLoadsEach) break;
+        const auto pixels =
+            first_pixels + (Ring::kHasHalo ? slot.index : place.index) * shared.slot_bytes;
+        UNROLLED_FOR (int stage = 0; stage < Ring::kLoadStages; ++stage, place.advance()) {
+          const auto weights = first_weights + place.index * Ring::kStageBytes;
+          shared.full(place.index).await(place.phase);
+          begin_products();
+          UNROLLED_FOR (int i = 0; i < Ring::kStageSteps; ++i) {
+            const unsigned first_row = Ring::halo_shift(step, stage * Ring::kStageSteps + i);
+            UNROLLED_FOR (int byte = 0; byte < kRowBytes; byte += 32)
+              UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
+                Wgmma::multiply(sums[slab], pixels + ((slab * 64 + first_row) * kRowBytes + byte),
+                                weights + (i * Ring::kStepBytes + byte));
+          }
+          close_product_group();
+          if (!Ring::kRefills) continue;
+          await_product_groups<1>();
+          if (load > 0 || stage > 0) release(shared);
+          last_place = place.index;
+        }
+      }
+    }
+  };
+
+  /// The rows of warp w are added up by block w % kSplit of the cluster, in a fixed order.
+  static void gather_split_sums(const SharedMemory& shared, const char* memory, int rank, int warp,
+                                Sum (&sums)[kTileColumns / 2]) {
+    constexpr int kQuads = kTileColumns / 8;
+    auto offset = [&](int sender, int quad) {
+      const int sent_warp = warp / kSplit * kSplit + sender;
+      return shared.partial_sums_offset() +
+             ((sent_warp * kQuads + quad) * 32 + threadIdx.x % 32) * 16;
+    };
+    const int owner = warp % kSplit;
+    if (owner != rank) {
+      const unsigned there = in_block(shared.base, owner);
+      const unsigned barrier = in_block(shared.gathered().address, owner);
+      UNROLLED_FOR (int quad = 0; quad < kQuads; ++quad) {
+        Packet<Sum, 4> part;
+        UNROLLED_FOR (int i = 0; i < 4; ++i) part.at[i] = sums[quad * 4 + i];
+        send_word(there + offset(rank, quad), part.words[0], barrier);
+      }
+      return;
+    }
+    shared.gathered().await_cluster(0);
+    UNROLLED_FOR (int other = 1; other < kSplit; ++other)
+      UNROLLED_FOR (int quad = 0; quad < kQuads; ++quad) {
+        const char* sent = memory + offset((rank + other) % kSplit, quad);
+        const auto part = Packet<Sum, 4>::load(reinterpret_cast<const Sum*>(sent));
+        UNROLLED_FOR (int i = 0; i < 4; ++i) sums[quad * 4 + i] += part[i];
+      }
+  }
+
+  /// A lane's part of a tile. Thanks to `column_at` it is a packet in each block of columns, in two
+  /// rows of each slab.
+  struct Fragment {
+    static constexpr int kBands = kSlabs * 2;
+    static constexpr int kGroupColumns = Ring::kGroupColumns;
+    using Floats = Packet<float, kVector>;
+
+    int pixels[kBands];
+    int first_column;
+    int group_start;
+    Sums sums;
+    typename Epilogue::template Operands<kVector> operands[kBands][kBlocks];
+    Floats scales[kBlocks];
+    Floats biases[kBlocks];
+
+    Fragment(const StepArguments& step, const Tile& tile, int warp)
+        : first_column(tile.first_column + threadIdx.x % 4 * kVector),
+          group_start(tile.group * kGroupColumns) {
+      const int first_row =
+          tile.first_row + warp / 4 * kSlabs * 64 + warp % 4 * 16 + threadIdx.x % 32 / 4;
+      UNROLLED_FOR (int band = 0; band < kBands; ++band)
+        pixels[band] = Ring::output_pixel(step, first_row + band / 2 * 64 + band % 2 * 8);
+    }
+
+    Sum& sum(int band, int block, int i) {
+      return sums[band / 2][block * 2 * kVector + i / 2 * 4 + band % 2 * 2 + i % 2];
+    }
+    Floats per_column(const float* values, int block) const {
+      return Floats::load(values + group_start + first_column + block * Ring::kBlockColumns);
+    }
+
+    /// Real sums start from the bias. Integer ones get it with their scale, at the end.
+    void start(bool has_bias, const Weights& main, const Weights& shortcut) {
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
+        const Floats bias = Wgmma::kIsScaled ? Floats{} : per_column(main.bias, block);
+        const Floats more = Ring::kHasShortcut ? per_column(shortcut.bias, block) : bias;
+        UNROLLED_FOR (int band = 0; band < kBands; ++band)
+          UNROLLED_FOR (int i = 0; i < kVector; ++i) {
+            const float both = Ring::kHasShortcut ? bias[i] + more[i] : bias[i];
+            sum(band, block, i) = has_bias ? both : 0;
+          }
+      }
+    }
+
+    /// Calls `visit(band, row, column, count)` for each packet that exists.
+    template <class Visitor>
+    void each_band(int block, Visitor visit) const {
+      const int column = first_column + block * Ring::kBlockColumns;
+      const bool has_columns = kGroupColumns % kTileColumns == 0 || column < kGroupColumns;
+      UNROLLED_FOR (int band = 0; band < kBands; ++band)
+        if (pixels[band] >= 0 && has_columns)
+          visit(band, pixels[band], group_start + column,
+                columns_left<kVector, kGroupColumns>(column));
+    }
+
+    void load_scales(const Weights& weights, int block) {
+      if (!Wgmma::kIsScaled) return;
+      scales[block] = per_column(weights.scales, block);
+      biases[block] = per_column(weights.bias, block);
+    }
+    void load_operands(const StepArguments& step, int block) {
+      each_band(block, [&](int band, int row, int column, int count) {
+        operands[band][block] = Epilogue::template load<kVector>(step, row, column, count);
+      });
+    }
+
+    void finish(const StepArguments& step, int block) {
+      each_band(block, [&](int band, int row, int column, int count) {
+        float values[kVector];
+        UNROLLED_FOR (int i = 0; i < kVector; ++i) {
+          const Sum total = sum(band, block, i);
+          values[i] = Wgmma::kIsScaled ? total * scales[block][i] + biases[block][i] : total;
+        }
+        Epilogue::finish(step, row, column, count, values, operands[band][block]);
+      });
+    }
+  };
+
+  static void compute(const SharedMemory& shared, const char* memory, const Share& share,
+                      int block_warp, const StepArguments& step, const Weights& main,
+                      const Weights& shortcut) {
+    const int team = kAlternates ? block_warp / 4 : 0;
+    const int warp = block_warp % kTileWarps;
+    const bool finishes = warp % kSplit == share.rank;
+    const unsigned first = share.first_tile + team * share.tile_stride;
+    const unsigned stride = Ring::kTakesOneTile ? 1 : share.tile_stride * (kAlternates ? 2 : 1);
+    Reader reader;
+    if (team > 0) reader.skip_tile();
+    if (kAlternates) await_earlier_kernels();
+    for (unsigned index = first; Ring::kTakesOneTile ? index == first : index < share.tiles;
+         index += stride) {
+      // What can be loaded ahead
+      Fragment fragment(step, Tile(step, index), warp);
+      fragment.start(finishes, main, shortcut);
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
+        if (kConfig.loads_scales_early) fragment.load_scales(main, block);
+      if (!kAlternates && index == first) await_earlier_kernels();
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
+        if (kConfig.loads_operands_early && finishes) fragment.load_operands(step, block);
+
+      // The products
+      if (kAlternates && index != share.first_tile) await_baton(team);
+      reader.start_products(step, shared, share, warp, fragment.sums);
+      if (kAlternates && index + share.tile_stride < share.tiles) pass_baton(1 - team);
+      await_product_groups<0>();
+      pin(fragment.sums);
+      reader.release(shared);
+      if (kAlternates) reader.skip_tile();
+
+      // The results
+      if constexpr (kSplit > 1)
+        gather_split_sums(shared, memory, share.rank, warp, fragment.sums[0]);
+      if (!finishes) continue;
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
+        if (!kConfig.loads_scales_early) fragment.load_scales(main, block);
+        if (!kConfig.loads_operands_early) fragment.load_operands(step, block);
+        fragment.finish(step, block);
       }
     }
   }
-};
 
-/// The rows of warp w are added up by block w % kSplit of the cluster, in a fixed order.
-inline void gather_split_sums(const SharedMemory& shared, const char* memory, int rank, int warp,
-                              Sum (&sums)[kTileColumns / 2]) {
-  auto offset = [&](int sender, int quad) {
-    return SharedMemory::kPartialSums +
-           (((warp / kSplit * kSplit + sender) * (kTileColumns / 8) + quad) * 32 +
-            threadIdx.x % 32) *
-               16;
-  };
-  if (const int owner = warp % kSplit; owner != rank) {
-    const unsigned there = in_block(shared.base, owner),
-                   barrier = in_block(shared.gathered().address, owner);
-    UNROLLED_FOR (int quad = 0; quad < kTileColumns / 8; ++quad) {
-      Packet<Sum, 4> part;
-      UNROLLED_FOR (int i = 0; i < 4; ++i) part.at[i] = sums[quad * 4 + i];
-      send_word(there + offset(rank, quad), part.words[0], barrier);
-    }
-    return;
-  }
-  shared.gathered().await_cluster(0);
-  UNROLLED_FOR (int other = 1; other < kSplit; ++other)
-    UNROLLED_FOR (int quad = 0; quad < kTileColumns / 8; ++quad) {
-      const auto part = Packet<Sum, 4>::load(
-          reinterpret_cast<const Sum*>(memory + offset((rank + other) % kSplit, quad)));
-      UNROLLED_FOR (int i = 0; i < 4; ++i) sums[quad * 4 + i] += part[i];
-    }
-}
-
-/// A lane's part of a tile. Thanks to `column_at` it is a packet in each block of columns, in two
-/// rows of each slab.
-struct Fragment {
-  static constexpr int kBands = kSlabs * 2;
-  using Floats = Packet<float, kVector>;
-
-  int pixels[kBands], first_column, group_start;
-  Sums sums;
-  Epilogue::Operands<kVector> operands[kBands][kBlocks];
-  Floats scales[kBlocks], biases[kBlocks];
-
-  Fragment(const StepArguments& step, const Tile& tile, int warp)
-      : first_column(tile.first_column + threadIdx.x % 4 * kVector),
-        group_start(tile.group * kGroupColumns) {
-    const int first_row =
-        tile.first_row + warp / 4 * kSlabs * 64 + warp % 4 * 16 + threadIdx.x % 32 / 4;
-    UNROLLED_FOR (int band = 0; band < kBands; ++band)
-      pixels[band] = output_pixel(step, first_row + band / 2 * 64 + band % 2 * 8);
-  }
-
-  Sum& sum(int band, int block, int i) {
-    return sums[band / 2][block * 2 * kVector + i / 2 * 4 + band % 2 * 2 + i % 2];
-  }
-  Floats per_column(const float* values, int block) const {
-    return Floats::load(values + group_start + first_column + block * kBlockColumns);
-  }
-
-  /// Real sums start from the bias. Integer ones get it with their scale, at the end.
-  void start(bool has_bias, const Weights& main, const Weights& shortcut) {
-    UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
-      const Floats bias = kIsInteger ? Floats{} : per_column(main.bias, block);
-      const Floats more = Shortcut::kSteps > 0 ? per_column(shortcut.bias, block) : bias;
-      UNROLLED_FOR (int band = 0; band < kBands; ++band)
-        UNROLLED_FOR (int i = 0; i < kVector; ++i)
-          sum(band, block, i) = !has_bias ? 0 : Shortcut::kSteps > 0 ? bias[i] + more[i] : bias[i];
-    }
-  }
-
-  template <class Visitor>
-  void each_band(int block, Visitor visit) const {
-    const int column = first_column + block * kBlockColumns;
-    UNROLLED_FOR (int band = 0; band < kBands; ++band)
-      if (pixels[band] >= 0 && (kGroupColumns % kTileColumns == 0 || column < kGroupColumns))
-        visit(band, pixels[band], group_start + column,
-              columns_left<kVector, kGroupColumns>(column));
-  }
-
-  void load_scales(const Weights& weights, int block) {
-    if (!kIsInteger) return;
-    scales[block] = per_column(weights.scales, block);
-    biases[block] = per_column(weights.bias, block);
-  }
-  void load_operands(const StepArguments& step, int block) {
-    each_band(block, [&](int band, int row, int column, int count) {
-      operands[band][block] = Epilogue::load<kVector>(step, row, column, count);
-    });
-  }
-
-  void finish(const StepArguments& step, int block) {
-    each_band(block, [&](int band, int row, int column, int count) {
-      float values[kVector];
-      UNROLLED_FOR (int i = 0; i < kVector; ++i)
-        values[i] = kIsInteger ? sum(band, block, i) * scales[block][i] + biases[block][i]
-                               : sum(band, block, i);
-      Epilogue::finish(step, row, column, count, values, operands[band][block]);
-    });
-  }
-};
-
-inline void compute(const SharedMemory& shared, const char* memory, const Share& share,
-                    int block_warp, const StepArguments& step, const Weights& main,
-                    const Weights& shortcut) {
-  const int team = kAlternates ? block_warp / 4 : 0, warp = block_warp % kTileWarps;
-  const bool finishes = warp % kSplit == share.rank;
-  const unsigned first = share.first_tile + team * share.tile_stride;
-  Reader reader;
-  if (team > 0) reader.skip_tile();
-  if (kAlternates) await_earlier_kernels();
-  for (unsigned index = first; kTakesOneTile ? index == first : index < share.tiles;
-       index += kTakesOneTile ? 1 : share.tile_stride * (kAlternates ? 2 : 1)) {
-    Fragment fragment(step, Tile(step, index), warp);
-    fragment.start(finishes, main, shortcut);
-    UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
-      if (kLoadsScalesEarly) fragment.load_scales(main, block);
-    if (!kAlternates && index == first) await_earlier_kernels();
-    UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
-      if (kLoadsOperandsEarly && finishes) fragment.load_operands(step, block);
-
-    if (kAlternates && index != share.first_tile) await_baton(team);
-    reader.start_products(shared, share, warp, fragment.sums);
-    if (kAlternates && index + share.tile_stride < share.tiles) pass_baton(1 - team);
-    await_product_groups<0>();
-    pin(fragment.sums);
-    reader.release(shared);
-    if (kAlternates) reader.skip_tile();
-
-    if (kSplit > 1) gather_split_sums(shared, memory, share.rank, warp, fragment.sums[0]);
-    if (!finishes) continue;
-    UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
-      if (!kLoadsScalesEarly) fragment.load_scales(main, block);
-      if (!kLoadsOperandsEarly) fragment.load_operands(step, block);
-      fragment.finish(step, block);
-    }
-  }
-}
-
-KERNEL(kMathWarps * 32 + (kBorrowsRegisters ? 128 : 32), kBlocksPerSm)
-CLUSTER run(PARAMETER StepArguments step, PARAMETER Weights main_weights,
-            PARAMETER Weights shortcut_weights, PARAMETER TensorMap main_map,
-            PARAMETER TensorMap shortcut_map) {
-  extern __shared__ __align__(1024) char memory[];
-  const SharedMemory shared{shared_address(memory)};
-  const Share share(step);
-  const int warp = uniform_warp_index();
-  if (warp == kMathWarps && elect_lane()) {
-    prefetch_map(main_map);
-    if (Shortcut::kSteps > 0) prefetch_map(shortcut_map);
-    UNROLLED_FOR (int stage = 0; stage < kStages; ++stage) {
+  static void set_up_barriers(const SharedMemory& shared) {
+    UNROLLED_FOR (int stage = 0; stage < Ring::kStages; ++stage) {
       shared.full(stage).init(1);
-      if (kRefills) shared.empty(stage).init(kTileWarps);
+      if (Ring::kRefills) shared.empty(stage).init(kTileWarps);
     }
     if (kSplit > 1) {
+      constexpr int kOwnSums = Ring::kTileRows / kSplit * kTileColumns;
       shared.gathered().init(1);
-      shared.gathered().arrive_expecting(kTileRows / kSplit * kTileColumns * sizeof(float) *
-                                         (kSplit - 1));
+      shared.gathered().arrive_expecting(kOwnSums * sizeof(Sum) * (kSplit - 1));
     }
     publish_barriers();
   }
-  if (kSplit > 1)
-    sync_cluster();
-  else
-    __syncthreads();
 
-  if (warp < kMathWarps) {
-    if constexpr (kBorrowsRegisters) grow_registers<232>();
-    compute(shared, memory, share, warp, step, main_weights, shortcut_weights);
-  } else {
-    if constexpr (kBorrowsRegisters) shrink_registers<40>();
-    if (warp == kMathWarps && elect_lane())
-      feed_ring(shared, share, {main_weights, shortcut_weights, main_map, shortcut_map}, step);
+  static void run(const StepArguments& step, const Weights& main_weights,
+                  const Weights& shortcut_weights, const TensorMap& main_map,
+                  const TensorMap& shortcut_map) {
+    const char* const memory = dynamic_shared_memory<char>();
+    const SharedMemory shared(step, memory);
+    const Share share(step);
+    const int warp = uniform_warp_index();
+    if (warp == kMathWarps && elect_lane()) {
+      prefetch_map(main_map);
+      if (Ring::kHasShortcut) prefetch_map(shortcut_map);
+      set_up_barriers(shared);
+    }
+    if (kSplit > 1)
+      sync_cluster();
+    else
+      __syncthreads();
+
+    if (warp < kMathWarps) {
+      if constexpr (kConfig.borrows_registers) grow_registers<232>();
+      compute(shared, memory, share, warp, step, main_weights, shortcut_weights);
+    } else {
+      if constexpr (kConfig.borrows_registers) shrink_registers<40>();
+      if (warp == kMathWarps && elect_lane())
+        Ring::feed(shared, share, {main_weights, shortcut_weights, main_map, shortcut_map}, step);
+    }
   }
-}
+};

@@ -1,105 +1,13 @@
-// The primitives that a step's generated formula calls, and the loads and stores around it.
+// The loads and stores around a step's formula.
 #pragma once
 
-namespace exact {
-
-// clang-format off
-template <class T> inline T neg(T x) { return -x; }
-template <class T> inline T abs(T x) { return x < T{} ? -x : x; }
-template <class T> inline T add(T x, T y) { return x + y; }
-template <class T> inline T sub(T x, T y) { return x - y; }
-template <class T> inline T mul(T x, T y) { return x * y; }
-template <class T> inline T div(T x, T y) { return y == T{} ? T{} : x / y; }
-template <class T> inline T min(T x, T y) { return x < y || x != x ? x : y; }
-template <class T> inline T max(T x, T y) { return x > y || x != x ? x : y; }
-template <class T> inline bool less(T x, T y) { return x < y; }
-template <class T> inline bool less_equal(T x, T y) { return x <= y; }
-template <class T> inline bool equal(T x, T y) { return x == y; }
-template <class T> inline T select(bool condition, T x, T y) { return condition ? x : y; }
-// clang-format on
-
-#if __CUDA_ARCH__ >= 800
-inline float min(float x, float y) {
-  asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
-  return x;
-}
-inline float max(float x, float y) {
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
-  return x;
-}
-#endif
-
-template <class T>
-inline Unclamped<T> saturate(float x) {
-  return {__float2int_rn(x)};
-}
-
-inline float abs(float x) { return fabsf(x); }
-inline float div(float x, float y) { return x / y; }
-inline float floor(float x) { return floorf(x); }
-inline float ceil(float x) { return ceilf(x); }
-inline float round(float x) { return rintf(x); }
-inline float sqrt(float x) { return sqrtf(x); }
-inline float exp(float x) { return expf(x); }
-inline float log(float x) { return logf(x); }
-inline float erf(float x) { return erff(x); }
-inline float tanh(float x) { return tanhf(x); }
-inline float sigmoid(float x) { return 1 / (1 + expf(-x)); }
-inline float softplus(float x) { return fmaxf(x, 0) + log1pf(expf(-fabsf(x))) + (x != x ? x : 0); }
-inline float sin(float x) { return sinf(x); }
-inline float cos(float x) { return cosf(x); }
-inline float pow(float x, float y) { return powf(x, y); }
-
-}  // namespace exact
-
-// For results that are stored as float16 or quantised. Each errs by a small part of float16's last
-// place.
-namespace fast {
-
-inline float exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-inline float reciprocal(float x) {
-  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-constexpr float kLog2E = 1.44269504f;
-
-inline float exp(float x) { return exp2(x * kLog2E); }
-inline float sigmoid(float x) { return reciprocal(1 + exp2(x * -kLog2E)); }
-
-/// Abramowitz and Stegun's formula 7.1.26, whose absolute error is 1.5e-7. Near zero that would be
-/// a large relative one, so the series takes over.
-inline float erf(float x) {
-  const float t = reciprocal(1 + 0.3275911f * fabsf(x));
-  const float polynomial =
-      t * (0.254829592f +
-           t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
-  return fabsf(x) < 0x1p-6f ? x * 1.12837917f
-                            : copysignf(1 - polynomial * exp2(x * x * -kLog2E), x);
-}
-
-}  // namespace fast
-
-/// Makes each element the larger of itself and the other packet's.
-template <class T, int N>
-inline void raise(Packet<T, N>& packet, const Packet<T, N>& other) {
-#if __CUDA_ARCH__ >= 800
-  if constexpr (kSame<T, half> && N > 1) {
-    UNROLLED_FOR (int i = 0; i < N / 2; ++i)
-      asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(packet.registers[i]) : "r"(other.registers[i]));
-    return;
-  }
-#endif
-  UNROLLED_FOR (int i = 0; i < N; ++i) packet.at[i] = convert<T>(exact::max(packet[i], other[i]));
-}
+#include "functions.cuh"
+#include "matrix.cuh"
 
 /// A packet of each of the views.
 template <int N, class... Views>
 struct OperandPackets {
-  void load(const void* const*, Count, Index, int) {}
+  void load(const StepArguments&, int, Count, Index, int) {}
   template <class Formula, class... Earlier>
   auto apply(int, Earlier... earlier) const {
     return Formula::value(earlier...);
@@ -111,9 +19,10 @@ struct OperandPackets<N, View, Rest...> {
   Packet<typename View::Type, N> first;
   OperandPackets<N, Rest...> rest;
 
-  void load(const void* const* bases, Count row, Index column, int count) {
-    first = View::template load<N>(*bases, row, column, count);
-    rest.load(bases + 1, row, column, count);
+  /// `View` is that of the operand at `position`.
+  void load(const StepArguments& step, int position, Count row, Index column, int count) {
+    first = View::template load<N>(step, step.operands[position], row, column, count);
+    rest.load(step, position + 1, row, column, count);
   }
   template <class Formula, class... Earlier>
   auto apply(int i, Earlier... earlier) const {
@@ -133,7 +42,7 @@ struct EpilogueOf {
   template <int N>
   static Operands<N> load(const StepArguments& step, Count row, Index column, int count) {
     Operands<N> operands;
-    operands.load(step.operands, row, column, count);
+    operands.load(step, 0, row, column, count);
     return operands;
   }
 
@@ -147,7 +56,7 @@ struct EpilogueOf {
   template <class Anchor, int N>
   static void finish(const StepArguments& step, Count row, Index column, int count,
                      const Anchor (&anchor)[N], const Operands<N>& operands) {
-    OutputView::store(step.output, row, column, count, compute(anchor, operands));
+    OutputView::store(step, step.output, row, column, count, compute(anchor, operands));
   }
   template <class Anchor, int N>
   static void finish(const StepArguments& step, Count row, Index column, int count,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "geometry.cuh"
+#include "matrix.cuh"
 
 template <class T>
 struct Run {
@@ -16,31 +17,36 @@ struct Run {
 
 /// The input pixels under each output pixel's window. Each tap takes `kTapDepth` of the depth, of
 /// which the first `kChannels` are real.
-template <class T, class Window, int kChannels, int kTapDepth, Index kChannelPitch, bool kPacked>
+template <class T, class Window, int kChannels, int kTapDepth, class ChannelPitch, bool kPacked>
 struct Patches {
   using Type = T;
-  static constexpr bool kIsPacked = kPacked, kIsConstant = false;
+  static constexpr bool kIsPacked = kPacked;
+  static constexpr bool kIsConstant = false;
 
   struct Cursor {
     const T* corner;
-    int top, left;
+    int top;
+    int left;
   };
 
   static Cursor at(const StepArguments& step, const Weights&, int group, int pixel) {
-    const auto [image, top, left] = Window::corner_of(pixel);
-    const T* corner = static_cast<const T*>(step.inputs[0]) + Window::offset(image, top, left) +
-                      group * kChannels * kChannelPitch;
-    return {corner, pixel < step.count ? top : -(1 << 30), left};
+    constexpr int kFarOutside = -(1 << 30);
+    const auto [image, top, left] = Window::corner_of(step, pixel);
+    const T* corner = static_cast<const T*>(step.inputs[0]) +
+                      Window::offset(step, image, top, left) +
+                      group * kChannels * ChannelPitch::value(step);
+    return {corner, pixel < step.count ? top : kFarOutside, left};
   }
 
   template <int N>
-  static Run<T> run(const Cursor& cursor, unsigned depth) {
-    const int tap = depth / kTapDepth, channel = depth % kTapDepth;
-    const int dy = tap / Window::kColumns * Window::kDilationDown,
-              dx = tap % Window::kColumns * Window::kDilationAcross;
-    const bool is_real = tap < Window::kRows * Window::kColumns &&
-                         Window::contains(cursor.top + dy, cursor.left + dx);
-    return {cursor.corner + Window::offset(0, dy, dx) + channel * kChannelPitch,
+  static Run<T> run(const StepArguments& step, const Cursor& cursor, unsigned depth) {
+    const int tap = depth / kTapDepth;
+    const int channel = depth % kTapDepth;
+    const int dy = Window::tap_down(tap);
+    const int dx = Window::tap_across(tap);
+    const bool is_real =
+        tap < Window::kTaps && Window::contains(step, cursor.top + dy, cursor.left + dx);
+    return {cursor.corner + Window::offset(step, 0, dy, dx) + channel * ChannelPitch::value(step),
             is_real ? columns_left<N, kChannels>(channel) : 0};
   }
 };
@@ -50,48 +56,52 @@ template <class T, int kColumns, int kPitch>
 struct PackedFilter {
   using Type = T;
   using Cursor = const T*;
-  static constexpr bool kIsPacked = true, kIsConstant = true;
+  static constexpr bool kIsPacked = true;
+  static constexpr bool kIsConstant = true;
 
   static Cursor at(const StepArguments&, const Weights& weights, int group, int column) {
-    return static_cast<const T*>(weights.values) +
-           static_cast<long long>(group * kColumns + min(column, kColumns - 1)) * kPitch;
+    const long long line = group * kColumns + min(column, kColumns - 1);
+    return static_cast<const T*>(weights.values) + line * kPitch;
   }
   template <int N>
-  static Run<T> run(Cursor cursor, unsigned depth) {
+  static Run<T> run(const StepArguments&, Cursor cursor, unsigned depth) {
     return {cursor + depth, depth < kPitch ? N : 0};
   }
 };
 
-/// Input `kInput` of a matrix product, as a Matrix with `kRows` rows a slice.
-template <class View, int kInput, int kRows, int kDepth, bool kPacked>
+/// Input `kInput` of a matrix product, as a Matrix with `Rows` rows a slice.
+template <class View, int kInput, class Rows, class Depth, bool kPacked>
 struct StridedFactor {
   using Type = typename View::Type;
   using Cursor = const Type*;
-  static constexpr bool kIsPacked = kPacked, kIsConstant = false;
+  static constexpr bool kIsPacked = kPacked;
+  static constexpr bool kIsConstant = false;
 
   static Cursor at(const StepArguments& step, const Weights&, int slice, int row) {
-    return static_cast<const Type*>(step.inputs[kInput]) +
-           View::offset(static_cast<Count>(slice) * kRows + min(row, kRows - 1), 0);
+    const int rows = Rows::value(step);
+    const Count line = static_cast<Count>(slice) * rows + min(row, rows - 1);
+    return static_cast<const Type*>(step.inputs[kInput]) + View::offset(step, line, 0);
   }
   template <int N>
-  static Run<Type> run(Cursor cursor, unsigned depth) {
-    return {cursor + static_cast<Index>(depth) * View::kColumnStride,
-            depth < kDepth ? columns_left<N, kDepth>(depth) : 0};
+  static Run<Type> run(const StepArguments& step, Cursor cursor, unsigned depth) {
+    return {cursor + static_cast<Index>(depth) * View::ColumnStride::value(step),
+            depth < Depth::value(step) ? columns_left<N, Depth>(step, depth) : 0};
   }
 };
 
 /// N elements of a factor from `depth` on, as `To`.
 template <class Factor, class To, int N>
-inline Packet<To, N> fetch(const typename Factor::Cursor& cursor, int depth) {
+inline Packet<To, N> fetch(const StepArguments& step, const typename Factor::Cursor& cursor,
+                           int depth) {
   Packet<To, N> packet{};
   if constexpr (Factor::kIsPacked) {
-    const auto [first, count] = Factor::template run<N>(cursor, depth);
+    const auto [first, count] = Factor::template run<N>(step, cursor, depth);
     if (count == N) return Packet<To, N>::load(first);
     UNROLLED_FOR (int i = 0; i < N - 1; ++i)
       if (i < count) packet.at[i] = first[i];
   } else {
     UNROLLED_FOR (int i = 0; i < N; ++i) {
-      const auto [first, count] = Factor::template run<1>(cursor, depth + i);
+      const auto [first, count] = Factor::template run<1>(step, cursor, depth + i);
       if (count > 0) packet.at[i] = convert<To>(*first);
     }
   }
@@ -99,29 +109,31 @@ inline Packet<To, N> fetch(const typename Factor::Cursor& cursor, int depth) {
 }
 
 /// `step.count` is the number of output pixels.
-template <int kGroups, int kGroupColumns, bool kScales>
+template <int kGroups, int kColumns, bool kScales>
 struct ConvolutionResult {
-  static constexpr int kColumns = kGroupColumns;
+  using Columns = Fixed<kColumns>;
 
   static int rows(const StepArguments& step) { return step.count; }
   static int slices(const StepArguments&) { return kGroups; }
-  static Count output_row(int, int row) { return row; }
+  static Count output_row(const StepArguments&, int, int row) { return row; }
   static Index output_column(int group, int column) { return group * kColumns + column; }
   /// The bias is padded, so a packet may reach past the last column.
   static float value(const Weights& weights, int group, int column, float sum) {
-    return (kScales ? sum * weights.scales[group * kColumns + column] : sum) +
-           weights.bias[group * kColumns + column];
+    const int channel = group * kColumns + column;
+    return (kScales ? sum * weights.scales[channel] : sum) + weights.bias[channel];
   }
 };
 
 /// `step.count` is the number of products.
-template <int kRows, int kProductColumns>
+template <class Rows, class ProductColumns>
 struct ProductResult {
-  static constexpr int kColumns = kProductColumns;
+  using Columns = ProductColumns;
 
-  static int rows(const StepArguments&) { return kRows; }
+  static int rows(const StepArguments& step) { return Rows::value(step); }
   static int slices(const StepArguments& step) { return step.count; }
-  static Count output_row(int slice, int row) { return static_cast<Count>(slice) * kRows + row; }
+  static Count output_row(const StepArguments& step, int slice, int row) {
+    return static_cast<Count>(slice) * rows(step) + row;
+  }
   static Index output_column(int, int column) { return column; }
   static float value(const Weights&, int, int, float sum) { return sum; }
 };

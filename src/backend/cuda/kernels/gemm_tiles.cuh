@@ -1,38 +1,44 @@
-// Which tile a block works on, and where its sums go. With kSplit > 1 each block sums a part of the
-// depth into the workspace, and a second kernel adds the parts up in a fixed order.
-//
-// Given: kTileRows, kTileColumns, kTileDepth, kDepth, kSplit, Result, Epilogue.
+// Which tile of a product a block works on, and where its sums go.
 #pragma once
 
-constexpr int kStepsEach = ceil_div(ceil_div(kDepth, kTileDepth), kSplit);
-constexpr int kPartialPitch = ceil_div(Result::kColumns, 8) * 8;
+#include "epilogue.cuh"
 
-inline float* partial_sums(const StepArguments& step, int part, int slice, int row, int column) {
-  const long long line =
-      (static_cast<long long>(part) * Result::slices(step) + slice) * Result::rows(step) + row;
-  return static_cast<float*>(step.workspace) + line * kPartialPitch + column;
-}
+struct TileConfig {
+  int rows;
+  int columns;
+  int depth;
+  /// If it is over 1, each block sums a part of the depth into the workspace, and a second kernel
+  /// adds the parts up in a fixed order.
+  int split;
+};
 
-template <int N>
-inline void finish_sums(const StepArguments& step, const Weights& weights, int slice, int row,
-                        int column, float (&sums)[N]) {
-  UNROLLED_FOR (int i = 0; i < N; ++i) sums[i] = Result::value(weights, slice, column + i, sums[i]);
-  Epilogue::finish(step, Result::output_row(slice, row), Result::output_column(slice, column),
-                   columns_left<N, Result::kColumns>(column), sums);
-}
+/// `Result` is one of gemm_problems.cuh, and `Depth` the length of its sums.
+template <TileConfig kConfig, class Depth, class Result, class Epilogue>
+struct GemmTile {
+  static constexpr int kRows = kConfig.rows;
+  static constexpr int kColumns = kConfig.columns;
+  static constexpr int kDepth = kConfig.depth;
+  static constexpr int kSplit = kConfig.split;
 
-struct Tile {
-  int slice, first_row, first_column, first_depth;
+  int slice;
+  int first_row;
+  int first_column;
+  int first_depth;
 
-  explicit Tile(const StepArguments& step) {
-    constexpr unsigned kAcross = ceil_div(Result::kColumns, kTileColumns);
-    const unsigned down = ceil_div(Result::rows(step), kTileRows),
-                   block = step.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x,
-                   band = block / kAcross;
+  explicit GemmTile(const StepArguments& step) {
+    const unsigned across = ceil_div(columns(step), kColumns);
+    const unsigned down = ceil_div(Result::rows(step), kRows);
+    const unsigned block = block_index(step);
+    const unsigned band = block / across;
     slice = Result::slices(step) > 1 ? band / down : 0;
-    first_row = (band - slice * down) * kTileRows;
-    first_column = block % kAcross * kTileColumns;
-    first_depth = kSplit > 1 ? blockIdx.y * kStepsEach * kTileDepth : 0;
+    first_row = (band - slice * down) * kRows;
+    first_column = block % across * kColumns;
+    first_depth = kSplit > 1 ? blockIdx.y * turns(step) * kDepth : 0;
+  }
+
+  /// How many slabs of kDepth a block multiplies.
+  static int turns(const StepArguments& step) {
+    return ceil_div(ceil_div(Depth::value(step), kDepth), kSplit);
   }
 
   /// Takes the sums of N neighbouring columns, at a position inside the tile.
@@ -41,28 +47,54 @@ struct Tile {
                float (&sums)[N]) const {
     row += first_row;
     column += first_column;
-    if (row >= Result::rows(step) || column >= Result::kColumns) return;
+    if (row >= Result::rows(step) || column >= columns(step)) return;
     if (kSplit > 1)
       Packet<float, N>::from(sums).store(partial_sums(step, blockIdx.y, slice, row, column));
     else
-      finish_sums(step, weights, slice, row, column, sums);
+      finish(step, weights, slice, row, column, sums);
+  }
+
+  /// The second kernel of a split product.
+  struct AddParts {
+    static constexpr int kThreads = 128;
+    static constexpr int kLeastBlocks = 0;
+    static constexpr int kVector = 4;
+
+    static void run(const StepArguments& step, const Weights& weights) {
+      const unsigned packets = ceil_div(columns(step), kVector);
+      const unsigned item = blockIdx.x * kThreads + threadIdx.x;
+      const unsigned line = item / packets;
+      const int column = item % packets * kVector;
+      const int slice = line / Result::rows(step);
+      const int row = line % Result::rows(step);
+      await_earlier_kernels();
+      if (slice >= Result::slices(step)) return;
+      float sums[kVector] = {};
+      UNROLLED_FOR (int part = 0; part < kSplit; ++part) {
+        const auto packet =
+            Packet<float, kVector>::load(partial_sums(step, part, slice, row, column));
+        UNROLLED_FOR (int i = 0; i < kVector; ++i) sums[i] += packet[i];
+      }
+      finish(step, weights, slice, row, column, sums);
+    }
+  };
+
+ private:
+  static int columns(const StepArguments& step) { return Result::Columns::value(step); }
+
+  static float* partial_sums(const StepArguments& step, long long part, int slice, int row,
+                             int column) {
+    const long long line = (part * Result::slices(step) + slice) * Result::rows(step) + row;
+    return static_cast<float*>(step.workspace) + line * round_up(columns(step), 8) + column;
+  }
+
+  template <int N>
+  static void finish(const StepArguments& step, const Weights& weights, int slice, int row,
+                     int column, float (&sums)[N]) {
+    UNROLLED_FOR (int i = 0; i < N; ++i)
+      sums[i] = Result::value(weights, slice, column + i, sums[i]);
+    const int count = columns_left<N, typename Result::Columns>(step, column);
+    Epilogue::finish(step, Result::output_row(step, slice, row),
+                     Result::output_column(slice, column), count, sums);
   }
 };
-
-KERNEL(128) add_parts(PARAMETER StepArguments step, PARAMETER Weights weights) {
-  if constexpr (kSplit > 1) {
-    constexpr int kVector = 4, kPackets = ceil_div(Result::kColumns, kVector);
-    const unsigned item = blockIdx.x * 128 + threadIdx.x, line = item / kPackets;
-    const int column = item % kPackets * kVector, slice = line / Result::rows(step),
-              row = line % Result::rows(step);
-    await_earlier_kernels();
-    if (slice >= Result::slices(step)) return;
-    float sums[kVector] = {};
-    UNROLLED_FOR (int part = 0; part < kSplit; ++part) {
-      const auto packet =
-          Packet<float, kVector>::load(partial_sums(step, part, slice, row, column));
-      UNROLLED_FOR (int i = 0; i < kVector; ++i) sums[i] += packet[i];
-    }
-    finish_sums(step, weights, slice, row, column, sums);
-  }
-}

@@ -2,6 +2,8 @@
 // memory is named by 32-bit addresses.
 #pragma once
 
+#include "prelude.cuh"
+
 /// Completes a phase once its arrivals, and the bytes that it was told to expect, are all in.
 struct Barrier {
   unsigned address;
@@ -167,3 +169,18 @@ template <int kRegisters>
 inline void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
+
+/// A place in a ring of stages, and whether it has gone round an odd number of times.
+template <unsigned kSize>
+struct RingCursor {
+  unsigned index = 0;
+  unsigned phase = 0;
+
+  void advance(unsigned by = 1) {
+    index += by % kSize;
+    phase ^= by / kSize % 2;
+    if (index < kSize) return;
+    index -= kSize;
+    phase ^= 1;
+  }
+};

@@ -1,6 +1,8 @@
 // Warp-level tensor core instructions, from sm_75 up.
 #pragma once
 
+#include "packet.cuh"
+
 /// sums [16 x 8] += a [16 x 16] times b [16 x 8]. Lane l holds rows l / 4 and l / 4 + 8 of columns
 /// l % 4 * 2 and the next.
 template <class Left = half>
@@ -66,7 +68,9 @@ inline void copy_packet(T* to, const T* from, int count) {
                "r"(count * static_cast<int>(sizeof(T)))
                : "memory");
 #else
-  Matrix<T, 1, 16>::template load_at<16 / sizeof(T)>(from, count).store(to);
+  using Whole = Packet<T, 16 / sizeof(T)>;
+  const bool is_whole = count == 16 / sizeof(T);
+  (is_whole ? Whole::load(from) : Whole::gather(from, 1, count)).store(to);
 #endif
 }
 inline void close_copy_group() {

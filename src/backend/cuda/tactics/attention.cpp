@@ -1,70 +1,92 @@
 // Tactics for attention.cuh.
 #include <cmath>
 
-#include "backend/cuda/tactics/source_writer.h"
+#include "backend/cuda/tactics/attention_problem.h"
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
 namespace ingot::cuda {
+namespace {
+
+struct Tiling {
+  int warps;
+  int keys;
+
+  int64_t queries() const { return warps * 16L; }
+  int64_t query_tiles(const AttentionProblem& problem) const {
+    return ceil_div(problem.queries, queries());
+  }
+  int64_t stages(const AttentionProblem& problem) const {
+    return problem.form == Form::fixed && problem.keys <= keys ? 1 : 2;
+  }
+  int64_t shared_bytes(const AttentionProblem& problem) const {
+    const int64_t pitch = round_up(problem.depth, 16) + 8;
+    const int64_t value_pitch = round_up(problem.value_depth, 16) + 8;
+    return 2 * (pitch * queries() + stages(problem) * keys * (pitch + value_pitch));
+  }
+};
+
+bool suits(const AttentionProblem& problem, const Tiling& tiling, const Target& target) {
+  const bool outgrows_registers =
+      tiling.keys > 64 && std::max(problem.depth, problem.value_depth) > 64;
+  if (outgrows_registers || tiling.shared_bytes(problem) > target.shared_bytes) return false;
+  const bool has_idle_warp = tiling.warps > 1 && tiling.queries() - 16 >= problem.queries;
+  const bool is_half_empty = tiling.keys > 32 && tiling.keys >= 2 * problem.keys;
+  return problem.form == Form::general || (!has_idle_warp && !is_half_empty);
+}
+
+double estimate(const AttentionProblem& problem, const Tiling& tiling, const Target& target) {
+  const int64_t tile_cycles =
+      200 + tiling.keys * (problem.depth + problem.value_depth) * (2 + 4 / tiling.warps) / 16;
+  const int64_t blocks = problem.heads * tiling.query_tiles(problem);
+  const int64_t warps_per_scheduler =
+      ceil_div(ceil_div(blocks, target.multiprocessors) * tiling.warps, 4);
+  return 2500 + static_cast<double>(ceil_div(problem.keys, tiling.keys) * tile_cycles *
+                                    (1 + warps_per_scheduler)) /
+                    2;
+}
+
+Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
+  const std::vector<View>& inputs = problem.step.inputs;
+  SourceWriter writer("attention.cuh", problem.form, {&problem.step});
+  const std::string settings = config(
+      "AttentionConfig",
+      {{"warps", tiling.warps}, {"tile_keys", tiling.keys}, {"stages", tiling.stages(problem)}});
+  return writer.finish(
+      {instance("Attention",
+                {settings, problem.write(writer), writer.size(tiling.query_tiles(problem)),
+                 writer.matrix(inputs[0], Columns::fixed), writer.matrix(inputs[1], Columns::fixed),
+                 writer.matrix(inputs[2], Columns::fixed)})});
+}
+
+}  // namespace
 
 bool can_fuse_attention(const Step& step) {
   // A warp keeps its queries and its sums in registers.
-  return step.as<Attention>()->arithmetic == kFloat16 &&
-         std::isfinite(step.as<Attention>()->scale) && step.inputs[0].shape[3] <= 128 &&
-         step.inputs[2].shape[3] <= 128;
+  constexpr int64_t kMostDepth = 128;
+  const Attention& attention = *step.as<Attention>();
+  return attention.arithmetic == kFloat16 && std::isfinite(attention.scale) &&
+         step.inputs[0].shape[3] <= kMostDepth && step.inputs[2].shape[3] <= kMostDepth;
 }
 
 void propose_attention(Candidates& candidates) {
-  const auto step = std::make_shared<const Step>(candidates.step());
-  const Shape& shape = step->output().shape;
-  const int64_t heads = shape[0] * shape[1], queries = shape[2], keys = step->inputs[1].shape[2],
-                depth = step->inputs[0].shape[3], value_depth = shape[3];
-
+  const auto problem =
+      std::make_shared<const AttentionProblem>(candidates.step(), candidates.form());
   for (const int warps : {1, 2, 4, 7, 8})
-    for (const int tile_keys : {32, 64, 112}) {
-      const int64_t key_tiles = ceil_div(keys, tile_keys), pitch = round_up(depth, 16) + 8,
-                    value_pitch = round_up(value_depth, 16) + 8;
-      const int64_t shared_bytes = 2 * (pitch * warps * 16 + std::min<int64_t>(key_tiles, 2) *
-                                                                 tile_keys * (pitch + value_pitch));
-      if (shared_bytes > candidates.target().shared_bytes ||
-          (tile_keys > 64 && std::max(depth, value_depth) > 64))
-        continue;
-      if ((warps > 1 && (warps - 1) * 16 >= queries) || (tile_keys > 32 && tile_keys >= 2 * keys))
-        continue;
-      const int64_t blocks = heads * ceil_div(queries, warps * 16L);
-
-      auto source = [=] {
-        return SourceWriter({step.get()})
-            .constants({{"kWarps", warps},
-                        {"kTileKeys", tile_keys},
-                        {"kQueries", queries},
-                        {"kKeys", keys},
-                        {"kDepth", depth},
-                        {"kValueDepth", value_depth},
-                        {"kHasMask", step->inputs.size() > 3},
-                        {"kZeroesEmptyRows", step->as<Attention>()->zeroes_empty_rows}})
-            .line(fmt::format("constexpr float scale() {{ return {}; }}",
-                              literal(step->as<Attention>()->scale, DataType::float32)))
-            .alias("Queries", matrix_type(step->inputs[0]))
-            .alias("Keys", matrix_type(step->inputs[1]))
-            .alias("Values", matrix_type(step->inputs[2]))
-            .alias("Mask", matrix_type(step->inputs.back()))
-            .epilogue("Epilogue", *step)
-            .finish("attention.cuh");
-      };
+    for (const int keys : {32, 64, 112}) {
+      const Tiling tiling{warps, keys};
+      if (!suits(*problem, tiling, candidates.target())) continue;
       auto prepare = [=](const Module& module) -> Launches {
-        return
-            [=, launch = launch_of(module, blocks, warps * 32, shared_bytes)](const Addresses& at) {
-              return std::vector{launch.with(arguments_of(*step, at, heads))};
-            };
+        const Launch launch = launch_of(module, problem->heads * tiling.query_tiles(*problem),
+                                        warps * 32, tiling.shared_bytes(*problem));
+        return [=](const Addresses& at) {
+          return std::vector{launch.with(arguments_of(problem->step, at, problem->heads))};
+        };
       };
-      const int64_t tile_cycles = 200 + tile_keys * (depth + value_depth) * (2 + 4 / warps) / 16;
-      const int64_t warps_per_scheduler =
-          ceil_div(ceil_div(blocks, candidates.target().multiprocessors) * warps, 4);
-      candidates.add(
-          {fmt::format("attention {}x{}", warps * 16, tile_keys),
-           2500 + static_cast<double>(key_tiles * tile_cycles * (1 + warps_per_scheduler)) / 2,
-           source, prepare});
+      candidates.add({.name = fmt::format("attention {}x{}", tiling.queries(), keys),
+                      .estimate = estimate(*problem, tiling, candidates.target()),
+                      .source = [=] { return source_of(*problem, tiling); },
+                      .prepare = prepare});
     }
 }
 

@@ -1,35 +1,77 @@
+#include "backend/cuda/tactics/candidates.h"
+
 #include <algorithm>
 #include <map>
 #include <span>
 
-#include "backend/cuda/tactics/tactics.h"
-
 namespace ingot::cuda {
+namespace {
+
+std::unique_ptr<Kernel> make_kernel(KernelResources& resources, std::span<const Step> steps,
+                                    const Candidate& candidate) {
+  std::vector<StorageId> storage;
+  auto note = [&](const View& view) { storage.push_back(view.storage); };
+  for (const Step& step : steps) {
+    Step::each_read(step, note);
+    std::ranges::for_each(step.outputs, note);
+  }
+  const Source source = candidate.source();
+  const std::shared_ptr<const Module> module = resources.modules.load(source.text);
+  return std::make_unique<GpuKernel>(*resources.gpu, resources.target.overlaps_launches(), module,
+                                     with_sizes(candidate.prepare(*module), source.sizes),
+                                     std::move(storage));
+}
+
+}  // namespace
 
 const Step* Candidates::sole_reader(size_t ahead) const {
   const size_t writer = first_ + ahead;
   if (writer + 1 >= step_list_.steps.size()) return nullptr;
-  return step_list_.is_private(step_list_.steps[writer].output().storage, writer, 2)
-             ? &step_list_.steps[writer + 1]
-             : nullptr;
+  const StorageId result = step_list_.steps[writer].output().storage;
+  return step_list_.is_private(result, writer, 2) ? &step_list_.steps[writer + 1] : nullptr;
+}
+
+const Step* Candidates::main_source(const Step& step) const {
+  const std::vector<View>& read = step.inputs.empty() ? step.operands : step.inputs;
+  if (read.empty() || read.front().storage < 0) return nullptr;
+  const Storage& block = step_list_.storage[read.front().storage];
+  if (block.kind != Storage::Kind::activation) return nullptr;
+  const Step* writer = &step_list_.steps[block.first_use];
+  return writer < &step ? writer : nullptr;
 }
 
 bool Candidates::walks_backwards(const Step& last) const {
   bool backwards = false;
-  for (const Step* step = &last; !step->inputs.empty() || !step->operands.empty();) {
-    const StorageId read = (step->inputs.empty() ? step->operands : step->inputs).front().storage;
-    if (read < 0 || step_list_.storage[read].kind != Storage::Kind::activation ||
-        &step_list_.steps[step_list_.storage[read].first_use] >= step)
-      break;
-    step = &step_list_.steps[step_list_.storage[read].first_use];
-    backwards ^= step->as<Convolution>() != nullptr;
-  }
+  for (const Step* step = main_source(last); step; step = main_source(*step))
+    if (step->as<Convolution>()) backwards = !backwards;
   return backwards;
 }
 
 void Candidates::add(Candidate candidate) {
-  if (std::ranges::count(candidates_, candidate.name, &Candidate::name) == 0)
-    candidates_.push_back(std::move(candidate));
+  const bool is_new = names_.insert(candidate.name).second;
+  if (is_new) candidates_.push_back(std::move(candidate));
+}
+
+std::vector<Candidate*> Candidates::rank() {
+  std::vector<Candidate*> ranked;
+  for (Candidate& candidate : candidates_) ranked.push_back(&candidate);
+  // A tactic that covers more steps saves a launch and a round trip through memory, so it is the
+  // better guess.
+  auto key = [](const Candidate* candidate) {
+    return std::pair(-static_cast<int>(candidate->covers), candidate->estimate);
+  };
+  std::ranges::stable_sort(ranked, {}, key);
+
+  constexpr double kPenaltyForEachRelative = 0.12;
+  std::map<std::pair<std::string_view, size_t>, int> relatives;
+  for (Candidate* candidate : ranked) {
+    if (candidate->family.empty()) continue;
+    int& better_relatives = relatives[{candidate->family, candidate->covers}];
+    candidate->estimate *= 1 + kPenaltyForEachRelative * better_relatives;
+    ++better_relatives;
+  }
+  std::ranges::stable_sort(ranked, {}, key);
+  return ranked;
 }
 
 std::vector<Tactic> Candidates::take() {
@@ -37,37 +79,26 @@ std::vector<Tactic> Candidates::take() {
   constexpr size_t kMostTimed = 7;
   constexpr double kMostBehind = 2;
 
-  // A tactic that covers more steps saves a launch and a round trip through memory, so it is the
-  // better guess.
-  auto rank = [](const Candidate& candidate) {
-    return std::pair(-static_cast<int>(candidate.covers), candidate.estimate);
-  };
-  std::ranges::stable_sort(candidates_, {}, rank);
-  std::map<std::pair<std::string, size_t>, int> relatives;
-  for (Candidate& candidate : candidates_)
-    if (!candidate.family.empty())
-      candidate.estimate *= 1 + 0.12 * relatives[{candidate.family, candidate.covers}]++;
-  std::ranges::stable_sort(candidates_, {}, rank);
   std::vector<Tactic> tactics;
-  size_t leader = 0;
-  for (size_t i = 0; i < candidates_.size(); ++i) {
-    const Candidate& candidate = candidates_[i];
-    if (candidate.covers != candidates_[leader].covers) leader = i;
-    auto make = [&resources = resources_, steps = std::span(&step(), candidate.covers),
-                 source = candidate.source, prepare = candidate.prepare] {
-      std::vector<StorageId> storage;
-      for (const Step& step : steps) {
-        Step::each_read(step, [&](const View& view) { storage.push_back(view.storage); });
-        storage.push_back(step.output().storage);
-      }
-      const std::shared_ptr<const Module> module = resources.modules.load(source());
-      return std::make_unique<GpuKernel>(*resources.gpu, resources.target.overlaps_launches(),
-                                         module, prepare(*module), std::move(storage));
-    };
-    const bool promising =
-        i - leader < kMostTimed && candidate.estimate <= candidates_[leader].estimate * kMostBehind;
-    tactics.push_back({candidate.name, candidate.covers, candidate.workspace_bytes, promising,
-                       candidate.source, make});
+  std::shared_ptr<const Candidate> leader;
+  size_t place = 0;  // among those that cover as many steps
+  for (Candidate* ranked : rank()) {
+    const auto candidate = std::make_shared<const Candidate>(std::move(*ranked));
+    if (!leader || leader->covers != candidate->covers) {
+      leader = candidate;
+      place = 0;
+    }
+    const std::span steps(&step(), candidate->covers);
+    tactics.push_back(
+        {.name = candidate->name,
+         .covers = candidate->covers,
+         .workspace_bytes = candidate->workspace_bytes,
+         .promising = place < kMostTimed && candidate->estimate <= leader->estimate * kMostBehind,
+         .source = [candidate] { return candidate->source().text; },
+         .make = [&resources = resources_, steps,
+                  candidate] { return make_kernel(resources, steps, *candidate); },
+         .fits_any_size = is_general() && candidate->fits_any_size});
+    ++place;
   }
   return tactics;
 }

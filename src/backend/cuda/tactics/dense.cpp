@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "backend/cuda/tactics/packing.h"
-#include "backend/cuda/tactics/source_writer.h"
 #include "backend/cuda/tactics/tensor_maps.h"
 #include "core/shape.h"
 
@@ -102,21 +101,21 @@ void propose_clusters(Candidates& candidates, const std::shared_ptr<const Gate>&
     if (slice > kWidestSlice || !candidates.target().may_fit_cluster(blocks)) continue;
 
     auto source = [=] {
-      return SourceWriter({&gate->finish})
-          .constants({{"kThreads", kThreads},
-                      {"kSlices", slices},
-                      {"kBands", blocks / slices},
-                      {"kSlice", slice},
-                      {"kChannels", gate->channels()},
-                      {"kHidden", gate->hidden()},
-                      {"kPixels", gate->pixels()},
-                      {"kOutputPixels", gate->covers == 4 ? gate->pixels() : 1}})
-          .cluster(blocks)
-          .alias("Input", matrix_type(gate->input.transposed(kChannelsLast)))
-          .formula("SqueezeFormula", gate->squeeze)
-          .formula("ExciteFormula", gate->excite)
-          .epilogue("Epilogue", gate->finish)
-          .finish("gate.cuh");
+      SourceWriter writer("gate.cuh", Form::fixed, {&gate->finish});
+      const std::string settings =
+          config("GateConfig", {{"threads", kThreads},
+                                {"slices", slices},
+                                {"bands", blocks / slices},
+                                {"slice_channels", slice},
+                                {"channels", gate->channels()},
+                                {"hidden", gate->hidden()},
+                                {"pixels", gate->pixels()},
+                                {"output_pixels", gate->covers == 4 ? gate->pixels() : 1}});
+      const std::string kernel = instance(
+          "Gate", {settings, writer.matrix(gate->input.transposed(kChannelsLast), Columns::fixed),
+                   writer.formula(gate->squeeze), writer.formula(gate->excite),
+                   writer.epilogue(gate->finish, Columns::fixed)});
+      return writer.finish({kernel, {"Weights", "Weights"}, blocks});
     };
     auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
       return [=, launch = launch_of(module, images * blocks, kThreads),
@@ -141,6 +140,7 @@ void propose_clusters(Candidates& candidates, const std::shared_ptr<const Gate>&
 
 void propose_dense(Candidates& candidates) {
   constexpr int64_t kMostCachedBytes = 16 << 20;
+  if (candidates.is_general()) return;  // it takes only images of one pixel
   if (!is_dense_layer(candidates.step()) ||
       is_stem(*candidates.step().as<Convolution>(), candidates.step().inputs[0]))
     return;
@@ -151,15 +151,18 @@ void propose_dense(Candidates& candidates) {
   for (const int warps : {4, 8, 16}) {
     if (warps > 4 && product.channels < warps * 64L) continue;
     auto source = [=] {
-      return SourceWriter({step.get()})
-          .constants(
-              {{"kWarps", warps},
-               {"kDepth", product.channels},
-               {"kOutputs", product.columns},
-               {"kStreamsWeights", 2 * product.channels * product.columns > kMostCachedBytes}})
-          .alias("Input", matrix_type(step->inputs[0].transposed(kChannelsLast)))
-          .epilogue("Epilogue", *step)
-          .finish("dense.cuh");
+      SourceWriter writer("dense.cuh", Form::fixed, {step.get()});
+      const std::string settings =
+          config("DenseConfig",
+                 {{"warps", warps},
+                  {"depth", product.channels},
+                  {"outputs", product.columns},
+                  {"streams_weights", 2 * product.channels * product.columns > kMostCachedBytes}});
+      const std::string input =
+          writer.matrix(step->inputs[0].transposed(kChannelsLast), Columns::fixed);
+      return writer.finish(
+          {instance("Dense", {settings, input, writer.epilogue(*step, Columns::fixed)}),
+           {"Weights"}});
     };
     auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
       return [=, launch = launch_of(module, blocks, warps * 32),
@@ -180,6 +183,7 @@ void propose_dense(Candidates& candidates) {
 }
 
 void propose_gate(Candidates& candidates) {
+  if (candidates.is_general()) return;  // it unrolls its loops over the pixels
   const std::optional<Gate> gate = find_gate(candidates);
   if (!gate) return;
   propose_clusters(candidates, std::make_shared<const Gate>(*gate));

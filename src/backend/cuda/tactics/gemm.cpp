@@ -4,103 +4,146 @@
 #include <span>
 
 #include "backend/cuda/tactics/packing.h"
-#include "backend/cuda/tactics/source_writer.h"
 #include "core/shape.h"
 
 namespace ingot::cuda {
 namespace {
 
+/// The types of gemm_problems.cuh.
+struct ProblemTypes {
+  std::string left;
+  std::string right;
+  std::string result;
+  std::string depth;
+};
+
 /// A step in the terms of gemm_problems.cuh.
-struct Problem {
-  explicit Problem(const Step& plain);
-  void write(SourceWriter& source) const;
+class Problem {
+ public:
+  /// With `any_alignment`, a product's factors are read element by element.
+  Problem(const Step& plain, Form form, bool any_alignment);
+
+  ProblemTypes write(SourceWriter& writer) const {
+    return step.as<Convolution>() ? write_convolution(writer) : write_product(writer);
+  }
   PackedWeights pack(KernelResources& resources) const;
 
+  Form form;
+  bool any_alignment;
   /// With the columns last in its output.
   Step step;
   Shape output_shape;
   Arithmetic arithmetic;
-  int64_t slices, rows, columns, depth;
+  /// Nothing for plain multiply-adds.
+  std::optional<TensorCore> core;
+  int64_t slices = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
   /// What the kernel gets as `step.count`.
-  int64_t count;
+  int64_t count = 0;
 
  private:
+  ProblemTypes write_convolution(SourceWriter& writer) const;
+  ProblemTypes write_product(SourceWriter& writer) const;
+
+  int64_t packet() const { return static_cast<int64_t>(16 / size_of(arithmetic.factor)); }
   bool is_packed(const View& factor) const {
-    return size_of(factor.type) == size_of(arithmetic.factor) && factor.strides.back() == 1 &&
-           row_alignment(factor) * size_of(arithmetic.factor) >= 16;
+    return !any_alignment && factor.type == left_factor(arithmetic, factor.type) &&
+           factor.strides.back() == 1 && row_alignment(factor) >= packet();
   }
   int64_t filter_pitch() const { return round_up(depth, 16); }
 
   int64_t tap_depth_ = 0;
 };
 
-Problem::Problem(const Step& plain) : step(plain), output_shape(plain.output().shape) {
+Problem::Problem(const Step& plain, Form form, bool any_alignment)
+    : form(form), any_alignment(any_alignment), step(plain), output_shape(plain.output().shape) {
   if (const auto* convolution = plain.as<Convolution>()) {
     const GroupedProduct product(plain);
     step = with_output_order(plain, kChannelsLast);
     arithmetic = convolution->arithmetic;
-    tap_depth_ = round_up(product.channels, is_packed(step.inputs[0].transposed(kChannelsLast))
-                                                ? 16 / size_of(arithmetic.factor)
-                                                : 1);
-    slices = product.groups, rows = count = product.rows, columns = product.columns,
+    const bool reads_packets = is_packed(step.inputs[0].transposed(kChannelsLast));
+    tap_depth_ = round_up(product.channels, reads_packets ? packet() : 1);
+    slices = product.groups;
+    rows = product.rows;
+    columns = product.columns;
     depth = convolution->window.taps() * tap_depth_;
+    count = rows;
   } else {
     arithmetic = plain.as<MatrixProduct>()->arithmetic;
-    rows = output_shape[output_shape.size() - 2], columns = output_shape.back(),
+    rows = output_shape[output_shape.size() - 2];
+    columns = output_shape.back();
     depth = plain.inputs[0].shape.back();
-    slices = count = plain.output().size() / (rows * columns);
+    slices = plain.output().size() / (rows * columns);
+    count = slices;
   }
+  core = tensor_core(arithmetic, plain.inputs[0].type);
 }
 
-void Problem::write(SourceWriter& source) const {
-  source.include("gemm_problems.cuh").epilogue("Epilogue", step);
-  if (const auto* convolution = step.as<Convolution>()) {
-    const View& input = step.inputs[0];
-    source.window("Window", convolution->window, input, output_shape)
-        .alias("Left", fmt::format("Patches<{}, Window, {}, {}, {}, {}>", device_type(input.type),
-                                   input.shape[1] / slices, tap_depth_, input.strides[1],
-                                   is_packed(input.transposed(kChannelsLast))))
-        .alias("Right", fmt::format("PackedFilter<{}, {}, {}>", device_type(arithmetic.factor),
-                                    columns, filter_pitch()))
-        .alias("Result",
-               fmt::format("ConvolutionResult<{}, {}, {}>", slices, columns, arithmetic == kInt8));
-    return;
-  }
+ProblemTypes Problem::write_convolution(SourceWriter& writer) const {
+  const View& input = step.inputs[0];
+  const std::string window = writer.window(step.as<Convolution>()->window, input, output_shape);
+  const bool reads_packets = is_packed(input.transposed(kChannelsLast));
+  const std::string channel_pitch = reads_packets ? writer.fixed(1) : writer.size(input.strides[1]);
+  return {
+      .left = fmt::format("Patches<{}, {}, {}, {}, {}, {}>", device_type(input.type), window,
+                          input.shape[1] / slices, tap_depth_, channel_pitch, reads_packets),
+      .right = fmt::format("PackedFilter<{}, {}, {}>", device_type(arithmetic.factor), columns,
+                           filter_pitch()),
+      .result = fmt::format("ConvolutionResult<{}, {}, {}>", slices, columns, arithmetic.is_scaled),
+      .depth = writer.fixed(depth)};
+}
+
+ProblemTypes Problem::write_product(SourceWriter& writer) const {
   std::vector<size_t> swapped(output_shape.size());
   std::iota(swapped.begin(), swapped.end(), 0);
   std::swap(swapped[swapped.size() - 2], swapped.back());
-  auto factor = [&](int input, const View& view, int64_t lines) {
-    return fmt::format("StridedFactor<{}, {}, {}, {}, {}>", matrix_type(view), input, lines, depth,
-                       is_packed(view));
+  const std::string row_count = writer.size(rows);
+  const std::string column_count = writer.size(columns);
+  const std::string length = writer.size(depth);
+  auto factor = [&](int input, const View& view, const std::string& lines) {
+    return fmt::format("StridedFactor<{}, {}, {}, {}, {}>", writer.matrix(view, Columns::free),
+                       input, lines, length, is_packed(view));
   };
-  source.alias("Left", factor(0, step.inputs[0], rows))
-      .alias("Right", factor(1, step.inputs[1].transposed(swapped), columns))
-      .alias("Result", fmt::format("ProductResult<{}, {}>", rows, columns));
+  return {.left = factor(0, step.inputs[0], row_count),
+          .right = factor(1, step.inputs[1].transposed(swapped), column_count),
+          .result = instance("ProductResult", {row_count, column_count}),
+          .depth = length};
 }
 
 PackedWeights Problem::pack(KernelResources& resources) const {
   const auto* convolution = step.as<Convolution>();
   if (!convolution) return {};
   const GroupedProduct product(step);
+  auto fill = [&](int64_t line, float* values) {
+    for (int64_t tap = 0; tap < convolution->window.taps(); ++tap)
+      product.read(line / columns, line % columns, tap, 0, tap_depth_, values + tap * tap_depth_);
+  };
   return pack_weights(resources, *convolution, fmt::format("rows of {}", tap_depth_),
-                      slices * columns, filter_pitch(), [&](int64_t line, float* values) {
-                        for (int64_t tap = 0; tap < convolution->window.taps(); ++tap)
-                          product.read(line / columns, line % columns, tap, 0, tap_depth_,
-                                       values + tap * tap_depth_);
-                      });
+                      slices * columns, filter_pitch(), fill);
 }
 
 struct Tiling {
-  int rows, columns, depth;
+  int rows;
+  int columns;
+  /// On tensor cores it is in pairs of bytes.
+  int depth;
   /// Warps for mma.sync; for FMA, a thread's blocks of 4 x 4.
-  int down, across, deep = 1;
+  int down;
+  int across;
+  int deep = 1;
   int stages = 0;
+  int split = 1;
 
   bool is_mma() const { return stages > 0; }
   int threads() const {
     return is_mma() ? 32 * down * across * deep : rows * columns / (16 * down * across);
   }
   size_t shared_bytes() const { return size_t{2} * stages * (rows + columns) * (depth + 8); }
+  int64_t tiles(const Problem& problem) const {
+    return problem.slices * ceil_div(problem.rows, rows) * ceil_div(problem.columns, columns);
+  }
 };
 
 constexpr Tiling kMmaTilings[] = {
@@ -115,83 +158,134 @@ constexpr Tiling kFmaTilings[] = {{32, 32, 16, 1, 1},
                                   {128, 64, 16, 2, 1},
                                   {128, 128, 16, 2, 2}};
 
-double estimate(const Problem& problem, const Tiling& tiling, int64_t split, int64_t blocks,
-                const Target& target) {
-  const double area = tiling.rows * tiling.columns, edge = tiling.rows + tiling.columns;
+/// A tiling's depth in elements.
+int elements_in(const Problem& problem, int depth) {
+  return problem.core ? depth * problem.core->packet() / 8 : depth;
+}
+
+bool suits(const Problem& problem, const Tiling& tiling, const Target& target) {
+  if (tiling.shared_bytes() > target.shared_bytes) return false;
+  const bool has_free_sizes = problem.form == Form::general && problem.step.as<MatrixProduct>();
+  if (has_free_sizes) return tiling.split == 1;
+  const bool is_half_empty = tiling.columns > 32 && tiling.columns >= 2 * problem.columns;
+  const bool is_worth_splitting =
+      tiling.rows * tiling.columns <= 64 * 64 &&
+      problem.depth >= 2L * tiling.split * elements_in(problem, std::max(tiling.depth, 64));
+  return !is_half_empty && (tiling.split == 1 || is_worth_splitting);
+}
+
+double estimate(const Problem& problem, const Tiling& tiling, const Target& target) {
+  const double area = tiling.rows * tiling.columns;
+  const double edge = tiling.rows + tiling.columns;
   const double step =
       tiling.depth * (tiling.is_mma() ? area / 2048 + edge / 24 : area / 128 + edge / 6);
-  const auto steps = static_cast<double>(ceil_div(ceil_div(problem.depth, tiling.depth), split));
-  const auto waves = static_cast<double>(ceil_div(blocks, target.multiprocessors));
+  const auto steps =
+      static_cast<double>(ceil_div(ceil_div(problem.depth, tiling.depth), tiling.split));
+  const auto waves =
+      static_cast<double>(ceil_div(tiling.tiles(problem) * tiling.split, target.multiprocessors));
   // A block alone on its multiprocessor also waits out each step's latency.
-  const double cycles =
-      std::max(waves * (steps * step + area / 16), steps * (step + (tiling.is_mma() ? 100 : 500)));
-  return 3000 + cycles + (split > 1 ? 2500 + waves * area / 4 : 0);
+  const double latency = tiling.is_mma() ? 100 : 500;
+  const double cycles = std::max(waves * (steps * step + area / 16), steps * (step + latency));
+  const double adding_parts = tiling.split > 1 ? 2500 + waves * area / 4 : 0;
+  return 3000 + cycles + adding_parts;
+}
+
+std::string name_of(const Problem& problem, const Tiling& tiling) {
+  std::string name = fmt::format("{} {}x{}x{}", tiling.is_mma() ? "mma" : "fma", tiling.rows,
+                                 tiling.columns, elements_in(problem, tiling.depth));
+  if (tiling.split > 1) name += fmt::format(" split {}", tiling.split);
+  if (problem.any_alignment) name += " unaligned";
+  return name;
+}
+
+Source source_of(const Problem& problem, const Tiling& tiling) {
+  SourceWriter writer(tiling.is_mma() ? "gemm_mma.cuh" : "gemm_fma.cuh", problem.form,
+                      {&problem.step});
+  const ProblemTypes types = problem.write(writer);
+  const std::string epilogue = writer.epilogue(
+      problem.step, problem.step.as<Convolution>() ? Columns::fixed : Columns::free);
+  const std::string tile_settings =
+      config("TileConfig", {{"rows", tiling.rows},
+                            {"columns", tiling.columns},
+                            {"depth", elements_in(problem, tiling.depth)},
+                            {"split", tiling.split}});
+  const std::string tile = writer.alias(
+      "Tile", instance("GemmTile", {tile_settings, types.depth, types.result, epilogue}));
+
+  std::vector<SourceWriter::Entry> entries;
+  if (tiling.is_mma()) {
+    const std::string settings = config("MmaConfig", {{"warps_down", tiling.down},
+                                                      {"warps_across", tiling.across},
+                                                      {"warps_deep", tiling.deep},
+                                                      {"stages", tiling.stages}});
+    entries.push_back({instance("GemmMma", {settings, tile, product_types(*problem.core),
+                                            types.left, types.right}),
+                       {"Weights"}});
+  } else {
+    const std::string settings =
+        config("FmaConfig", {{"blocks_down", tiling.down}, {"blocks_across", tiling.across}});
+    entries.push_back(
+        {instance("GemmFma", {settings, tile, types.left, types.right}), {"Weights"}});
+  }
+  if (tiling.split > 1)
+    entries.push_back(
+        {.kernel = tile + "::AddParts", .parameters = {"Weights"}, .name = "add_parts"});
+  return writer.finish(entries);
+}
+
+Launches prepare(KernelResources& resources, const Module& module,
+                 const std::shared_ptr<const Problem>& problem, const Tiling& tiling,
+                 bool backwards) {
+  std::vector<Launch> launches{launch_of(module, tiling.tiles(*problem), tiling.threads(),
+                                         tiling.shared_bytes(), tiling.split)};
+  if (tiling.split > 1) {
+    constexpr int kThreads = 128;
+    const int64_t packets = problem->slices * problem->rows * ceil_div(problem->columns, 4);
+    launches.push_back(launch_of(module, ceil_div(packets, kThreads), kThreads, 0, 1, "add_parts"));
+  }
+  const PackedWeights weights = problem->pack(resources);
+  return [=](const Addresses& at) {
+    std::vector<Launch> ready;
+    for (const Launch& launch : launches)
+      ready.push_back(launch.with(arguments_of(problem->step, at, problem->count, backwards),
+                                  weights.arguments()));
+    return ready;
+  };
+}
+
+void propose_tilings(Candidates& candidates, bool any_alignment) {
+  const auto problem =
+      std::make_shared<const Problem>(candidates.step(), candidates.form(), any_alignment);
+  const bool backwards = candidates.walks_backwards(candidates.step());
+  const size_t part_bytes =
+      problem->slices * problem->rows * round_up(problem->columns, 8) * sizeof(float);
+  // These are the fallback where others have been proposed.
+  const double handicap = candidates.is_empty() ? 1 : 3;
+  KernelResources& resources = candidates.resources();
+  for (Tiling tiling : problem->core ? std::span<const Tiling>(kMmaTilings) : kFmaTilings)
+    for (const int split : {1, 4, 16}) {
+      tiling.split = split;
+      if (!suits(*problem, tiling, candidates.target())) continue;
+      candidates.add(
+          {.name = name_of(*problem, tiling),
+           .estimate = handicap * estimate(*problem, tiling, candidates.target()),
+           .source = [=] { return source_of(*problem, tiling); },
+           .prepare =
+               [=, &resources](const Module& module) {
+                 return prepare(resources, module, problem, tiling, backwards);
+               },
+           .workspace_bytes = split > 1 ? split * part_bytes : 0,
+           // A larger image could outgrow the limit on the workspace.
+           .fits_any_size = split == 1 && (problem->step.as<Convolution>() || any_alignment)});
+    }
 }
 
 }  // namespace
 
 void propose_gemm(Candidates& candidates) {
-  const auto problem = std::make_shared<const Problem>(candidates.step());
-  const bool uses_mma = problem->arithmetic != kFloat32;
-  // A tiling's depth is in halves, and holds twice as many bytes.
-  const int packing = problem->arithmetic == kInt8 ? 2 : 1;
-  const bool backwards = candidates.walks_backwards(candidates.step());
-  // These are the fallback where a specialised family has made candidates.
-  const double handicap = candidates.is_empty() ? 1 : 3;
-
-  for (const Tiling& tiling : uses_mma ? std::span<const Tiling>(kMmaTilings) : kFmaTilings)
-    for (const int64_t split : {1, 4, 16}) {
-      if (tiling.shared_bytes() > candidates.target().shared_bytes ||
-          (tiling.columns > 32 && tiling.columns >= 2 * problem->columns))
-        continue;
-      if (split > 1 && (tiling.rows * tiling.columns > 64 * 64 ||
-                        problem->depth < split * 2 * packing * std::max(tiling.depth, 64)))
-        continue;
-      const int64_t tiles = problem->slices * ceil_div(problem->rows, tiling.rows) *
-                            ceil_div(problem->columns, tiling.columns);
-
-      auto source = [=] {
-        SourceWriter writer({&problem->step});
-        writer.constants({{"kTileRows", tiling.rows},
-                          {"kTileColumns", tiling.columns},
-                          {"kTileDepth", tiling.depth * packing},
-                          {"kDepth", problem->depth},
-                          {"kSplit", split}});
-        if (uses_mma)
-          writer.constants({{"kWarpsDown", tiling.down},
-                            {"kWarpsAcross", tiling.across},
-                            {"kWarpsDeep", tiling.deep},
-                            {"kStages", tiling.stages}});
-        else
-          writer.constants({{"kBlocksDown", tiling.down}, {"kBlocksAcross", tiling.across}});
-        problem->write(writer);
-        return writer.finish(uses_mma ? "gemm_mma.cuh" : "gemm_fma.cuh");
-      };
-      auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
-        std::vector<Launch> launches{
-            launch_of(module, tiles, tiling.threads(), tiling.shared_bytes(), split)};
-        if (split > 1)
-          launches.push_back(launch_of(
-              module,
-              ceil_div(problem->slices * problem->rows * ceil_div(problem->columns, 4), 128), 128,
-              0, 1, "add_parts"));
-        return [=, weights = problem->pack(resources)](const Addresses& at) {
-          std::vector<Launch> ready;
-          for (const Launch& launch : launches)
-            ready.push_back(launch.with(arguments_of(problem->step, at, problem->count, backwards),
-                                        weights.arguments()));
-          return ready;
-        };
-      };
-      const std::string name = fmt::format("{} {}x{}x{}", uses_mma ? "mma" : "fma", tiling.rows,
-                                           tiling.columns, tiling.depth * packing);
-      const size_t partial_sums =
-          problem->slices * problem->rows * round_up(problem->columns, 8) * sizeof(float);
-      candidates.add(
-          {split > 1 ? fmt::format("{} split {}", name, split) : name,
-           handicap * estimate(*problem, tiling, split, tiles * split, candidates.target()), source,
-           prepare, 1, split > 1 ? split * partial_sums : 0});
-    }
+  propose_tilings(candidates, false);
+  if (candidates.is_general() && candidates.step().as<MatrixProduct>())
+    propose_tilings(candidates, true);
 }
 
 }  // namespace ingot::cuda

@@ -3,7 +3,6 @@
 #include <bit>
 #include <numeric>
 
-#include "backend/cuda/tactics/source_writer.h"
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
@@ -16,18 +15,20 @@ constexpr int kThreads = 256;
 /// offsets.
 Step with_merged_axes(Step step) {
   const std::vector<size_t> order = step.output().axis_order();
+  std::vector<View*> places;
   std::vector<View> views;
-  for (const auto* list : {&step.inputs, &step.operands, &step.outputs})
-    for (const View& view : *list) views.push_back(view.transposed(order));
-  const int64_t leading = order.empty() ? 1 : views[0].shape[0];
-  views = merge_axes(views);
-  auto merged = views.begin();
   for (auto* list : {&step.inputs, &step.operands, &step.outputs})
     for (View& view : *list) {
-      view = *merged++;
-      // The batch stays out of the columns, which are compiled in.
-      if (view.rank() == 1) view = *view.reshaped({leading, view.size() / leading});
+      places.push_back(&view);
+      views.push_back(view.transposed(order));
     }
+  const int64_t leading = order.empty() ? 1 : views[0].shape[0];
+  views = merge_axes(views);
+  for (size_t i = 0; i < views.size(); ++i) {
+    // The batch stays out of the columns, which are compiled in.
+    const View& view = views[i];
+    *places[i] = view.rank() > 1 ? view : *view.reshaped({leading, view.size() / leading});
+  }
   return step;
 }
 
@@ -45,99 +46,121 @@ Step arranged(const Step& step) {
 }
 
 /// The Tap entries of all axes, innermost first.
-std::vector<int32_t> tap_table(const Resample& resample) {
+Memory upload_taps(Gpu& gpu, const Resample& resample) {
   std::vector<int32_t> table;
   for (auto taps = resample.axes.rbegin(); taps != resample.axes.rend(); ++taps)
-    for (size_t i = 0; taps->count > 0 && i < taps->indices.size(); ++i)
-      table.insert(table.end(),
-                   {taps->indices[i],
-                    std::bit_cast<int32_t>(taps->weights.empty() ? 1.0f : taps->weights[i])});
-  return table;
+    for (size_t i = 0; taps->count > 0 && i < taps->indices.size(); ++i) {
+      const float weight = taps->weights.empty() ? 1.0f : taps->weights[i];
+      table.insert(table.end(), {taps->indices[i], std::bit_cast<int32_t>(weight)});
+    }
+  return gpu.upload(table.data(), table.size() * sizeof(int32_t));
 }
 
-void write_resample(SourceWriter& source, const Step& step) {
-  const Resample& resample = *step.as<Resample>();
+std::string resample_source(SourceWriter& writer, const Step& step, const Resample& resample) {
   const View& input = step.inputs[0];
-  std::string axes;
-  size_t first_tap = 0;
+  std::vector<std::string> arguments{writer.matrix(input, Columns::free),
+                                     writer.constant(resample.fill, input.type)};
+  int64_t first_tap = 0;
   for (size_t axis = input.rank(); axis-- > 0;) {
     const Taps& taps = resample.axes[axis];
-    axes += fmt::format(", TappedAxis<{}, {}, {}, {}>", axis > 0 ? step.output().shape[axis] : 0,
-                        input.strides[axis], taps.count, first_tap);
-    if (taps.count > 0) first_tap += taps.indices.size();
+    const std::string extent = axis > 0 ? writer.size(step.output().shape[axis]) : writer.fixed(0);
+    arguments.push_back(
+        instance("TappedAxis", {extent, writer.size(input.strides[axis]),
+                                std::to_string(taps.count), writer.size(first_tap)}));
+    if (taps.count > 0) first_tap += std::ssize(taps.indices);
   }
-  source
-      .group(
-          "Fill", {},
-          fmt::format("static auto value() {{ return {}; }}", literal(resample.fill, input.type)))
-      .alias("Source", fmt::format("ResampleSource<{}, Fill{}>", matrix_type(input), axes));
+  return instance("ResampleSource", arguments);
 }
 
-void write_source(SourceWriter& source, const Step& step) {
-  source.include("map_sources.cuh");
-  if (step.as<Resample>()) return write_resample(source, step);
-  if (const auto* gather = step.as<Gather>()) {
-    View data = step.inputs[0];
-    data.offset = std::gcd(
-        data.offset, gather->stride);  // only its alignment is compiled in, which a jump may spoil
-    source.alias("Source",
-                 fmt::format("GatherSource<{}, {}, {}, {}>", matrix_type(data),
-                             matrix_type(step.inputs[1]), gather->extent, gather->stride));
-  } else if (const auto* lrn = step.as<LocalResponse>()) {
-    std::string parameters;
-    for (const auto& [name, value] :
-         {std::pair("alpha", lrn->alpha), {"beta", lrn->beta}, {"bias", lrn->bias}})
-      parameters += fmt::format("static float {}() {{ return {}; }} ", name,
-                                literal(value, DataType::float32));
-    source.group("Parameters", {}, parameters)
-        .alias("Source",
-               fmt::format("LocalResponseSource<{}, {}, {}, Parameters>",
-                           matrix_type(step.inputs[0]), step.output().shape.back(), lrn->size));
-  } else {
-    source.alias("Source", "NoSource");
+std::string gather_source(SourceWriter& writer, const Step& step, const Gather& gather) {
+  // Only the alignment of the offset is compiled in, which a jump may spoil.
+  View data = step.inputs[0];
+  data.offset = std::gcd(data.offset, gather.stride);
+  return instance("GatherSource",
+                  {writer.matrix(data, Columns::free), writer.matrix(step.inputs[1], Columns::free),
+                   writer.size(gather.extent), writer.size(gather.stride)});
+}
+
+std::string local_response_source(SourceWriter& writer, const Step& step,
+                                  const LocalResponse& lrn) {
+  const std::string settings =
+      config("LocalResponseConfig", {{"channels", step.output().shape.back()},
+                                     {"size", lrn.size},
+                                     {"alpha", lrn.alpha},
+                                     {"beta", lrn.beta},
+                                     {"bias", lrn.bias}});
+  return instance("LocalResponseSource", {settings, writer.matrix(step.inputs[0], Columns::fixed)});
+}
+
+std::string anchor_source(SourceWriter& writer, const Step& step) {
+  if (const auto* resample = step.as<Resample>()) return resample_source(writer, step, *resample);
+  if (const auto* gather = step.as<Gather>()) return gather_source(writer, step, *gather);
+  if (const auto* lrn = step.as<LocalResponse>()) return local_response_source(writer, step, *lrn);
+  return "NoSource";
+}
+
+struct Problem {
+  Problem(const Step& plain, Form form) : form(form), step(arranged(plain)) {
+    const auto* resample = step.as<Resample>();
+    const bool resamples_columns = resample && resample->axes.back().count > 0;
+    if (!resamples_columns)
+      vector = form == Form::general ? packet_width(step) : packet_width(step, columns);
   }
+
+  int64_t packets() const { return ceil_div(columns, vector); }
+  bool transposes() const {
+    bool found = false;
+    Step::each_read(step, [&](const View& view) { found |= std::abs(view.strides.back()) >= 8; });
+    return found;
+  }
+
+  Form form;
+  Step step;
+  int64_t columns = step.output().shape.back();
+  int64_t rows = step.output().size() / columns;
+  int vector = 1;
+};
+
+Source source_of(const Problem& problem, bool rows_fastest) {
+  SourceWriter writer("map.cuh", problem.form, {&problem.step});
+  const std::string settings =
+      config("MapConfig",
+             {{"threads", kThreads}, {"vector", problem.vector}, {"rows_fastest", rows_fastest}});
+  return writer.finish(
+      {instance("Map", {settings, writer.size(problem.columns), writer.size(problem.packets()),
+                        anchor_source(writer, problem.step),
+                        writer.epilogue(problem.step, Columns::free)}),
+       {"MapArguments"}});
+}
+
+Launches prepare(Gpu& gpu, const Module& module, const std::shared_ptr<const Problem>& problem,
+                 bool rows_fastest) {
+  const auto* resample = problem->step.as<Resample>();
+  const Memory taps = resample ? upload_taps(gpu, *resample) : nullptr;
+  const int64_t threads = round_up(problem->rows, rows_fastest ? 32 : 1) * problem->packets();
+  const Launch launch = launch_of(module, ceil_div(threads, kThreads), kThreads);
+  return [=](const Addresses& at) {
+    const auto* gather = problem->step.as<Gather>();
+    int64_t* const bad_index = gather && at.bad_indices ? at.bad_indices + gather->check : nullptr;
+    const MapArguments extra{taps.get(), reinterpret_cast<long long*>(bad_index)};
+    return std::vector{launch.with(arguments_of(problem->step, at, problem->rows), extra)};
+  };
 }
 
 }  // namespace
 
 void propose_map(Candidates& candidates) {
-  const auto step = std::make_shared<const Step>(arranged(candidates.step()));
-  const auto* resample = step->as<Resample>();
-  const int64_t columns = step->output().shape.back(), rows = step->output().size() / columns;
-  const int vector = resample && resample->axes.back().count > 0 ? 1 : packet_width(*step, columns);
-  bool transposes = false;
-  Step::each_read(*step,
-                  [&](const View& view) { transposes |= std::abs(view.strides.back()) >= 8; });
-
+  const auto problem = std::make_shared<const Problem>(candidates.step(), candidates.form());
+  Gpu* const gpu = candidates.resources().gpu;
   for (const bool rows_fastest : {false, true}) {
-    if (rows_fastest && !transposes) continue;
-    auto source = [=] {
-      SourceWriter writer({step.get()});
-      writer.constants({{"kThreads", kThreads},
-                        {"kVector", vector},
-                        {"kColumns", columns},
-                        {"kRowsFastest", rows_fastest}});
-      write_source(writer, *step);
-      return writer.epilogue("Epilogue", *step).finish("map.cuh");
-    };
-    auto prepare = [=, gpu = candidates.resources().gpu](const Module& module) -> Launches {
-      const std::vector<int32_t> taps = resample ? tap_table(*resample) : std::vector<int32_t>{};
-      const Memory table =
-          resample ? gpu->upload(taps.data(), taps.size() * sizeof(int32_t)) : nullptr;
-      const Launch launch = launch_of(
-          module,
-          ceil_div(round_up(rows, rows_fastest ? 32 : 1) * ceil_div(columns, vector), kThreads),
-          kThreads);
-      return [=](const Addresses& at) {
-        const auto* gather = step->as<Gather>();
-        int64_t* const bad_index =
-            gather && at.bad_indices ? at.bad_indices + gather->check : nullptr;
-        const MapArguments extra{table.get(), reinterpret_cast<long long*>(bad_index)};
-        return std::vector{launch.with(arguments_of(*step, at, rows), extra)};
-      };
-    };
-    candidates.add({rows_fastest ? "map by rows" : "map", rows_fastest && rows >= 32 ? 1.0 : 1.5,
-                    source, prepare});
+    if (rows_fastest && !problem->transposes()) continue;
+    candidates.add(
+        {.name = rows_fastest ? "map by rows" : "map",
+         .estimate = rows_fastest && problem->rows >= 32 ? 1.0 : 1.5,
+         .source = [=] { return source_of(*problem, rows_fastest); },
+         .prepare =
+             [=](const Module& module) { return prepare(*gpu, module, problem, rows_fastest); },
+         .fits_any_size = !rows_fastest});
   }
 }
 

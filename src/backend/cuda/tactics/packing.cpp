@@ -34,6 +34,14 @@ Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width,
   return gpu.upload(packed, (count + slack) * sizeof(T));
 }
 
+auto uploader_of(DataType factor) {
+  switch (factor) {
+    case DataType::float16: return upload_lines<Half>;
+    case DataType::int8: return upload_lines<int8_t>;
+    default: return upload_lines<float>;
+  }
+}
+
 }  // namespace
 
 PackedWeights pack_weights(KernelResources& resources, const Convolution& convolution,
@@ -41,9 +49,7 @@ PackedWeights pack_weights(KernelResources& resources, const Convolution& convol
                            const std::function<void(int64_t, float*)>& fill) {
   const std::string key = fmt::format("{} {} {}x{} in {}", layout, convolution.arithmetic.name,
                                       lines, width, convolution.groups);
-  const auto upload = convolution.arithmetic == kFloat16 ? upload_lines<Half>
-                      : convolution.arithmetic == kInt8  ? upload_lines<int8_t>
-                                                         : upload_lines<float>;
+  const auto upload = uploader_of(convolution.arithmetic.factor);
   auto per_channel = [&](const Tensor& values) {
     return resources.weights.get(values, "padded", [&] {
       std::vector<float> padded(values.size() + kWidestTile);
@@ -62,7 +68,7 @@ GroupedProduct::GroupedProduct(const Step& step) : convolution_(step.as<Convolut
   channels = step.inputs[0].shape[1] / groups;
   columns = convolution_->bias.size() / groups;
   rows = step.output().size() / convolution_->bias.size();
-  const int64_t packet = convolution_->arithmetic == kInt8 ? 16 : 8;
+  const int64_t packet = std::max<int64_t>(16 / size_of(convolution_->arithmetic.factor), 8);
   auto suffices = [&] {
     return groups % joined_ == 0 && channels * joined_ % packet == 0 &&
            columns * joined_ % packet == 0 && std::max(channels, columns) * joined_ >= 32;

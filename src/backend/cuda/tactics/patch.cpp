@@ -3,7 +3,6 @@
 #include <array>
 
 #include "backend/cuda/tactics/packing.h"
-#include "backend/cuda/tactics/source_writer.h"
 #include "core/shape.h"
 
 namespace ingot::cuda {
@@ -12,8 +11,8 @@ namespace {
 constexpr int kMostSlices = 4, kMostOutputs = 128, kSliceBytes = 32;
 
 struct Problem {
-  explicit Problem(const Step& plain)
-      : shape(plain.output().shape), step(with_output_order(plain, kChannelsLast)) {}
+  Problem(const Step& plain, Form form)
+      : form(form), shape(plain.output().shape), step(with_output_order(plain, kChannelsLast)) {}
 
   const Window2d& window() const { return step.as<Convolution>()->window; }
   int64_t slice() const { return kSliceBytes / static_cast<int64_t>(size_of(step.inputs[0].type)); }
@@ -21,6 +20,7 @@ struct Problem {
   /// With enough that are empty for every tiling, so that all share one packing.
   int64_t packed_slices() const { return round_up(ceil_div(channels(), slice()), kMostSlices); }
 
+  Form form;
   Shape shape;
   Step step;
 };
@@ -33,24 +33,42 @@ constexpr Warps kWarps[] = {{2, 1, 1, 4}, {2, 2, 1, 4}, {4, 1, 1, 4}, {4, 1, 2, 
                             {4, 2, 2, 2}, {4, 4, 1, 2}, {4, 4, 2, 1}, {4, 2, 4, 1}, {8, 1, 2, 4},
                             {8, 1, 4, 2}, {8, 2, 2, 2}, {8, 2, 2, 1}, {8, 1, 4, 1}, {8, 1, 1, 4}};
 
-struct Tiling : Warps {
-  /// Takes the rectangle that covers the image with the fewest tiles, and then has the smallest
-  /// patch.
-  Tiling(const Problem& problem, const Warps& warps) : Warps(warps) {
-    const int64_t height = problem.shape[2], width = problem.shape[3], pixels = 16L * bands * down;
-    auto span = [&window = problem.window()](size_t axis, int64_t count) {
-      return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] +
-             1;
-    };
-    std::array<int64_t, 4> best{INT64_MAX};
-    for (int64_t most_columns = 1; most_columns <= std::min(width, pixels); ++most_columns) {
-      const int64_t tiles_down = ceil_div(height, pixels / most_columns),
-                    tiles_across = ceil_div(width, most_columns);
-      const int64_t y = ceil_div(height, tiles_down), x = ceil_div(width, tiles_across);
-      best = std::min(best, {tiles_down * tiles_across, span(0, y) * span(1, x), y, x});
-    }
-    blocks = problem.shape[0] * best[0] * ceil_div(problem.shape[1], 32L * across);
-    patch_pixels = best[1], rows = best[2], columns = best[3];
+struct Rectangle {
+  int64_t rows;
+  int64_t columns;
+};
+
+int64_t pixels_under(const Window2d& window, const Rectangle& tile) {
+  return window_span(window, 0, tile.rows) * window_span(window, 1, tile.columns);
+}
+
+/// Of those with at most `pixels`, the one that covers the image with the fewest tiles, and then
+/// has the smallest patch.
+Rectangle best_tile(const Problem& problem, int64_t pixels) {
+  if (problem.form == Form::general) {
+    const int64_t columns = pixels > 64 ? 16 : 8;
+    return {pixels / columns, columns};
+  }
+  const int64_t height = problem.shape[2];
+  const int64_t width = problem.shape[3];
+  std::array<int64_t, 4> best{INT64_MAX};
+  for (int64_t most_columns = 1; most_columns <= std::min(width, pixels); ++most_columns) {
+    const int64_t tiles_down = ceil_div(height, pixels / most_columns);
+    const int64_t tiles_across = ceil_div(width, most_columns);
+    const Rectangle tile{ceil_div(height, tiles_down), ceil_div(width, tiles_across)};
+    best = std::min(best, {tiles_down * tiles_across, pixels_under(problem.window(), tile),
+                           tile.rows, tile.columns});
+  }
+  return {best[2], best[3]};
+}
+
+struct Tiling : Warps, Rectangle {
+  Tiling(const Problem& problem, const Warps& warps)
+      : Warps(warps), Rectangle(best_tile(problem, 16L * bands * down)) {
+    const Shape& shape = problem.shape;
+    blocks = shape[0] * ceil_div(shape[2], rows) * ceil_div(shape[3], columns) *
+             ceil_div(shape[1], 32L * across);
+    patch_pixels = pixels_under(problem.window(), *this);
     bands = static_cast<int>(ceil_div(rows * columns, 16L * down));
 
     // The ring of weights must go round a whole number of times in a chunk.
@@ -72,7 +90,7 @@ struct Tiling : Warps {
         partial_sums);
   }
 
-  int64_t rows, columns, patch_pixels, blocks, ahead, chunks;
+  int64_t patch_pixels, blocks, ahead, chunks;
 };
 
 /// A line is one tap of a slice for 32 outputs, in the order in which lanes hold it.
@@ -97,24 +115,27 @@ PackedWeights pack(KernelResources& resources, const Problem& problem) {
                       fill);
 }
 
-std::string source_of(const Problem& problem, const Tiling& tiling) {
-  const View& input = problem.step.inputs[0];
-  return SourceWriter({&problem.step})
-      .constants({{"kTileRows", tiling.rows},
-                  {"kTileColumns", tiling.columns},
-                  {"kWarpBands", tiling.bands},
-                  {"kWarpsDown", tiling.down},
-                  {"kWarpsAcross", tiling.across},
-                  {"kWarpsDeep", tiling.deep},
-                  {"kChunkSlices", tiling.chunk_slices()},
-                  {"kAhead", tiling.ahead},
-                  {"kChannels", problem.channels()},
-                  {"kPackedSlices", problem.packed_slices()},
-                  {"kOutputs", problem.shape[1]}})
-      .alias("Element", device_type(input.type))
-      .window("Window", problem.window(), input, problem.shape)
-      .epilogue("Epilogue", problem.step)
-      .finish("conv_patch.cuh");
+Source source_of(const Problem& problem, const Tiling& tiling) {
+  const Shape& shape = problem.shape;
+  SourceWriter writer("conv_patch.cuh", problem.form, {&problem.step});
+  const std::string settings = config("PatchConfig", {{"tile_rows", tiling.rows},
+                                                      {"tile_columns", tiling.columns},
+                                                      {"warp_bands", tiling.bands},
+                                                      {"warps_down", tiling.down},
+                                                      {"warps_across", tiling.across},
+                                                      {"warps_deep", tiling.deep},
+                                                      {"chunk_slices", tiling.chunk_slices()},
+                                                      {"taps_ahead", tiling.ahead},
+                                                      {"channels", problem.channels()},
+                                                      {"packed_slices", problem.packed_slices()},
+                                                      {"outputs", shape[1]}});
+  const std::string kernel =
+      instance("ConvPatch",
+               {settings, product_types(*tensor_core(problem.step)),
+                writer.window(problem.window(), problem.step.inputs[0], shape),
+                writer.grid(ceil_div(shape[2], tiling.rows), ceil_div(shape[3], tiling.columns)),
+                writer.epilogue(problem.step, Columns::fixed)});
+  return writer.finish({kernel, {"Weights"}});
 }
 
 double estimate(const Problem& problem, const Tiling& tiling, const Target& target) {
@@ -134,11 +155,11 @@ void propose_patch(Candidates& candidates) {
   constexpr int64_t kMostTaps = 25, kMostRegisters = 180;
   const Step& step = candidates.step();
   const Convolution& convolution = *step.as<Convolution>();
-  if (candidates.target().has_wgmma() || convolution.arithmetic == kFloat32 ||
-      convolution.groups > 1 || convolution.window.taps() == 1 ||
-      convolution.window.taps() > kMostTaps || is_stem(convolution, step.inputs[0]))
+  if (candidates.target().has_wgmma() || !tensor_core(step) || convolution.groups > 1 ||
+      convolution.window.taps() == 1 || convolution.window.taps() > kMostTaps ||
+      is_stem(convolution, step.inputs[0]))
     return;
-  const auto problem = std::make_shared<const Problem>(step);
+  const auto problem = std::make_shared<const Problem>(step, candidates.form());
   const bool backwards = candidates.walks_backwards(step);
   for (const Warps& warps : kWarps) {
     const Tiling tiling(*problem, warps);

@@ -1,5 +1,4 @@
 // The tactic for resize_images.cuh.
-#include "backend/cuda/tactics/source_writer.h"
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
@@ -10,16 +9,20 @@ void propose_resize_images(Candidates& candidates) {
   const auto step = std::make_shared<const Step>(candidates.step());
   auto source = [=] {
     const Shape& shape = step->output().shape;
-    return SourceWriter({step.get()})
-        .constants({{"kThreads", kThreads},
-                    {"kHeight", shape[1]},
-                    {"kWidth", shape[2]},
-                    {"kAntialias", step->as<ResizeImages>()->antialias}})
-        .epilogue("Epilogue", *step)
-        .finish("resize_images.cuh");
+    // The output's size is an attribute, so the fixed form serves every input.
+    SourceWriter writer("resize_images.cuh", Form::fixed, {step.get()});
+    const std::string settings =
+        config("ResizeImagesConfig", {{"threads", kThreads},
+                                      {"height", shape[1]},
+                                      {"width", shape[2]},
+                                      {"antialias", step->as<ResizeImages>()->antialias}});
+    return writer.finish(
+        {instance("ResizeImages", {settings, writer.epilogue(*step, Columns::fixed)}),
+         {"long long"}});
   };
   auto prepare = [=](const Module& module) -> Launches {
-    const int64_t pixels = step->output().size() / 3, bytes = step->inputs[0].size();
+    const int64_t pixels = step->output().size() / 3;
+    const int64_t bytes = step->inputs[0].size();
     const Launch launch = launch_of(module, ceil_div(pixels, kThreads), kThreads);
     return [=](const Addresses& at) {
       return std::vector{launch.with(arguments_of(*step, at, pixels), bytes)};

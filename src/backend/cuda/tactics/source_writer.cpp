@@ -1,64 +1,33 @@
 #include "backend/cuda/tactics/source_writer.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
+
+#include "backend/cuda/tactics/views.h"
 
 namespace ingot::cuda {
 namespace {
 
 /// With room for a kernel to step past a tensor's end by a tile.
+constexpr int64_t kMostNarrowIndex = INT32_MAX / 4;
+
 bool fits_32_bits(const View& view) {
   int64_t reach = 0;
   for (size_t axis = 0; axis < view.rank(); ++axis)
     reach += (view.shape[axis] - 1) * std::abs(view.strides[axis]);
-  return std::max(reach, view.size()) < INT32_MAX / 4;
+  return std::max(reach, view.size()) < kMostNarrowIndex;
 }
 
-std::string declarations(SourceWriter::Constants constants, std::string_view prefix) {
-  std::string text;
-  for (const auto& [name, value] : constants)
-    text += fmt::format("{}constexpr {} {} = {}; ", prefix,
-                        std::abs(value) <= INT32_MAX ? "int" : "long long", name, value);
-  return text;
-}
-
-View rows_of(View view) {
-  if (view.rank() > 0) {
-    view.shape.pop_back();
-    view.strides.pop_back();
-  }
-  return merge_axes({view}).front();
-}
-
-std::string term_source(const Term& term, bool may_approximate) {
-  switch (term.function) {
-    case Function::anchor: return "anchor";
-    case Function::operand: return fmt::format("x{}", term.operand);
-    case Function::literal: return literal(term.literal, term.type);
-    case Function::cast:
-      return fmt::format("convert<{}>(t{})", device_type(term.type), term.arguments[0]);
-    case Function::saturate:
-      return fmt::format("exact::saturate<{}>(t{})", device_type(term.type), term.arguments[0]);
-    default: break;
-  }
-  const bool is_fast =
-      may_approximate && (term.function == Function::exp || term.function == Function::sigmoid ||
-                          term.function == Function::erf);
-  std::string call = fmt::format("{}::{}(", is_fast ? "fast" : "exact", to_string(term.function));
-  for (int i = 0; i < argument_count(term.function); ++i)
-    call += fmt::format("{}t{}", i > 0 ? ", " : "", term.arguments[i]);
-  return call + ")";
-}
-
-}  // namespace
-
-std::string_view device_type(DataType type) {
-  constexpr std::array kNames = {
-      "float",          "half", "double",   "signed char", "unsigned char",      "short",
-      "unsigned short", "int",  "unsigned", "long long",   "unsigned long long", "bool"};
-  return kNames.at(static_cast<size_t>(type));
+bool fits_32_bits(const Step* step) {
+  bool fits = true;
+  auto check = [&](const View& view) { fits &= fits_32_bits(view); };
+  Step::each_read(*step, check);
+  std::ranges::for_each(step->outputs, check);
+  const auto* gather = step->as<Gather>();
+  return fits && (!gather || std::abs(gather->extent * gather->stride) < kMostNarrowIndex);
 }
 
 std::string literal(double value, DataType type) {
@@ -67,149 +36,196 @@ std::string literal(double value, DataType type) {
   if (computed_as(type) != DataType::float32)
     return fmt::format("static_cast<{}>({})", device_type(type), static_cast<int64_t>(value));
   const auto real = static_cast<float>(value);
-  return std::isfinite(real)
-             ? fmt::format("{:.8e}f", real)
-             : fmt::format("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(real));
+  if (std::isfinite(real)) return fmt::format("{:.8e}f", real);
+  return fmt::format("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(real));
 }
 
-int64_t row_alignment(const View& view) {
-  const Shape strides = rows_of(view).strides;
-  const int64_t start = std::gcd<int64_t>(16, view.offset);
-  return view.rank() <= 1
-             ? start
-             : std::accumulate(strides.begin(), strides.end(), start, std::gcd<int64_t, int64_t>);
+std::string term_source(const Term& term, bool may_approximate) {
+  const std::string type = device_type(term.type);
+  switch (term.function) {
+    case Function::anchor: return "anchor";
+    case Function::operand: return fmt::format("x{}", term.operand);
+    case Function::literal: return literal(term.literal, term.type);
+    case Function::cast: return fmt::format("convert<{}>(t{})", type, term.arguments[0]);
+    case Function::saturate:
+      return fmt::format("exact::saturate<{}>(t{})", type, term.arguments[0]);
+    default: break;
+  }
+  const bool has_fast_form = term.function == Function::exp || term.function == Function::sigmoid ||
+                             term.function == Function::erf;
+  const std::span arguments(term.arguments.data(), argument_count(term.function));
+  return fmt::format("{}::{}(t{})", may_approximate && has_fast_form ? "fast" : "exact",
+                     to_string(term.function), fmt::join(arguments, ", t"));
 }
 
-std::string matrix_type(const View& view) {
+}  // namespace
+
+Setting::Setting(std::string_view name, float number)
+    : name(name), value(literal(number, DataType::float32)) {}
+
+std::string config(std::string_view type, std::initializer_list<Setting> settings) {
+  std::vector<std::string> members;
+  for (const Setting& setting : settings)
+    members.push_back(fmt::format(".{} = {}", setting.name, setting.value));
+  return fmt::format("{}{{{}}}", type, fmt::join(members, ", "));
+}
+
+std::string instance(std::string_view name, const std::vector<std::string>& arguments) {
+  return fmt::format("{}<{}>", name, fmt::join(arguments, ", "));
+}
+
+std::string device_type(DataType type) {
+  constexpr std::array kNames = {
+      "float",          "half", "double",   "signed char", "unsigned char",      "short",
+      "unsigned short", "int",  "unsigned", "long long",   "unsigned long long", "bool"};
+  return kNames.at(static_cast<size_t>(type));
+}
+
+std::string product_types(const TensorCore& core) {
+  return instance("ProductTypes", {device_type(core.left), device_type(core.arithmetic.factor),
+                                   device_type(core.arithmetic.sum)});
+}
+
+SourceWriter::SourceWriter(std::string_view file, Form form,
+                           std::initializer_list<const Step*> steps)
+    : form_(form) {
+  const bool is_narrow =
+      std::ranges::all_of(steps, [](const Step* step) { return fits_32_bits(step); });
+  source_.text = fmt::format("{}#include \"{}\"\n", is_narrow ? "" : "#define WIDE_INDEX\n", file);
+}
+
+std::string SourceWriter::fixed(int64_t value) { return fmt::format("Fixed<{}>", value); }
+
+std::string SourceWriter::size(int64_t value) {
+  if (form_ == Form::fixed) return fixed(value);
+  source_.sizes.push_back(value);
+  return fmt::format("Passed<{}>", source_.sizes.size() - 1);
+}
+
+std::string SourceWriter::grid(int64_t rows, int64_t columns) {
+  return instance("Grid", {size(rows), size(columns), size(rows * columns)});
+}
+
+std::string SourceWriter::matrix(const View& view, Columns columns) {
+  const int64_t stride = view.rank() > 0 ? view.strides.back() : 0;
+  const bool is_alignment_known =
+      form_ == Form::fixed || (columns == Columns::fixed && stride == 1);
+  // Whether elements are neighbours or repeat decides which code is needed.
+  std::vector<std::string> arguments{
+      device_type(view.type), stride == 0 || stride == 1 ? fixed(stride) : size(stride),
+      is_alignment_known ? std::to_string(row_alignment(view)) : "kAnyAlignment"};
   const View rows = rows_of(view);
-  std::string text = fmt::format("Matrix<{}, {}, {}", device_type(view.type),
-                                 view.rank() > 0 ? view.strides.back() : 0, row_alignment(view));
-  // The outermost size grows with the batch, and is not needed.
-  for (size_t axis = rows.rank(); axis-- > 0;)
-    text += fmt::format(", Axis<{}, {}>", axis > 0 ? rows.shape[axis] : 0, rows.strides[axis]);
-  return text + ">";
-}
-
-Step with_output_order(Step step, const std::vector<size_t>& order) {
-  for (View& view : step.operands) view = view.transposed(order);
-  step.outputs[0] = step.output().transposed(order);
-  return step;
-}
-
-int packet_width(const Step& step, int64_t columns) {
-  size_t narrowest = size_of(step.output().type);
-  Step::each_read(step,
-                  [&](const View& view) { narrowest = std::min(narrowest, size_of(view.type)); });
-  return static_cast<int>(
-      std::min({size_t{8}, 16 / narrowest, std::bit_ceil(static_cast<size_t>(columns))}));
-}
-
-SourceWriter::SourceWriter(std::initializer_list<const Step*> steps) {
-  bool is_small = true;
-  for (const Step* step : steps) {
-    Step::each_read(*step, [&](const View& view) { is_small &= fits_32_bits(view); });
-    is_small &= fits_32_bits(step->output());
-    if (const auto* gather = step->as<Gather>())
-      is_small &= std::abs(gather->extent * gather->stride) < INT32_MAX / 4;
+  for (size_t axis = rows.rank(); axis-- > 0;) {
+    // The outermost size grows with the batch, and is not needed.
+    const std::string extent = axis > 0 ? size(rows.shape[axis]) : fixed(0);
+    arguments.push_back(instance("Axis", {extent, size(rows.strides[axis])}));
   }
-  alias("Index", is_small ? "int" : "long long")
-      .alias("Count", is_small ? "unsigned" : "unsigned long long")
-      .include("prelude.cuh");
+  return instance("Matrix", arguments);
 }
 
-SourceWriter& SourceWriter::line(std::string_view text) {
-  (text_ += text) += '\n';
-  return *this;
+std::string SourceWriter::window(const Window2d& window, const View& input,
+                                 const Shape& output_shape) {
+  auto taps = [&](size_t axis) {
+    return config("Taps", {{"count", window.size[axis]},
+                           {"stride", window.stride[axis]},
+                           {"dilation", window.dilation[axis]}});
+  };
+  auto input_axis = [&](size_t axis, const std::string& pitch) {
+    return instance("InputAxis", {size(input.shape[2 + axis]), pitch, size(window.pad_before[axis]),
+                                  size(window.pad_after[axis])});
+  };
+  // The pitch of a pixel follows from the channels alone.
+  return instance("WindowOf",
+                  {taps(0), taps(1), grid(output_shape[2], output_shape[3]), size(input.strides[0]),
+                   input_axis(0, size(input.strides[2])), input_axis(1, fixed(input.strides[3]))});
 }
 
-SourceWriter& SourceWriter::include(std::string_view file) {
-  return line(fmt::format("#include \"{}\"", file));
+std::string SourceWriter::define(std::string_view stem, std::string_view body,
+                                 std::string_view base) {
+  const std::string name = fmt::format("{}{}", stem, ++definitions_);
+  source_.text +=
+      fmt::format("struct {}{}{} {{ {} }};\n", name, base.empty() ? "" : " : ", base, body);
+  return name;
 }
 
-SourceWriter& SourceWriter::constants(Constants constants) {
-  return line(declarations(constants, ""));
+std::string SourceWriter::alias(std::string_view name, std::string_view type) {
+  source_.text += fmt::format("using {} = {};\n", name, type);
+  return std::string(name);
 }
 
-SourceWriter& SourceWriter::group(std::string_view name, Constants constants,
-                                  std::string_view more) {
-  return line(fmt::format("struct {} {{ {}{} }};", name, declarations(constants, "static "), more));
+std::string SourceWriter::constant(double value, DataType type) {
+  return define("Constant",
+                fmt::format("static auto value() {{ return {}; }}", literal(value, type)));
 }
 
-SourceWriter& SourceWriter::alias(std::string_view name, std::string_view type) {
-  return line(fmt::format("using {} = {};", name, type));
-}
-
-SourceWriter& SourceWriter::window(std::string_view name, const Window2d& window, const View& input,
-                                   const Shape& output_shape) {
-  include("geometry.cuh");
-  group(fmt::format("{}Sizes", name), {{"kRows", window.size[0]},
-                                       {"kColumns", window.size[1]},
-                                       {"kStrideDown", window.stride[0]},
-                                       {"kStrideAcross", window.stride[1]},
-                                       {"kDilationDown", window.dilation[0]},
-                                       {"kDilationAcross", window.dilation[1]},
-                                       {"kPadTop", window.pad_before[0]},
-                                       {"kPadLeft", window.pad_before[1]},
-                                       {"kPadBottom", window.pad_after[0]},
-                                       {"kPadRight", window.pad_after[1]},
-                                       {"kInputRows", input.shape[2]},
-                                       {"kInputColumns", input.shape[3]},
-                                       {"kOutputRows", output_shape[2]},
-                                       {"kOutputColumns", output_shape[3]},
-                                       {"kImagePitch", input.strides[0]},
-                                       {"kRowPitch", input.strides[2]},
-                                       {"kPixelPitch", input.strides[3]}});
-  return alias(name, fmt::format("WindowOf<{}Sizes>", name));
-}
-
-SourceWriter& SourceWriter::cluster(int blocks) {
-  return line(blocks > 1 ? fmt::format("#define CLUSTER __cluster_dims__({})", blocks)
-                         : "#define CLUSTER");
-}
-
-SourceWriter& SourceWriter::wgmma(int columns, DataType input) {
-  const bool is_real = input == DataType::float16;
-  std::string registers, constraints;
-  for (int i = 0; i < columns / 2; ++i) {
-    registers += fmt::format("{}%{}", i > 0 ? "," : "", i);
-    constraints += fmt::format("{}\"+{}\"(d[{}])", i > 0 ? "," : "", is_real ? 'f' : 'r', i);
-  }
-  alias("Sum", is_real ? "float" : "int");
-  return line(fmt::format(
-      "inline void wgmma(Sum (&d)[{0}], unsigned long long a, unsigned long long b) {{ asm "
-      "volatile("
-      "\"wgmma.mma_async.sync.aligned.m64n{1}{5} {{{2}}}, %{0}, %{3}, 1{6};\" : {4} : \"l\"(a), "
-      "\"l\"(b)); }}",
-      columns / 2, columns, registers, columns / 2 + 1, constraints,
-      is_real                   ? "k16.f32.f16.f16"
-      : input == DataType::int8 ? "k32.s32.s8.s8"
-                                : "k32.s32.u8.s8",
-      is_real ? ", 1, 1, 0, 0" : ""));
-}
-
-SourceWriter& SourceWriter::formula(std::string_view name, const Step& step) {
-  std::string parameters, body;
+std::string SourceWriter::formula(const Step& step) {
+  std::string parameters;
   for (size_t i = 0; i < step.operands.size(); ++i)
     parameters += fmt::format(", {} x{}", device_type(computed_as(step.operands[i].type)), i);
+
   const std::vector<Term>& terms = step.epilogue.terms;
   const DataType stored = step.output().type;
+  // Storing then clamps, four values at a time.
   const bool ends_unclamped =
       terms.back().function == Function::saturate && terms.back().type == stored;
-  for (size_t i = 0; i < terms.size(); ++i)
-    body +=
-        fmt::format("const {} t{} = {}; ",
-                    ends_unclamped && i + 1 == terms.size() ? "auto" : device_type(terms[i].type),
-                    i, term_source(terms[i], stored == DataType::float16 || ends_unclamped));
-  return line(fmt::format(
-      "struct {} {{ template <class A> static auto value(A anchor{}) {{ {}return t{}; }} }};", name,
-      parameters, body, terms.size() - 1));
+  const bool may_approximate = stored == DataType::float16 || ends_unclamped;
+  std::string body;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const bool is_unclamped = ends_unclamped && i + 1 == terms.size();
+    body += fmt::format("const {} t{} = {}; ", is_unclamped ? "auto" : device_type(terms[i].type),
+                        i, term_source(terms[i], may_approximate));
+  }
+  return define("Formula",
+                fmt::format("template <class A> static auto value(A anchor{}) {{ {}return t{}; }}",
+                            parameters, body, terms.size() - 1));
 }
 
-SourceWriter& SourceWriter::epilogue(std::string_view name, const Step& step) {
-  std::string views = matrix_type(step.output());
-  for (const View& operand : step.operands) views += ", " + matrix_type(operand);
-  return formula(fmt::format("{}Formula", name), step)
-      .alias(name, fmt::format("EpilogueOf<{}Formula, {}>", name, views));
+std::string SourceWriter::epilogue(const Step& step, Columns columns) {
+  std::vector<std::string> arguments{formula(step), matrix(step.output(), columns)};
+  for (const View& operand : step.operands) arguments.push_back(matrix(operand, columns));
+  return instance("EpilogueOf", arguments);
+}
+
+std::string SourceWriter::wgmma(const TensorCore& core, int columns) {
+  const int sums = columns / 2;
+  std::vector<std::string> registers;
+  std::vector<std::string> constraints;
+  for (int i = 0; i < sums; ++i) {
+    registers.push_back(fmt::format("%{}", i));
+    constraints.push_back(fmt::format("\"+{}\"(d[{}])", core.arithmetic.is_scaled ? 'r' : 'f', i));
+  }
+  const std::string instruction =
+      fmt::format("wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, %{}, %{}, 1{};", columns,
+                  core.wgmma_shape, fmt::join(registers, ","), sums, sums + 1, core.wgmma_options);
+  const std::string body = fmt::format(
+      "static void multiply(Sum (&d)[{}], unsigned long long a, unsigned long long b) {{ "
+      "asm volatile(\"{}\" : {} : \"l\"(a), \"l\"(b)); }}",
+      sums, instruction, fmt::join(constraints, ","));
+  return define("Wgmma", body, product_types(core));
+}
+
+void SourceWriter::write(const Entry& entry) {
+  std::string parameters;
+  std::string arguments;
+  for (size_t i = 0; i < entry.parameters.size(); ++i) {
+    parameters += fmt::format(", PARAMETER {} p{}", entry.parameters[i], i);
+    arguments += fmt::format(", p{}", i);
+  }
+  const std::string kernel = alias(fmt::format("{}_kernel", entry.name), entry.kernel);
+  const std::string cluster =
+      entry.cluster > 1 ? fmt::format(" __cluster_dims__({})", entry.cluster) : "";
+  source_.text += fmt::format(
+      "KERNEL({0}::kThreads, {0}::kLeastBlocks){1} {2}(PARAMETER {3} step{4}) {{ "
+      "{0}::run(step{5}); }}\n",
+      kernel, cluster, entry.name, kStepArguments, parameters, arguments);
+}
+
+Source SourceWriter::finish(const std::vector<Entry>& entries) {
+  const size_t passed = source_.sizes.size();
+  alias(kStepArguments,
+        passed == 0 ? "StepArguments" : fmt::format("ArgumentsWithSizes<{}>", passed));
+  for (const Entry& entry : entries) write(entry);
+  return std::move(source_);
 }
 
 }  // namespace ingot::cuda

@@ -3,15 +3,15 @@
 #include <optional>
 
 #include "backend/cuda/tactics/packing.h"
-#include "backend/cuda/tactics/source_writer.h"
 #include "core/shape.h"
 
 namespace ingot::cuda {
 namespace {
 
 struct Problem {
-  Problem(const Step& first, const Step* second, bool wgmma)
-      : uses_wgmma(wgmma),
+  Problem(const Step& first, const Step* second, bool wgmma, Form form)
+      : form(form),
+        uses_wgmma(wgmma),
         step(with_output_order(first, kChannelsLast)),
         result(first.output()),
         shape((second ? *second : first).output().shape) {
@@ -26,6 +26,7 @@ struct Problem {
   }
   int64_t block_outputs() const { return round_up(shape[1], 32) % 64 == 0 ? 64 : 32; }
 
+  Form form;
   bool uses_wgmma;
   Step step;
   std::optional<Step> pool;
@@ -42,16 +43,12 @@ struct Tiling {
 /// The sizes that conv_stem.cuh derives.
 struct Footprint {
   Footprint(const Problem& problem, const Tiling& tiling) {
-    auto span = [](const Window2d& window, size_t axis, int64_t count) {
-      return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] +
-             1;
-    };
-    const int64_t rows = span(problem.pool_window(), 0, tiling.rows),
-                  columns = span(problem.pool_window(), 1, tiling.columns);
+    const int64_t rows = window_span(problem.pool_window(), 0, tiling.rows),
+                  columns = window_span(problem.pool_window(), 1, tiling.columns);
     const int64_t pitch = problem.uses_wgmma ? columns + 2 * problem.row_steps() - 1 : columns;
     pixels = rows * pitch;
-    patch_pixels = span(problem.window(), 0, rows) *
-                   (problem.uses_wgmma ? 2 * pitch : span(problem.window(), 1, columns));
+    patch_pixels = window_span(problem.window(), 0, rows) *
+                   (problem.uses_wgmma ? 2 * pitch : window_span(problem.window(), 1, columns));
     shared_bytes =
         round_up(patch_pixels * 8, 128) +
         round_up(problem.block_outputs() * problem.steps() * 32 +
@@ -64,29 +61,34 @@ struct Footprint {
   int64_t pixels, patch_pixels, shared_bytes, tiles;
 };
 
-std::string source_of(const Problem& problem, const Tiling& tiling) {
+Source source_of(const Problem& problem, const Tiling& tiling) {
   const View& input = problem.step.inputs[0];
+  const Shape& shape = problem.shape;
   const Step& last = problem.pool ? *problem.pool : problem.step;
-  SourceWriter source({&problem.step, &last});
-  if (problem.uses_wgmma)
-    source.wgmma(static_cast<int>(problem.block_outputs()), DataType::float16);
-  return source
-      .constants({{"kWarps", tiling.warps},
-                  {"kBandsAtOnce", tiling.bands_at_once},
-                  {"kChannels", input.shape[1]},
-                  {"kChannelPitch", input.strides[1]},
-                  {"kOutputs", problem.shape[1]},
-                  {"kBlockOutputs", problem.block_outputs()},
-                  {"kTileRows", tiling.rows},
-                  {"kTileColumns", tiling.columns},
-                  {"kUsesWgmma", problem.uses_wgmma},
-                  {"kPools", problem.pool.has_value()}})
-      .alias("InputType", device_type(input.type))
-      .window("Window", problem.window(), input, problem.result.shape)
-      .window("Pool", problem.pool_window(), problem.result, problem.shape)
-      .epilogue("Epilogue", problem.step)
-      .epilogue("PoolEpilogue", last)
-      .finish("conv_stem.cuh");
+  SourceWriter writer("conv_stem.cuh", problem.form, {&problem.step, &last});
+  const std::string settings = config("StemConfig", {{"warps", tiling.warps},
+                                                     {"bands_at_once", tiling.bands_at_once},
+                                                     {"channels", input.shape[1]},
+                                                     {"outputs", shape[1]},
+                                                     {"block_outputs", problem.block_outputs()},
+                                                     {"tile_rows", tiling.rows},
+                                                     {"tile_columns", tiling.columns},
+                                                     {"pools", problem.pool.has_value()}});
+  const auto width = static_cast<int>(problem.block_outputs());
+  const std::string wgmma =
+      problem.uses_wgmma ? writer.wgmma(*tensor_core(problem.step), width) : "void";
+  const std::string tiles =
+      writer.grid(ceil_div(shape[2], tiling.rows), ceil_div(shape[3], tiling.columns));
+  const std::string convolution =
+      instance("StemStep", {writer.window(problem.window(), input, problem.result.shape),
+                            writer.epilogue(problem.step, Columns::fixed)});
+  const std::string pooling =
+      instance("StemStep", {writer.window(problem.pool_window(), problem.result, shape),
+                            writer.epilogue(last, Columns::fixed)});
+  const std::string kernel =
+      instance("ConvStem", {settings, wgmma, device_type(input.type), writer.size(input.strides[1]),
+                            tiles, convolution, pooling});
+  return writer.finish({kernel, {"Weights", SourceWriter::kStepArguments}});
 }
 
 /// A line is one lane's packet of `SharedMemory::weights`: one tap's four channels, for two
@@ -182,7 +184,7 @@ void propose_stem(Candidates& candidates) {
   const Step* pooling = candidates.sole_reader();
   if (pooling && !can_pool(step, *pooling)) pooling = nullptr;
   auto problem = [&](const Step* second, bool wgmma) {
-    return std::make_shared<const Problem>(step, second, wgmma);
+    return std::make_shared<const Problem>(step, second, wgmma, candidates.form());
   };
   propose_tilings(candidates, problem(nullptr, false),
                   {{4, 16, 4, 1}, {8, 16, 8, 1}, {8, 16, 4, 2}, {16, 16, 8, 2}, {16, 32, 8, 2}});

@@ -17,9 +17,8 @@ int64_t upper_corner(const Window2d& window, const View& input, const Shape& out
 
 /// A channels-last image in the driver's terms: the axes innermost first, and the pitches in bytes.
 struct Layout {
-  Layout(const View& input, int tile_channels)
-      : type(input.type == DataType::float16 ? kMapOfFloat16 : kMapOfBytes),
-        swizzle(std::countr_zero(tile_channels * size_of(input.type) / 16)) {
+  Layout(const View& input, const TileBox& tile)
+      : type(tile.type), swizzle(std::countr_zero(tile.channels * size_of(input.type) / 16)) {
     constexpr std::array<size_t, 4> kAxes{1, 3, 2, 0};
     for (size_t i = 0; i < 4; ++i) sizes[i] = input.shape[kAxes[i]];
     for (size_t i = 0; i < 3; ++i) pitches[i] = input.strides[kAxes[i + 1]] * size_of(input.type);
@@ -46,10 +45,11 @@ bool fits_tensor_map(const Window2d& window, const View& input, const Shape& out
   });
 }
 
-TensorMap map_matrix(const View& input, const void* data, int pixels, int channels) {
-  const Layout layout(input, channels);
+TensorMap map_matrix(const View& input, const void* data, const TileBox& tile) {
+  const Layout layout(input, tile);
   const std::array sizes{layout.sizes[0], layout.sizes[1] * layout.sizes[2] * layout.sizes[3]};
-  const std::array<unsigned, 2> box{static_cast<unsigned>(channels), static_cast<unsigned>(pixels)},
+  const std::array<unsigned, 2> box{static_cast<unsigned>(tile.channels),
+                                    static_cast<unsigned>(tile.pixels)},
       steps{1, 1};
   TensorMap map{};
   check(driver().encode_tiled_map(&map, layout.type, 2, data, sizes.data(), layout.pitches.data(),
@@ -60,8 +60,8 @@ TensorMap map_matrix(const View& input, const void* data, int pixels, int channe
 }
 
 TensorMap map_patches(const Window2d& window, const View& input, const Shape& output_shape,
-                      const void* data, int pixels, int channels) {
-  const Layout layout(input, channels);
+                      const void* data, const TileBox& tile) {
+  const Layout layout(input, tile);
   auto upper = [&](size_t axis) {
     return static_cast<int>(upper_corner(window, input, output_shape, axis));
   };
@@ -71,11 +71,11 @@ TensorMap map_patches(const Window2d& window, const View& input, const Shape& ou
   const std::array<unsigned, 4> steps{1, static_cast<unsigned>(window.stride[1]),
                                       static_cast<unsigned>(window.stride[0]), 1};
   TensorMap map{};
-  check(
-      driver().encode_im2col_map(&map, layout.type, 4, data, layout.sizes.data(),
-                                 layout.pitches.data(), lowers.data(), uppers.data(), channels,
-                                 pixels, steps.data(), 0, layout.swizzle, kMapPromotes128Bytes, 0),
-      "describe an image to the copy engine");
+  check(driver().encode_im2col_map(&map, layout.type, 4, data, layout.sizes.data(),
+                                   layout.pitches.data(), lowers.data(), uppers.data(),
+                                   tile.channels, tile.pixels, steps.data(), 0, layout.swizzle,
+                                   kMapPromotes128Bytes, 0),
+        "describe an image to the copy engine");
   // Drivers up to CUDA 13.1 set a bit that is wrong for tensors under 128 KiB.
   int version = 0;
   driver().version(&version);

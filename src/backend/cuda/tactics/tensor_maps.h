@@ -11,12 +11,19 @@ bool is_pointwise(const Window2d& window, const View& input, const Shape& output
 /// Whether the copy engine's im2col mode can walk this window.
 bool fits_tensor_map(const Window2d& window, const View& input, const Shape& output_shape);
 
-/// Describes a float16 or 8-bit channels-last image at `data`, to be copied in tiles of `pixels` by
-/// `channels`, swizzled. A tile is at most 256 pixels.
-TensorMap map_matrix(const View& input, const void* data, int pixels, int channels);
+/// What one copy brings to shared memory, swizzled.
+struct TileBox {
+  /// As `TensorCore::map_type`.
+  int type;
+  int pixels;
+  int channels;
+};
+
+/// Describes a channels-last image at `data`. A tile is at most 256 pixels.
+TensorMap map_matrix(const View& input, const void* data, const TileBox& tile);
 /// The same for one tap of the windows of neighbouring output pixels, of which a tile may have
 /// 1,024.
 TensorMap map_patches(const Window2d& window, const View& input, const Shape& output_shape,
-                      const void* data, int pixels, int channels);
+                      const void* data, const TileBox& tile);
 
 }  // namespace ingot::cuda

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "backend/cuda/tactics/source_writer.h"
 #include "backend/cuda/tactics/tensor_maps.h"
 #include "backend/cuda/tactics/wgmma_tiling.h"
 #include "core/shape.h"
@@ -15,7 +14,7 @@ using wgmma::Tiling;
 
 bool suits_wgmma(const Step& step) {
   const auto* convolution = step.as<Convolution>();
-  if (!convolution || convolution->arithmetic == kFloat32) return false;
+  if (!convolution || !tensor_core(step)) return false;
   const View& input = step.inputs[0];
   return !is_stem(*convolution, input) && !is_depthwise(*convolution, input) &&
          fits_tensor_map(convolution->window, input, step.output().shape);
@@ -26,54 +25,65 @@ const Shape& walked_shape(const Tiling& tiling) {
   return tiling.has_halo ? tiling.problem->padded_shape.value() : tiling.problem->output_shape;
 }
 
-std::string source_of(const Tiling& tiling) {
+/// A Part. A pointwise one knows nothing of the image's size, and so serves every size.
+std::string part_type(SourceWriter& writer, const Tiling& tiling, const Step& part) {
+  const Problem& problem = *tiling.problem;
+  const Window2d& window = part.as<Convolution>()->window;
+  const bool pointwise = is_pointwise(window, part.inputs[0], problem.output_shape);
+  return fmt::format(
+      "Part<{}, {}, {}>", problem.steps_of(part), GroupedProduct(part).channels,
+      pointwise ? "void" : writer.window(window, part.inputs[0], walked_shape(tiling)));
+}
+
+std::string ring_type(SourceWriter& writer, const Tiling& tiling) {
   constexpr int64_t kMostPrefetchedBytes = 16 << 20;  // a third of the H100's L2
   const Problem& problem = *tiling.problem;
   const GroupedProduct& product = problem.product;
-  SourceWriter source({&problem.step, problem.other ? &*problem.other : &problem.step});
-  source.constants({{"kTileRows", tiling.rows},
-                    {"kTileColumns", tiling.columns},
-                    {"kStepChannels", problem.step_channels},
-                    {"kWarpgroups", tiling.warpgroups},
-                    {"kAlternates", tiling.alternates},
-                    {"kStages", tiling.stages},
-                    {"kStageSteps", tiling.stage_steps},
-                    {"kTakesOneTile", tiling.takes_one_tile},
-                    {"kSlots", tiling.slots()},
-                    {"kSplit", tiling.split},
-                    {"kBlocksPerSm", tiling.blocks_per_sm},
-                    {"kBorrowsRegisters", tiling.borrows_registers()},
-                    {"kLoadsOperandsEarly", tiling.spare_registers() >= 0},
-                    {"kLoadsScalesEarly", tiling.spare_registers() >=
-                                              tiling.columns / 2 + 16 * tiling.borrows_registers()},
-                    {"kVector", tiling.vector()},
-                    {"kPrefetchesWeights",
-                     product.groups * product.columns * problem.steps() * problem.row_bytes <=
-                         kMostPrefetchedBytes},
-                    {"kGroups", product.groups},
-                    {"kGroupColumns", product.columns}});
-  source.group("Halo", {{"kTaps", tiling.taps_per_load()},
-                        {"kPixels", tiling.loaded_pixels()},
-                        {"kOutputRows", tiling.has_halo ? problem.output_shape[2] : 0},
-                        {"kOutputColumns", tiling.has_halo ? problem.output_shape[3] : 0}});
-  auto write_part = [&](const std::string& name, const Step& part, int64_t steps) {
-    const Window2d& window = part.as<Convolution>()->window;
-    const bool pointwise = is_pointwise(window, part.inputs[0], problem.output_shape);
-    // A pointwise kernel knows nothing of the image's size, and so serves every size.
-    if (!pointwise) source.window(name + "Window", window, part.inputs[0], walked_shape(tiling));
-    source.group(name,
-                 {{"kSteps", steps},
-                  {"kGroupChannels", GroupedProduct(part).channels},
-                  {"kIsPointwise", pointwise}},
-                 pointwise ? "" : "using Window = " + name + "Window;");
-  };
-  write_part("Main", problem.step, problem.steps_of(problem.step));
-  write_part("Shortcut", problem.other.value_or(problem.step),
-             problem.other ? problem.steps_of(*problem.other) : 0);
-  return source.cluster(tiling.split)
-      .wgmma(tiling.columns, problem.step.inputs[0].type)
-      .epilogue("Epilogue", problem.step)
-      .finish("conv_wgmma.cuh");
+  const int64_t weight_bytes =
+      product.groups * product.columns * problem.steps() * problem.row_bytes;
+  const std::string settings =
+      config("RingConfig", {{"tile_rows", tiling.rows},
+                            {"tile_columns", tiling.columns},
+                            {"groups", product.groups},
+                            {"group_columns", product.columns},
+                            {"vector", tiling.vector()},
+                            {"step_channels", problem.step_channels},
+                            {"row_bytes", problem.row_bytes},
+                            {"stages", tiling.stages},
+                            {"stage_steps", tiling.stage_steps},
+                            {"slots", tiling.slots()},
+                            {"takes_one_tile", tiling.takes_one_tile},
+                            {"split", tiling.split},
+                            {"prefetches_weights", weight_bytes <= kMostPrefetchedBytes}});
+  const std::string main = part_type(writer, tiling, problem.step);
+  const std::string shortcut =
+      problem.other ? part_type(writer, tiling, *problem.other) : "Part<0, 0, void>";
+  const std::string pixels =
+      tiling.has_halo ? writer.size(tiling.loaded_pixels()) : writer.fixed(tiling.rows);
+  const std::string output =
+      tiling.has_halo ? writer.grid(problem.output_shape[2], problem.output_shape[3]) : "void";
+  return instance("WgmmaRing",
+                  {settings, main, shortcut,
+                   instance("Loads", {std::to_string(tiling.taps_per_load()), pixels, output})});
+}
+
+Source source_of(const Tiling& tiling, Form form) {
+  const Problem& problem = *tiling.problem;
+  const Step& step = problem.step;
+  SourceWriter writer("conv_wgmma.cuh", form, {&step, problem.other ? &*problem.other : &step});
+  const int scale_registers = tiling.columns / 2 + (tiling.borrows_registers() ? 16 : 0);
+  const std::string settings =
+      config("WgmmaConfig", {{"warpgroups", tiling.warpgroups},
+                             {"alternates", tiling.alternates},
+                             {"blocks_per_sm", tiling.blocks_per_sm},
+                             {"borrows_registers", tiling.borrows_registers()},
+                             {"loads_operands_early", tiling.spare_registers() >= 0},
+                             {"loads_scales_early", tiling.spare_registers() >= scale_registers}});
+  const std::string kernel =
+      instance("ConvWgmma", {settings, ring_type(writer, tiling),
+                             writer.wgmma(*tensor_core(step), tiling.columns),
+                             writer.epilogue(step, Columns::fixed)});
+  return writer.finish({kernel, {"Weights", "Weights", "TensorMap", "TensorMap"}, tiling.split});
 }
 
 /// As shared memory will hold them: in each row, packet p lies at p XOR a few bits of the row's
@@ -101,11 +111,12 @@ PackedWeights pack(KernelResources& resources, const Problem& problem, const Ste
 TensorMap map_input(const Tiling& tiling, const Step& part, const Addresses& at) {
   const View& input = part.inputs[0];
   const Window2d& window = part.as<Convolution>()->window;
-  const int channels = tiling.problem->step_channels,
-            pixels = static_cast<int>(tiling.loaded_pixels());
-  return is_pointwise(window, input, tiling.problem->output_shape)
-             ? map_matrix(input, at.of(input), pixels, channels)
-             : map_patches(window, input, walked_shape(tiling), at.of(input), pixels, channels);
+  const TileBox box{.type = tensor_core(part)->map_type,
+                    .pixels = static_cast<int>(tiling.loaded_pixels()),
+                    .channels = tiling.problem->step_channels};
+  if (is_pointwise(window, input, tiling.problem->output_shape))
+    return map_matrix(input, at.of(input), box);
+  return map_patches(window, input, walked_shape(tiling), at.of(input), box);
 }
 
 Launches prepare(KernelResources& resources, const Module& module,
@@ -132,14 +143,22 @@ Launches prepare(KernelResources& resources, const Module& module,
 
 void propose_tilings(Candidates& candidates, const std::shared_ptr<const Problem>& problem,
                      bool backwards) {
+  KernelResources& resources = candidates.resources();
+  const Form form = candidates.form();
   for (const Tiling& tiling : wgmma::tilings_for(*problem, candidates.target())) {
     const std::string name = tiling.name();
-    candidates.add({name, tiling.estimate(candidates.target()),
-                    [problem, tiling] { return source_of(tiling); },
-                    [=, &resources = candidates.resources()](const Module& module) {
-                      return prepare(resources, module, problem, tiling, backwards);
-                    },
-                    problem->other ? size_t{2} : size_t{1}, 0, name.substr(0, name.find(" r"))});
+    // The tiling points into the problem, so each function holds that too.
+    candidates.add({.name = name,
+                    .estimate = tiling.estimate(candidates.target()),
+                    .source = [problem, tiling, form] { return source_of(tiling, form); },
+                    .prepare =
+                        [=, &resources](const Module& module) {
+                          return prepare(resources, module, problem, tiling, backwards);
+                        },
+                    .covers = problem->other ? size_t{2} : size_t{1},
+                    .family = name.substr(0, name.find(" r")),
+                    // A halo's shared memory grows with the image's width.
+                    .fits_any_size = !tiling.has_halo});
   }
 }
 
@@ -152,7 +171,7 @@ std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
     return std::nullopt;
   // Integer sums have scales of their own, and cannot be mixed.
   for (const Convolution* part : {shortcut.as<Convolution>(), reader.as<Convolution>()})
-    if (part->groups > 1 || part->arithmetic != kFloat16) return std::nullopt;
+    if (part->groups > 1 || part->arithmetic.is_scaled) return std::nullopt;
   if (std::ranges::count(reader.operands, result.storage, &View::storage) != 1) return std::nullopt;
 
   const std::optional<size_t> added = operand_added_to_anchor(reader);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/cuda/tactics/source_writer.h"
 #include "core/shape.h"
 
 namespace ingot::cuda::wgmma {

@@ -1,10 +1,7 @@
 // Tactics for window.cuh: pooling and depthwise convolution.
-#include <cmath>
 #include <utility>
 
 #include "backend/cuda/tactics/packing.h"
-#include "backend/cuda/tactics/source_writer.h"
-#include "backend/cuda/tactics/tactics.h"
 #include "core/digest.h"
 #include "core/shape.h"
 
@@ -13,108 +10,153 @@ namespace {
 
 constexpr int kThreads = 128;
 
-struct Patch {
-  int rows, columns, vector;
+struct Problem {
+  Problem(const Step& plain, Form form, bool backwards)
+      : form(form),
+        backwards(backwards),
+        shape(plain.output().shape),
+        step(with_output_order(plain, kChannelsLast)) {}
+
+  /// Null for pooling.
+  const Convolution* convolution() const { return step.as<Convolution>(); }
+  const Window2d& window() const {
+    return convolution() ? convolution()->window : step.as<Pooling>()->window;
+  }
+
+  Form form;
+  bool backwards;
+  Shape shape;
+  Step step;
 };
 
-std::string_view kind_of(const Step& step) {
+struct Patch {
+  int rows;
+  int columns;
+  int vector;
+
+  int64_t threads(const Shape& shape) const {
+    return shape[0] * ceil_div(shape[2], rows) * ceil_div(shape[3], columns) *
+           ceil_div(shape[1], vector);
+  }
+};
+
+std::string kind_of(const Step& step) {
+  constexpr std::array kPoolings{"max", "average", "padded_average"};
   const auto* pooling = step.as<Pooling>();
-  return pooling
-             ? std::array{"max", "average", "padded_average"}[static_cast<size_t>(pooling->kind)]
-             : "depthwise";
+  return std::string("WindowKind::") +
+         (pooling ? kPoolings[static_cast<size_t>(pooling->kind)] : "depthwise");
 }
 
-/// What the input reads as outside the image.
-double padding_of(const Step& step) {
+int padding_of(const Step& step) {
   if (const auto* convolution = step.as<Convolution>()) return convolution->padding;
-  if (step.as<Pooling>()->kind != Pooling::Kind::max || step.inputs[0].type == DataType::uint8)
-    return 0;
-  return step.inputs[0].type == DataType::int8 ? INT8_MIN : -INFINITY;
+  const bool is_signed_maximum =
+      step.as<Pooling>()->kind == Pooling::Kind::max && step.inputs[0].type == DataType::int8;
+  return is_signed_maximum ? INT8_MIN : 0;
 }
 
 /// There is no sum over channels for integer instructions to speed up, so integer weights are
 /// scaled beforehand.
+const Arithmetic& weight_arithmetic(const Convolution* convolution) {
+  return !convolution || convolution->arithmetic.is_scaled ? kFloat32 : convolution->arithmetic;
+}
+
 PackedWeights pack_depthwise(KernelResources& resources, Convolution convolution) {
-  const int64_t channels = convolution.groups, pitch = round_up(channels, 8),
-                columns = convolution.window.size[1];
+  const int64_t channels = convolution.groups;
+  const int64_t columns = convolution.window.size[1];
   const Tensor scales = std::exchange(convolution.scales, {});
-  if (scales) convolution.arithmetic = kFloat32;
+  convolution.arithmetic = weight_arithmetic(&convolution);
   const std::string layout =
       "depthwise " +
       (scales ? Digest().add({scales.data<const char>(), scales.bytes()}).hex() : "");
-  return pack_weights(resources, convolution, layout, convolution.window.taps(), pitch,
-                      [&](int64_t tap, float* line) {
-                        for (int64_t channel = 0; channel < channels; ++channel)
-                          line[channel] =
-                              convolution.filter.at(channel, 0, tap / columns, tap % columns) *
-                              (scales ? scales.data<float>()[channel] : 1);
-                      });
+  auto fill = [&](int64_t tap, float* line) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      const float scale = scales ? scales.data<float>()[channel] : 1;
+      line[channel] = convolution.filter.at(channel, 0, tap / columns, tap % columns) * scale;
+    }
+  };
+  return pack_weights(resources, convolution, layout, convolution.window.taps(),
+                      round_up(channels, 8), fill);
+}
+
+Source source_of(const Problem& problem, const Patch& patch) {
+  const Step& step = problem.step;
+  const Shape& shape = problem.shape;
+  SourceWriter writer("window.cuh", problem.form, {&step});
+  const std::string settings = config("WindowConfig", {{"kind", kind_of(step)},
+                                                       {"threads", kThreads},
+                                                       {"channels", shape[1]},
+                                                       {"vector", patch.vector},
+                                                       {"patch_rows", patch.rows},
+                                                       {"patch_columns", patch.columns},
+                                                       {"padding", padding_of(step)}});
+  return writer.finish(
+      {instance("SlidingWindow",
+                {settings, writer.window(problem.window(), step.inputs[0], shape),
+                 writer.grid(ceil_div(shape[2], patch.rows), ceil_div(shape[3], patch.columns)),
+                 writer.matrix(step.inputs[0].transposed(kChannelsLast), Columns::fixed),
+                 device_type(weight_arithmetic(problem.convolution()).factor),
+                 writer.epilogue(step, Columns::fixed)}),
+       {"Weights"}});
+}
+
+Launches prepare(KernelResources& resources, const Module& module,
+                 const std::shared_ptr<const Problem>& problem, const Patch& patch) {
+  const PackedWeights weights =
+      problem->convolution() ? pack_depthwise(resources, *problem->convolution()) : PackedWeights{};
+  const Launch launch =
+      launch_of(module, ceil_div(patch.threads(problem->shape), kThreads), kThreads);
+  return [=](const Addresses& at) {
+    return std::vector{
+        launch.with(arguments_of(problem->step, at, problem->shape[0], problem->backwards),
+                    weights.arguments())};
+  };
+}
+
+/// A patch pays where neighbouring windows overlap.
+bool suits(const Problem& problem, int pixels, size_t axis) {
+  const Window2d& window = problem.window();
+  const bool overlaps = window.dilation[axis] == 1 && window.stride[axis] < window.size[axis];
+  const bool fits = problem.form == Form::general || pixels <= problem.shape[2 + axis];
+  return pixels == 1 || (overlaps && fits && window.taps() <= 49);
+}
+
+double estimate(const Problem& problem, const Patch& patch, const Target& target) {
+  const Window2d& window = problem.window();
+  const int64_t loads = ((patch.rows - 1) * window.stride[0] + window.size[0]) *
+                        ((patch.columns - 1) * window.stride[1] + window.size[1]);
+  const int64_t sums = int64_t{patch.rows} * patch.columns * patch.vector;
+  const int64_t instructions = 60 + loads * (6 + patch.vector) + sums * (window.taps() + 3);
+  const int64_t warps_per_scheduler =
+      ceil_div(patch.threads(problem.shape), 128L * target.multiprocessors);
+  return 1500 + static_cast<double>(instructions * (2 + warps_per_scheduler));
 }
 
 }  // namespace
 
 void propose_window(Candidates& candidates) {
-  const Step& plain = candidates.step();
-  const auto step = std::make_shared<const Step>(with_output_order(plain, kChannelsLast));
-  const auto* convolution = step->as<Convolution>();
-  const Window2d window = convolution ? convolution->window : step->as<Pooling>()->window;
-  const Shape shape = plain.output().shape;
-  const bool backwards = convolution && candidates.walks_backwards(plain);
-  const int widest = packet_width(*step, shape[1]);
-
-  for (const Patch patch : {Patch{1, 1, widest},
-                            {1, 2, widest},
-                            {2, 2, widest},
-                            {1, 4, widest},
-                            {1, 1, widest / 2},
-                            {2, 2, widest / 2},
-                            {1, 4, widest / 2},
-                            {2, 4, widest / 2}}) {
-    // A patch pays where neighbouring windows overlap.
-    auto suits = [&](int size, size_t axis) {
-      return size == 1 || (window.dilation[axis] == 1 && window.stride[axis] < window.size[axis] &&
-                           window.taps() <= 49 && size <= shape[2 + axis]);
-    };
-    if (patch.vector == 0 || !suits(patch.rows, 0) || !suits(patch.columns, 1)) continue;
-    const int64_t threads = shape[0] * ceil_div(shape[2], patch.rows) *
-                            ceil_div(shape[3], patch.columns) * ceil_div(shape[1], patch.vector);
-    const int64_t loads = ((patch.rows - 1) * window.stride[0] + window.size[0]) *
-                          ((patch.columns - 1) * window.stride[1] + window.size[1]);
-    const int64_t instructions = 60 + loads * (6 + patch.vector) +
-                                 patch.rows * patch.columns * patch.vector * (window.taps() + 3);
-
-    auto source = [=] {
-      const View& input = step->inputs[0];
-      return SourceWriter({step.get()})
-          .constants({{"kThreads", kThreads},
-                      {"kVector", patch.vector},
-                      {"kChannels", shape[1]},
-                      {"kPatchRows", patch.rows},
-                      {"kPatchColumns", patch.columns}})
-          .line(fmt::format("constexpr auto kKind = WindowKind::{};", kind_of(*step)))
-          .line(fmt::format("inline float padding() {{ return {}; }}",
-                            literal(padding_of(*step), DataType::float32)))
-          .window("Window", window, input, shape)
-          .alias("Input", matrix_type(input.transposed(kChannelsLast)))
-          .alias("Weight", convolution && convolution->arithmetic == kFloat16 ? "half" : "float")
-          .epilogue("Epilogue", *step)
-          .finish("window.cuh");
-    };
-    auto prepare = [=, &resources = candidates.resources()](const Module& module) -> Launches {
-      const PackedWeights weights =
-          convolution ? pack_depthwise(resources, *convolution) : PackedWeights{};
-      const Launch launch = launch_of(module, ceil_div(threads, kThreads), kThreads);
-      return [=](const Addresses& at) {
-        return std::vector{
-            launch.with(arguments_of(*step, at, shape[0], backwards), weights.arguments())};
-      };
-    };
-    const double estimate =
-        1500 +
-        static_cast<double>(instructions *
-                            (2 + ceil_div(threads, 128L * candidates.target().multiprocessors)));
-    candidates.add({fmt::format("window {}x{}x{}", patch.rows, patch.columns, patch.vector),
-                    estimate, source, prepare});
+  const Step& step = candidates.step();
+  const bool backwards = step.as<Convolution>() && candidates.walks_backwards(step);
+  const auto problem = std::make_shared<const Problem>(step, candidates.form(), backwards);
+  const int wide = packet_width(step, problem->shape[1]);
+  const int narrow = wide / 2;
+  KernelResources& resources = candidates.resources();
+  for (const Patch patch : {Patch{1, 1, wide},
+                            {1, 2, wide},
+                            {2, 2, wide},
+                            {1, 4, wide},
+                            {1, 1, narrow},
+                            {2, 2, narrow},
+                            {1, 4, narrow},
+                            {2, 4, narrow}}) {
+    if (patch.vector == 0 || !suits(*problem, patch.rows, 0) || !suits(*problem, patch.columns, 1))
+      continue;
+    candidates.add({.name = fmt::format("window {}x{}x{}", patch.rows, patch.columns, patch.vector),
+                    .estimate = estimate(*problem, patch, candidates.target()),
+                    .source = [=] { return source_of(*problem, patch); },
+                    .prepare =
+                        [=, &resources](const Module& module) {
+                          return prepare(resources, module, problem, patch);
+                        }});
   }
 }
 

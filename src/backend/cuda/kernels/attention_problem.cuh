@@ -1,0 +1,139 @@
+// What the attention kernels share: the problem, and a softmax that meets its scores a tile at a
+// time.
+//
+// Tensor cores leave a lane with two rows, 8 apart, and two columns of each 8. So scores and sums
+// are arrays of [8 columns][4], with the upper row's pair first.
+#pragma once
+
+#include "epilogue.cuh"
+
+struct HeadConfig {
+  int depth;
+  int value_depth;
+  float scale;
+  /// Whether a row whose keys are all masked gives zeros, and not NaN.
+  bool zeroes_empty_rows;
+};
+
+/// `MaskView` is the fourth input's matrix, or void. `step.count` is the batch times the heads.
+template <HeadConfig kConfig, class Queries, class Keys, class MaskView, class StepEpilogue>
+struct AttentionProblem {
+  using QueryCount = Queries;
+  using KeyCount = Keys;
+  using Mask = MaskView;
+  using Epilogue = StepEpilogue;
+  static constexpr int kDepth = kConfig.depth;
+  static constexpr int kValueDepth = kConfig.value_depth;
+  static constexpr float kScale = kConfig.scale;
+  static constexpr bool kZeroesEmptyRows = kConfig.zeroes_empty_rows;
+  static constexpr bool kHasMask = !kSame<Mask, void>;
+};
+
+/// The weights of keys 16 * k and on, as the left factor of the product with the values.
+template <int kBlocks>
+inline void pack_weights(const float (&weights)[kBlocks][4], int k, unsigned (&factor)[4]) {
+  UNROLLED_FOR (int i = 0; i < 4; ++i) {
+    const float* pair = &weights[k * 2 + i / 2][i % 2 * 2];
+    factor[i] = pack_halves(pair[0], pair[1]);
+  }
+}
+
+/// The state of a lane's two rows.
+template <class Problem>
+struct RunningSoftmax {
+  // The scale can join the exponential's multiply-add, unless a mask comes between them.
+  static constexpr bool kScalesLate = !Problem::kHasMask && Problem::kScale > 0;
+  static constexpr float kFactor = Problem::kScale * fast::kLog2E;
+
+  Count head;
+  int upper_query;
+  float largest[2] = {-infinity(), -infinity()};
+  /// This lane's part of the sum of the weights.
+  float total[2] = {};
+  /// By how much the last tile has diminished all earlier weights.
+  float shrink[2];
+
+  /// Turns a tile's scores into weights. With `kMayEnd`, it may reach beyond the last key.
+  template <bool kMayEnd, int kBlocks>
+  void weigh(const StepArguments& step, int first_key, float (&scores)[kBlocks][4]) {
+    UNROLLED_FOR (int row = 0; row < 2; ++row) {
+      float top = largest[row];
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
+        UNROLLED_FOR (int i = 0; i < 2; ++i) {
+          float& score = scores[block][row * 2 + i];
+          const int key = first_key + block * 8 + threadIdx.x % 4 * 2 + i;
+          if (!kScalesLate) score *= Problem::kScale;
+          if (kMayEnd && may_end_in<kBlocks * 8>(block) && key >= Problem::KeyCount::value(step))
+            score = -infinity();
+          else if constexpr (Problem::kHasMask)
+            score += mask(step, row, key);
+          top = fmaxf(top, score);
+        }
+      top = across_row(top, [](float x, float y) { return fmaxf(x, y); });
+
+      const bool is_all_masked = top == -infinity();
+      const float offset = exponent_of(is_all_masked ? 0 : top);
+      const float gap = exponent_of(largest[row]) - offset;
+      shrink[row] = kScalesLate ? fast::exp2(gap) : fast::exp(gap);
+      largest[row] = top;
+      total[row] *= shrink[row];
+      UNROLLED_FOR (auto& block : scores)
+        UNROLLED_FOR (int i = 0; i < 2; ++i) {
+          float& score = block[row * 2 + i];
+          score =
+              kScalesLate ? fast::exp2(fmaf(score, kFactor, -offset)) : fast::exp(score - offset);
+          total[row] += score;
+        }
+    }
+  }
+
+  /// Brings the sums over earlier tiles to the scale of the one that was weighed last.
+  template <int kBlocks>
+  void rescale(float (&sums)[kBlocks][4]) const {
+    UNROLLED_FOR (auto& block : sums)
+      UNROLLED_FOR (int i = 0; i < 4; ++i) block[i] *= shrink[i / 2];
+  }
+
+  /// Divides the sums by the weights' total, and stores them.
+  template <int kBlocks>
+  void finish(const StepArguments& step, const float (&sums)[kBlocks][4]) const {
+    const int queries = Problem::QueryCount::value(step);
+    UNROLLED_FOR (int row = 0; row < 2; ++row) {
+      const float sum = across_row(total[row], [](float x, float y) { return x + y; });
+      const float factor = 1 / sum;
+      const bool is_empty = Problem::kZeroesEmptyRows && !(sum > 0);
+      const int query = upper_query + row * 8;
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
+        const int column = block * 8 + threadIdx.x % 4 * 2;
+        float values[2];
+        UNROLLED_FOR (int i = 0; i < 2; ++i)
+          values[i] = is_empty ? 0 : sums[block][row * 2 + i] * factor;
+        if (query < queries && column < Problem::kValueDepth)
+          Problem::Epilogue::finish(step, head * queries + query, column,
+                                    columns_left<2, Problem::kValueDepth>(column), values);
+      }
+    }
+  }
+
+ private:
+  /// Whether this block of 8 columns of the last tile can lie beyond the keys.
+  template <int kTileKeys>
+  static constexpr bool may_end_in(int block) {
+    using Keys = typename Problem::KeyCount;
+    return !Keys::is_multiple_of(kTileKeys) && block * 8 + 8 > Keys::value_or(0) % kTileKeys;
+  }
+
+  static float exponent_of(float score) { return kScalesLate ? __fmul_rn(score, kFactor) : score; }
+
+  float mask(const StepArguments& step, int row, int key) const {
+    const int queries = Problem::QueryCount::value(step);
+    const Count line = head * queries + min(upper_query + row * 8, queries - 1);
+    return Problem::Mask::template load<1>(step, step.inputs[3], line, key, 1)[0];
+  }
+
+  template <class Combine>
+  static float across_row(float value, Combine combine) {
+    value = combine(value, __shfl_xor_sync(~0u, value, 1));
+    return combine(value, __shfl_xor_sync(~0u, value, 2));
+  }
+};

@@ -1,0 +1,163 @@
+// Element types, their conversions, and packets of neighbouring elements.
+#pragma once
+
+#include "prelude.cuh"
+
+/// For storage only: arithmetic is in float.
+struct half {
+  unsigned short bits;
+};
+
+template <class T>
+inline T widen(T value) {
+  return value;
+}
+inline float widen(half value) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+  return wide;
+}
+
+inline float widen_part(unsigned pair, bool is_high) {
+  float low, high;
+  asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
+      : "=f"(low), "=f"(high)
+      : "r"(pair));
+  return is_high ? high : low;
+}
+
+template <class T>
+inline unsigned bits_of(T value) {
+  return static_cast<unsigned>(value) & ((1u << 8 * sizeof(T)) - 1);
+}
+inline unsigned bits_of(half value) { return value.bits; }
+
+/// A number that is rounded, and still to be clamped to the 8-bit type T. Storing does that for
+/// four at a time.
+template <class T>
+struct Unclamped {
+  int value;
+  operator T() const { return T(-1) < 0 ? max(min(value, 127), -128) : max(min(value, 255), 0); }
+};
+
+template <class T>
+inline unsigned pack_bytes(const Unclamped<T>* four) {
+  unsigned packed = 0;
+  UNROLLED_FOR (int i = 2; i >= 0; i -= 2) {
+    if (T(-1) < 0)
+      asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %0;"
+          : "+r"(packed)
+          : "r"(four[i + 1].value), "r"(four[i].value));
+    else
+      asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;"
+          : "+r"(packed)
+          : "r"(four[i + 1].value), "r"(four[i].value));
+  }
+  return packed;
+}
+
+template <class To, class From>
+inline To convert(From value) {
+  if constexpr (kSame<To, From>) {
+    return value;
+  } else if constexpr (kSame<To, float> &&
+                       (kSame<From, unsigned char> || kSame<From, signed char>)) {
+    // The conversion unit is slow. Floats from 2^23 on count in ones, so a byte can go straight
+    // into the mantissa.
+    constexpr unsigned kShift = kSame<From, signed char> ? 128 : 0;
+    return __uint_as_float((0x4B000000 | kShift) ^ static_cast<unsigned char>(value)) -
+           (0x1p23f + kShift);
+  } else if constexpr (kSame<To, half>) {
+    half narrow;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(static_cast<float>(value)));
+    return narrow;
+  } else {
+    return static_cast<To>(widen(value));
+  }
+}
+
+inline unsigned pack_halves(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  unsigned pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return convert<half>(low).bits | static_cast<unsigned>(convert<half>(high).bits) << 16;
+#endif
+}
+
+// clang-format off
+template <int kBytes> struct WordOf { using Type = uint4; };
+template <> struct WordOf<8> { using Type = uint2; };
+template <> struct WordOf<4> { using Type = unsigned; };
+template <> struct WordOf<2> { using Type = unsigned short; };
+template <> struct WordOf<1> { using Type = unsigned char; };
+// clang-format on
+
+/// N neighbouring elements in registers, moved in the widest words that there are. N is a power of
+/// two.
+template <class T, int N>
+struct Packet {
+  using Word = typename WordOf<sizeof(T) * N>::Type;
+  static constexpr int kWords = sizeof(T) * N / sizeof(Word);
+  static constexpr bool kSharesRegisters = sizeof(T) < 4 && sizeof(T) * N >= 4 && !kSame<T, bool>;
+
+  union {
+    Word words[kWords];
+    T at[N];
+    unsigned registers[ceil_div(sizeof(T) * N, 4)];
+  };
+
+  static Packet load(const T* from) {
+    Packet packet;
+    UNROLLED_FOR (int i = 0; i < kWords; ++i)
+      packet.words[i] = reinterpret_cast<const Word*>(from)[i];
+    return packet;
+  }
+  /// `count` elements that lie `stride` apart, and zeros after them.
+  static Packet gather(const T* first, Index stride, int count) {
+    Packet packet;
+    UNROLLED_FOR (int i = 0; i < N; ++i) packet.at[i] = i < count ? first[i * stride] : T{};
+    return packet;
+  }
+  void store(T* to) const {
+    UNROLLED_FOR (int i = 0; i < kWords; ++i) reinterpret_cast<Word*>(to)[i] = words[i];
+  }
+
+  template <class From>
+  static Packet from(const From (&values)[N]) {
+    Packet packet;
+    if constexpr (kSame<T, half> && kSame<From, float> && N > 1) {
+      UNROLLED_FOR (int i = 0; i < N; i += 2)
+        packet.registers[i / 2] = pack_halves(values[i], values[i + 1]);
+    } else if constexpr (kSame<From, Unclamped<T>> && N >= 4) {
+      UNROLLED_FOR (int i = 0; i < N; i += 4) packet.registers[i / 4] = pack_bytes(values + i);
+    } else {
+      UNROLLED_FOR (int i = 0; i < N; ++i) packet.at[i] = convert<T>(values[i]);
+    }
+    return packet;
+  }
+
+  static Packet filled_with(T value) {
+    Packet packet;
+    if constexpr (kSharesRegisters) {
+      const unsigned bits =
+          sizeof(T) == 1 ? bits_of(value) * 0x01010101u : bits_of(value) * 0x00010001u;
+      UNROLLED_FOR (unsigned& word : packet.registers) word = bits;
+    } else {
+      UNROLLED_FOR (T& element : packet.at) element = value;
+    }
+    return packet;
+  }
+
+  /// Reading through `at` would make the compiler keep each narrow element in a register of its
+  /// own.
+  auto operator[](int i) const {
+    if constexpr (!kSharesRegisters)
+      return widen(at[i]);
+    else if constexpr (kSame<T, half>)
+      return widen_part(registers[i / 2], i % 2);
+    else
+      return static_cast<T>(registers[i * sizeof(T) / 4] >> i * sizeof(T) % 4 * 8);
+  }
+};

@@ -1,0 +1,27 @@
+#include "backend/cuda/tactics/tensor_core.h"
+
+#include "backend/cuda/driver.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr TensorCore kTensorCores[] = {
+    {kFloat16, DataType::float16, "k16.f32.f16.f16", ", 1, 1, 0, 0", kMapOfFloat16},
+    {kInt8, DataType::int8, "k32.s32.s8.s8", "", kMapOfBytes},
+    {kInt8, DataType::uint8, "k32.s32.u8.s8", "", kMapOfBytes},
+};
+
+}  // namespace
+
+DataType left_factor(const Arithmetic& arithmetic, DataType input) {
+  const bool keeps_its_sign = arithmetic.is_scaled && input == DataType::uint8;
+  return keeps_its_sign ? input : arithmetic.factor;
+}
+
+std::optional<TensorCore> tensor_core(const Arithmetic& arithmetic, DataType input) {
+  for (const TensorCore& core : kTensorCores)
+    if (core.arithmetic == arithmetic && core.left == left_factor(arithmetic, input)) return core;
+  return std::nullopt;
+}
+
+}  // namespace ingot::cuda
