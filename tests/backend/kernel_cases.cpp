@@ -173,6 +173,7 @@ Cases matrix_cases() {
              {{"transB", kOne}, {"alpha", 0.5f}})};
        }},
       attention("attention", {2, 3, 131, 64}, 150, false),
+      attention("attention_over_many_tiles", {35, 8, 70, 16}, 400, false),
       attention("masked_attention", {2, 2, 19, 20}, 45, true),
   };
 }

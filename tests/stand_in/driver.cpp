@@ -148,6 +148,8 @@ Launched launched(Handle function, void** arguments) {
 }
 
 EXPORTED cuInit() { return setting("STAND_IN_INIT_RESULT", 0); }
+/// The real NVRTC asks for this, and does without.
+EXPORTED cuGetExportTable() { return kInvalidValue; }
 EXPORTED cuDriverGetVersion(int* version) { return give(version, 13000); }
 EXPORTED cuGetErrorName(Result, const char** name) { return give(name, "STAND_IN_ERROR"); }
 EXPORTED cuGetErrorString(Result, const char** text) { return give(text, "refused"); }

@@ -49,6 +49,7 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
     propose_reduce(candidates);
     propose_gate(candidates);
   } else if (step.as<Attention>()) {
+    propose_wgmma_attention(candidates);
     propose_attention(candidates);
   } else if (step.as<ResizeImages>()) {
     propose_resize_images(candidates);

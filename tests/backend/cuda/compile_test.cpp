@@ -36,8 +36,9 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
   for (const KernelFile& file : kernel_files()) {
     const bool is_kernel = std::string_view(file.text).find(
                                "\n  static constexpr int kLeastBlocks") != std::string_view::npos;
-    const bool is_for_target = std::string_view(file.name) !=
-                               (GetParam().has_wgmma() ? "conv_patch.cuh" : "conv_wgmma.cuh");
+    const std::string_view name = file.name;
+    const bool is_for_target =
+        GetParam().has_wgmma() ? name != "conv_patch.cuh" : !name.ends_with("_wgmma.cuh");
     EXPECT_EQ(files.contains(file.name), is_kernel && is_for_target) << file.name;
   }
 }

@@ -32,8 +32,8 @@ struct Attention {
     half values[kConfig.stages][kTileKeys][kPaddedValueDepth + 8];
   };
 
-  using Scores = float[kTileKeys / 8][4];
-  using Sums = float[kPaddedValueDepth / 8][4];
+  using Scores = float[kTileKeys / 2];
+  using Sums = float[kPaddedValueDepth / 2];
 
   /// Rows from `first_row` on of one head's [rows, kColumns], with zeros beyond.
   template <class View, int kColumns, int kTileRows, int kPitch>
@@ -65,8 +65,8 @@ struct Attention {
       UNROLLED_FOR (int j = 0; j < kTileKeys / 8; j += 2) {
         unsigned b[4];
         load_blocks(b, &keys[j * 8 + lane / 16 * 8 + lane % 8][k * 16 + lane / 8 % 2 * 8]);
-        mma(scores[j], queries[k], b[0], b[1]);
-        mma(scores[j + 1], queries[k], b[2], b[3]);
+        mma(scores + j * 4, queries[k], b[0], b[1]);
+        mma(scores + j * 4 + 4, queries[k], b[2], b[3]);
       }
   }
 
@@ -79,8 +79,8 @@ struct Attention {
       UNROLLED_FOR (int j = 0; j < kPaddedValueDepth / 8; j += 2) {
         unsigned b[4];
         load_blocks_transposed(b, &values[k * 16 + lane % 16][j * 8 + lane / 16 * 8]);
-        mma(sums[j], a, b[0], b[1]);
-        mma(sums[j + 1], a, b[2], b[3]);
+        mma(sums + j * 4, a, b[0], b[1]);
+        mma(sums + j * 4 + 4, a, b[2], b[3]);
       }
     }
   }

@@ -2,7 +2,7 @@
 // time.
 //
 // Tensor cores leave a lane with two rows, 8 apart, and two columns of each 8. So scores and sums
-// are arrays of [8 columns][4], with the upper row's pair first.
+// are flat arrays with four entries for each block of 8 columns, the upper row's pair first.
 #pragma once
 
 #include "epilogue.cuh"
@@ -30,10 +30,9 @@ struct AttentionProblem {
 };
 
 /// The weights of keys 16 * k and on, as the left factor of the product with the values.
-template <int kBlocks>
-inline void pack_weights(const float (&weights)[kBlocks][4], int k, unsigned (&factor)[4]) {
+inline void pack_weights(const float* weights, int k, unsigned (&factor)[4]) {
   UNROLLED_FOR (int i = 0; i < 4; ++i) {
-    const float* pair = &weights[k * 2 + i / 2][i % 2 * 2];
+    const float* pair = weights + k * 8 + i * 2;
     factor[i] = pack_halves(pair[0], pair[1]);
   }
 }
@@ -54,21 +53,23 @@ struct RunningSoftmax {
   float shrink[2];
 
   /// Turns a tile's scores into weights. With `kMayEnd`, it may reach beyond the last key.
-  template <bool kMayEnd, int kBlocks>
-  void weigh(const StepArguments& step, int first_key, float (&scores)[kBlocks][4]) {
+  template <bool kMayEnd, int kCount>
+  void weigh(const StepArguments& step, int first_key, float (&scores)[kCount]) {
+    constexpr int kBlocks = kCount / 4;
     UNROLLED_FOR (int row = 0; row < 2; ++row) {
       float top = largest[row];
-      UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
+        const int key = first_key + block * 8 + threadIdx.x % 4 * 2;
+        const bool may_end = kMayEnd && may_end_in<kBlocks * 8>(block);
+        const int count =
+            may_end ? min(static_cast<int>(Problem::KeyCount::value(step)) - key, 2) : 2;
+        float* const pair = scores + block * 4 + row * 2;
+        if constexpr (!kScalesLate) scale_and_mask(step, row, key, count, pair);
         UNROLLED_FOR (int i = 0; i < 2; ++i) {
-          float& score = scores[block][row * 2 + i];
-          const int key = first_key + block * 8 + threadIdx.x % 4 * 2 + i;
-          if (!kScalesLate) score *= Problem::kScale;
-          if (kMayEnd && may_end_in<kBlocks * 8>(block) && key >= Problem::KeyCount::value(step))
-            score = -infinity();
-          else if constexpr (Problem::kHasMask)
-            score += mask(step, row, key);
-          top = fmaxf(top, score);
+          pair[i] = i < count ? pair[i] : -infinity();
+          top = fmaxf(top, pair[i]);
         }
+      }
       top = across_row(top, [](float x, float y) { return fmaxf(x, y); });
 
       const bool is_all_masked = top == -infinity();
@@ -77,9 +78,9 @@ struct RunningSoftmax {
       shrink[row] = kScalesLate ? fast::exp2(gap) : fast::exp(gap);
       largest[row] = top;
       total[row] *= shrink[row];
-      UNROLLED_FOR (auto& block : scores)
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
         UNROLLED_FOR (int i = 0; i < 2; ++i) {
-          float& score = block[row * 2 + i];
+          float& score = scores[block * 4 + row * 2 + i];
           score =
               kScalesLate ? fast::exp2(fmaf(score, kFactor, -offset)) : fast::exp(score - offset);
           total[row] += score;
@@ -88,15 +89,15 @@ struct RunningSoftmax {
   }
 
   /// Brings the sums over earlier tiles to the scale of the one that was weighed last.
-  template <int kBlocks>
-  void rescale(float (&sums)[kBlocks][4]) const {
-    UNROLLED_FOR (auto& block : sums)
-      UNROLLED_FOR (int i = 0; i < 4; ++i) block[i] *= shrink[i / 2];
+  template <int kCount>
+  void rescale(float (&sums)[kCount]) const {
+    UNROLLED_FOR (int i = 0; i < kCount; ++i) sums[i] *= shrink[i / 2 % 2];
   }
 
   /// Divides the sums by the weights' total, and stores them.
-  template <int kBlocks>
-  void finish(const StepArguments& step, const float (&sums)[kBlocks][4]) const {
+  template <int kCount>
+  void finish(const StepArguments& step, const float (&sums)[kCount]) const {
+    constexpr int kBlocks = kCount / 4;
     const int queries = Problem::QueryCount::value(step);
     UNROLLED_FOR (int row = 0; row < 2; ++row) {
       const float sum = across_row(total[row], [](float x, float y) { return x + y; });
@@ -107,7 +108,7 @@ struct RunningSoftmax {
         const int column = block * 8 + threadIdx.x % 4 * 2;
         float values[2];
         UNROLLED_FOR (int i = 0; i < 2; ++i)
-          values[i] = is_empty ? 0 : sums[block][row * 2 + i] * factor;
+          values[i] = is_empty ? 0 : sums[block * 4 + row * 2 + i] * factor;
         if (query < queries && column < Problem::kValueDepth)
           Problem::Epilogue::finish(step, head * queries + query, column,
                                     columns_left<2, Problem::kValueDepth>(column), values);
@@ -125,10 +126,15 @@ struct RunningSoftmax {
 
   static float exponent_of(float score) { return kScalesLate ? __fmul_rn(score, kFactor) : score; }
 
-  float mask(const StepArguments& step, int row, int key) const {
-    const int queries = Problem::QueryCount::value(step);
-    const Count line = head * queries + min(upper_query + row * 8, queries - 1);
-    return Problem::Mask::template load<1>(step, step.inputs[3], line, key, 1)[0];
+  /// For the scores of two neighbouring keys, of which `count` exist.
+  void scale_and_mask(const StepArguments& step, int row, int key, int count, float* pair) const {
+    UNROLLED_FOR (int i = 0; i < 2; ++i) pair[i] *= Problem::kScale;
+    if constexpr (Problem::kHasMask) {
+      const int queries = Problem::QueryCount::value(step);
+      const Count line = head * queries + min(upper_query + row * 8, queries - 1);
+      const auto mask = Problem::Mask::template load<2>(step, step.inputs[3], line, key, count);
+      UNROLLED_FOR (int i = 0; i < 2; ++i) pair[i] += mask[i];
+    }
   }
 
   template <class Combine>

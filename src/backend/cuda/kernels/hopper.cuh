@@ -85,6 +85,14 @@ inline void copy_box(unsigned to, const TensorMap& map, int column, int row, Bar
       "l"(&map), "r"(column), "r"(row), "r"(done.address)
       : "memory");
 }
+inline void copy_head_box(unsigned to, const TensorMap& map, int channel, int row, int head,
+                          int sample, Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, "
+      "%3, %4, %5}], [%6];" ::"r"(to),
+      "l"(&map), "r"(channel), "r"(row), "r"(head), "r"(sample), "r"(done.address)
+      : "memory");
+}
 /// One tap of the windows of a run of output pixels, the first of which has its corner at (top,
 /// left).
 inline void copy_patches(unsigned to, const TensorMap& map, int channel, int left, int top,
@@ -131,18 +139,29 @@ inline void await_product_groups() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
-/// Keeps the compiler from moving sums across an asynchronous product. Without it ptxas runs the
-/// products one by one.
-template <int kSlabs, int N>
-inline void pin(float (&sums)[kSlabs][N]) {
-  UNROLLED_FOR (auto& slab : sums)
-    UNROLLED_FOR (float& sum : slab) asm volatile("" : "+f"(sum)::"memory");
+/// sums [64 x 64] += left [64 x 16] times right [16 x 64], in float16. `left` is in registers, as
+/// for mma.sync, and `right` lies with its columns innermost.
+inline void multiply_registers(float* d, const unsigned (&left)[4], unsigned long long right) {
+#define EIGHT_SUMS(i)                                                                         \
+  "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), \
+      "+f"(d[i + 6]), "+f"(d[i + 7])
+  asm volatile(
+      "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, "
+      "%10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, "
+      "%28, %29, %30, %31}, {%32, %33, %34, %35}, %36, 1, 1, 1, 1;"
+      : EIGHT_SUMS(0), EIGHT_SUMS(8), EIGHT_SUMS(16), EIGHT_SUMS(24)
+      : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right));
+#undef EIGHT_SUMS
 }
 
-template <int kSlabs, int N>
-inline void pin(int (&sums)[kSlabs][N]) {
-  UNROLLED_FOR (auto& slab : sums)
-    UNROLLED_FOR (int& sum : slab) asm volatile("" : "+r"(sum)::"memory");
+/// Keeps the compiler from moving sums across an asynchronous product. Without it ptxas runs the
+/// products one by one.
+inline void pin(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
+inline void pin(int& sum) { asm volatile("" : "+r"(sum)::"memory"); }
+inline void pin(unsigned& factor) { asm volatile("" : "+r"(factor)::"memory"); }
+template <class T, int N>
+inline void pin(T (&values)[N]) {
+  UNROLLED_FOR (int i = 0; i < N; ++i) pin(values[i]);
 }
 
 /// The warp's index, in a way that ptxas can see is the same for all lanes. wgmma needs that too.
@@ -156,7 +175,7 @@ inline bool elect_lane() {
   return is_elected;
 }
 
-// One warpgroup of two lets the other, `team`, go on.
+// One warpgroup lets another, `team`, go on.
 inline void pass_baton(int team) { asm volatile("bar.arrive %0, 256;" ::"r"(1 + team) : "memory"); }
 inline void await_baton(int team) { asm volatile("bar.sync %0, 256;" ::"r"(1 + team) : "memory"); }
 

@@ -39,7 +39,7 @@ struct Reduce {
       Depth::value_or(0) * (kAlongColumns ? Packets::value_or(0) : 1);
   static constexpr int kKnownRounds = (kKnownItems + kTeam - 1) / kTeam;
   static constexpr bool kKeepsInput = kKnownRounds > 0 && kKnownRounds* kVector <= 64;
-  static constexpr int kAtOnce = kKeepsInput ? kKnownRounds : 8;
+  static constexpr int kAtOnce = kKeepsInput ? kKnownRounds : (kKnownItems > 0 ? 8 : 4);
   static constexpr bool kHasWholeRounds = kKnownItems > 0 && kKnownItems % (kTeam * kAtOnce) == 0;
   static constexpr bool kMayApproximate = kSame<typename Epilogue::Type, half>;
 

@@ -194,13 +194,14 @@ std::string SourceWriter::wgmma(const TensorCore& core, int columns) {
     registers.push_back(fmt::format("%{}", i));
     constraints.push_back(fmt::format("\"+{}\"(d[{}])", core.arithmetic.is_scaled ? 'r' : 'f', i));
   }
-  const std::string instruction =
-      fmt::format("wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, %{}, %{}, 1{};", columns,
-                  core.wgmma_shape, fmt::join(registers, ","), sums, sums + 1, core.wgmma_options);
+  const std::string instruction = fmt::format(
+      "wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, %{}, %{}, %{}{};", columns, core.wgmma_shape,
+      fmt::join(registers, ","), sums, sums + 1, sums + 2, core.wgmma_options);
   const std::string body = fmt::format(
-      "static void multiply(Sum (&d)[{}], unsigned long long a, unsigned long long b) {{ "
-      "asm volatile(\"{}\" : {} : \"l\"(a), \"l\"(b)); }}",
-      sums, instruction, fmt::join(constraints, ","));
+      "template <bool kAdds = true> static void multiply(Sum* d, unsigned long long a, unsigned "
+      "long long b) {{ "
+      "asm volatile(\"{}\" : {} : \"l\"(a), \"l\"(b), \"n\"(int{{kAdds}})); }}",
+      instruction, fmt::join(constraints, ","));
   return define("Wgmma", body, product_types(core));
 }
 

@@ -16,6 +16,7 @@ void propose_reduce(Candidates& candidates);
 void propose_resize_images(Candidates& candidates);
 void propose_stem(Candidates& candidates);
 void propose_wgmma(Candidates& candidates);
+void propose_wgmma_attention(Candidates& candidates);
 void propose_window(Candidates& candidates);
 
 bool can_fuse_attention(const Step& step);

@@ -59,6 +59,35 @@ TensorMap map_matrix(const View& input, const void* data, const TileBox& tile) {
   return map;
 }
 
+bool fits_head_map(const View& view) {
+  constexpr int64_t kPacket = 8;
+  auto is_regular = [&](size_t axis) {
+    const int64_t stride = view.strides[axis];
+    return view.shape[axis] == 1 || (stride > 0 && stride % kPacket == 0);
+  };
+  return view.type == DataType::float16 && view.strides[3] == 1 && view.offset % kPacket == 0 &&
+         is_regular(0) && is_regular(1) && is_regular(2);
+}
+
+TensorMap map_heads(const View& view, const void* data, const TileBox& tile) {
+  constexpr int kSwizzleOf128Bytes = 3;
+  std::array<uint64_t, 4> sizes{};
+  std::array<uint64_t, 3> pitches{};
+  for (size_t i = 0; i < 4; ++i) sizes[i] = view.shape[3 - i];
+  // An axis of size 1 may have any stride, but the driver takes only multiples of 16 bytes.
+  for (size_t i = 0; i < 3; ++i)
+    pitches[i] = sizes[i + 1] == 1 ? 16 : view.strides[2 - i] * size_of(view.type);
+  const std::array<unsigned, 4> box{static_cast<unsigned>(tile.channels),
+                                    static_cast<unsigned>(tile.pixels), 1, 1};
+  const std::array<unsigned, 4> steps{1, 1, 1, 1};
+  TensorMap map{};
+  check(
+      driver().encode_tiled_map(&map, tile.type, 4, data, sizes.data(), pitches.data(), box.data(),
+                                steps.data(), 0, kSwizzleOf128Bytes, kMapPromotes128Bytes, 0),
+      "describe a head to the copy engine");
+  return map;
+}
+
 TensorMap map_patches(const Window2d& window, const View& input, const Shape& output_shape,
                       const void* data, const TileBox& tile) {
   const Layout layout(input, tile);

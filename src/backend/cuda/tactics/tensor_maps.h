@@ -26,4 +26,9 @@ TensorMap map_matrix(const View& input, const void* data, const TileBox& tile);
 TensorMap map_patches(const Window2d& window, const View& input, const Shape& output_shape,
                       const void* data, const TileBox& tile);
 
+/// Whether the copy engine can walk a float16 [batch, heads, rows, channels].
+bool fits_head_map(const View& view);
+/// Describes one at `data`. A tile has rows of one head, at most 256.
+TensorMap map_heads(const View& view, const void* data, const TileBox& tile);
+
 }  // namespace ingot::cuda

@@ -1,0 +1,119 @@
+// Tactics for attention_wgmma.cuh.
+#include <algorithm>
+
+#include "backend/cuda/tactics/attention_problem.h"
+#include "backend/cuda/tactics/tactics.h"
+#include "backend/cuda/tactics/tensor_maps.h"
+#include "core/shape.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int kPanelChannels = 64;
+
+struct Tiling {
+  int warpgroups;
+  int keys;
+  bool takes_turns;
+  int stages = 3;
+
+  int queries() const { return 64 * warpgroups; }
+  int blocks_per_sm() const { return warpgroups == 1 ? 2 : 1; }
+  int threads() const { return 128 * warpgroups + (warpgroups > 1 ? 128 : 32); }
+  int register_limit() const { return warpgroups == 2 ? 232 : 160; }
+  int64_t query_tiles(const AttentionProblem& problem) const {
+    return ceil_div(problem.queries, queries());
+  }
+
+  /// The scores, the weights and the sums, and what else a thread holds.
+  int64_t registers(const AttentionProblem& problem) const {
+    const int others = problem.has_mask ? 48 : 32;
+    return keys / 2 + keys / 4 + round_up(problem.value_depth, kPanelChannels) / 2 + others;
+  }
+  int64_t shared_bytes(const AttentionProblem& problem) const {
+    constexpr int64_t kBarrierBytes = 256;
+    const int64_t key_bytes = 2 * round_up(problem.depth, kPanelChannels);
+    const int64_t value_bytes = 2 * round_up(problem.value_depth, kPanelChannels);
+    return 2 * key_bytes * queries() + (key_bytes + value_bytes) * stages * keys + kBarrierBytes;
+  }
+};
+
+constexpr Tiling kTilings[] = {{1, 64, false},  {1, 128, false}, {2, 64, true}, {2, 128, true},
+                               {2, 208, false}, {3, 96, true},   {3, 128, true}};
+
+/// Gives the tiling as many stages as fit, if that is enough.
+bool fit(Tiling& tiling, const AttentionProblem& problem, const Target& target) {
+  const int64_t room = (target.shared_bytes + 1024) / tiling.blocks_per_sm() -
+                       1024;  // the driver keeps 1 KiB a block
+  if (tiling.shared_bytes(problem) > room) --tiling.stages;
+  return tiling.shared_bytes(problem) <= room &&
+         tiling.registers(problem) <= tiling.register_limit();
+}
+
+/// The rates are an H100's.
+double estimate(const AttentionProblem& problem, const Tiling& tiling, const Target& target) {
+  const int64_t waves =
+      ceil_div(problem.heads * tiling.query_tiles(problem), target.multiprocessors);
+  const int64_t channels =
+      round_up(problem.depth, 16) + round_up(problem.value_depth, kPanelChannels);
+  const int64_t key_tile_cycles = 100 + tiling.keys * channels / 26;
+  const int64_t warpgroup_cycles = 600 + ceil_div(problem.keys, tiling.keys) * key_tile_cycles;
+  // Three warpgroups hide each other's softmax best, and a lone one has none to overlap with.
+  const double share = tiling.warpgroups == 3 ? 2.5 : tiling.warpgroups;
+  const double busy = std::max(static_cast<double>(waves) * share, 1.5);
+  return 3200 + busy * static_cast<double>(warpgroup_cycles);
+}
+
+Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
+  const Step& step = problem.step;
+  SourceWriter writer("attention_wgmma.cuh", problem.form, {&step});
+  const std::string settings =
+      config("WgmmaAttentionConfig", {{"warpgroups", tiling.warpgroups},
+                                      {"tile_keys", tiling.keys},
+                                      {"stages", tiling.stages},
+                                      {"takes_turns", tiling.takes_turns},
+                                      {"blocks_per_sm", tiling.blocks_per_sm()},
+                                      {"heads", step.output().shape[1]}});
+  const std::string kernel = instance(
+      "WgmmaAttention", {settings, problem.write(writer), writer.size(tiling.query_tiles(problem)),
+                         writer.wgmma(*tensor_core(kFloat16, DataType::float16), tiling.keys)});
+  return writer.finish({kernel, {"TensorMap", "TensorMap", "TensorMap"}});
+}
+
+Launches prepare(const Module& module, const std::shared_ptr<const AttentionProblem>& problem,
+                 const Tiling& tiling, const Target& target) {
+  const int64_t room = int64_t{target.multiprocessors} * tiling.blocks_per_sm();
+  const int64_t blocks = std::min(problem->heads * tiling.query_tiles(*problem), room);
+  const Launch launch = launch_of(module, blocks, tiling.threads(), tiling.shared_bytes(*problem));
+  return [=](const Addresses& at) {
+    auto map = [&](size_t input, int rows) {
+      const View& view = problem->step.inputs[input];
+      return map_heads(view, at.of(view), {kMapOfFloat16, rows, kPanelChannels});
+    };
+    return std::vector{launch.with(arguments_of(problem->step, at, problem->heads),
+                                   map(0, tiling.queries()), map(1, tiling.keys),
+                                   map(2, tiling.keys))};
+  };
+}
+
+}  // namespace
+
+void propose_wgmma_attention(Candidates& candidates) {
+  const Target& target = candidates.target();
+  const std::span factors = std::span(candidates.step().inputs).first(3);
+  if (!target.has_wgmma() || !std::ranges::all_of(factors, fits_head_map)) return;
+  const auto problem =
+      std::make_shared<const AttentionProblem>(candidates.step(), candidates.form());
+  for (Tiling tiling : kTilings) {
+    if (!fit(tiling, *problem, target)) continue;
+    candidates.add(
+        {.name = fmt::format("attention on wgmma {}x{}{}", tiling.queries(), tiling.keys,
+                             tiling.takes_turns ? " in turns" : ""),
+         .estimate = estimate(*problem, tiling, target),
+         .source = [=] { return source_of(*problem, tiling); },
+         .prepare = [=](const Module& module) { return prepare(module, problem, tiling, target); },
+         .family = "attention on wgmma"});
+  }
+}
+
+}  // namespace ingot::cuda
