@@ -36,6 +36,8 @@ endfunction()
 
 add_pytest(command apps)
 add_pytest(examples examples)
+add_subdirectory(release)
+add_pytest(release release)
 if(INGOT_BUILD_PYTHON)
   add_pytest(python python --ignore-glob=*/test_ray.py)
   add_pytest(ray python/test_ray.py)
