@@ -49,6 +49,7 @@ lint: build/python/enabled
 	@scripts/install-system-packages.sh lint
 	@scripts/install-python-packages.sh test demo lint
 	@echo clang-format; clang-format-19 --dry-run --Werror $(call files,\.(h|cpp|cu|cuh|js)$$)
+	$(PYTHON) scripts/check_includes.py
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	cmake --build build -j $(JOBS)
