@@ -1,5 +1,6 @@
 #!/bin/bash
-# Makes build/venv, and installs into it the Python packages of the named groups: python, test, demo, wheel, lint.
+# Makes build/venv, and installs into it the Python packages of the named groups:
+# python, test, reference, demo, wheel, lint.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,6 +9,7 @@ declare -A groups=(
   # The tests' list of unsupported node cases is for exactly this onnx, and what keeps their cluster off the network
   # is for exactly this Ray.
   [test]="onnx==1.22.0 numpy pillow opencv-python-headless pytest ray[data]==2.61.0"
+  [reference]="onnx==1.22.0 onnxruntime==1.32.0 numpy pillow"
   [demo]="onnx==1.22.0 numpy pillow huggingface_hub safetensors scikit-image"
   [wheel]="auditwheel patchelf"
   [lint]="ruff==0.17.8 mypy==2.5.0"
