@@ -7,7 +7,7 @@
 
 namespace ingot::vision {
 
-/// A classifier's network.
+/// A network with one input, for images, and one output.
 struct Model {
   const Engine& engine;
   Context& context;
@@ -35,8 +35,8 @@ class BatchBuffer {
   /// Many threads may fill different places at once.
   virtual void put(const Image& image, int64_t place, size_t offset) = 0;
   /// Runs the network on the first `count` places, which take `bytes`. Gives a row of float32
-  /// scores for each, and perhaps more rows; they last until the next call. The buffers of a source
-  /// take turns with the network.
+  /// outputs for each, and perhaps more rows; they last until the next call. The buffers of a
+  /// source take turns with the network.
   virtual Tensor run(int64_t count, size_t bytes) = 0;
 };
 
@@ -53,7 +53,7 @@ std::unique_ptr<BatchSource> host_source(const Model& model, int64_t batch);
 /// that fails.
 std::unique_ptr<BatchSource> device_source(const Model& model, int64_t batch);
 
-/// Throws unless the network gave a row of scores for each image.
-void check_rows(const Shape& scores, int64_t batch);
+/// Throws unless the network gave a row of outputs for each image.
+void check_rows(const Shape& outputs, int64_t batch);
 
 }  // namespace ingot::vision

@@ -16,15 +16,17 @@ constexpr size_t kUsualMostBytes = size_t{16} << 20;
 /// The source pixels along one axis that can have a part in `count` resized ones from `first` on.
 std::pair<int64_t, int64_t> pixels_used(int64_t size, int64_t scaled, int64_t first,
                                         int64_t count) {
-  const double step = static_cast<double>(size) / static_cast<double>(scaled),
-               margin = std::max(step, 1.0) + 1;
-  return {std::max<int64_t>(static_cast<int64_t>(static_cast<double>(first) * step - margin), 0),
-          std::min(static_cast<int64_t>(static_cast<double>(first + count) * step + margin), size)};
+  const double step = static_cast<double>(size) / static_cast<double>(scaled);
+  const double margin = std::max(step, 1.0) + 1;
+  const auto begin = static_cast<int64_t>(static_cast<double>(first) * step - margin);
+  const auto end = static_cast<int64_t>(static_cast<double>(first + count) * step + margin);
+  return {std::max<int64_t>(begin, 0), std::min(end, size)};
 }
 
 /// Pinned memory, and its twin on the device.
 struct Mirror {
-  Buffer host, device;
+  Buffer host;
+  Buffer device;
 
   Mirror(const Device& where, size_t bytes)
       : host(where, MemoryKind::pinned, bytes), device(where, MemoryKind::device, bytes) {}
@@ -55,7 +57,7 @@ struct DeviceBatchSource final : BatchSource {
   Context preprocessor;
   Buffer samples;
   /// The buffers share it, as giving the network new addresses takes time.
-  std::optional<Buffer> scores;
+  std::optional<Buffer> outputs;
   /// Guards the contexts and the buffers.
   std::mutex turn;
 };
@@ -71,10 +73,9 @@ class DeviceBatchBuffer final : public BatchBuffer {
 
   size_t clear(const Image& first) override {
     const size_t bytes = bytes_for(first);
-    // Capacities are powers of two, as each is a shape that the preprocessor must be made ready
-    // for.
-    const size_t wanted =
-        std::bit_ceil(std::max(bytes, std::min(bytes * source_.batch * 5 / 4, kUsualMostBytes)));
+    const size_t for_batch = std::min(bytes * source_.batch * 5 / 4, kUsualMostBytes);
+    // Capacities are powers of two, as the preprocessor must be made ready for each.
+    const size_t wanted = std::bit_ceil(std::max(bytes, for_batch));
     if (!pixels_ || pixels_->host.bytes() < wanted) pixels_.emplace(source_.device, wanted);
     std::memset(layouts_.host.data(), 0, layouts_.host.bytes());
     return pixels_->host.bytes();
@@ -107,16 +108,17 @@ class DeviceBatchBuffer final : public BatchBuffer {
     const int64_t batch =
         model_.has_free_batch() ? std::min(rounded, source_.batch) : source_.batch;
     std::unique_lock lock(source_.turn);
-    const Tensor scores = enqueue(batch);
+    const Tensor outputs = enqueue(batch);
     model_.context.synchronize(stream_.handle());
     lock.unlock();
-    return scores.cast(DataType::float32);
+    return outputs.cast(DataType::float32);
   }
 
  private:
-  /// Gives the scores that will arrive.
+  /// Gives the outputs that will arrive.
   Tensor enqueue(int64_t batch) {
-    Context &preprocessor = source_.preprocessor, &network = model_.context;
+    Context& preprocessor = source_.preprocessor;
+    Context& network = model_.context;
     preprocessor.bind("pixels", pixels_->device.data(),
                       {static_cast<int64_t>(pixels_->device.bytes())});
     preprocessor.bind("layouts", layouts_.device.data());
@@ -125,13 +127,13 @@ class DeviceBatchBuffer final : public BatchBuffer {
     const Shape shape = network.shape(output.name);
     check_rows(shape, batch);
     const size_t bytes = network.bytes(output.name);
-    network.bind(output.name, at_least(source_.scores, MemoryKind::device, bytes));
-    void* const scores = at_least(scores_, MemoryKind::pinned, bytes);
+    network.bind(output.name, at_least(source_.outputs, MemoryKind::device, bytes));
+    void* const outputs = at_least(outputs_, MemoryKind::pinned, bytes);
 
     preprocessor.enqueue(stream_.handle());
     network.enqueue(stream_.handle());
-    stream_.copy(scores, source_.scores->data(), bytes);
-    return {output.type, {batch, element_count(shape) / batch}, scores};
+    stream_.copy(outputs, source_.outputs->data(), bytes);
+    return {output.type, {batch, element_count(shape) / batch}, outputs};
   }
 
   void* at_least(std::optional<Buffer>& buffer, MemoryKind kind, size_t bytes) const {
@@ -144,7 +146,7 @@ class DeviceBatchBuffer final : public BatchBuffer {
   Layout layout_;
   Mirror layouts_;
   std::optional<Mirror> pixels_;
-  std::optional<Buffer> scores_;
+  std::optional<Buffer> outputs_;
   Stream stream_;
 };
 

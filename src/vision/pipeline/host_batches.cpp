@@ -36,9 +36,9 @@ class HostBatchBuffer final : public BatchBuffer {
     const int64_t batch = model_.has_free_batch() ? count : source_.batch;
     const Tensor input(samples_.type(), model_.input_shape(batch), samples_.data());
     const std::lock_guard lock(source_.turn);
-    const Tensor scores = model_.context.run({{model_.input().name, input}}).begin()->second;
-    check_rows(scores.shape(), batch);
-    return scores.cast(DataType::float32).reshaped({batch, scores.size() / batch});
+    const Tensor outputs = model_.context.run({{model_.input().name, input}}).begin()->second;
+    check_rows(outputs.shape(), batch);
+    return outputs.cast(DataType::float32).reshaped({batch, outputs.size() / batch});
   }
 
  private:
@@ -57,10 +57,10 @@ std::unique_ptr<BatchSource> host_source(const Model& model, int64_t batch) {
   return std::make_unique<HostBatchSource>(model, batch);
 }
 
-void check_rows(const Shape& scores, int64_t batch) {
-  if (batch > 1 && scores[0] != batch)
+void check_rows(const Shape& outputs, int64_t batch) {
+  if (batch > 1 && outputs[0] != batch)
     fail("the output is {} for a batch of {}; this model takes one image at a time",
-         ingot::to_string(scores), batch);
+         ingot::to_string(outputs), batch);
 }
 
 }  // namespace ingot::vision

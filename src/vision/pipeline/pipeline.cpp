@@ -2,10 +2,10 @@
 
 #include <condition_variable>
 #include <list>
-#include <map>
 #include <mutex>
+#include <set>
 #include <thread>
-#include <utility>
+#include <vector>
 
 #include "vision/pipeline/resize.h"
 
@@ -14,15 +14,16 @@ namespace {
 
 /// One is filling, one waits for its last images, one is on its way to the device and one is
 /// running.
-constexpr size_t kMostTrays = 4;
-/// Loading pauses when the caller is this many outcomes behind.
+constexpr size_t kMostBuffers = 4;
+/// Loading pauses when the caller is this many images behind.
 constexpr size_t kMostUnreported = 4096;
 
 struct Batch {
   std::unique_ptr<BatchBuffer> buffer;
   std::vector<size_t> images;
-  size_t bytes = 0, capacity = 0;
-  /// The threads that are putting an image on it, plus one while it is open. Whoever brings this to
+  size_t bytes = 0;
+  size_t capacity = 0;
+  /// The threads that are putting an image in it, plus one while it is open. Whoever brings this to
   /// 0 runs it.
   int holders = 0;
 };
@@ -58,56 +59,68 @@ class Pipeline {
     }
   }
 
-  bool has_next_outcome() const {
-    return !outcomes_.empty() && outcomes_.begin()->first == reported_;
-  }
+  bool can_report() const { return finished_.contains(reported_); }
 
   void report_all() {
     while (reported_ < job_.count) {
       Lock lock(mutex_);
-      can_report_.wait(lock, [&] { return failure_ || has_next_outcome(); });
-      if (!has_next_outcome()) return;
-      std::vector<Outcome> some;
-      for (; has_next_outcome(); ++reported_)
-        some.push_back(std::move(outcomes_.extract(outcomes_.begin()).mapped()));
+      can_report_.wait(lock, [&] { return failure_ || can_report(); });
+      if (!can_report()) return;
+      const size_t first = reported_;
+      while (can_report()) {
+        finished_.erase(reported_);
+        ++reported_;
+      }
       can_work_.notify_all();
       lock.unlock();
-      job_.report(some);
+      job_.on_finished(first, reported_);
     }
   }
 
   void work() {
-    for (std::optional<size_t> index; (index = next_index());) {
-      Image image;
-      Outcome refusal{*index};
-      try {
-        check_size(image = job_.load(*index));
-      } catch (const Error& error) {
-        refusal.error = error.what();
-        image = {};
-      }
-      image.pixels.empty() ? post({std::move(refusal)}) : add(*index, image);
+    while (true) {
+      const std::optional<size_t> index = next_index();
+      if (!index) return;
+      const std::optional<Image> image = load_or_refuse(*index);
+      if (image) add(*index, *image);
+
       Lock lock(mutex_);
-      if (++arrived_ == job_.count && open_) release(*std::exchange(open_, nullptr), lock);
+      ++arrived_;
+      if (arrived_ == job_.count && open_) close_batch(lock);
     }
   }
 
   std::optional<size_t> next_index() {
     Lock lock(mutex_);
-    can_work_.wait(lock, [&] {
-      return failure_ || outcomes_.size() < kMostUnreported || !has_next_outcome();
-    });
-    return failure_ || started_ == job_.count ? std::nullopt : std::optional(started_++);
+    can_work_.wait(lock,
+                   [&] { return failure_ || finished_.size() < kMostUnreported || !can_report(); });
+    if (failure_ || started_ == job_.count) return std::nullopt;
+    return started_++;
+  }
+
+  std::optional<Image> load_or_refuse(size_t index) {
+    try {
+      Image image = job_.load(index);
+      check_size(image);
+      return image;
+    } catch (const Error& error) {
+      job_.on_refusal(index, error.what());
+      finish({&index, 1});
+      return std::nullopt;
+    }
+  }
+
+  bool has_room_for(const Image& image) const {
+    return open_ && open_->bytes + open_->buffer->bytes_for(image) <= open_->capacity;
   }
 
   void add(size_t index, const Image& image) {
     Lock lock(mutex_);
-    while (!failure_ &&
-           !(open_ && open_->bytes + open_->buffer->bytes_for(image) <= open_->capacity)) {
+    while (!failure_ && !has_room_for(image)) {
       if (open_)
-        release(*std::exchange(open_, nullptr), lock);
-      else if (!idle_.empty() || batches_.size() < kMostTrays)
-        open(image);
+        close_batch(lock);
+      else if (!idle_.empty() || batches_.size() < kMostBuffers)
+        open_batch(image);
       else
         can_work_.wait(lock);
     }
@@ -115,7 +128,8 @@ class Pipeline {
 
     Batch& batch = *open_;
     const int64_t place = std::ssize(batch.images);
-    const size_t offset = std::exchange(batch.bytes, batch.bytes + batch.buffer->bytes_for(image));
+    const size_t offset = batch.bytes;
+    batch.bytes += batch.buffer->bytes_for(image);
     batch.images.push_back(index);
     if (place + 1 < job_.batch)
       ++batch.holders;
@@ -127,8 +141,11 @@ class Pipeline {
     release(batch, lock);
   }
 
-  void open(const Image& first) {
-    if (idle_.empty()) idle_.push_back(&batches_.emplace_back(Batch{source_.make_buffer()}));
+  void open_batch(const Image& first) {
+    if (idle_.empty()) {
+      batches_.push_back({source_.make_buffer()});
+      idle_.push_back(&batches_.back());
+    }
     Batch& batch = *idle_.back();
     idle_.pop_back();
     batch.capacity = batch.buffer->clear(first);
@@ -138,38 +155,47 @@ class Pipeline {
     open_ = &batch;
   }
 
+  void close_batch(Lock& lock) {
+    Batch& batch = *open_;
+    open_ = nullptr;
+    release(batch, lock);
+  }
+
   /// Gives up the lock while it runs the batch.
   void release(Batch& batch, Lock& lock) {
-    if (--batch.holders > 0 || failure_) return;
+    --batch.holders;
+    if (batch.holders > 0 || failure_) return;
     lock.unlock();
-    const Tensor scores = batch.buffer->run(std::ssize(batch.images), batch.bytes);
-    const auto classes = static_cast<size_t>(scores.shape()[1]);
-    std::vector<Outcome> some;
-    for (const size_t index : batch.images)
-      some.push_back({index, job_.rank({scores.data<float>() + some.size() * classes, classes})});
-    post(std::move(some));
+    const Tensor outputs = batch.buffer->run(std::ssize(batch.images), batch.bytes);
+    job_.on_outputs(batch.images, outputs);
+    finish(batch.images);
     lock.lock();
     idle_.push_back(&batch);
     can_work_.notify_all();
   }
 
-  void post(std::vector<Outcome> some) {
+  void finish(std::span<const size_t> images) {
     const Lock lock(mutex_);
-    for (Outcome& outcome : some) outcomes_[outcome.index] = std::move(outcome);
-    if (has_next_outcome()) can_report_.notify_one();
+    finished_.insert(images.begin(), images.end());
+    if (can_report()) can_report_.notify_one();
   }
 
   BatchSource& source_;
   const Job& job_;
 
   std::mutex mutex_;
-  std::condition_variable can_work_, can_report_;
+  std::condition_variable can_work_;
+  std::condition_variable can_report_;
   std::list<Batch> batches_;
   std::vector<Batch*> idle_;
   Batch* open_ = nullptr;
-  /// How many images have been given to a thread, put in a buffer or refused, and reported.
-  size_t started_ = 0, arrived_ = 0, reported_ = 0;
-  std::map<size_t, Outcome> outcomes_;
+  /// How many images have been given to a thread.
+  size_t started_ = 0;
+  /// How many have been put in a buffer, or refused.
+  size_t arrived_ = 0;
+  size_t reported_ = 0;
+  /// Those that wait to be reported.
+  std::set<size_t> finished_;
   std::exception_ptr failure_;
 };
 

@@ -22,9 +22,9 @@ int luma(const uint8_t* rgb) {
 }  // namespace
 
 void check_numbers(const Preprocessing& preprocessing) {
-  if (preprocessing.crop_fraction != 0 &&
-      !(preprocessing.crop_fraction >= 0.01f && preprocessing.crop_fraction <= 1))
-    fail("the crop fraction must be from 0.01 to 1, but is {}", preprocessing.crop_fraction);
+  const float fraction = preprocessing.crop_fraction;
+  const bool is_usable = fraction == 0 || (fraction >= 0.01f && fraction <= 1);
+  if (!is_usable) fail("the crop fraction must be from 0.01 to 1, but is {}", fraction);
   for (const float deviation : preprocessing.deviation)
     if (!(deviation > 0)) fail("a deviation must be positive, but is {}", deviation);
   for (const auto& values : {preprocessing.mean, preprocessing.deviation, {preprocessing.scale}})
@@ -68,8 +68,9 @@ std::vector<float> mean_plane(const Preprocessing& preprocessing, int64_t channe
   const Tensor mean = preprocessing.mean_image.cast(DataType::float32);
   const Shape& shape = mean.shape();
   const size_t rank = shape.size();
-  if (rank < 3 || mean.size() == 0 || shape[rank - 3] != layout.channels ||
-      mean.size() != layout.channels * shape[rank - 2] * shape[rank - 1])
+  const bool is_one_image = rank >= 3 && mean.size() > 0 && shape[rank - 3] == layout.channels &&
+                            mean.size() == layout.channels * shape[rank - 2] * shape[rank - 1];
+  if (!is_one_image)
     fail("the mean image is {}, but the input needs {}xHxW", ingot::to_string(shape),
          layout.channels);
   const int64_t count = mean.size() / layout.channels;
@@ -98,15 +99,16 @@ Preprocessing Preprocessing::preset(std::string_view name) {
 }
 
 std::string to_string(const Preprocessing& preprocessing) {
-  return fmt::format("{}, {}, {}, scale {:.4g}, mean {}, deviation {:g}",
-                     preprocessing.crop_fraction > 0
-                         ? fmt::format("centre crop of {:g}", preprocessing.crop_fraction)
-                         : "stretch",
-                     preprocessing.filter == Filter::antialiased ? "antialiased" : "bilinear",
-                     preprocessing.bgr ? "BGR" : "RGB", preprocessing.scale,
-                     preprocessing.mean_image
-                         ? "image " + ingot::to_string(preprocessing.mean_image.shape())
-                         : fmt::format("{:g}", fmt::join(preprocessing.mean, " ")),
+  const std::string resize = preprocessing.crop_fraction > 0
+                                 ? fmt::format("centre crop of {:g}", preprocessing.crop_fraction)
+                                 : "stretch";
+  const char* filter = preprocessing.filter == Filter::antialiased ? "antialiased" : "bilinear";
+  const char* channel_order = preprocessing.bgr ? "BGR" : "RGB";
+  const std::string mean = preprocessing.mean_image
+                               ? "image " + ingot::to_string(preprocessing.mean_image.shape())
+                               : fmt::format("{:g}", fmt::join(preprocessing.mean, " "));
+  return fmt::format("{}, {}, {}, scale {:.4g}, mean {}, deviation {:g}", resize, filter,
+                     channel_order, preprocessing.scale, mean,
                      fmt::join(preprocessing.deviation, " "));
 }
 
@@ -114,8 +116,9 @@ Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const 
   check_numbers(preprocessing);
   const Layout layout(input.shape);
   const bool takes_pixels = input.type == DataType::uint8;
-  if (!takes_pixels && input.type != DataType::float32 && input.type != DataType::float16 &&
-      input.type != DataType::float64)
+  const bool takes_reals = input.type == DataType::float16 || input.type == DataType::float32 ||
+                           input.type == DataType::float64;
+  if (!takes_pixels && !takes_reals)
     fail("an input for images is floating-point or uint8, but this one is {}",
          ingot::to_string(input.type));
   const Fit fit(image, preprocessing, layout);
@@ -124,16 +127,16 @@ Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const 
   Shape shape = input.shape;
   shape[0] = 1;
   const Tensor sample(DataType::float32, shape);
-  const int64_t area = layout.height * layout.width,
-                stride = layout.channels_last ? layout.channels : 1;
+  const int64_t area = layout.height * layout.width;
+  const int64_t stride = layout.channels_last ? layout.channels : 1;
   for (int64_t channel = 0; channel < layout.channels; ++channel) {
     const std::vector<float> mean = mean_plane(preprocessing, channel, layout);
     const float deviation = deviation_of(preprocessing, channel, layout);
+    const int64_t colour = preprocessing.bgr ? 2 - channel : channel;
     float* to = sample.data<float>() + channel * (layout.channels_last ? 1 : area);
     for (int64_t i = 0; i < area; ++i) {
       const uint8_t* rgb = &fitted.pixels[3 * i];
-      const auto pixel = static_cast<float>(
-          layout.channels == 1 ? luma(rgb) : rgb[preprocessing.bgr ? 2 - channel : channel]);
+      const auto pixel = static_cast<float>(layout.channels == 1 ? luma(rgb) : rgb[colour]);
       to[i * stride] = takes_pixels ? pixel : (pixel * preprocessing.scale - mean[i]) / deviation;
     }
   }

@@ -15,7 +15,9 @@ void check_numbers(const Preprocessing& preprocessing);
 /// Of a network's input.
 struct Layout {
   bool channels_last;
-  int64_t channels, height, width;
+  int64_t channels;
+  int64_t height;
+  int64_t width;
 
   /// Throws unless the shape is one for images.
   explicit Layout(const Shape& shape);
@@ -23,7 +25,8 @@ struct Layout {
 
 /// How an image is scaled and cut to the input's size.
 struct Fit {
-  Extent columns, rows;
+  Extent columns;
+  Extent rows;
 
   Fit(const Image& image, const Preprocessing& preprocessing, const Layout& layout);
 };

@@ -16,10 +16,10 @@ class Writer {
   std::string cast(const std::string& x, DataType type) {
     return network_.add("CastLike", {x, network_.add_constant(Tensor(type, {1}))});
   }
-  std::string with(const char* op, const std::string& x, Floats values, Shape shape = {}) {
+  std::string with_constant(const char* op, const std::string& x, Floats values, Shape shape = {}) {
     if (shape.empty()) shape = {std::ssize(values)};
-    return network_.add(
-        op, {x, network_.add_constant(Tensor(DataType::float32, shape, values.data()).clone())});
+    const Tensor operand = Tensor(DataType::float32, shape, values.data()).clone();
+    return network_.add(op, {x, network_.add_constant(operand)});
   }
   std::string reversed_channels(const std::string& x) {
     return network_.add("Gather", {x, constant({2, 1, 0})}, {{"axis", int64_t{3}}});
@@ -27,9 +27,11 @@ class Writer {
   /// The sums are whole numbers that float32 holds exactly. The half keeps each quotient away from
   /// a whole number.
   std::string luma(const std::string& rgb) {
-    const std::string parts = with("Mul", rgb, {kLumaWeights.begin(), kLumaWeights.end()});
+    const std::string parts = with_constant("Mul", rgb, {kLumaWeights.begin(), kLumaWeights.end()});
     const std::string sum = network_.add("ReduceSum", {parts, constant({3})});
-    return network_.add("Floor", {with("Div", with("Add", sum, {500.5f}), {1000})});
+    const std::string shifted = with_constant("Add", sum, {500.5f});
+    const std::string quotient = with_constant("Div", shifted, {1000});
+    return network_.add("Floor", {quotient});
   }
 
  private:
@@ -43,16 +45,17 @@ class Writer {
 
 std::string normalised(Writer& writer, const std::string& pixels,
                        const Preprocessing& preprocessing, const Layout& layout) {
-  Floats means(layout.height * layout.width * layout.channels), deviations;
+  Floats means(layout.height * layout.width * layout.channels);
+  Floats deviations;
   for (int64_t channel = 0; channel < layout.channels; ++channel) {
     const Floats plane = mean_plane(preprocessing, channel, layout);
     for (size_t i = 0; i < plane.size(); ++i) means[i * layout.channels + channel] = plane[i];
     deviations.push_back(deviation_of(preprocessing, channel, layout));
   }
-  const std::string scaled = writer.with("Mul", pixels, {preprocessing.scale});
+  const std::string scaled = writer.with_constant("Mul", pixels, {preprocessing.scale});
   const std::string centred =
-      writer.with("Sub", scaled, means, {layout.height, layout.width, layout.channels});
-  return writer.with("Div", centred, deviations);
+      writer.with_constant("Sub", scaled, means, {layout.height, layout.width, layout.channels});
+  return writer.with_constant("Div", centred, deviations);
 }
 
 }  // namespace

@@ -27,9 +27,12 @@ std::vector<Taps> taps_along(int size, Extent extent, Filter filter) {
     Taps& taps = all.emplace_back(Taps{static_cast<size_t>(first)});
     const auto start = static_cast<float>(first - centre);
     float total = 0;
-    for (int tap = 0; tap <= last - first; ++tap)
-      total += taps.weights.emplace_back(static_cast<float>(radius) -
-                                         std::abs(start + static_cast<float>(tap)));
+    for (int tap = 0; tap <= last - first; ++tap) {
+      const float distance = std::abs(start + static_cast<float>(tap));
+      const float weight = static_cast<float>(radius) - distance;
+      taps.weights.push_back(weight);
+      total += weight;
+    }
     for (float& weight : taps.weights) weight *= 1 / total;
   }
   return all;
@@ -49,8 +52,8 @@ Image resize_and_crop(const Image& image, Extent columns, Extent rows, Filter fi
   const size_t row_bytes = size_t{3} * image.width;
   Image result = blank_image(columns.kept, rows.kept);
   const std::vector<Taps> across = taps_along(image.width, columns, filter);
-  const size_t begin = 3 * across.front().first,
-               end = 3 * (across.back().first + across.back().weights.size());
+  const size_t begin = 3 * across.front().first;
+  const size_t end = 3 * (across.back().first + across.back().weights.size());
 
   std::vector<float> line(row_bytes);
   uint8_t* to = result.pixels.data();

@@ -9,7 +9,9 @@ namespace ingot::vision {
 /// One axis of a resize: it is scaled to `scaled` pixels, of which `kept` are kept, from `first`
 /// on.
 struct Extent {
-  int64_t scaled = 0, first = 0, kept = scaled;
+  int64_t scaled = 0;
+  int64_t first = 0;
+  int64_t kept = scaled;
 };
 
 /// Throws unless the image has pixels, and as many as its sides say.

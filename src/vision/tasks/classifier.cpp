@@ -1,6 +1,8 @@
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <cmath>
-#include <numeric>
+#include <map>
+#include <mutex>
 #include <span>
 
 #include "core/cores.h"
@@ -9,45 +11,53 @@
 #include "vision/labels/classes.h"
 #include "vision/pipeline/pipeline.h"
 #include "vision/support.h"
+#include "vision/tasks/ranking.h"
 
 namespace ingot::vision {
 namespace {
 
 const Binding& only(const std::vector<Binding>& bindings, std::string_view role) {
   if (bindings.size() == 1) return bindings[0];
-  std::string names;
-  for (const Binding& binding : bindings) names += fmt::format(" '{}'", binding.name);
-  fail("a classifier has one {}, but this model has {}:{}", role, bindings.size(), names);
+  std::vector<std::string> names;
+  for (const Binding& binding : bindings) names.push_back(fmt::format(" '{}'", binding.name));
+  fail("a classifier has one {}, but this model has {}:{}", role, bindings.size(),
+       fmt::join(names, ""));
 }
 
-std::vector<float> probabilities(std::span<const float> scores) {
-  constexpr double kRoundingOfSum = 1e-2;  // of float16 probabilities
-  if (!std::ranges::all_of(scores, [](float score) { return std::isfinite(score); }))
-    fail("the network's output is not finite; check the preprocessing, or try fp32");
-  std::vector<float> result(scores.begin(), scores.end());
-  const auto total = [&] { return std::accumulate(result.begin(), result.end(), 0.0); };
-  const auto [least, most] = std::ranges::minmax(scores);
-  if (least >= 0 && std::abs(total() - 1) <= kRoundingOfSum) return result;
-  for (float& value : result) value = std::exp(value - most);
-  const auto sum = static_cast<float>(total());
-  for (float& value : result) value /= sum;
-  return result;
+/// 0 unless the sizes are known.
+int64_t scores_per_image(const Shape& scores, int64_t batch) {
+  if (scores.empty() || std::ranges::count(scores, kFree) > 0) return 0;
+  return element_count(scores) / batch;
 }
 
-std::vector<Prediction> best_classes(std::span<const float> scores,
-                                     const std::vector<std::string>& labels, size_t top) {
-  const std::vector<float> probability = probabilities(scores);
-  std::vector<int64_t> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  top = std::min(top, order.size());
-  std::ranges::partial_sort(order, order.begin() + static_cast<ptrdiff_t>(top), {},
-                            [&](int64_t index) { return std::pair(-scores[index], index); });
-  order.resize(top);
-  std::vector<Prediction> best;
-  for (const int64_t index : order)
-    best.push_back({index, labels.empty() ? "" : labels[index], probability[index]});
-  return best;
+std::span<const float> row_of(const Tensor& scores, size_t row) {
+  const auto classes = static_cast<size_t>(scores.shape()[1]);
+  return {scores.data<float>() + row * classes, classes};
 }
+
+/// Keeps outcomes, from any thread, until it is their turn to be reported.
+class PendingOutcomes {
+ public:
+  void add(Outcome outcome) {
+    const std::lock_guard lock(mutex_);
+    const size_t image = outcome.index;
+    outcomes_.emplace(image, std::move(outcome));
+  }
+
+  std::vector<Outcome> take(size_t first, size_t end) {
+    const std::lock_guard lock(mutex_);
+    std::vector<Outcome> taken;
+    for (size_t image = first; image < end; ++image) {
+      taken.push_back(std::move(outcomes_.at(image)));
+      outcomes_.erase(image);
+    }
+    return taken;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<size_t, Outcome> outcomes_;
+};
 
 void check_top(int top) {
   if (top < 1) fail("top must be positive, but is {}", top);
@@ -100,9 +110,7 @@ Classifier::Classifier(const Engine& engine, Settings settings)
   context_.set_shape(input.name, shape);
   const std::string& output = only(engine.outputs(), "output").name;
   const Shape scores = context_.shape(output);
-  const int64_t classes = scores.empty() || std::ranges::count(scores, kFree) > 0
-                              ? 0
-                              : element_count(scores) / shape[0];
+  const int64_t classes = scores_per_image(scores, shape[0]);
   if (classes < 2 || std::ranges::count(scores, classes) == 0)
     fail("output '{}' is {}, which is not a score for each class", output,
          ingot::to_string(scores));
@@ -116,7 +124,7 @@ std::vector<Prediction> Classifier::classify(const Image& image, int top) {
   const std::unique_ptr<BatchBuffer> buffer = source->make_buffer();
   buffer->put(image, 0, 0);
   const Tensor scores = buffer->run(1, buffer->bytes_for(image));
-  return best_classes(std::span(scores.data<float>(), scores.shape()[1]), settings_.labels, top);
+  return best_classes(row_of(scores, 0), settings_.labels, top);
 }
 
 void Classifier::classify(size_t count, const Loader& load, const Reporter& report, int top,
@@ -130,11 +138,17 @@ void Classifier::classify(size_t count, const Loader& load, const Reporter& repo
   const int64_t batch = batch_for(model, batching.batch, count);
   const size_t threads =
       std::min(count, batching.threads > 0 ? batching.threads : usual_threads(model));
-  const auto rank = [&](std::span<const float> scores) {
-    return best_classes(scores, settings_.labels, top);
+  PendingOutcomes pending;
+  Job job{.count = count, .batch = batch, .threads = threads, .load = std::cref(load)};
+  job.on_outputs = [&](std::span<const size_t> images, const Tensor& scores) {
+    for (size_t row = 0; row < images.size(); ++row)
+      pending.add({images[row], best_classes(row_of(scores, row), settings_.labels, top)});
   };
-  run_pipeline(*source_for(model, batch, batching.preprocess_on_device),
-               {count, batch, threads, load, rank, report});
+  job.on_refusal = [&](size_t image, const std::string& error) { pending.add({image, {}, error}); };
+  job.on_finished = [&](size_t first, size_t end) { report(pending.take(first, end)); };
+  const std::unique_ptr<BatchSource> source =
+      source_for(model, batch, batching.preprocess_on_device);
+  run_pipeline(*source, job);
 }
 
 }  // namespace ingot::vision
