@@ -81,8 +81,8 @@ std::vector<std::string> instruction_sets() {
 }
 
 std::unique_ptr<Backend> create_backend(int threads, std::string instruction_set) {
-  if (const char* named = std::getenv("INGOT_CPU_ISA"); named && instruction_set.empty())
-    instruction_set = named;
+  const char* named = std::getenv("INGOT_CPU_ISA");
+  if (named && instruction_set.empty()) instruction_set = named;
   for (const Routines* routines : supported_routines())
     if (instruction_set.empty() || instruction_set == routines->name)
       return std::make_unique<CpuBackend>(*routines, threads == 0 ? usable_cores() : threads);

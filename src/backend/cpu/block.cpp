@@ -32,7 +32,8 @@ void convert_row(const Block& from, const Block& to, int64_t count) {
 /// Elements are moved by memcpy, as they are not really of the type `Bits`.
 template <class Bits>
 void move_elements(const Block from, const Block to, int64_t rows, int64_t columns) {
-  constexpr int64_t kBytes = sizeof(Bits), kGroup = 4;
+  constexpr int64_t kBytes = sizeof(Bits);
+  constexpr int64_t kGroup = 4;
   for (int64_t row = 0; row < rows; ++row) {
     const char* source = static_cast<const char*>(from.data) + row * from.pitch * kBytes;
     char* target = static_cast<char*>(to.data) + row * to.pitch * kBytes;
@@ -54,19 +55,30 @@ void move_elements(const Block from, const Block to, int64_t rows, int64_t colum
   }
 }
 
+using RowConverter = void (*)(const Block& from, const Block& to, int64_t count);
+
+RowConverter row_converter(DataType from) {
+  if (is_floating(from)) return convert_row<double>;
+  if (from == DataType::uint64) return convert_row<uint64_t>;
+  return convert_row<int64_t>;
+}
+
+/// The inner loop should be long, and if it can, write contiguously.
+bool is_better_transposed(const Block& to, int64_t rows, int64_t columns) {
+  constexpr int64_t kShort = 8;
+  if (columns < kShort) return rows > columns;
+  return rows >= kShort && to.pitch == 1 && to.stride != 1;
+}
+
 }  // namespace
 
 void copy_block(const Block& from, const Block& to, int64_t rows, int64_t columns) {
-  // The inner loop should be long, and if it can, write contiguously.
-  constexpr int64_t kShort = 8;
-  if (columns < kShort ? rows > columns : rows >= kShort && to.pitch == 1 && to.stride != 1)
+  if (is_better_transposed(to, rows, columns))
     return copy_block(from.transposed(), to.transposed(), columns, rows);
   if (from.type == to.type)
     return with_bits_of(from.type,
                         [&]<class Bits>(Bits) { move_elements<Bits>(from, to, rows, columns); });
-  const auto convert = is_floating(from.type)          ? convert_row<double>
-                       : from.type == DataType::uint64 ? convert_row<uint64_t>
-                                                       : convert_row<int64_t>;
+  const RowConverter convert = row_converter(from.type);
   for (int64_t row = 0; row < rows; ++row) convert(from.at(row, 0), to.at(row, 0), columns);
 }
 
@@ -108,9 +120,10 @@ std::vector<View> merged(std::vector<View> views) {
 
 size_t column_axis(const Shape& shape) {
   constexpr int64_t kLongEnough = 8;
-  for (size_t axis = shape.size(); axis-- > 0;)
+  for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis)
     if (shape[axis] >= kLongEnough) return axis;
-  return shape.rend() - std::max_element(shape.rbegin(), shape.rend()) - 1;
+  const auto innermost_longest = std::max_element(shape.rbegin(), shape.rend());
+  return shape.rend() - innermost_longest - 1;
 }
 
 std::vector<View> in_memory_order(std::vector<View> views) {

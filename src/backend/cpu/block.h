@@ -12,7 +12,10 @@ namespace ingot::cpu {
 
 /// A rectangle of such a matrix.
 struct Region {
-  int64_t row = 0, rows = 0, column = 0, columns = 0;
+  int64_t row = 0;
+  int64_t rows = 0;
+  int64_t column = 0;
+  int64_t columns = 0;
 };
 
 /// The most elements of a region that kernels keep on the stack. It is most of a first-level cache.
@@ -23,7 +26,8 @@ inline constexpr int64_t kRegionElements = 6144;
 struct Block {
   void* data = nullptr;
   DataType type = DataType::float32;
-  int64_t pitch = 0, stride = 1;
+  int64_t pitch = 0;
+  int64_t stride = 1;
 
   static Block of(float* data, int64_t pitch, int64_t stride = 1) {
     return {data, DataType::float32, pitch, stride};
@@ -39,9 +43,9 @@ struct Block {
   }
   Block transposed() const { return {data, type, stride, pitch}; }
   Block at(int64_t row, int64_t column) const {
-    return {static_cast<char*>(data) +
-                (row * pitch + column * stride) * static_cast<int64_t>(size_of(type)),
-            type, pitch, stride};
+    const int64_t elements = row * pitch + column * stride;
+    const int64_t bytes = elements * static_cast<int64_t>(size_of(type));
+    return {static_cast<char*>(data) + bytes, type, pitch, stride};
   }
 };
 
@@ -81,8 +85,10 @@ class Matrix {
 
   Block at(const Addresses& addresses, int64_t row, int64_t column) const {
     int64_t offset = view_.offset + column * stride_;
-    for (size_t axis = view_.rank() - 1; axis > 0; row /= view_.shape[axis--])
+    for (size_t axis = view_.rank() - 1; axis > 0; --axis) {
       offset += row % view_.shape[axis] * view_.strides[axis];
+      row /= view_.shape[axis];
+    }
     offset += row * view_.strides[0];
     void* const base =
         view_.storage == kWorkspace ? addresses.workspace : addresses.storage[view_.storage];
@@ -93,7 +99,10 @@ class Matrix {
  private:
   /// The axes that number the rows, merged.
   View view_;
-  int64_t rows_, columns_, stride_, element_bytes_;
+  int64_t rows_;
+  int64_t columns_;
+  int64_t stride_;
+  int64_t element_bytes_;
 };
 
 /// Views of one shape with their axes in another order.

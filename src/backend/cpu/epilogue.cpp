@@ -13,6 +13,20 @@ bool only_converts(const Expression& expression, DataType output) {
   return expression.is_identity();
 }
 
+/// If `term` is `function` of a `source` and something else, moves it on to the latter and gives
+/// the source.
+const Term* peel(const Expression& expression, const Term*& term, Function function,
+                 Function source) {
+  if (term->function != function) return nullptr;
+  for (const int side : {1, 0}) {
+    const Term& argument = expression.terms[term->arguments[side]];
+    if (argument.function != source) continue;
+    term = &expression.terms[term->arguments[1 - side]];
+    return &argument;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::vector<View> epilogue_views(const Step& step) {
@@ -40,29 +54,20 @@ Epilogue::Epilogue(const Routines& routines, const Expression& expression,
 
 std::optional<Epilogue::SumAndClamp> Epilogue::as_sum_and_clamp(const Expression& expression) {
   const Term* term = &expression.terms.back();
-  // If `term` is `function` of a `source` and something else, moves on to the latter and gives the
-  // source.
-  auto peel = [&](Function function, Function source) -> const Term* {
-    if (term->function != function) return nullptr;
-    for (const int side : {1, 0})
-      if (const Term& found = expression.terms[term->arguments[side]]; found.function == source) {
-        term = &expression.terms[term->arguments[1 - side]];
-        return &found;
-      }
-    return nullptr;
-  };
-
   SumAndClamp form;
-  if (const Term* bound = peel(Function::min, Function::literal))
-    form.high = static_cast<float>(bound->literal);
-  if (const Term* bound = peel(Function::max, Function::literal))
-    form.low = static_cast<float>(bound->literal);
-  while (const Term* addend = peel(Function::add, Function::operand))
+  const Term* high = peel(expression, term, Function::min, Function::literal);
+  if (high) form.high = static_cast<float>(high->literal);
+  const Term* low = peel(expression, term, Function::max, Function::literal);
+  if (low) form.low = static_cast<float>(low->literal);
+  while (true) {
+    const Term* addend = peel(expression, term, Function::add, Function::operand);
+    if (!addend) break;
     form.addends.insert(form.addends.begin(), addend->operand);
-  if (term->function == Function::anchor && form.low <= form.high &&
-      form.addends.size() <= Destination().addends.size())
-    return form;
-  return std::nullopt;
+  }
+  const bool fits_destination =
+      form.low <= form.high && form.addends.size() <= Destination().addends.size();
+  if (term->function != Function::anchor || !fits_destination) return std::nullopt;
+  return form;
 }
 
 int64_t Epilogue::even_rows_from(int64_t row) const {
@@ -77,37 +82,41 @@ Destination Epilogue::destination(const Addresses& addresses, const Region& regi
                           .pitch = out.pitch,
                           .low = in_registers_->low,
                           .high = in_registers_->high};
-  for (const int operand : in_registers_->addends)
-    destination.addends[destination.addend_count++] =
-        operands_[operand].at(addresses, region.row, region.column).rows();
+  for (const int operand : in_registers_->addends) {
+    const Block addend = operands_[operand].at(addresses, region.row, region.column);
+    destination.addends[destination.addend_count] = addend.rows();
+    ++destination.addend_count;
+  }
   return destination;
 }
 
 void Epilogue::apply(const Addresses& addresses, const Region& region, const Block& anchor) const {
   const int64_t capacity = interpreter_ ? interpreter_->capacity() : kRegionElements;
-  const int64_t width = std::min(region.columns, capacity), height = capacity / width;
+  const int64_t width = std::min(region.columns, capacity);
+  const int64_t height = capacity / width;
   // Left uninitialised, as most epilogues use one or none.
   union Operands {
     Operands() {}
     Block blocks[Interpreter::kMostTerms];
   } operands;
 
-  for (int64_t down = 0, rows = 0; down < region.rows; down += rows) {
+  int64_t rows = 0;
+  for (int64_t down = 0; down < region.rows; down += rows) {
     const int64_t row = region.row + down;
     rows = std::min({height, region.rows - down, even_rows_from(row)});
     for (int64_t across = 0; across < region.columns; across += width) {
-      const int64_t column = region.column + across,
-                    columns = std::min(width, region.columns - across);
+      const int64_t column = region.column + across;
+      const int64_t columns = std::min(width, region.columns - across);
       for (size_t i = 0; i < operands_.size(); ++i)
         operands.blocks[i] = operands_[i].at(addresses, row, column);
-      const Block results = anchor.data ? anchor.at(down, across) : anchor,
-                  out = output_.at(addresses, row, column);
+      const Block results = anchor.data ? anchor.at(down, across) : anchor;
+      const Block out = output_.at(addresses, row, column);
       if (interpreter_)
         interpreter_->run(results, operands.blocks, out, rows, columns);
+      else if (first_term_.function == Function::anchor)
+        copy_block(results, out, rows, columns);
       else
-        copy_block(first_term_.function == Function::anchor ? results
-                                                            : operands.blocks[first_term_.operand],
-                   out, rows, columns);
+        copy_block(operands.blocks[first_term_.operand], out, rows, columns);
     }
   }
 }

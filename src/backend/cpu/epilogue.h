@@ -40,7 +40,8 @@ class Epilogue {
   /// clamp(anchor + operand + ...)
   struct SumAndClamp {
     std::vector<int> addends;
-    float low = -kInfinity, high = kInfinity;
+    float low = -kInfinity;
+    float high = kInfinity;
   };
 
   static std::optional<SumAndClamp> as_sum_and_clamp(const Expression& expression);

@@ -5,7 +5,8 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t kRegisterFloats = 8192, kLargestRegister = 1024;
+constexpr int64_t kRegisterFloats = 8192;
+constexpr int64_t kLargestRegister = 1024;
 
 bool is_held_by_float(DataType type) {
   return type == DataType::float32 || type == DataType::float16 || type == DataType::boolean;
@@ -17,10 +18,11 @@ bool Interpreter::accepts(const Expression& expression, DataType output) {
   const std::vector<Term>& terms = expression.terms;
   if (terms.size() > kMostTerms - 1) return false;
   for (const Term& term : terms) {
-    const bool is_last = &term == &terms.back(), is_cast = term.function == Function::cast;
+    const bool is_last = &term == &terms.back();
+    const bool is_cast = term.function == Function::cast;
     const bool is_source = argument_count(term.function) == 0;
-    if (!is_held_by_float(term.type) && term.function != Function::saturate &&
-        !(is_last ? is_cast && term.type == output : is_source))
+    const bool converts_at_edge = is_last ? is_cast && term.type == output : is_source;
+    if (!is_held_by_float(term.type) && term.function != Function::saturate && !converts_at_edge)
       return false;
     for (int i = 0; i < argument_count(term.function); ++i) {
       const DataType from = terms[term.arguments[i]].type;
@@ -34,39 +36,53 @@ bool Interpreter::accepts(const Expression& expression, DataType output) {
 
 Interpreter::Interpreter(const Routines& routines, const Expression& expression, DataType output)
     : routines_(routines) {
-  const Selector selector(expression);
-  if (const Term& last = expression.terms.back();
-      last.function == Function::saturate && last.type == output)
-    tail_ = selector.select_tail();
+  const Term& last = expression.terms.back();
+  if (last.function == Function::saturate && last.type == output)
+    tail_ = Selector(expression).select_tail();
+  const int result_term = tail_ ? tail_->argument : static_cast<int>(expression.terms.size()) - 1;
   std::vector<int> instruction_of(expression.terms.size(), -1);
-  int64_t slots = 0;
-  auto emit = [&](auto& self, int position) -> int {
-    if (instruction_of[position] >= 0) return instruction_of[position];
-    const Term& term = expression.terms[position];
-    Instruction instruction{.source = term.function, .operand = term.operand};
-    instruction.literal.fill(static_cast<float>(term.literal));
-    if (argument_count(term.function) > 0) {
-      const Call call = selector.select(position);
-      if (call.operation == Operation::copy)
-        return instruction_of[position] = self(self, call.arguments[0]);
-      instruction.loop = routines.elementwise(call.operation);
-      for (size_t i = 0; i < 3; ++i)
-        instruction.arguments[i] = self(self, call.arguments[i < call.arguments.size() ? i : 0]);
-    }
-    if (term.function != Function::literal) instruction.slot = slots++;
-    instructions_.push_back(instruction);
-    return instruction_of[position] = static_cast<int>(instructions_.size()) - 1;
-  };
-  const int result =
-      emit(emit, tail_ ? tail_->argument : static_cast<int>(expression.terms.size()) - 1);
-  if (!instructions_.back().loop && (!tail_ || instructions_.back().source == Function::literal))
+  const int result = emit(expression, result_term, instruction_of);
+
+  // Only a loop writes to the output. A tail reads an anchor or an operand where it is.
+  const Instruction& ending = instructions_.back();
+  const bool is_read_by_tail = tail_ && ending.source != Function::literal;
+  if (!ending.loop && !is_read_by_tail) {
     instructions_.push_back({.loop = routines.elementwise(Operation::copy),
                              .arguments = {result, result, result},
-                             .slot = slots++});
+                             .slot = slot_count_});
+    ++slot_count_;
+  }
+
   // A single pass has no values to keep at hand.
-  capacity_ = slots == 1
-                  ? kRegionElements
-                  : std::min(kLargestRegister, kRegisterFloats / slots / kMostLanes * kMostLanes);
+  const int64_t slot_floats = kRegisterFloats / slot_count_ / kMostLanes * kMostLanes;
+  capacity_ = slot_count_ == 1 ? kRegionElements : std::min(kLargestRegister, slot_floats);
+}
+
+int Interpreter::emit(const Expression& expression, int position,
+                      std::vector<int>& instruction_of) {
+  if (instruction_of[position] >= 0) return instruction_of[position];
+  const Term& term = expression.terms[position];
+  Instruction instruction{.source = term.function, .operand = term.operand};
+  instruction.literal.fill(static_cast<float>(term.literal));
+  if (argument_count(term.function) > 0) {
+    const Call call = Selector(expression).select(position);
+    if (call.operation == Operation::copy) {
+      instruction_of[position] = emit(expression, call.arguments[0], instruction_of);
+      return instruction_of[position];
+    }
+    instruction.loop = routines_.elementwise(call.operation);
+    for (size_t i = 0; i < instruction.arguments.size(); ++i) {
+      const int argument = call.arguments[i < call.arguments.size() ? i : 0];
+      instruction.arguments[i] = emit(expression, argument, instruction_of);
+    }
+  }
+  if (term.function != Function::literal) {
+    instruction.slot = slot_count_;
+    ++slot_count_;
+  }
+  instruction_of[position] = static_cast<int>(instructions_.size());
+  instructions_.push_back(instruction);
+  return instruction_of[position];
 }
 
 void Interpreter::run(const Block& anchor, const Block* operands, const Block& out, int64_t rows,
@@ -92,10 +108,9 @@ void Interpreter::run(const Block& anchor, const Block* operands, const Block& o
     } else if (instruction.source == Function::literal) {
       *value++ = {instruction.literal.data(), 0, 0};
     } else {
-      const Rows read = as_float_rows(
-          routines_,
-          instruction.source == Function::anchor ? anchor : operands[instruction.operand], rows,
-          columns, spare);
+      const Block& source =
+          instruction.source == Function::anchor ? anchor : operands[instruction.operand];
+      const Rows read = as_float_rows(routines_, source, rows, columns, spare);
       *value++ = {read.data, read.pitch, 1};
     }
   }
@@ -108,7 +123,8 @@ void Interpreter::run(const Block& anchor, const Block* operands, const Block& o
 
 void Interpreter::quantize(Argument x, const Block* operands, const Block& out, int64_t rows,
                            int64_t columns) const {
-  alignas(64) uint8_t gathered[kRegionElements], results[kRegionElements];
+  alignas(64) uint8_t gathered[kRegionElements];
+  alignas(64) uint8_t results[kRegionElements];
   Block addend = tail_->addend ? operands[*tail_->addend] : Block();
   if (!addend.has_byte_rows() && addend.data) {
     copy_block(addend, {gathered, addend.type, columns}, rows, columns);

@@ -38,6 +38,9 @@ class Interpreter {
     int64_t slot = 0;
   };
 
+  /// Adds the instructions for a term and all that it needs, and gives the position of its own.
+  /// `instruction_of` holds that for each term, or -1.
+  int emit(const Expression& expression, int position, std::vector<int>& instruction_of);
   void quantize(Argument x, const Block* operands, const Block& out, int64_t rows,
                 int64_t columns) const;
 
@@ -45,6 +48,7 @@ class Interpreter {
   std::vector<Instruction> instructions_;
   /// Takes the last instruction's value to the output, if that is of bytes.
   std::optional<QuantizingTail> tail_;
+  int64_t slot_count_ = 0;
   int64_t capacity_ = 0;
 };
 

@@ -28,7 +28,10 @@ class Partition {
   int64_t largest() const { return std::min(ceil_div(grains_, count_) * grain_, total_); }
 
  private:
-  int64_t total_, grain_, grains_, count_;
+  int64_t total_;
+  int64_t grain_;
+  int64_t grains_;
+  int64_t count_;
 };
 
 /// Cuts a matrix into regions of at most `widest` columns and `kRegionElements`, and calls `visit`
@@ -39,7 +42,8 @@ void for_each_region(ThreadPool& pool, int64_t rows, int64_t columns, int64_t wi
   const Partition across = Partition::at_most(columns, widest, kMostLanes);
   const Partition down = Partition::at_most(rows, kRegionElements / across.largest());
   pool.for_each(down.count() * across.count(), [&](int64_t task) {
-    const int64_t y = task / across.count(), x = task % across.count();
+    const int64_t y = task / across.count();
+    const int64_t x = task % across.count();
     visit(Region{down.begin(y), down.size(y), across.begin(x), across.size(x)});
   });
 }

@@ -43,8 +43,8 @@ class HostProcessor : public Processor {
 }  // namespace
 
 std::shared_ptr<Processor> open_processor() {
-  static const auto* processor =
-      new std::shared_ptr(std::make_shared<HostProcessor>());  // outlives static engines
+  // Never destroyed, so that it outlives static engines.
+  static const auto* processor = new std::shared_ptr(std::make_shared<HostProcessor>());
   return *processor;
 }
 

@@ -17,9 +17,9 @@ std::pair<float, float> range_of(DataType byte) {
 Operation operation_of(const Term& term) {
   switch (term.function) {
     case Function::cast:
-      return term.type == DataType::boolean   ? Operation::is_nonzero
-             : term.type == DataType::float16 ? Operation::round_to_half
-                                              : Operation::copy;
+      if (term.type == DataType::boolean) return Operation::is_nonzero;
+      if (term.type == DataType::float16) return Operation::round_to_half;
+      return Operation::copy;
     case Function::saturate:
       return term.type == DataType::int8 ? Operation::saturate_int8 : Operation::saturate_uint8;
     case Function::neg: return Operation::neg;
@@ -64,30 +64,35 @@ Selector::Position Selector::argument_of(Position position, Function function) c
 std::optional<float> Selector::peel(int& position, Function function) const {
   const Term& term = terms_[position];
   if (term.function != function) return std::nullopt;
-  for (int side = 1; side >= (function == Function::sub ? 1 : 0); --side)
-    if (const Term& argument = terms_[term.arguments[side]];
-        argument.function == Function::literal) {
-      position = term.arguments[1 - side];
-      return static_cast<float>(argument.literal);
-    }
+  for (const int side : {1, 0}) {
+    if (side == 0 && function == Function::sub) break;  // it does not commute
+    const Term& argument = terms_[term.arguments[side]];
+    if (argument.function != Function::literal) continue;
+    position = term.arguments[1 - side];
+    return static_cast<float>(argument.literal);
+  }
   return std::nullopt;
 }
 
 Selector::Position Selector::beside(Position position, Function function, double literal) const {
-  return position && peel(*position, function) == static_cast<float>(literal) ? position
-                                                                              : std::nullopt;
+  if (!position) return std::nullopt;
+  int other = *position;
+  const std::optional<float> found = peel(other, function);
+  if (found != static_cast<float>(literal)) return std::nullopt;
+  return other;
 }
 
 Call Selector::select(int position) const {
   const Term& term = terms_[position];
   for (const int side : {0, 1}) {
-    const int a = term.arguments[side], b = term.arguments[1 - side];
+    const int a = term.arguments[side];
+    const int b = term.arguments[1 - side];
     const auto [first, second, third] = terms_[a].arguments;
     if (term.function == Function::mul) {
       if (argument_of(b, Function::sigmoid) == a) return {Operation::silu, {a}};
       // x / 2 * (erf(x / sqrt 2) + 1)
-      const Position x = beside(a, Function::mul, 0.5),
-                     scaled = argument_of(beside(b, Function::add, 1), Function::erf);
+      const Position x = beside(a, Function::mul, 0.5);
+      const Position scaled = argument_of(beside(b, Function::add, 1), Function::erf);
       if (x && beside(scaled, Function::mul, std::sqrt(0.5)) == x) return {Operation::gelu, {*x}};
       if (terms_[a].function == Function::sub) return {Operation::sub_mul, {first, second, b}};
     }
@@ -106,14 +111,18 @@ Selector::Position Selector::converted(int position) const {
 bool Selector::peel_arithmetic(int& position, Rounding& rounding) const {
   int inner = position;
   Rounding joined = rounding;
-  if (const auto addend = peel(inner, Function::add))
-    joined.offset += *addend * rounding.weight;
-  else if (const auto subtrahend = peel(inner, Function::sub))
-    joined.offset -= *subtrahend * rounding.weight;
-  else if (const auto factor = peel(inner, Function::mul))
-    joined.weight *= *factor;
-  if (inner == position || !std::isnormal(joined.weight) || !std::isfinite(joined.offset))
+  const Function function = terms_[position].function;
+  if (function != Function::add && function != Function::sub && function != Function::mul)
     return false;
+  const std::optional<float> literal = peel(inner, function);
+  if (!literal) return false;
+  if (function == Function::add)
+    joined.offset += *literal * rounding.weight;
+  else if (function == Function::sub)
+    joined.offset -= *literal * rounding.weight;
+  else
+    joined.weight *= *literal;
+  if (!std::isnormal(joined.weight) || !std::isfinite(joined.offset)) return false;
   position = inner;
   rounding = joined;
   return true;
@@ -121,17 +130,18 @@ bool Selector::peel_arithmetic(int& position, Rounding& rounding) const {
 
 bool Selector::peel_clamp(int& position, Rounding& rounding) const {
   int inner = position;
-  float low = -kInfinity, high = kInfinity;
+  float low = -kInfinity;
+  float high = kInfinity;
   // Rounding twice is rounding once if only an even number is added in between, as in a change of
   // sign.
-  const Position integer = rounding.weight == 1 && std::fmod(rounding.offset, 2.0f) == 0
-                               ? converted(position)
-                               : std::nullopt;
-  if (const Position unrounded = argument_of(integer, Function::saturate)) {
+  const bool adds_even_number = rounding.weight == 1 && std::fmod(rounding.offset, 2.0f) == 0;
+  const Position integer = adds_even_number ? converted(position) : std::nullopt;
+  const Position unrounded = argument_of(integer, Function::saturate);
+  if (unrounded) {
     std::tie(low, high) = range_of(terms_[*integer].type);
     inner = *unrounded;
-  } else if (const auto bound = peel(inner, Function::min)) {
-    high = *bound;
+  } else if (terms_[position].function == Function::min) {
+    high = peel(inner, Function::min).value_or(high);
   } else {
     low = peel(inner, Function::max).value_or(low);
   }
@@ -165,10 +175,18 @@ Rounding Selector::peel_rounding(int& position) const {
   Rounding rounding;
   std::tie(rounding.low, rounding.high) = range_of(terms_[position].type);
   position = terms_[position].arguments[0];
-  while (peel_arithmetic(position, rounding) || peel_clamp(position, rounding) ||
-         peel_round(position, rounding)) {
+  bool has_moved = true;
+  while (has_moved) {
+    has_moved = peel_arithmetic(position, rounding);
+    if (!has_moved) has_moved = peel_clamp(position, rounding);
+    if (!has_moved) has_moved = peel_round(position, rounding);
   }
   return rounding;
+}
+
+void Selector::peel_all_arithmetic(int& position, Rounding& rounding) const {
+  bool has_moved = true;
+  while (has_moved) has_moved = peel_arithmetic(position, rounding);
 }
 
 bool Selector::peel_addend(QuantizingTail& tail) const {
@@ -177,8 +195,7 @@ bool Selector::peel_addend(QuantizingTail& tail) const {
   for (const int side : {1, 0}) {
     int position = sum.arguments[side];
     Rounding addend = tail.quantization.last;
-    while (peel_arithmetic(position, addend)) {
-    }
+    peel_all_arithmetic(position, addend);
     const Position byte = converted(position);
     if (!byte || terms_[*byte].function != Function::operand || !is_byte(terms_[*byte].type))
       continue;
@@ -194,11 +211,13 @@ bool Selector::peel_addend(QuantizingTail& tail) const {
 QuantizingTail Selector::select_tail() const {
   QuantizingTail tail{static_cast<int>(terms_.size()) - 1};
   tail.quantization.last = peel_rounding(tail.argument);
-  if (peel_addend(tail))
-    while (peel_arithmetic(tail.argument, tail.quantization.last)) {
-    }
-  if (const Position integer = converted(tail.argument); argument_of(integer, Function::saturate))
-    tail.quantization.first = peel_rounding(tail.argument = *integer);
+  const bool has_addend = peel_addend(tail);
+  if (has_addend) peel_all_arithmetic(tail.argument, tail.quantization.last);
+  const Position integer = converted(tail.argument);
+  if (argument_of(integer, Function::saturate)) {
+    tail.argument = *integer;
+    tail.quantization.first = peel_rounding(tail.argument);
+  }
   return tail;
 }
 

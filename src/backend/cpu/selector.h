@@ -44,9 +44,11 @@ class Selector {
   Position beside(Position position, Function function, double literal) const;
   /// The term that a `cast` to float32 converts.
   Position converted(int position) const;
+  /// These three take one term into `rounding` and move `position` past it, if they can.
   bool peel_arithmetic(int& position, Rounding& rounding) const;
   bool peel_clamp(int& position, Rounding& rounding) const;
   bool peel_round(int& position, Rounding& rounding) const;
+  void peel_all_arithmetic(int& position, Rounding& rounding) const;
   bool peel_addend(QuantizingTail& tail) const;
   /// Moves `position` from a `saturate` back past all that one Rounding can do.
   Rounding peel_rounding(int& position) const;

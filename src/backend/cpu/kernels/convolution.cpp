@@ -10,20 +10,22 @@ double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int
   // memory.
   constexpr double kCyclesPerFetch = sizeof(float) / 5.0;
   const int64_t fetches = by_channels ? 1 : std::min<int64_t>(machine.pool.size(), blocks);
-  return weights * (std::max(0.5 * rows / machine.routines.lanes, kCyclesPerFetch * fetches) +
-                    kCyclesPerCachedFloat * blocks);
+  const double multiplying = 0.5 * rows / machine.routines.lanes;
+  const double fetching = kCyclesPerFetch * fetches;
+  return weights * (std::max(multiplying, fetching) + kCyclesPerCachedFloat * blocks);
 }
 
 void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t first, int64_t count,
                        int64_t pitch, float* panel) {
   const auto [output_stride, input_stride, row_stride, column_stride] = convolution.filter.strides;
   if (count < pitch) std::fill_n(panel, convolution.window.taps() * inputs * pitch, 0);
+  const Block all{convolution.filter.values.data(), convolution.filter.values.type()};
   for (int64_t y = 0; y < convolution.window.size[0]; ++y)
-    for (int64_t x = 0; x < convolution.window.size[1]; ++x, panel += inputs * pitch) {
-      const Block all{convolution.filter.values.data(), convolution.filter.values.type()};
-      const Block tap{all.at(0, first * output_stride + y * row_stride + x * column_stride).data,
-                      all.type, input_stride, output_stride};
+    for (int64_t x = 0; x < convolution.window.size[1]; ++x) {
+      const int64_t offset = first * output_stride + y * row_stride + x * column_stride;
+      const Block tap{all.at(0, offset).data, all.type, input_stride, output_stride};
       copy_block(tap, Block::of(panel, pitch), inputs, count);
+      panel += inputs * pitch;
     }
 }
 
@@ -47,11 +49,12 @@ bool accepts_convolution(const Step& step) {
   if (!is_convolution_input(convolution, step.inputs[0])) return false;
   if (is_depthwise(step)) return accepts_depthwise(step);
   if (convolution.window.taps() > kMostWindowTaps) return false;
-  // Groups must begin at a word, and this many products of 255 and 128 still fit in 32 bits.
+  if (!is_integer(step)) return true;
+  // This many products of 255 and 128 still fit in 32 bits.
   constexpr int64_t kMostProducts = 65536;
   const int64_t inputs = step.inputs[0].shape[1] / convolution.groups;
-  return !is_integer(step) || ((convolution.groups == 1 || inputs % 4 == 0) &&
-                               inputs * convolution.window.taps() <= kMostProducts);
+  const bool groups_begin_at_words = convolution.groups == 1 || inputs % 4 == 0;
+  return groups_begin_at_words && inputs * convolution.window.taps() <= kMostProducts;
 }
 
 std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const StepList& step_list,
@@ -71,12 +74,13 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step
     candidate.tactic.works_in_place = true;
     tactics.push_back(std::move(candidate.tactic));
   }
-  if (std::optional<Tactic> fused = expansion_tactic(machine, step_list, first)) {
+  std::optional<Tactic> fused = expansion_tactic(machine, step_list, first);
+  if (fused) {
     // On Zen 3 it draws level once the image between the steps has 1.5 MB, and wins beyond that.
     constexpr int64_t kLargeImage = 512 << 10;
     fused->promising = step.output().size() > kLargeImage / 8;
-    tactics.insert(step.output().size() > kLargeImage ? tactics.begin() : tactics.end(),
-                   std::move(*fused));
+    const bool is_best_guess = step.output().size() > kLargeImage;
+    tactics.insert(is_best_guess ? tactics.begin() : tactics.end(), std::move(*fused));
   }
   return tactics;
 }

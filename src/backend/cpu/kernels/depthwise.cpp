@@ -15,7 +15,9 @@ class DepthwiseRows {
   /// on.
   struct Source {
     const float* data;
-    int64_t top, row_pitch, pixel_pitch;
+    int64_t top;
+    int64_t row_pitch;
+    int64_t pixel_pitch;
   };
 
   DepthwiseRows(Machine& machine, const Step& step)
@@ -25,30 +27,26 @@ class DepthwiseRows {
         output_(step.output()),
         epilogue_(image_epilogue(machine, step)) {
     const Convolution& convolution = *step.as<Convolution>();
-    const int64_t lanes = routines_.lanes, channels = input_.channels, taps = window_.taps();
+    const int64_t lanes = routines_.lanes;
+    const int64_t channels = input_.channels;
+    const int64_t taps = window_.taps();
     bias_ = padded_per_channel(convolution.bias, 1, round_up(channels, lanes));
     std::string layout =
         fmt::format("depthwise {} {}x{}", channels, window_.size[0], window_.size[1]);
-    // Bytes become floats less the padding's value, so that the padding is 0; the bias makes up for
-    // that.
     const float* const scales = is_integer(step) ? convolution.scales.data<float>() : nullptr;
     if (scales)
       layout += Digest().add({convolution.scales.data<char>(), convolution.scales.bytes()}).hex();
-    for (int64_t c = 0; scales && c < channels; ++c) {
-      float sum = 0;
-      for (int64_t tap = 0; tap < taps; ++tap)
-        sum += convolution.filter.at(c, 0, tap / window_.size[1], tap % window_.size[1]);
-      bias_[c] = std::fma(sum * static_cast<float>(convolution.padding), scales[c], bias_[c]);
-    }
-    weights_ =
-        machine.packed(convolution.filter, layout, std::ssize(bias_) * taps, [&](float* packed) {
-          for (int64_t first = 0; first < channels; first += lanes)
-            pack_filter_panel(convolution, 1, first, std::min(lanes, channels - first), lanes,
-                              packed + first * taps);
-          for (int64_t c = 0; scales && c < channels; ++c)
-            for (int64_t tap = 0; tap < taps; ++tap)
-              packed[(c / lanes * taps + tap) * lanes + c % lanes] *= scales[c];
-        });
+    if (scales) add_padding_to_bias(convolution);
+    const auto pack = [&](float* packed) {
+      for (int64_t first = 0; first < channels; first += lanes)
+        pack_filter_panel(convolution, 1, first, std::min(lanes, channels - first), lanes,
+                          packed + first * taps);
+      if (!scales) return;
+      for (int64_t c = 0; c < channels; ++c)
+        for (int64_t tap = 0; tap < taps; ++tap)
+          packed[(c / lanes * taps + tap) * lanes + c % lanes] *= scales[c];
+    };
+    weights_ = machine.packed(convolution.filter, layout, std::ssize(bias_) * taps, pack);
   }
 
   const Image& input() const { return input_; }
@@ -65,9 +63,11 @@ class DepthwiseRows {
   void make(const Addresses& addresses, const Source& source, int64_t image, int64_t y,
             int64_t channel, int64_t channels) const {
     const TapRange rows = rows_under(y);
+    const int64_t first_row = rows.count > 0 ? rows.position - source.top : 0;
+    const int64_t first_weight =
+        channel * window_.taps() + rows.first * window_.size[1] * routines_.lanes;
     DepthwiseRow row{.channels = channels,
-                     .input = {source.data + (rows.count > 0 ? rows.position - source.top : 0) *
-                                                 source.row_pitch,
+                     .input = {source.data + first_row * source.row_pitch,
                                source.row_pitch * window_.dilation[0]},
                      .rows = rows.count,
                      .width = input_.width,
@@ -75,8 +75,7 @@ class DepthwiseRows {
                      .size = window_.size[1],
                      .stride = window_.stride[1],
                      .dilation = window_.dilation[1],
-                     .weights = weights_.get() + channel * window_.taps() +
-                                rows.first * window_.size[1] * routines_.lanes,
+                     .weights = weights_.get() + first_weight,
                      .bias = bias_.data() + channel,
                      .taps = window_.taps()};
     static_assert(DepthwiseRow::kMostChannels * DepthwiseRow::kRunPixels <= kRegionElements);
@@ -85,17 +84,29 @@ class DepthwiseRows {
     for (int64_t x = 0; x < output_.width; x += most_pixels) {
       row.x = x * window_.stride[1] - window_.pad_before[1];
       row.pixels = std::min(most_pixels, output_.width - x);
-      epilogue_.produce(
-          addresses,
-          {(image * output_.height + y) * output_.width + x, row.pixels, channel, channels},
-          [&](const Destination& out) { routines_.depthwise(row, out); });
+      const int64_t pixel = (image * output_.height + y) * output_.width + x;
+      epilogue_.produce(addresses, {pixel, row.pixels, channel, channels},
+                        [&](const Destination& out) { routines_.depthwise(row, out); });
     }
   }
 
  private:
+  /// Bytes become floats less the padding's value, so that the padding is 0; the bias makes up for
+  /// that.
+  void add_padding_to_bias(const Convolution& convolution) {
+    const float* const scales = convolution.scales.data<float>();
+    for (int64_t c = 0; c < input_.channels; ++c) {
+      float sum = 0;
+      for (int64_t tap = 0; tap < window_.taps(); ++tap)
+        sum += convolution.filter.at(c, 0, tap / window_.size[1], tap % window_.size[1]);
+      bias_[c] = std::fma(sum * static_cast<float>(convolution.padding), scales[c], bias_[c]);
+    }
+  }
+
   const Routines& routines_;
   Window2d window_;
-  Image input_, output_;
+  Image input_;
+  Image output_;
   Epilogue epilogue_;
   std::vector<float> bias_;
   std::shared_ptr<const float> weights_;
@@ -110,7 +121,8 @@ class DepthwiseKernel : public Kernel {
             Partition::at_most(rows_.output().channels, DepthwiseRow::kMostChannels, kMostLanes)) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    const Image &input = rows_.input(), &output = rows_.output();
+    const Image& input = rows_.input();
+    const Image& output = rows_.output();
     machine_->pool.for_each(output.batch * output.height * slices_.count(), [&](int64_t task) {
       const GridCursor at(task, output.height, slices_.count());
       const int64_t channel = slices_.begin(at.x);
@@ -134,15 +146,18 @@ struct Banding {
   /// Slices begin at multiples of `grain`. Rows that two fillings of the buffer share are moved,
   /// and rows that two bands share are made twice, so both should be tall.
   Banding(const Step& step, int64_t threads, int64_t grain) {
-    constexpr int64_t kShortestBand = 14, kWidestSlice = 256;
-    const Image input(step.inputs[0]), output(step.output());
+    constexpr int64_t kShortestBand = 14;
+    constexpr int64_t kWidestSlice = 256;
+    const Image input(step.inputs[0]);
+    const Image output(step.output());
     const int64_t window = std::min(step.as<Convolution>()->window.size[0], input.height);
-    const int64_t widest = std::clamp(
-        kBufferFloats / (std::min(4 * window, input.height) * input.width), grain, kWidestSlice);
+    const int64_t wanted_rows = std::min(4 * window, input.height);
+    const int64_t widest =
+        std::clamp(kBufferFloats / (wanted_rows * input.width), grain, kWidestSlice);
     bands = Partition(output.height, std::min(threads, output.height / kShortestBand));
     const int64_t fewest_slices = Partition::at_most(output.channels, widest, grain).count();
-    slices = Partition(output.channels, round_up(fewest_slices, ceil_div(threads, bands.count())),
-                       grain);
+    const int64_t threads_per_band = ceil_div(threads, bands.count());
+    slices = Partition(output.channels, round_up(fewest_slices, threads_per_band), grain);
     pitch = round_up(slices.largest(), kMostLanes);
     row_floats = input.width * pitch;
     rows = std::clamp(kBufferFloats / row_floats, window, input.height);
@@ -159,8 +174,11 @@ struct Banding {
         last.count > 0 ? last.position + last.count : depthwise.input().height;
 
     // The buffer holds the rows in [top, end).
-    for (int64_t y = bands.begin(task.y), top = 0, end = 0; y < end_y; ++y) {
-      if (const TapRange under = depthwise.rows_under(y); under.position + under.count > end) {
+    int64_t top = 0;
+    int64_t end = 0;
+    for (int64_t y = bands.begin(task.y); y < end_y; ++y) {
+      const TapRange under = depthwise.rows_under(y);
+      if (under.position + under.count > end) {
         const int64_t kept = std::max<int64_t>(end - under.position, 0);
         if (kept > 0)
           std::memmove(buffer, buffer + (under.position - top) * row_floats,
@@ -174,9 +192,12 @@ struct Banding {
     }
   }
 
-  Partition bands{1, 1}, slices{1, 1};
-  /// Of the buffer.
-  int64_t rows, pitch, row_floats;
+  Partition bands{1, 1};
+  Partition slices{1, 1};
+  /// The buffer has `rows` of `row_floats`, with `pitch` floats for a pixel.
+  int64_t rows;
+  int64_t pitch;
+  int64_t row_floats;
 };
 
 /// With so few products for each element, 8-bit multiplies would gain nothing on converting the
@@ -191,18 +212,21 @@ class IntegerDepthwiseKernel : public Kernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const Image& input = depthwise_.input();
-    const int64_t bands = banding_.bands.count(), slices = banding_.slices.count();
+    const int64_t bands = banding_.bands.count();
+    const int64_t slices = banding_.slices.count();
     machine_->pool.for_each(input.batch * bands * slices, [&](int64_t index) {
       const GridCursor task(index, bands, slices);
       const Block slice = input.block(addresses).at(0, banding_.slices.begin(task.x));
       alignas(64) float buffer[Banding::kBufferFloats];
-      banding_.slide(
-          depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
-            for (int64_t i = 0; i < count; ++i)
-              machine_->routines.widen(slice.at(0, input.offset(task.image, y + i, 0)).byte_rows(),
-                                       offset_, input.width, banding_.slices.size(task.x),
-                                       buffer + (slot + i) * banding_.row_floats, banding_.pitch);
-          });
+      const auto widen_rows = [&](int64_t y, int64_t count, int64_t slot) {
+        for (int64_t i = 0; i < count; ++i) {
+          const Block bytes = slice.at(0, input.offset(task.image, y + i, 0));
+          float* const floats = buffer + (slot + i) * banding_.row_floats;
+          machine_->routines.widen(bytes.byte_rows(), offset_, input.width,
+                                   banding_.slices.size(task.x), floats, banding_.pitch);
+        }
+      };
+      banding_.slide(depthwise_, addresses, task, buffer, widen_rows);
     });
   }
 
@@ -225,10 +249,11 @@ class ExpansionKernel : public Kernel {
         depthwise_(*machine_, depthwise) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    const int64_t bands = banding_.bands.count(), slices = banding_.slices.count();
+    const int64_t bands = banding_.bands.count();
+    const int64_t slices = banding_.slices.count();
     machine_->pool.share(depthwise_.output().batch * bands * slices, [&](ThreadPool::Tasks& tasks) {
       WindowProduct::Table table;
-      while (const auto task = tasks.next())
+      for (auto task = tasks.next(); task; task = tasks.next())
         run(addresses, GridCursor(*task, bands, slices), tasks.thread(), table);
     });
   }
@@ -239,25 +264,27 @@ class ExpansionKernel : public Kernel {
     const Image& middle = depthwise_.input();
     const int64_t own_rows = thread * banding_.rows;
     float* const buffer = static_cast<float*>(addresses.workspace) + own_rows * banding_.row_floats;
-    banding_.slide(
-        depthwise_, addresses, task, buffer, [&](int64_t y, int64_t count, int64_t slot) {
-          const Region wanted{(task.image * middle.height + y) * middle.width, count * middle.width,
-                              banding_.slices.begin(task.x), banding_.slices.size(task.x)};
-          expand(addresses, wanted, (own_rows + slot) * middle.width, table);
-        });
+    const auto expand_rows = [&](int64_t y, int64_t count, int64_t slot) {
+      const int64_t pixel = (task.image * middle.height + y) * middle.width;
+      const Region wanted{pixel, count * middle.width, banding_.slices.begin(task.x),
+                          banding_.slices.size(task.x)};
+      expand(addresses, wanted, (own_rows + slot) * middle.width, table);
+    };
+    banding_.slide(depthwise_, addresses, task, buffer, expand_rows);
   }
 
   /// Computes a region of the first step's output into the buffers, from their row `target` on.
   void expand(const Addresses& addresses, const Region& region, int64_t target,
               WindowProduct::Table& table) const {
-    const int64_t width = machine_->routines.panel_width, first = region.column / width;
+    const int64_t width = machine_->routines.panel_width;
+    const int64_t first = region.column / width;
     const WindowProduct::Panels panels{first, ceil_div(region.column + region.columns, width),
                                        first};
-    const Partition blocks = Partition::at_most(
-        region.rows, std::min(kRegionElements / region.columns, product_.most_pixels()),
-        PanelProduct::kTileRows);
+    const int64_t most_pixels = std::min(kRegionElements / region.columns, product_.most_pixels());
+    const Partition blocks = Partition::at_most(region.rows, most_pixels, PanelProduct::kTileRows);
     for (int64_t block = 0; block < blocks.count(); ++block) {
-      const int64_t pixel = blocks.begin(block), pixels = blocks.size(block);
+      const int64_t pixel = blocks.begin(block);
+      const int64_t pixels = blocks.size(block);
       into_buffer_.produce(
           addresses, {target + pixel, pixels, 0, region.columns}, [&](const Destination& out) {
             product_.multiply(addresses, region.row + pixel, pixels, panels, table, out);
@@ -299,16 +326,15 @@ Tactic depthwise_tactic(const SharedMachine& machine, const Step& step) {
 std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepList& step_list,
                                        size_t first) {
   if (first + 1 == step_list.steps.size()) return std::nullopt;
-  const Step &step = step_list.steps[first], &next = step_list.steps[first + 1];
+  const Step& step = step_list.steps[first];
+  const Step& next = step_list.steps[first + 1];
   const View& middle = step.output();
-  if (step.as<Convolution>()->groups != 1 || !step.operands.empty() || !is_depthwise(next) ||
-      is_integer(next))
-    return std::nullopt;
-  if (next.as<Convolution>()->window.dilation[0] != 1 || next.inputs[0] != middle)
-    return std::nullopt;
-  if (!step_list.is_private(middle.storage, first, 2) ||
-      std::ranges::count(next.operands, middle.storage, &View::storage) > 0)
-    return std::nullopt;
+  const bool is_plain = step.as<Convolution>()->groups == 1 && step.operands.empty();
+  const bool next_can_slide =
+      is_depthwise(next) && !is_integer(next) && next.as<Convolution>()->window.dilation[0] == 1;
+  if (!is_plain || !next_can_slide || next.inputs[0] != middle) return std::nullopt;
+  const bool is_operand = std::ranges::count(next.operands, middle.storage, &View::storage) > 0;
+  if (is_operand || !step_list.is_private(middle.storage, first, 2)) return std::nullopt;
 
   constexpr int64_t kNarrowestSlice = 32;
   const int64_t threads = machine->pool.size();

@@ -43,24 +43,27 @@ class GemmConvolution : public Kernel {
   }
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    machine_->pool.share(slabs_.count() * blocks_.count() * slab_tasks_,
-                         [&](ThreadPool::Tasks& tasks) {
-                           WindowProduct::Table table;
-                           while (const auto task = tasks.next())
-                             run(addresses, GridCursor(*task, blocks_.count(), slab_tasks_), table);
-                         });
+    const int64_t task_count = slabs_.count() * blocks_.count() * slab_tasks_;
+    machine_->pool.share(task_count, [&](ThreadPool::Tasks& tasks) {
+      WindowProduct::Table table;
+      for (auto task = tasks.next(); task; task = tasks.next())
+        run(addresses, GridCursor(*task, blocks_.count(), slab_tasks_), table);
+    });
   }
 
  private:
   /// Tasks are numbered by slab of panels, then by block of pixels, then by part of the slab.
   void run(const Addresses& addresses, const GridCursor& task, WindowProduct::Table& table) const {
-    const int64_t slab = slabs_.begin(task.image), slab_size = slabs_.size(task.image);
-    const int64_t pixel = blocks_.begin(task.y), pixels = blocks_.size(task.y);
+    const int64_t slab = slabs_.begin(task.image);
+    const int64_t slab_size = slabs_.size(task.image);
+    const int64_t pixel = blocks_.begin(task.y);
+    const int64_t pixels = blocks_.size(task.y);
+    const int64_t task_begin = slab + slab_size * task.x / slab_tasks_;
     const int64_t task_end = slab + slab_size * (task.x + 1) / slab_tasks_;
-    for (int64_t first = slab + slab_size * task.x / slab_tasks_; first < task_end;
-         first += region_panels_) {
+    for (int64_t first = task_begin; first < task_end; first += region_panels_) {
       const int64_t end = std::min(first + region_panels_, task_end);
-      const WindowProduct::Panels panels{first, end, end < slab + slab_size ? end : slab};
+      const int64_t next = end < slab + slab_size ? end : slab;
+      const WindowProduct::Panels panels{first, end, next};
       epilogue_.produce(addresses, product_.region(pixel, pixels, panels),
                         [&](const Destination& out) {
                           product_.multiply(addresses, pixel, pixels, panels, table, out);
@@ -71,7 +74,8 @@ class GemmConvolution : public Kernel {
   SharedMachine machine_;
   WindowProduct product_;
   Epilogue epilogue_;
-  Partition blocks_, slabs_;
+  Partition blocks_;
+  Partition slabs_;
   /// How many panels can go through the epilogue together.
   int64_t region_panels_;
   int64_t slab_tasks_;
@@ -79,16 +83,17 @@ class GemmConvolution : public Kernel {
 
 double estimated_cycles(const Machine& machine, const Step& step, Blocking blocking) {
   const Segments segments(step);
-  const Image input(step.inputs[0]), output(step.output());
+  const Image input(step.inputs[0]);
+  const Image output(step.output());
   const Partition blocks = pixel_blocks(machine, step, blocking);
-  const int64_t weights = segments.count * segments.depth * output.channels,
-                threads = machine.pool.size();
+  const int64_t weights = segments.count * segments.depth * output.channels;
+  const int64_t threads = machine.pool.size();
 
   // The input is fetched for each slab, or for each panel if a block of it is too large to stay in
   // the cache.
   constexpr int64_t kCachedFloats = 64 << 10;
-  const int64_t slabs = blocking.by_channels ? threads : 1,
-                panels = ceil_div(output.channels, machine.routines.panel_width);
+  const int64_t slabs = blocking.by_channels ? threads : 1;
+  const int64_t panels = ceil_div(output.channels, machine.routines.panel_width);
   const int64_t input_passes = blocks.largest() * input.channels > kCachedFloats ? panels : slabs;
   return product_cycles(machine, output.pixels(), weights, blocks.count(), blocking.by_channels) +
          kCyclesPerCachedFloat * output.pixels() * input.channels * input_passes;
@@ -105,10 +110,10 @@ std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step&
       const std::string name =
           fmt::format("gemm {} by {}", pixels, by_channels ? "channels" : "pixels");
       Tactic tactic = tactic_of<GemmConvolution>(name, machine, step, blocking);
-      tactic.promising = distinct
-                             .emplace(pixel_blocks(*machine, step, blocking).count(),
-                                      by_channels && machine->pool.size() > 1)
-                             .second;
+      // Blockings that come to the same tasks are timed once.
+      const int64_t blocks = pixel_blocks(*machine, step, blocking).count();
+      const bool divides_channels = by_channels && machine->pool.size() > 1;
+      tactic.promising = distinct.emplace(blocks, divides_channels).second;
       candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, blocking)});
     }
   return candidates;

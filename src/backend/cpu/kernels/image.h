@@ -45,8 +45,13 @@ struct Image {
   }
 
   View view;
-  int64_t batch, channels, height, width;
-  int64_t image_pitch, row_pitch, pixel_pitch;
+  int64_t batch;
+  int64_t channels;
+  int64_t height;
+  int64_t width;
+  int64_t image_pitch;
+  int64_t row_pitch;
+  int64_t pixel_pitch;
 };
 
 /// Goes through the points of a batch of grids in row-major order.
@@ -59,29 +64,37 @@ struct GridCursor {
         width(width) {}
 
   void advance() {
-    if (++x < width) return;
+    ++x;
+    if (x < width) return;
     x = 0;
-    if (++y < height) return;
+    ++y;
+    if (y < height) return;
     y = 0;
     ++image;
   }
 
-  int64_t image, y, x, height, width;
+  int64_t image;
+  int64_t y;
+  int64_t x;
+  int64_t height;
+  int64_t width;
 };
 
 /// The taps of a window along one axis that fall in [0, extent).
 struct TapRange {
   TapRange(int64_t start, int64_t size, int64_t dilation, int64_t extent) {
     auto taps_before = [&](int64_t limit) {
-      return std::clamp<int64_t>(dilation == 1 ? limit - start : ceil_div(limit - start, dilation),
-                                 0, size);
+      const int64_t distance = limit - start;
+      const int64_t taps = dilation == 1 ? distance : ceil_div(distance, dilation);
+      return std::clamp<int64_t>(taps, 0, size);
     };
     first = taps_before(0);
     count = taps_before(extent) - first;
     position = count > 0 ? start + first * dilation : 0;
   }
 
-  int64_t first, count;
+  int64_t first;
+  int64_t count;
   /// Of the first of them.
   int64_t position;
 };

@@ -15,9 +15,12 @@ class MapKernel : public Kernel {
     // hand.
     const bool transposes = std::ranges::any_of(
         views, [](const View& view) { return std::abs(view.strides.back()) > 1; });
-    widest_ = transposes && epilogue_.rows() >= kMostLanes ? 64
-              : transposes                                 ? kRegionElements / kMostLanes
-                                                           : kRegionElements;
+    if (!transposes)
+      widest_ = kRegionElements;
+    else if (epilogue_.rows() >= kMostLanes)
+      widest_ = 64;
+    else
+      widest_ = kRegionElements / kMostLanes;
   }
 
   void launch(const Addresses& addresses, StreamHandle) const override {
@@ -44,18 +47,21 @@ class GatherKernel : public Kernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     for_each_region(machine_->pool, epilogue_.rows(), epilogue_.columns(), kRegionElements,
-                    [&](const Region& region) {
-                      alignas(64) char gathered[kRegionElements * sizeof(uint64_t)];
-                      const Block results{gathered, type_, region.columns};
-                      for (int64_t row = 0; row < region.rows; ++row)
-                        gather_row(data_.at(addresses, region.row + row, region.column),
-                                   indices_.at(addresses, region.row + row, region.column),
-                                   results.at(row, 0), region.columns, addresses.bad_indices);
-                      epilogue_.apply(addresses, region, results);
-                    });
+                    [&](const Region& region) { gather_region(addresses, region); });
   }
 
  private:
+  void gather_region(const Addresses& addresses, const Region& region) const {
+    alignas(64) char gathered[kRegionElements * sizeof(uint64_t)];
+    const Block results{gathered, type_, region.columns};
+    for (int64_t row = 0; row < region.rows; ++row) {
+      const Block data = data_.at(addresses, region.row + row, region.column);
+      const Block indices = indices_.at(addresses, region.row + row, region.column);
+      gather_row(data, indices, results.at(row, 0), region.columns, addresses.bad_indices);
+    }
+    epilogue_.apply(addresses, region, results);
+  }
+
   void gather_row(const Block& data, const Block& indices, const Block& out, int64_t columns,
                   int64_t* bad_indices) const {
     const auto bytes = static_cast<int64_t>(size_of(type_));
@@ -69,10 +75,8 @@ class GatherKernel : public Kernel {
       const int64_t index = given < 0 ? given + gather_.extent : given;
       char* const target = static_cast<char*>(out.data) + column * bytes;
       if (index >= 0 && index < gather_.extent) {
-        std::memcpy(target,
-                    static_cast<const char*>(data.data) +
-                        (column * data.stride + index * gather_.stride) * bytes,
-                    length * bytes);
+        const int64_t offset = column * data.stride + index * gather_.stride;
+        std::memcpy(target, static_cast<const char*>(data.data) + offset * bytes, length * bytes);
       } else {
         std::memset(target, 0, length * bytes);
         if (bad_indices)
@@ -83,7 +87,8 @@ class GatherKernel : public Kernel {
 
   SharedMachine machine_;
   Gather gather_;
-  Matrix data_, indices_;
+  Matrix data_;
+  Matrix indices_;
   DataType type_;
   Epilogue epilogue_;
 };

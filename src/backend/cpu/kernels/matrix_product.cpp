@@ -52,19 +52,21 @@ class MatrixProductKernel : public Kernel {
     const Partition deep = Partition::at_most(a_.columns(), kRegionElements / routines.panel_width);
     const int64_t per_product = down.count() * across.count();
     machine_->pool.for_each(a_.rows() / rows_ * per_product, [&](int64_t task) {
-      const int64_t product = task / per_product, y = task % per_product / across.count(),
-                    x = task % across.count();
+      const int64_t product = task / per_product;
+      const int64_t y = task % per_product / across.count();
+      const int64_t x = task % across.count();
       const Region region{product * rows_ + down.begin(y), down.size(y), across.begin(x),
                           across.size(x)};
-      alignas(64) float panel[kRegionElements], sums[kRegionElements];
+      alignas(64) float panel[kRegionElements];
+      alignas(64) float sums[kRegionElements];
       int64_t pitch = 0;
       for (int64_t part = 0; part < deep.count(); ++part) {
-        const int64_t first = deep.begin(part), depth = deep.size(part);
-        pitch =
-            pack_panel(routines, b_.at(addresses, product * a_.columns() + first, region.column),
-                       depth, region.columns, panel);
-        multiply(routines, a_.at(addresses, region.row, first), region.rows, depth, panel, pitch,
-                 sums, part > 0);
+        const int64_t first = deep.begin(part);
+        const int64_t depth = deep.size(part);
+        const Block left = a_.at(addresses, region.row, first);
+        const Block right = b_.at(addresses, product * a_.columns() + first, region.column);
+        pitch = pack_panel(routines, right, depth, region.columns, panel);
+        multiply(routines, left, region.rows, depth, panel, pitch, sums, part > 0);
       }
       epilogue_.apply(addresses, region, Block::of(sums, pitch));
     });
@@ -72,7 +74,8 @@ class MatrixProductKernel : public Kernel {
 
  private:
   SharedMachine machine_;
-  Matrix a_, b_;
+  Matrix a_;
+  Matrix b_;
   int64_t rows_;
   Epilogue epilogue_;
 };
@@ -95,7 +98,8 @@ class AttentionKernel : public Kernel {
     const int64_t width = machine_->routines.panel_width;
     const Partition panels = Partition::at_most(queries_, width, width);
     machine_->pool.for_each(epilogue_.rows() / queries_ * panels.count(), [&](int64_t task) {
-      const int64_t head = task / panels.count(), panel = task % panels.count();
+      const int64_t head = task / panels.count();
+      const int64_t panel = task % panels.count();
       attend(addresses, head, head * queries_ + panels.begin(panel), panels.size(panel));
     });
   }
@@ -112,10 +116,15 @@ class AttentionKernel : public Kernel {
 
   void attend(const Addresses& addresses, int64_t head, int64_t row, int64_t count) const {
     const Routines& routines = machine_->routines;
-    const int64_t depth = inputs_[kQueries].columns(), features = inputs_[kValues].columns();
-    alignas(64) float queries[kMostFeatures * kWidestPanel], sums[kMostFeatures * kWidestPanel];
-    alignas(64) float scores[kRegionElements], mask[kRegionElements];
-    PerQuery largest, totals{}, factors;
+    const int64_t depth = inputs_[kQueries].columns();
+    const int64_t features = inputs_[kValues].columns();
+    alignas(64) float queries[kMostFeatures * kWidestPanel];
+    alignas(64) float sums[kMostFeatures * kWidestPanel];
+    alignas(64) float scores[kRegionElements];
+    alignas(64) float mask[kRegionElements];
+    PerQuery largest;
+    PerQuery totals{};
+    PerQuery factors;
     largest.fill(std::numeric_limits<float>::lowest());
 
     factors.fill(attention_.scale);
@@ -129,7 +138,8 @@ class AttentionKernel : public Kernel {
     const Partition blocks =
         Partition::at_most(keys_, kRegionElements / routines.panel_width, PanelProduct::kTileRows);
     for (int64_t block = 0; block < blocks.count(); ++block) {
-      const int64_t first = blocks.begin(block), keys = blocks.size(block);
+      const int64_t first = blocks.begin(block);
+      const int64_t keys = blocks.size(block);
       multiply(routines, inputs_[kKeys].at(addresses, head * keys_ + first, 0), keys, depth,
                queries, pitch, scores, false);
       if (inputs_.size() > kMask) {
@@ -152,16 +162,22 @@ class AttentionKernel : public Kernel {
     }
 
     compute(Operation::div, {panel(sums), per_query(totals)}, features, pitch, sums);
-    for (int64_t query = 0; attention_.zeroes_empty_rows && query < count; ++query)
-      if (float zero = 0; !(totals[query] > 0))
-        copy_block(Block::of(&zero, 0, 0), Block::of(sums + query, pitch), features, 1);
+    if (attention_.zeroes_empty_rows) {
+      float zero = 0;
+      for (int64_t query = 0; query < count; ++query) {
+        const bool is_empty = !(totals[query] > 0);
+        if (is_empty)
+          copy_block(Block::of(&zero, 0, 0), Block::of(sums + query, pitch), features, 1);
+      }
+    }
     epilogue_.apply(addresses, {row, count, 0, features}, Block::of(sums, pitch).transposed());
   }
 
   SharedMachine machine_;
   Attention attention_;
   std::vector<Matrix> inputs_;
-  int64_t queries_, keys_;
+  int64_t queries_;
+  int64_t keys_;
   Epilogue epilogue_;
 };
 

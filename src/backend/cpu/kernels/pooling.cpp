@@ -23,8 +23,10 @@ class PoolingKernel : public Kernel {
                     [&](const Region& region) {
                       epilogue_.produce(addresses, region, [&](const Destination& out) {
                         GridCursor at(region.row, output_.height, output_.width);
-                        for (int64_t pixel = 0; pixel < region.rows; ++pixel, at.advance())
+                        for (int64_t pixel = 0; pixel < region.rows; ++pixel) {
                           pool(input, at, region, out, pixel);
+                          at.advance();
+                        }
                       });
                     });
   }
@@ -36,11 +38,12 @@ class PoolingKernel : public Kernel {
     auto taps = [&](size_t axis, int64_t start, int64_t extent) {
       return TapRange(start, window.size[axis], window.dilation[axis], extent);
     };
-    const int64_t y = at.y * window.stride[0], x = at.x * window.stride[1];
-    const TapRange rows = taps(0, y - window.pad_before[0], input_.height),
-                   columns = taps(1, x - window.pad_before[1], input_.width);
-    const int64_t first = input_.offset(at.image, rows.position, columns.position) + region.column,
-                  channels = region.columns;
+    const int64_t y = at.y * window.stride[0];
+    const int64_t x = at.x * window.stride[1];
+    const TapRange rows = taps(0, y - window.pad_before[0], input_.height);
+    const TapRange columns = taps(1, x - window.pad_before[1], input_.width);
+    const int64_t first = input_.offset(at.image, rows.position, columns.position) + region.column;
+    const int64_t channels = region.columns;
     const PoolWindow inside{
         input.at(0, first).data,
         rows.count,
@@ -52,16 +55,19 @@ class PoolingKernel : public Kernel {
       return machine_->routines.max_pool(inside, channels, out, pixel);
 
     int64_t count = rows.count * columns.count;
-    if (pooling_.kind == Pooling::Kind::padded_average)
-      count = taps(0, y, window.pad_before[0] + input_.height + window.pad_after[0]).count *
-              taps(1, x, window.pad_before[1] + input_.width + window.pad_after[1]).count;
-    machine_->routines.average_pool(inside, static_cast<float>(std::max<int64_t>(count, 1)),
-                                    channels, out, pixel);
+    if (pooling_.kind == Pooling::Kind::padded_average) {
+      const int64_t padded_height = window.pad_before[0] + input_.height + window.pad_after[0];
+      const int64_t padded_width = window.pad_before[1] + input_.width + window.pad_after[1];
+      count = taps(0, y, padded_height).count * taps(1, x, padded_width).count;
+    }
+    const auto divisor = static_cast<float>(std::max<int64_t>(count, 1));
+    machine_->routines.average_pool(inside, divisor, channels, out, pixel);
   }
 
   SharedMachine machine_;
   Pooling pooling_;
-  Image input_, output_;
+  Image input_;
+  Image output_;
   Epilogue epilogue_;
 };
 
@@ -77,7 +83,8 @@ class LocalResponseKernel : public Kernel {
     const float scale = response_.alpha / static_cast<float>(response_.size);
     for_each_region(
         machine_->pool, input_.rows(), input_.columns(), kMostChannels, [&](const Region& region) {
-          alignas(64) float results[kRegionElements], around[2 * kMostChannels];
+          alignas(64) float results[kRegionElements];
+          alignas(64) float around[2 * kMostChannels];
           const int64_t span = region.columns + response_.size - 1;
           const TapRange inside(region.column - (response_.size - 1) / 2, span, 1,
                                 input_.columns());

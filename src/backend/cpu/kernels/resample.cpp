@@ -11,8 +11,8 @@ constexpr int64_t kMostTaps = 1024;
 /// The axes in the order of the output's memory, with the columns last.
 std::vector<size_t> axis_order_of(const View& output) {
   std::vector<size_t> order = output.axis_order();
-  const auto column =
-      order.begin() + static_cast<int64_t>(column_axis(output.transposed(order).shape));
+  const size_t position = column_axis(output.transposed(order).shape);
+  const auto column = order.begin() + static_cast<int64_t>(position);
   std::rotate(column, column + 1, order.end());
   return order;
 }
@@ -32,21 +32,7 @@ class ResampleKernel : public Kernel {
   void launch(const Addresses& addresses, StreamHandle) const override {
     const Block input{addresses.of(input_), input_.type, 1, input_.strides.back()};
     for_each_region(machine_->pool, epilogue_.rows(), epilogue_.columns(), kRegionElements,
-                    [&](const Region& region) {
-                      alignas(64) uint64_t sampled[kRegionElements];
-                      const Block results{sampled, input_.type, region.columns};
-                      Sources sources;
-                      for (int64_t row = 0; row < region.rows; ++row) {
-                        const Block out = results.at(row, 0);
-                        if (!find_sources(region.row + row, sources))
-                          copy_block({fill_.data(), input_.type, 0, 0}, out, 1, region.columns);
-                        else if (blends_)
-                          blend(input, sources, region, out.floats());
-                        else
-                          pick(input.at(sources.offsets[0], 0), region, out);
-                      }
-                      epilogue_.apply(addresses, region, results);
-                    });
+                    [&](const Region& region) { resample(addresses, input, region); });
   }
 
  private:
@@ -57,27 +43,46 @@ class ResampleKernel : public Kernel {
     float weights[kMostTaps];
   };
 
+  void resample(const Addresses& addresses, const Block& input, const Region& region) const {
+    alignas(64) uint64_t sampled[kRegionElements];
+    const Block results{sampled, input_.type, region.columns};
+    Sources sources;
+    for (int64_t row = 0; row < region.rows; ++row) {
+      const Block out = results.at(row, 0);
+      const bool has_sources = find_sources(region.row + row, sources);
+      if (!has_sources)
+        copy_block({fill_.data(), input_.type, 0, 0}, out, 1, region.columns);
+      else if (blends_)
+        blend(input, sources, region, out.floats());
+      else
+        pick(input.at(sources.offsets[0], 0), region, out);
+    }
+    epilogue_.apply(addresses, region, results);
+  }
+
   /// False if the row is all fill.
   bool find_sources(int64_t row, Sources& sources) const {
     sources.count = 1;
     sources.offsets[0] = 0;
     sources.weights[0] = 1;
-    for (size_t axis = axes_.size() - 1; axis-- > 0; row /= shape_[axis]) {
+    for (int64_t axis = std::ssize(axes_) - 2; axis >= 0; --axis) {
       const Taps& taps = axes_[axis];
-      const int64_t position = row % shape_[axis], first = position * taps.count,
-                    count = std::max<int64_t>(taps.count, 1);
+      const int64_t position = row % shape_[axis];
+      const int64_t first = position * taps.count;
+      const int64_t count = std::max<int64_t>(taps.count, 1);
       if (taps.count > 0 && taps.indices[first] == Taps::kOutside) return false;
-      for (int64_t tap = count; tap-- > 0;) {
-        const int64_t offset =
-            (taps.count > 0 ? std::max(taps.indices[first + tap], 0) : position) *
-            input_.strides[axis];
+      // Backwards, as tap 0 overwrites the sources that all taps start from.
+      for (int64_t tap = count - 1; tap >= 0; --tap) {
+        const int64_t index = taps.count > 0 ? std::max(taps.indices[first + tap], 0) : position;
+        const int64_t offset = index * input_.strides[axis];
+        const float weight = count > 1 ? taps.weights[first + tap] : 1;
         for (int64_t i = 0; i < sources.count; ++i) {
           sources.offsets[tap * sources.count + i] = sources.offsets[i] + offset;
-          sources.weights[tap * sources.count + i] =
-              sources.weights[i] * (count > 1 ? taps.weights[first + tap] : 1);
+          sources.weights[tap * sources.count + i] = sources.weights[i] * weight;
         }
       }
       sources.count *= count;
+      row /= shape_[axis];
     }
     return true;
   }
@@ -113,8 +118,8 @@ class ResampleKernel : public Kernel {
       return sum;
     };
     for (int64_t column = region.column; column < region.column + region.columns; ++column) {
-      const int64_t first = column * taps.count,
-                    index = taps.count > 0 ? taps.indices[first] : column;
+      const int64_t first = column * taps.count;
+      const int64_t index = taps.count > 0 ? taps.indices[first] : column;
       float sum = blended_rows(index) * (taps.count > 1 ? taps.weights[first] : 1);
       for (int64_t tap = first + 1; tap < first + taps.count; ++tap)
         sum += taps.weights[tap] * blended_rows(taps.indices[tap]);
@@ -137,8 +142,8 @@ bool accepts_resample(const Step& step) {
   int64_t taps = 1;
   for (const Taps& axis : step.as<Resample>()->axes)
     taps = std::min(taps * std::max<int64_t>(axis.count, 1), kMostTaps + 1);
-  return step.output().rank() > 0 &&
-         (taps == 1 || (taps <= kMostTaps && step.inputs[0].type == DataType::float32));
+  const bool can_blend = taps <= kMostTaps && step.inputs[0].type == DataType::float32;
+  return step.output().rank() > 0 && (taps == 1 || can_blend);
 }
 
 Tactic resample_tactic(const SharedMachine& machine, const Step& step) {

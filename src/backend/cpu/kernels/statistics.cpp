@@ -22,7 +22,10 @@ struct Arrangement {
     for (auto axis = memory_order.rbegin(); axis != memory_order.rend(); ++axis) {
       const bool is_reduced = std::ranges::count(reduced_axes, *axis) > 0;
       statistics.strides[*axis] = is_reduced ? 0 : stride;
-      (is_reduced ? elements : stride) *= input.shape[*axis];
+      if (is_reduced)
+        elements *= input.shape[*axis];
+      else
+        stride *= input.shape[*axis];
     }
     for (const View& view : epilogue_views(step)) views.push_back(view.broadcast(input.shape));
     views.insert(views.end(), {input, statistics});
@@ -35,7 +38,10 @@ struct Arrangement {
       for (size_t axis = 0; axis < statistics.rank(); ++axis)
         if (axis != column && (statistics.strides[axis] == 0) == reduced) {
           order.push_back(axis);
-          (reduced ? group_rows : groups) *= statistics.shape[axis];
+          if (reduced)
+            group_rows *= statistics.shape[axis];
+          else
+            groups *= statistics.shape[axis];
         }
     order.push_back(column);
     views = transposed(views, order);
@@ -54,7 +60,8 @@ struct Arrangement {
   }
 
   std::vector<View> views;
-  int64_t groups = 1, group_rows = 1;
+  int64_t groups = 1;
+  int64_t group_rows = 1;
   /// How many go into each statistic.
   int64_t elements = 1;
   bool is_whole = false;
@@ -74,17 +81,17 @@ class GroupKernel : public Kernel {
   /// Calls `work(part)`, where the part's rows are groups, and it has at most `kMostStatistics`.
   template <class Work>
   void share_groups(const Work& work) const {
-    const int64_t columns = input_.columns(), threads = machine_->pool.size();
-    const Partition across(
-        columns,
-        is_whole_ ? 1 : std::max(ceil_div(columns, kMostStatistics), ceil_div(threads, groups_)),
-        kMostLanes);
-    const int64_t fitting = kMostStatistics / statistics_in(across.largest());
-    const Partition down = Partition::at_most(
-        groups_,
-        std::clamp<int64_t>(kRegionElements / (group_rows_ * across.largest()), 1, fitting));
+    const int64_t columns = input_.columns();
+    const int64_t threads = machine_->pool.size();
+    const int64_t slices = std::max(ceil_div(columns, kMostStatistics), ceil_div(threads, groups_));
+    const Partition across(columns, is_whole_ ? 1 : slices, kMostLanes);
+    const int64_t most_groups = kMostStatistics / statistics_in(across.largest());
+    const int64_t groups_in_region = kRegionElements / (group_rows_ * across.largest());
+    const Partition down =
+        Partition::at_most(groups_, std::clamp<int64_t>(groups_in_region, 1, most_groups));
     machine_->pool.for_each(down.count() * across.count(), [&](int64_t task) {
-      const int64_t y = task / across.count(), x = task % across.count();
+      const int64_t y = task / across.count();
+      const int64_t x = task % across.count();
       work(Region{down.begin(y), down.size(y), across.begin(x), across.size(x)});
     });
   }
@@ -94,16 +101,17 @@ class GroupKernel : public Kernel {
   void each_block(const Addresses& addresses, int64_t group, const Region& part,
                   const Visitor& visit) const {
     alignas(64) float spare[kRegionElements];
-    const int64_t width = std::min(part.columns, kRegionElements),
-                  height = group_rows_ == 1 ? 1 : kRegionElements / width;
+    const int64_t width = std::min(part.columns, kRegionElements);
+    const int64_t height = group_rows_ == 1 ? 1 : kRegionElements / width;
     const int64_t end = (group + 1) * group_rows_;
-    for (int64_t row = group * group_rows_, rows = 0; row < end; row += rows) {
+    int64_t rows = 0;
+    for (int64_t row = group * group_rows_; row < end; row += rows) {
       rows = std::min({height, end - row, input_.even_rows_from(row)});
       for (int64_t across = 0; across < part.columns; across += width) {
         const Region region{row, rows, part.column + across,
                             std::min(width, part.columns - across)};
-        visit(region, as_float_rows(machine_->routines, input_.at(addresses, row, region.column),
-                                    rows, region.columns, spare));
+        const Block block = input_.at(addresses, row, region.column);
+        visit(region, as_float_rows(machine_->routines, block, rows, region.columns, spare));
       }
     }
   }
@@ -120,10 +128,28 @@ class GroupKernel : public Kernel {
 
   SharedMachine machine_;
   Matrix input_;
-  int64_t groups_, group_rows_;
+  int64_t groups_;
+  int64_t group_rows_;
   float elements_;
   bool is_whole_;
 };
+
+Fold fold_for(Reduction::Kind kind) {
+  switch (kind) {
+    case Reduction::Kind::max: return Fold::max;
+    case Reduction::Kind::min: return Fold::min;
+    case Reduction::Kind::product: return Fold::product;
+    default: return Fold::sum;
+  }
+}
+
+Rescale rescale_for(Normalization::Kind kind) {
+  switch (kind) {
+    case Normalization::Kind::softmax: return Rescale::exponential;
+    case Normalization::Kind::log_softmax: return Rescale::shifted;
+    default: return Rescale::linear;
+  }
+}
 
 class ReductionKernel : public GroupKernel {
  public:
@@ -133,17 +159,13 @@ class ReductionKernel : public GroupKernel {
         epilogue_(machine_->routines, step.epilogue, arrangement.reduced_epilogue()) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    using enum Reduction::Kind;
-    const Fold kind = kind_ == max       ? Fold::max
-                      : kind_ == min     ? Fold::min
-                      : kind_ == product ? Fold::product
-                                         : Fold::sum;
+    const Fold kind = fold_for(kind_);
     share_groups([&](const Region& part) {
       alignas(64) float results[kMostStatistics];
       const int64_t count = statistics_in(part.columns);
       for (int64_t i = 0; i < part.rows; ++i)
         fold(addresses, part.row + i, part, kind, nullptr, results + i * count);
-      if (kind_ == mean)
+      if (kind_ == Reduction::Kind::mean)
         for (int64_t i = 0; i < part.rows * count; ++i) results[i] /= elements_;
       epilogue_.apply(addresses, {part.row, part.rows, part.column, count},
                       Block::of(results, count));
@@ -173,7 +195,8 @@ class NormalizationKernel : public GroupKernel {
  private:
   void normalize(const Addresses& addresses, int64_t group, const Region& part) const {
     using enum Normalization::Kind;
-    alignas(64) float centre[kMostStatistics], amount[kMostStatistics];
+    alignas(64) float centre[kMostStatistics];
+    alignas(64) float amount[kMostStatistics];
     const int64_t count = statistics_in(part.columns);
     if (kind_ == softmax || kind_ == log_softmax) {
       fold(addresses, group, part, Fold::max, nullptr, centre);
@@ -190,9 +213,7 @@ class NormalizationKernel : public GroupKernel {
       for (int64_t i = 0; i < count; ++i)
         amount[i] = 1 / std::sqrt(amount[i] / elements_ + epsilon_);
     }
-    const Rescale rescale = kind_ == softmax       ? Rescale::exponential
-                            : kind_ == log_softmax ? Rescale::shifted
-                                                   : Rescale::linear;
+    const Rescale rescale = rescale_for(kind_);
     each_block(addresses, group, part, [&](const Region& region, Rows x) {
       epilogue_.produce(addresses, region, [&](const Destination& out) {
         machine_->routines.rescale(rescale, x, region.rows, region.columns, {is_whole_, centre},

@@ -16,7 +16,8 @@ Segments::Segments(const Step& step) {
   using Table = WindowProduct::Table;
   const Convolution& convolution = *step.as<Convolution>();
   const Window2d& window = convolution.window;
-  const Image input = words_of(step), output(step.output());
+  const Image input = words_of(step);
+  const Image output(step.output());
   const int64_t inputs = input.channels / convolution.groups;
 
   const bool keeps_pixels = window.stride == Window2d::Pair{1, 1} &&
@@ -27,7 +28,8 @@ Segments::Segments(const Step& step) {
   is_pointwise = window.taps() == 1 && keeps_pixels && has_even_pixels;
 
   // With few channels, as in a network's first layer, a tap is too short a piece.
-  constexpr int64_t kFewChannels = 16, kFewestPixels = 24;
+  constexpr int64_t kFewChannels = 16;
+  constexpr int64_t kFewestPixels = 24;
   const bool has_contiguous_rows =
       window.dilation[1] == 1 && convolution.groups == 1 && input.pixel_pitch == inputs;
   joins_columns = window.size[1] > 1 && has_contiguous_rows && inputs < kFewChannels &&
@@ -59,51 +61,60 @@ WindowProduct::WindowProduct(Machine& machine, const Step& step)
   const int64_t channels = step.inputs[0].shape[1] / groups_;
   const std::string layout = fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, channels,
                                          window_.size[0], window_.size[1]);
-  weights_ = machine.packed(convolution.filter, layout, groups_ * padded_outputs_ * depth(),
-                            [&](float* packed) {
-                              machine.pool.for_each(panel_count(), [&](int64_t index) {
-                                const Panel part = panel(index);
-                                float* const target = packed + part.position * depth();
-                                if (is_integer(step))
-                                  return pack_integers(convolution, channels, part, target);
-                                pack_filter_panel(convolution, channels, part.column, part.columns,
-                                                  round_up(part.columns, routines_.lanes), target);
-                              });
-                            });
+  const auto pack = [&](float* packed) {
+    machine.pool.for_each(panel_count(), [&](int64_t index) {
+      const Panel part = panel(index);
+      float* const target = packed + part.position * depth();
+      const int64_t pitch = round_up(part.columns, routines_.lanes);
+      if (is_integer(step))
+        pack_integers(convolution, channels, part, target);
+      else
+        pack_filter_panel(convolution, channels, part.column, part.columns, pitch, target);
+    });
+  };
+  weights_ = machine.packed(convolution.filter, layout, groups_ * padded_outputs_ * depth(), pack);
 }
 
 /// In the form that `Routines::multiply_integers` takes. The channels that fill up a word get
 /// weights of 0.
 void WindowProduct::pack_integers(const Convolution& convolution, int64_t channels,
                                   const Panel& part, float* packed) const {
-  const int64_t pitch = round_up(part.columns, routines_.lanes), words = ceil_div(channels, 4);
+  const int64_t pitch = round_up(part.columns, routines_.lanes);
+  const int64_t words = ceil_div(channels, 4);
   std::memset(packed, 0, pitch * depth() * sizeof(float));
-  for (int64_t tap = 0; tap < window_.taps(); ++tap)
-    for (int64_t column = 0, y = tap / window_.size[1], x = tap % window_.size[1];
-         column < part.columns; ++column)
+  for (int64_t tap = 0; tap < window_.taps(); ++tap) {
+    const int64_t y = tap / window_.size[1];
+    const int64_t x = tap % window_.size[1];
+    for (int64_t column = 0; column < part.columns; ++column)
       for (int64_t channel = 0; channel < channels; ++channel) {
         const auto weight =
             static_cast<int16_t>(convolution.filter.at(part.column + column, channel, y, x));
-        const int64_t byte = channel % 4, row = (tap * words + channel / 4) * parts_;
-        if (parts_ == 1)
-          reinterpret_cast<int8_t*>(packed + row * pitch + column)[byte] =
-              static_cast<int8_t>(weight);
-        else
-          std::memcpy(
-              reinterpret_cast<char*>(packed + (row + byte % 2) * pitch + column) + byte / 2 * 2,
-              &weight, 2);
+        const int64_t byte = channel % 4;
+        const int64_t row = (tap * words + channel / 4) * parts_;
+        if (parts_ == 1) {
+          auto* const word = reinterpret_cast<int8_t*>(packed + row * pitch + column);
+          word[byte] = static_cast<int8_t>(weight);
+        } else {
+          // The even channels of a word go in one row and the odd ones in the next, as 16 bits
+          // each.
+          auto* const word = reinterpret_cast<char*>(packed + (row + byte % 2) * pitch + column);
+          std::memcpy(word + byte / 2 * 2, &weight, 2);
+        }
       }
+  }
 }
 
 WindowProduct::Panel WindowProduct::panel(int64_t index) const {
-  const int64_t width = routines_.panel_width, group = groups_ == 1 ? 0 : index / group_panels_;
+  const int64_t width = routines_.panel_width;
+  const int64_t group = groups_ == 1 ? 0 : index / group_panels_;
   const int64_t first = (index - group * group_panels_) * width;
   return {group, group * group_outputs_ + first, std::min(width, group_outputs_ - first),
           group * padded_outputs_ + first};
 }
 
 Region WindowProduct::region(int64_t pixel, int64_t pixels, const Panels& panels) const {
-  const Panel first = panel(panels.first), last = panel(panels.end - 1);
+  const Panel first = panel(panels.first);
+  const Panel last = panel(panels.end - 1);
   return {pixel, pixels, first.column, last.column + last.columns - first.column};
 }
 
@@ -111,10 +122,11 @@ Region WindowProduct::region(int64_t pixel, int64_t pixels, const Panels& panels
 /// is null in the padding.
 void WindowProduct::point_along_row(const float* line, int64_t left, int64_t count,
                                     const float** pointers, float*& patch) const {
-  const int64_t stride = window_.stride[1], pitch = input_.pixel_pitch,
-                span = segments_.joins_columns ? window_.size[1] : 1;
-  const TapRange inside(left, count, stride,
-                        line ? std::max<int64_t>(input_.width - span + 1, 0) : 0);
+  const int64_t stride = window_.stride[1];
+  const int64_t pitch = input_.pixel_pitch;
+  const int64_t span = segments_.joins_columns ? window_.size[1] : 1;
+  const int64_t whole_pieces = line ? std::max<int64_t>(input_.width - span + 1, 0) : 0;
+  const TapRange inside(left, count, stride, whole_pieces);
   for (int64_t i = 0; i < inside.count; ++i)
     pointers[inside.first + i] = line + (inside.position + i * stride) * pitch;
 
@@ -133,17 +145,21 @@ void WindowProduct::point_along_row(const float* line, int64_t left, int64_t cou
 void WindowProduct::fill(Table& table, const float* input) const {
   const int64_t pieces_across = segments_.count / window_.size[0];
   float* patch = table.patches;
-  for (int64_t done = 0, count = 0; done < table.pixels; done += count) {
+  int64_t count = 0;
+  for (int64_t done = 0; done < table.pixels; done += count) {
     const GridCursor at(table.pixel + done, output_.height, output_.width);
-    const int64_t top = at.y * window_.stride[0] - window_.pad_before[0],
-                  left = at.x * window_.stride[1] - window_.pad_before[1];
+    const int64_t top = at.y * window_.stride[0] - window_.pad_before[0];
+    const int64_t left = at.x * window_.stride[1] - window_.pad_before[1];
     count = std::min(table.pixels - done, output_.width - at.x);
     const float** pointers = table.pointers + done;
-    for (int64_t i = 0, y = top; i < window_.size[0]; ++i, y += window_.dilation[0]) {
-      const float* const line =
-          y >= 0 && y < input_.height ? input + input_.offset(at.image, y, 0) : nullptr;
-      for (int64_t j = 0; j < pieces_across; ++j, pointers += table.pixels)
+    for (int64_t i = 0; i < window_.size[0]; ++i) {
+      const int64_t y = top + i * window_.dilation[0];
+      const bool is_inside = y >= 0 && y < input_.height;
+      const float* const line = is_inside ? input + input_.offset(at.image, y, 0) : nullptr;
+      for (int64_t j = 0; j < pieces_across; ++j) {
         point_along_row(line, left + j * window_.dilation[1], count, pointers, patch);
+        pointers += table.pixels;
+      }
     }
   }
 }
@@ -170,11 +186,11 @@ void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t 
     product.columns = part.columns;
     product.panel = weights_.get() + part.position * depth();
     product.bias = bias_.data() + part.position;
-    product.upcoming =
-        weights_.get() + panel(index + 1 < panels.end ? index + 1 : panels.next).position * depth();
+    const int64_t next = index + 1 < panels.end ? index + 1 : panels.next;
+    product.upcoming = weights_.get() + panel(next).position * depth();
     product.scales = scales_.empty() ? nullptr : scales_.data() + part.position;
-    (product.scales ? routines_.multiply_integers : routines_.multiply)(
-        product, out.from_column(part.column - first_column));
+    const auto routine = product.scales ? routines_.multiply_integers : routines_.multiply;
+    routine(product, out.from_column(part.column - first_column));
   }
 }
 

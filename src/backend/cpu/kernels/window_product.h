@@ -12,7 +12,8 @@ struct Segments {
   bool is_pointwise;
   /// A piece is a whole row of the window, not one tap.
   bool joins_columns;
-  int64_t count, depth;
+  int64_t count;
+  int64_t depth;
   /// The most pixels whose windows fit in a table.
   int64_t most_pixels;
 };
@@ -25,10 +26,12 @@ class WindowProduct {
   /// The windows of one block of pixels in one group. A thread keeps it on its stack from one call
   /// to the next.
   struct Table {
-    static constexpr int64_t kPointers = kMostWindowTaps * PanelProduct::kTileRows,
-                             kPatchFloats = 8192;
+    static constexpr int64_t kPointers = kMostWindowTaps * PanelProduct::kTileRows;
+    static constexpr int64_t kPatchFloats = 8192;
 
-    int64_t pixel = -1, pixels = 0, group = 0;
+    int64_t pixel = -1;
+    int64_t pixels = 0;
+    int64_t group = 0;
     const float* pointers[kPointers];
     /// Padded copies of the pieces that cross an edge.
     float patches[kPatchFloats];
@@ -36,7 +39,9 @@ class WindowProduct {
 
   /// The panels in [first, end), and the one that will be wanted after them.
   struct Panels {
-    int64_t first, end, next;
+    int64_t first;
+    int64_t end;
+    int64_t next;
   };
 
   WindowProduct(Machine& machine, const Step& step);
@@ -53,7 +58,9 @@ class WindowProduct {
 
  private:
   struct Panel {
-    int64_t group, column, columns;
+    int64_t group;
+    int64_t column;
+    int64_t columns;
     /// Of its first channel, when each group's are padded to whole vectors.
     int64_t position;
   };
@@ -67,13 +74,18 @@ class WindowProduct {
 
   const Routines& routines_;
   Window2d window_;
-  Image input_, output_;
+  Image input_;
+  Image output_;
   Matrix input_pixels_;
   Segments segments_;
-  int64_t groups_, group_outputs_, padded_outputs_, group_panels_;
+  int64_t groups_;
+  int64_t group_outputs_;
+  int64_t padded_outputs_;
+  int64_t group_panels_;
   /// The rows of a panel for each element of a window.
   int64_t parts_;
-  std::vector<float> padding_, bias_;
+  std::vector<float> padding_;
+  std::vector<float> bias_;
   /// Empty unless the input is of bytes.
   std::vector<float> scales_;
   std::shared_ptr<const float> weights_;

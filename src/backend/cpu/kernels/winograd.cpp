@@ -23,7 +23,9 @@ void prefetch(const float* first, int64_t count) {
 double filter_coefficient(int64_t tile, int64_t position, int64_t size, int64_t tap) {
   if (position == tile - 1) return tap == size - 1 ? 1 : 0;
   auto point = [&](int64_t i) {
-    return i == 0 ? 0 : kWinogradPoints[tile / 2 - 2][(i - 1) / 2] * (i % 2 == 1 ? 1 : -1);
+    if (i == 0) return 0.0;
+    const double magnitude = kWinogradPoints[tile / 2 - 2][(i - 1) / 2];
+    return i % 2 == 1 ? magnitude : -magnitude;
   };
   double coefficient = std::pow(point(position), tap);
   for (int64_t other = 0; other < tile - 1; ++other)
@@ -53,7 +55,8 @@ struct Variant {
 struct Layout {
   Layout(const Machine& machine, const Step& step, const Variant& variant)
       : tile(variant.tile), by_channels(variant.by_channels) {
-    const Image input(step.inputs[0]), output(step.output());
+    const Image input(step.inputs[0]);
+    const Image output(step.output());
     const Pair& size = step.as<Convolution>()->window.size;
     stride = step.as<Convolution>()->window.stride[0];
     outputs = {(tile[0] - size[0]) / stride + 1, (tile[1] - size[1]) / stride + 1};
@@ -70,9 +73,8 @@ struct Layout {
     input_pitch = blocks.largest() * tile_pitch | kMostLanes;
     product_pitch = blocks.largest() * chunk | kMostLanes;
     constexpr int64_t kSharedFloats = 1 << 20;
-    blocks_at_once = by_channels ? std::clamp<int64_t>(kSharedFloats / (positions * input_pitch), 1,
-                                                       blocks.count())
-                                 : threads;
+    const int64_t fitting_blocks = kSharedFloats / (positions * input_pitch);
+    blocks_at_once = by_channels ? std::clamp<int64_t>(fitting_blocks, 1, blocks.count()) : threads;
   }
 
   int64_t plane_count() const { return planes[0] * planes[1]; }
@@ -90,16 +92,23 @@ struct Layout {
     return positions * (blocks_at_once * input_pitch + threads * product_pitch) * sizeof(float);
   }
 
-  Pair tile, outputs, grid;
+  Pair tile;
+  Pair outputs;
+  Pair grid;
   /// Of the transformed filter: one for each position, unless positions share them.
   Pair planes;
   bool by_channels;
-  int64_t stride, positions, tiles, threads;
+  int64_t stride;
+  int64_t positions;
+  int64_t tiles;
+  int64_t threads;
   Partition blocks{1, 1};
   /// Output channels that are finished together.
   int64_t chunk;
   /// Inputs are [position][tile][channel], and products [position][tile][channel of the chunk].
-  int64_t tile_pitch, input_pitch, product_pitch;
+  int64_t tile_pitch;
+  int64_t input_pitch;
+  int64_t product_pitch;
   int64_t blocks_at_once;
 };
 
@@ -129,7 +138,10 @@ class WinogradConvolution : public Kernel {
   }
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    layout_.by_channels ? run_by_channels(addresses) : run_by_tiles(addresses);
+    if (layout_.by_channels)
+      run_by_channels(addresses);
+    else
+      run_by_tiles(addresses);
   }
 
  private:
@@ -144,21 +156,25 @@ class WinogradConvolution : public Kernel {
 
   void transform_filter(const Convolution& convolution, float* packed) const {
     const Routines& routines = machine_->routines;
-    const Pair &size = convolution.window.size, &tile = layout_.tile;
-    const int64_t taps = convolution.window.taps(), width = routines.panel_width;
+    const Pair& size = convolution.window.size;
+    const Pair& tile = layout_.tile;
+    const int64_t taps = convolution.window.taps();
+    const int64_t width = routines.panel_width;
     std::vector<float> coefficients;
     const auto along = layout_.stride == 1 ? filter_coefficient : strided_filter_coefficient;
     for (int64_t plane = 0; plane < layout_.plane_count(); ++plane)
-      for (int64_t tap = 0; tap < taps; ++tap)
-        coefficients.push_back(
-            static_cast<float>(along(tile[0], plane / layout_.planes[1], size[0], tap / size[1]) *
-                               along(tile[1], plane % layout_.planes[1], size[1], tap % size[1])));
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const double down = along(tile[0], plane / layout_.planes[1], size[0], tap / size[1]);
+        const double across = along(tile[1], plane % layout_.planes[1], size[1], tap % size[1]);
+        coefficients.push_back(static_cast<float>(down * across));
+      }
 
     std::vector<float> plain(layout_.threads * taps * input_.channels * width);
     machine_->pool.share(ceil_div(output_.channels, width), [&](ThreadPool::Tasks& tasks) {
       float* const panel = plain.data() + tasks.thread() * taps * input_.channels * width;
-      while (const auto task = tasks.next()) {
-        const int64_t column = *task * width, length = input_.channels * panel_pitch(column);
+      for (auto task = tasks.next(); task; task = tasks.next()) {
+        const int64_t column = *task * width;
+        const int64_t length = input_.channels * panel_pitch(column);
         pack_filter_panel(convolution, input_.channels, column,
                           std::min(width, output_.channels - column), panel_pitch(column), panel);
         const float* by_tap[kLargestTile * kLargestTile];
@@ -173,7 +189,7 @@ class WinogradConvolution : public Kernel {
   void run_by_tiles(const Addresses& addresses) const {
     machine_->pool.share(layout_.blocks.count(), [&](ThreadPool::Tasks& tasks) {
       float* const inputs = layout_.inputs(addresses, tasks.thread());
-      while (const auto block = tasks.next()) {
+      for (auto block = tasks.next(); block; block = tasks.next()) {
         for (int64_t i = 0; i < layout_.blocks.size(*block); ++i)
           transform_input(addresses, *block, i, inputs);
         for (int64_t column = 0; column < output_.channels; column += layout_.chunk)
@@ -184,19 +200,24 @@ class WinogradConvolution : public Kernel {
 
   void run_by_channels(const Addresses& addresses) const {
     const Partition rounds = Partition::at_most(layout_.blocks.count(), layout_.blocks_at_once);
-    const int64_t largest = layout_.blocks.largest(),
-                  chunks = ceil_div(output_.channels, layout_.chunk);
+    const int64_t largest = layout_.blocks.largest();
+    const int64_t chunks = ceil_div(output_.channels, layout_.chunk);
     for (int64_t round = 0; round < rounds.count(); ++round) {
-      const int64_t first = rounds.begin(round), blocks = rounds.size(round);
+      const int64_t first = rounds.begin(round);
+      const int64_t blocks = rounds.size(round);
       machine_->pool.for_each(blocks * largest, [&](int64_t task) {
-        const int64_t slot = task / largest, i = task % largest;
+        const int64_t slot = task / largest;
+        const int64_t i = task % largest;
         if (i < layout_.blocks.size(first + slot))
           transform_input(addresses, first + slot, i, layout_.inputs(addresses, slot));
       });
       machine_->pool.share(chunks * blocks, [&](ThreadPool::Tasks& tasks) {
-        while (const auto task = tasks.next())
-          finish_chunk(addresses, first + *task % blocks, *task / blocks * layout_.chunk,
-                       layout_.inputs(addresses, *task % blocks), tasks.thread());
+        for (auto task = tasks.next(); task; task = tasks.next()) {
+          const int64_t slot = *task % blocks;
+          const int64_t column = *task / blocks * layout_.chunk;
+          finish_chunk(addresses, first + slot, column, layout_.inputs(addresses, slot),
+                       tasks.thread());
+        }
       });
     }
   }
@@ -208,9 +229,10 @@ class WinogradConvolution : public Kernel {
     const auto [height, width] = layout_.tile;
     const GridCursor at(layout_.blocks.begin(block) + index, layout_.grid[0], layout_.grid[1]);
     const int64_t pace = layout_.outputs[1] * layout_.stride;
-    const int64_t top = at.y * layout_.outputs[0] * layout_.stride - pad_[0],
-                  left = at.x * pace - pad_[1];
-    const TapRange rows(top, height, 1, input_.height), columns(left, width, 1, input_.width);
+    const int64_t top = at.y * layout_.outputs[0] * layout_.stride - pad_[0];
+    const int64_t left = at.x * pace - pad_[1];
+    const TapRange rows(top, height, 1, input_.height);
+    const TapRange columns(left, width, 1, input_.width);
     const float* const corner =
         input_.data(addresses) + input_.offset(at.image, rows.position, columns.position);
 
@@ -243,18 +265,23 @@ class WinogradConvolution : public Kernel {
   void finish_chunk(const Addresses& addresses, int64_t block, int64_t first, const float* inputs,
                     int thread) const {
     const float* const weights = weights_.get();
-    const int64_t end = std::min(first + layout_.chunk, output_.channels),
-                  width = machine_->routines.panel_width, tiles = layout_.blocks.size(block);
+    const int64_t end = std::min(first + layout_.chunk, output_.channels);
+    const int64_t width = machine_->routines.panel_width;
+    const int64_t tiles = layout_.blocks.size(block);
     float* const products = layout_.products(addresses, thread);
     GridCursor next(0, layout_.tile[0], layout_.tile[1]);
     for (int64_t position = 0; position < layout_.positions; ++position) {
       const int64_t plane = layout_.plane_of(next.y, next.x);
       next.advance();
       for (int64_t column = first; column < end; column += width) {
-        const int64_t upcoming = column + width < end ? panel_offset(column + width, plane)
-                                 : position + 1 < layout_.positions
-                                     ? panel_offset(first, layout_.plane_of(next.y, next.x))
-                                     : panel_offset(end < output_.channels ? end : 0, 0);
+        // The next panel of this position, else of the next position, else of the next chunk.
+        int64_t upcoming = 0;
+        if (column + width < end)
+          upcoming = panel_offset(column + width, plane);
+        else if (position + 1 < layout_.positions)
+          upcoming = panel_offset(first, layout_.plane_of(next.y, next.x));
+        else if (end < output_.channels)
+          upcoming = panel_offset(end, 0);
         machine_->routines.multiply(
             {.rows = tiles,
              .columns = panel_pitch(column),
@@ -266,17 +293,20 @@ class WinogradConvolution : public Kernel {
       }
     }
     GridCursor at(layout_.blocks.begin(block), layout_.grid[0], layout_.grid[1]);
-    for (int64_t i = 0; i < tiles; ++i, at.advance())
+    for (int64_t i = 0; i < tiles; ++i) {
       transform_output(addresses, at, first, end - first, products + i * layout_.chunk);
+      at.advance();
+    }
   }
 
   /// Down each column, then along each row.
   void transform_output(const Addresses& addresses, const GridCursor& at, int64_t first,
                         int64_t channels, const float* products) const {
-    const int64_t width = layout_.tile[1], top = at.y * layout_.outputs[0],
-                  left = at.x * layout_.outputs[1];
-    const int64_t rows = std::min(layout_.outputs[0], output_.height - top),
-                  columns = std::min(layout_.outputs[1], output_.width - left);
+    const int64_t width = layout_.tile[1];
+    const int64_t top = at.y * layout_.outputs[0];
+    const int64_t left = at.x * layout_.outputs[1];
+    const int64_t rows = std::min(layout_.outputs[0], output_.height - top);
+    const int64_t columns = std::min(layout_.outputs[1], output_.width - left);
     alignas(64) float halfway[kLargestTile][kLargestTile][kTransformChannels];
     for (int64_t x = 0; x < width; ++x)
       output_transforms_[0]({products + x * layout_.product_pitch, width * layout_.product_pitch},
@@ -296,7 +326,8 @@ class WinogradConvolution : public Kernel {
   SharedMachine machine_;
   Layout layout_;
   Pair pad_;
-  Image input_, output_;
+  Image input_;
+  Image output_;
   Epilogue epilogue_;
   Tensor bias_;
   std::array<InputTransform, 2> input_transforms_;
@@ -304,17 +335,22 @@ class WinogradConvolution : public Kernel {
   std::shared_ptr<const float> weights_;
 };
 
+/// Measured on Zen 3. Inputs that threads share cost more, as do the large ones of stride 2.
+double transform_cycles_per_vector(const Layout& layout) {
+  if (layout.stride > 1) return 20;
+  return layout.by_channels ? 7.5 : 5;
+}
+
 double estimated_cycles(const Machine& machine, const Step& step, const Layout& layout) {
-  const int64_t inputs = step.inputs[0].shape[1], outputs = step.output().shape[1],
-                lanes = machine.routines.lanes;
-  // Measured on Zen 3. Inputs that threads share cost more, as do the large ones of stride 2, and a
-  // call costs as much as a few vectors.
-  const double cycles_per_vector = layout.stride > 1 ? 20 : layout.by_channels ? 7.5 : 5;
+  const int64_t inputs = step.inputs[0].shape[1];
+  const int64_t outputs = step.output().shape[1];
+  const int64_t lanes = machine.routines.lanes;
+  // A call costs as much as a few vectors.
   const int64_t vectors = ceil_div(inputs, lanes) + ceil_div(outputs, lanes) + 4;
   const int64_t rows = layout.tiles * layout.positions / layout.plane_count();
   return product_cycles(machine, rows, layout.plane_count() * inputs * outputs,
                         layout.blocks.count(), layout.by_channels) +
-         cycles_per_vector * layout.tiles * layout.positions * vectors;
+         transform_cycles_per_vector(layout) * layout.tiles * layout.positions * vectors;
 }
 
 std::vector<Pair> tiles_for(const Pair& size) {
