@@ -35,8 +35,8 @@ std::vector<Tensors> cut_into_samples(const Graph& graph, const Tensors& batch) 
     return !input.shape.empty() && input.shape[0] == kFree &&
            first_size(input) == first_size(graph.inputs[0]);
   });
-  std::vector<Tensors> samples(is_divisible && !graph.inputs.empty() ? first_size(graph.inputs[0])
-                                                                     : 1);
+  const int64_t count = is_divisible && !graph.inputs.empty() ? first_size(graph.inputs[0]) : 1;
+  std::vector<Tensors> samples(count);
   for (int64_t i = 0; i < std::ssize(samples); ++i)
     for (const GraphInput& input : graph.inputs)
       samples[i][input.name] =
@@ -47,9 +47,10 @@ std::vector<Tensors> cut_into_samples(const Graph& graph, const Tensors& batch) 
 /// Zeros are left out: every grid holds them exactly.
 void count_magnitudes(const Tensor& tensor, float largest, std::vector<int64_t>& counts) {
   const double bins_per_unit = kBins / static_cast<double>(largest);
-  for (const float value : ops::elements<float>(tensor))
-    counts[std::min<int64_t>(static_cast<int64_t>(std::abs(value) * bins_per_unit), kBins - 1)] +=
-        value != 0;
+  for (const float value : ops::elements<float>(tensor)) {
+    const auto bin = static_cast<int64_t>(std::abs(value) * bins_per_unit);
+    counts[std::min<int64_t>(bin, kBins - 1)] += value != 0;
+  }
 }
 
 /// The Kullback-Leibler divergence between the distribution clipped to `kept` bins, and what
@@ -59,19 +60,22 @@ double divergence(std::span<const int64_t> counts, size_t kept, size_t levels) {
   const auto sum = [](std::span<const int64_t> part) {
     return std::reduce(part.begin(), part.end(), 0.0);
   };
-  const double total = sum(counts), inside = sum(counts.first(kept));
+  const double total = sum(counts);
+  const double inside = sum(counts.first(kept));
   const auto clipped = [&](size_t bin) {
     return static_cast<double>(counts[bin]) + (bin + 1 == kept ? total - inside : 0);
   };
   double result = 0;
   for (size_t level = 0; level < levels; ++level) {
-    const size_t first = level * kept / levels, last = (level + 1) * kept / levels;
+    const size_t first = level * kept / levels;
+    const size_t last = (level + 1) * kept / levels;
     double used = 0;
     for (size_t bin = first; bin < last; ++bin) used += clipped(bin) > 0;
     const double even = sum(counts.subspan(first, last - first)) / used / inside;
-    for (size_t bin = first; bin < last; ++bin)
-      if (const double share = clipped(bin) / total; share > 0)
-        result += share * std::log(share / even);
+    for (size_t bin = first; bin < last; ++bin) {
+      const double share = clipped(bin) / total;
+      if (share > 0) result += share * std::log(share / even);
+    }
   }
   return result;
 }
@@ -108,7 +112,12 @@ std::vector<Tensors> collect_samples(const Graph& graph, const Shapes& defaults,
 size_t percentile_bins(std::span<const int64_t> counts, double percentile) {
   double clippable = std::reduce(counts.begin(), counts.end(), 0.0) * (1 - percentile / 100);
   size_t kept = counts.size();
-  while (kept > 1 && (clippable -= static_cast<double>(counts[kept - 1])) >= 0) --kept;
+  while (kept > 1) {
+    const auto last_bin = static_cast<double>(counts[kept - 1]);
+    if (!(clippable >= last_bin)) break;
+    clippable -= last_bin;
+    --kept;
+  }
   return kept;
 }
 
@@ -139,7 +148,8 @@ Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set,
   const auto each_value = [&](const std::function<void(const std::string&, const Tensor&)>& visit) {
     for (const Tensors& sample : set.samples) {
       for (const auto& [name, value] : run(sample)) visit(name, value);
-      set.report("calibrating", ++done, total);
+      ++done;
+      set.report("calibrating", done, total);
     }
   };
 
@@ -153,13 +163,16 @@ Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set,
 
   std::map<std::string, std::vector<int64_t>> histograms;
   each_value([&](const std::string& name, const Tensor& value) {
-    if (ranges[name] > 0)
-      count_magnitudes(value, ranges[name], histograms.try_emplace(name, kBins).first->second);
+    if (ranges[name] == 0) return;
+    std::vector<int64_t>& counts = histograms[name];
+    counts.resize(kBins);
+    count_magnitudes(value, ranges[name], counts);
   });
   for (const auto& [name, counts] : histograms) {
+    const size_t levels = non_negative.contains(name) ? 256 : 128;
     const size_t kept = options.method == Int8Options::Method::percentile
                             ? percentile_bins(counts, options.percentile)
-                            : entropy_bins(counts, non_negative.contains(name) ? 256 : 128);
+                            : entropy_bins(counts, levels);
     ranges[name] *= static_cast<float>(kept) / kBins;
   }
   return ranges;

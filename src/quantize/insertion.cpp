@@ -16,16 +16,22 @@ namespace {
 float usable_step(float step) { return std::isnormal(step) ? step : 1; }
 
 struct QuantizedWeights {
-  Tensor values, scales;
+  Tensor values;
+  Tensor scales;
 };
 
 /// Symmetric, with a scale for each slice along `axis`.
 QuantizedWeights quantized_weights(const Tensor& weights, size_t axis) {
   const Shape& shape = weights.shape();
-  const int64_t channels = shape[axis], run = element_count(shape, axis + 1, shape.size());
+  const int64_t channels = shape[axis];
+  const int64_t run = element_count(shape, axis + 1, shape.size());
   const auto each_run = [&](auto visit) {
-    for (int64_t first = 0; first < weights.size();)
-      for (int64_t channel = 0; channel < channels; ++channel, first += run) visit(channel, first);
+    int64_t first = 0;
+    while (first < weights.size())
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        visit(channel, first);
+        first += run;
+      }
   };
   const float* real = weights.data<float>();
   std::vector<float> scales(channels);
@@ -43,17 +49,21 @@ QuantizedWeights quantized_weights(const Tensor& weights, size_t axis) {
   return {values, make_vector(scales)};
 }
 
+Tensor zero_point_for(bool is_non_negative, SignedForm form) {
+  if (is_non_negative) return make_scalar<uint8_t>(0);
+  if (form == SignedForm::int8) return make_scalar<int8_t>(0);
+  return make_scalar<uint8_t>(128);
+}
+
 class Inserter {
  public:
   explicit Inserter(Graph& graph) : graph_(graph), names_(graph) {}
 
   void set_grid(const Names& tensors, float range, bool is_non_negative, SignedForm form) {
-    const Tensor zero_point = is_non_negative            ? make_scalar<uint8_t>(0)
-                              : form == SignedForm::int8 ? make_scalar<int8_t>(0)
-                                                         : make_scalar<uint8_t>(128);
-    const Grid grid{add_constant(*tensors.begin() + "/scale",
-                                 make_scalar(usable_step(range / (is_non_negative ? 255 : 127)))),
-                    add_constant(*tensors.begin() + "/zero_point", zero_point)};
+    const std::string& stem = *tensors.begin();
+    const float step = usable_step(range / (is_non_negative ? 255 : 127));
+    const Grid grid{add_constant(stem + "/scale", make_scalar(step)),
+                    add_constant(stem + "/zero_point", zero_point_for(is_non_negative, form))};
     for (const std::string& tensor : tensors) grids_[tensor] = grid;
   }
 
@@ -68,8 +78,7 @@ class Inserter {
       if (is_int8) node.inputs[1] = quantize_weights(node);
       if (is_int8 || std::ranges::count(weighted, &original) == 0)
         for (std::string& input : node.inputs)
-          if (const auto found = rounded_.find(input); found != rounded_.end())
-            input = found->second;
+          if (rounded_.contains(input)) input = rounded_.at(input);
       nodes_.push_back(std::move(node));
       for (const std::string& output : original.outputs) quantize_tensor(output);
     }
@@ -78,18 +87,20 @@ class Inserter {
 
  private:
   struct Grid {
-    std::string scale, zero_point;
+    std::string scale;
+    std::string zero_point;
   };
 
   std::string add_constant(const std::string& stem, const Tensor& value) {
-    return graph_.constants.emplace(names_.fresh(stem), value).first->first;
+    std::string name = names_.fresh(stem);
+    graph_.constants.emplace(name, value);
+    return name;
   }
   std::string add_node(const std::string& op, const std::string& stem,
                        std::vector<std::string> inputs, Attributes attributes = {}) {
-    return nodes_
-        .emplace_back(
-            Node{{op, "", std::move(inputs), {names_.fresh(stem)}, std::move(attributes)}})
-        .outputs[0];
+    std::string output = names_.fresh(stem);
+    nodes_.push_back(Node{{op, "", std::move(inputs), {output}, std::move(attributes)}});
+    return output;
   }
 
   void quantize_tensor(const std::string& tensor) {

@@ -30,6 +30,48 @@ bool is_non_negative_constant(const Graph& graph, const Node& node, size_t input
   return value && value->size() == 1 && to_vector<float>(*value)[0] >= 0;
 }
 
+/// The results of the convolutions that are not among `int8_layers`, and of activations after them.
+Names float_convolution_results(const Graph& graph, const std::vector<const Node*>& int8_layers) {
+  Names results;
+  for (const Node& node : graph.nodes) {
+    const bool is_float_convolution =
+        node.op == "Conv" && std::ranges::count(int8_layers, &node) == 0;
+    const bool activates_one = is_one_of(node, {"Clip", "LeakyRelu", "Relu"}) &&
+                               node.has_input(0) && results.contains(node.inputs[0]);
+    if (is_float_convolution || activates_one)
+      results.insert(node.outputs.begin(), node.outputs.end());
+  }
+  return results;
+}
+
+/// The inputs that leave the node's result non-negative if they all are. None if that is not known.
+std::vector<std::string> inputs_that_decide_sign(const Node& node) {
+  if (is_one_of(node, {"Add", "Max", "Mul", "Sum"})) return node.inputs;
+  const bool keeps_sign = is_one_of(node, {"AveragePool", "GlobalAveragePool", "GlobalMaxPool",
+                                           "ReduceMean", "Split"}) ||
+                          (node.op == "LRN" && node.get<float>("bias", 1) > 0);
+  if (keeps_sign) return {node.inputs[0]};
+  return moved_inputs(node);
+}
+
+bool is_always_non_negative(const Graph& graph, const Node& node) {
+  if (node.op == "Clip")
+    return is_non_negative_constant(graph, node, 1) &&
+           (!node.has_input(2) || is_non_negative_constant(graph, node, 2));
+  return is_one_of(node, {"Abs", "Exp", "HardSigmoid", "Relu", "Sigmoid", "Softmax", "Softplus"});
+}
+
+bool is_weighted_layer(const Graph& graph, const Node& node) {
+  if (!is_one_of(node, {"Conv", "Gemm", "MatMul"})) return false;
+  if (!node.has_input(0) || !node.has_input(1) || !node.has_output(0)) return false;
+  if (graph.constant(node.inputs[0])) return false;
+  const Tensor* weights = graph.constant(node.inputs[1]);
+  if (!weights || weights->type() != DataType::float32 || weights->size() == 0) return false;
+  const size_t rank = weights->shape().size();
+  if (node.op == "Conv") return rank == 3 || rank == 4;
+  return rank == 2;
+}
+
 /// Finds the tensors to quantise from those that layers need, and joins the ones that must share a
 /// grid.
 class Grouper {
@@ -42,12 +84,7 @@ class Grouper {
   /// it. But a floating-point layer may share a kernel with the pooling after it, and then only the
   /// pooled result is stored.
   void spread_backwards(const std::vector<const Node*>& layers) {
-    Names from_float_layers;
-    for (const Node& node : graph_.nodes)
-      if (node.op == "Conv" ? std::ranges::count(layers, &node) == 0
-                            : is_one_of(node, {"Clip", "LeakyRelu", "Relu"}) && node.has_input(0) &&
-                                  from_float_layers.contains(node.inputs[0]))
-        from_float_layers.insert(node.outputs.begin(), node.outputs.end());
+    const Names from_float_layers = float_convolution_results(graph_, layers);
 
     for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node)
       for (const std::string& input : moved_inputs(*node)) {
@@ -66,10 +103,12 @@ class Grouper {
     std::map<std::string, const Node*> makers;
     for (const Node* layer : layers)
       if (readers[layer->outputs[0]] == 1) makers[layer->outputs[0]] = layer;
-    for (const Node& node : graph_.nodes)
-      if (is_one_of(node, {"Add", "Sum"}) && node.inputs.size() == 2 &&
-          makers.contains(node.inputs[0]) && makers.contains(node.inputs[1]))
-        add(std::min(makers[node.inputs[0]], makers[node.inputs[1]])->outputs[0]);
+    for (const Node& node : graph_.nodes) {
+      if (!is_one_of(node, {"Add", "Sum"}) || node.inputs.size() != 2) continue;
+      if (!makers.contains(node.inputs[0]) || !makers.contains(node.inputs[1])) continue;
+      const Node* earlier = std::min(makers[node.inputs[0]], makers[node.inputs[1]]);
+      add(earlier->outputs[0]);
+    }
   }
 
   std::vector<Names> groups() const {
@@ -94,17 +133,8 @@ class Grouper {
 
 std::vector<const Node*> weighted_layers(const Graph& graph) {
   std::vector<const Node*> layers;
-  for (const Node& node : graph.nodes) {
-    if (!is_one_of(node, {"Conv", "Gemm", "MatMul"}) || !node.has_input(0) || !node.has_input(1) ||
-        !node.has_output(0))
-      continue;
-    const Tensor* weights = graph.constant(node.inputs[1]);
-    if (!weights || weights->type() != DataType::float32 || weights->size() == 0 ||
-        graph.constant(node.inputs[0]))
-      continue;
-    const size_t rank = weights->shape().size();
-    if (node.op == "Conv" ? rank == 3 || rank == 4 : rank == 2) layers.push_back(&node);
-  }
+  for (const Node& node : graph.nodes)
+    if (is_weighted_layer(graph, node)) layers.push_back(&node);
   return layers;
 }
 
@@ -117,17 +147,9 @@ Names non_negative_tensors(const Graph& graph) {
   const auto is_found = [&](const std::string& name) { return found.contains(name); };
   for (const Node& node : graph.nodes) {
     if (!node.has_input(0) || !node.has_output(0)) continue;
-    std::vector<std::string> sources = moved_inputs(node);
-    if (is_one_of(node,
-                  {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "ReduceMean", "Split"}) ||
-        (node.op == "LRN" && node.get<float>("bias", 1) > 0))
-      sources = {node.inputs[0]};
-    if (is_one_of(node, {"Add", "Max", "Mul", "Sum"})) sources = node.inputs;
-    const bool is_clipped = node.op == "Clip" && is_non_negative_constant(graph, node, 1) &&
-                            (!node.has_input(2) || is_non_negative_constant(graph, node, 2));
-    if (is_clipped ||
-        is_one_of(node, {"Abs", "Exp", "HardSigmoid", "Relu", "Sigmoid", "Softmax", "Softplus"}) ||
-        (!sources.empty() && std::ranges::all_of(sources, is_found)))
+    const std::vector<std::string> sources = inputs_that_decide_sign(node);
+    const bool inherits = !sources.empty() && std::ranges::all_of(sources, is_found);
+    if (inherits || is_always_non_negative(graph, node))
       found.insert(node.outputs.begin(), node.outputs.end());
   }
   return found;

@@ -32,15 +32,17 @@ Names image_layers(const Graph& graph, const Shapes& defaults) {
   double total = 0;
   for (const Node* layer : layers) total += work(layer);
 
-  Names found, downstream;
+  Names found;
+  Names downstream;
   for (const Node& node : graph.nodes) {
     const bool is_layer = std::ranges::count(layers, &node) > 0;
     const bool is_later = std::ranges::any_of(
         node.inputs, [&](const auto& name) { return downstream.contains(name); });
     if (is_layer || is_later) downstream.insert(node.outputs.begin(), node.outputs.end());
-    if (is_layer && !is_later && node.op == "Conv" && node.get<int64_t>("group", 1) == 1 &&
-        graph.constants.at(node.inputs[1]).shape()[1] <= 4 && work(&node) <= kLargestShare * total)
-      found.insert(layer_name(node));
+    if (!is_layer || is_later || node.op != "Conv") continue;
+    const int64_t channels = graph.constants.at(node.inputs[1]).shape()[1];
+    const bool reads_image = node.get<int64_t>("group", 1) == 1 && channels <= 4;
+    if (reads_image && work(&node) <= kLargestShare * total) found.insert(layer_name(node));
   }
   return found;
 }
@@ -48,17 +50,50 @@ Names image_layers(const Graph& graph, const Shapes& defaults) {
 /// Fills in the ranges of all tensors that any choice of layers may need.
 void find_ranges(const Graph& graph, const CalibrationSet& set, const Int8Options& options,
                  Quantization& quantization) {
-  Ranges& ranges = quantization.table.ranges = options.ranges;
+  Ranges& ranges = quantization.table.ranges;
+  ranges = options.ranges;
   ranges.insert(options.table.ranges.begin(), options.table.ranges.end());
   Names missing;
   for (const Names& group : grid_groups(graph, weighted_layers(graph)))
     for (const std::string& tensor : group)
       if (!ranges.contains(tensor)) missing.insert(tensor);
   if (missing.empty()) return;
-  if (!set.samples.empty()) return ranges.merge(calibrate(graph, missing, set, options));
+  if (!set.samples.empty()) {
+    ranges.merge(calibrate(graph, missing, set, options));
+    return;
+  }
   if (!options.stand_in_ranges) return;
   for (const std::string& tensor : missing) ranges[tensor] = kStandInRange;
   quantization.has_stand_in_ranges = true;
+}
+
+void check_ranges(const Int8Options& options, const Graph& graph) {
+  for (const Ranges* ranges : {&options.ranges, &options.table.ranges})
+    for (const auto& [name, range] : *ranges)
+      if (!std::isfinite(range) || range < 0)
+        fail("the range of '{}' is {}; expected a magnitude", name, range);
+
+  Names tensors;
+  for (const GraphInput& input : graph.inputs) tensors.insert(input.name);
+  for (const auto& [name, value] : graph.constants) tensors.insert(name);
+  for (const Node& node : graph.nodes) tensors.insert(node.outputs.begin(), node.outputs.end());
+  for (const auto& [name, range] : options.ranges)
+    if (!tensors.contains(name))
+      fail("a range is given for '{}', but there is no such tensor", name);
+}
+
+void check_named_layers(const Int8Options& options, const Graph& graph) {
+  Names layers;
+  for (const Node& node : graph.nodes) layers.insert(layer_name(node));
+  std::vector<std::string> weighted;
+  for (const Node* layer : weighted_layers(graph)) weighted.push_back(layer_name(*layer));
+  for (const Names* names : {&options.float_layers, &options.int8_layers})
+    for (const std::string& name : *names)
+      if (!layers.contains(name))
+        fail("there is no layer '{}'; those with weights are {}", name, quoted_list(weighted));
+  for (const std::string& name : options.int8_layers)
+    if (options.float_layers.contains(name))
+      fail("layer '{}' is to be both in int8 and in floating point", name);
 }
 
 }  // namespace
@@ -90,29 +125,8 @@ void check_options(const Int8Options& options, const Graph& graph, const std::st
   if (!options.table.model.empty() && options.table.model != model)
     fail("the calibration table is for another model, or for other weights; calibrate again");
 
-  Names layers, tensors;
-  for (const GraphInput& input : graph.inputs) tensors.insert(input.name);
-  for (const auto& [name, value] : graph.constants) tensors.insert(name);
-  for (const Node& node : graph.nodes) {
-    layers.insert(layer_name(node));
-    tensors.insert(node.outputs.begin(), node.outputs.end());
-  }
-  for (const Ranges* ranges : {&options.ranges, &options.table.ranges})
-    for (const auto& [name, range] : *ranges)
-      if (!std::isfinite(range) || range < 0)
-        fail("the range of '{}' is {}; expected a magnitude", name, range);
-  for (const auto& [name, range] : options.ranges)
-    if (!tensors.contains(name))
-      fail("a range is given for '{}', but there is no such tensor", name);
-  std::vector<std::string> weighted;
-  for (const Node* layer : weighted_layers(graph)) weighted.push_back(layer_name(*layer));
-  for (const Names* names : {&options.float_layers, &options.int8_layers})
-    for (const std::string& name : *names)
-      if (!layers.contains(name))
-        fail("there is no layer '{}'; those with weights are {}", name, quoted_list(weighted));
-  for (const std::string& name : options.int8_layers)
-    if (options.float_layers.contains(name))
-      fail("layer '{}' is to be both in int8 and in floating point", name);
+  check_ranges(options, graph);
+  check_named_layers(options, graph);
 }
 
 void add_to_digest(const Int8Options& options, const std::vector<Tensors>& samples,
@@ -149,11 +163,12 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
   size_t wanted = 0;
   for (const Node* layer : layers) {
     const std::string& name = layer_name(*layer);
-    const bool is_wanted = !options.float_layers.contains(name) &&
-                           (!over_images.contains(name) || options.int8_layers.contains(name)) &&
-                           std::isfinite(largest_magnitude(graph.constants.at(layer->inputs[1])));
+    const bool stays_float = options.float_layers.contains(name) ||
+                             (over_images.contains(name) && !options.int8_layers.contains(name));
+    const Tensor& weights = graph.constants.at(layer->inputs[1]);
+    const bool is_wanted = !stays_float && std::isfinite(largest_magnitude(weights));
     const bool has_range = quantization.table.ranges.contains(layer->inputs[0]);
-    wanted += is_wanted;
+    if (is_wanted) ++wanted;
     if (is_wanted && !has_range) without_range.push_back(layer->inputs[0]);
     if (!is_wanted || !has_range) quantization.float_layers.push_back(name);
   }
@@ -184,15 +199,16 @@ void log_quantization(const Graph& graph, const Quantization& quantization) {
         Severity::warning,
         "this int8 engine has stand-in ranges: it is for timing, and its outputs mean nothing");
   const size_t layers = weighted_layers(graph).size();
+  const size_t int8_layers = layers - std::min(layers, quantization.float_layers.size());
   std::string message =
-      fmt::format("{} of {} layers with weights are in int8",
-                  layers - std::min(layers, quantization.float_layers.size()), layers);
-  message += quantization.samples == 0
-                 ? "; with no calibration data, the accuracy was not measured"
-                 : fmt::format(
-                       "; on {} calibration samples the error against float32 is {:.3f}, and top-1 "
-                       "agreement {:.1f}%",
-                       quantization.samples, quantization.error, 100 * quantization.agreement);
+      fmt::format("{} of {} layers with weights are in int8", int8_layers, layers);
+  if (quantization.samples == 0)
+    message += "; with no calibration data, the accuracy was not measured";
+  else
+    message += fmt::format(
+        "; on {} calibration samples the error against float32 is {:.3f}, and top-1 "
+        "agreement {:.1f}%",
+        quantization.samples, quantization.error, 100 * quantization.agreement);
   if (!quantization.guarded_layers.empty())
     message += fmt::format("; to meet the error budget, {} stay in floating point",
                            quoted_list(quantization.guarded_layers));

@@ -27,15 +27,21 @@ std::string_view take_line(std::string_view& text, char line_end) {
 }
 
 /// NaN if it is not a number.
-float parse_range(std::string_view text, bool is_ours) {
+float parse_our_range(std::string_view text) {
   const char* end = text.data() + text.size();
   float range = NAN;
+  const auto [stop, error] = std::from_chars(text.data(), end, range);
+  return error == std::errc() && stop == end ? range : NAN;
+}
+
+/// NaN if it is not a number.
+float parse_tensorrt_range(std::string_view text) {
+  const char* end = text.data() + text.size();
   uint32_t bits = 0;
-  const auto [stop, error] = is_ours ? std::from_chars(text.data(), end, range)
-                                     : std::from_chars(text.data(), end, bits, 16);
+  const auto [stop, error] = std::from_chars(text.data(), end, bits, 16);
   if (error != std::errc() || stop != end) return NAN;
-  // Fewer digits would be a line that was cut short.
-  return is_ours ? range : text.size() == 8 || bits == 0 ? std::bit_cast<float>(bits) * 127 : NAN;
+  const bool is_cut_short = text.size() != 8 && bits != 0;
+  return is_cut_short ? NAN : std::bit_cast<float>(bits) * 127;
 }
 
 bool begins_a_table(std::string_view start) try {
@@ -65,13 +71,13 @@ CalibrationTable CalibrationTable::parse(std::string_view text) {
         "which begin with '{}' and 'TRT-'",
         kOurHeading);
   CalibrationTable table{is_ours ? std::string(trimmed(heading.substr(kOurHeading.size()))) : ""};
+  const auto parse_range = is_ours ? parse_our_range : parse_tensorrt_range;
   for (int number = 2; !text.empty(); ++number) {
     const std::string_view line = take_line(text, line_end);
     if (trimmed(line).empty()) continue;
     const size_t colon = line.rfind(':');
-    const float range = colon == std::string_view::npos
-                            ? NAN
-                            : parse_range(trimmed(line.substr(colon + 1)), is_ours);
+    const float range =
+        colon == std::string_view::npos ? NAN : parse_range(trimmed(line.substr(colon + 1)));
     if (!std::isfinite(range) || range < 0)
       fail("line {} of the table is not a tensor's name and range", number);
     table.ranges[std::string(line.substr(0, colon))] = range;
