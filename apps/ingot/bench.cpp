@@ -17,15 +17,19 @@ double time_calls(Session& session, int64_t calls) {
   const auto start = std::chrono::steady_clock::now();
   for (int64_t i = 0; i < calls; ++i) session.enqueue();
   session.synchronize();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-      .count();
+  const std::chrono::duration<double, std::milli> elapsed =
+      std::chrono::steady_clock::now() - start;
+  return elapsed.count();
 }
 
 /// The milliseconds of single calls, made until both limits are reached.
 std::vector<double> latencies(Session& session, double seconds, size_t least_calls) {
   std::vector<double> times;
-  for (double total = 0; total < 1000 * seconds || times.size() < least_calls;)
-    total += times.emplace_back(time_calls(session, 1));
+  double total = 0;
+  while (total < 1000 * seconds || times.size() < least_calls) {
+    times.push_back(time_calls(session, 1));
+    total += times.back();
+  }
   return times;
 }
 
@@ -53,6 +57,16 @@ std::vector<std::string> fallback_steps(Context& context) {
   return names;
 }
 
+/// The one that was asked for, else the first size of the first input that has one.
+int64_t batch_of(const Workload& workload, const Options& options) {
+  if (options.batch > 0) return options.batch;
+  for (const Binding& input : workload.engine.inputs()) {
+    const Shape& shape = workload.inputs.at(input.name).shape();
+    if (!shape.empty()) return shape[0];
+  }
+  return 1;
+}
+
 }  // namespace
 
 int bench(const Arguments& arguments) {
@@ -68,23 +82,21 @@ int bench(const Arguments& arguments) {
   time_calls(session, 1);  // may compile and capture, so it must not use up the warm-up
   latencies(session, std::min(arguments.seconds, 0.25), 2);
   const std::vector<double> times = latencies(session, arguments.seconds, 10);
-  const double least = percentile(times, 0), median = percentile(times, 0.5),
-               p99 = percentile(times, 0.99);
+  const double least = percentile(times, 0);
+  const double median = percentile(times, 0.5);
+  const double p99 = percentile(times, 0.99);
   const double mean =
       std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
   const double sustained = sustained_ms(session, median);
 
   Json shapes = Json::array();
   std::vector<std::vector<std::string>> rows = {{"device", device_and_precision(engine)}};
-  std::optional<int64_t> first_size;
   for (const Binding& input : engine.inputs()) {
     const Shape& shape = workload.inputs.at(input.name).shape();
-    if (!first_size && !shape.empty()) first_size = shape[0];
     shapes.push_back(Json::object({{"name", input.name}, {"shape", shape}}));
     rows.push_back({"input", fmt::format("{} {}", input.name, to_string(shape))});
   }
-  const int64_t batch =
-      arguments.options.batch > 0 ? arguments.options.batch : first_size.value_or(1);
+  const int64_t batch = batch_of(workload, arguments.options);
   const double throughput = 1000 * static_cast<double>(batch) / sustained;
   const std::vector<std::string> fallbacks = fallback_steps(session.context());
 

@@ -24,13 +24,15 @@ using Source = decltype(Int8Options::calibration);
 Source arrays_from(const std::vector<fs::path>& files) {
   std::set<fs::path> parents;
   for (const fs::path& file : files) parents.insert(file.parent_path());
-  return [files, folders = std::vector(parents.begin(), parents.end())](size_t batch,
-                                                                        const InputTypes& inputs) {
+  const std::vector<fs::path> folders(parents.begin(), parents.end());
+  return [files, folders](size_t batch, const InputTypes& inputs) {
+    const bool has_one_input = inputs.size() == 1;
+    const size_t batches = has_one_input ? files.size() : folders.size();
     Tensors tensors;
-    if (batch >= (inputs.size() == 1 ? files : folders).size()) return tensors;
+    if (batch >= batches) return tensors;
     for (const auto& [name, input] : inputs) {
-      const Tensor values =
-          read_npy(inputs.size() == 1 ? files[batch] : folders[batch] / (name + ".npy"));
+      const fs::path file = has_one_input ? files[batch] : folders[batch] / (name + ".npy");
+      const Tensor values = read_npy(file);
       const bool lacks_batch_axis = values.shape().size() + 1 == input.shape.size();
       Shape shape = values.shape();
       if (lacks_batch_axis) shape.insert(shape.begin(), 1);
@@ -72,6 +74,21 @@ Source calibration_source(const Arguments& arguments) {
   return images_from(images, *preprocessing);
 }
 
+void set_layer_precision(const std::string& argument, Options& options) {
+  const auto [name, precision] = name_and_value(argument);
+  const bool is_known = precision == "fp32" || precision == "float" || precision == "int8";
+  if (name.empty() || !is_known)
+    fail<UsageError>(
+        "--layer-precision must be like conv1=fp32, conv1=float or conv1=int8, but is '{}'",
+        argument);
+  if (precision == "fp32")
+    options.float32_layers.insert(name);
+  else if (precision == "int8")
+    options.int8.int8_layers.insert(name);
+  else
+    options.int8.float_layers.insert(name);
+}
+
 }  // namespace
 
 void choose_int8_options(Arguments& arguments) {
@@ -79,17 +96,7 @@ void choose_int8_options(Arguments& arguments) {
   Int8Options& options = arguments.options.int8;
   const bool gives_ranges =
       !given.folder.empty() || !given.table.empty() || options.stand_in_ranges;
-  for (const std::string& argument : given.layers) {
-    const auto [name, precision] = name_and_value(argument);
-    if (name.empty() || (precision != "fp32" && precision != "float" && precision != "int8"))
-      fail<UsageError>(
-          "--layer-precision must be like conv1=fp32, conv1=float or conv1=int8, but is '{}'",
-          argument);
-    (precision == "fp32"   ? arguments.options.float32_layers
-     : precision == "int8" ? options.int8_layers
-                           : options.float_layers)
-        .insert(name);
-  }
+  for (const std::string& argument : given.layers) set_layer_precision(argument, arguments.options);
   const bool steers_int8 = !options.float_layers.empty() || !options.int8_layers.empty();
   if ((gives_ranges || steers_int8) && arguments.options.precision != Precision::int8)
     fail<UsageError>(

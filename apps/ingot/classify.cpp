@@ -34,9 +34,8 @@ std::optional<vision::Preprocessing> stored_preprocessing(const Engine& engine) 
 vision::Preprocessing preprocessing_for(const Engine& engine, const Arguments& arguments) {
   std::optional<vision::Preprocessing> fallback = stored_preprocessing(engine);
   if (!fallback && arguments.image.preset.empty()) {
-    const char* guess = !arguments.options.weights.empty() || arguments.options.random_weights
-                            ? "caffe"
-                            : "imagenet";
+    const bool is_caffe = !arguments.options.weights.empty() || arguments.options.random_weights;
+    const char* guess = is_caffe ? "caffe" : "imagenet";
     show_message(
         "warning",
         fmt::format("assuming --preprocess {}; name the one that the model was trained with",
@@ -57,7 +56,8 @@ int classify(const Arguments& arguments) {
   show_message("note", fmt::format("{}; {}", device_and_precision(engine),
                                    to_string(classifier.preprocessing())));
 
-  const auto show_bar = [&, has_bar = files.size() > 1 && isatty(STDERR_FILENO)](size_t done) {
+  const bool has_bar = files.size() > 1 && isatty(STDERR_FILENO);
+  const auto show_bar = [&](size_t done) {
     if (has_bar) show_progress({"images", done, files.size()});
   };
   const bool prints_to_terminal = isatty(STDOUT_FILENO);
@@ -66,8 +66,12 @@ int classify(const Arguments& arguments) {
     if (prints_to_terminal)
       show_bar(files.size());  // a full bar is erased, which leaves its line to the results
     for (const auto& [index, top, error] : outcomes) {
-      top.empty() ? show_message("error", error) : print_result(files[index], top, arguments.json);
-      if (top.empty()) status = 1;
+      if (top.empty()) {
+        show_message("error", error);
+        status = 1;
+      } else {
+        print_result(files[index], top, arguments.json);
+      }
     }
     flush_results();
     show_bar(outcomes.back().index + 1);

@@ -16,15 +16,24 @@ struct UsageError : Error {
 
 /// A preset, and the parts of it that are given on their own.
 struct ImageArguments {
-  std::string preset, resize, filter, channel_order, mean, deviation, scale;
+  std::string preset;
+  std::string resize;
+  std::string filter;
+  std::string channel_order;
+  std::string mean;
+  std::string deviation;
+  std::string scale;
   std::optional<float> crop_fraction;
   std::filesystem::path labels;
 };
 
 /// The parts of `Int8Options` that need reading first.
 struct Int8Arguments {
-  std::filesystem::path folder, table, save_table;
-  std::string method = "percentile", table_format = "ingot";
+  std::filesystem::path folder;
+  std::filesystem::path table;
+  std::filesystem::path save_table;
+  std::string method = "percentile";
+  std::string table_format = "ingot";
   std::vector<std::string> layers;
 };
 

@@ -7,7 +7,9 @@ namespace ingot::cli {
 
 /// The files in a folder and below it, by extension and in order of name.
 struct FolderContents {
-  std::vector<std::filesystem::path> images, arrays, others;
+  std::vector<std::filesystem::path> images;
+  std::vector<std::filesystem::path> arrays;
+  std::vector<std::filesystem::path> others;
 };
 
 /// Hidden files and folders are left out. Links are followed, but no folder is read twice.

@@ -25,10 +25,11 @@ float parse_ratio(std::string_view text) {
 std::optional<vision::Preprocessing> choose_preprocessing(
     const ImageArguments& given, const std::optional<vision::Preprocessing>& fallback) {
   if (given.preset.empty() && !fallback) {
-    const std::string parts = given.resize + given.filter + given.channel_order + given.mean +
-                              given.deviation + given.scale;
-    if (!parts.empty() || given.crop_fraction)
-      fail<UsageError>("name the preset to change with --preprocess");
+    const bool gives_part = !given.resize.empty() || !given.filter.empty() ||
+                            !given.channel_order.empty() || !given.mean.empty() ||
+                            !given.deviation.empty() || !given.scale.empty() ||
+                            given.crop_fraction.has_value();
+    if (gives_part) fail<UsageError>("name the preset to change with --preprocess");
     return std::nullopt;
   }
   vision::Preprocessing chosen =

@@ -49,7 +49,9 @@ Tensor random_values(DataType type, const Shape& shape, std::mt19937& generator)
   std::uniform_real_distribution<float> byte(1, 127);
   const bool is_byte = type == DataType::uint8 || type == DataType::int8;
   std::generate_n(values.data<float>(), values.size(), [&] {
-    return is_floating(type) ? normal(generator) : is_byte ? byte(generator) : 1;
+    if (is_floating(type)) return normal(generator);
+    if (is_byte) return byte(generator);
+    return 1.0f;
   });
   return values.cast(type);
 }
@@ -59,12 +61,14 @@ Tensor random_values(DataType type, const Shape& shape, std::mt19937& generator)
 Tensor converted(const Tensor& given, const Binding& input) {
   const Tensor result = given.cast(input.type);
   if (given.type() == input.type) return result;
-  const Tensor before = given.cast(DataType::float64), after = result.cast(DataType::float64);
-  const auto is_held = [rounds = is_floating(input.type)](double value, double stored) {
+  const Tensor before = given.cast(DataType::float64);
+  const Tensor after = result.cast(DataType::float64);
+  const bool rounds = is_floating(input.type);
+  const auto is_held = [rounds](double value, double stored) {
     return rounds ? std::isinf(value) == std::isinf(stored) : value == stored;
   };
-  if (!std::equal(before.data<double>(), before.data<double>() + before.size(),
-                  after.data<double>(), is_held))
+  const double* const values = before.data<double>();
+  if (!std::equal(values, values + before.size(), after.data<double>(), is_held))
     fail("input '{}' is {}, which cannot hold the file's {} values", input.name,
          to_string(input.type), to_string(given.type()));
   return result;
@@ -74,8 +78,8 @@ Workload open_with_inputs(const Arguments& arguments) {
   Tensors files;
   for (const std::string& argument : arguments.inputs) {
     const auto [name, path] = name_and_value(argument);
-    if (!files.emplace(name, read_npy(path)).second)
-      fail<UsageError>("--input gives '{}' twice", name);
+    const bool is_new = files.emplace(name, read_npy(path)).second;
+    if (!is_new) fail<UsageError>("--input gives '{}' twice", name);
   }
   Options options = arguments.options;
   if (!files.empty() && !files.contains("") && !is_plan_file(arguments.model)) {
@@ -86,10 +90,11 @@ Workload open_with_inputs(const Arguments& arguments) {
   Workload workload{Engine::open(arguments.model, options)};
   for (const auto& [name, tensor] : files) {
     const Binding& input = find_input(workload.engine, name);
-    if (!workload.inputs.emplace(input.name, converted(tensor, input)).second)
-      fail<UsageError>("--input gives '{}' twice", input.name);
+    const bool is_new = workload.inputs.emplace(input.name, converted(tensor, input)).second;
+    if (!is_new) fail<UsageError>("--input gives '{}' twice", input.name);
   }
-  for (const auto& [name, shape] : options.shapes.empty() ? Shapes() : options.shapes[0]) {
+  if (options.shapes.empty()) return workload;
+  for (const auto& [name, shape] : options.shapes[0]) {
     const auto given = workload.inputs.find(find_input(workload.engine, name).name);
     if (given != workload.inputs.end() && given->second.shape() != shape)
       fail("--shape makes '{}' {}, but its file is {}", name, to_string(shape),

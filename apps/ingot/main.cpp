@@ -9,70 +9,21 @@
 namespace ingot::cli {
 namespace {
 
-constexpr int kFailure = 1, kWrongUsage = 2;
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
 
 class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "ingot " + std::string(version()));
     app_.require_subcommand(0, 1);
-
-    CLI::App& builder = add_model_command("build", "Build a plan, save it and verify it", build);
-    builder.add_option("-o,--plan", arguments_.plan, "The plan file to write")
-        ->required()
-        ->type_name("FILE");
-    add_batch(builder, "The batch size to tune for");
-    add_labels(builder);
-    builder.add_option("--save-table", arguments_.int8.save_table, "Write the int8 ranges")
-        ->type_name("FILE");
-    add_choice(builder, "--table-format", arguments_.int8.table_format, {"ingot", "tensorrt"},
-               "Of --save-table [ingot]");
-
-    CLI::App& runner = add_model_command("run", "Run a model on .npy files", run);
-    add_inputs(runner, "An input");
-    runner.add_option("--save", arguments_.save, "Where to write output_<i>.npy")
-        ->type_name("FOLDER");
-
-    CLI::App& classifier =
-        add_model_command("classify", "Print the top classes of images", classify);
-    classifier.add_option("images", arguments_.images, "Image files, and folders of them")
-        ->required()
-        ->type_name("");
-    classifier.add_option("--top", arguments_.top, "How many classes to print [5]")
-        ->check(kCount)
-        ->type_name("K");
-    add_batch(classifier, "Images to run at once, if the model's batch is free [16 or more]");
-    add_labels(classifier);
-
-    CLI::App& bencher = add_model_command("bench", "Measure latency and throughput", bench);
-    add_batch(bencher, "The batch size");
-    add_inputs(bencher, "An input, instead of random values");
-    add_choice(bencher, "--memory", arguments_.memory, {"resident", "copy", "mapped"},
-               "Where inputs and outputs are");
-    bencher.add_option("--seconds", arguments_.seconds, "How long to measure latency for [1]")
-        ->check(CLI::Range(0.0, 86400.0).description(""));
-    bencher.add_option("--stats", arguments_.stats, "Append the figures as a line of JSON")
-        ->type_name("FILE");
-
-    CLI::App& inspector =
-        add_model_command("inspect", "Show bindings, steps, tactics, memory and times", inspect);
-    add_batch(inspector, "The batch size");
-    add_inputs(inspector, "An input, instead of random values");
-    inspector
-        .add_option("--html", arguments_.html,
-                    "Write a web page, to FILE or else to standard output")
-        ->expected(0, 1)
-        ->default_str("-")
-        ->type_name("FILE");
-
-    CLI::App& comparer =
-        add_model_command("compare", "Show each layer's error against float32", compare);
-    add_inputs(comparer, "An input, instead of random values");
-
-    CLI::App& cache =
-        *app_.add_subcommand("cache", "List or clear the engine cache")->require_subcommand(1);
-    add_command(cache, "list", "List the cached engines", list_cache);
-    add_command(cache, "clear", "Remove the cached engines and kernels", clear_cache);
+    add_build_command();
+    add_run_command();
+    add_classify_command();
+    add_bench_command();
+    add_inspect_command();
+    add_compare_command();
+    add_cache_command();
   }
 
   int execute(int argc, char** argv) {
@@ -95,22 +46,97 @@ class CommandLine {
   using Command = int (*)(const Arguments&);
   inline static const CLI::Validator kCount = CLI::Range(1, 1 << 20).description("");
 
+  void add_build_command() {
+    CLI::App& app = add_model_command("build", "Build a plan, save it and verify it", build);
+    app.add_option("-o,--plan", arguments_.plan, "The plan file to write")
+        ->required()
+        ->type_name("FILE");
+    add_batch(app, "The batch size to tune for");
+    add_labels(app);
+    app.add_option("--save-table", arguments_.int8.save_table, "Write the int8 ranges")
+        ->type_name("FILE");
+    add_choice(app, "--table-format", arguments_.int8.table_format, {"ingot", "tensorrt"},
+               "Of --save-table [ingot]");
+  }
+
+  void add_run_command() {
+    CLI::App& app = add_model_command("run", "Run a model on .npy files", run);
+    add_inputs(app, "An input");
+    app.add_option("--save", arguments_.save, "Where to write output_<i>.npy")->type_name("FOLDER");
+  }
+
+  void add_classify_command() {
+    CLI::App& app = add_model_command("classify", "Print the top classes of images", classify);
+    app.add_option("images", arguments_.images, "Image files, and folders of them")
+        ->required()
+        ->type_name("");
+    app.add_option("--top", arguments_.top, "How many classes to print [5]")
+        ->check(kCount)
+        ->type_name("K");
+    add_batch(app, "Images to run at once, if the model's batch is free [16 or more]");
+    add_labels(app);
+  }
+
+  void add_bench_command() {
+    CLI::App& app = add_model_command("bench", "Measure latency and throughput", bench);
+    add_batch(app, "The batch size");
+    add_inputs(app, "An input, instead of random values");
+    add_choice(app, "--memory", arguments_.memory, {"resident", "copy", "mapped"},
+               "Where inputs and outputs are");
+    app.add_option("--seconds", arguments_.seconds, "How long to measure latency for [1]")
+        ->check(CLI::Range(0.0, 86400.0).description(""));
+    app.add_option("--stats", arguments_.stats, "Append the figures as a line of JSON")
+        ->type_name("FILE");
+  }
+
+  void add_inspect_command() {
+    CLI::App& app =
+        add_model_command("inspect", "Show bindings, steps, tactics, memory and times", inspect);
+    add_batch(app, "The batch size");
+    add_inputs(app, "An input, instead of random values");
+    app.add_option("--html", arguments_.html,
+                   "Write a web page, to FILE or else to standard output")
+        ->expected(0, 1)
+        ->default_str("-")
+        ->type_name("FILE");
+  }
+
+  void add_compare_command() {
+    CLI::App& app =
+        add_model_command("compare", "Show each layer's error against float32", compare);
+    add_inputs(app, "An input, instead of random values");
+  }
+
+  void add_cache_command() {
+    CLI::App& cache = *app_.add_subcommand("cache", "List or clear the engine cache");
+    cache.require_subcommand(1);
+    add_command(cache, "list", "List the cached engines", list_cache);
+    add_command(cache, "clear", "Remove the cached engines and kernels", clear_cache);
+  }
+
   CLI::App& add_command(CLI::App& parent, const char* name, const char* description,
                         Command command) {
-    CLI::App& app = *parent.add_subcommand(name, description)->callback([this, command] {
-      command_ = command;
-    });
+    CLI::App& app = *parent.add_subcommand(name, description);
+    app.callback([this, command] { command_ = command; });
     app.add_flag("--json", arguments_.json, "Print the results as JSON");
     return app;
   }
 
   CLI::App& add_model_command(const char* name, const char* description, Command command) {
     CLI::App& app = add_command(app_, name, description, command);
-    Options& options = arguments_.options;
     app.add_option("model", arguments_.model, "An ONNX file, a prototxt or a plan")
         ->required()
         ->type_name("");
     app.add_flag("-v,--verbose", verbose_, "Print details of the build");
+    add_engine_options(app);
+    add_int8_options(app);
+    add_image_options(app);
+    app.option_defaults()->group("Options");
+    return app;
+  }
+
+  void add_engine_options(CLI::App& app) {
+    Options& options = arguments_.options;
     app.option_defaults()->group("Engine");
     CLI::Option* weights =
         app.add_option("--weights", options.weights, "A prototxt's caffemodel")->type_name("FILE");
@@ -139,10 +165,6 @@ class CommandLine {
     app.add_flag_callback(
         "--no-stored-kernels", [&] { options.use_stored_kernels = false; },
         "Ignore the GPU code in a plan, and compile it afresh");
-    add_int8_options(app);
-    add_image_options(app);
-    app.option_defaults()->group("Options");
-    return app;
   }
 
   void add_int8_options(CLI::App& app) {
@@ -231,7 +253,9 @@ class CommandLine {
       "ingot"};
   Command command_ = nullptr;
   Arguments arguments_;
-  std::string device_ = "auto", precision_ = "auto", workspace_;
+  std::string device_ = "auto";
+  std::string precision_ = "auto";
+  std::string workspace_;
   std::vector<std::string> shapes_;
   bool verbose_ = false;
 };

@@ -1,5 +1,7 @@
 #include "npy.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <charconv>
@@ -33,8 +35,9 @@ std::string read_header(std::istream& file) {
   if (start.starts_with("PK"))
     fail("this is a zip or .npz archive; save one array with numpy.save");
   if (!start.starts_with(kMagic) || !file) fail("this is not a .npy file");
+  const int length_bytes = start[kMagic.size()] == 1 ? 2 : 4;  // by the format's version
   uint32_t length = 0;
-  file.read(reinterpret_cast<char*>(&length), start[kMagic.size()] == 1 ? 2 : 4);
+  file.read(reinterpret_cast<char*>(&length), length_bytes);
   const std::string header = take(file, std::min(length, kLongestHeader));
   if (!file || length > kLongestHeader) fail("the .npy header is damaged");
   return header;
@@ -42,20 +45,24 @@ std::string read_header(std::istream& file) {
 
 /// The header is a Python dictionary. This gives what follows one of its keys.
 std::string_view after_key(std::string_view header, std::string_view key) {
-  const size_t value = header.find_first_not_of(": ", header.find(':', header.find(key)));
+  const size_t colon = header.find(':', header.find(key));
+  const size_t value = header.find_first_not_of(": ", colon);
   if (value == std::string_view::npos) fail("the .npy header has no '{}'", key);
   return header.substr(value);
 }
 
 Shape parse_tuple(std::string_view text) {
   constexpr size_t kMostAxes = 64;
+  constexpr std::string_view kPunctuation = "(, L";
   Shape shape;
-  for (size_t at = 0; (at = text.find_first_not_of("(, L", at)) != std::string_view::npos;) {
+  size_t at = text.find_first_not_of(kPunctuation);
+  while (at != std::string_view::npos) {
     if (text[at] == ')') return shape;
-    const auto [end, error] =
-        std::from_chars(text.data() + at, text.data() + text.size(), shape.emplace_back());
-    if (error != std::errc() || shape.size() > kMostAxes) break;
-    at = end - text.data();
+    int64_t size = 0;
+    const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), size);
+    if (error != std::errc() || shape.size() == kMostAxes) break;
+    shape.push_back(size);
+    at = text.find_first_not_of(kPunctuation, end - text.data());
   }
   fail("the .npy header's shape is damaged");
 }
@@ -66,7 +73,8 @@ Tensor from_fortran_order(const Tensor& stored) {
   const size_t size = size_of(stored.type());
   const Tensor result(stored.type(), shape);
   for (int64_t from = 0; from < stored.size(); ++from) {
-    int64_t to = 0, rest = from;
+    int64_t to = 0;
+    int64_t rest = from;
     for (const int64_t length : shape) {
       to = to * length + rest % length;
       rest /= length;
@@ -89,21 +97,23 @@ Tensor read_npy(std::istream& file, uintmax_t file_bytes) {
     fail("its type, '{}', is not one of floats, integers or booleans", code);
   const DataType type = known->first;
   const Shape shape = parse_tuple(after_key(header, "shape"));
-  const uintmax_t needed = element_count(shape) * size_of(type), left = file_bytes - file.tellg();
+  const uintmax_t needed = element_count(shape) * size_of(type);
+  const uintmax_t left = file_bytes - file.tellg();
   if (needed > left)
     fail("the file ends early: {} {} takes {} bytes, but it has {}", to_string(type),
          to_string(shape), needed, left);
 
   const Tensor tensor(type, shape);
   char* const data = static_cast<char*>(tensor.data());
-  if (!file.read(data, static_cast<std::streamsize>(needed))) fail("the file ends early");
+  file.read(data, static_cast<std::streamsize>(needed));
+  if (!file) fail("the file ends early");
   if (code.starts_with('>'))
     for (size_t at = 0; at < needed; at += size_of(type))
       std::reverse(data + at, data + at + size_of(type));
   if (type == DataType::boolean)
     std::replace_if(data, data + needed, [](char byte) { return byte != 0; }, 1);
-  return after_key(header, "fortran_order").starts_with("True") ? from_fortran_order(tensor)
-                                                                : tensor;
+  const bool is_fortran_order = after_key(header, "fortran_order").starts_with("True");
+  return is_fortran_order ? from_fortran_order(tensor) : tensor;
 }
 
 Tensor read_npy(const std::filesystem::path& path) try {
@@ -120,15 +130,18 @@ Tensor read_npy(const std::filesystem::path& path) try {
 bool is_npy(std::string_view start) { return start.starts_with(kMagic); }
 
 std::string npy_header(const Tensor& tensor) {
-  constexpr size_t kPrefixBytes = 10, kAlignment = 64;
-  std::string sizes;
-  for (const int64_t size : tensor.shape()) sizes += fmt::format("{}, ", size);
-  const auto code = std::ranges::find_if(kTypeCodes, [&](auto entry) {
-                      return entry.first == tensor.type();
-                    })->second;
+  constexpr size_t kPrefixBytes = 10;
+  constexpr size_t kAlignment = 64;
+  // A tuple of one size needs its last comma.
+  const std::string sizes =
+      tensor.shape().empty() ? "" : fmt::format("{}, ", fmt::join(tensor.shape(), ", "));
+  const auto is_its_type = [&](auto entry) { return entry.first == tensor.type(); };
+  const std::string_view code = std::ranges::find_if(kTypeCodes, is_its_type)->second;
   std::string header =
       fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", code, sizes);
-  header.append(kAlignment - 1 - (kPrefixBytes + header.size()) % kAlignment, ' ') += '\n';
+  const size_t padding = kAlignment - 1 - (kPrefixBytes + header.size()) % kAlignment;
+  header.append(padding, ' ');
+  header += '\n';
   const std::string version = {1, 0};
   const std::string length = {static_cast<char>(header.size()),
                               static_cast<char>(header.size() >> 8)};

@@ -28,6 +28,12 @@ size_t width_of(std::string_view text) { return utf8::distance(text.begin(), tex
 
 bool has_terminal() { return isatty(STDERR_FILENO) != 0; }
 
+const char* name_of(Severity severity) {
+  if (severity == Severity::warning) return "warning";
+  if (severity == Severity::note) return "note";
+  return "detail";
+}
+
 constexpr const char* kClearLine = "\r\033[K";
 
 }  // namespace
@@ -47,7 +53,10 @@ std::string in_units(uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   double amount = static_cast<double>(bytes) / 1024;
   const char* prefix = "KMGTPE";
-  for (; amount >= 1024; ++prefix) amount /= 1024;
+  while (amount >= 1024) {
+    amount /= 1024;
+    ++prefix;
+  }
   return fmt::format("{:.1f} {}iB", amount, *prefix);
 }
 
@@ -59,7 +68,8 @@ void print_table(std::string_view alignment, const std::vector<std::vector<std::
   for (const auto& row : rows) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
-      const std::string cell = escaped(row[i]), padding(widths[i] - width_of(cell), ' ');
+      const std::string cell = escaped(row[i]);
+      const std::string padding(widths[i] - width_of(cell), ' ');
       line += (alignment[i] == '<' ? cell + padding : padding + cell) + "  ";
     }
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
@@ -67,15 +77,16 @@ void print_table(std::string_view alignment, const std::vector<std::vector<std::
 }
 
 void flush_results() {
-  if (std::fflush(stdout) != 0)
-    fail("cannot write the results: {}", std::generic_category().message(errno));
+  const int status = std::fflush(stdout);
+  if (status != 0) fail("cannot write the results: {}", std::generic_category().message(errno));
 }
 
 void show_message(std::string_view kind, std::string_view message) {
   std::string text = fmt::format("{}ingot: {}: ", has_terminal() ? kClearLine : "", kind);
-  for (size_t end; (end = message.find('\n')) != std::string_view::npos;
-       message.remove_prefix(end + 1))
+  for (size_t end = message.find('\n'); end != std::string_view::npos; end = message.find('\n')) {
     text += escaped(message.substr(0, end)) + "\n  ";
+    message.remove_prefix(end + 1);
+  }
   std::fflush(stdout);  // keeps the order where both go to one file
   std::fputs((text + escaped(message) + "\n").c_str(), stderr);
 }
@@ -83,24 +94,23 @@ void show_message(std::string_view kind, std::string_view message) {
 void show_library_messages(bool verbose) {
   set_log_sink([verbose](Severity severity, std::string_view message) {
     if (severity == Severity::detail && !verbose) return;
-    show_message(severity == Severity::warning ? "warning"
-                 : severity == Severity::note  ? "note"
-                                               : "detail",
-                 message);
+    show_message(name_of(severity), message);
   });
 }
 
 void show_progress(const Progress& progress) {
   constexpr size_t kBarWidth = 30;
-  static std::set<std::string> announced;
+  static std::set<std::string, std::less<>> announced;
   std::string text;
   if (has_terminal()) {
     text = kClearLine;
-    if (progress.done < progress.total)
-      text += fmt::format("{:<9} [{:<{}}] {}/{}", progress.stage,
-                          std::string(kBarWidth * progress.done / progress.total, '='), kBarWidth,
-                          progress.done, progress.total);
-  } else if (announced.emplace(progress.stage).second) {
+    if (progress.done < progress.total) {
+      const std::string bar(kBarWidth * progress.done / progress.total, '=');
+      text += fmt::format("{:<9} [{:<{}}] {}/{}", progress.stage, bar, kBarWidth, progress.done,
+                          progress.total);
+    }
+  } else if (!announced.contains(progress.stage)) {
+    announced.emplace(progress.stage);
     text = fmt::format("ingot: {}...\n", progress.stage);
   }
   std::fputs(text.c_str(), stderr);
