@@ -32,7 +32,8 @@ class DriverCall {
 /// False only if there is no driver, or it says that there is no GPU. A driver that fails to start
 /// for another reason has a fault to report.
 inline bool may_have_gpu() {
-  constexpr int kStubLibrary = 34, kNoDevice = 100;
+  constexpr int kStubLibrary = 34;
+  constexpr int kNoDevice = 100;
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
   const auto init = reinterpret_cast<int (*)(unsigned)>(driver ? dlsym(driver, "cuInit") : nullptr);
   const int status = init ? init(0) : kNoDevice;

@@ -56,6 +56,13 @@ bool is_option(const std::string& name) {
   });
 }
 
+/// For a word that is no option as it stands.
+const char* complaint_about(const std::string& name) {
+  if (is_option(name + "=")) return "This option needs =value";
+  if (is_option(name)) return "This option takes no value";
+  return "Unknown option";
+}
+
 double parse_number(std::string_view text) {
   double value = -1;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -72,12 +79,7 @@ Arguments::Arguments(int count, const char* const* words) {
     const size_t equals = word.find('=');
     const std::string name = word.starts_with("--") ? word.substr(2, equals - 2) : "";
     const bool has_value = equals != std::string::npos;
-    if (!is_option(name + (has_value ? "=" : "")))
-      fail("{}: {}",
-           is_option(name + "=") ? "This option needs =value"
-           : is_option(name)     ? "This option takes no value"
-                                 : "Unknown option",
-           word);
+    if (!is_option(has_value ? name + "=" : name)) fail("{}: {}", complaint_about(name), word);
     values_[name].push_back(has_value ? word.substr(equals + 1) : "");
   }
 }
@@ -112,8 +114,9 @@ std::map<std::string, std::string> Arguments::pairs(const std::string& name) con
     const size_t colon = part.rfind(':');
     if (colon == std::string::npos) fail("--{} takes name:value, but has '{}'", name, part);
     std::string key = part.substr(0, colon);
-    if (key.size() > 1 && key.front() == key.back() && (key[0] == '\'' || key[0] == '"'))
-      key = key.substr(1, key.size() - 2);
+    const bool is_quoted =
+        key.size() > 1 && key.front() == key.back() && (key[0] == '\'' || key[0] == '"');
+    if (is_quoted) key = key.substr(1, key.size() - 2);
     pairs[key] = part.substr(colon + 1);
   }
   return pairs;
@@ -122,22 +125,24 @@ std::map<std::string, std::string> Arguments::pairs(const std::string& name) con
 std::map<std::string, nvinfer1::Dims> Arguments::shapes(const std::string& name) const {
   std::map<std::string, nvinfer1::Dims> shapes;
   for (const auto& [tensor, sizes] : pairs(name)) {
-    nvinfer1::Dims& dims = shapes[tensor] = {};
+    nvinfer1::Dims dims{};
     for (const std::string& size : split(sizes == "scalar" ? "" : sizes, 'x')) {
       const double value = parse_number(size);
       if (dims.nbDims == nvinfer1::Dims::MAX_DIMS || value > INT32_MAX ||
           value != std::floor(value))
         fail("--{}: '{}' is not a shape", name, sizes);
-      dims.d[dims.nbDims++] = static_cast<int32_t>(value);
+      dims.d[dims.nbDims] = static_cast<int32_t>(value);
+      ++dims.nbDims;
     }
+    shapes[tensor] = dims;
   }
   return shapes;
 }
 
 std::vector<std::string> Arguments::given(std::string_view section) const {
   std::vector<std::string> lines;
-  for (std::string name :
-       split(std::ranges::find(kSections, section, &Section::title)->options, ' ')) {
+  const Section& found = *std::ranges::find(kSections, section, &Section::title);
+  for (std::string name : split(found.options, ' ')) {
     std::erase(name, '=');
     if (has(name))
       for (const std::string& value : values_.at(name))
@@ -161,8 +166,9 @@ size_t parse_bytes(const std::string& given) {
   const std::string text = given.ends_with("iB") ? given.substr(0, given.size() - 2) : given;
   const size_t unit = text.empty() ? std::string::npos : std::string_view("BKMG").find(text.back());
   const bool has_unit = unit != std::string::npos;
-  const double bytes = std::ldexp(parse_number(text.substr(0, text.size() - has_unit)),
-                                  has_unit ? 10 * static_cast<int>(unit) : 20);
+  const double amount = parse_number(has_unit ? text.substr(0, text.size() - 1) : text);
+  const int exponent = has_unit ? 10 * static_cast<int>(unit) : 20;
+  const double bytes = std::ldexp(amount, exponent);
   return static_cast<size_t>(std::min(bytes, 0x1p60));
 }
 

@@ -26,7 +26,8 @@ class CachedRanges final : public nv::IInt8EntropyCalibrator2 {
   int32_t getBatchSize() const override { return 1; }
   bool getBatch(void*[], const char*[], int32_t) override { return false; }
   const void* readCalibrationCache(size_t& length) override {
-    return length = cache_.size(), cache_.data();
+    length = cache_.size();
+    return cache_.data();
   }
   void writeCalibrationCache(const void*, size_t) override {}
 
@@ -48,8 +49,8 @@ void parse_model(const Arguments& arguments, nv::INetworkDefinition& network, Lo
   if (arguments.has("onnx")) {
     const std::unique_ptr<nvonnxparser::IParser> parser(
         nvonnxparser::createParser(network, logger));
-    if (!parser->parseFromFile(arguments.text("onnx").c_str(), 0))
-      fail("Failed to parse onnx file");
+    const bool is_parsed = parser->parseFromFile(arguments.text("onnx").c_str(), 0);
+    if (!is_parsed) fail("Failed to parse onnx file");
     return;
   }
   if (!arguments.has("output")) fail("A Caffe model needs at least one --output");
@@ -60,8 +61,9 @@ void parse_model(const Arguments& arguments, nv::INetworkDefinition& network, Lo
                     network, nv::DataType::kFLOAT);
   if (!blobs) fail("Failed to parse caffe model or prototxt");
   for (const std::string& name : arguments.list("output")) {
-    if (!blobs->find(name.c_str())) fail("Could not find output blob '{}'", name);
-    network.markOutput(*blobs->find(name.c_str()));
+    nv::ITensor* output = blobs->find(name.c_str());
+    if (!output) fail("Could not find output blob '{}'", name);
+    network.markOutput(*output);
   }
 }
 
@@ -74,11 +76,12 @@ void set_formats(const std::vector<std::string>& formats, nv::INetworkDefinition
   for (int32_t i = 0; i < count && !formats.empty(); ++i) {
     const std::string& format = formats[formats.size() == 1 ? 0 : i];
     const size_t colon = format.find(':');
-    if (colon == std::string::npos ||
-        ("+" + format.substr(colon + 1) + "+").find("+chw+") == std::string::npos)
+    const std::string layouts =
+        colon == std::string::npos ? "" : "+" + format.substr(colon + 1) + "+";
+    if (layouts.find("+chw+") == std::string::npos)
       fail("The format '{}' does not allow chw, the only layout that bindings have", format);
-    (of_inputs ? network.getInput(i) : network.getOutput(i))
-        ->setType(parse_type(format.substr(0, colon)));
+    nv::ITensor* tensor = of_inputs ? network.getInput(i) : network.getOutput(i);
+    tensor->setType(parse_type(format.substr(0, colon)));
   }
 }
 
@@ -122,7 +125,8 @@ void add_profile(const Arguments& arguments, nv::IBuilder& builder, nv::INetwork
     profile.setDimensions(name.c_str(), nv::OptProfileSelector::kMIN, dims);
   for (const auto& [name, dims] : arguments.shapes("maxShapes"))
     profile.setDimensions(name.c_str(), nv::OptProfileSelector::kMAX, dims);
-  if (config.addOptimizationProfile(&profile) < 0) fail("The shapes do not make a profile");
+  const int32_t index = config.addOptimizationProfile(&profile);
+  if (index < 0) fail("The shapes do not make a profile");
 }
 
 void set_options(const Arguments& arguments, nv::IBuilderConfig& config) {
@@ -135,8 +139,8 @@ void set_options(const Arguments& arguments, nv::IBuilderConfig& config) {
   if (!arguments.has("calib")) config.setFlag(kINGOT_STAND_IN_RANGES);
   if (arguments.has("workspace"))
     config.setMaxWorkspaceSize(parse_bytes(arguments.text("workspace")));
-  if (const auto pools = arguments.pairs("memPoolSize"); pools.contains("workspace"))
-    config.setMaxWorkspaceSize(parse_bytes(pools.at("workspace")));
+  const auto pools = arguments.pairs("memPoolSize");
+  if (pools.contains("workspace")) config.setMaxWorkspaceSize(parse_bytes(pools.at("workspace")));
   if (arguments.has("useDLACore")) config.setDefaultDeviceType(nv::DeviceType::kDLA);
   config.setBuilderOptimizationLevel(
       static_cast<int32_t>(arguments.number("builderOptimizationLevel", 3)));

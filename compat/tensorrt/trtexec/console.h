@@ -27,9 +27,8 @@ inline void print_line(Severity severity, std::string_view text) {
   char stamp[32];
   std::strftime(stamp, sizeof stamp, "%m/%d/%Y-%H:%M:%S", std::localtime(&now));
   FILE* stream = severity <= Severity::kWARNING ? stderr : stdout;
-  std::fputs(
-      fmt::format("[{}] [{}] {}\n", stamp, "FEWIV"[static_cast<int>(severity)], text).c_str(),
-      stream);
+  const char letter = "FEWIV"[static_cast<int>(severity)];
+  std::fputs(fmt::format("[{}] [{}] {}\n", stamp, letter, text).c_str(), stream);
   std::fflush(stream);
 }
 

@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <fmt/format.h>
 
 #include <csignal>
 
@@ -38,8 +39,10 @@ void select_device(int index) {
 
 void load_plugins(const Arguments& arguments) {
   for (const char* option : {"plugins", "staticPlugins", "dynamicPlugins"})
-    for (const std::string& path : arguments.list(option))
-      if (!dlopen(path.c_str(), RTLD_NOW)) fail("Could not load plugin library: {}", dlerror());
+    for (const std::string& path : arguments.list(option)) {
+      const void* library = dlopen(path.c_str(), RTLD_NOW);
+      if (!library) fail("Could not load plugin library: {}", dlerror());
+    }
 }
 
 void report_layers(const Arguments& arguments, const nv::ICudaEngine& engine) {
@@ -74,13 +77,16 @@ void run(const Arguments& arguments) {
 int main(int count, char** words) {
   // Past a limit on file size a write then fails, instead of the process dying with a draft left.
   std::signal(SIGXFSZ, SIG_IGN);
-  std::string command = fmt::format("TensorRT.trtexec [TensorRT v{}] #", NV_TENSORRT_VERSION);
-  for (int i = 0; i < count; ++i) command += fmt::format(" {}", words[i]);
+  const std::string command =
+      fmt::format("TensorRT.trtexec [TensorRT v{}] # {}", NV_TENSORRT_VERSION,
+                  fmt::join(words, words + count, " "));
   std::printf("&&&& RUNNING %s\n", command.c_str());
   try {
     const trtexec::Arguments arguments(count, words);
-    if (count == 1 || arguments.has("help"))
-      return std::fputs(trtexec::Arguments::help().c_str(), stdout) < 0;
+    if (count == 1 || arguments.has("help")) {
+      const int written = std::fputs(trtexec::Arguments::help().c_str(), stdout);
+      return written < 0 ? 1 : 0;
+    }
     trtexec::run(arguments);
   } catch (const std::exception& error) {
     trtexec::print_line(trtexec::Severity::kERROR, error.what());

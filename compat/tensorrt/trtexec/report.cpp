@@ -43,8 +43,8 @@ void print_statistics(std::string_view title, const Times& times, const Times& p
 
 void report_times(const Arguments& arguments, const std::vector<Trace>& traces, size_t warm_up_runs,
                   int32_t samples) {
-  const double seconds =
-      (percentile(column(traces, &Trace::end), 100) - traces.front().start) / 1000;
+  const double last_end = percentile(column(traces, &Trace::end), 100);
+  const double seconds = (last_end - traces.front().start) / 1000;
   info("Warmup completed {} queries over {:g} ms", warm_up_runs * samples,
        arguments.number("warmUp", 200));
   info("Timing trace has {} queries over {:g} s", traces.size() * samples, seconds);

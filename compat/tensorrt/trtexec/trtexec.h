@@ -18,7 +18,12 @@ void run_inference(const Arguments& arguments, nv::ICudaEngine& engine);
 
 /// One run's times in milliseconds; `start` and `end` count from the beginning of the warm-up.
 struct Trace {
-  double start = 0, end = 0, enqueue = 0, h2d = 0, compute = 0, d2h = 0;
+  double start = 0;
+  double end = 0;
+  double enqueue = 0;
+  double h2d = 0;
+  double compute = 0;
+  double d2h = 0;
   double latency() const { return h2d + compute + d2h; }
 };
 

@@ -37,13 +37,12 @@ class OptimizationProfile final : public nv::IOptimizationProfile,
   }
 
   bool isValid() const noexcept override {
-    return guarded(logger_, "isValid", [&] { return check(), true; });
+    return succeeds(logger_, "isValid", [&] { check(); });
   }
 
   void check() const {
     for (const auto& [input, given] : shapes)
-      if (!std::ranges::equal(given[0], given[1], std::less_equal()) ||
-          !std::ranges::equal(given[1], given[2], std::less_equal()))
+      if (!fits_within(given[0], given[1]) || !fits_within(given[1], given[2]))
         fail("the profile of '{}' needs kMIN <= kOPT <= kMAX, but has {}, {} and {}", input,
              to_string(given[0]), to_string(given[1]), to_string(given[2]));
   }
@@ -66,10 +65,13 @@ class TimingCache final : public nv::ITimingCache {
                    [&] { return new_host_memory(std::string(kSignature) + *records); });
   }
   bool combine(const ITimingCache& other, bool) noexcept override {
-    return guarded(nullptr, "combine",
-                   [&] { return add(*static_cast<const TimingCache&>(other).records), true; });
+    const auto& theirs = static_cast<const TimingCache&>(other);
+    return succeeds(nullptr, "combine", [&] { add(*theirs.records); });
   }
-  bool reset() noexcept override { return records->clear(), true; }
+  bool reset() noexcept override {
+    records->clear();
+    return true;
+  }
 
   /// A record is a line, and is kept once.
   void add(const std::string& more) const {
@@ -89,12 +91,11 @@ class Config final : public nv::IBuilderConfig {
   explicit Config(nv::ILogger* logger) : logger_(logger) {}
 
   int32_t addOptimizationProfile(const nv::IOptimizationProfile* given) noexcept override {
-    const bool is_added = guarded(logger_, "addOptimizationProfile", [&] {
+    const bool is_added = succeeds(logger_, "addOptimizationProfile", [&] {
       if (!given) fail("the profile is null");
       const auto& profile = static_cast<const OptimizationProfile&>(*given);
       profile.check();
       profiles.push_back(profile.shared_from_this());
-      return true;
     });
     return is_added ? getNbOptimizationProfiles() - 1 : -1;
   }
@@ -109,12 +110,13 @@ class Config final : public nv::IBuilderConfig {
       if (!is_ours && !text.empty())
         log(Severity::warning,
             "the timing cache was not written by Ingot, so an empty one takes its place");
-      return new TimingCache(std::make_shared<std::string>(
-          is_ours ? text.substr(TimingCache::kSignature.size()) : ""));
+      const std::string_view records = is_ours ? text.substr(TimingCache::kSignature.size()) : "";
+      return new TimingCache(std::make_shared<std::string>(records));
     });
   }
   bool setTimingCache(const nv::ITimingCache& given, bool) noexcept override {
-    return cache.emplace(static_cast<const TimingCache&>(given).records), true;
+    cache.emplace(static_cast<const TimingCache&>(given).records);
+    return true;
   }
   const nv::ITimingCache* getTimingCache() const noexcept override {
     return cache ? &*cache : nullptr;
@@ -143,12 +145,14 @@ void warn_of_unmet_requests(const Config& config) {
 
 /// Those of the layers with `setPrecision(kFLOAT)` that compute anything.
 std::set<std::string> float32_layers(const Definition& definition, const Network& translated) {
-  std::set<std::string> asked, found;
+  std::set<std::string> asked;
+  std::set<std::string> found;
   for (const Node& node : definition.nodes)
     if (node.precision == nv::DataType::kFLOAT) asked.insert(node.name);
-  for (size_t i = 0; i < translated.layer_count(); ++i)
-    if (const std::string& name = translated.layer(i).name; !name.empty() && asked.contains(name))
-      found.insert(name);
+  for (size_t i = 0; i < translated.layer_count(); ++i) {
+    const std::string& name = translated.layer(i).name;
+    if (!name.empty() && asked.contains(name)) found.insert(name);
+  }
   return found;
 }
 
@@ -171,11 +175,10 @@ Profile complete_profile(const Definition& network, const OptimizationProfile& g
     const Shape& declared = input->input->shape;
     if (!profile.contains(input->name) && !is_fixed(declared))
       fail("a profile lacks input '{}', which is {}", input->name, to_string(declared));
-    for (const Shape& shape :
-         profile.try_emplace(input->name, std::array{declared, declared, declared}).first->second)
-      if (!std::ranges::equal(declared, shape, [](int64_t fixed, int64_t size) {
-            return fixed == kFree || fixed == size;
-          }))
+    profile.try_emplace(input->name, std::array{declared, declared, declared});
+    const auto allows = [](int64_t fixed, int64_t size) { return fixed == kFree || fixed == size; };
+    for (const Shape& shape : profile.at(input->name))
+      if (!std::ranges::equal(declared, shape, allows))
         fail("a profile has {} for input '{}', which is {}", to_string(shape), input->name,
              to_string(declared));
   }
@@ -193,8 +196,9 @@ std::vector<Shapes> shapes_to_tune(const Definition& network, const Limits& limi
   for (const int32_t batch : std::set<int32_t, std::greater<>>{limits.max_batch, 1}) {
     all.emplace_back();
     for (const Value* input : network.inputs) {
-      Shape& shape = all.back()[input->name] = input->input->shape;
+      Shape shape = input->input->shape;
       shape.insert(shape.begin(), batch);
+      all.back()[input->name] = shape;
     }
   }
   return all;
@@ -267,9 +271,8 @@ class Builder final : public nv::IBuilder {
     const bool uses_cache = config.cache && !config.getFlag(Flag::kDISABLE_TIMING_CACHE);
     Options options;
     options.device = choose_device();
-    options.precision = config.getFlag(Flag::kFP16) || config.getFlag(Flag::kINT8)
-                            ? Precision::fp16
-                            : Precision::fp32;
+    const bool allows_fp16 = config.getFlag(Flag::kFP16) || config.getFlag(Flag::kINT8);
+    options.precision = allows_fp16 ? Precision::fp16 : Precision::fp32;
     options.shapes = shapes_to_tune(network, limits);
     options.tune = config.getBuilderOptimizationLevel() > 0;
     if (uses_cache) options.tuning_records = *config.cache->records;

@@ -20,53 +20,66 @@ class ExecutionContext final : public nv::IExecutionContext {
   }
 
   bool execute(int32_t batch, void* const* bindings) noexcept override {
-    return guard("execute",
-                 [&] { return set_batch(batch), bind(bindings), run(std::nullopt), true; });
+    return attempt("execute", [&] {
+      set_batch(batch);
+      bind(bindings);
+      run(std::nullopt);
+    });
   }
   bool executeV2(void* const* bindings) noexcept override {
-    return guard("executeV2",
-                 [&] { return set_single_sample(), bind(bindings), run(std::nullopt), true; });
+    return attempt("executeV2", [&] {
+      set_single_sample();
+      bind(bindings);
+      run(std::nullopt);
+    });
   }
   bool enqueue(int32_t batch, void* const* bindings, cudaStream_t stream,
                cudaEvent_t* consumed) noexcept override {
-    return guard("enqueue", [&] {
-      return set_batch(batch), bind(bindings), run(stream, consumed ? *consumed : nullptr), true;
+    return attempt("enqueue", [&] {
+      set_batch(batch);
+      bind(bindings);
+      run(stream, consumed ? *consumed : nullptr);
     });
   }
   bool enqueueV2(void* const* bindings, cudaStream_t stream,
                  cudaEvent_t* consumed) noexcept override {
-    return guard("enqueueV2", [&] {
-      return set_single_sample(), bind(bindings), run(stream, consumed ? *consumed : nullptr), true;
+    return attempt("enqueueV2", [&] {
+      set_single_sample();
+      bind(bindings);
+      run(stream, consumed ? *consumed : nullptr);
     });
   }
   bool enqueueV3(cudaStream_t stream) noexcept override {
-    return guard("enqueueV3",
-                 [&] { return set_single_sample(), run(stream, input_consumed_), true; });
+    return attempt("enqueueV3", [&] {
+      set_single_sample();
+      run(stream, input_consumed_);
+    });
   }
 
   bool setTensorAddress(const char* name, void* data) noexcept override {
-    return guard("setTensorAddress", [&] { return bind(slot(name), data), true; });
+    return attempt("setTensorAddress", [&] { bind(slot(name), data); });
   }
   const void* getTensorAddress(const char* name) const noexcept override {
     return guard("getTensorAddress", [&] { return slot(name).address; });
   }
   bool setOutputAllocator(const char* name, nv::IOutputAllocator* allocator) noexcept override {
-    return guard("setOutputAllocator", [&] {
-      if (slot(name).port->is_input) fail("'{}' is not an output", name);
-      slot(name).allocator = allocator;
+    return attempt("setOutputAllocator", [&] {
+      Slot& output = slot(name);
+      if (output.port->is_input) fail("'{}' is not an output", name);
+      output.allocator = allocator;
       is_prepared_ = false;
-      return true;
     });
   }
   bool setInputConsumedEvent(cudaEvent_t event) noexcept override {
-    return input_consumed_ = event, true;
+    input_consumed_ = event;
+    return true;
   }
 
   bool setBindingDimensions(int32_t index, nv::Dims dims) noexcept override {
-    return guard("setBindingDimensions", [&] { return set_shape(slot(index), dims), true; });
+    return attempt("setBindingDimensions", [&] { set_shape(slot(index), dims); });
   }
   bool setInputShape(const char* name, const nv::Dims& dims) noexcept override {
-    return guard("setInputShape", [&] { return set_shape(slot(name), dims), true; });
+    return attempt("setInputShape", [&] { set_shape(slot(name), dims); });
   }
   nv::Dims getBindingDimensions(int32_t index) const noexcept override {
     return guard("getBindingDimensions", [&] { return dims(slot(index)); });
@@ -86,20 +99,22 @@ class ExecutionContext final : public nv::IExecutionContext {
 
   int32_t inferShapes(int32_t capacity, const char** names) noexcept override {
     int32_t count = 0;
-    for (const Slot& input : slots_)
-      if (lacks_shape(input) && count++ < capacity && names)
-        names[count - 1] = input.port->name.c_str();
+    for (const Slot& input : slots_) {
+      if (!lacks_shape(input)) continue;
+      if (names && count < capacity) names[count] = input.port->name.c_str();
+      ++count;
+    }
     return count;
   }
 
   bool setOptimizationProfile(int32_t profile) noexcept override {
-    return guard("setOptimizationProfile", [&] {
+    return attempt("setOptimizationProfile", [&] {
       if (profile < 0 || profile >= model_->profile_count())
         fail("there is no profile {}; there are {}", profile, model_->profile_count());
-      if (std::exchange(profile_, profile) == profile) return true;
+      if (profile == profile_) return;
+      profile_ = profile;
       for (Slot& each : slots_) each.shape = each.port->shape;
       is_prepared_ = false;
-      return true;
     });
   }
   int32_t getOptimizationProfile() const noexcept override { return profile_; }
@@ -108,7 +123,7 @@ class ExecutionContext final : public nv::IExecutionContext {
     setDeviceMemoryV2(memory, static_cast<int64_t>(engine_->getDeviceMemorySize()));
   }
   void setDeviceMemoryV2(void* memory, int64_t bytes) noexcept override {
-    is_prepared_ &= memory == arena_ && bytes == arena_bytes_;
+    if (memory != arena_ || bytes != arena_bytes_) is_prepared_ = false;
     arena_ = memory;
     arena_bytes_ = bytes;
   }
@@ -144,6 +159,10 @@ class ExecutionContext final : public nv::IExecutionContext {
   std::invoke_result_t<Action> guard(const char* call, Action&& action) const {
     return guarded(model_->logger, call, action);
   }
+  template <class Action>
+  bool attempt(const char* call, Action&& action) const {
+    return succeeds(model_->logger, call, action);
+  }
   Slot& slot(const char* name) const { return slots_[model_->index_of(name)]; }
   Slot& slot(int32_t binding) const { return slots_[model_->port_of(binding)]; }
 
@@ -157,16 +176,16 @@ class ExecutionContext final : public nv::IExecutionContext {
   void set_shape(Slot& input, const nv::Dims& dims) {
     const std::string& name = input.port->name;
     if (!input.port->is_input) fail("'{}' is not an input", name);
-    const size_t skipped = model_->limits.max_batch > 0;
-    if (is_fixed(input.shape) && dims.nbDims + skipped == input.shape.size() &&
-        std::equal(input.shape.begin() + skipped, input.shape.end(), dims.d))
-      return;
-    if (skipped) fail("an engine with an implicit batch has fixed dimensions");
+    const size_t batch_axes = model_->limits.max_batch > 0 ? 1 : 0;
+    const bool is_unchanged =
+        is_fixed(input.shape) && dims.nbDims + batch_axes == input.shape.size() &&
+        std::equal(input.shape.begin() + batch_axes, input.shape.end(), dims.d);
+    if (is_unchanged) return;
+    if (batch_axes > 0) fail("an engine with an implicit batch has fixed dimensions");
     const Shape shape = shape_of(dims);
     if (!model_->limits.profiles.empty()) {
       const auto& [least, best, most] = model_->limits.profiles[profile_].at(name);
-      if (!std::ranges::equal(least, shape, std::less_equal()) ||
-          !std::ranges::equal(shape, most, std::less_equal()))
+      if (!fits_within(least, shape) || !fits_within(shape, most))
         fail("'{}' was given {}, but profile {} allows {} to {}", name, to_string(shape), profile_,
              to_string(least), to_string(most));
     }
@@ -214,9 +233,11 @@ class ExecutionContext final : public nv::IExecutionContext {
 
   /// What must follow a change of shapes or memory.
   void prepare() {
-    if (const auto input = std::ranges::find_if(slots_, lacks_shape); input != slots_.end())
+    const auto input = std::ranges::find_if(slots_, lacks_shape);
+    if (input != slots_.end())
       fail("input '{}' is {}; set its shape first", input->port->name, to_string(input->shape));
-    sizes_follow_data_ = has_allocators_ = false;
+    sizes_follow_data_ = false;
+    has_allocators_ = false;
     for (const Slot& output : slots_) {
       sizes_follow_data_ |= !is_fixed(context_.shape(output.port->name));
       has_allocators_ |= output.allocator != nullptr;
@@ -293,7 +314,8 @@ class ExecutionContext final : public nv::IExecutionContext {
     Tensors inputs;
     for (const Slot& input : slots_) {
       if (!input.port->is_input) continue;
-      const Tensor& tensor = inputs[input.port->name] = Tensor(input.port->type, input.shape);
+      const Tensor tensor(input.port->type, input.shape);
+      inputs[input.port->name] = tensor;
       if (!input.address && tensor.size() > 0) fail("input '{}' is not bound", input.port->name);
       copies.copy(tensor.data(), input.address, tensor.bytes());
     }
@@ -319,9 +341,12 @@ class ExecutionContext final : public nv::IExecutionContext {
   std::optional<Buffer> largest_arena_;
   mutable Context context_;
   mutable std::vector<Slot> slots_;
-  int32_t batch_ = 0, profile_ = 0;
-  bool is_prepared_ = false, sizes_follow_data_ = false, has_allocators_ = false,
-       debug_sync_ = false;
+  int32_t batch_ = 0;
+  int32_t profile_ = 0;
+  bool is_prepared_ = false;
+  bool sizes_follow_data_ = false;
+  bool has_allocators_ = false;
+  bool debug_sync_ = false;
   void* arena_ = nullptr;
   int64_t arena_bytes_ = 0;
   nv::IProfiler* profiler_ = nullptr;

@@ -50,15 +50,16 @@ nv::ITensor* Definition::addInput(const char* input_name, nv::DataType type,
                                   nv::Dims dims) noexcept {
   return guarded(logger, "addInput", [&] {
     const Shape shape = shape_of(dims);
-    if (std::ranges::any_of(shape, [&](int64_t size) { return size < (is_implicit ? 0 : kFree); }))
+    const int64_t least = is_implicit ? 0 : kFree;
+    if (std::ranges::any_of(shape, [&](int64_t size) { return size < least; }))
       fail(
           "input '{}' is {}; only a network with an explicit batch may have sizes of -1, and none "
           "may have less",
           text_of(input_name), to_string(shape));
     // Layers compute on float32, whose precision the builder's flags lower.
     const DataType given = trt::type_of(type);
-    Value& value = add_input(std::string(text_of(input_name)),
-                             {given == DataType::float16 ? DataType::float32 : given, shape});
+    const DataType computed = given == DataType::float16 ? DataType::float32 : given;
+    Value& value = add_input(std::string(text_of(input_name)), {computed, shape});
     value.binding_type = given;
     return &value;
   });
@@ -79,7 +80,8 @@ void Definition::markOutput(nv::ITensor& tensor) noexcept {
   // there is a tensor.
   nv::ITensor* volatile address = &tensor;
   guarded(logger, "markOutput", [&] {
-    if (Value& value = own(address); !value.isNetworkOutput()) outputs.push_back(&value);
+    Value& value = own(address);
+    if (!value.isNetworkOutput()) outputs.push_back(&value);
   });
 }
 
@@ -108,8 +110,8 @@ Node& Definition::add_node(nv::LayerType type, std::vector<Value*> node_inputs,
   node.inputs = std::move(node_inputs);
   node.settings = settings;
   for (size_t i = 0; i < output_count; ++i) {
-    Value& output =
-        values.emplace_back(*this, node.name + (i == 0 ? "_output" : fmt::format("_output_{}", i)));
+    const std::string suffix = i == 0 ? "_output" : fmt::format("_output_{}", i);
+    Value& output = values.emplace_back(*this, node.name + suffix);
     output.maker = &node;
     node.outputs.push_back(&output);
   }
@@ -132,9 +134,9 @@ DataType Definition::binding_type_of(const Value& value) {
   if (value.binding_type) return *value.binding_type;
   // Programs for version 8 have no 64-bit types.
   const DataType type = type_of(value).type;
-  return type == DataType::int64     ? DataType::int32
-         : type == DataType::float64 ? DataType::float32
-                                     : type;
+  if (type == DataType::int64) return DataType::int32;
+  if (type == DataType::float64) return DataType::float32;
+  return type;
 }
 
 void Definition::changed() { draft_.reset(); }

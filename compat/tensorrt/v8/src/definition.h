@@ -69,7 +69,8 @@ struct Node {
   std::unique_ptr<nv::ILayer> facade;
   std::string name;
   /// Null for one that is left out.
-  std::vector<Value*> inputs, outputs;
+  std::vector<Value*> inputs;
+  std::vector<Value*> outputs;
   Settings settings;
   std::optional<Origin> origin;
   std::shared_ptr<nv::IPluginV2> plugin;
@@ -115,7 +116,8 @@ class Definition final : public nv::INetworkDefinition {
   std::string name = "Unnamed Network 0";
   std::deque<Value> values;
   std::deque<Node> nodes;
-  std::vector<Value*> inputs, outputs;
+  std::vector<Value*> inputs;
+  std::vector<Value*> outputs;
   /// Tells a parser whether the network still exists.
   const std::shared_ptr<int> lifetime = std::make_shared<int>();
 

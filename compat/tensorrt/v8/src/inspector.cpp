@@ -49,15 +49,14 @@ class Inspector final : public nv::IEngineInspector {
   explicit Inspector(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
 
   bool setExecutionContext(const nv::IExecutionContext* context) noexcept override {
-    return guarded(model_->logger, "setExecutionContext", [&] {
-      steps_ = context ? std::optional(steps_of(*context)) : std::nullopt;
-      return true;
-    });
+    return succeeds(model_->logger, "setExecutionContext",
+                    [&] { steps_ = context ? std::optional(steps_of(*context)) : std::nullopt; });
   }
 
   const char* getLayerInformation(int32_t index, Format format) const noexcept override {
     return guarded(model_->logger, "getLayerInformation", [&] {
-      return (text_ = describe_step(element(steps(), index, "layer"), format)).c_str();
+      text_ = describe_step(element(steps(), index, "layer"), format);
+      return text_.c_str();
     });
   }
 

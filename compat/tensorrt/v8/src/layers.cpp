@@ -60,7 +60,8 @@ ILayer* add_layer(INetworkDefinition* self, LayerType type, const std::vector<IT
     for (ITensor* tensor : tensors) inputs.push_back(&network.own(tensor));
     if (inputs.empty() && type != LayerType::kCONSTANT) fail("it has no inputs");
     const auto plugin = settings.plugin ? clone_plugin(*settings.plugin) : nullptr;
-    const int32_t outputs = plugin ? plugin->getNbOutputs() : type == LayerType::kTOPK ? 2 : 1;
+    const int32_t built_in_outputs = type == LayerType::kTOPK ? 2 : 1;
+    const int32_t outputs = plugin ? plugin->getNbOutputs() : built_in_outputs;
     if (outputs < 1) fail("the plugin has {} outputs", outputs);
     Node& node = network.add_node(type, std::move(inputs), settings, outputs);
     node.plugin = plugin;
@@ -87,7 +88,8 @@ Dims filled_like(Dims dims, int32_t value) {
 
 Settings window_settings(const Dims& size, int32_t count, const Weights& kernel = {},
                          const Weights& bias = {}) {
-  const Dims ones = filled_like(size, 1), zeros = filled_like(size, 0);
+  const Dims ones = filled_like(size, 1);
+  const Dims zeros = filled_like(size, 0);
   return {.count = count,
           .size = size,
           .stride = ones,

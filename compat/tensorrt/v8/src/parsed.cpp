@@ -22,21 +22,24 @@ std::optional<int32_t> position_in(const std::string_view (&names)[N], std::stri
   return found == std::end(names) ? std::nullopt : std::optional<int32_t>(found - names);
 }
 
-Settings window_of(const Layer& layer, const Shape& size) {
+nv::PaddingMode padding_mode_of(const Layer& layer) {
   using enum nv::PaddingMode;
-  const Shape ones(size.size(), 1),
-      pads = attribute(layer.attributes, "pads", Shape(2 * size.size()));
   const auto automatic = attribute<std::string>(layer.attributes, "auto_pad", "");
+  if (automatic == "SAME_UPPER") return kSAME_UPPER;
+  if (automatic == "SAME_LOWER") return kSAME_LOWER;
+  const bool rounds_up = attribute<int64_t>(layer.attributes, "ceil_mode", 0) != 0;
+  return rounds_up ? kEXPLICIT_ROUND_UP : kEXPLICIT_ROUND_DOWN;
+}
+
+Settings window_of(const Layer& layer, const Shape& size) {
+  const Shape ones(size.size(), 1);
+  const Shape pads = attribute(layer.attributes, "pads", Shape(2 * size.size()));
   return {.size = dims_of(size),
           .stride = dims_of(attribute(layer.attributes, "strides", ones)),
           .dilation = dims_of(attribute(layer.attributes, "dilations", ones)),
           .pre_padding = dims_of({pads.begin(), pads.begin() + std::ssize(pads) / 2}),
           .post_padding = dims_of(pads, pads.size() / 2),
-          .padding_mode = automatic == "SAME_UPPER"   ? kSAME_UPPER
-                          : automatic == "SAME_LOWER" ? kSAME_LOWER
-                          : attribute<int64_t>(layer.attributes, "ceil_mode", 0)
-                              ? kEXPLICIT_ROUND_UP
-                              : kEXPLICIT_ROUND_DOWN};
+          .padding_mode = padding_mode_of(layer)};
 }
 
 Description describe_convolution(const Layer& layer, const Tensors& constants) {
@@ -44,15 +47,16 @@ Description describe_convolution(const Layer& layer, const Tensors& constants) {
   Description found{is_transposed ? kDECONVOLUTION : kCONVOLUTION,
                     window_of(layer, attribute(layer.attributes, "kernel_shape", Shape()))};
   const auto weights = [&](size_t input) {
-    const auto value =
-        input < layer.inputs.size() ? constants.find(layer.inputs[input]) : constants.end();
-    return value != constants.end() && value->second.type() == DataType::float32 ? value->second
-                                                                                 : Tensor();
+    if (input >= layer.inputs.size()) return Tensor();
+    const auto value = constants.find(layer.inputs[input]);
+    if (value == constants.end() || value->second.type() != DataType::float32) return Tensor();
+    return value->second;
   };
-  const Tensor kernel = weights(1), bias = weights(2);
+  const Tensor kernel = weights(1);
+  const Tensor bias = weights(2);
   if (kernel.shape().size() < 3 || (layer.inputs.size() > 2 && !bias)) return found;
-  Settings& settings = found.settings =
-      window_of(layer, {kernel.shape().begin() + 2, kernel.shape().end()});
+  Settings& settings = found.settings;
+  settings = window_of(layer, {kernel.shape().begin() + 2, kernel.shape().end()});
   settings.groups = static_cast<int32_t>(attribute<int64_t>(layer.attributes, "group", 1));
   settings.count =
       static_cast<int32_t>(is_transposed ? kernel.shape()[1] * settings.groups : kernel.shape()[0]);
@@ -67,10 +71,9 @@ Description describe_convolution(const Layer& layer, const Tensors& constants) {
 /// Counted from the front, as TensorRT's are, unless a plugin hides the input's rank.
 int32_t axis_of(const Layer& layer, const Network& model) {
   const auto axis = static_cast<int32_t>(attribute<int64_t>(layer.attributes, "axis", -1));
+  if (axis >= 0 || layer.inputs.empty()) return axis;
   try {
-    return axis >= 0 || layer.inputs.empty()
-               ? axis
-               : axis + static_cast<int32_t>(model.type_of(layer.inputs[0]).shape.size());
+    return axis + static_cast<int32_t>(model.type_of(layer.inputs[0]).shape.size());
   } catch (const Error&) {
     return axis;
   }
@@ -83,20 +86,23 @@ Description describe(const Layer& layer, const Network& model, int32_t batch) {
     Settings settings = window_of(layer, attribute(layer.attributes, "kernel_shape", Shape()));
     settings.operation = op == "AveragePool";
     settings.excludes_padding = attribute<int64_t>(layer.attributes, "count_include_pad", 0) == 0;
-    return {kPOOLING, settings,
-            layer.outputs.size() == 1 && element_count(shape_of(settings.dilation)) == 1};
+    const bool is_complete =
+        layer.outputs.size() == 1 && element_count(shape_of(settings.dilation)) == 1;
+    return {kPOOLING, settings, is_complete};
   }
-  if (const auto found = position_in(kActivations, op)) {
-    Settings settings = activation_settings(static_cast<nv::ActivationType>(*found));
+  const auto activation = position_in(kActivations, op);
+  if (activation) {
+    Settings settings = activation_settings(static_cast<nv::ActivationType>(*activation));
     settings.alpha = attribute(layer.attributes, "alpha", settings.alpha);
     settings.beta = attribute(layer.attributes, op == "Selu" ? "gamma" : "beta", settings.beta);
     return {kACTIVATION, settings, true};
   }
-  if (const auto found = position_in(kElementWise, op))
-    return {kELEMENTWISE, {.operation = *found}, layer.inputs.size() == 2};
-  if (const auto found = position_in(kUnary, op))
-    return {kUNARY, {.operation = *found}, layer.attributes.empty()};
-  if (const auto found = position_in(kReductions, op)) return {kREDUCE, {.operation = *found}};
+  const auto binary = position_in(kElementWise, op);
+  if (binary) return {kELEMENTWISE, {.operation = *binary}, layer.inputs.size() == 2};
+  const auto unary = position_in(kUnary, op);
+  if (unary) return {kUNARY, {.operation = *unary}, layer.attributes.empty()};
+  const auto reduction = position_in(kReductions, op);
+  if (reduction) return {kREDUCE, {.operation = *reduction}};
   const int32_t axis = op == "Concat" || op == "Softmax" ? axis_of(layer, model) : 0;
   if (op == "Concat")
     return {kCONCATENATION, {.axis = axis < 0 ? axis : axis - batch}, axis < 0 || axis >= batch};
@@ -147,8 +153,11 @@ std::map<std::string, Value*> add_model(Definition& network,
   std::map<std::string, Value*> tensors;
   for (const Network::Input& input : model->inputs())
     tensors[input.name] = &network.add_input(input.name, input_type(input, network.is_implicit));
-  for (const auto& [name, value] : model->constants())
-    (tensors[name] = &network.values.emplace_back(network, name))->constant = value;
+  for (const auto& [name, value] : model->constants()) {
+    Value& tensor = network.values.emplace_back(network, name);
+    tensor.constant = value;
+    tensors[name] = &tensor;
+  }
 
   for (size_t index = 0; index < model->layer_count(); ++index) {
     const Layer& layer = model->layer(index);

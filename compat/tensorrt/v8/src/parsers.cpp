@@ -18,8 +18,11 @@ class BinaryProto final : public nvcaffeparser1::IBinaryProtoBlob {
   nv::DimsNCHW getDimensions() noexcept override {
     nv::DimsNCHW dims(1, 1, 1, 1);
     const Shape& shape = blob_.shape();
-    for (int64_t i = 0; i < std::ssize(shape); ++i)
-      dims.d[std::max<int64_t>(i + 4 - std::ssize(shape), 0)] *= static_cast<int32_t>(shape[i]);
+    for (int64_t i = 0; i < std::ssize(shape); ++i) {
+      // The last sizes keep their places, and any before the fourth last join the first.
+      const int64_t axis = std::max<int64_t>(i + 4 - std::ssize(shape), 0);
+      dims.d[axis] *= static_cast<int32_t>(shape[i]);
+    }
     return dims;
   }
 
@@ -40,7 +43,8 @@ class CaffeParser final : public nvcaffeparser1::ICaffeParser {
   const Blobs* parse(const char* deploy, const char* model, nv::INetworkDefinition& network,
                      nv::DataType type) noexcept override {
     return guarded(static_cast<Definition&>(network).logger, "parse", [&] {
-      const std::string prototxt = read_bytes(deploy), weights = model ? read_bytes(model) : "";
+      const std::string prototxt = read_bytes(deploy);
+      const std::string weights = model ? read_bytes(model) : "";
       return parseBuffers(prototxt.data(), prototxt.size(), model ? weights.data() : nullptr,
                           weights.size(), network, type);
     });

@@ -26,22 +26,23 @@ std::optional<Limits> Limits::load(const std::map<std::string, std::string>& met
   if (!metadata.contains(kLimitsKey)) return std::nullopt;
   std::istringstream text(metadata.at(kLimitsKey));
   text.imbue(std::locale::classic());
-  const auto number = [&] {
+  const auto read_number = [&] {
     int32_t value = 0;
-    if (!(text >> value) || value < 0) fail("the plan's entry '{}' is damaged", kLimitsKey);
+    text >> value;
+    if (!text || value < 0) fail("the plan's entry '{}' is damaged", kLimitsKey);
     return value;
   };
   Limits limits;
   text >> std::quoted(limits.name);
-  limits.max_batch = number();
-  for (int32_t profiles = number(); profiles > 0; --profiles) {
+  limits.max_batch = read_number();
+  for (int32_t profiles = read_number(); profiles > 0; --profiles) {
     Profile& profile = limits.profiles.emplace_back();
-    for (int32_t inputs = number(); inputs > 0; --inputs) {
+    for (int32_t inputs = read_number(); inputs > 0; --inputs) {
       std::string input;
       text >> std::quoted(input);
-      const int32_t rank = number();
+      const int32_t rank = read_number();
       for (Shape& shape : profile[input])
-        while (std::ssize(shape) < rank) shape.push_back(number());
+        while (std::ssize(shape) < rank) shape.push_back(read_number());
     }
   }
   return limits;

@@ -16,7 +16,8 @@ class Arithmetic final : public nv::IExprBuilder {
   const nv::IDimensionExpr* operation(nv::DimensionOperation op, const nv::IDimensionExpr& first,
                                       const nv::IDimensionExpr& second) noexcept override {
     using enum nv::DimensionOperation;
-    const int32_t a = first.getConstantValue(), b = second.getConstantValue();
+    const int32_t a = first.getConstantValue();
+    const int32_t b = second.getConstantValue();
     switch (op) {
       case kSUM: return constant(a + b);
       case kPROD: return constant(a * b);
@@ -93,22 +94,26 @@ std::vector<TensorType> PluginInstance::infer(const std::vector<TensorType>& inp
       shapes.push_back(shape_of(plugin_->getOutputDimensions(i, dims.data(), count)));
       shapes[i].insert(shapes[i].begin(), batch_of(inputs));
     }
-    outputs.push_back({extended_ ? type_of(extended_->getOutputDataType(i, types.data(), count))
-                                 : DataType::float32,
-                       shapes.at(i)});
+    const DataType type = extended_ ? type_of(extended_->getOutputDataType(i, types.data(), count))
+                                    : DataType::float32;
+    outputs.push_back({type, shapes.at(i)});
   }
   return outputs;
 }
 
+bool PluginInstance::accepts_format_of(int32_t tensor) {
+  if (dynamic_)
+    return dynamic_->supportsFormatCombination(tensor, tensors_.data(), input_count_,
+                                               output_count_);
+  if (described_)
+    return described_->supportsFormatCombination(tensor, tensors_.data(), input_count_,
+                                                 output_count_);
+  return plugin_->supportsFormat(tensors_[0].type, nv::TensorFormat::kLINEAR);
+}
+
 void PluginInstance::check_formats() {
   for (int32_t i = 0; i < std::ssize(tensors_); ++i) {
-    const bool is_supported =
-        dynamic_
-            ? dynamic_->supportsFormatCombination(i, tensors_.data(), input_count_, output_count_)
-        : described_
-            ? described_->supportsFormatCombination(i, tensors_.data(), input_count_, output_count_)
-            : plugin_->supportsFormat(tensors_[0].type, nv::TensorFormat::kLINEAR);
-    if (!is_supported)
+    if (!accepts_format_of(i))
       fail("plugin '{}' refuses linear {} for its tensor {}, and Ingot offers nothing else",
            text_of(plugin_->getPluginType()), to_string(type_of(tensors_[i].type)), i);
   }
@@ -119,8 +124,10 @@ void PluginInstance::configure(const std::vector<TensorType>& inputs) {
   tensors_.clear();
   for (const auto* list : {&inputs, &outputs})
     for (const TensorType& type : *list) tensors_.push_back(describe(type));
-  const int32_t in = input_count_ = static_cast<int32_t>(inputs.size());
-  const int32_t out = output_count_ = static_cast<int32_t>(outputs.size());
+  const auto in = static_cast<int32_t>(inputs.size());
+  const auto out = static_cast<int32_t>(outputs.size());
+  input_count_ = in;
+  output_count_ = out;
   batch_ = dynamic_ ? 1 : batch_of(inputs);
   max_batch_ = std::max(max_batch_, batch_);
   check_formats();
@@ -159,8 +166,8 @@ void PluginInstance::start(const Call& call) {
   std::vector<TensorType> inputs;
   for (const Argument& input : call.inputs) inputs.push_back(input.type);
   configure(inputs);
-  if (const int32_t status = plugin_->initialize())
-    fail("the plugin's initialize() returned {}", status);
+  const int32_t status = plugin_->initialize();
+  if (status != 0) fail("the plugin's initialize() returned {}", status);
   is_initialized_ = true;
   if (extended_) extended_->attachToContext(nullptr, nullptr, nullptr);
 }

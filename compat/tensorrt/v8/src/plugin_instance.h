@@ -24,6 +24,7 @@ class PluginInstance final : public CustomLayer {
  private:
   nv::PluginTensorDesc describe(const TensorType& type) const;
   std::vector<Shape> dynamic_output_shapes(const std::vector<TensorType>& inputs);
+  bool accepts_format_of(int32_t tensor);
   void check_formats();
   void start(const Call& call);
 
@@ -36,7 +37,9 @@ class PluginInstance final : public CustomLayer {
 
   /// The inputs, then the outputs, as last configured.
   std::vector<nv::PluginTensorDesc> tensors_;
-  int32_t input_count_ = 0, output_count_ = 0, batch_ = 1;
+  int32_t input_count_ = 0;
+  int32_t output_count_ = 0;
+  int32_t batch_ = 1;
   std::vector<void*> addresses_;
   bool is_initialized_ = false;
 };

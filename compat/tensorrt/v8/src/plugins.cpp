@@ -56,8 +56,11 @@ class Registry final : public nv::IPluginRegistry {
   Plugin recall(const std::string& key) {
     const std::lock_guard lock(mutex_);
     Plugin newest;
-    for (auto [entry, end] = prototypes_.equal_range(key); entry != end; ++entry)
-      if (Plugin alive = entry->second.lock()) newest = std::move(alive);
+    const auto [first, end] = prototypes_.equal_range(key);
+    for (auto entry = first; entry != end; ++entry) {
+      Plugin alive = entry->second.lock();
+      if (alive) newest = std::move(alive);
+    }
     return newest;
   }
 
@@ -96,11 +99,13 @@ PluginLayer plugin_layer(const Plugin& prototype, const std::string& name, std::
 }
 
 Plugin restore_plugin(const Attributes& attributes) {
-  if (const Plugin prototype = registry().recall(prototype_key(attributes)))
-    return clone_plugin(*prototype);
+  const Plugin prototype = registry().recall(prototype_key(attributes));
+  if (prototype) return clone_plugin(*prototype);
   const auto text = [&](std::string_view name) { return attribute<std::string>(attributes, name); };
-  const std::string type = text("type"), version = text("version"), space = text("namespace"),
-                    data = text("data");
+  const std::string type = text("type");
+  const std::string version = text("version");
+  const std::string space = text("namespace");
+  const std::string data = text("data");
   nv::IPluginCreator* creator =
       registry().getPluginCreator(type.c_str(), version.c_str(), space.c_str());
   if (!creator)
@@ -111,28 +116,44 @@ Plugin restore_plugin(const Attributes& attributes) {
   return own_plugin(creator->deserializePlugin(text("layer").c_str(), data.data(), data.size()));
 }
 
+template <class Element>
+Tensor list_of(DataType type, const Element* data, size_t count) {
+  return Tensor(type, {static_cast<int64_t>(count)}, const_cast<Element*>(data)).clone();
+}
+
+/// Null unless the attribute holds numbers.
+Tensor numbers_in(const Attribute& value) {
+  if (std::holds_alternative<Tensor>(value)) return std::get<Tensor>(value);
+  if (std::holds_alternative<int64_t>(value))
+    return list_of(DataType::int64, &std::get<int64_t>(value), 1);
+  if (std::holds_alternative<float>(value))
+    return list_of(DataType::float32, &std::get<float>(value), 1);
+  const auto* integers = std::get_if<Shape>(&value);
+  if (integers) return list_of(DataType::int64, integers->data(), integers->size());
+  const auto* reals = std::get_if<std::vector<float>>(&value);
+  if (reals) return list_of(DataType::float32, reals->data(), reals->size());
+  return {};
+}
+
 /// An attribute as a plugin's field wants it.
 Tensor field_value(const Attribute& value, nv::PluginFieldType declared) {
-  const auto list = [](DataType type, const void* data, size_t count) {
-    return Tensor(type, {static_cast<int64_t>(count)}, const_cast<void*>(data)).clone();
-  };
-  if (const auto* text = std::get_if<std::string>(&value))
-    return list(DataType::uint8, text->c_str(), text->size() + 1);
-  Tensor numbers;
-  if (const auto* number = std::get_if<int64_t>(&value)) numbers = list(DataType::int64, number, 1);
-  if (const auto* number = std::get_if<float>(&value)) numbers = list(DataType::float32, number, 1);
-  if (const auto* all = std::get_if<Shape>(&value))
-    numbers = list(DataType::int64, all->data(), all->size());
-  if (const auto* all = std::get_if<std::vector<float>>(&value))
-    numbers = list(DataType::float32, all->data(), all->size());
-  if (const auto* tensor = std::get_if<Tensor>(&value)) numbers = *tensor;
+  const auto* text = std::get_if<std::string>(&value);
+  if (text) return list_of(DataType::uint8, text->c_str(), text->size() + 1);
+  const Tensor numbers = numbers_in(value);
   if (!numbers) fail("a plugin's field cannot take a list of strings");
-  const bool is_real =
-      declared == nv::PluginFieldType::kFLOAT32 ||
-      (declared != nv::PluginFieldType::kINT32 &&
-       (numbers.type() == DataType::float32 || numbers.type() == DataType::float16 ||
-        numbers.type() == DataType::float64));
+  if (declared == nv::PluginFieldType::kFLOAT32) return numbers.cast(DataType::float32);
+  if (declared == nv::PluginFieldType::kINT32) return numbers.cast(DataType::int32);
+  const bool is_real = numbers.type() == DataType::float32 || numbers.type() == DataType::float16 ||
+                       numbers.type() == DataType::float64;
   return numbers.cast(is_real ? DataType::float32 : DataType::int32);
+}
+
+/// For what `field_value` gave. A text's length leaves out its terminator.
+nv::PluginField field_of(const std::string& name, const Tensor& value) {
+  using enum nv::PluginFieldType;
+  const auto length = static_cast<int32_t>(value.size());
+  if (value.type() == DataType::uint8) return {name.c_str(), value.data(), kCHAR, length - 1};
+  return {name.c_str(), value.data(), value.type() == DataType::int32 ? kINT32 : kFLOAT32, length};
 }
 
 }  // namespace
@@ -173,20 +194,14 @@ Plugin create_plugin_for(const Layer& node) {
       registry().getPluginCreator(type.c_str(), version.c_str(), space.c_str());
   if (!creator) return nullptr;
 
-  using enum nv::PluginFieldType;
   std::vector<Tensor> values;
   std::vector<nv::PluginField> fields;
   const nv::PluginFieldCollection* declared = creator->getFieldNames();
   for (int32_t i = 0; declared && i < declared->nbFields; ++i) {
     const auto found = node.attributes.find(text_of(declared->fields[i].name));
     if (found == node.attributes.end()) continue;
-    const Tensor& value = values.emplace_back(field_value(found->second, declared->fields[i].type));
-    const bool is_text = value.type() == DataType::uint8;
-    fields.emplace_back(found->first.c_str(), value.data(),
-                        is_text                           ? kCHAR
-                        : value.type() == DataType::int32 ? kINT32
-                                                          : kFLOAT32,
-                        value.size() - is_text);
+    values.push_back(field_value(found->second, declared->fields[i].type));
+    fields.push_back(field_of(found->first, values.back()));
   }
   const nv::PluginFieldCollection given{static_cast<int32_t>(fields.size()), fields.data()};
   return own_plugin(creator->createPlugin(node.name.c_str(), &given));

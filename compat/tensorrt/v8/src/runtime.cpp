@@ -1,5 +1,7 @@
 #include "runtime.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace ingot::trt {
@@ -55,11 +57,11 @@ int32_t Model::find(const char* name) const {
 }
 
 int32_t Model::index_of(const char* name) const {
-  if (const int32_t index = find(name); index >= 0) return index;
-  std::string known;
-  for (const Port& port : ports)
-    known += fmt::format("{}'{}'", known.empty() ? "" : ", ", port.name);
-  fail("there is no input or output '{}'; there are {}", text_of(name), known);
+  const int32_t index = find(name);
+  if (index >= 0) return index;
+  std::vector<std::string> known;
+  for (const Port& port : ports) known.push_back(fmt::format("'{}'", port.name));
+  fail("there is no input or output '{}'; there are {}", text_of(name), fmt::join(known, ", "));
 }
 
 int32_t Model::port_of(int32_t binding) const {
@@ -122,9 +124,8 @@ class CudaEngine final : public nv::ICudaEngine {
   }
   nv::TensorIOMode getTensorIOMode(const char* name) const noexcept override {
     const int32_t index = model_->find(name);
-    return index < 0                       ? nv::TensorIOMode::kNONE
-           : model_->ports[index].is_input ? nv::TensorIOMode::kINPUT
-                                           : nv::TensorIOMode::kOUTPUT;
+    if (index < 0) return nv::TensorIOMode::kNONE;
+    return model_->ports[index].is_input ? nv::TensorIOMode::kINPUT : nv::TensorIOMode::kOUTPUT;
   }
 
   int32_t getNbOptimizationProfiles() const noexcept override { return model_->profile_count(); }
@@ -134,8 +135,8 @@ class CudaEngine final : public nv::ICudaEngine {
       const Model::Port& input = port(index);
       if (!input.is_input) fail("'{}' is not an input", input.name);
       if (model_->limits.profiles.empty() && profile == 0) return model_->dims_for(input.shape);
-      return dims_of(element(element(model_->limits.profiles, profile, "profile").at(input.name),
-                             static_cast<int>(select), "selector"));
+      const Profile& chosen = element(model_->limits.profiles, profile, "profile");
+      return dims_of(element(chosen.at(input.name), static_cast<int>(select), "selector"));
     });
   }
 
@@ -177,17 +178,20 @@ class Runtime final : public nv::IRuntime {
   nv::ICudaEngine* deserializeCudaEngine(const void* plan, size_t size,
                                          nv::IPluginFactory*) noexcept override {
     return guarded(logger_, "deserializeCudaEngine", [&] {
-      return new_engine(
-          Engine::deserialize(plan, size, {.device = choose_device(), .workspace_limit = SIZE_MAX}),
-          logger_);
+      const Options options{.device = choose_device(), .workspace_limit = SIZE_MAX};
+      return new_engine(Engine::deserialize(plan, size, options), logger_);
     });
   }
 
   nv::ICudaEngine* deserializeCudaEngine(nv::IStreamReader& reader) noexcept override {
     return guarded(logger_, "deserializeCudaEngine", [&] {
-      std::string plan, piece(size_t{1} << 20, '\0');
-      for (int64_t count; (count = reader.read(piece.data(), std::ssize(piece))) > 0;)
+      std::string plan;
+      std::string piece(size_t{1} << 20, '\0');
+      while (true) {
+        const int64_t count = reader.read(piece.data(), std::ssize(piece));
+        if (count <= 0) break;
         plan.append(piece, 0, count);
+      }
       return deserializeCudaEngine(plan.data(), plan.size(), nullptr);
     });
   }

@@ -27,6 +27,12 @@ class HostMemory final : public nv::IHostMemory {
   std::string bytes_;
 };
 
+Level level_of(Severity severity) {
+  if (severity == Severity::warning) return Level::kWARNING;
+  if (severity == Severity::note) return Level::kINFO;
+  return Level::kVERBOSE;
+}
+
 }  // namespace
 
 void report(nv::ILogger* logger, Level level, std::string_view message) noexcept {
@@ -48,11 +54,7 @@ void report_exception(nv::ILogger* logger, const char* call) noexcept {
 
 LogSink sink_for(nv::ILogger* logger) {
   return [logger](Severity severity, std::string_view message) {
-    report(logger,
-           severity == Severity::warning ? Level::kWARNING
-           : severity == Severity::note  ? Level::kINFO
-                                         : Level::kVERBOSE,
-           message);
+    report(logger, level_of(severity), message);
   };
 }
 
@@ -67,7 +69,8 @@ nv::Dims dims_of(const Shape& shape, size_t skipped) {
   for (size_t i = skipped; i < shape.size(); ++i) {
     if (dims.nbDims == nv::Dims::MAX_DIMS || shape[i] > std::numeric_limits<int32_t>::max())
       fail("the shape {} does not fit in Dims", to_string(shape));
-    dims.d[dims.nbDims++] = static_cast<int32_t>(shape[i]);
+    dims.d[dims.nbDims] = static_cast<int32_t>(shape[i]);
+    ++dims.nbDims;
   }
   return dims;
 }

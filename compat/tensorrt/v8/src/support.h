@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -45,6 +46,15 @@ Result guarded(nv::ILogger* logger, const char* call, Action&& action) noexcept 
   }
 }
 
+/// As `guarded`, for an action without a result: whether it ended without throwing.
+template <class Action>
+bool succeeds(nv::ILogger* logger, const char* call, Action&& action) noexcept {
+  return guarded(logger, call, [&] {
+    action();
+    return true;
+  });
+}
+
 inline std::string_view text_of(const char* text) { return text ? text : ""; }
 
 /// `elements[index]`, or an error that names `what`.
@@ -64,6 +74,11 @@ T attribute(const Attributes& attributes, std::string_view name, const T& fallba
 }
 
 inline bool is_fixed(const Shape& shape) { return std::ranges::count(shape, kFree) == 0; }
+
+/// Whether they have one rank, and no size of `inner` is larger than that of `outer`.
+inline bool fits_within(const Shape& inner, const Shape& outer) {
+  return std::ranges::equal(inner, outer, std::less_equal());
+}
 
 Shape shape_of(const nv::Dims& dims);
 /// Leaves out the first `skipped` sizes.

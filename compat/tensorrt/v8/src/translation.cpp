@@ -13,7 +13,8 @@ Translation::Translation(Definition& definition, std::optional<int32_t> max_batc
     : definition(definition), max_batch(max_batch) {
   if (!is_draft()) {
     for (const Value* value : definition.inputs) ++uses_[value->name];
-    for (const Value* value : definition.outputs) uses_[value->name] += !value->input;
+    for (const Value* value : definition.outputs)
+      if (!value->input) ++uses_[value->name];
     for (const auto& [name, count] : uses_)
       if (count > 1 || name.empty())
         fail("each input and output needs a name of its own, but '{}' is not", name);
@@ -26,7 +27,11 @@ Translation::Translation(Definition& definition, std::optional<int32_t> max_batc
 
 std::string Translation::fresh_name(const std::string& stem) {
   std::string name = stem.empty() ? "tensor" : stem;
-  while (!uses_.emplace(name, 1).second) name = fmt::format("{}#{}", stem, ++uses_[stem]);
+  while (uses_.contains(name)) {
+    ++uses_[stem];
+    name = fmt::format("{}#{}", stem, uses_[stem]);
+  }
+  uses_[name] = 1;
   return name;
 }
 
@@ -67,16 +72,22 @@ std::string Translation::name_of(const Value& value) {
 }
 
 void Translation::write(const Node& node) {
-  if (!begun_.insert(&node).second) return;
+  if (begun_.contains(&node)) return;
+  begun_.insert(&node);
   std::optional<size_t> first_layer;
   try {
-    std::vector<std::string> inputs, outputs;
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
     for (const Value* value : node.inputs) inputs.push_back(value ? name_of(*value) : "");
     // After a retraction a tensor takes its old name again, which a subgraph may know it by.
-    for (const Value* value : node.outputs)
-      outputs.push_back(!value                     ? ""
-                        : retired_.contains(value) ? retired_[value]
-                                                   : choose_name(*value));
+    for (const Value* value : node.outputs) {
+      if (!value)
+        outputs.emplace_back();
+      else if (retired_.contains(value))
+        outputs.push_back(retired_[value]);
+      else
+        outputs.push_back(choose_name(*value));
+    }
     first_layer = network.layer_count();
     if (node.origin && !node.origin->is_edited) {
       const Layer& layer = node.origin->layer();
@@ -90,9 +101,8 @@ void Translation::write(const Node& node) {
       write_layer(*this, node, inputs, outputs);
     }
     for (size_t i = 0; i < outputs.size(); ++i) names_[node.outputs[i]] = outputs[i];
-    if (std::ranges::any_of(node.inputs,
-                            [&](const Value* value) { return value && varies(*value); }))
-      varying_.insert(&node);
+    const auto is_varying = [&](const Value* value) { return value && varies(*value); };
+    if (std::ranges::any_of(node.inputs, is_varying)) varying_.insert(&node);
     written_.push_back({&node, *first_layer});
   } catch (const Error& error) {
     begun_.erase(&node);
@@ -119,7 +129,8 @@ void Translation::finish() {
     if (node.origin) write(node);
   std::vector<std::string> outputs;
   for (const Value* value : definition.outputs) {
-    if (const std::string name = name_of(*value); name != value->name && !value->input)
+    const std::string name = name_of(*value);
+    if (name != value->name && !value->input)
       cast(name, definition.binding_type_of(*value), value->name);
     outputs.push_back(value->name);
   }

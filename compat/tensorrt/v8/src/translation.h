@@ -46,8 +46,10 @@ class Translation {
     size_t first_layer;
   };
   std::vector<Written> written_;
-  std::unordered_set<const Node*> begun_, varying_;
-  std::unordered_map<const Value*, std::string> names_, retired_;
+  std::unordered_set<const Node*> begun_;
+  std::unordered_set<const Node*> varying_;
+  std::unordered_map<const Value*, std::string> names_;
+  std::unordered_map<const Value*, std::string> retired_;
   std::unordered_map<std::string, int> uses_;
 };
 

@@ -64,10 +64,11 @@ class LayerWriter {
         return node_.output_types.contains(0) ? convert(in_[0], type_of(node_.output_types.at(0)))
                                               : in_[0];
       case kSHAPE:
-        return require_explicit("a shape layer"), convert(add("Shape", in_), DataType::int32);
+        require_explicit("a shape layer");
+        return convert(add("Shape", in_), DataType::int32);
       case kONE_HOT:
-        return require_explicit("a one-hot layer"),
-               add("OneHot", {in_[0], in_[2], in_[1]}, {{"axis", axis()}});
+        require_explicit("a one-hot layer");
+        return add("OneHot", {in_[0], in_[2], in_[1]}, {{"axis", axis()}});
       case kREDUCE:
         return add(chosen(kReductions), {in_[0], ints(axes())},
                    {{"keepdims", int64_t{settings_.keeps_dimensions}}});
@@ -103,6 +104,9 @@ class LayerWriter {
 
   std::string ints(Shape values) {
     return constant(Tensor(DataType::int64, {std::ssize(values)}, values.data()).clone());
+  }
+  std::string concatenate(const Names& shapes) {
+    return add("Concat", shapes, {{"axis", int64_t{0}}});
   }
   std::string scalar(float value) {
     return constant(Tensor(DataType::float32, {}, &value).clone());
@@ -156,8 +160,8 @@ class LayerWriter {
       if (out_.varies(*node_.inputs[i])) continue;
       const std::string batch =
           add("Shape", {out_.name_of(*out_.definition.inputs[0])}, {{"end", int64_t{1}}});
-      tensors[i] = add("Expand", {tensors[i], add("Concat", {batch, ints(Shape(rank(i) - 1, 1))},
-                                                  {{"axis", int64_t{0}}})});
+      const std::string ones = ints(Shape(rank(i) - 1, 1));
+      tensors[i] = add("Expand", {tensors[i], concatenate({batch, ones})});
     }
     return tensors;
   }
@@ -189,13 +193,12 @@ class LayerWriter {
     if (leading == 1) return action(in_[0]);
     if (leading < 0)
       fail("the input has too few dimensions for a {} window", to_string(shape_of(settings_.size)));
-    const Attributes along{{"axis", int64_t{0}}};
     const std::string image = add("Shape", {in_[0]}, {{"start", leading}});
-    const std::string y =
-        action(add("Reshape", {in_[0], add("Concat", {ints({-1}), image}, along)}));
+    const std::string images = add("Reshape", {in_[0], concatenate({ints({-1}), image})});
+    const std::string y = action(images);
     const Names sizes{add("Shape", {in_[0]}, {{"end", leading}}),
                       add("Shape", {y}, {{"start", int64_t{1}}})};
-    return add("Reshape", {y, add("Concat", sizes, along)});
+    return add("Reshape", {y, concatenate(sizes)});
   }
 
   std::string convolution(bool is_transposed) {
@@ -203,18 +206,23 @@ class LayerWriter {
     const Shape input = type(0).shape;
     if (input.size() <= filters.size())
       fail("the input is {}, which has no channels", to_string(input));
-    const int64_t channels = input[input.size() - filters.size() - 1], maps = settings_.count;
-    if (settings_.groups < 1 || channels % settings_.groups != 0 || maps % settings_.groups != 0 ||
-        channels < 1 || maps < 1)
+    const int64_t channels = input[input.size() - filters.size() - 1];
+    const int64_t maps = settings_.count;
+    const bool makes_groups =
+        settings_.groups >= 1 && channels % settings_.groups == 0 && maps % settings_.groups == 0;
+    if (!makes_groups || channels < 1 || maps < 1)
       fail("{} input and {} output channels do not make {} groups", channels, maps,
            settings_.groups);
-    filters.insert(filters.begin(), {is_transposed ? channels : maps,
-                                     (is_transposed ? maps : channels) / settings_.groups});
+    if (is_transposed)
+      filters.insert(filters.begin(), {channels, maps / settings_.groups});
+    else
+      filters.insert(filters.begin(), {maps, channels / settings_.groups});
     const std::string kernel = has(1) ? in_[1] : constant(settings_.weights, filters, "the kernel");
-    const std::string bias = has(2) ? in_[2]
-                             : settings_.shift.count > 0
-                                 ? constant(settings_.shift, {maps}, "the bias")
-                                 : "";
+    std::string bias;
+    if (has(2))
+      bias = in_[2];
+    else if (settings_.shift.count > 0)
+      bias = constant(settings_.shift, {maps}, "the bias");
     Attributes attributes = window();
     attributes["dilations"] = shape_of(settings_.dilation);
     attributes["group"] = int64_t{settings_.groups};
@@ -224,8 +232,9 @@ class LayerWriter {
         pads[settings_.pre_padding.nbDims + i] += settings_.stride.d[i] - 1;
     }
     return on_images([&](const std::string& x) {
-      return add(is_transposed ? "ConvTranspose" : "Conv",
-                 bias.empty() ? Names{x, kernel} : Names{x, kernel, bias}, attributes);
+      Names operands{x, kernel};
+      if (!bias.empty()) operands.push_back(bias);
+      return add(is_transposed ? "ConvTranspose" : "Conv", operands, attributes);
     });
   }
 
@@ -238,8 +247,9 @@ class LayerWriter {
       const auto kind = static_cast<nv::PoolingType>(settings_.operation);
       if (kind == nv::PoolingType::kMAX) return add("MaxPool", {x}, maximum);
       if (kind == nv::PoolingType::kAVERAGE) return add("AveragePool", {x}, average);
-      return add("Add", {times(add("MaxPool", {x}, maximum), 1 - settings_.alpha),
-                         times(add("AveragePool", {x}, average), settings_.alpha)});
+      const std::string largest = times(add("MaxPool", {x}, maximum), 1 - settings_.alpha);
+      const std::string mean = times(add("AveragePool", {x}, average), settings_.alpha);
+      return add("Add", {largest, mean});
     });
   }
 
@@ -255,7 +265,7 @@ class LayerWriter {
       operands.push_back(constant(settings_.shift, {settings_.count}, "the bias"));
     const std::string y = add("Gemm", operands, {{"transB", int64_t{1}}});
     const Names sizes{add("Shape", {in_[0]}, {{"end", leading}}), ints({settings_.count, 1, 1})};
-    return add("Reshape", {y, add("Concat", sizes, {{"axis", int64_t{0}}})});
+    return add("Reshape", {y, concatenate(sizes)});
   }
 
   std::string times(const std::string& x, float factor) {
@@ -312,11 +322,14 @@ class LayerWriter {
            rank(1) - batch_);
     if (!chosen(kElementWise).empty()) return add(chosen(kElementWise), in_);
     if (type(0).type == DataType::float32) return add("Floor", {add("Div", in_)});
-    return add("Div", {add("Sub", {in_[0], add("Mod", in_)}), in_[1]});
+    const std::string remainder = add("Mod", in_);
+    const std::string multiple = add("Sub", {in_[0], remainder});
+    return add("Div", {multiple, in_[1]});
   }
 
   std::string padding() {
-    Shape pads = shape_of(settings_.pre_padding), axes(pads.size());
+    Shape pads = shape_of(settings_.pre_padding);
+    Shape axes(pads.size());
     std::ranges::copy(shape_of(settings_.post_padding), std::back_inserter(pads));
     std::iota(axes.begin(), axes.end(), -std::ssize(axes));
     return add("Pad", {in_[0], ints(pads), "", ints(axes)});
@@ -349,27 +362,33 @@ class LayerWriter {
   std::string slice() {
     if (settings_.operation != 0)
       fail("only the default mode of slicing is supported; pad the input instead");
-    const Shape input = type(0).shape, start = shape_of(settings_.start),
-                size = shape_of(settings_.size), stride = shape_of(settings_.stride);
-    Shape axes(input.size() - batch_), end;
+    const Shape input = type(0).shape;
+    const Shape start = shape_of(settings_.start);
+    const Shape size = shape_of(settings_.size);
+    const Shape stride = shape_of(settings_.stride);
+    Shape axes(input.size() - batch_);
+    Shape end;
     std::iota(axes.begin(), axes.end(), batch_);
     if (in_.size() > 1) {
       require_explicit("a second input");
       const auto given = [&](size_t i, const Shape& fixed) {
         return has(i) ? convert(in_[i], DataType::int64) : ints(fixed);
       };
-      const std::string first = given(1, start), step = given(3, stride);
+      const std::string first = given(1, start);
+      const std::string step = given(3, stride);
       const std::string past = add("Add", {first, add("Mul", {given(2, size), step})});
       const std::string is_before = add("Less", {past, ints({0})});
-      return add("Slice", {in_[0], first, add("Where", {is_before, ints({INT32_MIN}), past}),
-                           ints(axes), step});
+      const std::string stop = add("Where", {is_before, ints({INT32_MIN}), past});
+      return add("Slice", {in_[0], first, stop, ints(axes), step});
     }
     if (start.size() != axes.size() || size.size() != axes.size() || stride.size() != axes.size())
       fail("the start, size and stride must each have {} entries", axes.size());
     for (size_t i = 0; i < axes.size(); ++i) {
-      const int64_t last = start[i] + (size[i] - 1) * stride[i], limit = input[axes[i]];
-      if (size[i] < 0 || (size[i] > 0 && (std::min(start[i], last) < 0 ||
-                                          (limit != kFree && std::max(start[i], last) >= limit))))
+      const int64_t last = start[i] + (size[i] - 1) * stride[i];
+      const int64_t limit = input[axes[i]];
+      const bool passes_start = std::min(start[i], last) < 0;
+      const bool passes_end = limit != kFree && std::max(start[i], last) >= limit;
+      if (size[i] < 0 || (size[i] > 0 && (passes_start || passes_end)))
         fail("along axis {} it takes {} elements from {} to {}, but there are {}", i, size[i],
              start[i], last, limit);
       // A negative end would count from the back.
@@ -442,9 +461,10 @@ class LayerWriter {
          element(transformations, static_cast<int>(settings_.coordinates), "transformation")},
         {"nearest_mode", element(kRoundings, static_cast<int>(settings_.rounding), "rounding")},
         {"cubic_coeff_a", settings_.alpha}};
-    if (has(1))
-      return require_explicit("a second input"),
-             add("Resize", {in_[0], "", "", in_[1]}, attributes);
+    if (has(1)) {
+      require_explicit("a second input");
+      return add("Resize", {in_[0], "", "", in_[1]}, attributes);
+    }
     Shape axes(rank() - batch_);
     std::iota(axes.begin(), axes.end(), batch_);
     attributes["axes"] = axes;
@@ -457,28 +477,34 @@ class LayerWriter {
     return add("Resize", {in_[0], "", constant(scales.clone())}, attributes);
   }
 
+  static const char* padding_for(nv::SampleMode mode) {
+    switch (mode) {
+      case nv::SampleMode::kFILL: return "zeros";
+      case nv::SampleMode::kCLAMP: return "border";
+      case nv::SampleMode::kREFLECT: return "reflection";
+      default: fail("the sample mode must be kFILL, kCLAMP or kREFLECT");
+    }
+  }
+
   std::string grid_sample() {
-    using enum nv::SampleMode;
-    const auto mode = static_cast<nv::SampleMode>(settings_.second_operation);
-    if (mode != kFILL && mode != kCLAMP && mode != kREFLECT)
-      fail("the sample mode must be kFILL, kCLAMP or kREFLECT");
+    const char* outside = padding_for(static_cast<nv::SampleMode>(settings_.second_operation));
     return add("GridSample", with_common_batch(in_),
                {{"mode", std::string(chosen(kInterpolations))},
                 {"align_corners", int64_t{settings_.aligns_corners}},
-                {"padding_mode", mode == kFILL    ? "zeros"
-                                 : mode == kCLAMP ? "border"
-                                                  : "reflection"}});
+                {"padding_mode", outside}});
   }
 
   void plugin() {
     std::vector<TensorType> types;
     for (size_t i = 0; i < in_.size(); ++i)
       if (has(i)) types.push_back(type(i));
-    if (batch_ && !out_.is_draft())
-      for (TensorType& input : types) input.shape[0] = *out_.max_batch;
-    auto [layer, prototype] = out_.is_draft() ? draft_plugin_layer(node_.plugin)
-                                              : saved_plugin_layer(*node_.plugin, node_.name, types,
-                                                                   batch_ ? *out_.max_batch : 0);
+    const bool fixes_batch = batch_ && !out_.is_draft();
+    const int32_t max_batch = fixes_batch ? *out_.max_batch : 0;
+    if (fixes_batch)
+      for (TensorType& input : types) input.shape[0] = max_batch;
+    auto [layer, prototype] = out_.is_draft()
+                                  ? draft_plugin_layer(node_.plugin)
+                                  : saved_plugin_layer(*node_.plugin, node_.name, types, max_batch);
     layer.name = node_.name;
     layer.inputs = with_common_batch(in_);
     std::erase(layer.inputs, "");
@@ -490,7 +516,8 @@ class LayerWriter {
   Translation& out_;
   const Node& node_;
   const Settings& settings_;
-  const Names &in_, &outputs_;
+  const Names& in_;
+  const Names& outputs_;
   /// 1 if there is an implicit batch.
   const int64_t batch_;
 };
