@@ -120,7 +120,7 @@ std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage,
   const StepList step_list = lower(stage.graph, inputs, *backend_, arithmetics);
   if (!allow_fallback_) check_no_fallback(step_list);
   ChosenTactics chosen = choose_tactics(step_list, *backend_, records_, settings);
-  if (!getenv("INGOT_TMP_NOGEN") && !settings.general_kernels && !processor_->is_cpu())
+  if (!settings.general_kernels && !processor_->is_cpu())
     general_kernels_.add(step_list, chosen.tactics, *backend_, settings.progress);
   return std::make_shared<Program>(step_list, std::move(chosen), *backend_, constants_);
 }
