@@ -17,7 +17,9 @@ std::string device_and_precision(const Engine& engine) {
                      to_string(engine.precision()));
 }
 
-void print_bindings(const Engine& engine) {
+void print_bindings(const Engine& engine) { print_bindings(engine.inputs(), engine.outputs()); }
+
+void print_bindings(const std::vector<Binding>& inputs, const std::vector<Binding>& outputs) {
   std::vector<std::vector<std::string>> rows;
   const auto add_rows = [&](const char* role, const std::vector<Binding>& bindings) {
     for (const Binding& binding : bindings) {
@@ -28,8 +30,8 @@ void print_bindings(const Engine& engine) {
                       binding.bytes > 0 ? in_units(binding.bytes) : ""});
     }
   };
-  add_rows("input", engine.inputs());
-  add_rows("output", engine.outputs());
+  add_rows("input", inputs);
+  add_rows("output", outputs);
   print_table("<<<<>", rows);
 }
 

@@ -19,6 +19,7 @@ void print_json(const Json& value);
 std::string device_and_precision(const Engine& engine);
 
 void print_bindings(const Engine& engine);
+void print_bindings(const std::vector<Binding>& inputs, const std::vector<Binding>& outputs);
 Json to_json(const std::vector<Binding>& bindings);
 
 }  // namespace ingot::cli

@@ -1,5 +1,7 @@
 #include "core/memory.h"
 
+#include <malloc.h>
+
 #include <cstdlib>
 
 #include "core/error.h"
@@ -13,5 +15,7 @@ Memory allocate_host(size_t bytes) {
   if (!data) fail("out of host memory while allocating {} bytes", bytes);
   return {data, std::free};
 }
+
+void release_freed_memory() { malloc_trim(0); }
 
 }  // namespace ingot

@@ -5,10 +5,12 @@
 #include "backend/devices.h"
 #include "core/digest.h"
 #include "core/exhaustion.h"
+#include "core/memory.h"
 #include "engine/context_state.h"
 #include "engine/engine_state.h"
 #include "engine/precision.h"
 #include "import/model_file.h"
+#include "ingot/file_draft.h"
 #include "ingot/log.h"
 #include "ingot/model_file.h"
 #include "passes/simplify.h"
@@ -33,9 +35,11 @@ void apply(const Options& options, Plan& plan) {
 }
 
 void check_float32_layers(const Graph& graph, const Options& options) {
+  if (options.float32_layers.empty()) return;
+  std::unordered_set<std::string_view> layers;
+  for (const Node& node : graph.nodes) layers.insert(layer_name(node));
   for (const std::string& name : options.float32_layers) {
-    if (std::ranges::count(graph.nodes, name, layer_name) == 0)
-      fail("there is no layer '{}' to run in float32", name);
+    if (!layers.contains(name)) fail("there is no layer '{}' to run in float32", name);
     if (options.int8.int8_layers.contains(name))
       fail("layer '{}' is to be both in int8 and in float32", name);
   }
@@ -63,6 +67,7 @@ std::shared_ptr<Engine::State> build_plan(Plan plan, Quantizer& quantizer,
                                           const Options& options) {
   simplify(plan.graph);
   quantizer.apply(plan, processor);
+  release_freed_memory();
   return std::make_shared<Engine::State>(std::move(plan), std::move(processor), options);
 }
 
@@ -71,8 +76,10 @@ std::shared_ptr<Engine::State> load_plan(const Bytes& bytes, const Options& opti
     fail("a plan has its weights inside, and takes no others");
   Plan plan = read_plan(bytes);
   // Simplification keeps the values of outputs only: another name may now stand for a folded layer.
+  const std::unordered_set<std::string> outputs(plan.graph.outputs.begin(),
+                                                plan.graph.outputs.end());
   for (const std::string& name : options.outputs)
-    if (std::ranges::count(plan.graph.outputs, name) == 0)
+    if (!outputs.contains(name))
       fail("the plan has no output '{}', only {}; build it again from the model with that output",
            name, quoted_list(plan.graph.outputs));
   check_float32_layers(plan.graph, options);
@@ -108,6 +115,7 @@ std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Byt
   Plan plan = unbuilt_plan(import_model(path, bytes.view, options), options);
   plan.metadata.merge(model_metadata(bytes.view));  // the options' entries stay
   bytes = {};
+  release_freed_memory();
   const std::shared_ptr<Processor> processor = open_processor(options.device, true);
   Quantizer quantizer(plan, options);
   if (!options.use_cache) return build_plan(std::move(plan), quantizer, processor, options);
@@ -117,6 +125,7 @@ std::shared_ptr<Engine::State> open_model(const std::filesystem::path& path, Byt
     // Metadata is no part of the key, so the entry's may be another file's, or missing.
     cached->metadata = std::move(plan.metadata);
     plan = {};
+    release_freed_memory();
     apply(options, *cached);
     auto state = std::make_shared<Engine::State>(std::move(*cached), processor, options);
     state->from_cache = true;
@@ -168,7 +177,10 @@ std::string Engine::serialize() const {
 
 void Engine::save(const std::filesystem::path& path) const {
   check_plan_destination(path);
-  write_file(path, serialize());
+  reporting_exhaustion([&] {
+    const Plan plan = state_->plan();
+    FileDraft(path, PlanPieces(plan).all()).commit();
+  });
 }
 
 Context Engine::create_context() const { return Context(std::make_unique<Context::State>(state_)); }

@@ -90,9 +90,9 @@ class Importer {
   }
 
   void add(const Layer& layer) {
-    for (const std::string& top : layer.top())
-      if (top.empty() || std::ranges::count(layer.top(), top) > 1)
-        fail("its tops need names of their own");
+    const std::set<std::string_view> tops(layer.top().begin(), layer.top().end());
+    if (tops.contains("") || tops.size() < layer.top_size())
+      fail("its tops need names of their own");
     is_input(layer) ? add_inputs(layer) : add_computation(layer);
   }
 

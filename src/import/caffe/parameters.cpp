@@ -22,12 +22,29 @@ uint64_t next_random(uint64_t& state) {
   return bits ^ (bits >> 31);
 }
 
+Shape shape_of(const Blob& blob) {
+  if (blob.has_num() || blob.has_channels() || blob.has_height() || blob.has_width())
+    return {blob.num(), blob.channels(), blob.height(), blob.width()};
+  return {blob.shape().dim().begin(), blob.shape().dim().end()};
+}
+
+/// As `read_blob`, but the usual list of floats is taken from the parser and not copied.
+Tensor take_blob(Blob& blob) {
+  const Shape shape = shape_of(blob);
+  const bool has_only_floats = blob.double_data().empty() && !blob.has_raw_data();
+  if (!has_only_floats || blob.data().empty() || blob.data_size() != element_count(shape))
+    return read_blob(blob);
+  const auto values = std::make_shared<google::protobuf::RepeatedField<float>>();
+  values->Swap(blob.mutable_data());
+  return {DataType::float32, shape, values->mutable_data(), values};
+}
+
 template <class StoredLayer>
 void take_blobs(StoredLayer& layer, StoredParameters& parameters) {
   if (layer.blobs().empty()) return;
   std::vector<Tensor> blobs;
   with_error_context(fmt::format("the caffemodel's layer '{}'", layer.name()), [&] {
-    for (const Blob& blob : layer.blobs()) blobs.push_back(read_blob(blob));
+    for (Blob& blob : *layer.mutable_blobs()) blobs.push_back(take_blob(blob));
   });
   parameters[layer.name()] = std::move(blobs);
   StoredLayer().Swap(&layer);  // frees the parser's copy
@@ -36,10 +53,7 @@ void take_blobs(StoredLayer& layer, StoredParameters& parameters) {
 }  // namespace
 
 Tensor read_blob(const Blob& blob) {
-  Shape shape(blob.shape().dim().begin(), blob.shape().dim().end());
-  if (blob.has_num() || blob.has_channels() || blob.has_height() || blob.has_width())
-    shape = {blob.num(), blob.channels(), blob.height(), blob.width()};
-
+  const Shape shape = shape_of(blob);
   DataType type = DataType::float32;
   const void* data = blob.data().data();
   size_t bytes = blob.data().size() * sizeof(float);

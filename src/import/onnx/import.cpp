@@ -155,13 +155,9 @@ class Importer {
     const auto add_initializer = [&](const std::string& name, const auto& tensor) {
       draft.add_constant(resolve(name, scope),
                          with_error_context(fmt::format("tensor '{}'", name),
-                                            [&] { return read_tensor(tensor, folder_); }));
+                                            [&] { return shared_tensor(tensor); }));
     };
-    for (int i = 0; i < proto.initializer_size(); ++i) {
-      add_initializer(proto.initializer(i).name(), proto.initializer(i));
-      // The model's own graph is read just once, so its weights need not be held twice.
-      if (depth == 0) delete model_.mutable_graph()->mutable_initializer(i)->release_raw_data();
-    }
+    for (const TensorProto& tensor : proto.initializer()) add_initializer(tensor.name(), tensor);
     for (const SparseTensorProto& tensor : proto.sparse_initializer())
       add_initializer(tensor.values().name(), tensor);
     for (const ValueInfoProto& value : proto.input()) {
@@ -271,8 +267,14 @@ class Importer {
   }
 
   /// The calls of a function share its tensors.
-  template <class Proto>
-  Tensor shared_tensor(const Proto& proto) {
+  Tensor shared_tensor(const TensorProto& proto) {
+    Tensor& tensor = tensors_[&proto];
+    // The model is ours to change, and no tensor of it is read again.
+    if (!tensor) tensor = take_tensor(const_cast<TensorProto&>(proto), folder_);
+    return tensor;
+  }
+
+  Tensor shared_tensor(const SparseTensorProto& proto) {
     Tensor& tensor = tensors_[&proto];
     if (!tensor) tensor = read_tensor(proto, folder_);
     return tensor;

@@ -126,6 +126,23 @@ Tensor read_tensor(const TensorProto& proto, const fs::path& folder) {
       .cast(type);
 }
 
+Tensor take_tensor(TensorProto& proto, const fs::path& folder) {
+  const TensorType type{from_onnx_type(proto.data_type()),
+                        {proto.dims().begin(), proto.dims().end()}};
+  if (proto.is_external() || type.type == DataType::boolean) return read_tensor(proto, folder);
+  if (!proto.raw_data().empty()) {
+    check_length(type, proto.raw_data().size());
+    const std::shared_ptr<std::string> bytes(proto.release_raw_data());
+    return {type.type, type.shape, bytes->data(), bytes};
+  }
+  const bool is_float_list = type.type == DataType::float32 && !proto.float_data().empty() &&
+                             proto.float_data_size() == element_count(type.shape);
+  if (!is_float_list) return read_tensor(proto, folder);
+  const auto values = std::make_shared<google::protobuf::RepeatedField<float>>();
+  values->Swap(proto.mutable_float_data());
+  return {type.type, type.shape, values->mutable_data(), values};
+}
+
 Tensor read_tensor(const SparseTensorProto& proto, const fs::path& folder) {
   const Tensor values = read_tensor(proto.values(), folder),
                indices = read_tensor(proto.indices(), folder);
