@@ -21,6 +21,8 @@ struct Network::State {
   };
 
   Graph graph;
+  /// Of the model that it was read from.
+  std::map<std::string, std::string> metadata;
   std::unordered_map<std::string, Entry> tensors;
   size_t names_made = 0;
   FreeSizes free_sizes;
@@ -75,10 +77,14 @@ struct Network::State {
   }
 
   void check_new_outputs(const Layer& layer, const std::vector<std::string>& replaced = {}) const {
-    for (const std::string& name : layer.outputs)
-      if (!name.empty() && std::ranges::count(layer.outputs, name) + tensors.count(name) >
-                               1 + static_cast<size_t>(std::ranges::count(replaced, name)))
-        fail("tensor '{}' is defined twice", name);
+    const std::set<std::string_view> freed(replaced.begin(), replaced.end());
+    std::set<std::string_view> seen;
+    for (const std::string& name : layer.outputs) {
+      if (name.empty()) continue;
+      const bool is_repeated = !seen.insert(name).second;
+      const bool is_taken = tensors.contains(name) && !freed.contains(name);
+      if (is_repeated || is_taken) fail("tensor '{}' is defined twice", name);
+    }
   }
 
   void append(Node node) {
@@ -136,6 +142,7 @@ Network Network::open(const std::filesystem::path& model, const Options& options
     Graph graph = reporting_exhaustion([&] { return import_model(model, bytes.view, options); });
     select_outputs(graph, options.outputs);
     network.state_->adopt(std::move(graph));
+    network.state_->metadata = model_metadata(bytes.view);
   });
   return network;
 }
@@ -144,6 +151,7 @@ Network Network::from_onnx(std::string_view bytes, const std::filesystem::path& 
   if (identify_model(bytes) != ModelFormat::onnx) fail("this is a Caffe model or a plan, not ONNX");
   Network network;
   network.state_->adopt(reporting_exhaustion([&] { return import_onnx(bytes, folder); }));
+  network.state_->metadata = model_metadata(bytes);
   return network;
 }
 
@@ -219,9 +227,11 @@ void Network::truncate(size_t count) {
 }
 
 void Network::set_outputs(std::vector<std::string> tensors) {
+  std::set<std::string_view> seen;
   for (const std::string& name : tensors) {
     state_->find(name);
-    if (std::ranges::count(tensors, name) > 1) fail("output '{}' is named twice", name);
+    const bool is_new = seen.insert(name).second;
+    if (!is_new) fail("output '{}' is named twice", name);
   }
   state_->graph.outputs = std::move(tensors);
 }
@@ -244,7 +254,10 @@ const Layer& Network::layer(size_t index) const { return state_->node(index); }
 TensorType Network::type_of(const std::string& tensor) const { return state_->type_of(tensor); }
 
 Engine Engine::build(const Network& network, const Options& options) {
-  return State::build(network.state_->graph, options);
+  Options with_metadata = options;
+  const auto& metadata = network.state_->metadata;
+  with_metadata.metadata.insert(metadata.begin(), metadata.end());  // the options' entries stay
+  return State::build(network.state_->graph, with_metadata);
 }
 
 }  // namespace ingot

@@ -1,8 +1,11 @@
 // Networks that are defined in code, and custom layers in whole engines.
+#include <fstream>
+
 #include "ingot/ingot.h"
 #include "support/engines.h"
 #include "support/errors.h"
 #include "support/one_node_onnx.h"
+#include "support/scratch_folder.h"
 
 namespace ingot {
 namespace {
@@ -50,6 +53,23 @@ TEST(Network, KnowsShapesAsItGrowsAndChanges) {
     network.set_layer(0, pooling);
     EXPECT_EQ(network.type_of(like).shape, (Shape{batch, 3, 3, 3}));
   }
+}
+
+TEST(Network, HandsTheMetadataOfAnOnnxModelToThePlan) {
+  // An entry of `metadata_props`, with a key and a value of one letter each.
+  auto entry = [](char key, char value) {
+    return std::string{0x72, 6, 0x0A, 1, key, 0x12, 1, value};
+  };
+  const std::string model = test::one_node_onnx("Relu", {3}) + entry('a', '1') + entry('b', '2');
+  const test::ScratchFolder folder;
+  std::ofstream(folder / "model.onnx", std::ios::binary) << model;
+  const Options options{.device = Device::parse("cpu"), .metadata = {{"b", "given"}}};
+  const std::map<std::string, std::string> expected{{"a", "1"}, {"b", "given"}};
+
+  EXPECT_EQ(Engine::build(Network::open(folder / "model.onnx"), options).metadata(), expected);
+  const std::string plan = Engine::build(Network::from_onnx(model), options).serialize();
+  EXPECT_EQ(Engine::deserialize(plan.data(), plan.size(), {.device = options.device}).metadata(),
+            expected);
 }
 
 TEST(Network, NamesWhatIsWrong) {
