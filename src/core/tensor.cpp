@@ -3,12 +3,33 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <limits>
 
 #include "core/convert.h"
 #include "core/memory.h"
 #include "core/types.h"
 
 namespace ingot {
+namespace {
+
+/// Magnitudes order as their bits do. Separate lanes let the compiler use vectors.
+template <class Real, class Bits>
+float largest_magnitude_as(const Tensor& tensor) {
+  constexpr int64_t kLanes = 16;
+  std::array<Bits, kLanes> largest{};
+  const Real* values = tensor.data<Real>();
+  auto raise = [&](int64_t lane, Real value) {
+    const Bits magnitude = std::bit_cast<Bits>(value) & std::numeric_limits<Bits>::max();
+    largest[lane] = std::max(largest[lane], magnitude);
+  };
+  int64_t i = 0;
+  for (; i + kLanes <= tensor.size(); i += kLanes)
+    for (int64_t lane = 0; lane < kLanes; ++lane) raise(lane, values[i + lane]);
+  for (; i < tensor.size(); ++i) raise(0, values[i]);
+  return std::bit_cast<Real>(std::ranges::max(largest));
+}
+
+}  // namespace
 
 size_t size_of(DataType type) {
   return with_type(type, [](auto value) { return sizeof(value); });
@@ -58,18 +79,8 @@ Tensor Tensor::clone() const {
 }
 
 float largest_magnitude(const Tensor& tensor) {
-  // Magnitudes order as their bits do. Separate lanes let the compiler use vectors.
-  constexpr int64_t kLanes = 16;
-  std::array<int32_t, kLanes> largest{};
-  const float* values = tensor.data<float>();
-  auto raise = [&](int64_t lane, float value) {
-    largest[lane] = std::max(largest[lane], std::bit_cast<int32_t>(value) & INT32_MAX);
-  };
-  int64_t i = 0;
-  for (; i + kLanes <= tensor.size(); i += kLanes)
-    for (int64_t lane = 0; lane < kLanes; ++lane) raise(lane, values[i + lane]);
-  for (; i < tensor.size(); ++i) raise(0, values[i]);
-  return std::bit_cast<float>(std::ranges::max(largest));
+  if (tensor.type() == DataType::float16) return largest_magnitude_as<Half, int16_t>(tensor);
+  return largest_magnitude_as<float, int32_t>(tensor);
 }
 
 }  // namespace ingot

@@ -73,7 +73,7 @@ std::vector<T> to_vector(const Tensor& tensor) {
   return std::vector<T>(converted.data<T>(), converted.data<T>() + converted.size());
 }
 
-/// The largest magnitude in a float32 tensor; NaN counts as beyond infinity.
+/// The largest magnitude in a float32 or float16 tensor; NaN counts as beyond infinity.
 float largest_magnitude(const Tensor& tensor);
 
 }  // namespace ingot

@@ -1,7 +1,5 @@
 #include "device/weight_cache.h"
 
-#include <bit>
-
 namespace ingot {
 
 Memory WeightCache::get(const Tensor& source, const std::string& layout,
@@ -21,8 +19,10 @@ Memory WeightCache::get(const Tensor& source, const std::string& layout,
   if (Memory packed = find()) return packed;  // another thread was quicker
 
   // Sweeping at each doubling keeps the cost of dead entries constant.
-  if (std::has_single_bit(entries_.size()))
+  if (entries_.size() >= next_sweep_) {
     std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+    next_sweep_ = 2 * entries_.size();
+  }
 
   Memory packed(entry, entry->second.get());
   entries_[key] = packed;

@@ -22,6 +22,7 @@ class WeightCache {
  private:
   std::mutex mutex_;
   std::map<std::pair<const void*, std::string>, std::weak_ptr<void>> entries_;
+  size_t next_sweep_ = 0;
 };
 
 }  // namespace ingot

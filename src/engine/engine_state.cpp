@@ -84,9 +84,10 @@ void Engine::State::prepare(const Shapes& given, const Options& options) {
   if (stage.is_data_dependent || std::ranges::count(stage.by_value, true) > 0) return;
   const Shapes shapes = complete_shapes(graph(), given, 0);
   std::vector<Operand> inputs;
+  std::unordered_map<std::string_view, DataType> types;
+  for (const GraphInput& input : graph().inputs) types[input.name] = input.type;
   for (const GraphInput& input : stage.graph.inputs) {
-    inputs.push_back({{std::ranges::find(graph().inputs, input.name, &GraphInput::name)->type,
-                       shapes.at(input.name)}});
+    inputs.push_back({{types.at(input.name), shapes.at(input.name)}});
   }
   if (std::ranges::any_of(inputs, has_free_size, &Operand::shape))
     return prepare_for_any_size(inputs, options);
@@ -117,7 +118,7 @@ std::shared_ptr<const Program> Engine::State::make_program(const Stage& stage,
   const bool is_half = real_precision(plan_, *processor_) == Precision::fp16;
   LayerArithmetics arithmetics{is_half ? kFloat16 : kFloat32};
   for (const std::string& layer : plan_.float32_layers) arithmetics.exceptions[layer] = kFloat32;
-  const StepList step_list = lower(stage.graph, inputs, *backend_, arithmetics);
+  const StepList step_list = lower(stage.graph, inputs, *backend_, arithmetics, derived_);
   if (!allow_fallback_) check_no_fallback(step_list);
   ChosenTactics chosen = choose_tactics(step_list, *backend_, records_, settings);
   if (!settings.general_kernels && !processor_->is_cpu())

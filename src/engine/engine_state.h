@@ -4,6 +4,7 @@
 
 #include "core/recently_used.h"
 #include "ingot/engine.h"
+#include "lower/derived_constants.h"
 #include "plan/plan.h"
 #include "runtime/program.h"
 #include "shapes/bindings.h"
@@ -59,6 +60,7 @@ class Engine::State {
   std::mutex mutex_;  // over all below
   std::unique_ptr<Backend> backend_;
   TuningRecords records_;
+  DerivedConstants derived_;
   WeightCache constants_;
   GeneralKernels general_kernels_;
   void prepare_for_any_size(const std::vector<Operand>& inputs, const Options& options);

@@ -36,6 +36,14 @@ void check_input(const GraphInput& input) {
   }
 }
 
+void check_named_once(const std::vector<std::string>& outputs) {
+  std::unordered_set<std::string_view> seen;
+  for (const std::string& name : outputs) {
+    const bool is_new = seen.insert(name).second;
+    if (!is_new) fail("output '{}' is named twice", name);
+  }
+}
+
 }  // namespace
 
 const std::string& layer_name(const Node& node) {
@@ -82,8 +90,9 @@ void check_structure(const Graph& graph, const std::vector<std::string>& outer) 
     if (name.empty()) fail("an input or a constant has no name");
     if (!defined.insert(name).second) fail("tensor '{}' is defined twice", name);
   };
+  const std::unordered_set<std::string_view> visible(outer.begin(), outer.end());
   auto is_defined = [&](const std::string& name) {
-    return defined.contains(name) || std::ranges::count(outer, name) > 0;
+    return defined.contains(name) || visible.contains(name);
   };
   for (const GraphInput& input : graph.inputs) {
     define(input.name);
@@ -105,9 +114,10 @@ void check_structure(const Graph& graph, const std::vector<std::string>& outer) 
 void select_outputs(Graph& graph, const std::vector<std::string>& names) {
   if (names.empty()) return;
   std::vector<std::string> known = tensor_names(graph);
+  const std::unordered_set<std::string_view> is_known(known.begin(), known.end());
+  check_named_once(names);
   for (const std::string& name : names) {
-    if (std::ranges::count(names, name) > 1) fail("output '{}' is named twice", name);
-    if (std::ranges::count(known, name) > 0) continue;
+    if (is_known.contains(name)) continue;
     std::erase_if(known, [&](const std::string& other) { return graph.constants.contains(other); });
     std::ranges::reverse(known);
     fail("there is no tensor '{}'; from the last one back, there are {}", name, quoted_list(known));

@@ -42,8 +42,12 @@ Symbol Formula::read(const View& view) {
 }
 
 Symbol Formula::constant(const Tensor& value) {
-  const Tensor computed = value.cast(computed_as(value.type()));
-  if (computed.type() == DataType::float32 && !(largest_magnitude(computed) <= Half::kMax)) widen();
+  DerivedConstants& derived = builder_.derived();
+  const Tensor computed = derived.cast(value, computed_as(value.type()));
+  if (computed.type() == DataType::float32) {
+    const bool fits_float16 = derived.largest_magnitude(computed) <= Half::kMax;
+    if (!fits_float16) widen();
+  }
   if (computed.size() == 1) {
     const double number = to_vector<double>(computed)[0];
     if (is_floating(computed.type()) || std::abs(number) < 0x1p53)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/types.h"
+#include "lower/constant_folder.h"
 #include "lower/fusion/fusion.h"
 #include "lower/rules/rules.h"
 #include "ops/custom.h"
@@ -59,13 +60,13 @@ void note_quantized_weights(const Graph& graph, StepBuilder& builder) {
     if (node.op != "DequantizeLinear" || !node.has_input(1) || !node.has_output(0) ||
         node.get<int64_t>("block_size", 0) != 0)
       continue;
-    const Tensor *values = graph.constant(node.inputs[0]), *scales = graph.constant(node.inputs[1]);
-    const Tensor zero = make_scalar(0),
-                 *zero_points = node.has_input(2) ? graph.constant(node.inputs[2]) : &zero;
-    if (values && scales && zero_points)
-      builder.add_quantized_weights(
-          node.outputs[0], {*values, to_vector<float>(*scales), to_vector<int32_t>(*zero_points),
-                            node.get<int64_t>("axis", 1)});
+    const Tensor absent;
+    const Tensor* values = graph.constant(node.inputs[0]);
+    const Tensor* scales = graph.constant(node.inputs[1]);
+    const Tensor* zero_points = node.has_input(2) ? graph.constant(node.inputs[2]) : &absent;
+    if (!values || !scales || !zero_points) continue;
+    builder.add_quantized_weights(node.outputs[0],
+                                  {*values, *scales, *zero_points, node.get<int64_t>("axis", 1)});
   }
 }
 
@@ -93,6 +94,26 @@ void emit_opaque(StepBuilder& builder) {
   builder.emit(std::move(step));
 }
 
+void lower_node(StepBuilder& builder, ConstantFolder& folder, const Node& node,
+                const std::vector<Operand>& given, const std::vector<Operand>& outputs) {
+  static const Rules on_integers = integer_rules(all_rules());
+  std::vector<Operand> inputs = given;
+  builder.begin(node, inputs, outputs);
+  if (std::ranges::all_of(outputs, is_empty) && !is_custom_layer(node)) {
+    for (size_t i = 0; i < outputs.size(); ++i)
+      builder.set_output(builder.allocate(outputs[i].type, outputs[i].shape), i);
+    return;
+  }
+  const bool has_deferred_weights = folder.has_deferred_weights(node);
+  if (has_deferred_weights) inputs[1].value = folder.integer_weights(node);
+  bool is_lowered = try_rule(builder, on_integers);
+  if (is_lowered) return;
+
+  if (has_deferred_weights) inputs[1].value = folder.real_weights(node);
+  is_lowered = try_rule(builder, all_rules());
+  if (!is_lowered) emit_opaque(builder);
+}
+
 }  // namespace
 
 const Arithmetic& LayerArithmetics::of(const Node& node) const {
@@ -102,27 +123,30 @@ const Arithmetic& LayerArithmetics::of(const Node& node) const {
 
 StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend,
                const LayerArithmetics& arithmetics) {
-  static const Rules on_integers = integer_rules(all_rules());
-  StepBuilder builder(backend);
+  DerivedConstants derived;
+  return lower(graph, inputs, backend, arithmetics, derived);
+}
+
+StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend,
+               const LayerArithmetics& arithmetics, DerivedConstants& derived) {
+  StepBuilder builder(backend, derived);
   note_quantized_weights(graph, builder);
   for (size_t i = 0; i < inputs.size(); ++i) builder.add_input(graph.inputs[i].name, inputs[i], i);
-  const ShapeWalk shapes(
-      graph, inputs, [&](const Node& node, const auto& node_inputs, const auto& node_outputs) {
-        builder.set_arithmetic(arithmetics.of(node));
-        builder.begin(node, node_inputs, node_outputs);
-        if (std::ranges::all_of(node_outputs, is_empty) && !is_custom_layer(node)) {
-          for (size_t i = 0; i < node_outputs.size(); ++i)
-            builder.set_output(builder.allocate(node_outputs[i].type, node_outputs[i].shape), i);
-        } else if (!try_rule(builder, on_integers) && !try_rule(builder, all_rules())) {
-          emit_opaque(builder);
-        }
-      });
+
+  ConstantFolder folder(graph, inputs, derived);
+  const auto visit = [&](const Node& node, const auto& node_inputs, const auto& node_outputs) {
+    if (folder.is_deferred(node)) return;
+    builder.set_arithmetic(arithmetics.of(node));
+    lower_node(builder, folder, node, node_inputs, node_outputs);
+  };
+  const ShapeWalk shapes(graph, inputs, std::bind_front(&ConstantFolder::outputs_of, &folder),
+                         visit);
   for (const std::string& name : graph.outputs) builder.add_output(name, shapes[name]);
 
   StepList step_list = std::move(builder.step_list());
   remove_dead_steps(step_list);
   fuse_epilogues(step_list, backend);
-  fold_biases(step_list);
+  fold_biases(step_list, derived);
   fuse_attention(step_list, backend);
   remove_copies(step_list, backend);
   bring_operands_close(step_list);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
-
 #include <vector>
 
 #include "device/backend.h"
+#include "lower/derived_constants.h"
 
 namespace ingot {
 
@@ -18,7 +18,10 @@ struct LayerArithmetics {
 };
 
 /// `inputs` go with `graph.inputs`, and have values where those decide a shape. No shape in the
-/// graph may depend on other data.
+/// graph may depend on other data. Lowerings that share `derived` share their weights.
+StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend,
+               const LayerArithmetics& arithmetics, DerivedConstants& derived);
+/// For a graph that is lowered just once.
 StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Backend& backend,
                const LayerArithmetics& arithmetics);
 

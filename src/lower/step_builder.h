@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "device/backend.h"
+#include "lower/derived_constants.h"
 
 namespace ingot {
 
@@ -25,8 +26,9 @@ struct Quantized {
 /// The integers behind known real weights, with one grid or one for each position along `axis`.
 struct QuantizedWeights {
   Tensor values;
-  std::vector<float> scales;
-  std::vector<int32_t> zero_points;
+  Tensor scales;
+  /// None stands for 0.
+  Tensor zero_points;
   int64_t axis = 0;
 };
 
@@ -34,9 +36,13 @@ struct QuantizedWeights {
 /// storage and steps.
 class StepBuilder {
  public:
-  explicit StepBuilder(const Backend& backend) : backend_(backend) {}
+  StepBuilder(const Backend& backend, DerivedConstants& derived)
+      : backend_(backend), derived_(derived) {}
 
   const Backend& backend() const { return backend_; }
+  /// Whatever a rule computes from weights goes through this, so that it is done for one shape
+  /// only.
+  DerivedConstants& derived() const { return derived_; }
   /// That of the node at hand.
   const Arithmetic& arithmetic() const { return arithmetic_; }
   void set_arithmetic(const Arithmetic& arithmetic) { arithmetic_ = arithmetic; }
@@ -100,6 +106,7 @@ class StepBuilder {
   View add_storage(Storage storage, DataType type, const Shape& shape);
 
   const Backend& backend_;
+  DerivedConstants& derived_;
   Arithmetic arithmetic_ = kFloat32;
   StepList step_list_;
   std::unordered_map<std::string, View> views_;

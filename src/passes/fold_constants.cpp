@@ -20,13 +20,14 @@ std::optional<std::vector<Tensor>> foldable_inputs(const Node& node, const Graph
 
   std::vector<Tensor> inputs;
   std::vector<Operand> operands;
+  std::unordered_set<std::string_view> counted;
   int64_t growth = 0;
   for (const std::string& name : node.inputs) {
     const Tensor& value = inputs.emplace_back(name.empty() ? Tensor() : *graph.constant(name));
     operands.push_back({{value.type(), value.shape()}, value});
     // Each tensor counts once, or a chain of Concat(x, x) would double without end.
-    const auto earlier = node.inputs.begin() + inputs.size() - 1;
-    if (value && std::find(node.inputs.begin(), earlier, name) == earlier) growth -= value.size();
+    const bool is_new = counted.insert(name).second;
+    if (value && is_new) growth -= value.size();
   }
   int64_t made = 0;
   for (const Operand& output : infer_outputs(node, operands)) made += element_count(output.shape);

@@ -43,8 +43,9 @@ std::vector<Operand> fold_or_infer(const Node& node, const std::vector<Operand>&
   return outputs;
 }
 
-ShapeWalk::ShapeWalk(const Graph& graph, const std::vector<Operand>& inputs, Visitor visit)
-    : visit_(std::move(visit)) {
+ShapeWalk::ShapeWalk(const Graph& graph, const std::vector<Operand>& inputs, Folder fold,
+                     Visitor visit)
+    : fold_(std::move(fold)), visit_(std::move(visit)) {
   tensors_.reserve(inputs.size() + graph.constants.size() + graph.nodes.size());
   for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph.inputs[i].name] = inputs[i];
   walk(graph);
@@ -62,7 +63,7 @@ void ShapeWalk::walk(const Node& node) {
   if (node.op == "If" && inputs.size() == 1 && inputs[0].value.size() == 1)
     return take_branch(node, to_vector<float>(inputs[0].value)[0] != 0);
 
-  const std::vector<Operand> outputs = fold_or_infer(node, inputs, tensors_);
+  const std::vector<Operand> outputs = fold_(node, inputs, tensors_);
   bool known = true;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (!node.has_output(i)) continue;

@@ -15,10 +15,14 @@ class ShapeWalk {
  public:
   using Visitor = std::function<void(const Node&, const std::vector<Operand>& inputs,
                                      const std::vector<Operand>& outputs)>;
+  /// Stands in for `fold_or_infer`.
+  using Folder =
+      std::function<std::vector<Operand>(const Node&, const std::vector<Operand>& inputs,
+                                         const std::unordered_map<std::string, Operand>& tensors)>;
 
   /// `visit` gets each node that is left for the run. `inputs` go with `graph.inputs`, and have
   /// values where those decide a shape. An If whose condition is known gives way to its branch.
-  ShapeWalk(const Graph& graph, const std::vector<Operand>& inputs, Visitor visit);
+  ShapeWalk(const Graph& graph, const std::vector<Operand>& inputs, Folder fold, Visitor visit);
 
   const Operand& operator[](const std::string& name) const { return tensors_.at(name); }
 
@@ -27,6 +31,7 @@ class ShapeWalk {
   void walk(const Node& node);
   void take_branch(const Node& node, bool condition);
 
+  Folder fold_;
   Visitor visit_;
   std::unordered_map<std::string, Operand> tensors_;
 };

@@ -1,6 +1,7 @@
 #include "steps/describe.h"
 
 #include <algorithm>
+#include <set>
 
 namespace ingot {
 namespace {
@@ -66,17 +67,19 @@ StepInfo describe(std::span<const Step> steps) {
   auto append = [](std::string& text, const std::string& part) {
     text += (text.empty() ? "" : " + ") + part;
   };
+  std::set<StorageId> seen;
   for (const Step& step : steps) {
     for (const std::string& layer : step.layers) append(info.name, layer);
     append(info.kind, std::visit(KindOf{step}, step.anchor));
     info.multiply_adds += multiply_adds(step);
     Step::each_read(step, [&](const View& view) {
-      if (std::ranges::count(info.reads, view.storage) +
-              std::ranges::count(info.writes, view.storage) ==
-          0)
-        info.reads.push_back(view.storage);
+      const bool is_new = seen.insert(view.storage).second;
+      if (is_new) info.reads.push_back(view.storage);
     });
-    for (const View& view : step.outputs) info.writes.push_back(view.storage);
+    for (const View& view : step.outputs) {
+      info.writes.push_back(view.storage);
+      seen.insert(view.storage);
+    }
   }
   if (info.name.empty()) info.name = "output";
   return info;

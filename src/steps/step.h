@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/half.h"
 #include "graph/graph.h"
 #include "ops/geometry.h"
 #include "steps/arithmetic.h"
@@ -29,7 +30,8 @@ struct Window2d {
   int64_t taps() const { return size[0] * size[1]; }
 };
 
-/// Float32 or int8 weights, indexed as [output channel][input channel of its group][row][column].
+/// Float32, float16 or int8 weights, whatever the arithmetic. They are indexed as
+/// [output channel][input channel of its group][row][column].
 struct Filter {
   Tensor values;
   std::array<int64_t, 4> strides{};
@@ -37,6 +39,7 @@ struct Filter {
   float at(int64_t output, int64_t input, int64_t row, int64_t column) const {
     const int64_t index =
         output * strides[0] + input * strides[1] + row * strides[2] + column * strides[3];
+    if (values.type() == DataType::float16) return values.data<Half>()[index];
     return values.type() == DataType::int8 ? static_cast<float>(values.data<int8_t>()[index])
                                            : values.data<float>()[index];
   }

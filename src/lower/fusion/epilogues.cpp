@@ -9,6 +9,8 @@ namespace {
 // Beyond these a kernel runs short of registers, and compiles slowly.
 constexpr size_t kMostTerms = 64;
 constexpr size_t kMostOperands = 8;
+// Copies add no terms, and merging a chain of them would carry an ever longer list of names along.
+constexpr size_t kMostLayers = 256;
 
 /// Has a Map count its elements as `to` does, where it now counts them as `from` does.
 bool rearrange(Step& map, const View from, const View& to) {
@@ -25,6 +27,7 @@ bool rearrange(Step& map, const View from, const View& to) {
 /// `link`.
 std::optional<Step> merge(Step source, Step map, size_t link) {
   const View read = map.operands[link], written = source.output();
+  if (source.layers.size() >= kMostLayers) return std::nullopt;
   if (std::ranges::count(map.operands, read.storage, &View::storage) != 1) return std::nullopt;
   if (Step changed = map; rearrange(changed, read, written))
     map = std::move(changed);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "device/backend.h"
+#include "lower/derived_constants.h"
 
 // Passes over a step list.
 namespace ingot {
@@ -17,7 +18,7 @@ void remove_dead_steps(StepList& step_list);
 void fuse_epilogues(StepList& step_list, const Backend& backend);
 
 /// Moves a known value for each channel that an epilogue adds first into the convolution's bias.
-void fold_biases(StepList& step_list);
+void fold_biases(StepList& step_list, DerivedConstants& derived);
 
 /// Replaces a product, a softmax and a second product by one Attention step.
 void fuse_attention(StepList& step_list, const Backend& backend);

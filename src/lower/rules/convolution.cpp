@@ -39,7 +39,7 @@ Window2d window_2d(const StepBuilder& builder) {
 
 Filter filter_of(const Tensor& weights) {
   const Shape strides = dense_strides(as_image(weights.shape()));
-  return {weights.cast(DataType::float32), {strides[0], strides[1], strides[2], strides[3]}};
+  return {weights, {strides[0], strides[1], strides[2], strides[3]}};
 }
 
 /// The node as a Convolution, if its weights are known.
@@ -48,10 +48,12 @@ std::optional<Convolution> convolution_of(const StepBuilder& builder) {
   const bool has_bias = builder.node().has_input(2);
   if (!has_image_input(builder) || !inputs[1].value || (has_bias && !inputs[2].value))
     return std::nullopt;
-  return Convolution{window_2d(builder), builder.node().get<int64_t>("group", 1),
-                     filter_of(inputs[1].value),
-                     has_bias ? inputs[2].value.cast(DataType::float32)
-                              : Tensor(DataType::float32, {builder.output().shape[1]})};
+  const Tensor& weights = inputs[1].value;
+  DerivedConstants& derived = builder.derived();
+  const Tensor bias = has_bias ? derived.cast(inputs[2].value, DataType::float32)
+                               : derived.zeros_for(weights, builder.output().shape[1]);
+  const int64_t groups = builder.node().get<int64_t>("group", 1);
+  return Convolution{window_2d(builder), groups, filter_of(weights), bias};
 }
 
 /// Whether it cuts an image of few channels into large patches that do not overlap, as a vision
@@ -90,42 +92,65 @@ bool lower_conv(StepBuilder& builder) {
                              : emit_convolution(builder, *convolution, x, shape));
 }
 
-/// The output pixels of a transposed convolution of stride s fall into s x s phases, and each phase
-/// is a plain convolution with every s-th tap, flipped. This gives one convolution that makes all
-/// phases, as channels.
-Convolution phase_convolution(const Convolution& transposed, int64_t input_channels) {
-  const auto& [size, stride, dilation, pad_before, pad_after] = transposed.window;
-  Convolution plain{.groups = transposed.groups};
-  for (size_t axis = 0; axis < 2; ++axis) {
-    plain.window.size[axis] = ceil_div((size[axis] - 1) * dilation[axis] + 1, stride[axis]);
-    plain.window.pad_before[axis] = plain.window.size[axis] - 1;
-  }
-  const auto [rows, columns] = plain.window.size;
-  const int64_t phases = stride[0] * stride[1], outputs = transposed.bias.size();
-  const int64_t group_inputs = input_channels / plain.groups,
-                group_outputs = outputs / plain.groups;
-  plain.filter =
-      filter_of(Tensor(DataType::float32, {outputs * phases, group_inputs, rows, columns}));
-  plain.bias = Tensor(DataType::float32, {outputs * phases});
+/// The filter and bias of `phase_convolution`, whose window has `size`.
+std::vector<Tensor> phase_weights(const Convolution& transposed, int64_t input_channels,
+                                  const Window2d::Pair& size) {
+  const Window2d& window = transposed.window;
+  const auto [rows, columns] = size;
+  const int64_t phases = window.stride[0] * window.stride[1];
+  const int64_t outputs = transposed.bias.size();
+  const int64_t group_inputs = input_channels / transposed.groups;
+  const int64_t group_outputs = outputs / transposed.groups;
+  const Tensor filter(DataType::float32, {outputs * phases, group_inputs, rows, columns});
+  const Tensor bias(DataType::float32, {outputs * phases});
 
   for (int64_t output = 0; output < outputs; ++output) {
     const int64_t group = output / group_outputs;
-    auto channel = [&](int64_t phase) {
-      return (group * phases + phase) * group_outputs + output % group_outputs;
+    const int64_t output_in_group = output % group_outputs;
+    auto channel_of = [&](int64_t phase) {
+      return (group * phases + phase) * group_outputs + output_in_group;
     };
     for (int64_t phase = 0; phase < phases; ++phase)
-      plain.bias.data<float>()[channel(phase)] = transposed.bias.data<float>()[output];
-    for (int64_t input = 0; input < group_inputs; ++input)
-      for (int64_t tap = 0; tap < transposed.window.taps(); ++tap) {
-        const int64_t y = tap / size[1] * dilation[0], x = tap % size[1] * dilation[1];
-        const int64_t plane =
-            channel(y % stride[0] * stride[1] + x % stride[1]) * group_inputs + input;
-        plain.filter.values.data<float>()[(plane * rows + rows - 1 - y / stride[0]) * columns +
-                                          columns - 1 - x / stride[1]] =
-            transposed.filter.at(group * group_inputs + input, output % group_outputs,
-                                 tap / size[1], tap % size[1]);
+      bias.data<float>()[channel_of(phase)] = transposed.bias.data<float>()[output];
+    for (int64_t tap = 0; tap < window.taps(); ++tap) {
+      const int64_t tap_row = tap / window.size[1];
+      const int64_t tap_column = tap % window.size[1];
+      const int64_t y = tap_row * window.dilation[0];
+      const int64_t x = tap_column * window.dilation[1];
+      const int64_t phase = y % window.stride[0] * window.stride[1] + x % window.stride[1];
+      const int64_t flipped_row = rows - 1 - y / window.stride[0];
+      const int64_t flipped_column = columns - 1 - x / window.stride[1];
+      for (int64_t input = 0; input < group_inputs; ++input) {
+        const int64_t plane = channel_of(phase) * group_inputs + input;
+        const int64_t index = (plane * rows + flipped_row) * columns + flipped_column;
+        filter.data<float>()[index] = transposed.filter.at(group * group_inputs + input,
+                                                           output_in_group, tap_row, tap_column);
       }
+    }
   }
+  return {filter, bias};
+}
+
+/// The output pixels of a transposed convolution of stride s fall into s x s phases, and each phase
+/// is a plain convolution with every s-th tap, flipped. This gives one convolution that makes all
+/// phases, as channels.
+Convolution phase_convolution(const Convolution& transposed, int64_t input_channels,
+                              DerivedConstants& derived) {
+  const Window2d& window = transposed.window;
+  Convolution plain{.groups = transposed.groups};
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const int64_t reach = (window.size[axis] - 1) * window.dilation[axis] + 1;
+    plain.window.size[axis] = ceil_div(reach, window.stride[axis]);
+    plain.window.pad_before[axis] = plain.window.size[axis] - 1;
+  }
+  const std::string recipe =
+      fmt::format("phases of {}x{}, dilated {}x{}, in {} groups", window.stride[0],
+                  window.stride[1], window.dilation[0], window.dilation[1], transposed.groups);
+  const std::vector<Tensor> weights =
+      derived.get_all({transposed.filter.values, transposed.bias}, recipe,
+                      [&] { return phase_weights(transposed, input_channels, plain.window.size); });
+  plain.filter = filter_of(weights[0]);
+  plain.bias = weights[1];
   return plain;
 }
 
@@ -139,7 +164,7 @@ bool lower_conv_transpose(StepBuilder& builder) {
   const int64_t rows = ceil_div(cut[0] + shape[2], stride[0]),
                 columns = ceil_div(cut[1] + shape[3], stride[1]);
 
-  Convolution plain = phase_convolution(*transposed, x.shape[1]);
+  Convolution plain = phase_convolution(*transposed, x.shape[1], builder.derived());
   plain.window.pad_after = {std::max<int64_t>(rows - x.shape[2], 0),
                             std::max<int64_t>(columns - x.shape[3], 0)};
   const View phases =
@@ -191,11 +216,11 @@ bool lower_lrn(StepBuilder& builder) {
                                      node.get<float>("beta", 0.75f), node.get<float>("bias", 1)});
 }
 
-bool fits_float16(const Convolution& convolution) {
+bool fits_float16(const Convolution& convolution, DerivedConstants& derived) {
   constexpr float kSmallestNormal = 0x1p-14f;
-  const float largest = largest_magnitude(convolution.filter.values);
+  const float largest = derived.largest_magnitude(convolution.filter.values);
   return (largest == 0 || largest >= kSmallestNormal) && largest <= Half::kMax &&
-         largest_magnitude(convolution.bias) <= Half::kMax;
+         derived.largest_magnitude(convolution.bias) <= Half::kMax;
 }
 
 }  // namespace
@@ -204,8 +229,8 @@ View emit_convolution(StepBuilder& builder, Convolution convolution, const View&
                       const Shape& output_shape) {
   if (size_of(input.type) == 1)
     return emit_integer_convolution(builder, std::move(convolution), input, output_shape);
-  const bool overflows =
-      builder.arithmetic().factor == DataType::float16 && !fits_float16(convolution);
+  const bool overflows = builder.arithmetic().factor == DataType::float16 &&
+                         !fits_float16(convolution, builder.derived());
   convolution.arithmetic = overflows ? kFloat32 : builder.arithmetic();
   const DataType type = convolution.arithmetic.storage;
   View x = input.with_regular_strides();

@@ -88,26 +88,65 @@ bool lower_cast(StepBuilder& builder) {
   return true;
 }
 
+/// The factor and the addend that a batch norm's scale, shift, mean and variance come to.
+std::vector<Tensor> scale_and_shift(const std::vector<Tensor>& parameters, float epsilon) {
+  std::vector<float> scale = to_vector<float>(parameters[0]);
+  std::vector<float> shift = to_vector<float>(parameters[1]);
+  const std::vector<float> mean = to_vector<float>(parameters[2]);
+  const std::vector<float> variance = to_vector<float>(parameters[3]);
+  for (size_t c = 0; c < scale.size(); ++c) {
+    scale[c] /= std::sqrt(variance[c] + epsilon);
+    shift[c] -= mean[c] * scale[c];
+  }
+  return {make_vector(scale), make_vector(shift)};
+}
+
 bool lower_batch_normalization(StepBuilder& builder) {
   const Shape& shape = builder.output().shape;
   if (!is_real(builder) || !builder.has_one_output() || shape.size() < 2) return false;
   if (builder.node().get<int64_t>("training_mode", 0) != 0) return false;
-  std::array<std::vector<float>, 4> parameters;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    if (!builder.inputs()[i + 1].value) return false;
-    parameters[i] = to_vector<float>(builder.inputs()[i + 1].value);
+  std::vector<Tensor> parameters;
+  for (size_t i = 1; i <= 4; ++i) {
+    if (!builder.inputs()[i].value) return false;
+    parameters.push_back(builder.inputs()[i].value);
   }
-  auto& [scale, shift, mean, variance] = parameters;
-  for (size_t c = 0; c < scale.size(); ++c) {
-    scale[c] /= std::sqrt(variance[c] + builder.node().get<float>("epsilon", 1e-5f));
-    shift[c] -= mean[c] * scale[c];
-  }
+  const float epsilon = builder.node().get<float>("epsilon", 1e-5f);
+  const std::vector<Tensor> affine =
+      builder.derived().get_all(parameters, fmt::format("batch norm with {}", epsilon),
+                                [&] { return scale_and_shift(parameters, epsilon); });
   Shape per_channel(shape.size() - 1, 1);
   per_channel[0] = shape[1];
   Formula f(builder, shape);
-  const Symbol scaled = f.input(0) * f.constant(make_tensor(per_channel, scale));
-  builder.set_output(f.emit(scaled + f.constant(make_tensor(per_channel, shift))));
+  const Symbol scale = f.constant(affine[0].reshaped(per_channel));
+  const Symbol scaled = f.input(0) * scale;
+  const Symbol shift = f.constant(affine[1].reshaped(per_channel));
+  builder.set_output(f.emit(scaled + shift));
   return true;
+}
+
+/// Sum, Mean, Max and Min take any number of inputs, and a step only a few. Each step goes on from
+/// the result of the one before, which is not narrowed.
+Rule variadic(Function function) {
+  return [=](StepBuilder& builder) {
+    constexpr size_t kInputsPerStep = 8;
+    const bool averages = builder.node().op == "Mean";
+    if (!builder.has_one_output() || (averages && !is_real(builder))) return false;
+    const size_t count = builder.inputs().size();
+    std::optional<View> result;
+    size_t next = 0;
+    while (next < count) {
+      Formula f(builder, builder.output().shape);
+      Symbol x = result ? f.read(*result) : f.input(0);
+      if (!result) next = 1;
+      const size_t end = std::min(count, next + kInputsPerStep - 1);
+      for (; next < end; ++next) x = x.apply(function, {f.input(next)});
+      if (end < count) f.widen();
+      if (end == count && averages) x = x / static_cast<double>(count);
+      result = f.emit(x);
+    }
+    builder.set_output(*result);
+    return true;
+  };
 }
 
 std::map<std::string, Definition> on_reals() {
@@ -129,10 +168,6 @@ std::map<std::string, Definition> on_reals() {
       {"LeakyRelu",
        [](Formula& f, Symbol x) { return select(x < 0, x * attribute(f, "alpha", 0.01f), x); }},
       {"Log", primitive(Function::log)},
-      {"Mean",
-       [](Formula& f, Symbol x) {
-         return fold(Function::add)(f, x) / static_cast<double>(f.node().inputs.size());
-       }},
       {"Mish", [](Formula&, Symbol x) { return x * tanh(softplus(x)); }},
       {"Reciprocal", [](Formula& f, Symbol x) { return f.widen(), 1 / x; }},
       {"Round", primitive(Function::round)},
@@ -166,8 +201,6 @@ std::map<std::string, Definition> on_any_type() {
       {"GreaterOrEqual", [](Formula& f, Symbol x) { return f.input(1) <= x; }},
       {"Less", fold(Function::less)},
       {"LessOrEqual", fold(Function::less_equal)},
-      {"Max", fold(Function::max)},
-      {"Min", fold(Function::min)},
       {"Mul", multiply},
       {"Neg", primitive(Function::neg)},
       {"Not", [](Formula&, Symbol x) { return equal(x, 0); }},
@@ -175,7 +208,6 @@ std::map<std::string, Definition> on_any_type() {
       {"PRelu", [](Formula& f, Symbol x) { return select(x < 0, x * f.input(1), x); }},
       {"Relu", [](Formula&, Symbol x) { return max(x, 0); }},
       {"Sub", fold(Function::sub)},
-      {"Sum", fold(Function::add)},
       {"Where", [](Formula& f, Symbol x) { return select(x, f.input(1), f.input(2)); }},
       {"Xor", [](Formula& f, Symbol x) { return equal(equal(x, f.input(1)), 0); }},
   };
@@ -188,7 +220,11 @@ void add_elementwise_rules(Rules& rules) {
   for (const auto& [op, definition] : on_any_type()) rules[op] = elementwise(definition, false);
   rules["BatchNormalization"] = lower_batch_normalization;
   rules["Cast"] = rules["CastLike"] = lower_cast;
+  rules["Max"] = variadic(Function::max);
+  rules["Mean"] = variadic(Function::add);
+  rules["Min"] = variadic(Function::min);
   rules["Pow"] = lower_pow;
+  rules["Sum"] = variadic(Function::add);
 }
 
 }  // namespace ingot

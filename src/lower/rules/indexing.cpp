@@ -88,7 +88,8 @@ bool lower_gather(StepBuilder& builder) {
   const Tensor& table = builder.inputs()[0].value;
   const bool narrows = table && table.type() == DataType::float32 &&
                        builder.real_type() == DataType::float16 &&
-                       largest_magnitude(table) <= 2048;  // beyond that float16 skips whole numbers
+                       builder.derived().largest_magnitude(table) <=
+                           2048;  // beyond that float16 skips whole numbers
   const View y = builder.allocate(narrows ? DataType::float16 : builder.type_after(x), shape);
   builder.set_output(builder.emit(checked_gather(builder, x, axis), {data, indices}, y));
   return true;

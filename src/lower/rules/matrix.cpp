@@ -10,10 +10,11 @@ View emit_dense_layer(StepBuilder& builder, const View& x, const Tensor& weights
                       const Tensor& bias) {
   const int64_t depth = x.shape.back(), columns = weights.size() / depth;
   const int64_t batch = x.rank() > 1 ? x.shape[0] : 1, rows = x.size() / depth / batch;
-  Convolution convolution{.filter = {weights.cast(DataType::float32),
-                                     {transposed ? depth : 1, transposed ? 1 : columns}},
-                          .bias = bias ? bias.cast(DataType::float32).reshaped({columns})
-                                       : Tensor(DataType::float32, {columns})};
+  DerivedConstants& derived = builder.derived();
+  Convolution convolution{.filter = {weights}};
+  convolution.filter.strides = {transposed ? depth : 1, transposed ? 1 : columns};
+  convolution.bias = bias ? derived.cast(bias, DataType::float32).reshaped({columns})
+                          : derived.zeros_for(weights, columns);
   const View image = builder.reshape(x, {batch, rows, depth})
                          .reshaped({batch, 1, rows, depth})
                          ->transposed({0, 3, 1, 2});

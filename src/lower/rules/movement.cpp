@@ -63,7 +63,8 @@ bool lower_concat(StepBuilder& builder) {
   DataType type = builder.type_after(largest);
   for (const View& part : parts) {
     const Tensor& known = builder.step_list().storage[part.storage].constant;
-    if (part.type == DataType::float32 && !(known && largest_magnitude(known) <= Half::kMax))
+    if (part.type == DataType::float32 &&
+        !(known && builder.derived().largest_magnitude(known) <= Half::kMax))
       type = part.type;
   }
   const View whole = builder.allocate_like(largest, type, builder.output().shape);

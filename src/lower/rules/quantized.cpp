@@ -150,30 +150,61 @@ Quantized prepared_input(StepBuilder& builder, Quantized x, Convolution& convolu
   return x;
 }
 
-/// Signed weights, and for each output channel what is left of its zero point: 0 unless the
+/// The weights as int8, and for each output channel what is left of its zero point: 0 unless the
 /// differences need 9 bits.
-std::pair<Tensor, std::vector<float>> signed_weights(const QuantizedWeights& weights,
-                                                     const Filter& filter, int64_t outputs) {
-  std::vector<float> left(outputs);
-  if (weights.values.type() == DataType::int8 &&
-      std::ranges::count(weights.zero_points, 0) == weights.zero_points.size())
-    return {weights.values, left};
+std::vector<Tensor> signed_weights(const QuantizedWeights& weights, int64_t output_stride,
+                                   int64_t outputs) {
+  const Tensor remainders(DataType::float32, {outputs});
+  const std::vector<int32_t> zero_points =
+      weights.zero_points ? to_vector<int32_t>(weights.zero_points) : std::vector<int32_t>{0};
+  const bool is_centred = std::ranges::count(zero_points, 0) == zero_points.size();
+  if (weights.values.type() == DataType::int8 && is_centred) return {weights.values, remainders};
 
+  auto zero_point_of_output = [&](int64_t output) {
+    return zero_points[output % zero_points.size()];
+  };
+  auto zero_point_of_weight = [&](int64_t index) {
+    return zero_point_of_output(index / output_stride % outputs);
+  };
   std::vector<int32_t> values = to_vector<int32_t>(weights.values);
-  auto zero_point = [&](int64_t output) {
-    return weights.zero_points[output % weights.zero_points.size()];
-  };
-  auto own_zero_point = [&](size_t i) {
-    return zero_point(static_cast<int64_t>(i) / filter.strides[0] % outputs);
-  };
-  bool fits = true;
-  for (size_t i = 0; i < values.size(); ++i)
-    fits &= values[i] - own_zero_point(i) >= -128 && values[i] - own_zero_point(i) <= 127;
-  const int middle = weights.values.type() == DataType::uint8 ? 128 : 0;
-  for (size_t i = 0; i < values.size(); ++i) values[i] -= fits ? own_zero_point(i) : middle;
-  for (int64_t output = 0; !fits && output < outputs; ++output)
-    left[output] = static_cast<float>(zero_point(output) - middle);
-  return {make_tensor(weights.values.shape(), values).cast(DataType::int8), left};
+  bool differences_fit = true;
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    const int32_t difference = values[i] - zero_point_of_weight(i);
+    differences_fit &= difference >= INT8_MIN && difference <= INT8_MAX;
+  }
+  if (differences_fit) {
+    for (int64_t i = 0; i < std::ssize(values); ++i) values[i] -= zero_point_of_weight(i);
+  } else {
+    const int middle = weights.values.type() == DataType::uint8 ? 128 : 0;
+    for (int32_t& value : values) value -= middle;
+    for (int64_t output = 0; output < outputs; ++output)
+      remainders.data<float>()[output] = static_cast<float>(zero_point_of_output(output) - middle);
+  }
+  return {make_tensor(weights.values.shape(), values).cast(DataType::int8), remainders};
+}
+
+/// What each output channel's integer sum is multiplied by.
+Tensor output_scales(const QuantizedWeights& weights, float input_scale, int64_t outputs) {
+  const std::vector<float> weight_scales = to_vector<float>(weights.scales);
+  const Tensor scales(DataType::float32, {outputs});
+  for (int64_t output = 0; output < outputs; ++output)
+    scales.data<float>()[output] = input_scale * weight_scales[output % weight_scales.size()];
+  return scales;
+}
+
+/// The bias, less what the input's zero point adds to each output. A group has `channels` inputs.
+Tensor centred_bias(const Convolution& convolution, int64_t channels, int zero_point) {
+  const Tensor bias = convolution.bias.clone();
+  const int64_t columns = convolution.window.size[1];
+  for (int64_t output = 0; output < bias.size(); ++output) {
+    double sum = 0;
+    for (int64_t channel = 0; channel < channels; ++channel)
+      for (int64_t tap = 0; tap < convolution.window.taps(); ++tap)
+        sum += convolution.filter.at(output, channel, tap / columns, tap % columns);
+    const float scale = convolution.scales.data<float>()[output];
+    bias.data<float>()[output] -= static_cast<float>(sum * zero_point * scale);
+  }
+  return bias;
 }
 
 /// Emits the convolution of `x` less its zero point, which is a constant for each output and so
@@ -181,20 +212,28 @@ std::pair<Tensor, std::vector<float>> signed_weights(const QuantizedWeights& wei
 View emit_centred(StepBuilder& builder, Convolution convolution, const Quantized& x,
                   const Shape& shape, DataType type) {
   if (x.grid.zero_point != 0) {
-    convolution.bias = convolution.bias.clone();
-    const int64_t channels = x.view.shape[1] / convolution.groups,
-                  columns = convolution.window.size[1];
-    for (int64_t output = 0; output < shape[1]; ++output) {
-      double sum = 0;
-      for (int64_t channel = 0; channel < channels; ++channel)
-        for (int64_t tap = 0; tap < convolution.window.taps(); ++tap)
-          sum += convolution.filter.at(output, channel, tap / columns, tap % columns);
-      convolution.bias.data<float>()[output] -=
-          static_cast<float>(sum * x.grid.zero_point * convolution.scales.data<float>()[output]);
-    }
+    const Filter& filter = convolution.filter;
+    const int64_t channels = x.view.shape[1] / convolution.groups;
+    const std::string recipe =
+        fmt::format("centred on {}, over {}x{} with strides {} and {}", x.grid.zero_point, channels,
+                    convolution.window.taps(), filter.strides[0], filter.strides[1]);
+    convolution.bias = builder.derived().get(
+        {filter.values, convolution.bias, convolution.scales}, recipe,
+        [&] { return centred_bias(convolution, channels, x.grid.zero_point); });
   }
-  return builder.emit(std::move(convolution), {x.view},
-                      builder.allocate_channels_last(type, shape));
+  const View y = builder.allocate_channels_last(type, shape);
+  return builder.emit(std::move(convolution), {x.view}, y);
+}
+
+/// The same window with a filter of ones, and an output for each group that has its own sum.
+Convolution summing_convolution(Convolution convolution, DerivedConstants& derived) {
+  const int64_t sums = convolution.groups == 1 ? 1 : convolution.bias.size();
+  const Tensor owner = convolution.filter.values;
+  convolution.filter = {derived.get({owner}, "int8 one", [] { return make_scalar<int8_t>(1); })};
+  convolution.bias = derived.zeros_for(owner, sums);
+  convolution.scales = derived.get({owner}, fmt::format("{} ones", sums),
+                                   [&] { return make_vector(std::vector<float>(sums, 1)); });
+  return convolution;
 }
 
 }  // namespace
@@ -214,30 +253,38 @@ View emit_integer_convolution(StepBuilder& builder, Convolution convolution, con
   convolution.arithmetic = kInt8;
   const Quantized x =
       prepared_input(builder, {input, builder.quantized_input(0)->grid}, convolution);
-  auto [values, zero_points] = signed_weights(weights, convolution.filter, outputs);
-  convolution.filter.values = values;
-  std::vector<float> scales;
-  for (int64_t output = 0; output < outputs; ++output)
-    scales.push_back(x.grid.scale * weights.scales[output % weights.scales.size()]);
-  convolution.scales = make_vector(scales);
-  if (std::ranges::count(zero_points, 0.0f) == outputs)
+
+  DerivedConstants& derived = builder.derived();
+  const int64_t output_stride = convolution.filter.strides[0];
+  const std::vector<Tensor> signed_form =
+      derived.get_all({weights.values, weights.zero_points},
+                      fmt::format("signed, for {} outputs {} apart", outputs, output_stride),
+                      [&] { return signed_weights(weights, output_stride, outputs); });
+  convolution.filter.values = signed_form[0];
+  convolution.scales =
+      derived.get({weights.scales}, fmt::format("times {}, for {} outputs", x.grid.scale, outputs),
+                  [&] { return output_scales(weights, x.grid.scale, outputs); });
+  const Tensor& remainders = signed_form[1];
+  if (largest_magnitude(remainders) == 0)
     return emit_centred(builder, std::move(convolution), x, shape, builder.real_type());
 
-  // What is left of the weights' zero points multiplies the sum under each window, which a filter
-  // of ones gives.
-  const int64_t sums = convolution.groups == 1 ? 1 : outputs;
-  Convolution summing = convolution;
-  summing.filter = {make_scalar<int8_t>(1)};
-  summing.bias = Tensor(DataType::float32, {sums});
-  summing.scales = make_vector(std::vector<float>(sums, 1));
-  const View total = emit_centred(builder, std::move(summing), x,
-                                  {shape[0], sums, shape[2], shape[3]}, DataType::float32);
+  // What is left of the weights' zero points multiplies the sum under each window.
+  const Tensor scales = convolution.scales;
+  const Tensor factors = derived.get({remainders, scales}, "product", [&] {
+    const Tensor products(DataType::float32, {outputs, 1, 1});
+    for (int64_t i = 0; i < outputs; ++i)
+      products.data<float>()[i] = remainders.data<float>()[i] * scales.data<float>()[i];
+    return products;
+  });
+  Convolution summing = summing_convolution(convolution, derived);
+  const Shape sums_shape{shape[0], summing.bias.size(), shape[2], shape[3]};
+  const View sums = emit_centred(builder, std::move(summing), x, sums_shape, DataType::float32);
   const View product = emit_centred(builder, std::move(convolution), x, shape, DataType::float32);
-  std::ranges::transform(zero_points, scales, zero_points.begin(), std::multiplies());
   Formula f(builder, shape);
   const Symbol uncorrected = f.read(product);
-  return f.emit(uncorrected -
-                f.read(total) * f.constant(make_tensor({outputs, 1, 1}, zero_points)));
+  const Symbol factor = f.constant(factors);
+  const Symbol correction = f.read(sums) * factor;
+  return f.emit(uncorrected - correction);
 }
 
 void add_quantization_rules(Rules& rules) {

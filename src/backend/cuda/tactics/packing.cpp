@@ -94,6 +94,7 @@ void GroupedProduct::read(int64_t group, int64_t column, int64_t tap, int64_t fi
     for (int64_t channel = begin; channel < end; ++channel)
       to[channel - first] = static_cast<float>(values[start + (channel - own_first) * stride]);
   };
+  if (filter.values.type() == DataType::float16) return copy(filter.values.data<Half>());
   filter.values.type() == DataType::int8 ? copy(filter.values.data<int8_t>())
                                          : copy(filter.values.data<float>());
 }
