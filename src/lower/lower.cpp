@@ -149,6 +149,7 @@ StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Bac
   fold_biases(step_list, derived);
   fuse_attention(step_list, backend);
   remove_copies(step_list, backend);
+  share_concatenations(step_list, backend);
   bring_operands_close(step_list);
   step_list.note_uses();
   return step_list;

@@ -30,6 +30,10 @@ void bring_operands_close(StepList& step_list);
 /// Removes the copies that fusion had to leave, by moving their source into their destination.
 void remove_copies(StepList& step_list, const Backend& backend);
 
+/// Drops a concatenation whose parts already lie side by side in another, as cat(a, b) does in
+/// cat(a, b, c). Its readers read them there.
+void share_concatenations(StepList& step_list, const Backend& backend);
+
 /// Who reads and writes each storage, kept up to date while a pass replaces and removes steps.
 class StepEditor {
  public:
