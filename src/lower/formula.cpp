@@ -14,9 +14,8 @@ Symbol Symbol::like(double value) const { return formula->literal(value, type())
 Symbol Symbol::apply(Function function, const std::vector<Symbol>& others) const {
   const bool compares =
       function == Function::less || function == Function::less_equal || function == Function::equal;
-  Term result{function,
-              compares ? DataType::boolean : (others.empty() ? *this : others.back()).type(),
-              {term}};
+  const DataType operand_type = others.empty() ? type() : others.back().type();
+  Term result{function, compares ? DataType::boolean : operand_type, {term}};
   for (size_t i = 0; i < others.size(); ++i) result.arguments[i + 1] = others[i].term;
   return {formula, formula->step_.epilogue.add(result)};
 }
@@ -50,16 +49,16 @@ Symbol Formula::constant(const Tensor& value) {
   }
   if (computed.size() == 1) {
     const double number = to_vector<double>(computed)[0];
-    if (is_floating(computed.type()) || std::abs(number) < 0x1p53)
-      return literal(number, computed.type());
+    const bool is_exact_as_double = is_floating(computed.type()) || std::abs(number) < 0x1p53;
+    if (is_exact_as_double) return literal(number, computed.type());
   }
   return read(builder_.constant(computed));
 }
 
 Symbol Formula::literal(double value, DataType type) {
   if (type == DataType::float32) value = static_cast<float>(value);
-  return {this,
-          step_.epilogue.add({.function = Function::literal, .type = type, .literal = value})};
+  const Term term{.function = Function::literal, .type = type, .literal = value};
+  return {this, step_.epilogue.add(term)};
 }
 
 View Formula::emit(Symbol result, std::optional<DataType> stored_as) {
@@ -68,14 +67,15 @@ View Formula::emit(Symbol result, std::optional<DataType> stored_as) {
 
   // The result is laid out like the first activation of its size.
   const View* model = nullptr;
-  bool narrow = false;
+  bool reads_float16 = false;
   for (const View& operand : step_.operands) {
     if (builder_.step_list().storage[operand.storage].kind == Storage::Kind::constant) continue;
-    if (!model && std::ranges::count(operand.strides, 0) == 0) model = &operand;
-    narrow |= operand.type == DataType::float16;
-    wide_ |= operand.type == DataType::float32;
+    const bool is_broadcast = std::ranges::count(operand.strides, 0) > 0;
+    if (!model && !is_broadcast) model = &operand;
+    if (operand.type == DataType::float16) reads_float16 = true;
+    if (operand.type == DataType::float32) widen();
   }
-  if (type == DataType::float32 && narrow && !wide_) type = builder_.real_type();
+  if (type == DataType::float32 && reads_float16 && !is_wide_) type = builder_.real_type();
   type = stored_as.value_or(type);
   View output =
       model ? builder_.allocate_like(*model, type, shape_) : builder_.allocate(type, shape_);

@@ -33,7 +33,7 @@ class Formula {
   Symbol literal(double value, DataType type);
   /// The result may be beyond float16's range where the arguments are not, so it is stored as
   /// float32.
-  void widen() { wide_ = true; }
+  void widen() { is_wide_ = true; }
 
   /// Emits the step, and gives its output. Unless `stored_as` says otherwise, that is as wide as
   /// the widest operand.
@@ -45,7 +45,7 @@ class Formula {
   StepBuilder& builder_;
   Shape shape_;
   Step step_;
-  bool wide_ = false;
+  bool is_wide_ = false;
 };
 
 #define INGOT_UNARY(name) \
@@ -55,18 +55,29 @@ class Formula {
   inline Symbol name(Symbol x, double y) { return name(x, x.like(y)); }               \
   inline Symbol name(double x, Symbol y) { return name(y.like(x), y); }
 
-// clang-format off
-INGOT_UNARY(abs) INGOT_UNARY(erf) INGOT_UNARY(exp) INGOT_UNARY(log) INGOT_UNARY(sigmoid) INGOT_UNARY(softplus)
-INGOT_UNARY(sqrt) INGOT_UNARY(tanh) INGOT_UNARY(round)
-INGOT_BINARY(operator+, add) INGOT_BINARY(operator-, sub) INGOT_BINARY(operator*, mul) INGOT_BINARY(operator/, div)
-INGOT_BINARY(operator<, less) INGOT_BINARY(operator<=, less_equal)
-INGOT_BINARY(equal, equal) INGOT_BINARY(min, min) INGOT_BINARY(max, max)
-// clang-format on
+INGOT_UNARY(abs)
+INGOT_UNARY(erf)
+INGOT_UNARY(exp)
+INGOT_UNARY(log)
+INGOT_UNARY(round)
+INGOT_UNARY(sigmoid)
+INGOT_UNARY(softplus)
+INGOT_UNARY(sqrt)
+INGOT_UNARY(tanh)
+INGOT_BINARY(operator+, add)
+INGOT_BINARY(operator-, sub)
+INGOT_BINARY(operator*, mul)
+INGOT_BINARY(operator/, div)
+INGOT_BINARY(operator<, less)
+INGOT_BINARY(operator<=, less_equal)
+INGOT_BINARY(equal, equal)
+INGOT_BINARY(min, min)
+INGOT_BINARY(max, max)
 
 #undef INGOT_UNARY
 #undef INGOT_BINARY
 
-                    inline Symbol select(Symbol condition, Symbol yes, Symbol no) {
+inline Symbol select(Symbol condition, Symbol yes, Symbol no) {
   return condition.apply(Function::select, {yes, no});
 }
 

@@ -32,24 +32,24 @@ const Rules& all_rules() {
 
 bool is_empty(const Operand& operand) { return element_count(operand.shape) == 0; }
 
+/// Known inputs that are empty do not count: they are parameters, such as a Resize's unused region.
+bool reads_empty_data(const StepBuilder& builder) {
+  auto is_empty_data = [](const Operand& input) { return is_empty(input) && !input.value; };
+  return is_empty(builder.inputs()[0]) || std::ranges::any_of(builder.inputs(), is_empty_data);
+}
+
 /// Undoes what a rule emitted if it gives up or the backend refuses a step.
 bool try_rule(StepBuilder& builder, const Rules& rules) {
   const Node& node = builder.node();
   const auto rule = rules.find(node.op);
   if (rule == rules.end()) return false;
-  // Known inputs that are empty are parameters, such as a Resize's unused region.
-  if (node.op != "Concat" &&
-      (is_empty(builder.inputs()[0]) || std::ranges::any_of(builder.inputs(), [](const Operand& x) {
-         return is_empty(x) && !x.value;
-       })))
-    return false;
+  if (node.op != "Concat" && reads_empty_data(builder)) return false;
 
   std::vector<Step>& steps = builder.step_list().steps;
   const size_t first = steps.size();
-  if (rule->second(builder) &&
-      std::all_of(steps.begin() + first, steps.end(),
-                  [&](const Step& step) { return builder.backend().accepts(step); }))
-    return true;
+  const bool has_emitted = rule->second(builder);
+  auto is_accepted = [&](const Step& step) { return builder.backend().accepts(step); };
+  if (has_emitted && std::all_of(steps.begin() + first, steps.end(), is_accepted)) return true;
   steps.resize(first);
   return false;
 }
@@ -57,9 +57,8 @@ bool try_rule(StepBuilder& builder, const Rules& rules) {
 /// The walk folds such weights to real numbers, so their integers are looked up beforehand.
 void note_quantized_weights(const Graph& graph, StepBuilder& builder) {
   for (const Node& node : graph.nodes) {
-    if (node.op != "DequantizeLinear" || !node.has_input(1) || !node.has_output(0) ||
-        node.get<int64_t>("block_size", 0) != 0)
-      continue;
+    if (node.op != "DequantizeLinear" || !node.has_input(1) || !node.has_output(0)) continue;
+    if (node.get<int64_t>("block_size", 0) != 0) continue;
     const Tensor absent;
     const Tensor* values = graph.constant(node.inputs[0]);
     const Tensor* scales = graph.constant(node.inputs[1]);

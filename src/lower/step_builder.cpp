@@ -8,10 +8,12 @@
 namespace ingot {
 
 View StepBuilder::add_storage(Storage storage, DataType type, const Shape& shape) {
-  storage.whole = {static_cast<StorageId>(step_list_.storage.size()), type, 0, shape,
-                   dense_strides(shape)};
+  const auto id = static_cast<StorageId>(step_list_.storage.size());
+  const View whole{id, type, 0, shape, dense_strides(shape)};
+  storage.whole = whole;
   storage.bytes = element_count(shape) * size_of(type);
-  return step_list_.storage.emplace_back(std::move(storage)).whole;
+  step_list_.storage.push_back(std::move(storage));
+  return whole;
 }
 
 void StepBuilder::add_input(const std::string& name, const TensorType& type, size_t binding) {
@@ -42,13 +44,13 @@ bool StepBuilder::has_one_output() const {
 View StepBuilder::view_of(const std::string& name, const Operand& operand) {
   if (operand.value) return constant(operand.value);
   const auto found = quantized_.find(name);
-  return found == quantized_.end() ? views_.at(name)
-                                   : dequantized(*this, found->second.view, found->second.grid);
+  if (found == quantized_.end()) return views_.at(name);
+  return dequantized(*this, found->second.view, found->second.grid);
 }
 
 View StepBuilder::input(size_t index) {
-  return index == 0 && gives_integers_ ? quantized_input(0)->view
-                                       : view_of(node_->inputs[index], inputs()[index]);
+  if (index == 0 && gives_integers_) return quantized_input(0)->view;
+  return view_of(node_->inputs[index], inputs()[index]);
 }
 
 void StepBuilder::set_output(const View& view, size_t index) {
@@ -93,7 +95,8 @@ View StepBuilder::allocate(DataType type, const Shape& shape, std::vector<size_t
   if (is_image) stored.back() = round_up(stored.back(), backend_.channel_alignment(type));
   View view = add_storage({}, type, stored).transposed(inverse_order(order));
   view.shape = shape;
-  return step_list_.storage.back().whole = view;
+  step_list_.storage.back().whole = view;
+  return view;
 }
 
 View StepBuilder::allocate_like(const View& model, DataType type, const Shape& shape) {
@@ -128,27 +131,33 @@ View StepBuilder::copy(const View& from, const View& to) {
 }
 
 View StepBuilder::dense(const View& view, DataType type) {
-  return view.is_dense() && view.type == type ? view : copy(view, allocate(type, view.shape));
+  if (view.is_dense() && view.type == type) return view;
+  return copy(view, allocate(type, view.shape));
 }
 
 View StepBuilder::channels_last(const View& view) {
   const DataType type = type_after(view);
-  if (View same = view.with_regular_strides(); type == view.type && same.is_channels_last())
-    return same;
+  View regular = view.with_regular_strides();
+  if (type == view.type && regular.is_channels_last()) return regular;
   return copy(view, allocate_channels_last(type, view.shape));
 }
 
 View StepBuilder::reshape(const View& view, const Shape& shape) {
-  if (const std::optional<View> same = view.reshaped(shape)) return *same;
-  if (shape.size() == 4 &&
-      view.axis_order().back() != view.rank() - 1) {  // a channel shuffle stays channels-last
+  const std::optional<View> without_copy = view.reshaped(shape);
+  if (without_copy) return *without_copy;
+
+  // A channel shuffle stays channels-last.
+  const bool stays_image = shape.size() == 4 && view.axis_order().back() != view.rank() - 1;
+  if (stays_image) {
     View image = allocate_channels_last(type_after(view), shape);
-    if (const std::optional<View> target = image.reshaped(view.shape)) {
+    const std::optional<View> target = image.reshaped(view.shape);
+    if (target) {
       copy(view, *target);
       return image;
     }
   }
-  return *copy(view, allocate(type_after(view), view.shape)).reshaped(shape);
+  const View row_major = copy(view, allocate(type_after(view), view.shape));
+  return *row_major.reshaped(shape);
 }
 
 }  // namespace ingot

@@ -17,8 +17,10 @@ bool passes_its_input_on(const Node& node, const Graph& graph) {
 void bypass_identities(Graph& graph) {
   std::unordered_map<std::string, std::string> originals;
   for (Node& node : graph.nodes) {
-    for (std::string& input : node.inputs)
-      if (const auto found = originals.find(input); found != originals.end()) input = found->second;
+    for (std::string& input : node.inputs) {
+      const auto found = originals.find(input);
+      if (found != originals.end()) input = found->second;
+    }
     if (passes_its_input_on(node, graph)) originals[node.outputs[0]] = node.inputs[0];
   }
 }

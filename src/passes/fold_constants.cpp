@@ -21,17 +21,20 @@ std::optional<std::vector<Tensor>> foldable_inputs(const Node& node, const Graph
   std::vector<Tensor> inputs;
   std::vector<Operand> operands;
   std::unordered_set<std::string_view> counted;
-  int64_t growth = 0;
+  int64_t elements_read = 0;
   for (const std::string& name : node.inputs) {
-    const Tensor& value = inputs.emplace_back(name.empty() ? Tensor() : *graph.constant(name));
+    const Tensor value = name.empty() ? Tensor() : *graph.constant(name);
+    inputs.push_back(value);
     operands.push_back({{value.type(), value.shape()}, value});
     // Each tensor counts once, or a chain of Concat(x, x) would double without end.
     const bool is_new = counted.insert(name).second;
-    if (value && is_new) growth -= value.size();
+    if (value && is_new) elements_read += value.size();
   }
-  int64_t made = 0;
-  for (const Operand& output : infer_outputs(node, operands)) made += element_count(output.shape);
-  if (made > kSmall && made + growth > 0 && node.op != "Constant") return std::nullopt;
+  int64_t elements_made = 0;
+  for (const Operand& output : infer_outputs(node, operands))
+    elements_made += element_count(output.shape);
+  const bool grows = elements_made > std::max(kSmall, elements_read);
+  if (grows && node.op != "Constant") return std::nullopt;
   return inputs;
 }
 
@@ -50,8 +53,10 @@ void fold_constants(Graph& graph) {
     for (size_t i = 0; i < node.outputs.size(); ++i)
       if (node.has_output(i)) graph.constants[node.outputs[i]] = outputs[i];
     // Dropped at once, so that a chain of steps on large weights holds no more than two copies.
-    for (const std::string& name : node.inputs)
-      if (--readers[name] == 0) graph.constants.erase(name);
+    for (const std::string& name : node.inputs) {
+      --readers[name];
+      if (readers[name] == 0) graph.constants.erase(name);
+    }
   }
   graph.nodes = std::move(kept);
 }

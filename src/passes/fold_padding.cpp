@@ -36,7 +36,8 @@ std::optional<Pads> spatial_zeros(const Node& pad, const Graph& graph) {
 void fold_into(Node& conv, const Node& pad, const Graph& graph) {
   std::optional<Pads> pads = spatial_zeros(pad, graph);
   const std::string automatic = conv.get<std::string>("auto_pad", "NOTSET");
-  if (!pads || (automatic != "NOTSET" && (automatic != "VALID" || conv.has("pads")))) return;
+  const bool has_fixed_pads = automatic == "NOTSET" || (automatic == "VALID" && !conv.has("pads"));
+  if (!pads || !has_fixed_pads) return;
   const Pads own = conv.get<Pads>("pads", Pads(pads->size()));
   if (own.size() != pads->size() || !is_modest(own)) return;
   std::ranges::transform(own, *pads, pads->begin(), std::plus{});
@@ -49,10 +50,11 @@ void fold_into(Node& conv, const Node& pad, const Graph& graph) {
 
 void fold_padding(Graph& graph) {
   const Producers producers(graph);
-  for (Node& node : graph.nodes)
-    if (node.op == "Conv" && node.has_input(0))
-      if (const Node* pad = producers.find(node.inputs[0], "Pad", 2))
-        with_error_context(node.title(), [&] { fold_into(node, *pad, graph); });
+  for (Node& node : graph.nodes) {
+    if (node.op != "Conv" || !node.has_input(0)) continue;
+    const Node* pad = producers.find(node.inputs[0], "Pad", 2);
+    if (pad) with_error_context(node.title(), [&] { fold_into(node, *pad, graph); });
+  }
 }
 
 }  // namespace ingot

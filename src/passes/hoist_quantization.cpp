@@ -3,14 +3,21 @@
 #include "passes/passes.h"
 
 namespace ingot {
+namespace {
+
+/// Whether it is a QuantizeLinear with one known scale and zero point.
+bool quantizes_per_tensor(const Node& node, const Graph& graph) {
+  if (node.op != "QuantizeLinear" || node.inputs.size() < 2 || node.outputs.size() != 1)
+    return false;
+  return std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](const std::string& name) {
+    const Tensor* parameter = graph.constant(name);
+    return parameter && parameter->size() == 1;
+  });
+}
+
+}  // namespace
 
 void hoist_quantization(Graph& graph) {
-  const auto is_per_tensor = [&](const Node& node) {
-    return node.op == "QuantizeLinear" && node.inputs.size() >= 2 && node.outputs.size() == 1 &&
-           std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](const std::string& name) {
-             return graph.constant(name) && graph.constant(name)->size() == 1;
-           });
-  };
   std::unordered_map<std::string, int> readers = count_readers(graph);
   NameSource names(graph);
   // Built backwards, so that a QuantizeLinear that has just moved can move again, above an inner
@@ -18,13 +25,13 @@ void hoist_quantization(Graph& graph) {
   std::vector<Node> nodes;
   std::unordered_map<std::string, size_t> sole_quantizers;
   const auto keep = [&](Node node) {
-    if (is_per_tensor(node) && readers[node.inputs[0]] == 1)
+    if (quantizes_per_tensor(node, graph) && readers[node.inputs[0]] == 1)
       sole_quantizers[node.inputs[0]] = nodes.size();
     nodes.push_back(std::move(node));
   };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->op != "Concat" || node->outputs.size() != 1 ||
-        !sole_quantizers.contains(node->outputs[0])) {
+    const bool is_concat = node->op == "Concat" && node->outputs.size() == 1;
+    if (!is_concat || !sole_quantizers.contains(node->outputs[0])) {
       keep(std::move(*node));
       continue;
     }
@@ -32,8 +39,10 @@ void hoist_quantization(Graph& graph) {
     std::vector<Node> quantizers(node->inputs.size(), place);
     node->outputs = place.outputs;
     for (size_t i = 0; i < quantizers.size(); ++i) {
+      const std::string quantized_part = names.fresh(node->inputs[i] + "/int8");
       quantizers[i].inputs[0] = node->inputs[i];
-      quantizers[i].outputs[0] = node->inputs[i] = names.fresh(node->inputs[i] + "/int8");
+      quantizers[i].outputs[0] = quantized_part;
+      node->inputs[i] = quantized_part;
     }
     place = std::move(*node);
     for (Node& quantizer : quantizers) keep(std::move(quantizer));

@@ -23,10 +23,12 @@ std::optional<double> Producers::scalar(const std::string& tensor) const {
 }
 
 std::optional<Producers::Sum> Producers::sum_with_scalar(const std::string& tensor) const {
-  if (const Node* add = find(tensor, "Add", 2))
-    for (const int side : {1, 0})
-      if (const auto value = scalar(add->inputs[side]))
-        return Sum{add->inputs[1 - side], add->inputs[side], *value};
+  const Node* add = find(tensor, "Add", 2);
+  if (!add) return std::nullopt;
+  for (const int side : {1, 0}) {
+    const std::optional<double> value = scalar(add->inputs[side]);
+    if (value) return Sum{add->inputs[1 - side], add->inputs[side], *value};
+  }
   return std::nullopt;
 }
 

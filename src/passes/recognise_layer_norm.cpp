@@ -29,19 +29,20 @@ class Matcher {
       return std::nullopt;
     const std::optional<Mean> centred = subtracted_mean(node.inputs[0]);
     const Node* root = producers_.find(node.inputs[1], "Sqrt", 1);
-    const auto epsilon =
-        centred && root ? producers_.sum_with_scalar(root->inputs[0]) : std::nullopt;
-    const std::optional<Mean> variance = epsilon ? mean(epsilon->tensor) : std::nullopt;
-    if (!variance || variance->axes != centred->axes ||
-        subtracted_mean(squared(variance->of)) != centred)
-      return std::nullopt;
+    if (!centred || !root) return std::nullopt;
+    const std::optional<Producers::Sum> epsilon = producers_.sum_with_scalar(root->inputs[0]);
+    if (!epsilon) return std::nullopt;
+    const std::optional<Mean> variance = mean(epsilon->tensor);
+    if (!variance || variance->axes != centred->axes) return std::nullopt;
+    if (subtracted_mean(squared(variance->of)) != centred) return std::nullopt;
     return LayerNorm{*centred, *epsilon};
   }
 
  private:
   std::optional<Mean> mean(const std::string& tensor) const {
     const Node* node = producers_.find(tensor, "ReduceMean", 2);
-    const Tensor* listed = node ? graph_.constant(node->inputs[1]) : nullptr;
+    if (!node) return std::nullopt;
+    const Tensor* listed = graph_.constant(node->inputs[1]);
     if (!listed || listed->size() == 0 || node->get<int64_t>("keepdims", 1) != 1)
       return std::nullopt;
     std::vector<int64_t> axes = to_vector<int64_t>(*listed);
@@ -54,18 +55,17 @@ class Matcher {
   /// If `tensor` is x - mean(x).
   std::optional<Mean> subtracted_mean(const std::string& tensor) const {
     const Node* sub = producers_.find(tensor, "Sub", 2);
-    const std::optional<Mean> found = sub ? mean(sub->inputs[1]) : std::nullopt;
+    if (!sub) return std::nullopt;
+    const std::optional<Mean> found = mean(sub->inputs[1]);
     return found && found->of == sub->inputs[0] ? found : std::nullopt;
   }
 
   /// What `tensor` is the square of; empty if it is none.
   std::string squared(const std::string& tensor) const {
-    if (const Node* pow = producers_.find(tensor, "Pow", 2);
-        pow && producers_.scalar(pow->inputs[1]) == 2)
-      return pow->inputs[0];
-    if (const Node* mul = producers_.find(tensor, "Mul", 2);
-        mul && mul->inputs[0] == mul->inputs[1])
-      return mul->inputs[0];
+    const Node* pow = producers_.find(tensor, "Pow", 2);
+    if (pow && producers_.scalar(pow->inputs[1]) == 2) return pow->inputs[0];
+    const Node* mul = producers_.find(tensor, "Mul", 2);
+    if (mul && mul->inputs[0] == mul->inputs[1]) return mul->inputs[0];
     return "";
   }
 
@@ -85,8 +85,8 @@ void recognise_layer_norm(Graph& graph) {
         with_error_context(node.title(), [&] { return matcher.match(node); });
     if (!norm) continue;
     const std::string one = names.fresh(node.outputs[0] + "/scale");
-    graph.constants[one] =
-        make_vector<float>({1}).cast(graph.constant(norm->epsilon.constant)->type());
+    const DataType type = graph.constant(norm->epsilon.constant)->type();
+    graph.constants[one] = make_vector<float>({1}).cast(type);
     node.op = "LayerNormalization";
     node.inputs = {norm->mean.of, one};
     node.attributes = {{"axis", -norm->mean.axes},

@@ -14,13 +14,17 @@ void remove_unused(Graph& graph) {
   std::vector<bool> is_kept(graph.nodes.size());
   for (size_t i = graph.nodes.size(); i-- > 0;) {
     const Node& node = graph.nodes[i];
-    for (const std::string& name : node.outputs)
-      if (!name.empty() && needed.erase(name) > 0) is_kept[i] = true;
+    for (const std::string& name : node.outputs) {
+      const bool was_needed = needed.erase(name) > 0;
+      if (was_needed && !name.empty()) is_kept[i] = true;
+    }
     if (!is_kept[i]) continue;
     needed.insert(node.inputs.begin(), node.inputs.end());
     if (node.bodies.empty()) continue;
-    for (std::string& name : tensors_read(node))
-      needed.insert(read_by_bodies.emplace_back(std::move(name)));
+    for (std::string& name : tensors_read(node)) {
+      read_by_bodies.push_back(std::move(name));
+      needed.insert(read_by_bodies.back());
+    }
   }
   std::erase_if(graph.constants,
                 [&](const auto& constant) { return !needed.contains(constant.first); });

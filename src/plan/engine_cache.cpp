@@ -19,35 +19,50 @@ std::filesystem::path lock_path(std::filesystem::path entry) {
 }
 
 bool wait_for_lock(int file) {
-  if (flock(file, LOCK_EX | LOCK_NB) == 0) return true;
+  int result = flock(file, LOCK_EX | LOCK_NB);
+  if (result == 0) return true;
   if (errno != EWOULDBLOCK) return false;
   log(Severity::note, "waiting for another thread or process that is opening the same engine");
-  while (flock(file, LOCK_EX) != 0)
-    if (errno != EINTR) return false;
-  return true;
+  do {
+    result = flock(file, LOCK_EX);
+  } while (result != 0 && errno == EINTR);
+  return result == 0;
+}
+
+/// Nothing if there is no such file.
+std::optional<ino_t> inode_of(const std::filesystem::path& path) {
+  struct stat status{};
+  const int result = stat(path.c_str(), &status);
+  return result == 0 ? std::optional(status.st_ino) : std::nullopt;
+}
+
+std::optional<ino_t> inode_of(int file) {
+  struct stat status{};
+  const int result = fstat(file, &status);
+  return result == 0 ? std::optional(status.st_ino) : std::nullopt;
 }
 
 /// A descriptor that holds the lock, which dies with the process. It is -1 where there can be no
 /// lock, as in a read-only folder; entries are written atomically, so the worst that follows is a
 /// second build.
-int lock(const std::filesystem::path& path) {
+int take_lock(const std::filesystem::path& path) {
   while (true) {
     const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0) return -1;
-    struct stat held{}, current{};
-    const bool locked = wait_for_lock(file) && fstat(file, &held) == 0;
+    const bool is_locked = wait_for_lock(file);
+    const std::optional<ino_t> held = is_locked ? inode_of(file) : std::nullopt;
     // Each holder removes the file, so the one that we waited on may no longer be the one that
     // others find.
-    if (locked && stat(path.c_str(), &current) == 0 && current.st_ino == held.st_ino) return file;
+    if (held && held == inode_of(path)) return file;
     close(file);
-    if (!locked) return -1;
+    if (!held) return -1;
   }
 }
 
 }  // namespace
 
 CacheSlot::CacheSlot(const std::string& key) : path_(cache_path(kEngineShelf, key)) {
-  if (path_) lock_ = lock(lock_path(*path_));
+  if (path_) lock_ = take_lock(lock_path(*path_));
 }
 
 CacheSlot::~CacheSlot() {
@@ -58,7 +73,8 @@ CacheSlot::~CacheSlot() {
 }
 
 std::optional<Plan> CacheSlot::load() const {
-  const std::optional<Bytes> bytes = path_ ? read_cache_entry(*path_) : std::nullopt;
+  if (!path_) return std::nullopt;
+  const std::optional<Bytes> bytes = read_cache_entry(*path_);
   if (!bytes) return std::nullopt;
   try {
     Plan plan = read_plan(*bytes);

@@ -37,8 +37,7 @@ PlanHeader verified_header(std::string_view plan) {
   if (is_tensorrt_plan(plan))
     fail(
         "this engine was built by NVIDIA's TensorRT, which alone can read it; build a plan from "
-        "the ONNX or Caffe "
-        "model");
+        "the ONNX or Caffe model");
   if (plan.empty()) fail("the plan is empty; build it again");
   if (!is_plan(plan)) fail("this is not an Ingot plan; make one with `ingot build`");
 

@@ -10,6 +10,10 @@ namespace {
 template <class T>
 using Tables = flatbuffers::Vector<flatbuffers::Offset<T>>;
 
+/// The tag of an attribute that holds a `Table`.
+template <class Table>
+constexpr auto kind_of = schema::ValueTraits<Table>::enum_value;
+
 template <class Enum>
 Enum read_enum(uint8_t number, Enum last, std::string_view what) {
   if (number > static_cast<uint8_t>(last))
@@ -75,7 +79,8 @@ class Reader {
     Map items;
     for (const Stored* item : *stored) {
       const std::string name = read(item->name());
-      if (!items.emplace(name, read(item)).second) fail("'{}' is stored twice", name);
+      const bool is_new = items.emplace(name, read(item)).second;
+      if (!is_new) fail("'{}' is stored twice", name);
     }
     return items;
   }
@@ -84,17 +89,19 @@ class Reader {
     const Shape shape = read_numbers(stored);
     Shape smallest = shape;
     std::ranges::replace(smallest, kFree, 1);
-    element_count(smallest);
+    element_count(smallest);  // refuses an absurd size
     return shape;
   }
 
   Tensor read(const schema::Tensor* stored) {
     const DataType type = read_type(stored->type());
     Shape shape = read_numbers(stored->shape());
-    const uint64_t offset = stored->offset(), bytes = element_count(shape) * size_of(type);
+    const uint64_t offset = stored->offset();
+    const uint64_t bytes = element_count(shape) * size_of(type);
     const std::string_view all = weights_.view;
-    if (offset % PlanHeader::kWeightAlignment != 0 || offset > all.size() ||
-        bytes > all.size() - offset)
+    const bool is_aligned = offset % PlanHeader::kWeightAlignment == 0;
+    const bool is_inside = offset <= all.size() && bytes <= all.size() - offset;
+    if (!is_aligned || !is_inside)
       fail("a tensor of {} bytes at {} does not fit the {} bytes of weights", bytes, offset,
            all.size());
     const std::string_view elements = all.substr(offset, bytes);
@@ -105,30 +112,46 @@ class Reader {
   }
 
   Attribute read(const schema::Attribute* stored) {
-    if (const auto* number = stored->value_as_Int()) return number->value();
-    if (const auto* number = stored->value_as_Float()) return number->value().value_or(0.0f);
-    if (const auto* text = stored->value_as_Text()) return read(text->value());
-    if (const auto* list = stored->value_as_Ints()) return read_numbers(list->values());
-    if (const auto* list = stored->value_as_Floats()) return read_numbers(list->values());
-    if (const auto* list = stored->value_as_Texts()) return read_list<std::string>(list->values());
-    if (const auto* tensor = stored->value_as_Tensor()) return read(tensor);
-    fail("attribute '{}' has an unknown type; a newer Ingot may read it", stored->name()->str());
+    using Kind = decltype(stored->value_type());
+    const Kind kind = stored->value() ? stored->value_type() : Kind{};
+    switch (kind) {
+      case kind_of<schema::Int>: return stored->value_as_Int()->value();
+      case kind_of<schema::Float>: return stored->value_as_Float()->value().value_or(0.0f);
+      case kind_of<schema::Text>: return read(stored->value_as_Text()->value());
+      case kind_of<schema::Ints>: return read_numbers(stored->value_as_Ints()->values());
+      case kind_of<schema::Floats>: return read_numbers(stored->value_as_Floats()->values());
+      case kind_of<schema::Texts>:
+        return read_list<std::string>(stored->value_as_Texts()->values());
+      case kind_of<schema::Tensor>: return read(stored->value_as_Tensor());
+      default:
+        fail("attribute '{}' has an unknown type; a newer Ingot may read it",
+             stored->name()->str());
+    }
   }
 
   Node read(const schema::Node* stored) {
-    return {{read(stored->op()), read(stored->name()), read_list<std::string>(stored->inputs()),
-             read_list<std::string>(stored->outputs()), read_map<Attributes>(stored->attributes())},
-            read_map<decltype(Node::bodies)>(stored->bodies())};
+    Node node;
+    node.op = read(stored->op());
+    node.name = read(stored->name());
+    node.inputs = read_list<std::string>(stored->inputs());
+    node.outputs = read_list<std::string>(stored->outputs());
+    node.attributes = read_map<Attributes>(stored->attributes());
+    node.bodies = read_map<decltype(Node::bodies)>(stored->bodies());
+    return node;
   }
 
   GraphInput read(const schema::Input* stored) {
-    return {read(stored->name()), read_type(stored->type()), read_free_shape(stored->shape()),
-            read_free_shape(stored->default_shape())};
+    return {.name = read(stored->name()),
+            .type = read_type(stored->type()),
+            .shape = read_free_shape(stored->shape()),
+            .default_shape = read_free_shape(stored->default_shape())};
   }
 
   Graph read(const schema::Graph* stored) {
-    return {read_list<GraphInput>(stored->inputs()), read_list<std::string>(stored->outputs()),
-            read_list<Node>(stored->nodes()), read_map<Tensors>(stored->constants())};
+    return {.inputs = read_list<GraphInput>(stored->inputs()),
+            .outputs = read_list<std::string>(stored->outputs()),
+            .nodes = read_list<Node>(stored->nodes()),
+            .constants = read_map<Tensors>(stored->constants())};
   }
 
   std::shared_ptr<const Graph> read(const schema::Body* stored) {

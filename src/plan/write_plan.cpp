@@ -94,17 +94,19 @@ class Writer {
   }
 
   Offset<schema::Node> write(const Node& node) {
-    const auto op = write(node.op), name = write(node.name);
-    const auto inputs = write_each(node.inputs), outputs = write_each(node.outputs);
+    const auto op = write(node.op);
+    const auto name = write(node.name);
+    const auto inputs = write_each(node.inputs);
+    const auto outputs = write_each(node.outputs);
     const auto attributes = write_each(node.attributes);
-    return schema::CreateNode(builder_, op, name, inputs, outputs, attributes,
-                              write_each(node.bodies));
+    const auto bodies = write_each(node.bodies);
+    return schema::CreateNode(builder_, op, name, inputs, outputs, attributes, bodies);
   }
 
   Offset<schema::Input> write(const GraphInput& input) {
     const auto name = write(input.name);
-    const auto shape = write_numbers(input.shape),
-               default_shape = write_numbers(input.default_shape);
+    const auto shape = write_numbers(input.shape);
+    const auto default_shape = write_numbers(input.default_shape);
     return schema::CreateInput(builder_, name, static_cast<uint8_t>(input.type), shape,
                                default_shape);
   }
@@ -118,7 +120,8 @@ class Writer {
     const auto inputs = write_each(graph.inputs);
     const auto outputs = write_each(graph.outputs);
     const auto nodes = write_each(graph.nodes);
-    return schema::CreateGraph(builder_, inputs, outputs, nodes, write_each(graph.constants));
+    const auto constants = write_each(graph.constants);
+    return schema::CreateGraph(builder_, inputs, outputs, nodes, constants);
   }
 
   Offset<schema::NamedShape> write(const Shapes::value_type& shape) {
@@ -143,8 +146,8 @@ class Writer {
     if (q.table.ranges.empty()) return {};
     const auto model = write(q.table.model);
     const auto ranges = write_each(q.table.ranges);
-    const auto float_layers = write_each(q.float_layers),
-               guarded_layers = write_each(q.guarded_layers);
+    const auto float_layers = write_each(q.float_layers);
+    const auto guarded_layers = write_each(q.guarded_layers);
     return schema::CreateQuantization(builder_, model, ranges, q.has_stand_in_ranges, float_layers,
                                       guarded_layers, q.samples, q.error, q.agreement);
   }
@@ -152,12 +155,14 @@ class Writer {
   Offset<schema::Plan> write(const Plan& plan) {
     const auto graph = write(plan.graph);
     const auto shapes = write_each(plan.shapes);
-    const auto metadata = write_each(plan.metadata), kernels = write_each(plan.kernels);
+    const auto metadata = write_each(plan.metadata);
+    const auto kernels = write_each(plan.kernels);
     const auto quantization = write(plan.quantization);
     const auto float32_layers = write_each(plan.float32_layers);
+    const auto tuning_records = write(plan.tuning_records);
     return schema::CreatePlan(builder_, graph, static_cast<uint8_t>(plan.precision), shapes,
-                              plan.workspace_limit, metadata, write(plan.tuning_records), kernels,
-                              quantization, float32_layers);
+                              plan.workspace_limit, metadata, tuning_records, kernels, quantization,
+                              float32_layers);
   }
 
   flatbuffers::FlatBufferBuilder builder_;
@@ -173,9 +178,11 @@ PlanPieces::PlanPieces(const Plan& plan) {
   static constexpr char kPadding[PlanHeader::kWeightAlignment] = {};
   Writer writer;
   const std::string_view description = writer.describe(plan);
-  for (const std::string_view tensor : writer.weights())
-    weights_.insert(weights_.end(),
-                    {tensor, {kPadding, -tensor.size() % PlanHeader::kWeightAlignment}});
+  for (const std::string_view tensor : writer.weights()) {
+    const size_t padded_bytes = round_up(tensor.size(), PlanHeader::kWeightAlignment);
+    weights_.push_back(tensor);
+    weights_.emplace_back(kPadding, padded_bytes - tensor.size());
+  }
 
   PlanHeader header{.description_bytes = static_cast<uint32_t>(description.size())};
   header.length = header.weights_offset() + writer.weight_bytes();

@@ -17,16 +17,16 @@ std::optional<Affine> as_affine(const Step& step, int index, Function base) {
   const Term& term = terms[index];
   if (term.function == base && term.type == DataType::float32) return Affine{};
   if (argument_count(term.function) != 2) return std::nullopt;
-  for (int side = 0; side < (term.function == Function::div ? 1 : 2); ++side) {
+  const int sides = term.function == Function::div ? 1 : 2;
+  for (int side = 0; side < sides; ++side) {
     std::optional<Affine> inner = as_affine(step, term.arguments[side], base);
-    const Term& other = terms[term.arguments[1 - side]];
     if (!inner || inner->mask) continue;
-    if (other.function == Function::literal && term.function == Function::mul)
-      return Affine{inner->scale * other.literal};
-    if (other.function == Function::literal && term.function == Function::div)
-      return Affine{inner->scale / other.literal};
-    if (other.function == Function::literal && term.function == Function::add && other.literal == 0)
-      return inner;
+    const Term& other = terms[term.arguments[1 - side]];
+    if (other.function == Function::literal) {
+      if (term.function == Function::mul) return Affine{inner->scale * other.literal};
+      if (term.function == Function::div) return Affine{inner->scale / other.literal};
+      if (term.function == Function::add && other.literal == 0) return inner;
+    }
     if (other.function == Function::operand && term.function == Function::add)
       return Affine{inner->scale, step.operands[other.operand]};
   }
@@ -43,13 +43,17 @@ bool zeroes_nans(const Step& step) {
   Expression expected;
   const int p = expected.add({Function::anchor});
   const int is_number = expected.add({Function::equal, DataType::boolean, {p, p}});
-  const int is_nan =
-      expected.add({Function::equal,
-                    DataType::boolean,
-                    {is_number, expected.add({Function::literal, DataType::boolean})}});
-  expected.add(
-      {Function::select, DataType::float32, {is_nan, expected.add({Function::literal}), p}});
+  const int no = expected.add({Function::literal, DataType::boolean});
+  const int is_nan = expected.add({Function::equal, DataType::boolean, {is_number, no}});
+  const int zero = expected.add({Function::literal});
+  expected.add({Function::select, DataType::float32, {is_nan, zero, p}});
   return step.epilogue.terms == expected.terms;
+}
+
+bool is_softmax_along(const Step& step, size_t axis) {
+  const auto* normalization = step.as<Normalization>();
+  return normalization && normalization->kind == Normalization::Kind::softmax &&
+         normalization->axes == std::vector{axis};
 }
 
 /// Attention always has a batch and a heads axis.
@@ -71,12 +75,9 @@ class Matcher {
     const Step& mixing = steps_[index];
     if (!mixing.as<MatrixProduct>() || mixing.output().rank() > 4) return;
     const std::optional<size_t> softmax = source_of(mixing, mixing.inputs[0], index);
-    const auto* normalization = softmax ? steps_[*softmax].as<Normalization>() : nullptr;
-    if (!normalization || normalization->kind != Normalization::Kind::softmax ||
-        normalization->axes != std::vector{mixing.output().rank() - 1})
-      return;
-    const bool guarded = zeroes_nans(steps_[*softmax]);
-    if (!guarded && !steps_[*softmax].epilogue.is_identity()) return;
+    if (!softmax || !is_softmax_along(steps_[*softmax], mixing.output().rank() - 1)) return;
+    const bool zeroes_empty_rows = zeroes_nans(steps_[*softmax]);
+    if (!zeroes_empty_rows && !steps_[*softmax].epilogue.is_identity()) return;
     const std::optional<size_t> scoring =
         source_of(steps_[*softmax], steps_[*softmax].inputs[0], *softmax);
     if (!scoring || !steps_[*scoring].as<MatrixProduct>()) return;
@@ -84,15 +85,16 @@ class Matcher {
     if (!affine) return;
 
     std::vector<size_t> absorbed{*softmax, *scoring};
+    const View queries = absorb_scale(*scoring, 0, *affine, absorbed);
+    const View keys = absorb_scale(*scoring, 1, *affine, absorbed);
     Step fused = mixing;
-    fused.inputs = {unscaled(*scoring, 0, *affine, absorbed),
-                    unscaled(*scoring, 1, *affine, absorbed), mixing.inputs[1]};
+    fused.inputs = {queries, keys, mixing.inputs[1]};
     if (affine->mask) fused.inputs.push_back(*affine->mask);
     for (auto* views : {&fused.inputs, &fused.operands, &fused.outputs})
       for (View& view : *views) view = with_four_axes(view);
     fused.inputs[1] = fused.inputs[1].transposed({0, 1, 3, 2});
     const Arithmetic arithmetic = steps_[*scoring].as<MatrixProduct>()->arithmetic;
-    fused.anchor = Attention{static_cast<float>(affine->scale), arithmetic, guarded};
+    fused.anchor = Attention{static_cast<float>(affine->scale), arithmetic, zeroes_empty_rows};
     if (arithmetic != mixing.as<MatrixProduct>()->arithmetic || !backend_.accepts(fused)) return;
 
     for (const size_t other : absorbed) {
@@ -105,24 +107,25 @@ class Matcher {
 
  private:
   static bool reads_once(const Step& step, StorageId id) {
-    return std::ranges::count(step.inputs, id, &View::storage) +
-               std::ranges::count(step.operands, id, &View::storage) ==
-           1;
+    const auto as_input = std::ranges::count(step.inputs, id, &View::storage);
+    const auto as_operand = std::ranges::count(step.operands, id, &View::storage);
+    return as_input + as_operand == 1;
   }
 
   /// The step that makes just `view`, for `reader` alone.
   std::optional<size_t> source_of(const Step& reader, const View& view, size_t index) const {
     const std::optional<size_t> source = editor_.sole_source(view.storage, index);
-    if (!source || !reads_once(reader, view.storage) ||
-        steps_[*source].output().shape != view.shape)
-      return std::nullopt;
-    const std::vector<View> both = merge_axes({view, steps_[*source].output()});
+    if (!source || !reads_once(reader, view.storage)) return std::nullopt;
+    const View& written = steps_[*source].output();
+    if (written.shape != view.shape) return std::nullopt;
+    const std::vector<View> both = merge_axes({view, written});
     return both[0] == both[1] ? source : std::nullopt;
   }
 
   /// A factor of the scores. If a Map only scales it, the scale moves into the attention and the
   /// Map goes.
-  View unscaled(size_t scoring, size_t input, Affine& affine, std::vector<size_t>& absorbed) const {
+  View absorb_scale(size_t scoring, size_t input, Affine& affine,
+                    std::vector<size_t>& absorbed) const {
     const View& factor = steps_[scoring].inputs[input];
     const std::optional<size_t> source = editor_.sole_source(factor.storage, scoring);
     if (!source || !reads_once(steps_[scoring], factor.storage)) return factor;

@@ -52,10 +52,12 @@ class StepEditor {
   void remove(size_t index) { replace(index, {}); }
 
  private:
-  void note(size_t index);
+  void note_accesses(size_t index);
 
   StepList& step_list_;
-  std::vector<std::set<size_t>> readers_, writers_;
+  /// By StorageId.
+  std::vector<std::set<size_t>> readers_;
+  std::vector<std::set<size_t>> writers_;
 };
 
 }  // namespace ingot

@@ -8,14 +8,14 @@ StepEditor::StepEditor(StepList& step_list)
     : step_list_(step_list),
       readers_(step_list.storage.size()),
       writers_(step_list.storage.size()) {
-  for (size_t i = 0; i < step_list.steps.size(); ++i) note(i);
+  for (size_t i = 0; i < step_list.steps.size(); ++i) note_accesses(i);
 }
 
 StepEditor::~StepEditor() {
   std::erase_if(step_list_.steps, [](const Step& step) { return step.outputs.empty(); });
 }
 
-void StepEditor::note(size_t index) {
+void StepEditor::note_accesses(size_t index) {
   Step::each_read(step_list_.steps[index],
                   [&](const View& view) { readers_[view.storage].insert(index); });
   for (const View& view : step_list_.steps[index].outputs) writers_[view.storage].insert(index);
@@ -33,7 +33,7 @@ void StepEditor::replace(size_t index, Step step) {
                   [&](const View& view) { readers_[view.storage].erase(index); });
   for (const View& view : step_list_.steps[index].outputs) writers_[view.storage].erase(index);
   step_list_.steps[index] = std::move(step);
-  note(index);
+  note_accesses(index);
 }
 
 void remove_dead_steps(StepList& step_list) {

@@ -23,9 +23,8 @@ View input_image(StepBuilder& builder) {
   return *builder.input(0).reshaped(as_image(builder.inputs()[0].shape));
 }
 
-bool finish(StepBuilder& builder, const View& image) {
+void set_output_image(StepBuilder& builder, const View& image) {
   builder.set_output(*image.reshaped(builder.output().shape));
-  return true;
 }
 
 Window2d window_2d(const StepBuilder& builder) {
@@ -70,10 +69,9 @@ View emit_on_patches(StepBuilder& builder, Convolution convolution, const View& 
                      const Shape& shape) {
   const auto [rows, columns] = convolution.window.size;
   const int64_t depth = x.shape[1] * rows * columns;
-  const View from = x.sliced(2, 0, shape[2] * rows)
-                        .sliced(3, 0, shape[3] * columns)
-                        .reshaped({shape[0], x.shape[1], shape[2], rows, shape[3], columns})
-                        ->transposed({0, 1, 3, 5, 2, 4});
+  const View covered = x.sliced(2, 0, shape[2] * rows).sliced(3, 0, shape[3] * columns);
+  const View cut = *covered.reshaped({shape[0], x.shape[1], shape[2], rows, shape[3], columns});
+  const View from = cut.transposed({0, 1, 3, 5, 2, 4});
   const View patches =
       builder.allocate_channels_last(builder.type_after(x), {shape[0], depth, shape[2], shape[3]});
   builder.copy(from, *patches.reshaped(from.shape));
@@ -87,9 +85,9 @@ bool lower_conv(StepBuilder& builder) {
   if (!convolution) return false;
   const View x = input_image(builder);
   const Shape shape = as_image(builder.output().shape);
-  return finish(builder, cuts_patches(*convolution, x)
-                             ? emit_on_patches(builder, *convolution, x, shape)
-                             : emit_convolution(builder, *convolution, x, shape));
+  const auto emit = cuts_patches(*convolution, x) ? emit_on_patches : emit_convolution;
+  set_output_image(builder, emit(builder, *convolution, x, shape));
+  return true;
 }
 
 /// The filter and bias of `phase_convolution`, whose window has `size`.
@@ -159,68 +157,85 @@ bool lower_conv_transpose(StepBuilder& builder) {
   if (!transposed || std::ranges::min(transposed->window.pad_before) < 0) return false;
   const View x = input_image(builder);
   const Shape shape = as_image(builder.output().shape);
-  const Window2d::Pair &stride = transposed->window.stride, &cut = transposed->window.pad_before;
-  const int64_t batch = shape[0], groups = transposed->groups;
-  const int64_t rows = ceil_div(cut[0] + shape[2], stride[0]),
-                columns = ceil_div(cut[1] + shape[3], stride[1]);
+  const Window2d::Pair& stride = transposed->window.stride;
+  const Window2d::Pair& cut = transposed->window.pad_before;
+  const int64_t batch = shape[0];
+  const int64_t channels = shape[1];
+  const int64_t groups = transposed->groups;
+  const int64_t rows = ceil_div(cut[0] + shape[2], stride[0]);
+  const int64_t columns = ceil_div(cut[1] + shape[3], stride[1]);
 
   Convolution plain = phase_convolution(*transposed, x.shape[1], builder.derived());
   plain.window.pad_after = {std::max<int64_t>(rows - x.shape[2], 0),
                             std::max<int64_t>(columns - x.shape[3], 0)};
   const View phases =
       emit_convolution(builder, plain, x, {batch, plain.bias.size(), rows, columns});
-  const View from =
-      phases.reshaped({batch, groups, stride[0], stride[1], shape[1] / groups, rows, columns})
-          ->transposed({0, 1, 4, 5, 2, 6, 3});
-  const View uncut = builder.allocate_channels_last(
-      phases.type, {batch, shape[1], rows * stride[0], columns * stride[1]});
-  builder.copy(from, *uncut.reshaped(from.shape));
-  return finish(builder, uncut.sliced(2, cut[0], shape[2]).sliced(3, cut[1], shape[3]));
+
+  // A copy interleaves the phases.
+  const View by_phase =
+      *phases.reshaped({batch, groups, stride[0], stride[1], channels / groups, rows, columns});
+  const View interleaved = by_phase.transposed({0, 1, 4, 5, 2, 6, 3});
+  const Shape uncut_shape{batch, channels, rows * stride[0], columns * stride[1]};
+  const View uncut = builder.allocate_channels_last(phases.type, uncut_shape);
+  builder.copy(interleaved, *uncut.reshaped(interleaved.shape));
+  set_output_image(builder, uncut.sliced(2, cut[0], shape[2]).sliced(3, cut[1], shape[3]));
+  return true;
 }
 
-bool emit_on_image(StepBuilder& builder, Anchor anchor) {
-  const View x = builder.channels_last(input_image(builder));
+/// Emits an anchor from `x` to the node's output.
+void emit_on_image(StepBuilder& builder, Anchor anchor, const View& x) {
   const View y =
       builder.allocate_channels_last(builder.real_type_after(x), as_image(builder.output().shape));
-  return finish(builder, builder.emit(std::move(anchor), {x}, y));
+  builder.emit(std::move(anchor), {x}, y);
+  set_output_image(builder, y);
+}
+
+Pooling::Kind pooling_kind(const Node& node) {
+  if (node.op == "MaxPool") return Pooling::Kind::max;
+  const bool counts_padding = node.get<int64_t>("count_include_pad", 0) != 0;
+  return counts_padding ? Pooling::Kind::padded_average : Pooling::Kind::average;
+}
+
+bool covers_image(const Window2d& window, const View& x) {
+  return window.size == Window2d::Pair{x.shape[2], x.shape[3]} &&
+         window.pad_before == Window2d::Pair{} && window.dilation == Window2d::Pair{1, 1};
 }
 
 bool lower_pool(StepBuilder& builder) {
   if (!has_image_input(builder)) return false;
-  const Node& node = builder.node();
-  Pooling pooling{Pooling::Kind::max, window_2d(builder)};
-  if (node.op == "AveragePool")
-    pooling.kind = node.get<int64_t>("count_include_pad", 0) ? Pooling::Kind::padded_average
-                                                             : Pooling::Kind::average;
-
-  // One window over the whole image is a reduction, which has more threads to work with.
+  const Pooling pooling{pooling_kind(builder.node()), window_2d(builder)};
   const View x = input_image(builder);
   const Shape shape = as_image(builder.output().shape);
-  if (pooling.window.size == Window2d::Pair{x.shape[2], x.shape[3]} &&
-      pooling.window.pad_before == Window2d::Pair{} &&
-      pooling.window.dilation == Window2d::Pair{1, 1} && shape[2] * shape[3] == 1) {
-    const Reduction whole{node.op == "MaxPool" ? Reduction::Kind::max : Reduction::Kind::mean,
-                          {2, 3}};
-    return finish(builder,
-                  builder.emit(whole, {x},
-                               builder.allocate_channels_last(builder.real_type_after(x), shape)));
+
+  // One window over the whole image is a reduction, which has more threads to work with.
+  const bool has_one_window = shape[2] * shape[3] == 1;
+  if (has_one_window && covers_image(pooling.window, x)) {
+    const Reduction::Kind kind =
+        pooling.kind == Pooling::Kind::max ? Reduction::Kind::max : Reduction::Kind::mean;
+    emit_on_image(builder, Reduction{kind, {2, 3}}, x);
+  } else {
+    emit_on_image(builder, pooling, builder.channels_last(x));
   }
-  return emit_on_image(builder, pooling);
+  return true;
 }
 
 bool lower_lrn(StepBuilder& builder) {
+  if (!has_image_input(builder)) return false;
   const Node& node = builder.node();
-  return has_image_input(builder) &&
-         emit_on_image(builder,
-                       LocalResponse{node.get<int64_t>("size"), node.get<float>("alpha", 1e-4f),
-                                     node.get<float>("beta", 0.75f), node.get<float>("bias", 1)});
+  const LocalResponse response{.size = node.get<int64_t>("size"),
+                               .alpha = node.get<float>("alpha", 1e-4f),
+                               .beta = node.get<float>("beta", 0.75f),
+                               .bias = node.get<float>("bias", 1)};
+  emit_on_image(builder, response, builder.channels_last(input_image(builder)));
+  return true;
 }
 
 bool fits_float16(const Convolution& convolution, DerivedConstants& derived) {
   constexpr float kSmallestNormal = 0x1p-14f;
   const float largest = derived.largest_magnitude(convolution.filter.values);
-  return (largest == 0 || largest >= kSmallestNormal) && largest <= Half::kMax &&
-         derived.largest_magnitude(convolution.bias) <= Half::kMax;
+  const bool underflows = largest > 0 && largest < kSmallestNormal;
+  const float largest_bias = derived.largest_magnitude(convolution.bias);
+  return !underflows && largest <= Half::kMax && largest_bias <= Half::kMax;
 }
 
 }  // namespace
@@ -236,12 +251,13 @@ View emit_convolution(StepBuilder& builder, Convolution convolution, const View&
   View x = input.with_regular_strides();
   if (!builder.backend().convolution_input(convolution, x))
     x = builder.copy(input, builder.allocate_channels_last(type, input.shape));
-  return builder.emit(std::move(convolution), {x},
-                      builder.allocate_channels_last(type, output_shape));
+  const View y = builder.allocate_channels_last(type, output_shape);
+  return builder.emit(std::move(convolution), {x}, y);
 }
 
 void add_convolution_rules(Rules& rules) {
-  rules["AveragePool"] = rules["MaxPool"] = lower_pool;
+  rules["AveragePool"] = lower_pool;
+  rules["MaxPool"] = lower_pool;
   rules["Conv"] = lower_conv;
   rules["ConvTranspose"] = lower_conv_transpose;
   rules["LRN"] = lower_lrn;

@@ -39,23 +39,31 @@ View arranged(const Equation& equation, const LabelledView& x, const Labels& lab
 LabelledView contract(StepBuilder& builder, const Equation& equation, const LabelledView& a,
                       const LabelledView& b, const Labels& needed) {
   // The labels keep their order, so that axes which lie together merge without a copy.
-  Labels batch, rows, columns, summed;
+  Labels batch;
+  Labels rows;
+  Labels columns;
+  Labels summed;
+  const auto group_of = [&](int label) -> Labels& {
+    if (std::ranges::count(needed, label) == 0) return summed;
+    if (!b.has(label)) return rows;
+    if (!a.has(label)) return columns;
+    return batch;
+  };
   for (const int label : a.labels + b.labels) {
-    Labels& group = std::ranges::count(needed, label) == 0 ? summed
-                    : !b.has(label)                        ? rows
-                    : !a.has(label)                        ? columns
-                                                           : batch;
+    Labels& group = group_of(label);
     if (std::ranges::count(group, label) == 0) group.push_back(label);
   }
   const auto matrices = [&](const LabelledView& x, const Labels& down, const Labels& across) {
     Shape shape = equation.shape_of(batch);
-    shape.insert(shape.end(), {element_count(equation.shape_of(down)),
-                               element_count(equation.shape_of(across))});
+    shape.push_back(element_count(equation.shape_of(down)));
+    shape.push_back(element_count(equation.shape_of(across)));
     return builder.reshape(arranged(equation, x, batch + down + across), shape);
   };
-  const View left = matrices(a, rows, summed), right = matrices(b, summed, columns);
+  const View left = matrices(a, rows, summed);
+  const View right = matrices(b, summed, columns);
   const Labels labels = batch + rows + columns;
-  return {builder.reshape(emit_product(builder, left, right), equation.shape_of(labels)), labels};
+  const View product = emit_product(builder, left, right);
+  return {builder.reshape(product, equation.shape_of(labels)), labels};
 }
 
 bool lower_einsum(StepBuilder& builder) {
@@ -71,8 +79,8 @@ bool lower_einsum(StepBuilder& builder) {
     Labels needed = equation.output;
     for (size_t later = i + 1; later < equation.inputs.size(); ++later)
       needed = needed + equation.inputs[later];
-    result = contract(builder, equation, result, {product_factor(builder, i), equation.inputs[i]},
-                      needed);
+    const LabelledView factor{product_factor(builder, i), equation.inputs[i]};
+    result = contract(builder, equation, result, factor, needed);
   }
   builder.set_output(arranged(equation, result, equation.output));
   return true;

@@ -14,7 +14,8 @@ Rule elementwise(const Definition& definition, bool reals_only) {
   return [=](StepBuilder& builder) {
     if (!builder.has_one_output() || (reals_only && !is_real(builder))) return false;
     Formula formula(builder, builder.output().shape);
-    builder.set_output(formula.emit(definition(formula, formula.input(0))));
+    const Symbol result = definition(formula, formula.input(0));
+    builder.set_output(formula.emit(result));
     return true;
   };
 }
@@ -23,12 +24,8 @@ Definition primitive(Function function) {
   return [=](Formula&, Symbol x) { return x.apply(function); };
 }
 
-/// `function` over all inputs, from the left.
-Definition fold(Function function) {
-  return [=](Formula& f, Symbol x) {
-    for (size_t i = 1; i < f.node().inputs.size(); ++i) x = x.apply(function, {f.input(i)});
-    return x;
-  };
+Definition binary(Function function) {
+  return [=](Formula& f, Symbol x) { return x.apply(function, {f.input(1)}); };
 }
 
 float attribute(const Formula& f, std::string_view name, float fallback) {
@@ -56,12 +53,32 @@ Symbol gelu(Formula& f, Symbol x) {
 
 Symbol clip(Formula& f, Symbol x) {
   if (f.node().has_input(1)) x = max(x, f.input(1).cast(x.type()));
-  return f.node().has_input(2) ? min(x, f.input(2).cast(x.type())) : x;
+  if (f.node().has_input(2)) x = min(x, f.input(2).cast(x.type()));
+  return x;
 }
 
 Symbol multiply(Formula& f, Symbol x) {
   if (f.node().inputs[0] == f.node().inputs[1]) f.widen();
   return x * f.input(1);
+}
+
+Symbol exponential(Formula& f, Symbol x) {
+  f.widen();
+  return exp(x);
+}
+
+Symbol reciprocal(Formula& f, Symbol x) {
+  f.widen();
+  return 1 / x;
+}
+
+/// `exponent` is NaN unless it is one known number.
+Symbol power(Formula& f, Symbol x, float exponent) {
+  if (exponent == 1) return x;
+  if (exponent == 2) return x * x;
+  if (exponent == 3) return x * x * x;
+  if (exponent == 0.5) return sqrt(x);
+  return x.apply(Function::pow, {f.input(1).cast(DataType::float32)});
 }
 
 bool lower_pow(StepBuilder& builder) {
@@ -71,20 +88,19 @@ bool lower_pow(StepBuilder& builder) {
   const Tensor& known = builder.inputs()[1].value;
   const float exponent = known.size() == 1 ? to_vector<float>(known)[0] : NAN;
   const Symbol x = f.input(0);
-  builder.set_output(f.emit(exponent == 1   ? x
-                            : exponent == 2 ? x * x
-                            : exponent == 3 ? x * x * x
-                            : exponent == 0.5
-                                ? sqrt(x)
-                                : x.apply(Function::pow, {f.input(1).cast(DataType::float32)})));
+  builder.set_output(f.emit(power(f, x, exponent)));
   return true;
 }
 
 bool lower_cast(StepBuilder& builder) {
-  const DataType from = builder.inputs()[0].type, to = builder.output().type;
+  const DataType from = builder.inputs()[0].type;
+  const DataType to = builder.output().type;
+  if (from == to || computed_as(from) == to) {
+    builder.set_output(builder.input(0));
+    return true;
+  }
   Formula f(builder, builder.output().shape);
-  builder.set_output(computed_as(from) == to || from == to ? builder.input(0)
-                                                           : f.emit(f.input(0).cast(to)));
+  builder.set_output(f.emit(f.input(0).cast(to)));
   return true;
 }
 
@@ -156,7 +172,7 @@ std::map<std::string, Definition> on_reals() {
       {"Cos", primitive(Function::cos)},
       {"Elu", [](Formula& f, Symbol x) { return elu(x, attribute(f, "alpha", 1)); }},
       {"Erf", primitive(Function::erf)},
-      {"Exp", [](Formula& f, Symbol x) { return f.widen(), exp(x); }},
+      {"Exp", exponential},
       {"Floor", primitive(Function::floor)},
       {"Gelu", gelu},
       {"HardSigmoid",
@@ -169,7 +185,7 @@ std::map<std::string, Definition> on_reals() {
        [](Formula& f, Symbol x) { return select(x < 0, x * attribute(f, "alpha", 0.01f), x); }},
       {"Log", primitive(Function::log)},
       {"Mish", [](Formula&, Symbol x) { return x * tanh(softplus(x)); }},
-      {"Reciprocal", [](Formula& f, Symbol x) { return f.widen(), 1 / x; }},
+      {"Reciprocal", reciprocal},
       {"Round", primitive(Function::round)},
       {"Selu",
        [](Formula& f, Symbol x) {
@@ -192,22 +208,22 @@ std::map<std::string, Definition> on_reals() {
 std::map<std::string, Definition> on_any_type() {
   return {
       {"Abs", primitive(Function::abs)},
-      {"Add", fold(Function::add)},
-      {"And", fold(Function::min)},
+      {"Add", binary(Function::add)},
+      {"And", binary(Function::min)},
       {"Clip", clip},
-      {"Div", fold(Function::div)},
-      {"Equal", fold(Function::equal)},
+      {"Div", binary(Function::div)},
+      {"Equal", binary(Function::equal)},
       {"Greater", [](Formula& f, Symbol x) { return f.input(1) < x; }},
       {"GreaterOrEqual", [](Formula& f, Symbol x) { return f.input(1) <= x; }},
-      {"Less", fold(Function::less)},
-      {"LessOrEqual", fold(Function::less_equal)},
+      {"Less", binary(Function::less)},
+      {"LessOrEqual", binary(Function::less_equal)},
       {"Mul", multiply},
       {"Neg", primitive(Function::neg)},
       {"Not", [](Formula&, Symbol x) { return equal(x, 0); }},
-      {"Or", fold(Function::max)},
+      {"Or", binary(Function::max)},
       {"PRelu", [](Formula& f, Symbol x) { return select(x < 0, x * f.input(1), x); }},
       {"Relu", [](Formula&, Symbol x) { return max(x, 0); }},
-      {"Sub", fold(Function::sub)},
+      {"Sub", binary(Function::sub)},
       {"Where", [](Formula& f, Symbol x) { return select(x, f.input(1), f.input(2)); }},
       {"Xor", [](Formula& f, Symbol x) { return equal(equal(x, f.input(1)), 0); }},
   };
@@ -219,7 +235,8 @@ void add_elementwise_rules(Rules& rules) {
   for (const auto& [op, definition] : on_reals()) rules[op] = elementwise(definition, true);
   for (const auto& [op, definition] : on_any_type()) rules[op] = elementwise(definition, false);
   rules["BatchNormalization"] = lower_batch_normalization;
-  rules["Cast"] = rules["CastLike"] = lower_cast;
+  rules["Cast"] = lower_cast;
+  rules["CastLike"] = lower_cast;
   rules["Max"] = variadic(Function::max);
   rules["Mean"] = variadic(Function::add);
   rules["Min"] = variadic(Function::min);

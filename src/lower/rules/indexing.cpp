@@ -11,11 +11,11 @@ namespace ingot {
 namespace {
 
 View emit_resample(StepBuilder& builder, Resample resample, const View& x, const Shape& shape) {
-  if (std::ranges::all_of(resample.axes, [](const Taps& taps) { return taps.count == 0; }))
-    return x;
+  auto is_unchanged = [](const Taps& taps) { return taps.count == 0; };
+  if (std::ranges::all_of(resample.axes, is_unchanged)) return x;
   const bool fill_fits = std::abs(resample.fill) <= Half::kMax;
-  const View y =
-      builder.allocate_like(x, fill_fits ? builder.type_after(x) : computed_as(x.type), shape);
+  const DataType type = fill_fits ? builder.type_after(x) : computed_as(x.type);
+  const View y = builder.allocate_like(x, type, shape);
   return builder.emit(std::move(resample), {x}, y);
 }
 
@@ -32,8 +32,9 @@ bool lower_resample(StepBuilder& builder) {
       std::ranges::any_of(resample.axes, [](const Taps& taps) { return taps.count > 1; });
   const View x = builder.input(0);
   if (computed_as(x.type) != DataType::float32) {
-    if (blends || (is_real(builder) && resample.fill != 0)) return false;
-    if (is_real(builder)) resample.fill = builder.quantized_input(0)->grid.zero_point;
+    const bool is_quantized = is_real(builder);
+    if (blends || (is_quantized && resample.fill != 0)) return false;
+    if (is_quantized) resample.fill = builder.quantized_input(0)->grid.zero_point;
   }
   builder.set_output(emit_resample(builder, std::move(resample), x, builder.output().shape));
   return true;
@@ -51,9 +52,9 @@ View gather_known(StepBuilder& builder, const View& x, size_t axis,
   }
   const auto count = static_cast<int64_t>(positions.size());
   const int32_t step = count > 1 ? positions[1] - positions[0] : 1;
-  if (std::ranges::adjacent_find(positions, [&](int32_t a, int32_t b) { return b - a != step; }) ==
-      positions.end())
-    return x.sliced(axis, positions[0], count, step);
+  auto is_other_step = [&](int32_t a, int32_t b) { return b - a != step; };
+  const bool is_even = std::ranges::adjacent_find(positions, is_other_step) == positions.end();
+  if (is_even) return x.sliced(axis, positions[0], count, step);
 
   Resample resample{std::vector<Taps>(x.rank())};
   resample.axes[axis] = {1, std::move(positions)};
@@ -68,29 +69,38 @@ Gather checked_gather(StepBuilder& builder, const View& x, size_t axis) {
   return {x.shape[axis], x.strides[axis], checks.size() - 1};
 }
 
+/// Whether what is gathered from the node's first input may be stored as float16.
+bool has_narrow_table(const StepBuilder& builder) {
+  constexpr float kLargestExact = 2048;  // beyond that float16 skips whole numbers
+  const Tensor& table = builder.inputs()[0].value;
+  if (!table || table.type() != DataType::float32) return false;
+  return builder.real_type() == DataType::float16 &&
+         builder.derived().largest_magnitude(table) <= kLargestExact;
+}
+
 bool lower_gather(StepBuilder& builder) {
   const View x = builder.input(0);
   const Shape& shape = builder.output().shape;
   const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", 0), x.rank());
-  if (const Tensor& known = builder.inputs()[1].value; known && x.shape[axis] <= INT32_MAX) {
-    builder.set_output(
-        builder.reshape(gather_known(builder, x, axis, to_vector<int64_t>(known)), shape));
+  const Tensor& known_indices = builder.inputs()[1].value;
+  if (known_indices && x.shape[axis] <= INT32_MAX) {
+    const View gathered = gather_known(builder, x, axis, to_vector<int64_t>(known_indices));
+    builder.set_output(builder.reshape(gathered, shape));
     return true;
   }
 
   // The indices' axes take the place of `axis`.
-  View data = x, indices = builder.input(1);
+  View data = x;
+  View indices = builder.input(1);
   data.strides.erase(data.strides.begin() + axis);
   data.strides.insert(data.strides.begin() + axis, indices.rank(), 0);
   indices.strides.insert(indices.strides.begin(), axis, 0);
   indices.strides.resize(shape.size(), 0);
-  data.shape = indices.shape = shape;
-  const Tensor& table = builder.inputs()[0].value;
-  const bool narrows = table && table.type() == DataType::float32 &&
-                       builder.real_type() == DataType::float16 &&
-                       builder.derived().largest_magnitude(table) <=
-                           2048;  // beyond that float16 skips whole numbers
-  const View y = builder.allocate(narrows ? DataType::float16 : builder.type_after(x), shape);
+  data.shape = shape;
+  indices.shape = shape;
+
+  const DataType type = has_narrow_table(builder) ? DataType::float16 : builder.type_after(x);
+  const View y = builder.allocate(type, shape);
   builder.set_output(builder.emit(checked_gather(builder, x, axis), {data, indices}, y));
   return true;
 }
@@ -115,12 +125,11 @@ bool lower_gather_nd(StepBuilder& builder) {
   const size_t indexed = builder.node().get<int64_t>("batch_dims", 0) + indices.shape().back();
   const Tensor numbers(DataType::int32, Shape(shape.begin(), shape.begin() + indexed));
   std::iota(numbers.data<int32_t>(), numbers.data<int32_t>() + numbers.size(), 0);
-  const std::vector<int64_t> picked =
-      to_vector<int64_t>(evaluate(builder.node(), std::array{numbers, indices})[0]);
+  const Tensor picked = evaluate(builder.node(), std::array{numbers, indices})[0];
   const View rows =
       builder.reshape(builder.input(0), {numbers.size(), element_count(shape) / numbers.size()});
-  builder.set_output(
-      builder.reshape(gather_known(builder, rows, 0, picked), builder.output().shape));
+  const View gathered = gather_known(builder, rows, 0, to_vector<int64_t>(picked));
+  builder.set_output(builder.reshape(gathered, builder.output().shape));
   return true;
 }
 
@@ -130,7 +139,9 @@ void add_indexing_rules(Rules& rules) {
   rules["Gather"] = lower_gather;
   rules["GatherElements"] = lower_gather_elements;
   rules["GatherND"] = lower_gather_nd;
-  rules["Pad"] = rules["Resize"] = rules["Tile"] = lower_resample;
+  rules["Pad"] = lower_resample;
+  rules["Resize"] = lower_resample;
+  rules["Tile"] = lower_resample;
 }
 
 }  // namespace ingot

@@ -63,9 +63,9 @@ bool lower_concat(StepBuilder& builder) {
   DataType type = builder.type_after(largest);
   for (const View& part : parts) {
     const Tensor& known = builder.step_list().storage[part.storage].constant;
-    if (part.type == DataType::float32 &&
-        !(known && builder.derived().largest_magnitude(known) <= Half::kMax))
-      type = part.type;
+    if (part.type != DataType::float32) continue;
+    const bool fits_float16 = known && builder.derived().largest_magnitude(known) <= Half::kMax;
+    if (!fits_float16) type = DataType::float32;
   }
   const View whole = builder.allocate_like(largest, type, builder.output().shape);
   int64_t start = 0;
@@ -83,14 +83,26 @@ bool lower_block_shuffle(StepBuilder& builder) {
   const View x = builder.input(0);
   const View y = builder.allocate_channels_last(builder.type_after(x), builder.output().shape);
   const bool to_space = builder.node().op == "DepthToSpace";
-  const View &deep = to_space ? x : y, &wide = to_space ? y : x;
-  const int64_t b = builder.node().get<int64_t>("blocksize"), n = x.shape[0], c = wide.shape[1],
-                h = deep.shape[2], w = deep.shape[3];
-  const View blocks = builder.node().get<std::string>("mode", "DCR") == "DCR"
-                          ? deep.reshaped({n, b, b, c, h, w})->transposed({0, 3, 4, 1, 5, 2})
-                          : deep.reshaped({n, c, b, b, h, w})->transposed({0, 1, 4, 2, 5, 3});
+  const View& deep = to_space ? x : y;
+  const View& wide = to_space ? y : x;
+  const int64_t block = builder.node().get<int64_t>("blocksize");
+  const int64_t batch = x.shape[0];
+  const int64_t channels = wide.shape[1];
+  const int64_t height = deep.shape[2];
+  const int64_t width = deep.shape[3];
+  View blocks;
+  if (builder.node().get<std::string>("mode", "DCR") == "DCR") {
+    blocks = *deep.reshaped({batch, block, block, channels, height, width});
+    blocks = blocks.transposed({0, 3, 4, 1, 5, 2});
+  } else {
+    blocks = *deep.reshaped({batch, channels, block, block, height, width});
+    blocks = blocks.transposed({0, 1, 4, 2, 5, 3});
+  }
   const View pixels = *wide.reshaped(blocks.shape);
-  builder.copy(to_space ? blocks : pixels, to_space ? pixels : blocks);
+  if (to_space)
+    builder.copy(blocks, pixels);
+  else
+    builder.copy(pixels, blocks);
   builder.set_output(y);
   return true;
 }
@@ -101,7 +113,8 @@ void add_movement_rules(Rules& rules) {
   for (const char* op : {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
     rules[op] = lower_reshape;
   rules["Concat"] = lower_concat;
-  rules["DepthToSpace"] = rules["SpaceToDepth"] = lower_block_shuffle;
+  rules["DepthToSpace"] = lower_block_shuffle;
+  rules["SpaceToDepth"] = lower_block_shuffle;
   rules["Expand"] = lower_expand;
   rules["Slice"] = lower_slice;
   rules["Split"] = lower_split;

@@ -18,9 +18,10 @@ std::optional<Grid> grid_of(const StepBuilder& builder) {
   const bool has_zero_point = builder.node().has_input(2);
   if (inputs[1].value.size() != 1 || (has_zero_point && inputs[2].value.size() != 1))
     return std::nullopt;
-  const Grid grid{to_vector<float>(inputs[1].value)[0],
-                  has_zero_point ? to_vector<int32_t>(inputs[2].value)[0] : 0};
-  return std::isnormal(grid.scale) && grid.scale > 0 ? std::optional(grid) : std::nullopt;
+  const float scale = to_vector<float>(inputs[1].value)[0];
+  if (!std::isnormal(scale) || scale < 0) return std::nullopt;
+  const int zero_point = has_zero_point ? to_vector<int32_t>(inputs[2].value)[0] : 0;
+  return Grid{scale, zero_point};
 }
 
 bool lower_dequantize(StepBuilder& builder) {
@@ -38,9 +39,9 @@ bool lower_quantize(StepBuilder& builder) {
   const std::optional<Grid> grid = grid_of(builder);
   const DataType type = builder.output().type;
   if (!grid || !is_byte(type) || builder.inputs()[0].type != DataType::float32) return false;
-  if (const Quantized* same = builder.quantized_input(0);
-      same && same->grid == *grid && same->view.type == type) {
-    builder.set_output(same->view);
+  const Quantized* integers = builder.quantized_input(0);
+  if (integers && integers->grid == *grid && integers->view.type == type) {
+    builder.set_output(integers->view);
     return true;
   }
   const View view = builder.input(0);
@@ -48,23 +49,25 @@ bool lower_quantize(StepBuilder& builder) {
   // The caller's own numbers may lie just on a tie, and get ONNX's exact rounding. Computed ones
   // have errors of their own, so a multiplication will do.
   const bool is_given = builder.step_list().storage[view.storage].kind == Storage::Kind::input;
-  Symbol steps =
-      is_given ? f.read(view) / grid->scale : f.read(view) * (1 / static_cast<double>(grid->scale));
+  const Symbol x = f.read(view);
+  Symbol steps = is_given ? x / grid->scale : x * (1 / static_cast<double>(grid->scale));
   // Ties go to even before the zero point is added, which makes no difference if that is even too.
   if (is_given || grid->zero_point % 2 != 0) steps = round(steps);
-  builder.set_output(
-      f.emit((grid->zero_point == 0 ? steps : steps + grid->zero_point).saturate(type)));
+  if (grid->zero_point != 0) steps = steps + grid->zero_point;
+  builder.set_output(f.emit(steps.saturate(type)));
   return true;
 }
 
 /// Runs `rule` on the integers behind the node's first input.
 bool on_integers(StepBuilder& builder, const Rule& rule) {
-  return builder.quantized_input(0) && builder.has_one_output() && builder.with_integer_input(rule);
+  if (!builder.quantized_input(0) || !builder.has_one_output()) return false;
+  return builder.with_integer_input(rule);
 }
 
 Rule keeping_the_grid(const Rule& rule) {
   return [=](StepBuilder& builder) {
-    if (!on_integers(builder, rule)) return false;
+    const bool is_lowered = on_integers(builder, rule);
+    if (!is_lowered) return false;
     builder.set_output(Quantized{builder.result(), builder.quantized_input(0)->grid});
     return true;
   };
@@ -74,9 +77,11 @@ Rule keeping_the_grid(const Rule& rule) {
 Rule converting_afterwards(const Rule& rule) {
   return [=](StepBuilder& builder) {
     const Quantized* x = builder.quantized_input(0);
-    if (!x || (builder.node().get<int64_t>("count_include_pad", 0) && x->grid.zero_point != 0) ||
-        !on_integers(builder, rule))
-      return false;
+    if (!x) return false;
+    const bool counts_padding = builder.node().get<int64_t>("count_include_pad", 0) != 0;
+    if (counts_padding && x->grid.zero_point != 0) return false;
+    const bool is_lowered = on_integers(builder, rule);
+    if (!is_lowered) return false;
     builder.set_output(dequantized(builder, builder.result(), x->grid));
     return true;
   };
@@ -86,68 +91,87 @@ Rule with_integer_weights(const Rule& rule) {
   return [=](StepBuilder& builder) {
     const Node& node = builder.node();
     const QuantizedWeights* weights = builder.quantized_weights(1);
-    if (!weights || !is_byte(weights->values.type()) ||
-        (node.op != "Conv" && weights->values.shape().size() != 2))
-      return false;
-    const size_t output_axis = node.op == "Conv" || node.get<int64_t>("transB", 0) ? 0 : 1;
-    if (weights->scales.size() > 1 &&
-        resolve_axis(weights->axis, weights->values.shape().size()) != output_axis)
-      return false;
+    if (!weights || !is_byte(weights->values.type())) return false;
+    const size_t rank = weights->values.shape().size();
+    if (node.op != "Conv" && rank != 2) return false;
+    const bool has_outputs_first = node.op == "Conv" || node.get<int64_t>("transB", 0) != 0;
+    const size_t output_axis = has_outputs_first ? 0 : 1;
+    const bool has_many_scales = weights->scales.size() > 1;
+    if (has_many_scales && resolve_axis(weights->axis, rank) != output_axis) return false;
     return on_integers(builder, rule);
   };
 }
 
+DataType other_byte_type(DataType type) {
+  return type == DataType::int8 ? DataType::uint8 : DataType::int8;
+}
+
+/// What is added to a byte of `type` to bring it into the range of the other type.
+int shift_to_other_sign(DataType type) { return type == DataType::int8 ? 128 : -128; }
+
 /// The same numbers in the other 8-bit type.
 Quantized with_other_sign(StepBuilder& builder, const Quantized& x) {
-  const bool is_signed = x.view.type == DataType::int8;
-  const int shift = is_signed ? 128 : -128;
+  const int shift = shift_to_other_sign(x.view.type);
   Formula f(builder, x.view.shape);
-  const View view = f.emit((f.read(x.view).cast(DataType::float32) + shift)
-                               .saturate(is_signed ? DataType::uint8 : DataType::int8));
+  const Symbol shifted = f.read(x.view).cast(DataType::float32) + shift;
+  const View view = f.emit(shifted.saturate(other_byte_type(x.view.type)));
   return {view, {x.grid.scale, x.grid.zero_point + shift}};
 }
 
+/// Moves the padding out of `window`, into a copy of the image.
 View with_explicit_padding(StepBuilder& builder, const Quantized& x, Window2d& window) {
   Resample resample{std::vector<Taps>(4), static_cast<double>(x.grid.zero_point)};
   Shape shape = x.view.shape;
   for (size_t axis = 0; axis < 2; ++axis) {
-    Taps& taps = resample.axes[2 + axis] = {1};
-    for (int64_t i = -window.pad_before[axis]; i < shape[2 + axis] + window.pad_after[axis]; ++i)
-      taps.indices.push_back(i >= 0 && i < shape[2 + axis] ? static_cast<int32_t>(i)
-                                                           : Taps::kOutside);
-    shape[2 + axis] = static_cast<int64_t>(taps.indices.size());
+    const int64_t size = shape[2 + axis];
+    Taps taps{1};
+    for (int64_t i = -window.pad_before[axis]; i < size + window.pad_after[axis]; ++i) {
+      const bool is_inside = i >= 0 && i < size;
+      taps.indices.push_back(is_inside ? static_cast<int32_t>(i) : Taps::kOutside);
+    }
+    shape[2 + axis] = std::ssize(taps.indices);
+    resample.axes[2 + axis] = std::move(taps);
   }
-  window.pad_before = window.pad_after = {};
-  return builder.emit(std::move(resample), {x.view},
-                      builder.allocate_channels_last(x.view.type, shape));
+  window.pad_before = {};
+  window.pad_after = {};
+  const View padded = builder.allocate_channels_last(x.view.type, shape);
+  return builder.emit(std::move(resample), {x.view}, padded);
+}
+
+/// What the convolution reads outside an image with this zero point.
+int padding_value(const Window2d& window, int zero_point) {
+  const bool is_padded =
+      window.pad_before != Window2d::Pair{} || window.pad_after != Window2d::Pair{};
+  return is_padded ? zero_point : 0;
+}
+
+/// Whether the backend would take a channels-last input of this type and zero point.
+bool takes_input(StepBuilder& builder, Convolution convolution, const Shape& shape, DataType type,
+                 int zero_point) {
+  convolution.padding = padding_value(convolution.window, zero_point);
+  const View input = builder.allocate_channels_last(type, shape);
+  return builder.backend().convolution_input(convolution, input);
 }
 
 /// Brings the input to a form that the backend takes, and sets the convolution's padding to suit.
 Quantized prepared_input(StepBuilder& builder, Quantized x, Convolution& convolution) {
-  Window2d& window = convolution.window;
-  auto suits = [&](const View& view, int zero_point) {
-    convolution.padding =
-        window.pad_before == Window2d::Pair{} && window.pad_after == Window2d::Pair{} ? 0
-                                                                                      : zero_point;
-    return builder.backend().convolution_input(convolution, view);
-  };
-  auto would_suit = [&](DataType type, int zero_point) {
-    return suits(builder.allocate_channels_last(type, x.view.shape), zero_point);
-  };
-
-  const bool is_signed = x.view.type == DataType::int8;
-  const DataType other = is_signed ? DataType::uint8 : DataType::int8;
-  if (!would_suit(x.view.type, x.grid.zero_point)) {
-    if (would_suit(other, x.grid.zero_point + (is_signed ? 128 : -128)))
+  const Shape shape = x.view.shape;
+  const DataType type = x.view.type;
+  const bool takes_this_sign = takes_input(builder, convolution, shape, type, x.grid.zero_point);
+  if (!takes_this_sign) {
+    const int other_zero_point = x.grid.zero_point + shift_to_other_sign(type);
+    const bool takes_other_sign =
+        takes_input(builder, convolution, shape, other_byte_type(type), other_zero_point);
+    if (takes_other_sign)
       x = with_other_sign(builder, x);
     else
-      x.view = with_explicit_padding(builder, x, window);
+      x.view = with_explicit_padding(builder, x, convolution.window);
   }
-  const View same = x.view.with_regular_strides();
-  x.view = suits(same, x.grid.zero_point)
-               ? same
-               : builder.copy(x.view, builder.allocate_channels_last(x.view.type, x.view.shape));
-  return x;
+  convolution.padding = padding_value(convolution.window, x.grid.zero_point);
+  const View regular = x.view.with_regular_strides();
+  if (builder.backend().convolution_input(convolution, regular)) return {regular, x.grid};
+  const View image = builder.allocate_channels_last(x.view.type, x.view.shape);
+  return {builder.copy(x.view, image), x.grid};
 }
 
 /// The weights as int8, and for each output channel what is left of its zero point: 0 unless the
@@ -240,10 +264,10 @@ Convolution summing_convolution(Convolution convolution, DerivedConstants& deriv
 
 View dequantized(StepBuilder& builder, const View& view, const Grid& grid) {
   Formula f(builder, view.shape);
-  const Symbol integer = f.read(view).cast(DataType::float32);
-  const bool is_in_range = grid.scale * 255 <= Half::kMax;
-  return f.emit((grid.zero_point == 0 ? integer : integer - grid.zero_point) * grid.scale,
-                is_in_range ? builder.real_type() : DataType::float32);
+  Symbol steps = f.read(view).cast(DataType::float32);
+  if (grid.zero_point != 0) steps = steps - grid.zero_point;
+  const bool fits_float16 = grid.scale * 255 <= Half::kMax;
+  return f.emit(steps * grid.scale, fits_float16 ? builder.real_type() : DataType::float32);
 }
 
 View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const View& input,

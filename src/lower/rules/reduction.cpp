@@ -35,9 +35,10 @@ Rule reduce(Reduction::Kind kind, Transform before = nullptr, Transform after = 
                                          ? ops::axis_range(2, builder.inputs()[0].shape.size())
                                          : reduced_axes_of(builder.node(), builder.inputs());
     if (axes.empty()) return false;
-    const View y =
-        emit_reduction(builder, emit_transform(builder, builder.input(0), before), {kind, axes});
-    builder.set_output(builder.reshape(emit_transform(builder, y, after), builder.output().shape));
+    const View terms = emit_transform(builder, builder.input(0), before);
+    const View reduced = emit_reduction(builder, terms, {kind, axes});
+    const View y = emit_transform(builder, reduced, after);
+    builder.set_output(builder.reshape(y, builder.output().shape));
     return true;
   };
 }
@@ -70,11 +71,13 @@ bool finish_norm(StepBuilder& builder, const View& normalized, bool per_channel)
     Shape shape(normalized.rank() - 1, 1);
     shape[0] = normalized.shape[1];
     const Tensor& known = builder.inputs()[index].value;
-    return known ? f.constant(known.reshaped(shape))
-                 : f.read(*builder.input(index).reshaped(shape));
+    if (known) return f.constant(known.reshaped(shape));
+    return f.read(*builder.input(index).reshaped(shape));
   };
-  const Symbol scaled = f.read(normalized) * parameter(1);
-  builder.set_output(f.emit(builder.node().has_input(2) ? scaled + parameter(2) : scaled));
+  const Symbol scale = parameter(1);
+  Symbol y = f.read(normalized) * scale;
+  if (builder.node().has_input(2)) y = y + parameter(2);
+  builder.set_output(f.emit(y));
   return true;
 }
 
@@ -84,11 +87,9 @@ Rule layer_norm(Normalization::Kind kind) {
   return [=](StepBuilder& builder) {
     if (!is_real(builder) || !builder.has_one_output()) return false;
     const View x = builder.input(0);
-    return finish_norm(
-        builder,
-        emit_normalization(
-            builder, x, {kind, ops::axis_range(axis_of(builder), x.rank()), epsilon_of(builder)}),
-        false);
+    const std::vector<size_t> axes = ops::axis_range(axis_of(builder), x.rank());
+    const View normalized = emit_normalization(builder, x, {kind, axes, epsilon_of(builder)});
+    return finish_norm(builder, normalized, /*per_channel=*/false);
   };
 }
 
@@ -101,18 +102,20 @@ bool lower_group_norm(StepBuilder& builder) {
   grouped[1] /= groups;
   grouped.insert(grouped.begin() + 1, groups);
   const View y = builder.allocate_like(x, builder.real_type(), x.shape);
-  builder.emit(Normalization{Normalization::Kind::standardize, ops::axis_range(2, grouped.size()),
-                             epsilon_of(builder)},
-               {*x.reshaped(grouped)}, *y.reshaped(grouped));
-  return finish_norm(builder, y, true);
+  const Normalization each_group{Normalization::Kind::standardize,
+                                 ops::axis_range(2, grouped.size()), epsilon_of(builder)};
+  builder.emit(each_group, {*x.reshaped(grouped)}, *y.reshaped(grouped));
+  return finish_norm(builder, y, /*per_channel=*/true);
 }
 
 }  // namespace
 
 void add_reduction_rules(Rules& rules) {
   using enum Reduction::Kind;
-  rules["GlobalAveragePool"] = rules["ReduceMean"] = reduce(mean);
-  rules["GlobalMaxPool"] = rules["ReduceMax"] = reduce(max);
+  rules["GlobalAveragePool"] = reduce(mean);
+  rules["ReduceMean"] = reduce(mean);
+  rules["GlobalMaxPool"] = reduce(max);
+  rules["ReduceMax"] = reduce(max);
   rules["ReduceL1"] = reduce(sum, abs);
   rules["ReduceL2"] = reduce(sum, square, sqrt);
   rules["ReduceLogSum"] = reduce(sum, nullptr, log);
@@ -121,7 +124,8 @@ void add_reduction_rules(Rules& rules) {
   rules["ReduceSum"] = reduce(sum);
   rules["ReduceSumSquare"] = reduce(sum, square);
 
-  rules["GroupNormalization"] = rules["InstanceNormalization"] = lower_group_norm;
+  rules["GroupNormalization"] = lower_group_norm;
+  rules["InstanceNormalization"] = lower_group_norm;
   rules["LayerNormalization"] = layer_norm(Normalization::Kind::standardize);
   rules["LogSoftmax"] = softmax(Normalization::Kind::log_softmax);
   rules["RMSNormalization"] = layer_norm(Normalization::Kind::rms);
