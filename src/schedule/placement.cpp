@@ -81,8 +81,7 @@ Schedule place_memory(const StepList& step_list, std::span<const Tactic> tactics
 
   Schedule schedule{std::move(ordering.waits), std::vector(storage.size(), Schedule::kNowhere)};
   Arena arena;
-  auto place = [&](StorageId id, size_t tactic) {
-    const Step& step = step_list.steps[storage[id].first_use];
+  auto place = [&](StorageId id, size_t tactic, const Step& step) {
     for (const View& operand : step.operands) {
       if (!tactics[tactic].works_in_place || !lifetimes[operand.storage].ends_with(tactic))
         continue;
@@ -93,8 +92,11 @@ Schedule place_memory(const StepList& step_list, std::span<const Tactic> tactics
     return arena.take(storage[id].bytes);
   };
   size_t workspace_bytes = 0;
+  size_t first_step = 0;
   for (size_t tactic = 0; tactic < tactics.size(); ++tactic) {
-    for (const StorageId id : born[tactic]) schedule.offsets[id] = place(id, tactic);
+    const Step& step = step_list.steps[first_step];
+    first_step += tactics[tactic].covers;
+    for (const StorageId id : born[tactic]) schedule.offsets[id] = place(id, tactic, step);
     for (const StorageId id : dying[tactic])
       arena.give_back(schedule.offsets[id], storage[id].bytes);
     workspace_bytes = std::max(workspace_bytes, tactics[tactic].workspace_bytes);
