@@ -86,7 +86,8 @@ std::vector<CacheEntry> files_on(const Shelf& shelf, Predicate is_wanted) {
   for (fs::directory_iterator file(cache_folder() / shelf.folder, error), end;
        !error && file != end; file.increment(error)) {
     if (!is_wanted(file->path())) continue;
-    std::error_code no_size, no_time;
+    std::error_code no_size;
+    std::error_code no_time;
     const CacheEntry entry{file->path(), "", file->file_size(no_size),
                            file->last_write_time(no_time)};
     if (!no_size && !no_time) files.push_back(entry);
@@ -214,8 +215,8 @@ std::optional<std::string> load_cached_kernel(const std::string& key) {
   const std::optional<fs::path> path = cache_path(kKernelShelf, key);
   const std::optional<Bytes> entry = path ? read_cache_entry(*path) : std::nullopt;
   if (!entry) return std::nullopt;
-  const std::string_view checksum = entry->view.substr(0, 32),
-                         code = entry->view.substr(checksum.size());
+  const std::string_view checksum = entry->view.substr(0, 32);
+  const std::string_view code = entry->view.substr(checksum.size());
   if (checksum != kernel_checksum(key, code)) return std::nullopt;
   return std::string(code);
 }

@@ -14,7 +14,8 @@ namespace {
 /// Version 2 has "quota period" in one file, and version 1 a file for each. No limit is "max" or
 /// -1.
 std::optional<int> core_limit_in(const std::filesystem::path& folder) {
-  int64_t quota = 0, period = 0;
+  int64_t quota = 0;
+  int64_t period = 0;
   if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
     std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
     std::ifstream(folder / "cpu.cfs_period_us") >> period;

@@ -16,8 +16,8 @@ namespace ingot {
 namespace {
 
 void prefer_huge_pages(char* data, size_t bytes) {
-  const size_t page = sysconf(_SC_PAGESIZE),
-               skipped = page - reinterpret_cast<uintptr_t>(data) % page;
+  const size_t page = sysconf(_SC_PAGESIZE);
+  const size_t skipped = page - reinterpret_cast<uintptr_t>(data) % page;
   madvise(data + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
 }
 

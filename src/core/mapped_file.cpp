@@ -46,8 +46,8 @@ std::optional<Bytes> map_file(const std::filesystem::path& path) {
 }
 
 void release_if_mapped(const void* data, size_t bytes) {
-  const auto start = reinterpret_cast<uintptr_t>(data),
-             page_start = start - start % sysconf(_SC_PAGESIZE);
+  const auto start = reinterpret_cast<uintptr_t>(data);
+  const auto page_start = start - start % sysconf(_SC_PAGESIZE);
   const std::lock_guard lock(mappings().mutex);
   const auto mapping = mappings().starts.lower_bound(start + bytes);
   if (mapping != mappings().starts.end() && mapping->second <= start)

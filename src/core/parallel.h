@@ -15,7 +15,8 @@ namespace ingot {
 /// the rest and is passed on.
 inline void in_parallel(size_t count, size_t most_threads, const std::function<void(size_t)>& work,
                         const std::function<void(size_t)>& report = nullptr) {
-  std::atomic<size_t> next = 0, done = 0;
+  std::atomic<size_t> next = 0;
+  std::atomic<size_t> done = 0;
   auto drain = [&](bool reports) {
     try {
       for (size_t index = next++; index < count; index = next++) {

@@ -15,8 +15,10 @@ inline std::optional<std::string> to_utf8(std::string_view bytes, const char* en
   const iconv_t converter = iconv_open("UTF-8", encoding);
   if (converter == reinterpret_cast<iconv_t>(-1)) return std::nullopt;
   std::string text(3 * bytes.size(), '\0');
-  char *from = const_cast<char*>(bytes.data()), *to = text.data();
-  size_t unread = bytes.size(), room = text.size();
+  char* from = const_cast<char*>(bytes.data());
+  char* to = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
   iconv(converter, &from, &unread, &to, &room);
   iconv_close(converter);
   text.resize(text.size() - room);

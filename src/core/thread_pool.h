@@ -35,7 +35,9 @@ class ThreadPool {
     Tasks(Run* runs, int count, int thread) : runs_(runs), count_(count), thread_(thread) {}
 
     Run* runs_;
-    int count_, thread_, finished_ = 0;
+    int count_;
+    int thread_;
+    int finished_ = 0;
   };
 
   /// `threads` counts the caller.

@@ -27,7 +27,10 @@ bool holds(std::string_view bytes, std::string_view part) {
 /// Tells the two protobuf formats apart by their outermost fields. A file that is cut short is
 /// still recognised.
 std::optional<ModelFormat> protobuf_format(std::string_view bytes) {
-  constexpr uint64_t kOnnxVersion = 1, kOnnxGraph = 7, kCaffeLayer = 100, kCaffeV1Layer = 2;
+  constexpr uint64_t kOnnxVersion = 1;
+  constexpr uint64_t kOnnxGraph = 7;
+  constexpr uint64_t kCaffeLayer = 100;
+  constexpr uint64_t kCaffeV1Layer = 2;
   bool has_v1_layer = false;
   while (!bytes.empty()) {
     const std::optional<WireField> field = take_field(bytes);
@@ -49,7 +52,8 @@ void refuse_other_binary_formats(std::string_view bytes) {
   constexpr std::string_view kArchive = "a compressed archive; unpack it first";
   constexpr struct {
     size_t offset;
-    std::string_view signature, description;
+    std::string_view signature;
+    std::string_view description;
   } kFormats[] = {
       {0, "PK\3\4", "a zip archive; unpack it first"},
       {0, "\x1F\x8B", kArchive},

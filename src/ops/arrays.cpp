@@ -64,7 +64,8 @@ Tensor strided_copy(const Tensor& tensor, const Shape& shape, const Shape& strid
   Tensor result(tensor.type(), shape);
   if (result.size() == 0) return result;
   // The innermost axes that lie evenly spaced make one run.
-  int64_t run = 1, step = 0;
+  int64_t run = 1;
+  int64_t step = 0;
   size_t outer = shape.size();
   for (; outer > 0 && (run == 1 || shape[outer - 1] == 1 || strides[outer - 1] == run * step);
        --outer) {
@@ -111,7 +112,8 @@ Tensor concatenated(const std::vector<Tensor>& parts, size_t axis) {
   for (const Tensor& part : parts) shape[axis] += part.shape()[axis];
   Tensor result(parts.front().type(), shape);
   if (result.size() == 0) return result;
-  const size_t outer = element_count(shape, 0, axis), pitch = result.bytes() / outer;
+  const size_t outer = element_count(shape, 0, axis);
+  const size_t pitch = result.bytes() / outer;
   char* to = result.data<char>();
   for (const Tensor& part : parts) {
     const size_t bytes = part.bytes() / outer;
@@ -127,8 +129,8 @@ Tensor taken(const Tensor& tensor, size_t axis, const Ints& indices, const Tenso
   const int64_t extent = std::exchange(shape[axis], std::ssize(indices));
   Tensor result(tensor.type(), shape);
   if (result.size() == 0) return result;
-  const int64_t outer = element_count(shape, 0, axis),
-                inner = element_count(shape, axis + 1, shape.size());
+  const int64_t outer = element_count(shape, 0, axis);
+  const int64_t inner = element_count(shape, axis + 1, shape.size());
   with_element_size(tensor.type(), [&]<class T>(T) {
     T* to = result.data<T>();
     for (int64_t i = 0; i < outer; ++i)
@@ -140,7 +142,8 @@ Tensor taken(const Tensor& tensor, size_t axis, const Ints& indices, const Tenso
 }
 
 Tensor to_rows(const Tensor& tensor, const std::vector<size_t>& axes) {
-  const size_t rank = tensor.shape().size(), kept = rank - axes.size();
+  const size_t rank = tensor.shape().size();
+  const size_t kept = rank - axes.size();
   const Tensor moved = transposed(tensor, order_ending_in(axes, rank));
   return moved.reshaped(
       {element_count(moved.shape(), 0, kept), element_count(moved.shape(), kept, rank)});

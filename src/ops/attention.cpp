@@ -31,7 +31,9 @@ Tensor like_first_input(const Call& call, const Tensor& y) {
 
 /// The shapes of the first three inputs. Several query heads may share one head of keys and values.
 struct Heads {
-  Sizes query, key, value;
+  Sizes query;
+  Sizes key;
+  Sizes value;
 
   explicit Heads(const ShapeCall& call)
       : query(sizes_by_heads(call, 0, "q_num_heads")),
@@ -78,8 +80,8 @@ Types attention_types(const ShapeCall& call) {
 
 /// What is added to the scores: the mask, and minus infinity for each key that a query may not see.
 Tensor attention_bias(const Call& call, const Shape& shape) {
-  const Tensor never = make_scalar(-std::numeric_limits<double>::infinity()),
-               zero = make_scalar(0.0);
+  const Tensor never = make_scalar(-std::numeric_limits<double>::infinity());
+  const Tensor zero = make_scalar(0.0);
   Tensor mask = call.has(kMask) ? call.value(kMask) : zero;
   mask = mask.type() == DataType::boolean ? compute("Where", {mask, zero, never})
                                           : mask.cast(DataType::float64);
@@ -104,7 +106,8 @@ Results attention(const Call& call) {
     const Tensor recent = by_heads(call, input, "kv_num_heads");
     return call.has(past) ? concatenated({call.doubles(past), recent}, 2) : recent;
   };
-  const Tensor keys = with_past(1, kPastKey), values = with_past(2, kPastValue);
+  const Tensor keys = with_past(1, kPastKey);
+  const Tensor values = with_past(2, kPastValue);
   Ints shared(heads.query[1].number());
   for (int64_t i = 0; i < std::ssize(shared); ++i) shared[i] = i / heads.sharing();
 
@@ -152,14 +155,17 @@ Results rotary_embedding(const Call& call) {
     return broadcast_to(table.reshaped({table.shape()[0], 1, x.shape()[2], pairs}),
                         joined(head(x.shape(), 3), {pairs}));
   };
-  const Tensor cosines = for_each_row(1), sines = for_each_row(2);
-  const int64_t step = call.flag("interleaved") ? 2 : 1,
-                partner = call.flag("interleaved") ? 1 : pairs;
+  const Tensor cosines = for_each_row(1);
+  const Tensor sines = for_each_row(2);
+  const int64_t step = call.flag("interleaved") ? 2 : 1;
+  const int64_t partner = call.flag("interleaved") ? 1 : pairs;
   for (int64_t i = 0; i < element_count(x.shape(), 0, 3); ++i) {
-    const std::span<double> v = row<double>(x, i), cosine = row<double>(cosines, i),
-                            sine = row<double>(sines, i);
+    const std::span<double> v = row<double>(x, i);
+    const std::span<double> cosine = row<double>(cosines, i);
+    const std::span<double> sine = row<double>(sines, i);
     for (int64_t j = 0; j < pairs; ++j) {
-      const double a = v[j * step], b = v[j * step + partner];
+      const double a = v[j * step];
+      const double b = v[j * step + partner];
       v[j * step] = cosine[j] * a - sine[j] * b;
       v[j * step + partner] = sine[j] * a + cosine[j] * b;
     }
@@ -194,10 +200,14 @@ Types linear_attention_types(const ShapeCall& call) {
 Results linear_attention(const Call& call) {
   const Heads heads(call);
   const Shape key_shape = to_numbers(heads.key);
-  const int64_t batch = key_shape[0], count = key_shape[1], length = key_shape[2];
-  const int64_t key_size = key_shape[3], value_size = heads.value[3].number();
+  const int64_t batch = key_shape[0];
+  const int64_t count = key_shape[1];
+  const int64_t length = key_shape[2];
+  const int64_t key_size = key_shape[3];
+  const int64_t value_size = heads.value[3].number();
   const double scale = call.real("scale", 0) != 0 ? call.real("scale", 0) : heads.default_scale();
-  const Tensor queries = by_heads(call, 0, "q_num_heads"), keys = by_heads(call, 1, "kv_num_heads");
+  const Tensor queries = by_heads(call, 0, "q_num_heads");
+  const Tensor keys = by_heads(call, 1, "kv_num_heads");
   const Tensor values = by_heads(call, 2, "kv_num_heads");
   const Tensor decays = broadcast_to(
       call.has(kDecay) ? by_heads(call, kDecay, "kv_num_heads") : make_scalar(0.0), key_shape);
@@ -215,8 +225,8 @@ Results linear_attention(const Call& call) {
         for (int64_t j = 0; j < value_size; ++j) sum[j] += factor * probe[i] * state(i)[j];
     };
     for (int64_t t = 0; t < length; ++t) {
-      const std::span<double> key = row<double>(keys, h * length + t),
-                              value = row<double>(values, h * length + t);
+      const std::span<double> key = row<double>(keys, h * length + t);
+      const std::span<double> value = row<double>(values, h * length + t);
       for (int64_t i = 0; i < key_size; ++i) {
         const double kept = std::exp(row<double>(decays, h * length + t)[i]);
         for (double& entry : state(i)) entry *= kept;

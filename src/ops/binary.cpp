@@ -27,7 +27,8 @@ Results fold_as(const Call& call, Function function) {
   Tensor result = operand<T>(call, 0).clone();
   for (size_t input = 1; input < call.inputs.size(); ++input) {
     const Tensor other = operand<T>(call, input);
-    T *a = result.data<T>(), *b = other.data<T>();
+    T* a = result.data<T>();
+    T* b = other.data<T>();
     for (int64_t i = 0; i < result.size(); ++i) a[i] = static_cast<T>(function(a[i], b[i]));
   }
   return {result};
@@ -107,7 +108,8 @@ Results mean(const Call& call) {
 
 int64_t integer_power(int64_t base, int64_t exponent) {
   if (exponent < 0 && base != 1 && base != -1) return Quotient()(int64_t{0}, base);
-  uint64_t result = 1, factor = base;
+  uint64_t result = 1;
+  uint64_t factor = base;
   for (uint64_t bits = exponent; bits != 0; bits >>= 1, factor *= factor)
     if (bits & 1) result *= factor;
   return static_cast<int64_t>(result);
@@ -153,8 +155,8 @@ Results clip(const Call& call) {
 Types where_types(const ShapeCall& call) { return {{call.type(1), common_shape(call)}}; }
 
 Results where(const Call& call) {
-  const Tensor condition = operand<bool>(call, 0),
-               chosen = broadcast_to(call.value(1), call.output_shape());
+  const Tensor condition = operand<bool>(call, 0);
+  const Tensor chosen = broadcast_to(call.value(1), call.output_shape());
   const Tensor result = broadcast_to(call.value(2), call.output_shape()).clone();
   const size_t bytes = size_of(result.type());
   for (int64_t i = 0; i < result.size(); ++i)

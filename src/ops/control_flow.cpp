@@ -16,8 +16,8 @@ Results run_body(const Call& call, const Graph& body, const std::vector<Tensor>&
 
 Results run_if(const Call& call) {
   const size_t outputs = call.node.outputs.size();
-  const Graph &chosen = body_of(call.node, "then_branch", 0, outputs),
-              &other = body_of(call.node, "else_branch", 0, outputs);
+  const Graph& chosen = body_of(call.node, "then_branch", 0, outputs);
+  const Graph& other = body_of(call.node, "else_branch", 0, outputs);
   return run_body(call, call.integer(0) != 0 ? chosen : other, {});
 }
 

@@ -24,9 +24,11 @@ struct ScanLayout {
 
   size_t carried = 0;
   /// For each scanned input.
-  Ints input_axes, reads_back;
+  Ints input_axes;
+  Ints reads_back;
   /// For each stacked output. The axes may be negative.
-  Ints output_axes, writes_back;
+  Ints output_axes;
+  Ints writes_back;
   Size length;
 };
 

@@ -56,11 +56,16 @@ Results convolve(const Call& call) {
   const Shape image = tail(call.shape(0), 2);
   const std::vector<Run> runs =
       spreads ? runs_of(window, image, window.output) : runs_of(window, window.output, image);
-  const Tensor x = call.doubles(0), weights = call.doubles(1), y = biased_output(call, 2);
-  const int64_t groups = call.count("group", 1), inputs = x.shape()[1] / groups,
-                outputs = y.shape()[1] / groups;
-  const int64_t pixels = element_count(image), results = element_count(window.output);
-  const int64_t taps = element_count(window.size), step = window.stride.back();
+  const Tensor x = call.doubles(0);
+  const Tensor weights = call.doubles(1);
+  const Tensor y = biased_output(call, 2);
+  const int64_t groups = call.count("group", 1);
+  const int64_t inputs = x.shape()[1] / groups;
+  const int64_t outputs = y.shape()[1] / groups;
+  const int64_t pixels = element_count(image);
+  const int64_t results = element_count(window.output);
+  const int64_t taps = element_count(window.size);
+  const int64_t step = window.stride.back();
 
   for (int64_t part = 0; part < x.shape()[0] * groups; ++part) {
     const double* filters = weights.data<double>() + part % groups * outputs * inputs * taps;
@@ -97,9 +102,10 @@ Types col2im_types(const ShapeCall& call) {
 Results col2im(const Call& call) {
   const Window window = sliding_window(call, call.ints(2), call.ints(1));
   const std::vector<Run> runs = runs_of(window, window.output, call.ints(1));
-  const int64_t taps = element_count(window.size),
-                planes = element_count(call.output_shape(), 0, 2);
-  const Tensor x = call.doubles(0), y(DataType::float64, {planes, element_count(call.ints(1))});
+  const int64_t taps = element_count(window.size);
+  const int64_t planes = element_count(call.output_shape(), 0, 2);
+  const Tensor x = call.doubles(0);
+  const Tensor y(DataType::float64, {planes, element_count(call.ints(1))});
   for (int64_t plane = 0; plane < planes; ++plane)
     for (const Run& run : runs)
       add_scaled(&row<double>(y, plane)[run.pixel], window.stride.back(),

@@ -95,7 +95,9 @@ struct Term {
 /// diagonal.
 Tensor arranged(const Equation& equation, const Term& term, const std::vector<Labels>& groups) {
   const Shape own = dense_strides(term.value.shape());
-  Shape shape, strides, merged;
+  Shape shape;
+  Shape strides;
+  Shape merged;
   for (const Labels& group : groups) {
     merged.push_back(element_count(equation.shape_of(group)));
     for (const int label : group) {
@@ -112,9 +114,13 @@ Tensor arranged(const Equation& equation, const Term& term, const std::vector<La
 /// Multiplies two terms and sums over the labels that are not `needed`, as one batch of matrix
 /// products.
 Term contract(const Equation& equation, const Term& a, const Term& b, const Labels& needed) {
-  Labels batch, rows, columns, summed;
+  Labels batch;
+  Labels rows;
+  Labels columns;
+  Labels summed;
   for (const auto& [label, size] : equation.sizes) {
-    const bool in_a = contains(a.labels, label), in_b = contains(b.labels, label);
+    const bool in_a = contains(a.labels, label);
+    const bool in_b = contains(b.labels, label);
     if (in_a || in_b)
       (!contains(needed, label) ? summed : !in_b ? rows : !in_a ? columns : batch).push_back(label);
   }

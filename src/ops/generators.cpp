@@ -62,8 +62,8 @@ Types range_types(const ShapeCall& call) {
 
 Results range(const Call& call) {
   return with_wide_type(call.type(0), [&]<class T>(T) -> Results {
-    const auto start = wrapping(to_vector<T>(call.value(0))[0]),
-               step = wrapping(to_vector<T>(call.value(2))[0]);
+    const auto start = wrapping(to_vector<T>(call.value(0))[0]);
+    const auto step = wrapping(to_vector<T>(call.value(2))[0]);
     const Tensor y(type_of<T>(), call.output_shape());
     for (int64_t i = 0; i < y.size(); ++i) y.data<T>()[i] = start + i * step;
     return {y};
@@ -77,8 +77,9 @@ Types eye_like_types(const ShapeCall& call) {
 
 Results eye_like(const Call& call) {
   const Tensor y(DataType::boolean, call.shape(0));
-  const int64_t rows = y.shape()[0], columns = y.shape()[1],
-                shift = std::clamp(call.integer("k", 0), -rows, columns);
+  const int64_t rows = y.shape()[0];
+  const int64_t columns = y.shape()[1];
+  const int64_t shift = std::clamp(call.integer("k", 0), -rows, columns);
   for (int64_t i = std::max<int64_t>(-shift, 0); i < std::min(rows, columns - shift); ++i)
     row<bool>(y, i)[i + shift] = true;
   return {y};

@@ -11,10 +11,13 @@ namespace ingot {
 
 /// A sliding window, with an entry for each spatial axis. `auto_pad` is resolved.
 struct Window {
-  Shape size, stride, dilation;
+  Shape size;
+  Shape stride;
+  Shape dilation;
   /// As declared. With `ceil_mode` the last window may reach beyond `pad_after`; an average never
   /// counts that part.
-  Shape pad_before, pad_after;
+  Shape pad_before;
+  Shape pad_after;
   Shape output;
 };
 
@@ -23,7 +26,9 @@ Window window_of(const Node& node, std::span<const Operand> inputs);
 
 /// The elements `start + i * step` for i below `count`, along one axis.
 struct Range {
-  int64_t start = 0, step = 1, count = 0;
+  int64_t start = 0;
+  int64_t step = 1;
+  int64_t count = 0;
 };
 
 /// For Slice: an entry for every axis.

@@ -17,7 +17,10 @@ Types resize_images_types(const ShapeCall& call) {
 /// One axis of an image: `size` pixels are scaled to `scaled`, and `kept` of those are kept from
 /// `first` on.
 struct Side {
-  int64_t size, scaled, first, kept;
+  int64_t size;
+  int64_t scaled;
+  int64_t first;
+  int64_t kept;
 
   bool is_valid() const {
     return size >= 1 && size <= kLongestSide && first >= 0 && scaled >= kept &&
@@ -46,8 +49,8 @@ struct Side {
 void resize_image(const uint8_t* image, const Side& rows, const Side& columns, bool antialias,
                   uint8_t* to) {
   for (int64_t pixel = 0; pixel < rows.kept * columns.kept; ++pixel) {
-    const auto down = rows.taps(pixel / columns.kept, antialias),
-               across = columns.taps(pixel % columns.kept, antialias);
+    const auto down = rows.taps(pixel / columns.kept, antialias);
+    const auto across = columns.taps(pixel % columns.kept, antialias);
     for (int64_t channel = 0; channel < 3; ++channel) {
       float sum = 0.5f;  // so that the conversion rounds
       for (const auto& [x, x_weight] : across) {
@@ -63,13 +66,15 @@ void resize_image(const uint8_t* image, const Side& rows, const Side& columns, b
 
 /// docs/operators.md gives the layouts' form.
 Results resize_images(const Call& call) {
-  const Tensor &pixels = call.value(0), result(DataType::uint8, call.output_shape());
+  const Tensor& pixels = call.value(0);
+  const Tensor result(DataType::uint8, call.output_shape());
   const Shape& shape = result.shape();
   const Ints layouts = call.ints(1);
   for (int64_t n = 0; n < shape[0]; ++n) {
-    const int64_t *layout = &layouts[n * kLayoutSize], offset = layout[0];
-    const Side rows{layout[1], layout[3], layout[5], shape[1]},
-        columns{layout[2], layout[4], layout[6], shape[2]};
+    const int64_t* layout = &layouts[n * kLayoutSize];
+    const int64_t offset = layout[0];
+    const Side rows{layout[1], layout[3], layout[5], shape[1]};
+    const Side columns{layout[2], layout[4], layout[6], shape[2]};
     if (rows.is_valid() && columns.is_valid() && offset >= 0 &&
         offset <= pixels.size() - 3 * rows.size * columns.size)
       resize_image(pixels.data<uint8_t>() + offset, rows, columns, call.flag("antialias"),

@@ -92,7 +92,8 @@ Sizes slices_shape(const ShapeCall& call) {
 
 Ints slice_positions(const Call& call) {
   const Ints indices = call.ints(1);
-  const size_t batch = call.integer("batch_dims", 0), depth = call.shape(1).back();
+  const size_t batch = call.integer("batch_dims", 0);
+  const size_t depth = call.shape(1).back();
   const int64_t per_batch = element_count(call.shape(1), batch, call.rank(1) - 1);
   Ints positions(indices.size() / depth);
   for (size_t i = 0; i < positions.size(); ++i) {
@@ -129,7 +130,8 @@ Results scatter(const Tensor& data, const Ints& positions, const Tensor& updates
     if (reduction == "mul") combine = [](T a, T b) -> T { return wrapping(a) * wrapping(b); };
     if (reduction == "max") combine = [](T a, T b) { return std::max(a, b); };
     if (reduction == "min") combine = [](T a, T b) { return std::min(a, b); };
-    const Tensor y = data.cast(type_of<T>()).clone(), wide = updates.cast(type_of<T>());
+    const Tensor y = data.cast(type_of<T>()).clone();
+    const Tensor wide = updates.cast(type_of<T>());
     const T* update = wide.data<T>();
     for (const int64_t position : positions)
       for (T& value : row<T>(y, position)) value = combine(value, *update++);
@@ -172,7 +174,8 @@ Types tensor_scatter_types(const ShapeCall& call) {
 
 Results tensor_scatter(const Call& call) {
   const size_t axis = call.axis(-2);
-  const int64_t capacity = call.shape(0)[axis], length = call.shape(1)[axis];
+  const int64_t capacity = call.shape(0)[axis];
+  const int64_t length = call.shape(1)[axis];
   const int64_t per_batch = element_count(call.shape(0), 1, axis);
   const bool wraps = call.text("mode", "linear") == "circular";
   const Ints starts = call.has(2) ? call.ints(2) : Ints(call.shape(0)[0]);

@@ -7,8 +7,12 @@ namespace {
 
 /// [batch..., rows, depth] times [batch..., depth, columns], with vectors widened to matrices.
 struct Product {
-  Sizes batch_a, batch_b, batch;
-  Size rows, depth, columns;
+  Sizes batch_a;
+  Sizes batch_b;
+  Sizes batch;
+  Size rows;
+  Size depth;
+  Size columns;
 };
 
 Product product_of(const ShapeCall& call) {
@@ -47,7 +51,8 @@ Results multiply(const Call& call) {
   const int64_t depth = product.depth.number();
   const int64_t columns = product.columns.number();
   const Shape batch = to_numbers(product.batch);
-  const Tensor a = call.value(0).cast(type_of<T>()), b = call.value(1).cast(type_of<T>());
+  const Tensor a = call.value(0).cast(type_of<T>());
+  const Tensor b = call.value(1).cast(type_of<T>());
   const Tensor c(type_of<Sum>(), call.output_shape());
   const Ints numbers_a = matrix_numbers(to_numbers(product.batch_a), batch);
   const Ints numbers_b = matrix_numbers(to_numbers(product.batch_b), batch);
@@ -74,7 +79,8 @@ Results matmul(const Call& call) {
 Types gemm_types(const ShapeCall& call) {
   call.expect_rank(0, 2);
   call.expect_rank(1, 2);
-  const bool flips_a = call.flag("transA"), flips_b = call.flag("transB");
+  const bool flips_a = call.flag("transA");
+  const bool flips_b = call.flag("transB");
   const Sizes& a = call.sizes(0);
   const Sizes& b = call.sizes(1);
   if (surely_differ(a[!flips_a], b[flips_b]))
@@ -94,7 +100,8 @@ Results gemm(const Call& call) {
   const auto scaled = [&](const Tensor& x, std::string_view factor) {
     return compute("Mul", {x.cast(DataType::float64), make_scalar<double>(call.real(factor, 1))});
   };
-  const Tensor a = call.value(0).cast(type), b = call.value(1).cast(type);
+  const Tensor a = call.value(0).cast(type);
+  const Tensor b = call.value(1).cast(type);
   // A B' = (B A')', which spares transposing the weights.
   const bool swaps = call.flag("transB");
   const Tensor left = flipped(a, call.flag("transA") != swaps);
@@ -129,7 +136,8 @@ double determinant(double* m, int64_t n) {
 
 Results det(const Call& call) {
   const int64_t n = call.shape(0).back();
-  const Tensor x = call.doubles(0).clone(), y(DataType::float64, call.output_shape());
+  const Tensor x = call.doubles(0).clone();
+  const Tensor y(DataType::float64, call.output_shape());
   for (int64_t i = 0; i < y.size(); ++i)
     y.data<double>()[i] = determinant(x.data<double>() + i * n * n, n);
   return {y};

@@ -111,7 +111,8 @@ Types depth_to_space_types(const ShapeCall& call) {
 
 Results depth_to_space(const Call& call) {
   const Shape& x = call.shape(0);
-  const int64_t block = call.count("blocksize"), channels = call.output_shape()[1];
+  const int64_t block = call.count("blocksize");
+  const int64_t channels = call.output_shape()[1];
   if (call.text("mode", "DCR") == "DCR")
     return {transposed(call.value(0).reshaped({x[0], block, block, channels, x[2], x[3]}),
                        {0, 3, 4, 1, 5, 2})};
@@ -144,8 +145,9 @@ Types trilu_types(const ShapeCall& call) {
 }
 
 Results trilu(const Call& call) {
-  const int64_t rows = call.shape(0).end()[-2], columns = call.shape(0).back(),
-                diagonal = call.integer(1);
+  const int64_t rows = call.shape(0).end()[-2];
+  const int64_t columns = call.shape(0).back();
+  const int64_t diagonal = call.integer(1);
   const bool is_upper = call.flag("upper", true);
   const Tensor kept(DataType::boolean, {rows, columns});
   for (int64_t i = 0; i < rows; ++i)
@@ -163,7 +165,8 @@ Types reverse_sequence_types(const ShapeCall& call) {
 }
 
 Results reverse_sequence(const Call& call) {
-  const size_t time = call.flag("time_axis"), batch = 1 - time;
+  const size_t time = call.flag("time_axis");
+  const size_t batch = 1 - time;
   std::vector<Tensor> sequences;
   for (const int64_t length : call.ints(1)) {
     Ints order(call.shape(0)[time]);

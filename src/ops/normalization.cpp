@@ -103,7 +103,8 @@ Types layer_norm_types(const ShapeCall& call) {
 }
 
 Results layer_norm(const Call& call) {
-  std::vector<double> means, factors;
+  std::vector<double> means;
+  std::vector<double> factors;
   const Tensor normal =
       map_rows(call.value(0), axis_range(call.axis(-1), call.rank(0)), [&](Row x) {
         means.push_back(centre(x));
@@ -171,15 +172,17 @@ Types lrn_types(const ShapeCall& call) {
 
 /// x / (bias + alpha / size * the sum of squares over neighbouring channels)^beta
 Results lrn(const Call& call) {
-  const int64_t size = call.count("size"), channels = call.shape(0)[1];
+  const int64_t size = call.count("size");
+  const int64_t channels = call.shape(0)[1];
   const double alpha = call.real("alpha", 1e-4f) / static_cast<double>(size);
-  const double beta = call.real("beta", 0.75f), bias = call.real("bias", 1);
+  const double beta = call.real("beta", 0.75f);
+  const double bias = call.real("bias", 1);
   std::vector<double> x(channels);
   return {map_rows(call.value(0), {1}, [&](Row y) {
     std::ranges::copy(y, x.begin());
     for (int64_t c = 0; c < channels; ++c) {
-      const int64_t first = std::max<int64_t>(c - (size - 1) / 2, 0),
-                    last = std::min(c + size / 2 + 1, channels);
+      const int64_t first = std::max<int64_t>(c - (size - 1) / 2, 0);
+      const int64_t last = std::min(c + size / 2 + 1, channels);
       y[c] /= std::pow(bias + alpha * sum_of_squares(Row(x).subspan(first, last - first)), beta);
     }
   })};

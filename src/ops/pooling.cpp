@@ -22,8 +22,10 @@ void each_pixel(const Call& call, Visitor visit) {
   const Window window = window_of(call.node, call.inputs);
   const Shape image = tail(call.shape(0), 2);
   const std::vector<Run> runs = runs_of(window, window.output, image);
-  const int64_t planes = element_count(call.shape(0), 0, 2), step = window.stride.back();
-  const int64_t pixels = element_count(image), windows = element_count(window.output);
+  const int64_t planes = element_count(call.shape(0), 0, 2);
+  const int64_t step = window.stride.back();
+  const int64_t pixels = element_count(image);
+  const int64_t windows = element_count(window.output);
   for (int64_t plane = 0; plane < planes; ++plane)
     for (const Run& run : runs)
       for (int64_t i = 0; i < run.count; ++i)
@@ -35,7 +37,8 @@ void to_column_major(std::span<int64_t> positions, const Shape& image) {
   const int64_t pixels = element_count(image);
   for (int64_t& position : positions) {
     if (position < 0) continue;
-    int64_t rest = position % pixels, flipped = 0;
+    int64_t rest = position % pixels;
+    int64_t flipped = 0;
     for (size_t axis = image.size(); axis-- > 0; rest /= image[axis])
       flipped = flipped * image[axis] + rest % image[axis];
     position += flipped - position % pixels;
@@ -47,7 +50,8 @@ Results max_pool(const Call& call) {
   const Tensor output =
       broadcast_to(make_scalar(-std::numeric_limits<double>::infinity()), call.output_shape());
   const Tensor positions = broadcast_to(make_scalar<int64_t>(-1), call.output_shape());
-  double *x = input.data<double>(), *y = output.data<double>();
+  double* x = input.data<double>();
+  double* y = output.data<double>();
   int64_t* winners = positions.data<int64_t>();
   each_pixel(call, [&](int64_t to, int64_t from) {
     if (winners[to] >= 0 && !(x[from] > y[to]) && !std::isnan(x[from])) return;
@@ -74,7 +78,8 @@ Tensor divisors(const Call& call) {
 }
 
 Results average_pool(const Call& call) {
-  const Tensor x = call.doubles(0), sums(DataType::float64, call.output_shape());
+  const Tensor x = call.doubles(0);
+  const Tensor sums(DataType::float64, call.output_shape());
   each_pixel(call,
              [&](int64_t to, int64_t from) { sums.data<double>()[to] += x.data<double>()[from]; });
   return {compute("Div", {sums, divisors(call)})};
@@ -131,7 +136,8 @@ Types max_unpool_types(const ShapeCall& call) {
 
 Results max_unpool(const Call& call) {
   const Shape least = to_numbers(unpooled_sizes(call));
-  const Tensor x = call.doubles(0), y(DataType::float64, least);
+  const Tensor x = call.doubles(0);
+  const Tensor y(DataType::float64, least);
   const Ints positions = call.ints(1);
   for (size_t i = 0; i < positions.size(); ++i) {
     if (positions[i] < 0 || positions[i] >= y.size())

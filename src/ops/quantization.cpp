@@ -91,7 +91,8 @@ Types dynamic_quantize_types(const ShapeCall& call) {
 }
 
 Results dynamic_quantize(const Call& call) {
-  float low = 0, high = 0;
+  float low = 0;
+  float high = 0;
   for (const float x : elements<float>(call.value(0))) {
     low = std::min(low, x);
     high = std::max(high, x);
@@ -106,12 +107,14 @@ Results dynamic_quantize(const Call& call) {
 /// among the inputs. Its sums are exact in float64.
 struct Product {
   struct Factor {
-    size_t data, zero_point;
+    size_t data;
+    size_t zero_point;
     /// 0 if there is none.
     size_t scale = 0;
   };
   bool is_convolution;
-  Factor a, b;
+  Factor a;
+  Factor b;
 
   std::string op() const { return is_convolution ? "Conv" : "MatMul"; }
 

@@ -16,7 +16,8 @@ struct Activation {
   std::string_view name;
   double (*function)(double x, double alpha, double beta);
   /// Set, at first to their defaults, if the function takes them.
-  std::optional<float> alpha, beta;
+  std::optional<float> alpha;
+  std::optional<float> beta;
 
   double operator()(double x) const { return function(x, alpha.value_or(0), beta.value_or(0)); }
 };
@@ -43,8 +44,11 @@ int64_t gate_count(std::string_view op) {
 }
 
 struct Dimensions {
-  int64_t gates, directions, hidden;
-  Size steps, batch;
+  int64_t gates;
+  int64_t directions;
+  int64_t hidden;
+  Size steps;
+  Size batch;
   bool is_batch_first;
 
   explicit Dimensions(const ShapeCall& call)
@@ -74,7 +78,8 @@ std::vector<Activation> activations_of(const ShapeCall& call, const Dimensions& 
   if (names.size() < count) fail("it has {} activations, but needs {}", names.size(), count);
   const auto alphas = call.node.get<std::vector<float>>("activation_alpha", {});
   const auto betas = call.node.get<std::vector<float>>("activation_beta", {});
-  auto alpha = alphas.begin(), beta = betas.begin();
+  auto alpha = alphas.begin();
+  auto beta = betas.begin();
   std::vector<Activation> activations;
   for (const std::string& name : std::span(names).first(count)) {
     std::string lower = name;
@@ -161,7 +166,8 @@ class Cell {
       const auto opening = [&](Gate gate) {
         return activate(0, sum(gate) + peepholes_[gate * hidden_ + i] * c[i]);
       };
-      const double in = opening(kIn), forget = couples_gates_ ? 1 - in : opening(kForget);
+      const double in = opening(kIn);
+      const double forget = couples_gates_ ? 1 - in : opening(kForget);
       c[i] = forget * c[i] + in * activate(1, sum(kCandidate));
       h[i] = opening(kOut) * activations_[2](c[i]);
     }
@@ -172,7 +178,8 @@ class Cell {
     const auto opening = [&](Gate gate, int64_t i) {
       return activate(0, from_input(gate, i, x) + from_state(gate, i, before));
     };
-    Vector reset(hidden_), after_reset(hidden_);
+    Vector reset(hidden_);
+    Vector after_reset(hidden_);
     for (int64_t i = 0; i < hidden_; ++i) {
       reset[i] = opening(kReset, i);
       after_reset[i] = reset[i] * before[i];
@@ -186,11 +193,16 @@ class Cell {
     }
   }
 
-  int64_t gates_, hidden_;
+  int64_t gates_;
+  int64_t hidden_;
   double clip_;
-  bool couples_gates_, resets_last_;
+  bool couples_gates_;
+  bool resets_last_;
   std::vector<Activation> activations_;
-  Vector w_, r_, bias_, peepholes_;
+  Vector w_;
+  Vector r_;
+  Vector bias_;
+  Vector peepholes_;
 };
 
 Results recurrent(const Call& call) {
@@ -205,8 +217,9 @@ Results recurrent(const Call& call) {
     return call.has(input) ? flipped(call.doubles(input)).clone()
                            : Tensor(DataType::float64, {directions, batch, sizes.hidden});
   };
-  const Tensor x = flipped(call.doubles(kX)), h = initial(kInitialHidden),
-               c = initial(kInitialCell);
+  const Tensor x = flipped(call.doubles(kX));
+  const Tensor h = initial(kInitialHidden);
+  const Tensor c = initial(kInitialCell);
   const Tensor y(DataType::float64, {steps, directions, batch, sizes.hidden});
   const Ints lengths = call.has(kLengths) ? call.ints(kLengths) : Ints(batch, steps);
   for (int64_t direction = 0; direction < directions; ++direction) {

@@ -85,8 +85,8 @@ struct Product {
 
 struct LogSumExp {
   double operator()(std::span<double> x) const {
-    const double largest = x.empty() ? 0 : std::ranges::max(x),
-                 shift = std::isfinite(largest) ? largest : 0;
+    const double largest = x.empty() ? 0 : std::ranges::max(x);
+    const double shift = std::isfinite(largest) ? largest : 0;
     return shift + std::log(sum(x, [&](double value) { return std::exp(value - shift); }));
   }
 };
@@ -140,7 +140,8 @@ Types cumulative_types(const ShapeCall& call) {
 template <class Combine, int kNeutral>
 Results accumulate(const Call& call) {
   const size_t axis = resolve_axis(call.integer(1), call.rank(0));
-  const bool is_exclusive = call.flag("exclusive"), is_reverse = call.flag("reverse");
+  const bool is_exclusive = call.flag("exclusive");
+  const bool is_reverse = call.flag("reverse");
   return with_wide_type(call.type(0), [&]<class T>(T) -> Results {
     const Tensor rows = to_rows(call.value(0).cast(type_of<T>()), {axis}).clone();
     for (int64_t i = 0; i < rows.shape()[0]; ++i) {

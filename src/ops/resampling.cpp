@@ -7,7 +7,8 @@ namespace {
 
 /// What is added before and after an axis; a negative amount is cut off.
 struct Margins {
-  Size before, after;
+  Size before;
+  Size after;
 };
 
 std::vector<Margins> margins_of(const ShapeCall& call) {
@@ -97,8 +98,8 @@ Types resize_types(const ShapeCall& call) { return {{call.type(0), resized_sizes
 Tensor interpolated(const Tensor& x, size_t axis, const Taps& taps) {
   Shape shape = x.shape();
   shape[axis] = std::ssize(taps.indices) / taps.count;
-  const Tensor from = to_rows(x.cast(DataType::float64), {axis}),
-               to(DataType::float64, {from.shape()[0], shape[axis]});
+  const Tensor from = to_rows(x.cast(DataType::float64), {axis});
+  const Tensor to(DataType::float64, {from.shape()[0], shape[axis]});
   for (int64_t line = 0; line < to.shape()[0]; ++line) {
     const std::span<double> source = row<double>(from, line);
     size_t tap = 0;
@@ -148,7 +149,8 @@ Types center_crop_pad_types(const ShapeCall& call) {
 }
 
 Results center_crop_pad(const Call& call) {
-  Ints before, after;
+  Ints before;
+  Ints after;
   for (size_t axis = 0; axis < call.rank(0); ++axis) {
     const int64_t growth = call.output_shape()[axis] - call.shape(0)[axis];
     before.push_back(growth / 2);

@@ -16,11 +16,13 @@ double cubic_weight(double distance, double a);
 
 /// What a Resize does to one axis.
 struct ResizedAxis {
-  Size input, output;
+  Size input;
+  Size output;
   /// None where the output's size is given.
   std::optional<Scalar> scale;
   /// The part to crop, as fractions of the input.
-  float start = 0, end = 1;
+  float start = 0;
+  float end = 1;
 };
 
 /// Checks the node, and gives an entry for every axis.

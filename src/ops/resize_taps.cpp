@@ -9,12 +9,14 @@ namespace {
 
 /// Scales are float32, as in the frameworks that export models, so that sizes round the same way.
 struct Axis {
-  int64_t input = 0, output = 0;
+  int64_t input = 0;
+  int64_t output = 0;
   float scale = 1;
   /// The output's length before it is rounded.
   float length = 0;
   /// The part to crop, as fractions of the input.
-  float start = 0, end = 1;
+  float start = 0;
+  float end = 1;
   /// Whether the scale stands for the exact ratio of the two sizes.
   bool is_sized = false;
 };
@@ -45,7 +47,8 @@ std::vector<Axis> axes_of(const Call& call) {
 
 /// Where in the input the output's element `index` lies.
 float source_of(std::string_view mapping, const Axis& axis, int64_t index) {
-  const auto x = static_cast<float>(index), last = static_cast<float>(axis.input - 1);
+  const auto x = static_cast<float>(index);
+  const auto last = static_cast<float>(axis.input - 1);
   if (mapping == "asymmetric") return x / axis.scale;
   if (mapping == "align_corners") return axis.output == 1 ? 0 : x * last / (axis.length - 1);
   if (mapping == "pytorch_align_corners")
@@ -125,9 +128,12 @@ class Interpolator {
     return is_cubic_ ? cubic_weight(x, a_) : std::max(1 - x, 0.0);
   }
 
-  bool is_cubic_, excludes_outside_;
-  double a_, squeeze_;
-  int64_t reach_, last_;
+  bool is_cubic_;
+  bool excludes_outside_;
+  double a_;
+  double squeeze_;
+  int64_t reach_;
+  int64_t last_;
 };
 
 bool keeps_its_pixels(const Axis& axis) {
@@ -137,8 +143,8 @@ bool keeps_its_pixels(const Axis& axis) {
 Taps taps_along(const Call& call, const Axis& axis) {
   if (axis.scale == 1 && keeps_its_pixels(axis)) return {};
   if (axis.output == 0) return {.count = 1};
-  const std::string mapping = mapping_of(call),
-                    rounding = call.text("nearest_mode", "round_prefer_floor");
+  const std::string mapping = mapping_of(call);
+  const std::string rounding = call.text("nearest_mode", "round_prefer_floor");
   const bool is_nearest = call.text("mode", "nearest") == "nearest";
   const bool is_exact = axis.is_sized && mapping != "tf_crop_and_resize";
   const auto last = static_cast<float>(axis.input - 1);

@@ -20,8 +20,8 @@ Types roi_pool_types(const ShapeCall& call) {
 /// region includes `high`.
 std::pair<int64_t, int64_t> bin_extent(float low, float high, int64_t bin, int64_t bins,
                                        int64_t size) {
-  const float start = std::round(low),
-              step = std::max(std::round(high) - start + 1, 1.0f) / static_cast<float>(bins);
+  const float start = std::round(low);
+  const float step = std::max(std::round(high) - start + 1, 1.0f) / static_cast<float>(bins);
   const auto inside = [&](float at) {
     return at > 0 ? static_cast<int64_t>(std::min<double>(at, size)) : 0;
   };
@@ -31,9 +31,10 @@ std::pair<int64_t, int64_t> bin_extent(float low, float high, int64_t bin, int64
 /// A region is (image, left, top, right, bottom), in the pixels of the network's input. An empty
 /// bin gives 0.
 Results roi_pool(const Call& call) {
-  const std::vector<float> x = to_vector<float>(call.value(0)),
-                           regions = to_vector<float>(call.value(1));
-  const Shape &in = call.shape(0), &out = call.output_shape();
+  const std::vector<float> x = to_vector<float>(call.value(0));
+  const std::vector<float> regions = to_vector<float>(call.value(1));
+  const Shape& in = call.shape(0);
+  const Shape& out = call.output_shape();
   const float scale = call.real("spatial_scale", 1);
   std::vector<float> y;
   for (int64_t r = 0; r < out[0]; ++r) {

@@ -78,7 +78,8 @@ class GridAxis {
     } else {
       const int reach = mode_ == "cubic" ? 2 : 1;
       for (int i = 1 - reach; i <= reach; ++i) {
-        const double pixel = std::floor(x) + i, distance = std::abs(pixel - x);
+        const double pixel = std::floor(x) + i;
+        const double distance = std::abs(pixel - x);
         add(padded(pixel, last), reach == 2 ? cubic_weight(distance, -0.75) : 1 - distance);
       }
     }
@@ -93,7 +94,8 @@ class GridAxis {
     return std::clamp(x, 0.0, last);
   }
 
-  std::string mode_, padding_;
+  std::string mode_;
+  std::string padding_;
   double margin_;
   std::vector<Sample::Tap> taps_;
 };
@@ -111,10 +113,12 @@ Types grid_sample_types(const ShapeCall& call) {
 
 Results grid_sample(const Call& call) {
   const Shape image = tail(call.shape(0), 2);
-  const int64_t batch = call.shape(0)[0], channels = call.shape(0)[1];
+  const int64_t batch = call.shape(0)[0];
+  const int64_t channels = call.shape(0)[1];
   const int64_t points = element_count(tail(call.output_shape(), 2));
-  const Tensor x = planes_of(call), grid = call.doubles(1),
-               y(DataType::float64, {batch * channels, points});
+  const Tensor x = planes_of(call);
+  const Tensor grid = call.doubles(1);
+  const Tensor y(DataType::float64, {batch * channels, points});
   GridAxis grid_axis(call);
   Sample sample;
   for (int64_t n = 0; n < batch; ++n)
@@ -187,9 +191,10 @@ struct Bins {
     const bool is_centred =
         call.text("coordinate_transformation_mode", "half_pixel") == "half_pixel";
     // In float32, as a size that is a hair over a whole number would take another sample.
-    const float scale = call.real("spatial_scale", 1), shift = is_centred ? 0.5f : 0;
-    const float start = static_cast<float>(first) * scale - shift,
-                length = static_cast<float>(last) * scale - shift - start;
+    const float scale = call.real("spatial_scale", 1);
+    const float shift = is_centred ? 0.5f : 0;
+    const float start = static_cast<float>(first) * scale - shift;
+    const float length = static_cast<float>(last) * scale - shift - start;
     const double width =
         (is_centred ? length : std::max(length, 1.0f)) / static_cast<float>(places.size());
     const auto size = static_cast<double>(call.shape(0)[axis]);
@@ -206,8 +211,11 @@ struct Bins {
 };
 
 Results roi_align(const Call& call) {
-  const Shape &in = call.shape(0), &out = call.output_shape();
-  const Tensor x = planes_of(call), regions = call.doubles(1), images = call.doubles(2);
+  const Shape& in = call.shape(0);
+  const Shape& out = call.output_shape();
+  const Tensor x = planes_of(call);
+  const Tensor regions = call.doubles(1);
+  const Tensor images = call.doubles(2);
   const Tensor y(DataType::float64, {out[0] * out[1], out[2] * out[3]});
   const bool averages = call.text("mode", "avg") == "avg";
   Sample sample;
@@ -215,7 +223,8 @@ Results roi_align(const Call& call) {
     const std::span<double> box = row<double>(regions, region);
     check_region(box, call.real("spatial_scale", 1));
     const int64_t image = checked_image(call, images.data<double>()[region]);
-    const Bins rows(call, 2, box[1], box[3]), columns(call, 3, box[0], box[2]);
+    const Bins rows(call, 2, box[1], box[3]);
+    const Bins columns(call, 3, box[0], box[2]);
     const int64_t samples = rows.samples * columns.samples;
     for (int64_t bin = 0; bin < out[2] * out[3]; ++bin) {
       const std::vector<double>&ys = rows.places[bin / out[3]], &xs = columns.places[bin % out[3]];
@@ -264,16 +273,19 @@ Types deform_conv_types(const ShapeCall& call) {
 Results deform_conv(const Call& call) {
   const Window window = window_of(call.node, call.inputs);
   const Shape image = tail(call.shape(0), 2);
-  const int64_t batch = call.shape(0)[0], channels = call.shape(0)[1],
-                groups = call.count("offset_group", 1);
-  const int64_t taps = element_count(window.size), points = element_count(window.output),
-                rank = std::ssize(image);
-  const Tensor x = planes_of(call),
-               offsets = call.doubles(kOffsets).reshaped({batch * groups * taps * rank, points});
+  const int64_t batch = call.shape(0)[0];
+  const int64_t channels = call.shape(0)[1];
+  const int64_t groups = call.count("offset_group", 1);
+  const int64_t taps = element_count(window.size);
+  const int64_t points = element_count(window.output);
+  const int64_t rank = std::ssize(image);
+  const Tensor x = planes_of(call);
+  const Tensor offsets = call.doubles(kOffsets).reshaped({batch * groups * taps * rank, points});
   const Tensor mask = call.has(kMask) ? call.doubles(kMask) : Tensor();
   const Tensor columns(DataType::float64, {batch, channels * taps, points});
   Sample sample;
-  Shape tap(rank), at(rank);
+  Shape tap(rank);
+  Shape at(rank);
   for (int64_t line = 0; line < batch * groups * taps; ++line, advance(tap, window.size))
     for (int64_t point = 0; point < points; ++point, advance(at, window.output)) {
       sample.reset();

@@ -133,14 +133,16 @@ Results unique(const Call& call) {
     return first_equal_rows<T>(rows.cast(type_of<T>()), firsts);
   });
   if (!call.flag("sorted", true)) std::ranges::sort(firsts);
-  Ints place(inverse.size()), counts(firsts.size());
+  Ints place(inverse.size());
+  Ints counts(firsts.size());
   for (int64_t i = 0; i < std::ssize(firsts); ++i) place[firsts[i]] = i;
   for (int64_t& entry : inverse) ++counts[entry = place[entry]];
   return {taken(x, axis, firsts), make_vector(firsts), make_vector(inverse), make_vector(counts)};
 }
 
 struct Box {
-  float low[2], high[2];
+  float low[2];
+  float high[2];
 
   Box(std::span<const float> numbers, bool has_centre) {
     for (int i = 0; i < 2; ++i) {
@@ -165,13 +167,16 @@ Types non_max_suppression_types(const ShapeCall& call) {
 
 Results non_max_suppression(const Call& call) {
   call.expect_shape(0, {kFree, kFree, 4});
-  const int64_t batch = call.shape(0)[0], count = call.shape(0)[1], most = call.integer(2);
+  const int64_t batch = call.shape(0)[0];
+  const int64_t count = call.shape(0)[1];
+  const int64_t most = call.integer(2);
   call.expect_shape(1, {batch, kFree, count});
   const int64_t classes = call.shape(1)[1];
-  const double most_overlap = call.real(3), least_score = call.real(4, -HUGE_VAL);
+  const double most_overlap = call.real(3);
+  const double least_score = call.real(4, -HUGE_VAL);
   const bool has_centres = call.flag("center_point_box");
-  const Tensor boxes = call.value(0).cast(DataType::float32),
-               all_scores = call.value(1).cast(DataType::float32);
+  const Tensor boxes = call.value(0).cast(DataType::float32);
+  const Tensor all_scores = call.value(1).cast(DataType::float32);
   Ints selected;
   for (int64_t line = 0; line < batch * classes; ++line) {
     const std::span<float> scores = row<float>(all_scores, line);

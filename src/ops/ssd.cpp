@@ -15,7 +15,8 @@ using Box = std::array<float, 4>;
 
 /// The width and height, in pixels, of each box that is placed on every cell.
 std::vector<std::array<float, 2>> prior_sizes(const Node& node) {
-  const Floats &least = node.get<Floats>("min_sizes"), most = node.get<Floats>("max_sizes", {});
+  const Floats& least = node.get<Floats>("min_sizes");
+  const Floats most = node.get<Floats>("max_sizes", {});
   const Floats ratios = node.get<Floats>("aspect_ratios", {});
   if (least.empty() || (!most.empty() && most.size() != least.size()))
     fail("it has {} min_sizes and {} max_sizes, but needs one or more, and as many or none",
@@ -52,8 +53,8 @@ Types prior_box_types(const ShapeCall& call) {
 
 Results prior_box(const Call& call) {
   const Ints cells = call.ints(0);
-  const Floats image = to_vector<float>(call.value(1)),
-               &variances = call.node.get<Floats>("variances");
+  const Floats image = to_vector<float>(call.value(1));
+  const Floats& variances = call.node.get<Floats>("variances");
   Floats steps = call.node.get<Floats>("steps", {0, 0});
   if (steps[0] == 0 || steps[1] == 0) steps = {image[0] / cells[0], image[1] / cells[1]};
   const float offset = call.real("offset", 0.5f);
@@ -61,8 +62,10 @@ Results prior_box(const Call& call) {
 
   Floats values;
   for (int64_t cell = 0; cell < cells[0] * cells[1]; ++cell) {
-    const int64_t row = cell / cells[1], column = cell % cells[1];
-    const float y = (row + offset) * steps[0], x = (column + offset) * steps[1];
+    const int64_t row = cell / cells[1];
+    const int64_t column = cell % cells[1];
+    const float y = (row + offset) * steps[0];
+    const float x = (column + offset) * steps[1];
     for (const auto [width, height] : sizes)
       values.insert(values.end(), {(x - width / 2) / image[1], (y - height / 2) / image[0],
                                    (x + width / 2) / image[1], (y + height / 2) / image[0]});
@@ -177,7 +180,8 @@ class Detector {
   }
 
   Box decode(int64_t prior, const float* offset) const {
-    const float *corners = &prior_boxes_[4 * prior], *variances = corners + 4 * priors_;
+    const float* corners = &prior_boxes_[4 * prior];
+    const float* variances = corners + 4 * priors_;
     const auto shift = [&](int i) {
       return variance_is_applied_ ? offset[i] : offset[i] * variances[i];
     };
@@ -213,10 +217,15 @@ class Detector {
   }
 
   const Call& call_;
-  int64_t classes_, box_sets_, images_, priors_;
+  int64_t classes_;
+  int64_t box_sets_;
+  int64_t images_;
+  int64_t priors_;
   std::string coding_;
   bool variance_is_applied_;
-  Floats offsets_, scores_, prior_boxes_;
+  Floats offsets_;
+  Floats scores_;
+  Floats prior_boxes_;
 };
 
 }  // namespace

@@ -25,8 +25,8 @@ Operator real_function(std::string_view name, RealFunction function) {
 Operator activation(std::string_view name, std::string_view attributes, float alpha, float beta,
                     double (*function)(double, double, double)) {
   return {name, "X:real", "Y", attributes, like_input, [=](const Call& call) {
-            const double a = call.real("alpha", alpha),
-                         b = call.real("beta", call.real("gamma", beta));
+            const double a = call.real("alpha", alpha);
+            const double b = call.real("beta", call.real("gamma", beta));
             return map_elements<double>(call, [&](double x) { return function(x, a, b); });
           }};
 }
@@ -55,7 +55,8 @@ Results gelu(const Call& call) {
 }
 
 Results shrink(const Call& call) {
-  const double bias = call.real("bias", 0), limit = call.real("lambd", 0.5f);
+  const double bias = call.real("bias", 0);
+  const double limit = call.real("lambd", 0.5f);
   return map_elements<double>(call, [&](double x) {
     return x < -limit ? x + bias : x > limit ? x - bias : 0;
   });
@@ -68,8 +69,8 @@ Results is_nan(const Call& call) {
 }
 
 Results is_inf(const Call& call) {
-  const bool negative = call.flag("detect_negative", true),
-             positive = call.flag("detect_positive", true);
+  const bool negative = call.flag("detect_negative", true);
+  const bool positive = call.flag("detect_positive", true);
   return map_elements<double>(
       call, [&](double x) { return std::isinf(x) && (x < 0 ? negative : positive); });
 }

@@ -30,7 +30,10 @@ Window spreading_window(const ShapeCall& call, const Shape& size, const Shape& i
 /// at `pixel` for the first, and `Window::stride.back()` further on for each next one. All three
 /// are row-major positions.
 struct Run {
-  int64_t tap = 0, window = 0, pixel = 0, count = 0;
+  int64_t tap = 0;
+  int64_t window = 0;
+  int64_t pixel = 0;
+  int64_t count = 0;
 };
 
 /// Every meeting of a tap with a pixel, for a grid of `windows` over `image`. Each window's taps

@@ -22,7 +22,8 @@ void TuningRecords::read(std::string_view text) {
   std::istringstream lines{std::string(text)};
   for (std::string line; std::getline(lines, line);) {
     std::istringstream fields(line);
-    std::string key, tactic;
+    std::string key;
+    std::string tactic;
     int64_t batch = 0;
     if (fields >> key >> batch >> std::ws && std::getline(fields, tactic) && batch > 0)
       choices_[key][batch] = {tactic, true};

@@ -34,7 +34,8 @@ struct Nvrtc {
 /// NVRTC opens this library by name, and some releases look for it only on the library path, not
 /// beside themselves.
 void open_builtins(const Nvrtc& api) {
-  int major = 0, minor = 0;
+  int major = 0;
+  int minor = 0;
   api.version(&major, &minor);
   Dl_info place{};
   if (dladdr(api.library.find("nvrtcVersion").address, &place) == 0) return;
@@ -48,7 +49,8 @@ Nvrtc open_nvrtc() {
   // A driver loads only the code of its own CUDA generation and older ones.
   int driver_version = 13000;
   if (device_count() > 0) driver().version(&driver_version);
-  std::vector<std::string> folders{""}, names;
+  std::vector<std::string> folders{""};
+  std::vector<std::string> names;
   for (const char* root : {static_cast<const char*>(std::getenv("CUDA_HOME")), "/usr/local/cuda"})
     if (root) folders.push_back(std::string(root) + "/lib64/");
   for (int major = std::min(driver_version / 1000, 13); major >= 12; --major)
@@ -98,14 +100,16 @@ std::string read(Handle program, int (*get_size)(Handle, size_t*), int (*get)(Ha
 void require_compiler() { nvrtc(); }
 
 int compiler_version() {
-  int major = 0, minor = 0;
+  int major = 0;
+  int minor = 0;
   nvrtc().version(&major, &minor);
   return major * 1000 + minor * 10;
 }
 
 Compiled compile(const std::string& source, const Target& wanted) {
   const Nvrtc& api = nvrtc();
-  std::vector<const char*> names, texts;
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
   for (const KernelFile& file : kernel_files()) {
     names.push_back(file.name);
     texts.push_back(file.text);

@@ -8,7 +8,8 @@ namespace {
 SharedLibrary open_driver() { return SharedLibrary({"libcuda.so.1"}); }
 
 std::string describe(const Driver& api, Result result) {
-  const char *name = "unknown error", *text = nullptr;
+  const char* name = "unknown error";
+  const char* text = nullptr;
   api.error_text(result, &text);
   if (text) api.error_name(result, &name);
   return fmt::format("{} ({} {})", text ? text : "failed", name, result);

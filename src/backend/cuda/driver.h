@@ -22,13 +22,21 @@ constexpr Result kNoDevice = 100;
 constexpr Result kLaunchOutOfResources = 701;
 constexpr Result kInvalidClusterSize = 912;
 
-constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76,
-              kMostSharedBytesOptIn = 97;
-constexpr int kMostDynamicSharedBytes = 8, kPreferredSharedCarveout = 9, kRequiredClusterWidth = 11;
-constexpr unsigned kNonBlockingStream = 1, kPortableHostMemory = 1, kMappedHostMemory = 2;
+constexpr int kMultiprocessorCount = 16;
+constexpr int kCapabilityMajor = 75;
+constexpr int kCapabilityMinor = 76;
+constexpr int kMostSharedBytesOptIn = 97;
+constexpr int kMostDynamicSharedBytes = 8;
+constexpr int kPreferredSharedCarveout = 9;
+constexpr int kRequiredClusterWidth = 11;
+constexpr unsigned kNonBlockingStream = 1;
+constexpr unsigned kPortableHostMemory = 1;
+constexpr unsigned kMappedHostMemory = 2;
 constexpr unsigned kEventWithoutTiming = 2;
 constexpr int kRelaxedCapture = 2;
-constexpr int kMapOfBytes = 0, kMapOfFloat16 = 6, kMapPromotes128Bytes = 2;
+constexpr int kMapOfBytes = 0;
+constexpr int kMapOfFloat16 = 6;
+constexpr int kMapPromotes128Bytes = 2;
 
 struct LaunchShape {
   unsigned blocks[3] = {1, 1, 1};
@@ -41,7 +49,8 @@ struct KernelNode {
   LaunchShape shape;
   void** arguments;
   void** extra;
-  Handle kernel, context;
+  Handle kernel;
+  Handle context;
 };
 
 struct LaunchAttribute {

@@ -18,7 +18,8 @@ KernelGraph::~KernelGraph() {
 }
 
 void KernelGraph::build(const Addresses& addresses) {
-  Handle graph = nullptr, instance = nullptr;
+  Handle graph = nullptr;
+  Handle instance = nullptr;
   check(driver().create_graph(&graph, 0), "create a graph");
   graph_ = gpu_.own(graph, driver().destroy_graph);
   nodes_.assign(kernels_.size(), {});

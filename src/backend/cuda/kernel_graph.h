@@ -26,7 +26,8 @@ class KernelGraph {
   const Gpu& gpu_;
   std::vector<const GpuKernel*> kernels_;
   Predecessors predecessors_;
-  std::shared_ptr<void> graph_, instance_;
+  std::shared_ptr<void> graph_;
+  std::shared_ptr<void> instance_;
   /// An event. The driver runs the launches of one graph in order, whatever their streams.
   std::shared_ptr<void> last_run_;
   /// For each kernel, a node for each of its launches.

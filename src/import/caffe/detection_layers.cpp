@@ -71,7 +71,8 @@ Value unpool(Emitter& out, const Value& x, const Value& mask) {
     size = out.add("Sub", {out.add("Mul", {out.sizes(x, 2, 4), out.ints(scales)}),
                            out.ints({param.pad_out_h(), param.pad_out_w()})});
   }
-  const Value planes = out.sizes(x, 0, 2), flat = out.ints({0, 0, -1});
+  const Value planes = out.sizes(x, 0, 2);
+  const Value flat = out.ints({0, 0, -1});
   const Value shape =
       out.add("Concat", {planes, out.add("ReduceProd", {size})}, {{"axis", int64_t{0}}});
   const Value zeros = out.add("Expand", {out.scalar(0), shape});
@@ -108,7 +109,8 @@ Values interp(Emitter& out, const Values& in) {
   const auto apply = [&](const char* op, const Value& sizes, int64_t n) {
     return out.add(op, {sizes, out.ints({n})});
   };
-  Value x = in[0], size;
+  Value x = in[0];
+  Value size;
   if (param.pad_beg() < 0 || param.pad_end() < 0)
     x = out.add("Slice", {x, out.ints(Ints(2, -int64_t{param.pad_beg()})),
                           apply("Add", out.sizes(x, 2, 4), param.pad_end()), out.ints({2, 3})});

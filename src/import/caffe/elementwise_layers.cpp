@@ -90,8 +90,8 @@ Values dropout(Emitter& out, const Values& in) {
 
 Values eltwise(Emitter& out, const Values& in) {
   const EltwiseParam& param = out.layer().eltwise_param();
-  const bool is_sum = param.operation() == EltwiseParam::SUM,
-             is_product = param.operation() == EltwiseParam::PROD;
+  const bool is_sum = param.operation() == EltwiseParam::SUM;
+  const bool is_product = param.operation() == EltwiseParam::PROD;
   if (!param.coeff().empty() && (is_product || param.coeff_size() != in.size()))
     fail("coeff is for a SUM, and needs a value for each of the {} bottoms", in.size());
   const auto term = [&](int i) {

@@ -137,8 +137,8 @@ Tensor Emitter::filters(const Shape& shape, const Value& x) {
   // entirely, rounding errors grow from layer to layer.
   constexpr double kMeanKept = 0.6;
   const auto fan_in = static_cast<double>(element_count(shape, 1, shape.size()));
-  const double kept = x.moments.mean > 0 && fan_in > 1 ? kMeanKept : 1,
-               mean = kept * x.moments.mean;
+  const double kept = x.moments.mean > 0 && fan_in > 1 ? kMeanKept : 1;
+  const double mean = kept * x.moments.mean;
   const Tensor weights = parameter(shape, {0, 1 / (fan_in * (mean * mean + x.moments.variance))});
   if (!stored_) scale_row_means(weights, kept);
   return weights;

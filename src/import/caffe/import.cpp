@@ -35,7 +35,8 @@ std::string title(const LayerDefinition& layer) {
 /// Drops the layers that `outputs` do not depend on. If one is no blob, all stay, and it is looked
 /// for in the graph.
 void keep_needed(Layers& layers, const std::vector<std::string>& outputs) {
-  std::set<std::string> needed(outputs.begin(), outputs.end()), unseen = needed;
+  std::set<std::string> needed(outputs.begin(), outputs.end());
+  std::set<std::string> unseen = needed;
   Layers kept;
   for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
     const Layer& settings = layer->settings;

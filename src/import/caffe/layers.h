@@ -10,7 +10,8 @@ namespace ingot::caffe {
 /// How many bottoms or tops a layer may have.
 struct Count {
   static constexpr int kAny = 1 << 12;
-  int least = 1, most = least;
+  int least = 1;
+  int most = least;
 };
 
 inline constexpr Count kOneOrMore = {1, Count::kAny};
@@ -19,7 +20,8 @@ struct LayerType {
   std::string_view name;
   /// Emits the layer's nodes, and returns a value for each top.
   Values (*convert)(Emitter& out, const Values& bottoms);
-  Count bottoms = {}, tops = {};
+  Count bottoms = {};
+  Count tops = {};
 };
 
 /// Layers that compute each element on its own, or with those at the same place.

@@ -94,7 +94,8 @@ Tensor random_blob(const Shape& shape, Moments moments, std::string_view seed) {
   const auto step = static_cast<float>(std::sqrt(3 * moments.variance) / 32768);
   const auto mean = static_cast<float>(moments.mean);
   float* values = tensor.data<float>();
-  uint64_t state = XXH3_64bits(seed.data(), seed.size()), bits = 0;
+  uint64_t state = XXH3_64bits(seed.data(), seed.size());
+  uint64_t bits = 0;
   for (int64_t i = 0, count = tensor.size(); i < count; ++i, bits >>= 16) {
     if (i % 4 == 0) bits = next_random(state);
     values[i] = mean + step * static_cast<float>(static_cast<int16_t>(bits));
@@ -113,7 +114,8 @@ void scale_row_means(const Tensor& matrix, double factor) {
 }
 
 Moments rectified(Moments x) {
-  const double deviation = std::sqrt(x.variance), z = x.mean / deviation;
+  const double deviation = std::sqrt(x.variance);
+  const double z = x.mean / deviation;
   const double positive = std::erfc(-z / std::numbers::sqrt2) / 2;
   const double density = std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi);
   const double mean = x.mean * positive + deviation * density;

@@ -20,7 +20,8 @@ StoredParameters read_caffemodel(std::string_view bytes);
 Tensor read_blob(const Blob& blob);
 
 struct Moments {
-  double mean = 0, variance = 1;
+  double mean = 0;
+  double variance = 1;
 };
 
 /// Uniformly distributed, and the same on every machine for the same `seed`.

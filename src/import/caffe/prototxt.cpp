@@ -23,7 +23,8 @@ using Position = std::pair<int, int>;
 
 struct UnknownField {
   Position position;
-  std::string message_type, name;
+  std::string message_type;
+  std::string name;
 };
 
 /// Fields that concern only training, the choice of a kernel or its precision, or a display.

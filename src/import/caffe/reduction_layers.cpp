@@ -19,14 +19,15 @@ Values batch_norm(Emitter& out, const Values& in) {
   const BatchNormParam& param = out.layer().batch_norm_param();
   const Value& x = in[0];
   const int64_t channels = x.shape[axis_of(x, 1)];
-  const Tensor mean = out.parameter({channels}, {0, 1e-3}),
-               variance = out.parameter({channels}, {1, 1e-2});
+  const Tensor mean = out.parameter({channels}, {0, 1e-3});
+  const Tensor variance = out.parameter({channels}, {1, 1e-2});
   const float count = *out.parameter({1}, {1, 0}).data<float>();
 
   if (!param.use_global_stats()) {
     Ints others = axes_from(0, x.rank());
     std::erase(others, 1);
-    const Value axes = out.ints(others), y = centred(out, x, axes);
+    const Value axes = out.ints(others);
+    const Value y = centred(out, x, axes);
     return {out.add("Div",
                     {y, out.add("Sqrt", {out.affine(mean_square(out, y, axes), 1, param.eps())})})};
   }

@@ -16,8 +16,8 @@ Value replace_axes(Emitter& out, const Value& x, int64_t first, int64_t last, In
 
 Values reshape(Emitter& out, const Values& in) {
   const ReshapeParam& param = out.layer().reshape_param();
-  const int64_t rank = in[0].rank(),
-                first = param.axis() >= 0 ? param.axis() : rank + param.axis() + 1;
+  const int64_t rank = in[0].rank();
+  const int64_t first = param.axis() >= 0 ? param.axis() : rank + param.axis() + 1;
   const int64_t last = param.num_axes() == -1 ? rank : first + param.num_axes();
   if (first < 0 || last < first || last > rank)
     fail("axis {} and num_axes {} do not fit {}", param.axis(), param.num_axes(),
@@ -28,7 +28,8 @@ Values reshape(Emitter& out, const Values& in) {
 
 Values flatten(Emitter& out, const Values& in) {
   const FlattenParam& param = out.layer().flatten_param();
-  const int64_t first = axis_of(in[0], param.axis()), last = axis_of(in[0], param.end_axis()) + 1;
+  const int64_t first = axis_of(in[0], param.axis());
+  const int64_t last = axis_of(in[0], param.end_axis()) + 1;
   if (last <= first) fail("end_axis ({}) comes before axis ({})", param.end_axis(), param.axis());
   return {first == 1 && last == in[0].rank() ? out.add("Flatten", in)
                                              : replace_axes(out, in[0], first, last, {-1})};
@@ -45,7 +46,8 @@ Values slice(Emitter& out, const Values& in) {
   const SliceParam& param = out.layer().slice_param();
   const int64_t axis =
       axis_of(in[0], param.has_slice_dim() ? int64_t{param.slice_dim()} : param.axis());
-  const int64_t size = in[0].shape[axis], parts = out.layer().top_size();
+  const int64_t size = in[0].shape[axis];
+  const int64_t parts = out.layer().top_size();
   if (param.slice_point().empty()) {
     if (size % parts != 0)
       fail("its {} tops do not divide axis {} of {}", parts, axis, to_string(in[0].shape));
@@ -67,7 +69,8 @@ Values slice(Emitter& out, const Values& in) {
 /// Cuts the first bottom to the sizes of the second, from `axis` on.
 Values crop(Emitter& out, const Values& in) {
   const CropParam& param = out.layer().crop_param();
-  const int64_t first = axis_of(in[0], param.axis()), rank = in[0].rank();
+  const int64_t first = axis_of(in[0], param.axis());
+  const int64_t rank = in[0].rank();
   Ints offsets(param.offset().begin(), param.offset().end());
   if (offsets.size() <= 1) offsets = Ints(rank - first, offsets.empty() ? 0 : offsets[0]);
   if (offsets.size() != rank - first)
@@ -76,8 +79,8 @@ Values crop(Emitter& out, const Values& in) {
     if (in[1].rank() != rank || offsets[axis - first] + in[1].shape[axis] > in[0].shape[axis])
       fail("{} at offset {} does not fit in {}", to_string(in[1].shape), offsets[axis - first],
            to_string(in[0].shape));
-  const Value starts = out.ints(offsets),
-              ends = out.add("Add", {starts, out.sizes(in[1], first, rank)});
+  const Value starts = out.ints(offsets);
+  const Value ends = out.add("Add", {starts, out.sizes(in[1], first, rank)});
   return {out.add("Slice", {in[0], starts, ends, out.ints(axes_from(first, rank))})};
 }
 
@@ -100,7 +103,8 @@ Values permute(Emitter& out, const Values& in) {
 
 Values shuffle_channel(Emitter& out, const Values& in) {
   require_image(in[0]);
-  const int64_t groups = out.layer().shuffle_channel_param().group(), channels = in[0].shape[1];
+  const int64_t groups = out.layer().shuffle_channel_param().group();
+  const int64_t channels = in[0].shape[1];
   if (groups == 0 || channels % groups != 0)
     fail("group ({}) must divide its {} channels", groups, channels);
   const Value grouped = replace_axes(out, in[0], 1, 2, {groups, -1});

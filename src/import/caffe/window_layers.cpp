@@ -21,7 +21,9 @@ Ints per_axis(std::string_view name, const Sizes& given, size_t axes,
 }
 
 struct Geometry {
-  Ints kernel, stride, pad;
+  Ints kernel;
+  Ints stride;
+  Ints pad;
 
   template <class Param>
   Geometry(const Param& param, size_t axes) {
@@ -115,7 +117,8 @@ Values convolution(Emitter& out, const Values& in) {
 /// A depthwise convolution whose filters each pick one element of the window.
 Values im2col(Emitter& out, const Values& in) {
   const Filter filter(out.layer().convolution_param(), in[0]);
-  const int64_t channels = in[0].shape[1], taps = element_count(filter.kernel);
+  const int64_t channels = in[0].shape[1];
+  const int64_t taps = element_count(filter.kernel);
   const Shape shape = filter.weight_shape(element_count({channels, taps}), 1);
   if (element_count(shape) > kMostMadeUpElements)
     fail("it takes {} weights, but the limit is {}", to_string(shape), kMostMadeUpElements);
@@ -127,7 +130,8 @@ Values im2col(Emitter& out, const Values& in) {
 Values inner_product(Emitter& out, const Values& in) {
   const InnerProductParam& param = out.layer().inner_product_param();
   const Value& x = in[0];
-  const int64_t axis = axis_of(x, param.axis()), outputs = param.num_output();
+  const int64_t axis = axis_of(x, param.axis());
+  const int64_t outputs = param.num_output();
   const int64_t inputs = element_count(x.shape, axis, x.rank());
   if (outputs == 0) fail("num_output is missing");
   const Tensor weights =
@@ -219,8 +223,8 @@ Values spatial_pyramid(Emitter& out, const Values& in) {
     Value x = in[0];
     Values grid = {out.ints({0, 0})};
     for (const int64_t axis : {2, 3}) {
-      const Value size = out.sizes(x, axis, axis + 1),
-                  cell = apply("Div", apply("Add", size, cells - 1), cells);
+      const Value size = out.sizes(x, axis, axis + 1);
+      const Value cell = apply("Div", apply("Add", size, cells - 1), cells);
       const Value excess = out.add("Sub", {apply("Mul", cell, cells), size});
       const Value pads =
           out.add("Concat", {apply("Div", apply("Add", excess, 1), 2), apply("Div", excess, 2)},

@@ -11,7 +11,8 @@ std::vector<size_t> topological_order(const std::vector<Node>& nodes) {
     for (const std::string& name : nodes[i].outputs) makers.emplace(name, i);
 
   std::vector<std::vector<size_t>> readers(nodes.size());
-  std::vector<size_t> awaited(nodes.size()), order;
+  std::vector<size_t> awaited(nodes.size());
+  std::vector<size_t> order;
   std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const std::string& name : tensors_read(nodes[i])) {

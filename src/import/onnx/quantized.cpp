@@ -44,8 +44,8 @@ bool Upgrader::append_if_quantized(const Node& node) {
   };
   const auto known = [&](size_t position) { return graph_.constant(input(position)); };
   const bool has_weights = layout->op == "Conv" || layout->op == "MatMul" || layout->op == "Gemm";
-  const bool has_bias = layout->bias && node.has_input(*layout->bias),
-             is_real = !node.has_input(layout->output_scale);
+  const bool has_bias = layout->bias && node.has_input(*layout->bias);
+  const bool is_real = !node.has_input(layout->output_scale);
   if (has_weights && (!known(1) || known(1)->size() != 1 || !known(3) || !known(4) ||
                       known(4)->shape().size() > 1))
     return false;

@@ -77,8 +77,11 @@ std::optional<int64_t> RankTracker::length(const std::string& name) const {
 }
 
 std::optional<int64_t> RankTracker::output_rank(const Node& node) const {
-  const std::string &op = node.op, second = node.has_input(1) ? node.inputs[1] : "";
-  const auto first = rank(node.inputs[0]), other = rank(second), listed = length(second);
+  const std::string& op = node.op;
+  const std::string second = node.has_input(1) ? node.inputs[1] : "";
+  const auto first = rank(node.inputs[0]);
+  const auto other = rank(second);
+  const auto listed = length(second);
   if (op == "Gemm" || op == "Flatten") return 2;
   if (op == "Shape") return 1;
   if (op == "Reshape") return listed;

@@ -27,7 +27,8 @@ class RankTracker {
   std::optional<int64_t> output_length(const Node& node) const;
 
   const Graph& graph_;
-  std::unordered_map<std::string, int64_t> ranks_, lengths_;
+  std::unordered_map<std::string, int64_t> ranks_;
+  std::unordered_map<std::string, int64_t> lengths_;
 };
 
 }  // namespace ingot::onnx

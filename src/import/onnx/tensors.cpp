@@ -144,8 +144,8 @@ Tensor take_tensor(TensorProto& proto, const fs::path& folder) {
 }
 
 Tensor read_tensor(const SparseTensorProto& proto, const fs::path& folder) {
-  const Tensor values = read_tensor(proto.values(), folder),
-               indices = read_tensor(proto.indices(), folder);
+  const Tensor values = read_tensor(proto.values(), folder);
+  const Tensor indices = read_tensor(proto.indices(), folder);
   const Shape shape(proto.dims().begin(), proto.dims().end());
   if (element_count(shape) > kMostMadeUpElements)
     fail("it is {}, but the limit for a sparse tensor is {} elements", to_string(shape),

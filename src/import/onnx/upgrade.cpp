@@ -13,7 +13,8 @@ using Ints = std::vector<int64_t>;
 
 /// An attribute that a later opset made an input.
 struct Move {
-  std::string_view op, attribute;
+  std::string_view op;
+  std::string_view attribute;
   size_t input;
 };
 
@@ -174,9 +175,10 @@ void Upgrader::append_training_batch_norm(const Node& node) {
   const auto ints = [&](const Ints& values) {
     return add_constant(node, "axes", make_vector(values));
   };
-  const std::string x = part("Reshape", {node.inputs[0], ints({0, 0, -1})}), axes = ints({0, 2});
-  const std::string kept_mean = part("ReduceMean", {x, axes}),
-                    centred = part("Sub", {x, kept_mean});
+  const std::string x = part("Reshape", {node.inputs[0], ints({0, 0, -1})});
+  const std::string axes = ints({0, 2});
+  const std::string kept_mean = part("ReduceMean", {x, axes});
+  const std::string centred = part("Sub", {x, kept_mean});
   const std::string statistics[] = {
       part("Squeeze", {kept_mean, axes}),
       part("ReduceMean", {part("Mul", {centred, centred}), axes}, {{"keepdims", int64_t{0}}})};

@@ -124,8 +124,8 @@ struct TileDescriptor {
     constexpr unsigned long long kSwizzle = kRowBytes == 128  ? 1
                                             : kRowBytes == 64 ? 2
                                             : kRowBytes == 32 ? 3
-                                                              : 0,
-                                 kEightRows = kEightRowsBytes / 16;
+                                                              : 0;
+    constexpr unsigned long long kEightRows = kEightRowsBytes / 16;
     return low | kEightRows << 32 | kSwizzle << 62;
   }
 };

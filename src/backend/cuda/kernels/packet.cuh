@@ -19,7 +19,8 @@ inline float widen(half value) {
 }
 
 inline float widen_part(unsigned pair, bool is_high) {
-  float low, high;
+  float low;
+  float high;
   asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
       : "=f"(low), "=f"(high)
       : "r"(pair));

@@ -9,14 +9,17 @@
 namespace ingot::cuda {
 namespace {
 
-constexpr int64_t kWidestTile = 256, kLongestTileRow = 128;
+constexpr int64_t kWidestTile = 256;
+constexpr int64_t kLongestTileRow = 128;
 
 template <class T>
 Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width,
                     const std::function<void(int64_t, float*)>& fill) {
-  constexpr int64_t kNumbersPerTask = 1 << 16, kNumbersPerThread = 1 << 19;
-  const int64_t count = lines * width, slack = kWidestTile * kLongestTileRow,
-                lines_per_task = ceil_div(kNumbersPerTask, width);
+  constexpr int64_t kNumbersPerTask = 1 << 16;
+  constexpr int64_t kNumbersPerThread = 1 << 19;
+  const int64_t count = lines * width;
+  const int64_t slack = kWidestTile * kLongestTileRow;
+  const int64_t lines_per_task = ceil_div(kNumbersPerTask, width);
   const Memory host = allocate_host((count + slack) * sizeof(T));
   T* packed = static_cast<T*>(host.get());
   std::fill_n(packed + count, slack, T{});
@@ -82,12 +85,13 @@ GroupedProduct::GroupedProduct(const Step& step) : convolution_(step.as<Convolut
 void GroupedProduct::read(int64_t group, int64_t column, int64_t tap, int64_t first, int64_t count,
                           float* to) const {
   if (column >= columns) return;
-  const int64_t own_channels = channels / joined_,
-                own_first = column / (columns / joined_) * own_channels;
-  const int64_t y = tap / convolution_->window.size[1], x = tap % convolution_->window.size[1];
+  const int64_t own_channels = channels / joined_;
+  const int64_t own_first = column / (columns / joined_) * own_channels;
+  const int64_t y = tap / convolution_->window.size[1];
+  const int64_t x = tap % convolution_->window.size[1];
   const Filter& filter = convolution_->filter;
-  const int64_t begin = std::max(first, own_first),
-                end = std::min(first + count, own_first + own_channels);
+  const int64_t begin = std::max(first, own_first);
+  const int64_t end = std::min(first + count, own_first + own_channels);
   const int64_t start = (group * columns + column) * filter.strides[0] + y * filter.strides[2] +
                         x * filter.strides[3];
   auto copy = [&, stride = filter.strides[1]](const auto* values) {

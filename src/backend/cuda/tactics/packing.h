@@ -7,7 +7,9 @@
 namespace ingot::cuda {
 
 struct PackedWeights {
-  Memory values, bias, scales;
+  Memory values;
+  Memory bias;
+  Memory scales;
 
   Weights arguments() const {
     return {values.get(), static_cast<const float*>(bias.get()),
@@ -29,7 +31,9 @@ class GroupedProduct {
  public:
   explicit GroupedProduct(const Step& step);
 
-  int64_t groups, channels, columns;
+  int64_t groups;
+  int64_t channels;
+  int64_t columns;
   /// Output pixels.
   int64_t rows;
 

@@ -8,7 +8,9 @@
 namespace ingot::cuda {
 namespace {
 
-constexpr int kMostSlices = 4, kMostOutputs = 128, kSliceBytes = 32;
+constexpr int kMostSlices = 4;
+constexpr int kMostOutputs = 128;
+constexpr int kSliceBytes = 32;
 
 struct Problem {
   Problem(const Step& plain, Form form)
@@ -26,7 +28,10 @@ struct Problem {
 };
 
 struct Warps {
-  int bands, down, across, deep;
+  int bands;
+  int down;
+  int across;
+  int deep;
 };
 
 constexpr Warps kWarps[] = {{2, 1, 1, 4}, {2, 2, 1, 4}, {4, 1, 1, 4}, {4, 1, 2, 4}, {4, 2, 1, 4},
@@ -90,14 +95,19 @@ struct Tiling : Warps, Rectangle {
         partial_sums);
   }
 
-  int64_t patch_pixels, blocks, ahead, chunks;
+  int64_t patch_pixels;
+  int64_t blocks;
+  int64_t ahead;
+  int64_t chunks;
 };
 
 /// A line is one tap of a slice for 32 outputs, in the order in which lanes hold it.
 PackedWeights pack(KernelResources& resources, const Problem& problem) {
   const GroupedProduct product(problem.step);
-  const int64_t slice = problem.slice(), word = slice / 8, taps = problem.window().taps(),
-                slices = problem.packed_slices();
+  const int64_t slice = problem.slice();
+  const int64_t word = slice / 8;
+  const int64_t taps = problem.window().taps();
+  const int64_t slices = problem.packed_slices();
   auto fill = [&](int64_t line, float* values) {
     for (int place = 0; place < 32; ++place) {
       std::array<float, kSliceBytes> row{};
@@ -142,7 +152,8 @@ double estimate(const Problem& problem, const Tiling& tiling, const Target& targ
   const int64_t slices = tiling.chunks * tiling.chunk_slices() / tiling.deep;
   const auto turns = static_cast<double>(slices * problem.window().taps());
   const auto waves = static_cast<double>(ceil_div(tiling.blocks, target.multiprocessors));
-  const double warps = tiling.threads() / 32.0, turn = 6.5 * tiling.bands + 10;
+  const double warps = tiling.threads() / 32.0;
+  const double turn = 6.5 * tiling.bands + 10;
   // A warp with its scheduler to itself also waits for its weights.
   return 3000 +
          std::max(waves * (turns * warps * turn + 150.0 * tiling.bands * (1 + tiling.deep / 2.0)),
@@ -152,7 +163,8 @@ double estimate(const Problem& problem, const Tiling& tiling, const Target& targ
 }  // namespace
 
 void propose_patch(Candidates& candidates) {
-  constexpr int64_t kMostTaps = 25, kMostRegisters = 180;
+  constexpr int64_t kMostTaps = 25;
+  constexpr int64_t kMostRegisters = 180;
   const Step& step = candidates.step();
   const Convolution& convolution = *step.as<Convolution>();
   if (candidates.target().has_wgmma() || !tensor_core(step) || convolution.groups > 1 ||

@@ -37,14 +37,17 @@ struct Problem {
 };
 
 struct Tiling {
-  int rows, columns, warps, bands_at_once;
+  int rows;
+  int columns;
+  int warps;
+  int bands_at_once;
 };
 
 /// The sizes that conv_stem.cuh derives.
 struct Footprint {
   Footprint(const Problem& problem, const Tiling& tiling) {
-    const int64_t rows = window_span(problem.pool_window(), 0, tiling.rows),
-                  columns = window_span(problem.pool_window(), 1, tiling.columns);
+    const int64_t rows = window_span(problem.pool_window(), 0, tiling.rows);
+    const int64_t columns = window_span(problem.pool_window(), 1, tiling.columns);
     const int64_t pitch = problem.uses_wgmma ? columns + 2 * problem.row_steps() - 1 : columns;
     pixels = rows * pitch;
     patch_pixels = window_span(problem.window(), 0, rows) *
@@ -58,7 +61,10 @@ struct Footprint {
             ceil_div(problem.shape[3], tiling.columns);
   }
 
-  int64_t pixels, patch_pixels, shared_bytes, tiles;
+  int64_t pixels;
+  int64_t patch_pixels;
+  int64_t shared_bytes;
+  int64_t tiles;
 };
 
 Source source_of(const Problem& problem, const Tiling& tiling) {
@@ -99,8 +105,9 @@ PackedWeights pack(KernelResources& resources, const Problem& problem) {
   return pack_weights(
       resources, *problem.step.as<Convolution>(), "stem",
       ceil_div(product.columns, 32) * steps * 64, 8, [&](int64_t line, float* values) {
-        const int64_t lane = line % 32, tap = line / 64 % steps * 4 + lane % 4,
-                      place = line / (64 * steps) * 32 + line / 32 % 2 * 16 + lane / 4;
+        const int64_t lane = line % 32;
+        const int64_t tap = line / 64 % steps * 4 + lane % 4;
+        const int64_t place = line / (64 * steps) * 32 + line / 32 % 2 * 16 + lane / 4;
         for (int64_t second = 0; second < 2 && tap < problem.window().taps(); ++second)
           product.read(0, column_at(static_cast<int>(place + second * 8)), tap, 0, 4,
                        values + second * 4);
@@ -110,13 +117,15 @@ PackedWeights pack(KernelResources& resources, const Problem& problem) {
 /// A line is two neighbouring taps of one output.
 PackedWeights pack_for_wgmma(KernelResources& resources, const Problem& problem) {
   const GroupedProduct product(problem.step);
-  const int64_t block = problem.block_outputs(), steps = problem.steps(),
-                width = problem.window().size[1];
+  const int64_t block = problem.block_outputs();
+  const int64_t steps = problem.steps();
+  const int64_t width = problem.window().size[1];
   auto fill = [&](int64_t line, float* values) {
-    const int64_t step = line / (2 * block) % steps, place = line / (2 * block * steps) * block +
-                                                             line % (2 * block) / 16 * 8 + line % 8;
-    const int64_t y = step / problem.row_steps(),
-                  x = step % problem.row_steps() * 4 + line / 8 % 2 * 2;
+    const int64_t step = line / (2 * block) % steps;
+    const int64_t place =
+        line / (2 * block * steps) * block + line % (2 * block) / 16 * 8 + line % 8;
+    const int64_t y = step / problem.row_steps();
+    const int64_t x = step % problem.row_steps() * 4 + line / 8 % 2 * 2;
     for (int64_t second = 0; second < 2 && x + second < width; ++second)
       product.read(0, column_at(static_cast<int>(place)), y * width + x + second, 0, 4,
                    values + second * 4);
@@ -127,12 +136,13 @@ PackedWeights pack_for_wgmma(KernelResources& resources, const Problem& problem)
 
 void propose_tilings(Candidates& candidates, const std::shared_ptr<const Problem>& problem,
                      std::initializer_list<Tiling> tilings) {
-  const int64_t layers = ceil_div(problem->shape[1], problem->block_outputs()),
-                multiprocessors = candidates.target().multiprocessors;
+  const int64_t layers = ceil_div(problem->shape[1], problem->block_outputs());
+  const int64_t multiprocessors = candidates.target().multiprocessors;
   for (const Tiling& tiling : tilings) {
     const Footprint footprint(*problem, tiling);
     const int threads = tiling.warps * 32;
-    constexpr int64_t kMostPatchPixelsPerThread = 20, kMostSteps = 40;
+    constexpr int64_t kMostPatchPixelsPerThread = 20;
+    constexpr int64_t kMostSteps = 40;
     if (footprint.shared_bytes > candidates.target().shared_bytes ||
         footprint.patch_pixels > threads * kMostPatchPixelsPerThread ||
         problem->steps() > kMostSteps)

@@ -24,7 +24,8 @@ struct Layout {
     for (size_t i = 0; i < 3; ++i) pitches[i] = input.strides[kAxes[i + 1]] * size_of(input.type);
   }
 
-  int type, swizzle;
+  int type;
+  int swizzle;
   std::array<uint64_t, 4> sizes{};
   std::array<uint64_t, 3> pitches{};
 };
@@ -49,8 +50,8 @@ TensorMap map_matrix(const View& input, const void* data, const TileBox& tile) {
   const Layout layout(input, tile);
   const std::array sizes{layout.sizes[0], layout.sizes[1] * layout.sizes[2] * layout.sizes[3]};
   const std::array<unsigned, 2> box{static_cast<unsigned>(tile.channels),
-                                    static_cast<unsigned>(tile.pixels)},
-      steps{1, 1};
+                                    static_cast<unsigned>(tile.pixels)};
+  const std::array<unsigned, 2> steps{1, 1};
   TensorMap map{};
   check(driver().encode_tiled_map(&map, layout.type, 2, data, sizes.data(), layout.pitches.data(),
                                   box.data(), steps.data(), 0, layout.swizzle, kMapPromotes128Bytes,
@@ -95,8 +96,8 @@ TensorMap map_patches(const Window2d& window, const View& input, const Shape& ou
     return static_cast<int>(upper_corner(window, input, output_shape, axis));
   };
   const std::array lowers{static_cast<int>(-window.pad_before[1]),
-                          static_cast<int>(-window.pad_before[0])},
-      uppers{upper(1), upper(0)};
+                          static_cast<int>(-window.pad_before[0])};
+  const std::array uppers{upper(1), upper(0)};
   const std::array<unsigned, 4> steps{1, static_cast<unsigned>(window.stride[1]),
                                       static_cast<unsigned>(window.stride[0]), 1};
   TensorMap map{};

@@ -91,12 +91,15 @@ Source source_of(const Tiling& tiling, Form form) {
 PackedWeights pack(KernelResources& resources, const Problem& problem, const Step& part,
                    int vector) {
   const GroupedProduct product(part);
-  const int64_t width = problem.step_channels, packet = 16 / problem.element_bytes,
-                places = round_up(product.columns, 4L * vector);
-  const int64_t steps = problem.steps_of(part), taps = part.as<Convolution>()->window.taps();
+  const int64_t width = problem.step_channels;
+  const int64_t packet = 16 / problem.element_bytes;
+  const int64_t places = round_up(product.columns, 4L * vector);
+  const int64_t steps = problem.steps_of(part);
+  const int64_t taps = part.as<Convolution>()->window.taps();
   auto fill = [&](int64_t line, float* values) {
-    const int64_t place = line % places, step = line / places % steps,
-                  twist = place * problem.row_bytes / 128 % (width / packet);
+    const int64_t place = line % places;
+    const int64_t step = line / places % steps;
+    const int64_t twist = place * problem.row_bytes / 128 % (width / packet);
     std::array<float, 128> row;
     std::fill_n(row.begin(), width, 0.0f);
     product.read(line / (places * steps), column_at(static_cast<int>(place), vector), step % taps,
@@ -122,7 +125,8 @@ TensorMap map_input(const Tiling& tiling, const Step& part, const Addresses& at)
 Launches prepare(KernelResources& resources, const Module& module,
                  const std::shared_ptr<const Problem>& problem, const Tiling& tiling,
                  bool backwards) {
-  const int64_t tiles = tiling.tiles(), across = tiling.tiles_across();
+  const int64_t tiles = tiling.tiles();
+  const int64_t across = tiling.tiles_across();
   int64_t room = static_cast<int64_t>(resources.target.multiprocessors) * tiling.blocks_per_sm;
   // A block that stays in one column of tiles may keep its weights.
   if (tiling.keeps_weights() && room % across * 20 < room) room -= room % across;

@@ -22,9 +22,10 @@ std::optional<Shape> shape_with_padding(const Window2d& window, const View& inpu
     return std::nullopt;
   const int64_t pixels = shape[2] * shape[3];
   for (const size_t axis : {0, 1}) {
-    const int64_t before = window.pad_before[axis], size = input.shape[2 + axis],
-                  after = shape[2 + axis] + (window.size[axis] - 1) * window.dilation[axis] - size -
-                          before;
+    const int64_t before = window.pad_before[axis];
+    const int64_t size = input.shape[2 + axis];
+    const int64_t after =
+        shape[2 + axis] + (window.size[axis] - 1) * window.dilation[axis] - size - before;
     shape[2 + axis] = std::max(shape[2 + axis], size + std::max(before, after));
     if (shape[2 + axis] - size - before > 127) return std::nullopt;  // the copy engine's limit
   }
@@ -57,7 +58,8 @@ bool is_possible(const Tiling& tiling) {
 
 /// Gives the tiling the deepest ring that is of use and fits, if there is one.
 bool fit_ring(Tiling& tiling, const Target& target) {
-  constexpr int64_t kMostStages = 18, kLargestStage = 24 << 10;
+  constexpr int64_t kMostStages = 18;
+  constexpr int64_t kLargestStage = 24 << 10;
   const int64_t room =
       (target.shared_bytes + 1024) / tiling.blocks_per_sm - 1024;  // the driver keeps 1 KiB a block
   if (tiling.takes_one_tile) {
@@ -74,9 +76,8 @@ bool fit_ring(Tiling& tiling, const Target& target) {
   tiling.stage_steps =
       static_cast<int>(row * tiling.columns * tiling.problem->row_bytes <= kLargestStage ? row : 1);
   // Tile after tile runs best with a few more stages than a short tile has.
-  const int64_t needed = tiling.tile_stages(), least = tiling.has_halo     ? 2
-                                                       : tiling.alternates ? 8
-                                                                           : 4;
+  const int64_t needed = tiling.tile_stages();
+  const int64_t least = tiling.has_halo ? 2 : tiling.alternates ? 8 : 4;
   tiling.stages = static_cast<int>(std::clamp(needed, least, kMostStages));
   while (tiling.stages >= 2 && tiling.shared_bytes() > room) --tiling.stages;
   if (needed > 2 && tiling.stages > needed && tiling.stages % needed == 1) --tiling.stages;
@@ -129,7 +130,8 @@ int Tiling::vector() const {
 
 int64_t Tiling::product_rows() const {
   if (!has_halo) return problem->product.rows;
-  const Shape &padded = problem->padded_shape.value(), &real = problem->output_shape;
+  const Shape& padded = problem->padded_shape.value();
+  const Shape& real = problem->output_shape;
   return ((real[0] - 1) * padded[2] + real[2] - 1) * padded[3] + real[3];
 }
 
@@ -168,12 +170,15 @@ std::string Tiling::name() const {
 
 /// The rates are roughly an H100's.
 double Tiling::estimate(const Target& target) const {
-  constexpr double kCacheBytesPerCycle = 60, kSharedBytesPerCycle = 128, kLoadLatency = 1000;
-  const double area = rows * columns, bytes = problem->row_bytes;
+  constexpr double kCacheBytesPerCycle = 60;
+  constexpr double kSharedBytesPerCycle = 128;
+  constexpr double kLoadLatency = 1000;
+  const double area = rows * columns;
+  const double bytes = problem->row_bytes;
   const auto steps = static_cast<double>(loads() * taps_per_load());
   const double depth = stages * stage_steps;
-  const double load = static_cast<double>(tiles() * split) / target.multiprocessors,
-               waves = std::ceil(load);
+  const double load = static_cast<double>(tiles() * split) / target.multiprocessors;
+  const double waves = std::ceil(load);
 
   // A block with one tile has a ring of weights before it starts, and some rings keep theirs.
   const double fetched_weights = keeps_weights() ? 0

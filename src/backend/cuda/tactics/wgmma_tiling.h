@@ -27,11 +27,14 @@ struct Problem {
   GroupedProduct product{step};
   std::optional<Step> other;
   int element_bytes = static_cast<int>(size_of(step.inputs[0].type));
-  int row_bytes, step_channels;
+  int row_bytes;
+  int step_channels;
 };
 
 struct TileShape {
-  int rows, columns, warpgroups;
+  int rows;
+  int columns;
+  int warpgroups;
   /// Whether two warpgroups take turns at whole tiles.
   bool alternates = false;
 };
@@ -39,8 +42,12 @@ struct TileShape {
 /// The members mean what the kernel's constants of the same names do.
 struct Tiling : TileShape {
   const Problem* problem = nullptr;
-  bool has_halo = false, takes_one_tile = false;
-  int split = 1, blocks_per_sm = 1, stages = 0, stage_steps = 1;
+  bool has_halo = false;
+  bool takes_one_tile = false;
+  int split = 1;
+  int blocks_per_sm = 1;
+  int stages = 0;
+  int stage_steps = 1;
 
   int sums_per_thread() const { return rows * columns / (alternates ? 128 : warpgroups * 128); }
   bool borrows_registers() const {
