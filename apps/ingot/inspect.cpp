@@ -13,7 +13,7 @@ namespace {
 
 struct Profile {
   std::vector<StepInfo> steps;
-  /// For each step, or empty if they cannot be timed.
+  /// For each step.
   std::vector<double> ms;
   size_t arena_bytes = 0;
   std::vector<BlockInfo> blocks;
@@ -33,7 +33,6 @@ Profile measure(const Workload& workload) {
   for (const auto* bindings : {&workload.engine.inputs(), &workload.engine.outputs()})
     for (const Binding& binding : *bindings)
       profile.shapes[binding.name] = context.shape(binding.name);
-  if (!session.is_bound()) return profile;
 
   std::vector<std::vector<double>> samples(profile.steps.size());
   for (int round = 0; round < kRounds; ++round) {

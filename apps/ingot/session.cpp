@@ -12,8 +12,8 @@ Session::Session(const Workload& workload, const std::string& memory)
   for (const auto& [name, tensor] : workload.inputs) context_.set_shape(name, tensor.shape());
   for (const Binding& output : engine.outputs())
     if (std::ranges::count(context_.shape(output.name), kFree) > 0) host_inputs_ = workload.inputs;
-  if (host_inputs_) return;
 
+  // Even then the rest is bound, as the steps are timed on bound memory.
   const auto bind = [&](const std::string& name) {
     const MemoryKind kind = memory == "mapped" ? MemoryKind::mapped : MemoryKind::device;
     const Buffer buffer = buffers_.emplace_back(engine.device(), kind, context_.bytes(name));
@@ -31,7 +31,8 @@ Session::Session(const Workload& workload, const std::string& memory)
     std::memcpy(uploads_.back().from.data(), tensor.data(), tensor.bytes());
   }
   for (const Binding& output : engine.outputs()) {
-    if (workload.inputs.contains(output.name)) continue;
+    const bool has_size = std::ranges::count(context_.shape(output.name), kFree) == 0;
+    if (!has_size || workload.inputs.contains(output.name)) continue;
     const Buffer buffer = bind(output.name);
     if (memory == "copy") downloads_.push_back({buffer, staging_for(buffer)});
   }

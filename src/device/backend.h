@@ -88,6 +88,7 @@ using Stopwatch = std::function<double()>;
 using ProgressCallback = std::function<void(const Progress&)>;
 
 /// The kernels of one kind of device. An engine has one, and calls it from one thread at a time.
+/// Only `record` and `stopwatch` may be called beside any other call.
 class Backend {
  public:
   virtual ~Backend() = default;

@@ -33,7 +33,7 @@ Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
 
 Tensors Context::run(const Tensors& inputs) {
-  return reporting_exhaustion([&] { return Exclusive(state_)->run(inputs); });
+  return reporting_exhaustion([&] { return Exclusive(state_)->execution().run(inputs); });
 }
 
 void Context::bind(const std::string& name, void* address) {
@@ -58,61 +58,31 @@ size_t Context::bytes(const std::string& name) {
   return element_count(type.shape) * size_of(type.type);
 }
 
-void Context::enqueue(StreamHandle stream) { Exclusive(state_)->enqueue(stream); }
+void Context::enqueue(StreamHandle stream) { Exclusive(state_)->execution().enqueue(stream); }
 
-void Context::synchronize(StreamHandle stream) { Exclusive(state_)->synchronize(stream); }
+void Context::synchronize(StreamHandle stream) {
+  Exclusive(state_)->execution().synchronize(stream);
+}
 
 void Context::execute() {
   const Exclusive state(state_);
-  state->enqueue(state->own_stream());
-  state->synchronize(state->own_stream());
+  Execution& execution = state->execution();
+  execution.enqueue(execution.own_stream());
+  execution.synchronize(execution.own_stream());
 }
 
-size_t Context::arena_bytes() {
-  const Exclusive state(state_);
-  return state->engine().stages().front().is_data_dependent ? 0
-                                                            : state->program().schedule.arena_bytes;
-}
+size_t Context::arena_bytes() { return Exclusive(state_)->execution().arena_bytes(); }
 
 void Context::set_arena(void* address, size_t bytes) {
-  Exclusive(state_)->set_arena(address, bytes);
+  Exclusive(state_)->execution().set_arena(address, bytes);
 }
 
-std::vector<StepInfo> Context::steps() {
-  const Exclusive state(state_);
-  const std::vector<Stage>& stages = state->engine().stages();
-  std::vector<StepInfo> steps;
-  if (!stages.front().is_data_dependent)
-    for (const Program::Task& task : state->program().tasks) steps.push_back(task.info);
-  // Later stages have no steps before the data gives their shapes.
-  const bool on_gpu = !state->engine().processor().is_cpu();
-  for (const Stage& stage : stages)
-    if (const Node* node = stage.graph.nodes.data(); stage.is_data_dependent)
-      steps.push_back({.name = node->name,
-                       .kind = node->op,
-                       .tactic = "reference",
-                       .output = {.shape = {kFree}},
-                       .falls_back = on_gpu});
-  return steps;
-}
+std::vector<StepInfo> Context::steps() { return Exclusive(state_)->execution().listing().steps(); }
 
 std::vector<BlockInfo> Context::blocks() {
-  const Exclusive state(state_);
-  const Stage& stage = state->engine().stages().front();
-  if (stage.is_data_dependent) return {};
-  const Program& program = state->program();
-  std::vector<BlockInfo> blocks;
-  for (const Storage& storage : program.storage) {
-    const size_t offset = program.schedule.offsets[blocks.size()];
-    BlockInfo& block = blocks.emplace_back(BlockInfo{.bytes = storage.bytes});
-    if (storage.kind == Storage::Kind::input)
-      block.binding = stage.graph.inputs[storage.binding].name;
-    if (storage.kind == Storage::Kind::output) block.binding = stage.graph.outputs[storage.binding];
-    if (offset != Schedule::kNowhere) block.offset = offset;
-  }
-  return blocks;
+  return Exclusive(state_)->execution().listing().blocks();
 }
 
-std::vector<double> Context::profile() { return Exclusive(state_)->profile(); }
+std::vector<double> Context::profile() { return Exclusive(state_)->execution().profile(); }
 
 }  // namespace ingot

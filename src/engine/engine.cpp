@@ -2,13 +2,13 @@
 
 #include <array>
 
+#include "accuracy/quantizer.h"
 #include "backend/devices.h"
 #include "core/digest.h"
 #include "core/exhaustion.h"
 #include "core/memory.h"
 #include "engine/context_state.h"
 #include "engine/engine_state.h"
-#include "engine/precision.h"
 #include "import/model_file.h"
 #include "ingot/file_draft.h"
 #include "ingot/log.h"
@@ -201,6 +201,10 @@ const Quantization& Engine::quantization() const {
 }
 
 const std::map<std::string, std::string>& Engine::metadata() const { return state_->metadata(); }
+
+std::vector<LayerError> Engine::compare(const Tensors& inputs) const {
+  return state_->compare(inputs);
+}
 
 std::string Engine::tuning_records() const { return state_->plan().tuning_records; }
 

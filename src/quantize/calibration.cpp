@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "core/digest.h"
-#include "lower/step_builder.h"
 #include "ops/arrays.h"
 #include "passes/simplify.h"
 

@@ -6,7 +6,6 @@
 #include "core/shape.h"
 #include "core/types.h"
 #include "ingot/log.h"
-#include "lower/step_builder.h"
 #include "quantize/guard.h"
 #include "shapes/free_shapes.h"
 
@@ -190,6 +189,17 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
         fmt::format("the layers that must be in int8 exceed the error budget of {}",
                     options.error_budget));
   return quantization;
+}
+
+Graph graph_to_run(const Graph& graph, const Quantization& quantization,
+                   const std::vector<std::string>& float32_layers, Device::Kind device) {
+  if (quantization.table.ranges.empty()) return graph;
+  Names float_layers(quantization.float_layers.begin(), quantization.float_layers.end());
+  float_layers.insert(float32_layers.begin(), float32_layers.end());
+  // A CPU's dot products take unsigned activations.
+  const SignedForm form =
+      device == Device::Kind::cpu ? SignedForm::uint8_around_128 : SignedForm::int8;
+  return with_quantization(graph, quantization.table.ranges, float_layers, form);
 }
 
 void log_quantization(const Graph& graph, const Quantization& quantization) {

@@ -24,6 +24,11 @@ void add_to_digest(const Int8Options& options, const std::vector<Tensors>& sampl
 Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
                                  const CalibrationSet& set, const Int8Options& options);
 
+/// What an int8 engine runs on a kind of device: the graph with the Q/DQ nodes that `quantization`
+/// calls for, and none around the `float32_layers`.
+Graph graph_to_run(const Graph& graph, const Quantization& quantization,
+                   const std::vector<std::string>& float32_layers, Device::Kind device);
+
 /// Tells the log what was decided, and what it costs.
 void log_quantization(const Graph& graph, const Quantization& quantization);
 

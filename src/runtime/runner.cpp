@@ -10,7 +10,7 @@
 namespace ingot {
 namespace {
 
-/// Runs a custom layer's CPU function for an engine that is on a GPU.
+/// Runs a custom layer's CPU function for a program that is on a GPU.
 std::vector<Tensor> call_on_host(CustomLayer& layer, const Step& step,
                                  const std::vector<Tensor>& inputs) {
   std::vector<Tensor> outputs;
@@ -27,14 +27,14 @@ std::vector<Tensor> call_on_host(CustomLayer& layer, const Step& step,
 
 }  // namespace
 
-Runner::Runner(Engine::State& engine, std::shared_ptr<const Program> program)
-    : engine_(engine), program_(std::move(program)) {
+Runner::Runner(Executable& executable, std::shared_ptr<const Program> program)
+    : executable_(executable), program_(std::move(program)) {
   std::vector<const Kernel*> kernels;
   Predecessors predecessors;
   auto end_segment = [&] {
     if (!kernels.empty())
       segments_.push_back(
-          {engine.record(std::exchange(kernels, {}), std::exchange(predecessors, {}))});
+          {executable.record(std::exchange(kernels, {}), std::exchange(predecessors, {}))});
   };
   for (size_t i = 0; i < program_->tasks.size(); ++i) {
     const Program::Task& task = program_->tasks[i];
@@ -55,7 +55,7 @@ Runner::Runner(Engine::State& engine, std::shared_ptr<const Program> program)
   end_segment();
 
   if (const size_t checks = program_->index_checks.size(); checks > 0) {
-    bad_indices_ = engine.processor().allocate(checks * sizeof(int64_t), MemoryKind::mapped);
+    bad_indices_ = executable.processor().allocate(checks * sizeof(int64_t), MemoryKind::mapped);
     addresses_.bad_indices = static_cast<int64_t*>(bad_indices_.get());
     std::fill_n(addresses_.bad_indices, checks, 0);  // 0 is never out of range, as no view is empty
   }
@@ -92,16 +92,16 @@ void Runner::enqueue(StreamHandle stream) {
 
 std::vector<double> Runner::profile(StreamHandle stream) {
   using Clock = std::chrono::steady_clock;
-  engine_.processor().synchronize(stream);
+  executable_.processor().synchronize(stream);
   std::vector<double> times;
   for (const Program::Task& task : program_->tasks) {
     if (task.kernel) {
-      times.push_back(engine_.time(*task.kernel, addresses_, stream));
+      times.push_back(executable_.time(*task.kernel, addresses_, stream));
       continue;
     }
     const Clock::time_point start = Clock::now();
     run_opaque(*std::ranges::find(segments_, &*task.opaque, &Segment::opaque), stream);
-    engine_.processor().synchronize(stream);
+    executable_.processor().synchronize(stream);
     times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
   report_bad_indices();
@@ -120,7 +120,7 @@ void Runner::run_on_device(Segment& segment, StreamHandle stream) {
   CustomLayer::Call& call = segment.call;
   if (segment.title.empty()) {
     segment.title = step.as<Opaque>()->node.title();
-    call.device = engine_.processor().device().kind;
+    call.device = executable_.processor().device().kind;
     for (const View& view : step.inputs) call.inputs.push_back({{view.type, view.shape}});
     for (const View& view : step.outputs) call.outputs.push_back({{view.type, view.shape}});
   }
@@ -130,12 +130,12 @@ void Runner::run_on_device(Segment& segment, StreamHandle stream) {
     call.inputs[i].data = step.inputs[i].storage < 0 ? nullptr : addresses_.of(step.inputs[i]);
   for (size_t i = 0; i < step.outputs.size(); ++i)
     call.outputs[i].data = addresses_.of(step.outputs[i]);
-  const std::shared_ptr<void> current = engine_.processor().make_current();
+  const std::shared_ptr<void> current = executable_.processor().make_current();
   with_error_context(segment.title, [&] { segment.custom->run(call); });
 }
 
 void Runner::run_on_host(const Step& step, CustomLayer* layer, StreamHandle stream) {
-  Processor& processor = engine_.processor();
+  Processor& processor = executable_.processor();
   std::vector<Tensor> inputs(step.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const View& view = step.inputs[i];

@@ -4,18 +4,19 @@
 #include <span>
 #include <vector>
 
-#include "engine/engine_state.h"
 #include "ingot/custom_layer.h"
+#include "runtime/executable.h"
 
 namespace ingot {
 
-/// One context's means of running one program: its recordings of the kernels, and its instances of
-/// custom layers.
+/// One execution's means of running one program: its recordings of the kernels, and its instances
+/// of custom layers.
 class Runner {
  public:
-  Runner(Engine::State& engine, std::shared_ptr<const Program> program);
+  Runner(Executable& executable, std::shared_ptr<const Program> program);
 
   const Program& program() const { return *program_; }
+  const SharedProgram& shared_program() const { return program_; }
 
   /// Says where the memory is for the runs to come.
   void locate(void* arena, std::span<void* const> inputs, std::span<void* const> outputs) {
@@ -44,7 +45,7 @@ class Runner {
   void run_on_device(Segment& segment, StreamHandle stream);
   void run_on_host(const Step& step, CustomLayer* layer, StreamHandle stream);
 
-  Engine::State& engine_;
+  Executable& executable_;
   std::shared_ptr<const Program> program_;
   Memory bad_indices_;
   Addresses addresses_;

@@ -50,3 +50,17 @@ def test_the_page_replaces_only_pages(ingot, model):
     free = model("(float[N, L] x) => (float[N, L] y) { y = Relu(x) }")
     assert "--shape" in ingot.error("inspect", free, "--html", "other.html")
     assert os.listdir() == ["page.html"]
+
+
+def test_the_steps_after_a_size_that_the_data_decides_are_listed_and_timed(ingot, model):
+    path = model(
+        """(float[64] x) => (float[1, N] y) {
+            found = NonZero(x)
+            picked = Gather(x, found)
+            y = Sigmoid(picked)
+        }"""
+    )
+    (report,) = ingot.json("inspect", path)
+    last = report["steps"][-1]
+    assert any("y" in step["name"].split(" + ") and "gather" in step["kind"] for step in report["steps"])
+    assert last["ms"] > 0 and report["blocks"][last["writes"][0]]["binding"] == "y"

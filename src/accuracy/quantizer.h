@@ -4,9 +4,13 @@
 #include <vector>
 
 #include "core/digest.h"
-#include "engine/engine_state.h"
+#include "device/processor.h"
+#include "plan/plan.h"
 
 namespace ingot {
+
+/// The first that the plan was built for, with every input in it.
+Shapes default_shapes(const Plan& plan);
 
 /// The making of a plan's quantisation, from the options and the calibration data that they yield.
 /// It does nothing unless the plan is int8, nor for a quantised plan if the options give no new
@@ -26,8 +30,5 @@ class Quantizer {
   bool is_needed_;
   std::vector<Tensors> samples_;
 };
-
-/// What an engine for `processor` runs: the plan's graph, quantised if the plan is int8.
-Graph graph_to_run(const Plan& plan, const Processor& processor);
 
 }  // namespace ingot

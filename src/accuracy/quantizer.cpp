@@ -1,11 +1,16 @@
-#include "engine/precision.h"
+#include "accuracy/quantizer.h"
 
 #include <utility>
 
-#include "engine/judging.h"
+#include "accuracy/graph_runner.h"
 #include "quantize/quantize.h"
+#include "shapes/bindings.h"
 
 namespace ingot {
+
+Shapes default_shapes(const Plan& plan) {
+  return complete_shapes(plan.graph, plan.shapes.empty() ? Shapes{} : plan.shapes.front(), 0);
+}
 
 Quantizer::Quantizer(const Plan& plan, const Options& options)
     : options_(options),
@@ -24,25 +29,13 @@ void Quantizer::apply(Plan& plan, const std::shared_ptr<Processor>& processor) {
   if (!is_needed_) return;
   quantize::CalibrationSet set{.samples = std::move(samples_), .progress = options_.progress};
   set.prepare = [&](Graph graph) {
-    return exact_runner(std::move(graph), set.samples.front(), processor, options_.threads);
+    return exact_runner(std::move(graph), processor, options_.threads);
   };
   const std::string model = plan.quantization.table.model;
   Int8Options int8 = options_.int8;
   int8.float_layers.insert(plan.float32_layers.begin(), plan.float32_layers.end());
   plan.quantization = quantize::choose_quantization(plan.graph, default_shapes(plan), set, int8);
   plan.quantization.table.model = model;
-}
-
-Graph graph_to_run(const Plan& plan, const Processor& processor) {
-  const Quantization& quantization = plan.quantization;
-  if (plan.precision != Precision::int8 || quantization.table.ranges.empty()) return plan.graph;
-
-  quantize::Names float_layers(quantization.float_layers.begin(), quantization.float_layers.end());
-  float_layers.insert(plan.float32_layers.begin(), plan.float32_layers.end());
-  // A CPU's dot products take unsigned activations.
-  const auto form =
-      processor.is_cpu() ? quantize::SignedForm::uint8_around_128 : quantize::SignedForm::int8;
-  return quantize::with_quantization(plan.graph, quantization.table.ranges, float_layers, form);
 }
 
 }  // namespace ingot

@@ -1,0 +1,177 @@
+#include "runtime/executable.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "core/digest.h"
+#include "core/exhaustion.h"
+#include "core/shape.h"
+#include "stages/known_stages.h"
+
+namespace ingot {
+namespace {
+
+void refuse_fallback(const std::vector<std::string>& nodes) {
+  if (nodes.empty()) return;
+  fail("falling back is not allowed, but these would leave the GPU and run on the host: {}",
+       fmt::join(nodes, ", "));
+}
+
+void check_no_fallback(const StepList& step_list) {
+  std::vector<std::string> nodes;
+  for (const Step& step : step_list.steps) {
+    const Opaque* opaque = step.as<Opaque>();
+    if (opaque && !opaque->on_device) nodes.push_back(opaque->node.title());
+  }
+  refuse_fallback(nodes);
+}
+
+void check_no_fallback(const StagedGraph& stages) {
+  std::vector<std::string> nodes;
+  for_each_stage(stages.main, [&](const Stage& stage) {
+    if (stage.as<HostNode>()) nodes.push_back(stage.node()->title());
+  });
+  refuse_fallback(nodes);
+}
+
+}  // namespace
+
+std::string program_key(const std::vector<Operand>& inputs) {
+  std::string key;
+  for (const Operand& input : inputs) {
+    key += fmt::format(" {} {}", to_string(input.type), to_string(input.shape));
+    if (input.value)
+      key += "=" + Digest().add({input.value.data<const char>(), input.value.bytes()}).hex();
+  }
+  return key;
+}
+
+Executable::Executable(Graph graph, std::unique_ptr<Backend> backend, Settings settings)
+    : graph_(std::move(graph)),
+      stages_(split_into_stages(graph_)),
+      backend_(std::move(backend)),
+      settings_(std::move(settings)),
+      programs_(stages_.stage_count) {
+  if (processor().is_cpu()) settings_.allow_fallback = true;
+  if (!settings_.allow_fallback) check_no_fallback(stages_);
+}
+
+std::vector<GraphInput> Executable::inputs_with(const Shapes& shapes) const {
+  std::vector<GraphInput> inputs;
+  for (const GraphInput& input : graph_.inputs)
+    inputs.push_back({input.name, input.type, shapes.at(input.name)});
+  return inputs;
+}
+
+SharedProgram Executable::make_program(const Stage& stage, const std::vector<Operand>& inputs,
+                                       const TunerSettings& tuner) {
+  const Graph& graph = stage.as<Straight>()->graph;
+  const StepList step_list = lower(graph, inputs, *backend_, settings_.arithmetics, derived_);
+  if (!settings_.allow_fallback) check_no_fallback(step_list);
+  ChosenTactics chosen = choose_tactics(step_list, *backend_, settings_.records, tuner);
+  if (!tuner.general_kernels && !processor().is_cpu())
+    general_kernels_.add(step_list, chosen.tactics, *backend_, tuner.progress);
+  return std::make_shared<Program>(step_list, std::move(chosen), *backend_, constants_);
+}
+
+void Executable::prepare(const Shapes& shapes, bool tune, const ProgressCallback& progress) {
+  const std::lock_guard making(making_mutex_);
+  prepare_known_stages(shapes, {tune, settings_.workspace_limit, progress});
+  const bool has_free_sizes = std::ranges::any_of(shapes | std::views::values, has_free_size);
+  if (has_free_sizes && !processor().is_cpu()) prepare_for_any_size(shapes, progress);
+}
+
+/// General kernels come from a program, so this makes one for the first size that the model takes.
+void Executable::prepare_for_any_size(const Shapes& shapes, const ProgressCallback& progress) {
+  for (const int64_t size : {256, 224, 64}) {
+    Shapes sample = shapes;
+    for (auto& [name, shape] : sample) std::ranges::replace(shape, kFree, size);
+    try {
+      prepare_known_stages(sample, {false, settings_.workspace_limit, progress});
+      return;
+    } catch (const Error&) {
+      // The model may take the next size.
+    }
+  }
+}
+
+void Executable::prepare_known_stages(const Shapes& shapes, const TunerSettings& tuner) {
+  for (const KnownStage& known : known_stages(stages_, inputs_with(shapes))) {
+    const std::string key = program_key(known.inputs);
+    std::map<std::string, SharedProgram>& prepared = programs_[known.stage->id].prepared;
+    if (prepared.contains(key)) continue;
+    try {
+      const SharedProgram made = make_program(*known.stage, known.inputs, tuner);
+      const std::lock_guard lock(programs_mutex_);
+      prepared[key] = made;
+    } catch (const Error&) {
+      if (!known.is_in_body || !settings_.allow_fallback) throw;
+    }
+  }
+}
+
+SharedProgram Executable::find_program(const Stage& stage, const std::string& key) {
+  const std::lock_guard lock(programs_mutex_);
+  Programs& programs = programs_[stage.id];
+  const auto prepared = programs.prepared.find(key);
+  if (prepared != programs.prepared.end()) return prepared->second;
+  const SharedProgram* other = programs.others.find(key);
+  return other ? *other : nullptr;
+}
+
+SharedProgram Executable::program(const Stage& stage, const std::vector<Operand>& inputs) {
+  const std::string key = program_key(inputs);
+  SharedProgram program = find_program(stage, key);
+  if (program) return program;
+
+  const std::lock_guard making(making_mutex_);
+  program = find_program(stage, key);  // another thread may have made it meanwhile
+  if (program) return program;
+  const TunerSettings tuner{false, settings_.workspace_limit, nullptr, &general_kernels_};
+  program = reporting_exhaustion([&] { return make_program(stage, inputs, tuner); });
+
+  // Freeing a program may wait for the device, so it outlives the lock.
+  SharedProgram forgotten;
+  const std::lock_guard lock(programs_mutex_);
+  forgotten = programs_[stage.id].others.add(key, program);
+  return program;
+}
+
+std::vector<SharedProgram> Executable::known_programs(const Shapes& shapes) {
+  std::vector<SharedProgram> programs(stages_.stage_count);
+  for (const KnownStage& known : known_stages(stages_, inputs_with(shapes))) {
+    try {
+      programs[known.stage->id] = program(*known.stage, known.inputs);
+    } catch (const Error&) {
+      if (!known.is_in_body) throw;
+    }
+  }
+  return programs;
+}
+
+Replay Executable::record(std::vector<const Kernel*> kernels, Predecessors predecessors) {
+  return backend_->record(std::move(kernels), std::move(predecessors));
+}
+
+double Executable::time(const Kernel& kernel, const Addresses& addresses, StreamHandle stream) {
+  return backend_->stopwatch(kernel, addresses, stream)();
+}
+
+std::string Executable::tuning_records() {
+  const std::lock_guard making(making_mutex_);
+  return settings_.records.write();
+}
+
+void Executable::store_kernels(std::map<std::string, std::string>& kernels) {
+  const std::lock_guard making(making_mutex_);
+  for (const Programs& programs : programs_)
+    for (const auto& [key, program] : programs.prepared)
+      for (const Program::Task& task : program->tasks)
+        if (!task.source.empty()) backend_->store_compiled(task.source, kernels);
+  for (const std::string& source : general_kernels_.sources())
+    backend_->store_compiled(source, kernels);
+}
+
+}  // namespace ingot
