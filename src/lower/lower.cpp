@@ -25,6 +25,7 @@ const Rules& all_rules() {
     add_movement_rules(table);
     add_quantization_rules(table);
     add_reduction_rules(table);
+    add_selection_rules(table);
     return table;
   }();
   return rules;

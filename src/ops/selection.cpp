@@ -71,6 +71,19 @@ Results non_zero(const Call& call) {
   return {transposed(make_tensor({count, std::ssize(at)}, found), {1, 0})};
 }
 
+Types compact_types(const ShapeCall& call) {
+  return {{DataType::int64, {count_of(call.sizes(0))}}, {DataType::int64, {1}}};
+}
+
+/// The flat positions of the elements that are set, followed by zeros; and how many are set.
+Results compact(const Call& call) {
+  const Tensor& mask = call.value(0);
+  Ints positions = to_vector<int64_t>(compute("NonZero", {mask.reshaped({mask.size()})}));
+  const Ints count{std::ssize(positions)};
+  positions.resize(mask.size());
+  return {make_vector(positions), make_vector(count)};
+}
+
 /// The first input and the axis to work along. Without the attribute, the input is taken as flat.
 std::pair<Tensor, size_t> along_optional_axis(const Call& call) {
   const Tensor& x = call.value(0);
@@ -208,6 +221,7 @@ std::vector<Operator> selection_operators() {
       {"NonZero", "X:any", "Y", "", non_zero_types, non_zero, Dependence::shapes_from_data},
       {"Compress", "input:any condition:bool", "output", "axis:int", compress_types, compress,
        Dependence::shapes_from_data},
+      {"Compact", "mask:bool", "positions count", "", compact_types, compact},
       {"Unique", "X:any", "Y indices? inverse_indices? counts?", "axis:int sorted:flag",
        unique_types, unique, Dependence::shapes_from_data},
       {"NonMaxSuppression",

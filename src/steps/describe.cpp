@@ -42,6 +42,8 @@ struct KindOf {
   std::string operator()(const Gather&) const { return "gather"; }
   std::string operator()(const Attention&) const { return "attention"; }
   std::string operator()(const ResizeImages&) const { return "resize images"; }
+  std::string operator()(const TopK&) const { return "top k"; }
+  std::string operator()(const Compact&) const { return "compact"; }
   std::string operator()(const Opaque& o) const { return o.node.op; }
 };
 

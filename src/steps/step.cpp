@@ -38,6 +38,11 @@ Step copy_step(const View& from, const View& to) {
   return step;
 }
 
+bool is_bare_and_dense(const Step& step) {
+  return step.epilogue.terms.size() == 1 && std::ranges::all_of(step.inputs, &View::is_dense) &&
+         std::ranges::all_of(step.outputs, &View::is_dense);
+}
+
 std::optional<size_t> operand_added_to_anchor(const Step& step) {
   const std::vector<Term>& terms = step.epilogue.terms;
   auto users_of = [&](int index) {

@@ -14,9 +14,9 @@
 #include "steps/view.h"
 
 // A step is an anchor, which does the heavy work, and an elementwise epilogue. Unless an anchor
-// says otherwise, its views may have any strides. Anchors bar Map, Resample, Gather and Opaque work
-// on real numbers and sum in float32. Pooling and Reduction also take int8 and uint8 inputs, as the
-// reals of the same value. No view is empty, except an Opaque step's.
+// says otherwise, its views may have any strides. Anchors that compute, rather than move or select,
+// work on real numbers and sum in float32. Pooling and Reduction also take int8 and uint8 inputs,
+// as the reals of the same value. No view is empty, except an Opaque step's.
 namespace ingot {
 
 /// No anchor and no inputs: the epilogue alone.
@@ -134,6 +134,18 @@ struct ResizeImages {
   bool antialias = false;
 };
 
+/// The best elements along `axis`, in order. A NaN is above every number, and of equals the earlier
+/// comes first. One dense input of any numbers; the outputs are dense too: the values, in the
+/// input's type, and their int64 positions. It takes no epilogue.
+struct TopK {
+  size_t axis = 0;
+  bool largest = true;
+};
+
+/// One dense input of bools. The first output, dense and as long, lists the int64 positions of
+/// those that are set, and then zeros. The second is how many are set. It takes no epilogue.
+struct Compact {};
+
 /// A node that the engine runs itself, by its reference kernel or as a custom layer; backends never
 /// see one. It has a dense view of the model's own type for each input and output, and no epilogue.
 struct Opaque {
@@ -143,8 +155,9 @@ struct Opaque {
   size_t workspace_bytes = 0;
 };
 
-using Anchor = std::variant<Map, Convolution, MatrixProduct, Pooling, LocalResponse, Reduction,
-                            Normalization, Resample, Gather, Attention, ResizeImages, Opaque>;
+using Anchor =
+    std::variant<Map, Convolution, MatrixProduct, Pooling, LocalResponse, Reduction, Normalization,
+                 Resample, Gather, Attention, ResizeImages, TopK, Compact, Opaque>;
 
 struct Step {
   /// The names of the layers that it stands for.
@@ -154,8 +167,8 @@ struct Step {
   Expression epilogue;
   /// What the epilogue reads, broadcast to the output's shape.
   std::vector<View> operands;
-  /// Exactly one, unless the step is Opaque. It overlaps nothing that is read, bar
-  /// `Tactic::works_in_place`.
+  /// Up to four, unless the step is Opaque. The epilogue is for the first, and the anchor writes
+  /// the rest. They overlap nothing that is read, bar `Tactic::works_in_place`.
   std::vector<View> outputs;
 
   const View& output() const { return outputs.front(); }
@@ -188,6 +201,9 @@ constexpr DataType computed_as(DataType type) {
 
 /// A step that copies `from` to `to`, which have one shape, converting the elements.
 Step copy_step(const View& from, const View& to);
+
+/// Whether the step is its anchor alone, on dense views.
+bool is_bare_and_dense(const Step& step);
 
 /// The operand that the epilogue adds to the anchor's result, if that is all it does with either.
 std::optional<size_t> operand_added_to_anchor(const Step& step);

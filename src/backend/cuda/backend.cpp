@@ -53,6 +53,8 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
     propose_attention(candidates);
   } else if (step.as<ResizeImages>()) {
     propose_resize_images(candidates);
+  } else if (step.as<TopK>() || step.as<Compact>()) {
+    propose_selection(candidates);
   } else {
     propose_map(candidates);
   }
@@ -94,6 +96,7 @@ class CudaBackend final : public Backend {
     if (const auto* norm = step.as<Normalization>()) return std::isfinite(norm->epsilon);
     if (step.as<Attention>()) return can_fuse_attention(step);
     if (step.as<ResizeImages>()) return std::ranges::all_of(step.inputs, &View::is_dense);
+    if (step.as<TopK>() || step.as<Compact>()) return is_bare_and_dense(step);
     // The matrix kernels count rows and depth in 32 bits.
     if (step.as<Convolution>() || step.as<MatrixProduct>())
       return step.output().size() /

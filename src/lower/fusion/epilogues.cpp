@@ -69,7 +69,7 @@ void append_epilogue(Step& source, const Step& map, size_t link) {
 /// One step that does the work of `source` and then of `map`, which reads its result as operand
 /// `link`.
 std::optional<Step> merge(Step source, Step map, size_t link) {
-  if (source.layers.size() >= kMostLayers) return std::nullopt;
+  if (source.outputs.size() != 1 || source.layers.size() >= kMostLayers) return std::nullopt;
   const StorageId between = map.operands[link].storage;
   if (std::ranges::count(map.operands, between, &View::storage) != 1) return std::nullopt;
   const bool is_aligned = align(source, map, link);

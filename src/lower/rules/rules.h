@@ -24,6 +24,7 @@ void add_matrix_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_quantization_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
+void add_selection_rules(Rules& rules);
 
 /// Versions of some of `rules` that work on a quantised first input as it is. They are tried first.
 Rules integer_rules(const Rules& rules);

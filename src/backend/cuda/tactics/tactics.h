@@ -14,6 +14,7 @@ void propose_map(Candidates& candidates);
 void propose_patch(Candidates& candidates);
 void propose_reduce(Candidates& candidates);
 void propose_resize_images(Candidates& candidates);
+void propose_selection(Candidates& candidates);
 void propose_stem(Candidates& candidates);
 void propose_wgmma(Candidates& candidates);
 void propose_wgmma_attention(Candidates& candidates);
