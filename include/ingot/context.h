@@ -51,6 +51,13 @@ class INGOT_API Context {
   /// data is `kFree`.
   Shape shape(const std::string& name);
   size_t bytes(const std::string& name);
+  /// Like `shape`, but with the most that the data can make of each size; `kFree` is left where no
+  /// bound is known. An output whose size depends on the data may be bound once this was asked for
+  /// it, to memory that holds this shape.
+  Shape max_shape(const std::string& name);
+  /// An output's shape in the last run on bound memory, once that has finished. Its elements lie
+  /// densely at the start of its memory.
+  Shape result_shape(const std::string& output);
 
   /// Queues a run on the bound memory. The stream may be one that the caller is capturing.
   void enqueue(StreamHandle stream);
@@ -66,7 +73,7 @@ class INGOT_API Context {
   /// to its own.
   void set_arena(void* address, size_t bytes);
 
-  /// What runs for the current shapes, in order.
+  /// What may run for the current shapes, in order. The list stays the same while they do.
   std::vector<StepInfo> steps();
   std::vector<BlockInfo> blocks();
   /// Like `execute`, but a step at a time. Returns the milliseconds of each of `steps()`.

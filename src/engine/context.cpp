@@ -58,6 +58,12 @@ size_t Context::bytes(const std::string& name) {
   return element_count(type.shape) * size_of(type.type);
 }
 
+Shape Context::max_shape(const std::string& name) { return Exclusive(state_)->max_shape(name); }
+
+Shape Context::result_shape(const std::string& output) {
+  return Exclusive(state_)->result_shape(output);
+}
+
 void Context::enqueue(StreamHandle stream) { Exclusive(state_)->execution().enqueue(stream); }
 
 void Context::synchronize(StreamHandle stream) {

@@ -69,4 +69,18 @@ TensorType Context::State::type_of(const std::string& name) {
   return execution_.output_type(*output);
 }
 
+Shape Context::State::max_shape(const std::string& name) {
+  const Shape shape = type_of(name).shape;
+  const std::optional<size_t> output = position(engine_->bindings().outputs, name);
+  const bool lacks_input_shapes = std::ranges::any_of(execution_.input_shapes(), has_free_size);
+  return !output || lacks_input_shapes ? shape : execution_.max_shape(*output);
+}
+
+Shape Context::State::result_shape(const std::string& output) {
+  const std::vector<Binding>& outputs = engine_->bindings().outputs;
+  const std::optional<size_t> index = position(outputs, output);
+  if (!index) fail("there is no output '{}'; the outputs are {}", output, names_of(outputs));
+  return execution_.result_shape(*index);
+}
+
 }  // namespace ingot

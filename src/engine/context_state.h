@@ -16,6 +16,8 @@ class Context::State {
   void bind(const std::string& name, void* address);
   void set_shape(const std::string& input, const Shape& shape);
   TensorType type_of(const std::string& name);
+  Shape max_shape(const std::string& name);
+  Shape result_shape(const std::string& output);
 
   Execution& execution() { return execution_; }
 

@@ -34,6 +34,7 @@ Executable make_executable(const Plan& plan, const std::shared_ptr<Processor>& p
                                 .workspace_limit = plan.workspace_limit,
                                 .allow_fallback = options.allow_fallback,
                                 .records = TuningRecords(options.use_cache)};
+  if (!processor->is_cpu()) settings.pad_for = default_shapes(plan);
   settings.records.read(options.tuning_records);
   settings.records.read(plan.tuning_records);
   std::unique_ptr<Backend> backend =

@@ -8,6 +8,8 @@
 #include "core/digest.h"
 #include "core/exhaustion.h"
 #include "core/shape.h"
+#include "shapes/free_shapes.h"
+#include "stages/compact_selections.h"
 #include "stages/known_stages.h"
 
 namespace ingot {
@@ -49,13 +51,29 @@ std::string program_key(const std::vector<Operand>& inputs) {
 }
 
 Executable::Executable(Graph graph, std::unique_ptr<Backend> backend, Settings settings)
-    : graph_(std::move(graph)),
-      stages_(split_into_stages(graph_)),
-      backend_(std::move(backend)),
-      settings_(std::move(settings)),
-      programs_(stages_.stage_count) {
+    : graph_(std::move(graph)), backend_(std::move(backend)), settings_(std::move(settings)) {
+  PaddedGraph to_run{compact_selections(graph_)};
+  if (settings_.pad_for) to_run = pad_to_bounds(to_run.graph, *settings_.pad_for);
+  bounded_outputs_ = std::move(to_run.bounded_outputs);
+  stages_ = split_into_stages(std::move(to_run.graph));
+  programs_.resize(stages_.stage_count);
+
   if (processor().is_cpu()) settings_.allow_fallback = true;
   if (!settings_.allow_fallback) check_no_fallback(stages_);
+}
+
+const BoundedOutput* Executable::as_bounded(size_t output) const {
+  const auto found = std::ranges::find(bounded_outputs_, output, &BoundedOutput::output);
+  return found == bounded_outputs_.end() ? nullptr : &*found;
+}
+
+std::vector<TensorType> Executable::largest_outputs(const Shapes& shapes) const {
+  const Graph at_bounds = pad_to_bounds(compact_selections(graph_), shapes, SIZE_MAX).graph;
+  const TensorTypes types = infer_shapes_at(at_bounds, shapes);
+  std::vector<TensorType> largest;
+  for (size_t i = 0; i < graph_.outputs.size(); ++i)
+    largest.push_back(types.at(at_bounds.outputs[i]));
+  return largest;
 }
 
 std::vector<GraphInput> Executable::inputs_with(const Shapes& shapes) const {

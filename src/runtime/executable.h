@@ -5,6 +5,7 @@
 #include "core/recently_used.h"
 #include "lower/lower.h"
 #include "runtime/program.h"
+#include "stages/pad_to_bounds.h"
 #include "stages/stages.h"
 #include "tune/tuner.h"
 
@@ -23,12 +24,21 @@ class Executable {
     bool allow_fallback = true;
     /// The choices of earlier builds.
     TuningRecords records{false};
+    /// If given, what follows a NonZero or a Compress runs at its bound, where that is small enough
+    /// at these input shapes. It spares a GPU the wait for the count, and a program for each.
+    std::optional<Shapes> pad_for;
   };
 
   Executable(Graph graph, std::unique_ptr<Backend> backend, Settings settings);
 
   const Graph& graph() const { return graph_; }
   const StagedGraph& stages() const { return stages_; }
+  /// The stages give these padded, and their counts after the graph's outputs.
+  const std::vector<BoundedOutput>& bounded_outputs() const { return bounded_outputs_; }
+  /// Null unless the output is one of them.
+  const BoundedOutput* as_bounded(size_t output) const;
+  /// The most that the data can make of each output, with `kFree` where no bound is known.
+  std::vector<TensorType> largest_outputs(const Shapes& shapes) const;
   Processor& processor() const { return *backend_->processor(); }
 
   /// Makes, and keeps for good, the program of every stage whose shapes follow from these.
@@ -62,7 +72,8 @@ class Executable {
                              const TunerSettings& tuner);
 
   const Graph graph_;
-  const StagedGraph stages_;
+  StagedGraph stages_;
+  std::vector<BoundedOutput> bounded_outputs_;
 
   /// Held for as long as it takes to lower and compile. It guards the five members below it.
   std::mutex making_mutex_;

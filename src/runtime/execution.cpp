@@ -43,9 +43,12 @@ Execution::Execution(Executable& executable, std::vector<Shape> shapes)
       shapes_(std::move(shapes)),
       input_addresses_(graph().inputs.size()),
       output_addresses_(graph().outputs.size()),
+      bounded_(executable),
       pool_(executable.processor()),
       runners_(executable),
-      log_{std::vector<SharedProgram>(executable.stages().stage_count)} {}
+      log_{std::vector<SharedProgram>(executable.stages().stage_count)} {
+  for (void* address : bounded_.count_addresses()) output_addresses_.push_back(address);
+}
 
 void Execution::bind_input(size_t input, void* address) {
   if (input_addresses_[input] != address) is_located_ = false;
@@ -62,6 +65,7 @@ void Execution::set_shape(size_t input, const Shape& shape) {
   if (shapes_[input] == shape) return;
   shapes_[input] = shape;
   output_types_.reset();
+  largest_outputs_.reset();
   listing_.reset();
   current_ = nullptr;
   is_located_ = false;
@@ -79,13 +83,41 @@ Shapes Execution::named_shapes() const {
 }
 
 TensorType Execution::output_type(size_t output) {
-  if (is_whole()) return runner_for_bound_inputs(own_stream())->program().output_types[output];
+  if (is_whole()) {
+    TensorType type = largest_output(output);
+    const BoundedOutput* bounded = executable_.as_bounded(output);
+    if (bounded) type.shape[bounded->axis] = kFree;
+    return type;
+  }
   if (!output_types_) {
     const TensorTypes types = infer_shapes_at(graph(), named_shapes());
     output_types_.emplace();
     for (const std::string& name : graph().outputs) output_types_->push_back(types.at(name));
   }
   return (*output_types_)[output];
+}
+
+TensorType Execution::largest_output(size_t output) {
+  if (is_whole()) return runner_for_bound_inputs(own_stream())->program().output_types[output];
+  if (!has_free_size(output_type(output).shape)) return output_type(output);
+  if (!largest_outputs_) largest_outputs_ = executable_.largest_outputs(named_shapes());
+  return (*largest_outputs_)[output];
+}
+
+Shape Execution::max_shape(size_t output) {
+  const TensorType largest = largest_output(output);
+  bounded_.reserve(output, largest);
+  return largest.shape;
+}
+
+Shape Execution::result_shape(size_t output) const {
+  if (!last_program_ && last_shapes_.empty())
+    fail("output '{}' has no result yet: run on bound memory first", graph().outputs[output]);
+  if (!last_program_) return last_shapes_[output];
+  Shape shape = last_program_->output_types[output].shape;
+  const BoundedOutput* bounded = executable_.as_bounded(output);
+  if (bounded) shape[bounded->axis] = bounded_.count(*bounded);
+  return shape;
 }
 
 // An empty tensor needs no address.
@@ -149,11 +181,14 @@ Runner& Execution::bound_runner(StreamHandle stream) {
   if (is_located_) return *current_;
   Runner& runner = *runner_for_bound_inputs(stream);
   const Program& program = runner.program();
+  for (const BoundedOutput& bounded : executable_.bounded_outputs())
+    bounded_.check_room(bounded.output, program.output_types[bounded.output]);
   check_inputs_are_bound();
   for (size_t i = 0; i < graph().outputs.size(); ++i)
     check_output_is_bound(i, program.output_types[i].shape);
   runner.locate(runners_.arena_for(program), input_addresses_, output_addresses_);
   is_located_ = !values_decide_shapes();
+  last_program_ = runner.shared_program();
   return runner;
 }
 
@@ -204,6 +239,13 @@ std::vector<Tensor> Execution::run_whole(const std::vector<Tensor>& inputs) {
   for (size_t i = 0; i < outputs.size() && !processor.is_cpu(); ++i)
     processor.copy(outputs[i].data(), output_addresses[i], outputs[i].bytes(), own_stream());
   synchronize(own_stream());
+
+  for (const BoundedOutput& bounded : executable_.bounded_outputs()) {
+    Tensor& padded = outputs[bounded.output];
+    Shape shape = padded.shape();
+    shape[bounded.axis] = *outputs[bounded.count].data<int64_t>();
+    padded = Tensor(padded.type(), shape, padded.data()).clone();
+  }
   return outputs;
 }
 
@@ -211,9 +253,23 @@ StagedRun Execution::begin_staged_run(const std::vector<Shape>& shapes, StreamHa
                                       bool is_timed) {
   if (shapes != logged_shapes_) std::ranges::fill(log_.programs, nullptr);
   logged_shapes_ = shapes;
+  is_located_ = false;
   log_.is_timed = is_timed;
   log_.milliseconds.clear();
   return {executable_, runners_, pool_, stream, log_};
+}
+
+std::vector<SharedTensor> Execution::run_stages(StagedRun& run,
+                                                const std::vector<SharedTensor>& inputs) {
+  std::vector<SharedTensor> results = run.run(inputs);
+  for (const BoundedOutput& bounded : executable_.bounded_outputs()) {
+    const StageTensor& padded = *results[bounded.output];
+    TensorType type = padded;
+    type.shape[bounded.axis] = *run.on_host(*results[bounded.count]).data<int64_t>();
+    results[bounded.output] = device_tensor(type, padded.address, padded.memory);
+  }
+  results.resize(graph().outputs.size());
+  return results;
 }
 
 std::vector<Tensor> Execution::run_staged(const std::vector<Tensor>& inputs) {
@@ -226,7 +282,7 @@ std::vector<Tensor> Execution::run_staged(const std::vector<Tensor>& inputs) {
   StagedRun run = begin_staged_run(shapes, own_stream(), false);
   std::vector<Tensor> outputs;
   // A result may be an input, a constant or pooled memory, none of which the caller may have.
-  for (const SharedTensor& result : run.run(arguments))
+  for (const SharedTensor& result : run_stages(run, arguments))
     outputs.push_back(run.on_host(*result).clone());
   synchronize(own_stream());
   return outputs;
@@ -240,30 +296,38 @@ void Execution::run_staged_on_bound_memory(StreamHandle stream, bool is_timed) {
   }
   std::vector<size_t> delivered;
   for (size_t i = 0; i < graph().outputs.size(); ++i) {
-    if (!has_free_size(output_type(i).shape))
-      delivered.push_back(i);
-    else if (!is_timed)
-      fail(
-          "the sizes of output '{}' depend on the data, so it cannot go to bound memory; use run()",
-          graph().outputs[i]);
+    const bool follows_data = has_free_size(output_type(i).shape);
+    if (follows_data && is_timed && !bounded_.has_room(i, largest_output(i))) continue;
+    if (follows_data) bounded_.check_room(i, largest_output(i));
+    delivered.push_back(i);
   }
   check_inputs_are_bound();
-  for (const size_t i : delivered) check_output_is_bound(i, output_type(i).shape);
+  for (const size_t i : delivered) check_output_is_bound(i, largest_output(i).shape);
 
   StagedRun run = begin_staged_run(shapes_, stream, is_timed);
-  const std::vector<SharedTensor> results = run.run(inputs);
+  const std::vector<SharedTensor> results = run_stages(run, inputs);
+  last_program_ = nullptr;
+  last_shapes_.clear();
+  for (const SharedTensor& result : results) last_shapes_.push_back(result->shape);
   for (const size_t i : delivered) {
     StageTensor& result = *results[i];
-    // The memory was sized by what the analysis foresaw.
-    const TensorType expected = output_type(i);
-    if (result.type != expected.type || result.shape != expected.shape)
-      fail("output '{}' came out as {} {}, but its memory is for {} {}; use run()",
-           graph().outputs[i], to_string(result.type), to_string(result.shape),
-           to_string(expected.type), to_string(expected.shape));
+    check_is_as_foreseen(i, result);
     executable_.processor().copy(output_addresses_[i], run.on_device(result), bytes_of(result),
                                  stream);
   }
   synchronize(stream);
+}
+
+/// The caller sized its memory by the analysis, which a custom layer or a body may belie.
+void Execution::check_is_as_foreseen(size_t output, const TensorType& result) {
+  const TensorType largest = largest_output(output);
+  const bool follows_data = has_free_size(output_type(output).shape);
+  const bool fits =
+      follows_data ? bytes_of(result) <= bytes_of(largest) : result.shape == largest.shape;
+  if (result.type == largest.type && fits) return;
+  fail("output '{}' came out as {} {}, but its memory is for {} {}; use run()",
+       graph().outputs[output], to_string(result.type), to_string(result.shape),
+       to_string(largest.type), to_string(largest.shape));
 }
 
 std::vector<SharedProgram> Execution::programs_to_list() {
@@ -289,7 +353,8 @@ size_t Execution::arena_bytes() {
 }
 
 std::vector<double> Execution::profile() {
-  if (is_whole()) return bound_runner(own_stream()).profile(own_stream());
+  const bool has_fixed_outputs = executable_.bounded_outputs().empty();
+  if (is_whole() && has_fixed_outputs) return bound_runner(own_stream()).profile(own_stream());
   run_staged_on_bound_memory(own_stream(), true);
   return listing().times_in(log_);
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "runtime/bounded_outputs.h"
 #include "runtime/step_listing.h"
 
 namespace ingot {
@@ -22,6 +23,10 @@ class Execution {
   const std::vector<Shape>& input_shapes() const { return shapes_; }
   /// With `kFree` for each size that the data decides.
   TensorType output_type(size_t output);
+  /// The same with the most that the data can make of them. Asking promises that much memory.
+  Shape max_shape(size_t output);
+  /// In the last run on bound memory, which must have finished.
+  Shape result_shape(size_t output) const;
   void set_arena(void* address, size_t bytes);
 
   void enqueue(StreamHandle stream);
@@ -38,6 +43,7 @@ class Execution {
   const Graph& graph() const { return executable_.graph(); }
   bool is_whole() const { return executable_.stages().is_whole; }
   Shapes named_shapes() const;
+  TensorType largest_output(size_t output);
   void check_inputs_are_bound() const;
   void check_output_is_bound(size_t output, const Shape& shape) const;
 
@@ -52,9 +58,12 @@ class Execution {
 
   // For a model of several.
   StagedRun begin_staged_run(const std::vector<Shape>& shapes, StreamHandle stream, bool is_timed);
+  /// The graph's outputs alone, at their true sizes.
+  std::vector<SharedTensor> run_stages(StagedRun& run, const std::vector<SharedTensor>& inputs);
   std::vector<Tensor> run_staged(const std::vector<Tensor>& inputs);
   /// Waits for the result. A timed run leaves out the outputs that cannot go to bound memory.
   void run_staged_on_bound_memory(StreamHandle stream, bool is_timed);
+  void check_is_as_foreseen(size_t output, const TensorType& result);
   std::vector<SharedProgram> programs_to_list();
 
   Executable& executable_;
@@ -62,14 +71,19 @@ class Execution {
   std::vector<Shape> shapes_;
   std::vector<void*> input_addresses_, output_addresses_;
 
+  BoundedOutputs bounded_;
   MemoryPool pool_;
   Runners runners_;
   StageLog log_;
   /// The shapes of the runs that `log_` tells of.
   std::vector<Shape> logged_shapes_;
 
+  /// The outputs of the last run on bound memory: a whole model's program, or else their shapes.
+  SharedProgram last_program_;
+  std::vector<Shape> last_shapes_;
+
   // What follows from `shapes_`, once it was needed.
-  std::optional<std::vector<TensorType>> output_types_;
+  std::optional<std::vector<TensorType>> output_types_, largest_outputs_;
   std::optional<StepListing> listing_;
   std::shared_ptr<Runner> current_;
   /// Whether `current_` knows the memory that is bound, and no input's value can call for another.

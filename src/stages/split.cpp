@@ -5,20 +5,13 @@
 
 #include "ops/evaluate.h"
 #include "stages/bodies.h"
+#include "stages/folding.h"
 #include "stages/stages.h"
 
 namespace ingot {
 namespace {
 
 using Names = std::unordered_set<std::string>;
-
-/// Whether lowering will know the node's outputs, given that it knows `known`.
-bool folds(const Node& node, const Names& known) {
-  if (node.op == "Shape" || node.op == "Size") return true;
-  return is_foldable(node) && std::ranges::all_of(tensors_read(node), [&](const auto& name) {
-           return known.contains(name);
-         });
-}
 
 /// Whether it is an If that lowering can replace by a branch.
 bool is_settled_branch(const Node& node, const Names& known) {

@@ -154,6 +154,52 @@ TEST_P(Stages, TheLayersOfABodyAreTunedIntoThePlan) {
   EXPECT_NE(Engine::State::build(graph, tuning).tuning_records(), "");
 }
 
+TEST_P(Stages, AnOutputWhoseSizeTheDataDecidesGoesToMemoryOfItsLargestShape) {
+  GraphBuilder g;
+  const Graph graph = g.finish({g.add("NonZero", {g.input({kFree, 3})})});
+  Context context = Engine::State::build(graph, options()).create_context();
+  context.set_shape("x", {2, 3});
+  bind(context, "x", make_vector<float>({0, 1, 0, 2, 0, 3, 0, 0, 0}));
+  const Buffer found = bind(context, "NonZero", make_vector(Ints(12 + 1, -1)));
+  EXPECT_ERROR(context.execute(), "ask max_shape()");
+  EXPECT_ERROR(context.result_shape("NonZero"), "has no result yet");
+
+  EXPECT_EQ(context.shape("NonZero"), (Shape{2, kFree}));
+  EXPECT_EQ(context.max_shape("NonZero"), (Shape{2, 6}));
+  context.execute();
+  EXPECT_EQ(context.result_shape("NonZero"), (Shape{2, 3}));
+  const std::span written(static_cast<int64_t*>(found.data()), 12 + 1);
+  EXPECT_THAT(written.first(6), testing::ElementsAre(0, 1, 1, 1, 0, 2));
+  EXPECT_EQ(written.back(), -1);
+
+  context.set_shape("x", {3, 3});
+  EXPECT_ERROR(context.execute(), "may reach 2x9");
+}
+
+TEST_P(Stages, AnOutputWithNoBoundStaysOffBoundMemory) {
+  GraphBuilder g;
+  const Graph graph = g.finish({g.add("Unique", {g.input({6})})});
+  Context context = Engine::State::build(graph, options()).create_context();
+  EXPECT_EQ(context.max_shape("Unique"), (Shape{kFree}));
+  EXPECT_ERROR(context.execute(), "cannot go to bound memory");
+}
+
+TEST_P(Stages, AHeadRunsOnTheRowsThatAMaskKeeps) {
+  GraphBuilder g;
+  const std::string x = g.input({40, 8}), mask = g.input({40}, DataType::boolean);
+  const std::string kept = g.add("Compress", {x, mask}, {{"axis", int64_t{0}}});
+  const std::string head = g.add("Sigmoid", {g.add("MatMul", {kept, g.random({8, 4})})});
+  const Graph graph = g.finish({head, g.add("Transpose", {head}), g.add("NonZero", {mask})});
+  Options strict = options();
+  strict.allow_fallback = false;
+  Context context = Engine::State::build(graph, strict).create_context();
+  for (const int count : {0, 1, 17, 40}) {
+    const Tensor flags(DataType::boolean, {40});
+    for (int i = 0; i < count; ++i) flags.data<bool>()[i * 7 % 40] = true;
+    expect_as_reference(context, graph, {{x, random_tensor({40, 8}, count)}, {mask, flags}});
+  }
+}
+
 INSTANTIATE_ON_EACH_DEVICE(Stages);
 
 TEST(Executable, AProgramThatExistsRunsWhileAnotherIsBeingMade) {

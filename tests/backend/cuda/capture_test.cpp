@@ -114,6 +114,26 @@ TEST_F(DriverCapture, AShapeThatTheDataDecidesIsRefused) {
   expect_refused(g.finish({g.add("ReduceSum", {distinct})}), "the data decides a shape");
 }
 
+TEST_F(DriverCapture, AnOutputThatHasABoundCanBeCaptured) {
+  GraphBuilder g;
+  const Graph graph = g.finish({g.add("NonZero", {g.input({2, 3})})});
+  Context context = new_context(graph);
+  EXPECT_EQ(context.max_shape("NonZero"), (Shape{2, 6}));
+  for (const StepInfo& step : context.steps()) EXPECT_FALSE(step.falls_back) << step.name;
+  const Buffer input(on_gpu().device, MemoryKind::mapped, 6 * sizeof(float));
+  const Buffer output(on_gpu().device, MemoryKind::mapped, 12 * sizeof(int64_t));
+  context.bind("x", input.data());
+  context.bind("NonZero", output.data());
+  const CallerGraph captured = capture(context);
+
+  const Tensor x = make_tensor<float>({2, 3}, {0, 1, 0, 2, 0, 3});
+  std::memcpy(input.data(), x.data(), x.bytes());
+  captured.replay();
+  if (is_stand_in_driver()) return;  // it runs no kernels, so it counts nothing
+  const Tensor found(DataType::int64, context.result_shape("NonZero"), output.data());
+  EXPECT_EQ(relative_error(found, evaluate(graph, {{"x", x}})[0]), 0);
+}
+
 TEST_F(DriverCapture, AnInputThatDecidesAShapeIsRefusedByName) {
   GraphBuilder g;
   const std::string sizes = g.input({2}, DataType::int64);
