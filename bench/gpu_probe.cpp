@@ -39,8 +39,8 @@ double first_result(const char* plan, const Options& options) {
 
 double transfer(const char* plan, const Options& options, const Stream& stream) {
   const Engine engine = Engine::open(plan, options);
-  const size_t input_bytes = engine.inputs().front().bytes,
-               output_bytes = engine.outputs().front().bytes;
+  const size_t input_bytes = engine.inputs().front().bytes;
+  const size_t output_bytes = engine.outputs().front().bytes;
   const Buffer host(options.device, MemoryKind::pinned, std::max(input_bytes, output_bytes));
   const Buffer device(options.device, MemoryKind::device, host.bytes());
   std::vector<double> times;

@@ -61,7 +61,8 @@ void compare(const char* title, const Action& own, const Action& compatible,
     for (const int side : {round % 2, 1 - round % 2})
       times[side].push_back(ms_per_call(side ? compatible : own, calls, stream));
   for (std::vector<double>& side : times) std::ranges::sort(side);
-  const double ours = times[0][kRounds / 2], theirs = times[1][kRounds / 2];
+  const double ours = times[0][kRounds / 2];
+  const double theirs = times[1][kRounds / 2];
   std::printf("%-10s Ingot %.4f ms   TensorRT headers %.4f ms   %+.2f%%\n", title, ours, theirs,
               100 * (theirs / ours - 1));
 }

@@ -18,12 +18,21 @@ constexpr float kLeastScore = 0.5f;
 
 /// A row of DetectionOutput. The corners are fractions of the network's input.
 struct Detection {
-  float image, label, score, left, top, right, bottom;
+  float image;
+  float label;
+  float score;
+  float left;
+  float top;
+  float right;
+  float bottom;
 };
 
 /// In pixels, without `right` and `bottom` themselves.
 struct Box {
-  int left, top, right, bottom;
+  int left;
+  int top;
+  int right;
+  int bottom;
 };
 
 uint8_t* pixel(Image& image, int x, int y) {
@@ -67,7 +76,10 @@ class Letterbox {
   int top() const { return (height_ - inner_height_) / 2; }
 
   const Image& picture_;
-  int width_, height_, inner_width_, inner_height_;
+  int width_;
+  int height_;
+  int inner_width_;
+  int inner_height_;
 };
 
 void draw(Image& picture, const Box& box) {

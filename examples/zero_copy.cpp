@@ -32,7 +32,8 @@ void report(int frame, const ingot::Buffer& buffer) {
 int main(int argc, char** argv) try {
   if (argc != 2) throw ingot::Error("usage: example_zero_copy MODEL");
   const ingot::Engine engine = ingot::Engine::open(argv[1]);
-  const ingot::Binding &input = engine.inputs().at(0), &output = engine.outputs().at(0);
+  const ingot::Binding& input = engine.inputs().at(0);
+  const ingot::Binding& output = engine.outputs().at(0);
   const std::array frames = {shared_memory(engine, input), shared_memory(engine, input)};
   const ingot::Buffer result = shared_memory(engine, output);
   const ingot::Stream stream(engine.device());  // any cudaStream_t of your own will do as well

@@ -149,8 +149,8 @@ std::string mutated(std::string bytes, Target::Form form, size_t room, unsigned 
     mutator.change_message(bytes);
   } else {
     const size_t end = std::min(bytes.find('\0'), bytes.size());
-    std::string prototxt = bytes.substr(0, end),
-                caffemodel = bytes.substr(std::min(end + 1, bytes.size()));
+    std::string prototxt = bytes.substr(0, end);
+    std::string caffemodel = bytes.substr(std::min(end + 1, bytes.size()));
     !caffemodel.empty() && mutator.below(2) == 0 ? mutator.change_message(caffemodel)
                                                  : mutator.change_prototxt(prototxt);
     return caffemodel.empty() ? prototxt : prototxt + '\0' + caffemodel;

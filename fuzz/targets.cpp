@@ -15,7 +15,8 @@ namespace ingot::fuzz {
 namespace {
 
 // Beyond these a model is built but not run, as the time is better spent on other models.
-constexpr int64_t kMostElements = 1 << 16, kMostMultiplyAdds = 1 << 22;
+constexpr int64_t kMostElements = 1 << 16;
+constexpr int64_t kMostMultiplyAdds = 1 << 22;
 
 Options quick_options() {
   return {.device = {Device::Kind::cpu}, .tune = false, .threads = 1, .use_cache = false};
@@ -94,7 +95,8 @@ void feed_caffe(std::string_view bytes) {
 
 /// The length and the checksum are put right first, or nothing behind them would be reached.
 void feed_plan(std::string_view bytes) {
-  constexpr size_t kChecksumAt = 8, kLengthAt = 16;
+  constexpr size_t kChecksumAt = 8;
+  constexpr size_t kLengthAt = 16;
   std::string plan(bytes);
   if (const uint64_t length = plan.size(); length >= kLengthAt + sizeof(length)) {
     std::memcpy(&plan[kLengthAt], &length, sizeof(length));

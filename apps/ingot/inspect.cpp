@@ -49,7 +49,8 @@ void print_steps(const Profile& profile) {
   double operations = 0;
   for (size_t i = 0; i < profile.steps.size(); ++i) {
     const StepInfo& step = profile.steps[i];
-    const double ms = profile.ms_of(i), flop = 2 * static_cast<double>(step.multiply_adds);
+    const double ms = profile.ms_of(i);
+    const double flop = 2 * static_cast<double>(step.multiply_adds);
     operations += flop;
     rows.push_back({std::to_string(i), std::isnan(ms) ? "" : fmt::format("{:.4f}", ms),
                     flop > 0 && ms > 0 ? fmt::format("{:.0f}", flop / ms / 1e6) : "", step.kind,

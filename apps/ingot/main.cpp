@@ -143,7 +143,7 @@ class CommandLine {
     app.add_flag("--random-weights", options.random_weights, "Make up a prototxt's weights")
         ->excludes(weights);
     app.add_option("--device", device_, "auto, cpu, cuda or cuda:N [auto]")->type_name("DEVICE");
-    add_choice(app, "--precision", precision_, {"auto", "fp32", "fp16", "int8"},
+    add_choice(app, "--precision", precision_, {"auto", "fp32", "tf32", "fp16", "int8"},
                "auto is fp16 on a GPU and fp32 on a CPU");
     add_repeatable(app, "--output", options.outputs, "NAME",
                    "Any tensor, instead of the model's outputs");
@@ -239,7 +239,8 @@ class CommandLine {
   void finish_options() try {
     Options& options = arguments_.options;
     options.device = Device::parse(device_);
-    for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::int8})
+    for (const Precision precision :
+         {Precision::fp32, Precision::tf32, Precision::fp16, Precision::int8})
       if (precision_ == to_string(precision)) options.precision = precision;
     if (!shapes_.empty()) options.shapes = {parse_shapes(shapes_)};
     if (!workspace_.empty()) options.workspace_limit = parse_bytes(workspace_);

@@ -25,13 +25,15 @@ class Session {
 
  private:
   struct Transfer {
-    Buffer from, to;
+    Buffer from;
+    Buffer to;
   };
 
   Context context_;
   Stream stream_;
   std::vector<Buffer> buffers_;
-  std::vector<Transfer> uploads_, downloads_;
+  std::vector<Transfer> uploads_;
+  std::vector<Transfer> downloads_;
   std::optional<Tensors> host_inputs_;
 };
 

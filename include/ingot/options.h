@@ -16,7 +16,8 @@ namespace ingot {
 /// `automatic` is a plan's own precision if it has one, else fp16 on a GPU. A CPU computes in
 /// float32 either way. `int8` is for convolutions and products with weights; the other layers are
 /// as with `fp16`. Inputs and outputs always keep the model's types. Plans store these numbers.
-enum class Precision { automatic, fp32, fp16, int8 };
+/// `tf32` stores float32, and rounds the factors of products to 10 bits of fraction.
+enum class Precision { automatic, fp32, fp16, int8, tf32 };
 
 INGOT_API std::string_view to_string(Precision precision);
 

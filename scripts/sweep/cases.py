@@ -27,7 +27,7 @@ def parse_case(text: str) -> Case:
     case = Case(network)
     for word in words:
         match word.partition("="):
-            case ("fp16" | "fp32", "", ""):
+            case ("fp16" | "tf32" | "fp32", "", ""):
                 case = dataclasses.replace(case, precision=word)
             case ("tuned", "", ""):
                 case = dataclasses.replace(case, is_tuned=True)
@@ -38,7 +38,7 @@ def parse_case(text: str) -> Case:
             case ("runs", "=", number):
                 case = dataclasses.replace(case, runs=int(number))
             case _:
-                raise ValueError(f"'{word}' in '{text}' is not fp16, fp32, tuned, compute_80, batch=N or runs=N")
+                raise ValueError(f"'{word}' in '{text}' is not a precision, tuned, compute_80, batch=N or runs=N")
     return case
 
 

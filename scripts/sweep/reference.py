@@ -18,7 +18,7 @@ from torch import nn
 
 # Errors are by norm. float32 differs by the order of its sums. float16 may err three times as much
 # as PyTorch's own, as depth makes rounding grow.
-ALLOWED_ERROR = {"fp32": 1e-3, "fp16": 2e-2}
+ALLOWED_ERROR = {"fp32": 1e-3, "tf32": 2e-2, "fp16": 2e-2}
 # Where PyTorch's own float16 is worse than this, the case is judged in float32.
 WORST_USEFUL_ERROR = 0.03
 

@@ -12,11 +12,14 @@ namespace {
 
 LayerError compare_tensor(const Node& node, const std::string& name, const Tensor& got,
                           const Tensor& expected) {
-  const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
+  const std::vector<double> a = to_vector<double>(got);
+  const std::vector<double> b = to_vector<double>(expected);
   LayerError result{layer_name(node), node.op, name};
-  double squared_errors = 0, squares = 0;
+  double squared_errors = 0;
+  double squares = 0;
   for (size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
-    const double x = i < a.size() ? a[i] : 0, y = i < b.size() ? b[i] : 0;
+    const double x = i < a.size() ? a[i] : 0;
+    const double y = i < b.size() ? b[i] : 0;
     // A mask's minus infinity is as it should be.
     if (std::isinf(y) && x == y) continue;
     result.is_finite &= std::isfinite(x);

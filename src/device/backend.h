@@ -98,6 +98,8 @@ class Backend {
   /// threads.
   virtual std::string identity() const = 0;
 
+  /// Lowering must not be asked for another.
+  virtual bool computes_in(const Arithmetic& arithmetic) const { return arithmetic == kFloat32; }
   /// The channels of an image that is made channels-last are padded to a multiple of this. The
   /// padding holds garbage.
   virtual int64_t channel_alignment(DataType type) const = 0;

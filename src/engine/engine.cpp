@@ -213,7 +213,7 @@ bool Engine::from_cache() const { return state_->from_cache; }
 std::string_view version() { return INGOT_VERSION; }
 
 std::string_view to_string(Precision precision) {
-  return std::array{"auto", "fp32", "fp16", "int8"}.at(static_cast<size_t>(precision));
+  return std::array{"auto", "fp32", "fp16", "int8", "tf32"}.at(static_cast<size_t>(precision));
 }
 
 }  // namespace ingot

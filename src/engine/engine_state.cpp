@@ -4,22 +4,46 @@
 #include "accuracy/quantizer.h"
 #include "backend/cpu/backend.h"
 #include "backend/cuda/backend.h"
+#include "ingot/log.h"
 #include "quantize/quantize.h"
 
 namespace ingot {
 namespace {
 
-/// That of the layers that compute on real numbers.
-Precision real_precision(const Plan& plan, const Processor& processor) {
-  return processor.is_cpu() || plan.precision == Precision::fp32 ? Precision::fp32
-                                                                 : Precision::fp16;
+struct NumberFormat {
+  Precision precision;
+  Arithmetic arithmetic;
+};
+
+/// From the narrowest. An int8 plan's other layers, like an automatic one's, take the first.
+constexpr NumberFormat kNumberFormats[] = {
+    {Precision::fp16, kFloat16}, {Precision::tf32, kTensorFloat32}, {Precision::fp32, kFloat32}};
+
+/// That of the layers that compute on real numbers: the plan's, or else the next wider one.
+const Arithmetic& real_arithmetic(const Plan& plan, const Backend& backend) {
+  const NumberFormat* format =
+      std::ranges::find(kNumberFormats, plan.precision, &NumberFormat::precision);
+  if (format == std::end(kNumberFormats)) format = kNumberFormats;
+  const Precision wanted = format->precision;
+  while (!backend.computes_in(format->arithmetic)) ++format;
+  if (format->precision != wanted && !backend.processor()->is_cpu())
+    log(Severity::warning,
+        fmt::format("the {} has no {}, so this runs in {}", backend.processor()->name(),
+                    to_string(wanted), to_string(format->precision)));
+  return format->arithmetic;
 }
 
-LayerArithmetics arithmetics_of(const Plan& plan, const Processor& processor) {
-  const bool is_half = real_precision(plan, processor) == Precision::fp16;
-  LayerArithmetics arithmetics{is_half ? kFloat16 : kFloat32};
+LayerArithmetics arithmetics_of(const Plan& plan, const Backend& backend) {
+  LayerArithmetics arithmetics{real_arithmetic(plan, backend)};
   for (const std::string& layer : plan.float32_layers) arithmetics.exceptions[layer] = kFloat32;
   return arithmetics;
+}
+
+Precision precision_of(const Plan& plan, const Executable& executable) {
+  if (plan.precision == Precision::int8) return Precision::int8;
+  return std::ranges::find(kNumberFormats, executable.arithmetics().usual,
+                           &NumberFormat::arithmetic)
+      ->precision;
 }
 
 Graph graph_of(const Plan& plan, const Processor& processor) {
@@ -30,16 +54,16 @@ Graph graph_of(const Plan& plan, const Processor& processor) {
 
 Executable make_executable(const Plan& plan, const std::shared_ptr<Processor>& processor,
                            const Options& options) {
-  Executable::Settings settings{.arithmetics = arithmetics_of(plan, *processor),
+  std::unique_ptr<Backend> backend =
+      processor->is_cpu() ? cpu::create_backend(options.threads)
+                          : cuda::create_backend(processor, {plan.kernels, options.use_cache});
+  Executable::Settings settings{.arithmetics = arithmetics_of(plan, *backend),
                                 .workspace_limit = plan.workspace_limit,
                                 .allow_fallback = options.allow_fallback,
                                 .records = TuningRecords(options.use_cache)};
   if (!processor->is_cpu()) settings.pad_for = default_shapes(plan);
   settings.records.read(options.tuning_records);
   settings.records.read(plan.tuning_records);
-  std::unique_ptr<Backend> backend =
-      processor->is_cpu() ? cpu::create_backend(options.threads)
-                          : cuda::create_backend(processor, {plan.kernels, options.use_cache});
   return {graph_of(plan, *processor), std::move(backend), std::move(settings)};
 }
 
@@ -48,10 +72,9 @@ Executable make_executable(const Plan& plan, const std::shared_ptr<Processor>& p
 Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Options& options)
     : plan_(std::move(plan)),
       processor_(std::move(processor)),
-      precision_(plan_.precision == Precision::int8 ? Precision::int8
-                                                    : real_precision(plan_, *processor_)),
       bindings_(plan_.graph, default_shapes(plan_)),
-      executable_(make_executable(plan_, processor_, options)) {
+      executable_(make_executable(plan_, processor_, options)),
+      precision_(precision_of(plan_, executable_)) {
   if (precision_ == Precision::int8) quantize::log_quantization(graph(), quantization());
   const std::vector<Shapes> named = plan_.shapes.empty() ? std::vector<Shapes>(1) : plan_.shapes;
   for (const Shapes& shapes : named)
@@ -59,7 +82,7 @@ Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Opti
 }
 
 std::vector<LayerError> Engine::State::compare(const Tensors& inputs) const {
-  return layer_errors(plan_.graph, graph_of(plan_, *processor_), arithmetics_of(plan_, *processor_),
+  return layer_errors(plan_.graph, graph_of(plan_, *processor_), executable_.arithmetics(),
                       processor_, inputs);
 }
 

@@ -35,9 +35,9 @@ class Engine::State {
  private:
   Plan plan_;
   std::shared_ptr<Processor> processor_;
-  Precision precision_;
   Bindings bindings_;
   Executable executable_;
+  Precision precision_;
 };
 
 }  // namespace ingot

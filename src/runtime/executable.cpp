@@ -38,6 +38,16 @@ void check_no_fallback(const StagedGraph& stages) {
   refuse_fallback(nodes);
 }
 
+/// Every kernel takes any batch size. A size with a declared value, as a Caffe input's height has,
+/// is seldom changed.
+bool has_undeclared_size(const GraphInput& input) {
+  for (size_t axis = 1; axis < input.shape.size(); ++axis) {
+    const bool is_declared = !input.default_shape.empty() && input.default_shape[axis] != kFree;
+    if (input.shape[axis] == kFree && !is_declared) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string program_key(const std::vector<Operand>& inputs) {
@@ -83,13 +93,17 @@ std::vector<GraphInput> Executable::inputs_with(const Shapes& shapes) const {
   return inputs;
 }
 
+bool Executable::needs_general_kernels() const {
+  return !processor().is_cpu() && std::ranges::any_of(graph_.inputs, has_undeclared_size);
+}
+
 SharedProgram Executable::make_program(const Stage& stage, const std::vector<Operand>& inputs,
                                        const TunerSettings& tuner) {
   const Graph& graph = stage.as<Straight>()->graph;
   const StepList step_list = lower(graph, inputs, *backend_, settings_.arithmetics, derived_);
   if (!settings_.allow_fallback) check_no_fallback(step_list);
   ChosenTactics chosen = choose_tactics(step_list, *backend_, settings_.records, tuner);
-  if (!tuner.general_kernels && !processor().is_cpu())
+  if (!tuner.general_kernels && needs_general_kernels())
     general_kernels_.add(step_list, chosen.tactics, *backend_, tuner.progress);
   return std::make_shared<Program>(step_list, std::move(chosen), *backend_, constants_);
 }
@@ -98,7 +112,7 @@ void Executable::prepare(const Shapes& shapes, bool tune, const ProgressCallback
   const std::lock_guard making(making_mutex_);
   prepare_known_stages(shapes, {tune, settings_.workspace_limit, progress});
   const bool has_free_sizes = std::ranges::any_of(shapes | std::views::values, has_free_size);
-  if (has_free_sizes && !processor().is_cpu()) prepare_for_any_size(shapes, progress);
+  if (has_free_sizes && needs_general_kernels()) prepare_for_any_size(shapes, progress);
 }
 
 /// General kernels come from a program, so this makes one for the first size that the model takes.

@@ -32,6 +32,7 @@ class Executable {
   Executable(Graph graph, std::unique_ptr<Backend> backend, Settings settings);
 
   const Graph& graph() const { return graph_; }
+  const LayerArithmetics& arithmetics() const { return settings_.arithmetics; }
   const StagedGraph& stages() const { return stages_; }
   /// The stages give these padded, and their counts after the graph's outputs.
   const std::vector<BoundedOutput>& bounded_outputs() const { return bounded_outputs_; }
@@ -64,6 +65,7 @@ class Executable {
     RecentlyUsed<SharedProgram> others{16};
   };
 
+  bool needs_general_kernels() const;
   std::vector<GraphInput> inputs_with(const Shapes& shapes) const;
   void prepare_known_stages(const Shapes& shapes, const TunerSettings& tuner);
   void prepare_for_any_size(const Shapes& shapes, const ProgressCallback& progress);

@@ -69,7 +69,8 @@ class Execution {
   Executable& executable_;
   std::shared_ptr<void> stream_;
   std::vector<Shape> shapes_;
-  std::vector<void*> input_addresses_, output_addresses_;
+  std::vector<void*> input_addresses_;
+  std::vector<void*> output_addresses_;
 
   BoundedOutputs bounded_;
   MemoryPool pool_;
@@ -83,7 +84,8 @@ class Execution {
   std::vector<Shape> last_shapes_;
 
   // What follows from `shapes_`, once it was needed.
-  std::optional<std::vector<TensorType>> output_types_, largest_outputs_;
+  std::optional<std::vector<TensorType>> output_types_;
+  std::optional<std::vector<TensorType>> largest_outputs_;
   std::optional<StepListing> listing_;
   std::shared_ptr<Runner> current_;
   /// Whether `current_` knows the memory that is bound, and no input's value can call for another.

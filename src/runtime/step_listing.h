@@ -24,7 +24,8 @@ class StepListing {
  private:
   /// A stage's positions in `steps_`.
   struct Range {
-    size_t begin = 0, end = 0;
+    size_t begin = 0;
+    size_t end = 0;
   };
 
   void add_program(const Graph& graph, const Program& program);

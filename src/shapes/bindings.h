@@ -17,7 +17,8 @@ Shapes complete_shapes(const Graph& graph, const Shapes& given, int64_t batch);
 struct Bindings {
   Bindings(const Graph& graph, const Shapes& defaults);
 
-  std::vector<Binding> inputs, outputs;
+  std::vector<Binding> inputs;
+  std::vector<Binding> outputs;
 };
 
 }  // namespace ingot

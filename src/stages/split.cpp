@@ -152,7 +152,8 @@ class Splitter {
   const Graph& graph_;
   size_t& stage_count_;
   Body body_;
-  Names known_, made_here_;
+  Names known_;
+  Names made_here_;
   Graph open_;
 };
 

@@ -13,7 +13,8 @@ struct Stage;
 /// A model's graph, a branch or a loop's body, as stages that run in order. They find tensors by
 /// name, also among those of the bodies around them.
 struct Body {
-  std::vector<std::string> inputs, outputs;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
   Tensors constants;
   std::vector<Stage> stages;
 };
@@ -28,7 +29,8 @@ struct Straight {
 /// An If whose condition only the run tells.
 struct Branch {
   Node node;
-  Body then_body, else_body;
+  Body then_body;
+  Body else_body;
 };
 
 struct Loop {

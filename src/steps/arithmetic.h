@@ -39,6 +39,14 @@ inline constexpr Arithmetic kFloat16{.name = "float16",
                                      .mantissa_bits = 10,
                                      .is_scaled = false};
 
+/// TF32: float32's range, with float16's fraction.
+inline constexpr Arithmetic kTensorFloat32{.name = "tfloat32",
+                                           .storage = DataType::float32,
+                                           .factor = DataType::float32,
+                                           .sum = DataType::float32,
+                                           .mantissa_bits = 10,
+                                           .is_scaled = false};
+
 /// The inputs may be uint8 too. A layer gets it from the Q/DQ nodes around it.
 inline constexpr Arithmetic kInt8{.name = "int8",
                                   .storage = DataType::float32,
@@ -47,7 +55,7 @@ inline constexpr Arithmetic kInt8{.name = "int8",
                                   .mantissa_bits = 7,
                                   .is_scaled = true};
 
-/// Those that lowering can be asked for.
-inline constexpr Arithmetic kRealArithmetics[] = {kFloat16, kFloat32};
+/// Those that lowering can be asked for, from the narrowest.
+inline constexpr Arithmetic kRealArithmetics[] = {kFloat16, kTensorFloat32, kFloat32};
 
 }  // namespace ingot

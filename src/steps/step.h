@@ -25,7 +25,11 @@ struct Map {};
 /// A window over height and width. The output's shape says how many there are.
 struct Window2d {
   using Pair = std::array<int64_t, 2>;
-  Pair size{1, 1}, stride{1, 1}, dilation{1, 1}, pad_before{}, pad_after{};
+  Pair size{1, 1};
+  Pair stride{1, 1};
+  Pair dilation{1, 1};
+  Pair pad_before{};
+  Pair pad_after{};
 
   int64_t taps() const { return size[0] * size[1]; }
 };
@@ -80,7 +84,9 @@ struct Pooling {
 /// ONNX's LRN. One input, channels-last; it and the output are N x C x H x W.
 struct LocalResponse {
   int64_t size = 1;
-  float alpha = 0, beta = 0, bias = 0;
+  float alpha = 0;
+  float beta = 0;
+  float bias = 0;
 };
 
 /// One input. The output has the same rank, with size 1 along `axes`.
@@ -114,7 +120,8 @@ struct Resample {
 /// data element `index * stride` further on. A negative index counts from `extent`; one that is
 /// still outside gives 0, and is stored in entry `check` of `Addresses::bad_indices`.
 struct Gather {
-  int64_t extent = 0, stride = 0;
+  int64_t extent = 0;
+  int64_t stride = 0;
   size_t check = 0;
 };
 
@@ -221,7 +228,8 @@ struct Storage {
   size_t binding = 0;
   Tensor constant;
   /// The first and last steps that touch it; the first is beyond the last if none does.
-  size_t first_use = SIZE_MAX, last_use = 0;
+  size_t first_use = SIZE_MAX;
+  size_t last_use = 0;
 
   bool is_used() const { return first_use <= last_use; }
 };

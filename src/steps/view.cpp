@@ -77,7 +77,8 @@ std::optional<View> View::reshaped(const Shape& target) const {
   // Each run of axes that lie back to back may be cut up anew, but no new axis can span two runs.
   const View runs = merge_axes({*this}).front();
   size_t run = runs.rank() - 1;
-  int64_t left = runs.shape[run], stride = runs.strides[run];
+  int64_t left = runs.shape[run];
+  int64_t stride = runs.strides[run];
   for (size_t axis = target.size(); axis-- > 0;) {
     if (left == 1 && run > 0 && (target[axis] > 1 || axis == 0)) {
       --run;
@@ -101,7 +102,8 @@ std::vector<size_t> inverse_order(const std::vector<size_t>& order) {
 std::optional<View> rearranged(const View& view, const View& from, const View& to) {
   if (from == to) return view;
   if (from.offset != to.offset || from.size() != to.size()) return std::nullopt;
-  const std::vector<size_t> from_order = from.axis_order(), to_order = to.axis_order();
+  const std::vector<size_t> from_order = from.axis_order();
+  const std::vector<size_t> to_order = to.axis_order();
   const View target = to.transposed(to_order);
   const std::optional<View> same = from.transposed(from_order).reshaped(target.shape);
   const std::optional<View> result = view.transposed(from_order).reshaped(target.shape);

@@ -28,6 +28,7 @@ class GpuSchedules : public testing::TestWithParam<cuda::Target> {
 TEST_P(GpuSchedules, EveryTacticOfEveryKernelCaseIsSafe) {
   for (const KernelCase& each : kernel_cases())
     for (const Arithmetic& arithmetic : kRealArithmetics) {
+      if (!backend_->computes_in(arithmetic)) continue;
       SCOPED_TRACE(each.name);
       const StepList step_list = lower_case(each.graph(), *backend_, arithmetic);
       for (const std::vector<Tactic>& cover : every_cover(step_list, *backend_))

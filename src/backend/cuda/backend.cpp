@@ -76,6 +76,11 @@ class CudaBackend final : public Backend {
                        resources_.target.multiprocessors);
   }
 
+  bool computes_in(const Arithmetic& arithmetic) const override {
+    const std::optional<TensorCore> core = tensor_core(arithmetic, arithmetic.factor);
+    return !core || resources_.target.capability >= core->least_capability;
+  }
+
   int64_t channel_alignment(DataType type) const override { return size_of(type) == 1 ? 16 : 8; }
 
   bool convolution_input(const Convolution& convolution, const View& input) const override {

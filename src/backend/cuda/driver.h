@@ -36,6 +36,8 @@ constexpr unsigned kEventWithoutTiming = 2;
 constexpr int kRelaxedCapture = 2;
 constexpr int kMapOfBytes = 0;
 constexpr int kMapOfFloat16 = 6;
+/// The copy engine rounds these as it loads them.
+constexpr int kMapOfTensorFloat32 = 11;
 constexpr int kMapPromotes128Bytes = 2;
 
 struct LaunchShape {

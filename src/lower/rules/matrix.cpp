@@ -97,7 +97,9 @@ View emit_product(StepBuilder& builder, const View& a, const View& b) {
   const int64_t columns = b.shape.back();
   // Two wide factors are wide for a reason, such as being coordinates.
   const bool has_narrow_factor = a.type == DataType::float16 || b.type == DataType::float16;
-  const Arithmetic& arithmetic = has_narrow_factor ? builder.arithmetic() : kFloat32;
+  const bool all_are_wide = builder.real_type() == DataType::float32;
+  const Arithmetic& arithmetic =
+      has_narrow_factor || all_are_wide ? builder.arithmetic() : kFloat32;
   const View left = a.broadcast(with_leading(rows, depth));
   const View right = b.broadcast(with_leading(depth, columns));
   const View product = builder.allocate(arithmetic.storage, with_leading(rows, columns));

@@ -26,9 +26,12 @@ int take_number(std::string_view& bytes) {
 }  // namespace
 
 Image decode_bmp(std::string_view bytes) {
-  constexpr uint32_t kUncompressed = 0, kBitFields = 3;
-  constexpr size_t kFileHeaderBytes = 14, kMasks = 54;
-  const size_t start = number_at(bytes, 10, 4), header_bytes = number_at(bytes, 14, 4);
+  constexpr uint32_t kUncompressed = 0;
+  constexpr uint32_t kBitFields = 3;
+  constexpr size_t kFileHeaderBytes = 14;
+  constexpr size_t kMasks = 54;
+  const size_t start = number_at(bytes, 10, 4);
+  const size_t header_bytes = number_at(bytes, 14, 4);
   const int64_t width = static_cast<int32_t>(number_at(bytes, 18, 4));
   const int64_t signed_height = static_cast<int32_t>(number_at(bytes, 22, 4));
   const size_t bits = number_at(bytes, 28, 2);
@@ -65,7 +68,9 @@ Image decode_bmp(std::string_view bytes) {
 Image decode_ppm(std::string_view bytes) {
   const bool is_grey = bytes[1] == '5';
   bytes.remove_prefix(2);
-  const int width = take_number(bytes), height = take_number(bytes), most = take_number(bytes);
+  const int width = take_number(bytes);
+  const int height = take_number(bytes);
+  const int most = take_number(bytes);
   bytes.remove_prefix(1);
   const size_t sample_bytes = most > 255 ? 2 : 1;
   Image image = blank_image(width, height);

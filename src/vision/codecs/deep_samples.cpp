@@ -10,7 +10,8 @@ namespace ingot::vision {
 namespace {
 
 struct Range {
-  double low = 0, high = 0;
+  double low = 0;
+  double high = 0;
 
   bool operator==(const Range&) const = default;
   bool holds(const Range& other) const { return low <= other.low && other.high <= high; }

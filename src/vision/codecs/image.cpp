@@ -50,8 +50,8 @@ Image turned_upright(Image image, int orientation) {
   const uint8_t* pixel = image.pixels.data();
   for (int row = 0; row < image.height; ++row) {
     for (int column = 0; column < image.width; ++column, pixel += 3) {
-      size_t x = reverses_columns ? image.width - 1 - column : column,
-             y = reverses_rows ? image.height - 1 - row : row;
+      size_t x = reverses_columns ? image.width - 1 - column : column;
+      size_t y = reverses_rows ? image.height - 1 - row : row;
       if (swaps_axes) std::swap(x, y);
       std::copy_n(pixel, 3, &upright.pixels[(y * upright.width + x) * 3]);
     }

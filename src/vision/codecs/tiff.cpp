@@ -83,7 +83,8 @@ Image decode_tiff(std::string_view bytes) {
   Source source{bytes};
   const auto tiff = open_tiff(source);
   if (!tiff) fail("cannot decode the TIFF: {}", source.first_error);
-  uint32_t width = 0, height = 0;
+  uint32_t width = 0;
+  uint32_t height = 0;
   uint16_t orientation = ORIENTATION_TOPLEFT;
   TIFFGetField(tiff.get(), TIFFTAG_IMAGEWIDTH, &width);
   TIFFGetField(tiff.get(), TIFFTAG_IMAGELENGTH, &height);

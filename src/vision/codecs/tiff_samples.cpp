@@ -142,11 +142,15 @@ class SampleReader {
 
   TIFF* tiff_;
   SampleType type_;
-  size_t width_, height_, colours_;
+  size_t width_;
+  size_t height_;
+  size_t colours_;
   bool is_planar_ = false;
   /// Samples from one pixel of a block to the next.
   size_t stride_ = 0;
-  size_t block_width_ = 0, block_height_ = 0, row_bytes_ = 0;
+  size_t block_width_ = 0;
+  size_t block_height_ = 0;
+  size_t row_bytes_ = 0;
   std::vector<uint8_t> block_;
 };
 

@@ -6,7 +6,8 @@ namespace ingot::vision {
 namespace {
 
 std::string_view exif_chunk(std::string_view riff) {
-  constexpr size_t kFirstChunk = 12, kHeaderBytes = 8;
+  constexpr size_t kFirstChunk = 12;
+  constexpr size_t kHeaderBytes = 8;
   for (size_t at = kFirstChunk; at + kHeaderBytes <= riff.size();) {
     const size_t size = number_at(riff, at + 4, 4);
     if (riff.substr(at, 4) == "EXIF") return riff.substr(at + kHeaderBytes, size);

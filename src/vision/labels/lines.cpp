@@ -18,7 +18,8 @@ constexpr size_t kLongestHeading = 4;
 /// A line with a number at one end, which is an index or else a part of the name.
 struct NumberedLine {
   int64_t number = 0;
-  std::string_view separator, name;
+  std::string_view separator;
+  std::string_view name;
 
   /// A blank is no sure sign of an index.
   bool is_marked() const { return separator.find_first_of(kPunctuation) != std::string_view::npos; }

@@ -35,6 +35,7 @@ TEST(CudaDriver, DeclarationsMatchTheToolkit) {
       {kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED},
       {kMapOfBytes, CU_TENSOR_MAP_DATA_TYPE_UINT8},
       {kMapOfFloat16, CU_TENSOR_MAP_DATA_TYPE_FLOAT16},
+      {kMapOfTensorFloat32, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32},
       {kMapPromotes128Bytes, CU_TENSOR_MAP_L2_PROMOTION_L2_128B},
       {LaunchAttribute::kProgrammaticSerialization,
        CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},

@@ -12,11 +12,13 @@ class GpuKernels : public testing::TestWithParam<size_t> {
 
   static void check(const std::string& architecture, const Arithmetic& arithmetic,
                     Form form = Form::fixed) {
+    const int capability = static_cast<Gpu&>(*open_processor(0)).target().capability;
+    if (architecture == "compute_80" && capability < 80) GTEST_SKIP() << "the GPU is older";
     const auto backend =
         create_backend(open_processor(0), {.use_cache = true, .architecture = architecture});
-    EXPECT_FALSE(test::check_every_tactic(test::kernel_cases()[GetParam()].graph(), *backend,
-                                          arithmetic, form)
-                     .empty());
+    if (!backend->computes_in(arithmetic)) GTEST_SKIP() << "the GPU has no " << arithmetic.name;
+    const Graph graph = test::kernel_cases()[GetParam()].graph();
+    EXPECT_FALSE(test::check_every_tactic(graph, *backend, arithmetic, form).empty());
   }
 };
 
@@ -24,15 +26,13 @@ TEST_P(GpuKernels, InEachArithmetic) {
   for (const Arithmetic& arithmetic : kRealArithmetics) check("", arithmetic);
 }
 TEST_P(GpuKernels, InTheGeneralForm) {
-  for (const Arithmetic& arithmetic : kRealArithmetics) check("", arithmetic, Form::general);
+  check("", kFloat16, Form::general);
+  check("", kFloat32, Form::general);
 }
-TEST_P(GpuKernels, AsTuringInTheGeneralForm) { check("compute_75", kFloat16, Form::general); }
 TEST_P(GpuKernels, AsTuring) { check("compute_75", kFloat16); }
-TEST_P(GpuKernels, AsAmpere) {
-  if (static_cast<Gpu&>(*open_processor(0)).target().capability < 80)
-    GTEST_SKIP() << "the GPU is older";
-  check("compute_80", kFloat16);
-}
+TEST_P(GpuKernels, AsAmpere) { check("compute_80", kFloat16); }
+TEST_P(GpuKernels, AsAmpereInTheGeneralForm) { check("compute_80", kFloat16, Form::general); }
+TEST_P(GpuKernels, AsAmpereInTensorFloat32) { check("compute_80", kTensorFloat32); }
 
 INSTANTIATE_TEST_SUITE_P(Cuda, GpuKernels, testing::Range<size_t>(0, test::kernel_cases().size()),
                          test::case_name);

@@ -74,6 +74,24 @@ TEST_F(DriverRefusals, ClustersThatDoNotFitGiveWayToOtherTactics) {
   }
 }
 
+TEST_F(DriverRefusals, ACardWithoutAFormatSaysSoAndTakesTheNextWider) {
+  Options options = on_gpu();
+  options.precision = Precision::tf32;
+  const ScopedVariable turing("INGOT_CUDA_ARCH", "compute_75");
+  const Engine engine = Engine::State::build(small_graph(), options);
+  EXPECT_EQ(engine.precision(), Precision::fp32);
+  EXPECT_THAT(log_, HasSubstr("has no tf32, so this runs in fp32"));
+  expect_right(engine, small_graph());
+
+  // The plan keeps what was asked for.
+  const ScopedVariable own("INGOT_CUDA_ARCH", "");
+  const std::string plan = engine.serialize();
+  const Engine moved = Engine::deserialize(plan.data(), plan.size(), on_gpu());
+  const bool is_newer = static_cast<cuda::Gpu&>(*cuda::open_processor(0)).target().capability >= 80;
+  EXPECT_EQ(moved.precision(), is_newer ? Precision::tf32 : Precision::fp32);
+  expect_right(moved, small_graph());
+}
+
 TEST(Clusters, NoneIsOfferedThatIsLargerThanTheGpu) {
   auto names_with = [](int multiprocessors) {
     const auto backend = cuda::create_backend(cuda::Target{90, multiprocessors, 227 << 10});

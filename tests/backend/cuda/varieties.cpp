@@ -19,6 +19,10 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
   const bool reads_bytes = !step.inputs.empty() && size_of(step.inputs[0].type) == 1;
   const bool has_bytes = reads_bytes || size_of(step.output().type) == 1;
   std::string traits = fmt::format(" {} {} {}", has_bytes, step.anchor.index(), tactic.covers);
+  const auto* convolution = step.as<Convolution>();
+  if (convolution && convolution->arithmetic == kTensorFloat32 &&
+      tactic.name.find("halo") == std::string::npos)
+    return "tf32";
   for (const char* trait : {"split", "halo", "in turns", "on wgmma", "any length", "unaligned"})
     if (tactic.name.find(trait) != std::string::npos) traits += trait;
   return traits;
@@ -40,6 +44,7 @@ std::vector<KernelVariety> kernel_varieties(const cuda::Target& target, Form for
   std::vector<KernelVariety> varieties;
   for (const Arithmetic& arithmetic : kRealArithmetics)
     for (const KernelCase& each : cases) {
+      if (!backend->computes_in(arithmetic)) continue;
       const StepList step_list = lower_case(each.graph(), *backend, arithmetic);
       for (size_t i = 0; i < step_list.steps.size(); ++i)
         for (const Tactic& tactic : tactics_in(form, *backend, step_list, i)) {

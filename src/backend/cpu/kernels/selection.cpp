@@ -87,9 +87,13 @@ class TopKKernel : public Kernel {
   }
 
   SharedMachine machine_;
-  View input_, values_, positions_;
+  View input_;
+  View values_;
+  View positions_;
   bool largest_;
-  int64_t length_ = 0, k_ = 0, stride_ = 0;
+  int64_t length_ = 0;
+  int64_t k_ = 0;
+  int64_t stride_ = 0;
 };
 
 class CompactKernel : public Kernel {
@@ -112,7 +116,9 @@ class CompactKernel : public Kernel {
   }
 
  private:
-  View mask_, positions_, count_;
+  View mask_;
+  View positions_;
+  View count_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 /// sums [16 x 8] += a [16 x 16] times b [16 x 8]. Lane l holds rows l / 4 and l / 4 + 8 of columns
 /// l % 4 * 2 and the next.
 template <class Left = half>
+  requires kSame<Left, half>
 inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
 #if __CUDA_ARCH__ >= 800
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, "
@@ -20,6 +21,22 @@ inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(a[2 * k]), "r"(a[2 * k + 1]), "r"(k == 0 ? b0 : b1));
 #endif
+}
+
+inline unsigned round_to_tf32(unsigned bits) {
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+  return bits;
+}
+
+/// The same for a [16 x 8] and an [8 x 8] of floats, which are rounded to TF32. It needs sm_80.
+template <class Left>
+  requires kSame<Left, float>
+inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, "
+      "%9}, {%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(round_to_tf32(a[0])), "r"(round_to_tf32(a[1])), "r"(round_to_tf32(a[2])),
+        "r"(round_to_tf32(a[3])), "r"(round_to_tf32(b0)), "r"(round_to_tf32(b1)));
 }
 
 /// The same for a [16 x 32] of signed or unsigned bytes and a [32 x 8] of signed ones.

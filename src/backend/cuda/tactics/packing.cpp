@@ -1,6 +1,8 @@
 #include "backend/cuda/tactics/packing.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "core/half.h"
 #include "core/parallel.h"
@@ -37,12 +39,22 @@ Memory upload_lines(Gpu& gpu, int64_t lines, int64_t width,
   return gpu.upload(packed, (count + slack) * sizeof(T));
 }
 
-auto uploader_of(DataType factor) {
-  switch (factor) {
-    case DataType::float16: return upload_lines<Half>;
-    case DataType::int8: return upload_lines<int8_t>;
-    default: return upload_lines<float>;
+/// wgmma would cut the spare bits off, which shrinks every weight a little.
+struct TensorFloat32 {
+  TensorFloat32() = default;
+  explicit TensorFloat32(float value) : bits(std::bit_cast<uint32_t>(value)) {
+    constexpr uint32_t kLastPlace = 1 << 13;
+    if (!std::isnan(value)) bits = (bits + kLastPlace / 2) & ~(kLastPlace - 1);
   }
+
+  uint32_t bits = 0;
+};
+
+auto uploader_of(const Arithmetic& arithmetic) {
+  if (arithmetic == kFloat16) return upload_lines<Half>;
+  if (arithmetic == kTensorFloat32) return upload_lines<TensorFloat32>;
+  if (arithmetic == kInt8) return upload_lines<int8_t>;
+  return upload_lines<float>;
 }
 
 }  // namespace
@@ -52,7 +64,7 @@ PackedWeights pack_weights(KernelResources& resources, const Convolution& convol
                            const std::function<void(int64_t, float*)>& fill) {
   const std::string key = fmt::format("{} {} {}x{} in {}", layout, convolution.arithmetic.name,
                                       lines, width, convolution.groups);
-  const auto upload = uploader_of(convolution.arithmetic.factor);
+  const auto upload = uploader_of(convolution.arithmetic);
   auto per_channel = [&](const Tensor& values) {
     return resources.weights.get(values, "padded", [&] {
       std::vector<float> padded(values.size() + kWidestTile);

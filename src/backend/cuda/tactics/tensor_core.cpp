@@ -6,9 +6,10 @@ namespace ingot::cuda {
 namespace {
 
 constexpr TensorCore kTensorCores[] = {
-    {kFloat16, DataType::float16, "k16.f32.f16.f16", ", 1, 1, 0, 0", kMapOfFloat16},
-    {kInt8, DataType::int8, "k32.s32.s8.s8", "", kMapOfBytes},
-    {kInt8, DataType::uint8, "k32.s32.u8.s8", "", kMapOfBytes},
+    {kFloat16, DataType::float16, 75, "k16.f32.f16.f16", ", 1, 1, 0, 0", kMapOfFloat16},
+    {kTensorFloat32, DataType::float32, 80, "k8.f32.tf32.tf32", ", 1, 1", kMapOfTensorFloat32},
+    {kInt8, DataType::int8, 75, "k32.s32.s8.s8", "", kMapOfBytes},
+    {kInt8, DataType::uint8, 75, "k32.s32.u8.s8", "", kMapOfBytes},
 };
 
 }  // namespace

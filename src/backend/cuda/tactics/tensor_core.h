@@ -12,6 +12,8 @@ struct TensorCore {
   Arithmetic arithmetic;
   /// What an activation is multiplied as.
   DataType left;
+  /// As `Target::capability`.
+  int least_capability;
   /// wgmma's depth and types, and what follows its operands.
   std::string_view wgmma_shape;
   std::string_view wgmma_options;

@@ -175,7 +175,9 @@ std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
     return std::nullopt;
   // Integer sums have scales of their own, and cannot be mixed.
   for (const Convolution* part : {shortcut.as<Convolution>(), reader.as<Convolution>()})
-    if (part->groups > 1 || part->arithmetic.is_scaled) return std::nullopt;
+    if (part->groups > 1 || part->arithmetic != shortcut.as<Convolution>()->arithmetic ||
+        part->arithmetic.is_scaled)
+      return std::nullopt;
   if (std::ranges::count(reader.operands, result.storage, &View::storage) != 1) return std::nullopt;
 
   const std::optional<size_t> added = operand_added_to_anchor(reader);

@@ -54,10 +54,10 @@ int padding_of(const Step& step) {
   return is_signed_maximum ? INT8_MIN : 0;
 }
 
-/// There is no sum over channels for integer instructions to speed up, so integer weights are
-/// scaled beforehand.
+/// There is no sum over channels for tensor cores to speed up, so integer weights are scaled
+/// beforehand.
 const Arithmetic& weight_arithmetic(const Convolution* convolution) {
-  return !convolution || convolution->arithmetic.is_scaled ? kFloat32 : convolution->arithmetic;
+  return convolution && convolution->arithmetic == kFloat16 ? kFloat16 : kFloat32;
 }
 
 PackedWeights pack_depthwise(KernelResources& resources, Convolution convolution) {
