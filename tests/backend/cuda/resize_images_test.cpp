@@ -52,7 +52,8 @@ TEST(ResizeImagesKernel, RoundsAsTheReferenceDoes) {
   const StepArguments step{
       .count = expected.size() / 3, .output = got.data(), .inputs = {bytes.data(), layouts.data()}};
   for (blockIdx.x = 0; blockIdx.x <= step.count / kThreads; ++blockIdx.x)
-    for (threadIdx.x = 0; threadIdx.x < kThreads; ++threadIdx.x) Kernel::run(step, std::ssize(bytes));
+    for (threadIdx.x = 0; threadIdx.x < kThreads; ++threadIdx.x)
+      Kernel::run(step, std::ssize(bytes));
   EXPECT_EQ(got, to_vector<uint8_t>(expected));
   EXPECT_LT(std::ranges::count(got, 0), got.size() / 2);
 }
