@@ -127,9 +127,12 @@ struct Reduce {
         if (threadIdx.x % 32 < kLanes)
           UNROLLED_FOR (int set = 0; set < kSets; ++set) partial[warp][set][lane] = totals[set];
         __syncthreads();
+        // In a kernel for any length, the compiler would load all partial results first, and spill.
+        constexpr int kWarpsAtOnce = kKnownItems > 0 ? kWarps : 4;
         UNROLLED_FOR (int set = 0; set < kSets; ++set) {
           totals[set] = neutral;
-          UNROLLED_FOR (int other = 0; other < kWarps; ++other)
+#pragma unroll kWarpsAtOnce
+          for (int other = 0; other < kWarps; ++other)
             totals[set] = combine(totals[set], partial[first_warp + other][set][lane]);
         }
       }
