@@ -255,7 +255,7 @@ TEST(TensorRt, AFixedOutputBehindAShapeFromTheDataGoesToItsAddress) {
   const std::unique_ptr<ICudaEngine> engine(
       runtime->deserializeCudaEngine(plan.data(), plan.size()));
   ASSERT_TRUE(engine) << w.log.text;
-  EXPECT_EQ(engine->getDeviceMemorySize(), 0);
+  EXPECT_EQ(engine->getDeviceMemorySize(), 256);  // one aligned block, for NonZero's steps
   EXPECT_EQ(w.run(engine, {0, 7, 7, 7}, 1), Floats{3}) << w.log.text;
 }
 
