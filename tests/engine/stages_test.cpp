@@ -53,9 +53,11 @@ Graph graph_of_distinct_values() {
   return g.finish({g.add("ReduceSum", {g.add("Exp", {distinct})})});
 }
 
+/// The last, as a GPU converts the input first.
 StepInfo step_named(Context& context, const std::string& layer) {
-  for (const StepInfo& step : context.steps())
-    if (step.name.find(layer) != std::string::npos) return step;
+  const std::vector<StepInfo> steps = context.steps();
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step)
+    if (step->name.find(layer) != std::string::npos) return *step;
   fail("no step runs '{}'", layer);
 }
 

@@ -255,7 +255,8 @@ TEST(TensorRt, AFixedOutputBehindAShapeFromTheDataGoesToItsAddress) {
   const std::unique_ptr<ICudaEngine> engine(
       runtime->deserializeCudaEngine(plan.data(), plan.size()));
   ASSERT_TRUE(engine) << w.log.text;
-  EXPECT_EQ(engine->getDeviceMemorySize(), 256);  // one aligned block, for NonZero's steps
+  // Aligned blocks for NonZero's steps. A GPU runs those after it in the same program.
+  EXPECT_EQ(engine->getDeviceMemorySize(), ingot::cuda_device_count() > 0 ? 768 : 256);
   EXPECT_EQ(w.run(engine, {0, 7, 7, 7}, 1), Floats{3}) << w.log.text;
 }
 
