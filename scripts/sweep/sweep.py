@@ -104,7 +104,7 @@ def main() -> bool:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--patience", type=int, default=300, help="seconds for one call of the command")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     try:
         cases = chosen_cases(arguments)
     except ValueError as error:
