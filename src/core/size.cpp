@@ -52,9 +52,9 @@ const SymbolIds& ids_of(Size size) {
 SymbolTable& table_of(Size a, Size b) { return *(a.is_number() ? b : a).symbols()->table; }
 
 /// The symbol that the size is a multiple of, if it has just one and that is of this operation.
-const Symbol* sole_symbol(Size size, std::string_view operation) {
+const SizeSymbol* sole_symbol(Size size, std::string_view operation) {
   if (ids_of(size).size() != 1) return nullptr;
-  const Symbol& symbol = (*size.symbols()->table)[ids_of(size).front()];
+  const SizeSymbol& symbol = (*size.symbols()->table)[ids_of(size).front()];
   return symbol.operation == operation ? &symbol : nullptr;
 }
 
@@ -89,7 +89,7 @@ struct Shifted {
 
 Shifted split_offset(Size size) {
   if (size.is_number()) return {0, size.number()};
-  const Symbol* sum = sole_symbol(size, kSum);
+  const SizeSymbol* sum = sole_symbol(size, kSum);
   if (!sum || !sum->operands[1].is_number()) return {size, 0};
   return {sum->operands[0] * size.factor(),
           checked_product(sum->operands[1].number(), size.factor())};
@@ -118,7 +118,7 @@ Size cancelled(Size size, Size divisor) {
 /// Turns (a / b) * b back into a, for an exact quotient.
 Size with_quotient_undone(Size product) {
   for (const size_t id : ids_of(product)) {
-    const Symbol& symbol = (*product.symbols()->table)[id];
+    const SizeSymbol& symbol = (*product.symbols()->table)[id];
     if (symbol.operation != kExactQuotient) continue;
     const Size rest = without(product, product.factor(), {id});
     if (surely_divisible(rest, symbol.operands[1]))
@@ -146,7 +146,7 @@ bool is_at_most(Size a, Size b) {
 }
 
 void append_broadcast_parts(Size size, std::vector<Size>& parts) {
-  const Symbol* symbol = size.factor() == 1 ? sole_symbol(size, kBroadcast) : nullptr;
+  const SizeSymbol* symbol = size.factor() == 1 ? sole_symbol(size, kBroadcast) : nullptr;
   if (symbol && symbol->operands.size() < kMostParts)
     parts.insert(parts.end(), symbol->operands.begin(), symbol->operands.end());
   else

@@ -49,7 +49,7 @@ std::optional<int64_t> Valuation::value_of(Size size) {
 
 std::optional<int64_t> Valuation::evaluate_next(const SymbolTable& table) const {
   const size_t id = values_.size();
-  const Symbol& symbol = table[id];
+  const SizeSymbol& symbol = table[id];
   if (!symbol.formula) return assigned_.contains(id) ? assigned_.at(id) : otherwise_;
   std::vector<int64_t> arguments;
   for (const Size operand : symbol.operands) {

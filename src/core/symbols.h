@@ -13,7 +13,7 @@ namespace ingot {
 class SymbolTable;
 
 /// An unknown, or an operation on sizes that does not simplify.
-struct Symbol {
+struct SizeSymbol {
   /// Empty for an unknown.
   std::string operation;
   std::vector<Size> operands;
@@ -47,13 +47,13 @@ class SymbolTable {
               const SizeFormula& formula);
   Size product(int64_t factor, const SymbolIds& ids);
 
-  const Symbol& operator[](size_t id) const { return symbols_[id]; }
+  const SizeSymbol& operator[](size_t id) const { return symbols_[id]; }
 
  private:
   /// An operation, and the factor and product of each operand.
   using Key = std::pair<std::string, std::vector<int64_t>>;
 
-  std::deque<Symbol> symbols_;
+  std::deque<SizeSymbol> symbols_;
   std::map<Key, size_t> ids_;
   std::map<SymbolIds, SymbolProduct> products_;
 };
