@@ -1,6 +1,8 @@
 // Where Resize takes its samples, in the cases that runtimes differ on.
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "ops/arrays.h"
 
 namespace ingot::ops {

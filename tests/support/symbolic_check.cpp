@@ -1,6 +1,7 @@
 #include "support/symbolic_check.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/types.h"
 #include "shapes/symbolic_walk.h"
