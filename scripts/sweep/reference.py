@@ -59,6 +59,10 @@ def give_every_layer_a_say(network: nn.Module, x: torch.Tensor) -> None:
         norm.running_var.fill_(given[0].square().mean().item() + 1e-6)
 
     norms = [module for module in network.modules() if getattr(module, "running_var", None) is not None]
+    for norm in norms:
+        # With tiny gains in a row the answer ignores the image, and a TopK has only ties to choose from.
+        if norm.weight is not None and norm.weight.abs().max() < 0.05:
+            norm.weight.fill_(1)
     hooks = [norm.register_forward_pre_hook(scale_to_one) for norm in norms]
     network(x)
     for hook in hooks:
