@@ -22,6 +22,7 @@ if(NOT INGOT_SANITIZE)
   add_compile_options($<$<CONFIG:>:-O2>)
 endif()
 include(cmake/sanitizers.cmake)
+include(cmake/unity.cmake)
 
 # Parsing these is over half of the work of compiling a typical file, so larger targets precompile them.
 set(INGOT_COMMON_HEADERS <algorithm> <array> <atomic> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>

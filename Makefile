@@ -60,7 +60,7 @@ lint: build/python/enabled
 	@sed -E 's/ -Winvalid-pch -include [^ ]+//' build/compile_commands.json > build/lint/compile_commands.json
 	@# Most of its time goes on the standard library, so it parses only those templates that are used.
 	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet -extra-arg=-fdelayed-template-parsing \
-	  -extra-arg=-Wno-delayed-template-parsing-in-cxx20 '^$(CURDIR)/(?!build/)'
+	  -extra-arg=-Wno-delayed-template-parsing-in-cxx20 '^$(CURDIR)/(?!build/(?!.*/Unity/))'
 
 format:
 	@scripts/install-system-packages.sh lint

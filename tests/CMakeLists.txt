@@ -13,6 +13,7 @@ foreach(folder support core graph ops import passes shapes stages lower schedule
   target_sources(ingot_tests PRIVATE ${sources})
   include(${folder}/folder.cmake OPTIONAL)
 endforeach()
+compile_by_folder(ingot_tests)
 
 include(GoogleTest)
 gtest_discover_tests(ingot_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)

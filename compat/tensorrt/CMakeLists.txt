@@ -25,6 +25,7 @@ add_library(ingot_tensorrt SHARED ${sources})
 add_library(ingot::tensorrt ALIAS ingot_tensorrt)
 target_include_directories(ingot_tensorrt PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/v8/include> PRIVATE .)
 target_link_libraries(ingot_tensorrt PRIVATE ingot fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+compile_by_folder(ingot_tensorrt)
 target_precompile_headers(ingot_tensorrt PRIVATE ${INGOT_COMMON_HEADERS} <deque> <sstream> <fmt/core.h>)
 foreach(name nvinfer nvparsers nvcaffe_parser nvonnxparser nvinfer_plugin)
   add_custom_command(TARGET ingot_tensorrt POST_BUILD

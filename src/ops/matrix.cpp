@@ -6,7 +6,7 @@ namespace ingot::ops {
 namespace {
 
 /// [batch..., rows, depth] times [batch..., depth, columns], with vectors widened to matrices.
-struct Product {
+struct ProductShapes {
   Sizes batch_a;
   Sizes batch_b;
   Sizes batch;
@@ -15,7 +15,7 @@ struct Product {
   Size columns;
 };
 
-Product product_of(const ShapeCall& call) {
+ProductShapes product_of(const ShapeCall& call) {
   call.expect_least_rank(0, 1);
   call.expect_least_rank(1, 1);
   const Sizes a = call.rank(0) == 1 ? joined({1}, call.sizes(0)) : call.sizes(0);
@@ -30,7 +30,7 @@ Product product_of(const ShapeCall& call) {
 }
 
 Types matmul_types(const ShapeCall& call) {
-  const Product product = product_of(call);
+  const ProductShapes product = product_of(call);
   Sizes sizes = product.batch;
   if (call.rank(0) > 1) sizes.push_back(product.rows);
   if (call.rank(1) > 1) sizes.push_back(product.columns);
@@ -46,7 +46,7 @@ Ints matrix_numbers(const Shape& own_batch, const Shape& batch) {
 
 template <class T, class Sum>
 Results multiply(const Call& call) {
-  const Product product = product_of(call);
+  const ProductShapes product = product_of(call);
   const int64_t rows = product.rows.number();
   const int64_t depth = product.depth.number();
   const int64_t columns = product.columns.number();

@@ -105,7 +105,7 @@ Results dynamic_quantize(const Call& call) {
 
 /// A convolution or matrix product of two quantised factors, whose parts are at these positions
 /// among the inputs. Its sums are exact in float64.
-struct Product {
+struct QuantizedProduct {
   struct Factor {
     size_t data;
     size_t zero_point;
@@ -172,10 +172,10 @@ struct Product {
 };
 
 template <bool kIsConvolution>
-constexpr Product kInteger{kIsConvolution, {0, 2}, {1, 3}};
+constexpr QuantizedProduct kInteger{kIsConvolution, {0, 2}, {1, 3}};
 template <bool kIsConvolution>
-constexpr Product kScaled{kIsConvolution, {0, 2, 1}, {3, 5, 4}};
-enum ScaledInput : size_t { kOutputScale = 6, kOutputZeroPoint, kBias };
+constexpr QuantizedProduct kScaled{kIsConvolution, {0, 2, 1}, {3, 5, 4}};
+enum ScaledInput : size_t { kOutputScale = 6, kOutputZeroPoint, kScaledBias };
 
 template <bool kIsConvolution>
 Types integer_types(const ShapeCall& call) {
@@ -192,21 +192,22 @@ Types scaled_types(const ShapeCall& call) {
   const Sizes sizes = kScaled<kIsConvolution>.infer(call);
   call.expect_one_element(kOutputScale);
   call.expect_one_element(kOutputZeroPoint);
-  if (kIsConvolution) call.expect_shape(kBias, {sizes[1]});
+  if (kIsConvolution) call.expect_shape(kScaledBias, {sizes[1]});
   return {{call.type(kOutputZeroPoint), sizes}};
 }
 
 template <bool kIsConvolution>
 Results scaled_product(const Call& call) {
-  const Product& product = kScaled<kIsConvolution>;
-  const auto scale = [&](const Product::Factor& factor) {
+  const QuantizedProduct& product = kScaled<kIsConvolution>;
+  const auto scale = [&](const QuantizedProduct::Factor& factor) {
     const Shape shape =
         to_numbers(product.parameter_sizes(call, factor, factor.scale, call.rank(factor.data) - 1));
     return call.value(factor.scale).cast(DataType::float32).reshaped(shape);
   };
   const Tensor factor = compute("Div", {compute("Mul", {scale(product.a), scale(product.b)}),
                                         make_scalar(static_cast<float>(call.real(kOutputScale)))});
-  const Tensor sums = product.sums(call, call.has(kBias) ? call.doubles(kBias) : Tensor());
+  const Tensor sums =
+      product.sums(call, call.has(kScaledBias) ? call.doubles(kScaledBias) : Tensor());
   return {rounded_and_shifted(compute("Mul", {sums, factor.cast(DataType::float64)}),
                               make_scalar(call.real(kOutputZeroPoint)))};
 }

@@ -13,7 +13,7 @@ namespace {
 
 using Numbers = std::span<const int64_t>;
 
-enum Input : size_t { kData, kRoi, kScales, kSizes };
+enum ResizeInput : size_t { kImage, kRoi, kScales, kSizes };
 
 bool is_given(const ShapeCall& call, size_t input) { return call.length(input) > 0; }
 
@@ -83,7 +83,7 @@ void read_region(const ShapeCall& call, const std::vector<size_t>& named,
 
 std::vector<ResizedAxis> resized_axes(const ShapeCall& call) {
   std::vector<ResizedAxis> axes;
-  for (const Size size : call.sizes(kData)) {
+  for (const Size size : call.sizes(kImage)) {
     check_resizable(size, size);
     axes.push_back({size, size});
   }
@@ -116,7 +116,7 @@ std::vector<ResizedAxis> resized_axes(const ShapeCall& call) {
 }
 
 Sizes resized_sizes(const ShapeCall& call) {
-  if (call.type(kData) == DataType::boolean && call.text("mode", "nearest") != "nearest")
+  if (call.type(kImage) == DataType::boolean && call.text("mode", "nearest") != "nearest")
     fail("booleans cannot be interpolated");
   Sizes sizes;
   for (const ResizedAxis& axis : resized_axes(call)) sizes.push_back(axis.output);

@@ -248,7 +248,7 @@ Results roi_align(const Call& call) {
   return {y};
 }
 
-enum DeformInput : size_t { kWeights = 1, kOffsets, kBias, kMask };
+enum DeformInput : size_t { kWeights = 1, kOffsets, kDeformBias, kDeformMask };
 
 Types deform_conv_types(const ShapeCall& call) {
   const Sizes image = window_output(call);
@@ -264,8 +264,8 @@ Types deform_conv_types(const ShapeCall& call) {
          to_string(w), groups, offset_groups, to_string(x));
   const Size taps = count_of(joined({offset_groups}, tail(w, 2)));
   call.expect_shape(kOffsets, joined({x[0], taps * std::ssize(image)}, image));
-  call.expect_shape(kBias, {w[0]});
-  call.expect_shape(kMask, joined({x[0], taps}, image));
+  call.expect_shape(kDeformBias, {w[0]});
+  call.expect_shape(kDeformMask, joined({x[0], taps}, image));
   return {{call.type(0), joined({x[0], w[0]}, image)}};
 }
 
@@ -281,7 +281,7 @@ Results deform_conv(const Call& call) {
   const int64_t rank = std::ssize(image);
   const Tensor x = planes_of(call);
   const Tensor offsets = call.doubles(kOffsets).reshaped({batch * groups * taps * rank, points});
-  const Tensor mask = call.has(kMask) ? call.doubles(kMask) : Tensor();
+  const Tensor mask = call.has(kDeformMask) ? call.doubles(kDeformMask) : Tensor();
   const Tensor columns(DataType::float64, {batch, channels * taps, points});
   Sample sample;
   Shape tap(rank);
@@ -304,7 +304,7 @@ Results deform_conv(const Call& call) {
   const Shape& w = call.shape(kWeights);
   return {compute("Conv",
                   {columns, call.doubles(kWeights).reshaped({w[0], w[1] * taps, 1}),
-                   call.has(kBias) ? call.doubles(kBias) : Tensor()},
+                   call.has(kDeformBias) ? call.doubles(kDeformBias) : Tensor()},
                   {{"group", call.count("group", 1)}})};
 }
 

@@ -8,7 +8,7 @@ namespace ingot {
 namespace ops {
 namespace {
 
-enum Input : size_t { kData, kStarts, kEnds, kAxes, kSteps };
+enum SliceInput : size_t { kData, kStarts, kEnds, kAxes, kSteps };
 
 /// A `Range` whose ends may be symbolic.
 struct Cut {

@@ -11,7 +11,7 @@ namespace ingot::ops {
 namespace {
 
 using Floats = std::vector<float>;
-using Box = std::array<float, 4>;
+using Corners = std::array<float, 4>;
 
 /// The width and height, in pixels, of each box that is placed on every cell.
 std::vector<std::array<float, 2>> prior_sizes(const Node& node) {
@@ -79,11 +79,11 @@ Results prior_box(const Call& call) {
 struct Detection {
   int64_t label;
   float score;
-  Box box;
+  Corners box;
 };
 
-float overlap(const Box& a, const Box& b) {
-  const auto area = [](const Box& box) {
+float overlap(const Corners& a, const Corners& b) {
+  const auto area = [](const Corners& box) {
     return std::max(box[2] - box[0], 0.0f) * std::max(box[3] - box[1], 0.0f);
   };
   const float shared = area(
@@ -179,13 +179,13 @@ class Detector {
     return list;
   }
 
-  Box decode(int64_t prior, const float* offset) const {
+  Corners decode(int64_t prior, const float* offset) const {
     const float* corners = &prior_boxes_[4 * prior];
     const float* variances = corners + 4 * priors_;
     const auto shift = [&](int i) {
       return variance_is_applied_ ? offset[i] : offset[i] * variances[i];
     };
-    Box box{};
+    Corners box{};
     for (const int low : {0, 1}) {
       const int high = low + 2;
       const float size = corners[high] - corners[low];

@@ -13,9 +13,10 @@ constexpr int kMostDepth = 3;
 bool is_near(double value, double wanted) { return std::abs(value - wanted) <= 1e-6 * wanted; }
 
 /// Tests whether tensors are given functions of one tensor, x.
-class Matcher {
+class GeluMatcher {
  public:
-  Matcher(const Producers& producers, std::string x) : producers_(producers), x_(std::move(x)) {}
+  GeluMatcher(const Producers& producers, std::string x)
+      : producers_(producers), x_(std::move(x)) {}
 
   /// The `approximate` attribute, if `tensor` is x (1 + f) / 2 with
   /// f = erf(x / sqrt 2) or f = tanh(sqrt(2 / pi) (x + 0.044715 x^3)).
@@ -120,7 +121,8 @@ void recognise_gelu(Graph& graph) {
     const bool is_product = node.op == "Mul" || node.op == "Div";
     if (!is_product || node.inputs.size() != 2 || node.outputs.size() != 1) continue;
     for (const std::string& x : candidates_for_x(node, producers)) {
-      const std::optional<std::string> approximation = Matcher(producers, x).gelu(node.outputs[0]);
+      const std::optional<std::string> approximation =
+          GeluMatcher(producers, x).gelu(node.outputs[0]);
       if (!approximation) continue;
       node.op = "Gelu";
       node.inputs = {x};

@@ -20,9 +20,9 @@ struct LayerNorm {
   Producers::Sum epsilon;
 };
 
-class Matcher {
+class LayerNormMatcher {
  public:
-  explicit Matcher(const Graph& graph) : graph_(graph), producers_(graph) {}
+  explicit LayerNormMatcher(const Graph& graph) : graph_(graph), producers_(graph) {}
 
   std::optional<LayerNorm> match(const Node& node) const {
     if (node.op != "Div" || node.inputs.size() != 2 || node.outputs.size() != 1)
@@ -78,7 +78,7 @@ class Matcher {
 // The Mul and Add that follow stay as they are: without shapes it is unknown whether they broadcast
 // the result to a larger one, and they become the step's epilogue anyway.
 void recognise_layer_norm(Graph& graph) {
-  const Matcher matcher(graph);
+  const LayerNormMatcher matcher(graph);
   NameSource names(graph);
   for (Node& node : graph.nodes) {
     const std::optional<LayerNorm> norm =

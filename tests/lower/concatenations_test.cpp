@@ -17,7 +17,7 @@ std::string cat(GraphBuilder& g, const Names& parts) {
 }
 
 /// A channels-last activation of 16 channels.
-std::string features(GraphBuilder& g) { return g.conv(g.input({2, 3, 7, 7}), {16, 3, 2, 2}); }
+std::string first_layer(GraphBuilder& g) { return g.conv(g.input({2, 3, 7, 7}), {16, 3, 2, 2}); }
 
 std::string layer(GraphBuilder& g, const std::string& x, int64_t channels) {
   return g.conv(x, {16, channels, 1, 1});
@@ -44,7 +44,7 @@ void expect_right_with_copies(const Graph& graph, int copies) {
 TEST(Concatenations, ThatRepeatAllEarlierPartsCopyNothing) {
   for (const bool prepends : {false, true}) {
     GraphBuilder g;
-    Names parts{features(g)};
+    Names parts{first_layer(g)};
     for (int64_t count = 1; count <= 5; ++count) {
       const std::string all = cat(g, parts);
       const std::string part = layer(g, count % 2 == 0 ? all : g.add("Relu", {all}), 16 * count);
@@ -56,14 +56,14 @@ TEST(Concatenations, ThatRepeatAllEarlierPartsCopyNothing) {
 
 TEST(Concatenations, InAChainCopyNothing) {
   GraphBuilder g;
-  std::string y = features(g);
+  std::string y = first_layer(g);
   for (int64_t count = 1; count <= 5; ++count) y = cat(g, {y, layer(g, y, 16 * count)});
   expect_right_with_copies(g.finish({layer(g, y, 96)}), 0);
 }
 
 TEST(Concatenations, ShareARunOfPartsWhicheverComesFirst) {
   GraphBuilder g;
-  const std::string a = features(g);
+  const std::string a = first_layer(g);
   const std::string b = layer(g, a, 16);
   const std::string c = layer(g, b, 16);
   const std::string of_three = layer(g, cat(g, {a, b, c}), 48);
@@ -72,7 +72,7 @@ TEST(Concatenations, ShareARunOfPartsWhicheverComesFirst) {
 
 TEST(Concatenations, OfPartsInAnotherOrderOrApartAreCopied) {
   GraphBuilder g;
-  const std::string a = features(g);
+  const std::string a = first_layer(g);
   const std::string b = layer(g, a, 16);
   const std::string c = layer(g, b, 16);
   Names outputs{layer(g, cat(g, {a, b, c}), 48)};

@@ -11,7 +11,7 @@ namespace {
 
 using Name = std::string;
 
-constexpr int64_t kInt64 = 7, kFloat32 = 1;  // ONNX's numbers
+constexpr int64_t kOnnxInt64 = 7, kOnnxFloat = 1;  // ONNX's numbers
 
 /// Grows a graph of tensors of rank 3, whose sizes are computed from each other's as exporters
 /// write it.
@@ -41,11 +41,11 @@ class ShapeGraph {
   }
 
   Name real_size(int depth) {
-    const Name real = g_.add("Cast", {size(depth)}, {{"to", kFloat32}});
+    const Name real = g_.add("Cast", {size(depth)}, {{"to", kOnnxFloat}});
     const Name factor = g_.scalar(static_cast<float>(between(1, 8)) / 4);
     const Name scaled = g_.add(one_of({"Mul", "Div", "Add"}), {real, factor});
     return g_.add("Cast", {g_.add(one_of({"Floor", "Ceil", "Identity"}), {scaled})},
-                  {{"to", kInt64}});
+                  {{"to", kOnnxInt64}});
   }
 
   /// A vector of one integer.

@@ -130,7 +130,7 @@ Values interp(Emitter& out, const Values& in) {
                    {"axes", Ints{2, 3}}})};
 }
 
-constexpr LayerType kLayers[] = {
+constexpr LayerType kDetectionLayers[] = {
     {"DetectionOutput", detection_output, {3, 4}},  // a fourth bottom is the image, for a display
     {"Interp", interp, {1, 2}},
     {"PriorBox", prior_box, {2}},
@@ -140,6 +140,6 @@ constexpr LayerType kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerType> detection_layers() { return kLayers; }
+std::span<const LayerType> detection_layers() { return kDetectionLayers; }
 
 }  // namespace ingot::caffe

@@ -153,7 +153,7 @@ Values axpy(Emitter& out, const Values& in) {
   return {y};
 }
 
-constexpr LayerType kLayers[] = {
+constexpr LayerType kElementwiseLayers[] = {
     {"AbsVal", [](Emitter& out, const Values& in) { return Values{out.add("Abs", in)}; }},
     {"Axpy", axpy, {3}},
     {"Bias", bias, {1, 2}},
@@ -177,6 +177,6 @@ constexpr LayerType kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerType> elementwise_layers() { return kLayers; }
+std::span<const LayerType> elementwise_layers() { return kElementwiseLayers; }
 
 }  // namespace ingot::caffe

@@ -128,13 +128,13 @@ Values argmax(Emitter& out, const Values& in) {
   return {out.extend(y, in[0].rank())};
 }
 
-constexpr LayerType kLayers[] = {
+constexpr LayerType kReductionLayers[] = {
     {"ArgMax", argmax},       {"BatchNorm", batch_norm}, {"LRN", lrn},         {"MVN", mvn},
     {"Normalize", normalize}, {"Reduction", reduction},  {"Softmax", softmax},
 };
 
 }  // namespace
 
-std::span<const LayerType> reduction_layers() { return kLayers; }
+std::span<const LayerType> reduction_layers() { return kReductionLayers; }
 
 }  // namespace ingot::caffe

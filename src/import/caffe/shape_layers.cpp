@@ -131,7 +131,7 @@ Values parameter(Emitter& out, const Values&) {
   return {out.constant(out.parameter({sizes.begin(), sizes.end()}, {}))};
 }
 
-constexpr LayerType kLayers[] = {
+constexpr LayerType kShapeLayers[] = {
     {"BatchReindex", batch_reindex, {2}},
     {"Concat", concat, kOneOrMore},
     {"Crop", crop, {2}},
@@ -152,6 +152,6 @@ constexpr LayerType kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerType> shape_layers() { return kLayers; }
+std::span<const LayerType> shape_layers() { return kShapeLayers; }
 
 }  // namespace ingot::caffe

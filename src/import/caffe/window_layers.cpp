@@ -240,7 +240,7 @@ Values spatial_pyramid(Emitter& out, const Values& in) {
   return {out.add("Concat", levels, {{"axis", int64_t{1}}})};
 }
 
-constexpr LayerType kLayers[] = {
+constexpr LayerType kWindowLayers[] = {
     {"Convolution", convolution, kOneOrMore, kOneOrMore},
     {"ConvolutionDepthwise", convolution},
     {"Deconvolution", convolution, kOneOrMore, kOneOrMore},
@@ -254,6 +254,6 @@ constexpr LayerType kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerType> window_layers() { return kLayers; }
+std::span<const LayerType> window_layers() { return kWindowLayers; }
 
 }  // namespace ingot::caffe
