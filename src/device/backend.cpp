@@ -17,9 +17,13 @@ std::unique_ptr<Kernel> try_to_make(const Tactic& tactic) {
   }
 }
 
+void Backend::for_each(size_t count, const std::function<void(size_t)>& work) {
+  for (size_t i = 0; i < count; ++i) work(i);
+}
+
 std::vector<std::unique_ptr<Kernel>> Backend::make(const std::vector<Tactic>& tactics) {
-  std::vector<std::unique_ptr<Kernel>> kernels;
-  for (const Tactic& tactic : tactics) kernels.push_back(try_to_make(tactic));
+  std::vector<std::unique_ptr<Kernel>> kernels(tactics.size());
+  for_each(tactics.size(), [&](size_t i) { kernels[i] = try_to_make(tactics[i]); });
   return kernels;
 }
 

@@ -119,8 +119,11 @@ class Backend {
   virtual std::vector<Tactic> general_tactics(const StepList&, size_t /*first*/) { return {}; }
   /// Compiles the sources of tactics that are about to be made, side by side.
   virtual void compile(const std::vector<std::string>& /*sources*/, const ProgressCallback&) {}
-  /// As `try_to_make` for each of these compiled tactics, perhaps side by side.
-  virtual std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics);
+  /// Calls `work` with each number below `count`, perhaps side by side. It may list tactics, ask
+  /// for their sources and make them.
+  virtual void for_each(size_t count, const std::function<void(size_t)>& work);
+  /// As `try_to_make` for each of these compiled tactics.
+  std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics);
   /// Adds the compiled code of a source to a plan's kernels.
   virtual void store_compiled(const std::string& /*source*/,
                               std::map<std::string, std::string>& /*kernels*/) {}

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <deque>
 #include <map>
 
 #include "ingot/log.h"
@@ -38,8 +37,12 @@ class Tuner {
   Tuner(const StepList& step_list, Backend& backend, TuningRecords& records,
         const TunerSettings& settings)
       : step_list_(step_list), backend_(backend), records_(records), settings_(settings) {
-    for (size_t i = 0; i < step_list.steps.size(); ++i) {
-      steps_.emplace_back(step_list, i, backend, settings.workspace_limit);
+    std::vector<std::optional<StepTactics>> listed(step_list.steps.size());
+    backend.for_each(listed.size(), [&](size_t i) {
+      listed[i].emplace(step_list, i, backend, settings.workspace_limit);
+    });
+    for (size_t i = 0; i < listed.size(); ++i) {
+      steps_.push_back(std::move(*listed[i]));
       alike_[steps_.back().identity()].push_back(i);
     }
   }
@@ -56,6 +59,7 @@ class Tuner {
 
   ChosenTactics make_kernels() {
     while (true) {
+      find_compiled_choices();
       const Cover cover = recorded_cover();
       compile_tactics(cover, backend_, settings_.progress);
       ChosenTactics chosen;
@@ -192,17 +196,26 @@ class Tuner {
     return guess;
   }
 
-  const Tactic& choice_at(size_t index) {
+  /// A tactic that needs no compiler, if the step has one.
+  std::optional<Tactic> compiled_choice(size_t index, const GeneralKernels& general) const {
     const StepTactics& step = steps_[index];
-    const GeneralKernels* general = settings_.general_kernels;
-    if (!general || general->is_empty()) return recorded_choice(step);
     // A new batch size needs no general kernel.
     const Tactic* nearest =
         step.named(records_.find_nearest(step.identity().key, step.identity().batch));
-    if (nearest && general->is_compiled(*nearest)) return *nearest;
-    std::optional<Tactic> compiled =
-        general->find(step_list_, index, step, backend_, settings_.workspace_limit);
-    return compiled ? general_choices_.emplace_back(std::move(*compiled)) : recorded_choice(step);
+    if (nearest && general.is_compiled(*nearest)) return *nearest;
+    return general.find(step_list_, index, step, backend_, settings_.workspace_limit);
+  }
+
+  void find_compiled_choices() {
+    const GeneralKernels* general = settings_.general_kernels;
+    if (!general || general->is_empty()) return;
+    backend_.for_each(steps_.size(),
+                      [&](size_t i) { compiled_choices_[i] = compiled_choice(i, *general); });
+  }
+
+  const Tactic& choice_at(size_t index) {
+    const std::optional<Tactic>& compiled = compiled_choices_[index];
+    return compiled ? *compiled : recorded_choice(steps_[index]);
   }
 
   /// What the records say, except for the steps of `trial`.
@@ -244,7 +257,8 @@ class Tuner {
   TuningRecords& records_;
   const TunerSettings& settings_;
   std::vector<StepTactics> steps_;
-  std::deque<Tactic> general_choices_;
+  /// By step.
+  std::vector<std::optional<Tactic>> compiled_choices_{step_list_.steps.size()};
   std::map<Identity, std::vector<size_t>> alike_;
   std::map<Identity, std::vector<Timing>> timings_;
   std::map<Identity, std::vector<CloseTactic>> close_tactics_;

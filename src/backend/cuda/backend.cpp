@@ -125,19 +125,17 @@ class CudaBackend final : public Backend {
     resources_.modules.store(source, kernels);
   }
 
-  std::vector<std::unique_ptr<Kernel>> make(const std::vector<Tactic>& tactics) override {
-    std::vector<std::unique_ptr<Kernel>> kernels(tactics.size());
-    std::vector<std::exception_ptr> failures(tactics.size());
-    loading_threads().for_each(std::ssize(tactics), [&](int64_t i) {
+  void for_each(size_t count, const std::function<void(size_t)>& work) override {
+    std::vector<std::exception_ptr> failures(count);
+    loading_threads().for_each(static_cast<int64_t>(count), [&](int64_t i) {
       try {
-        kernels[i] = try_to_make(tactics[i]);
+        work(i);
       } catch (...) {
         failures[i] = std::current_exception();
       }
     });
     for (const std::exception_ptr& failure : failures)
       if (failure) std::rethrow_exception(failure);
-    return kernels;
   }
 
   bool runs_branches_together() const override { return true; }

@@ -2,20 +2,36 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <span>
 
 namespace ingot::cuda {
 namespace {
 
+/// Looking a kernel up, compiling it and making it all need the source, which is written once.
+class ListedCandidate : public Candidate {
+ public:
+  explicit ListedCandidate(Candidate candidate) : Candidate(std::move(candidate)) {}
+
+  const Source& written_source() const {
+    std::call_once(once_, [&] { written_ = source(); });
+    return written_;
+  }
+
+ private:
+  mutable std::once_flag once_;
+  mutable Source written_;
+};
+
 std::unique_ptr<Kernel> make_kernel(KernelResources& resources, std::span<const Step> steps,
-                                    const Candidate& candidate) {
+                                    const ListedCandidate& candidate) {
   std::vector<StorageId> storage;
   auto note = [&](const View& view) { storage.push_back(view.storage); };
   for (const Step& step : steps) {
     Step::each_read(step, note);
     std::ranges::for_each(step.outputs, note);
   }
-  const Source source = candidate.source();
+  const Source& source = candidate.written_source();
   const std::shared_ptr<const Module> module = resources.modules.load(source.text);
   return std::make_unique<GpuKernel>(*resources.gpu, resources.target.overlaps_launches(), module,
                                      with_sizes(candidate.prepare(*module), source.sizes),
@@ -83,7 +99,7 @@ std::vector<Tactic> Candidates::take() {
   std::shared_ptr<const Candidate> leader;
   size_t place = 0;  // among those that cover as many steps
   for (Candidate* ranked : rank()) {
-    const auto candidate = std::make_shared<const Candidate>(std::move(*ranked));
+    const auto candidate = std::make_shared<const ListedCandidate>(std::move(*ranked));
     if (!leader || leader->covers != candidate->covers) {
       leader = candidate;
       place = 0;
@@ -94,7 +110,7 @@ std::vector<Tactic> Candidates::take() {
          .covers = candidate->covers,
          .workspace_bytes = candidate->workspace_bytes,
          .promising = place < kMostTimed && candidate->estimate <= leader->estimate * kMostBehind,
-         .source = [candidate] { return candidate->source().text; },
+         .source = [candidate] { return candidate->written_source().text; },
          .make = [&resources = resources_, steps,
                   candidate] { return make_kernel(resources, steps, *candidate); },
          .fits_any_size = is_general() && candidate->fits_any_size});
