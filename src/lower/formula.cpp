@@ -61,6 +61,10 @@ Symbol Formula::literal(double value, DataType type) {
   return {this, step_.epilogue.add(term)};
 }
 
+Symbol Formula::operand(int number) {
+  return {this, step_.epilogue.add({.function = Function::operand, .operand = number})};
+}
+
 View Formula::emit(Symbol result, std::optional<DataType> stored_as) {
   DataType type = result.type();
   step_.set_result(result.term);

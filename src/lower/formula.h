@@ -39,6 +39,11 @@ class Formula {
   /// the widest operand.
   View emit(Symbol result, std::optional<DataType> stored_as = std::nullopt);
 
+  /// For an anchor that has formulas of its own, and numbers their float32 operands itself.
+  Symbol operand(int number);
+  /// All that has been written. Its value is the newest term.
+  const Expression& expression() const { return step_.epilogue; }
+
  private:
   friend struct Symbol;
 

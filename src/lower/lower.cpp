@@ -21,9 +21,11 @@ const Rules& all_rules() {
     add_elementwise_rules(table);
     add_image_rules(table);
     add_indexing_rules(table);
+    add_integer_product_rules(table);
     add_matrix_rules(table);
     add_movement_rules(table);
     add_quantization_rules(table);
+    add_recurrence_rules(table);
     add_reduction_rules(table);
     add_selection_rules(table);
     return table;

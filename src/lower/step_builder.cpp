@@ -56,6 +56,7 @@ View StepBuilder::input(size_t index) {
 void StepBuilder::set_output(const View& view, size_t index) {
   views_[node_->outputs[index]] = view;
   quantized_.erase(node_->outputs[index]);
+  as_reals_.erase(node_->outputs[index]);
 }
 
 const Quantized* StepBuilder::quantized_input(size_t index) const {
@@ -66,6 +67,11 @@ const Quantized* StepBuilder::quantized_input(size_t index) const {
 const QuantizedWeights* StepBuilder::quantized_weights(size_t index) const {
   const auto found = weights_.find(node_->inputs[index]);
   return found == weights_.end() ? nullptr : &found->second;
+}
+
+const View* StepBuilder::input_as_reals(size_t index) const {
+  const auto found = as_reals_.find(node_->inputs[index]);
+  return found == as_reals_.end() ? nullptr : &found->second;
 }
 
 bool StepBuilder::with_integer_input(const std::function<bool(StepBuilder&)>& rule) {

@@ -75,6 +75,10 @@ class StepBuilder {
   /// Null unless the input is held so.
   const Quantized* quantized_input(size_t index) const;
   const QuantizedWeights* quantized_weights(size_t index) const;
+  /// Notes that a float32 view holds what the node's output would be cast to.
+  void set_output_as_reals(const View& view) { as_reals_[node_->outputs[0]] = view; }
+  /// Null unless the input has such a view.
+  const View* input_as_reals(size_t index) const;
   /// Calls `rule`, to which `input(0)` gives the integers of the quantised first input.
   bool with_integer_input(const std::function<bool(StepBuilder&)>& rule);
 
@@ -112,6 +116,7 @@ class StepBuilder {
   std::unordered_map<std::string, View> views_;
   std::unordered_map<std::string, Quantized> quantized_;
   std::unordered_map<std::string, QuantizedWeights> weights_;
+  std::unordered_map<std::string, View> as_reals_;
   bool gives_integers_ = false;
   const Node* node_ = nullptr;
   const std::vector<Operand>* inputs_ = nullptr;

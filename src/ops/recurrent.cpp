@@ -1,28 +1,25 @@
+#include "ops/recurrent.h"
+
 #include <cmath>
 #include <numeric>
 #include <optional>
 
 #include "ops/arrays.h"
 
-namespace ingot::ops {
+namespace ingot::recurrent {
 namespace {
 
-enum Input : size_t { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
-
-using Vector = std::vector<double>;
 using Names = std::vector<std::string>;
 
-struct Activation {
+struct Definition {
   std::string_view name;
   double (*function)(double x, double alpha, double beta);
-  /// Set, at first to their defaults, if the function takes them.
+  /// The defaults, if the function takes them.
   std::optional<float> alpha;
   std::optional<float> beta;
-
-  double operator()(double x) const { return function(x, alpha.value_or(0), beta.value_or(0)); }
 };
 
-constexpr Activation kActivations[] = {
+constexpr Definition kDefinitions[] = {
     {"sigmoid", [](double x, double, double) { return 1 / (1 + std::exp(-x)); }},
     {"tanh", [](double x, double, double) { return std::tanh(x); }},
     {"relu", [](double x, double, double) { return std::max(x, 0.0); }},
@@ -38,10 +35,61 @@ constexpr Activation kActivations[] = {
      0.2f, 0.5f},
 };
 
-int64_t gate_count(std::string_view op) {
-  if (op == "LSTM") return 4;
-  return op == "GRU" ? 3 : 1;
+const Definition& definition_of(std::string_view name) {
+  std::string lower(name);
+  for (char& letter : lower) letter |= 'a' - 'A';
+  const auto* found = std::ranges::find(kDefinitions, lower, &Definition::name);
+  if (found == std::end(kDefinitions)) fail("activation '{}' is unknown", name);
+  return *found;
 }
+
+Names usual_activations(const Node& node) {
+  if (node.op == "LSTM") return {"Sigmoid", "Tanh", "Tanh"};
+  return node.op == "GRU" ? Names{"Sigmoid", "Tanh"} : Names{"Tanh"};
+}
+
+}  // namespace
+
+int64_t gate_count(const Node& node) {
+  if (node.op == "LSTM") return 4;
+  return node.op == "GRU" ? 3 : 1;
+}
+
+int64_t direction_count(const Node& node) {
+  return node.get<std::string>("direction", "forward") == "bidirectional" ? 2 : 1;
+}
+
+std::vector<Activation> activations_of(const Node& node, int64_t direction) {
+  const Names usual = usual_activations(node);
+  Names names;
+  for (int64_t i = 0; i < direction_count(node); ++i)
+    names.insert(names.end(), usual.begin(), usual.end());
+  const size_t count = names.size();
+  names = node.get<Names>("activations", names);
+  if (names.size() < count) fail("it has {} activations, but needs {}", names.size(), count);
+
+  // Alphas and betas go, in order, to the functions that take them.
+  const auto alphas = node.get<std::vector<float>>("activation_alpha", {});
+  const auto betas = node.get<std::vector<float>>("activation_beta", {});
+  auto alpha = alphas.begin();
+  auto beta = betas.begin();
+  std::vector<Activation> all;
+  for (const std::string& name : std::span(names).first(count)) {
+    const Definition& definition = definition_of(name);
+    Activation activation{definition.name, definition.alpha.value_or(0),
+                          definition.beta.value_or(0)};
+    if (definition.alpha && alpha != alphas.end()) activation.alpha = *alpha++;
+    if (definition.beta && beta != betas.end()) activation.beta = *beta++;
+    all.push_back(activation);
+  }
+  const auto first = all.begin() + direction * std::ssize(usual);
+  return {first, first + std::ssize(usual)};
+}
+
+namespace {
+
+using namespace ops;
+using Vector = std::vector<double>;
 
 struct Dimensions {
   int64_t gates;
@@ -52,8 +100,8 @@ struct Dimensions {
   bool is_batch_first;
 
   explicit Dimensions(const ShapeCall& call)
-      : gates(gate_count(call.node.op)),
-        directions(call.text("direction", "forward") == "bidirectional" ? 2 : 1),
+      : gates(gate_count(call.node)),
+        directions(direction_count(call.node)),
         is_batch_first(call.flag("layout")) {
     call.expect_rank(kX, 3);
     call.expect_rank(kR, 3);
@@ -63,35 +111,6 @@ struct Dimensions {
         call.count("hidden_size", call.node.has("hidden_size") ? 0 : call.sizes(kR)[2].number());
   }
 };
-
-/// Those of the first direction, then those of the second. Alphas and betas go to the functions
-/// that take them.
-std::vector<Activation> activations_of(const ShapeCall& call, const Dimensions& sizes) {
-  const Names usual = sizes.gates == 4   ? Names{"Sigmoid", "Tanh", "Tanh"}
-                      : sizes.gates == 3 ? Names{"Sigmoid", "Tanh"}
-                                         : Names{"Tanh"};
-  Names names;
-  for (int64_t i = 0; i < sizes.directions; ++i)
-    names.insert(names.end(), usual.begin(), usual.end());
-  const size_t count = names.size();
-  names = call.node.get<Names>("activations", names);
-  if (names.size() < count) fail("it has {} activations, but needs {}", names.size(), count);
-  const auto alphas = call.node.get<std::vector<float>>("activation_alpha", {});
-  const auto betas = call.node.get<std::vector<float>>("activation_beta", {});
-  auto alpha = alphas.begin();
-  auto beta = betas.begin();
-  std::vector<Activation> activations;
-  for (const std::string& name : std::span(names).first(count)) {
-    std::string lower = name;
-    for (char& letter : lower) letter |= 'a' - 'A';
-    const auto* found = std::ranges::find(kActivations, lower, &Activation::name);
-    if (found == std::end(kActivations)) fail("activation '{}' is unknown", name);
-    Activation& activation = activations.emplace_back(*found);
-    if (activation.alpha && alpha != alphas.end()) activation.alpha = *alpha++;
-    if (activation.beta && beta != betas.end()) activation.beta = *beta++;
-  }
-  return activations;
-}
 
 Types recurrent_types(const ShapeCall& call) {
   const Dimensions sizes(call);
@@ -106,7 +125,7 @@ Types recurrent_types(const ShapeCall& call) {
   call.expect_shape(kInitialCell, state);
   call.expect_shape(kPeepholes, {directions, 3 * hidden});
   if (!(call.real("clip", 1) > 0)) fail("attribute 'clip' must be positive");
-  activations_of(call, sizes);
+  activations_of(call.node, 0);
   const Sizes all = is_batch_first ? Sizes{batch, steps, directions, hidden}
                                    : Sizes{steps, directions, batch, hidden};
   return {{call.type(0), all}, {call.type(0), state}, {call.type(0), state}};
@@ -121,7 +140,7 @@ class Cell {
         clip_(call.real("clip", HUGE_VALF)),
         couples_gates_(call.flag("input_forget")),
         resets_last_(call.flag("linear_before_reset")),
-        activations_(activations_of(call, sizes)) {
+        activations_(activations_of(call.node, direction)) {
     const auto own = [&](size_t input, int64_t size) {
       return call.has(input) ? to_vector<double>(sliced(call.value(input), 0, direction, 1))
                              : Vector(size);
@@ -130,8 +149,8 @@ class Cell {
     r_ = own(kR, 0);
     bias_ = own(kBias, 2 * gates_ * hidden_);
     peepholes_ = own(kPeepholes, 3 * hidden_);
-    activations_.erase(activations_.begin(),
-                       activations_.begin() + direction * std::ssize(activations_) / 2);
+    for (const Activation& activation : activations_)
+      definitions_.push_back(&definition_of(activation.name));
   }
 
   void step(std::span<const double> x, std::span<double> h, std::span<double> c) const {
@@ -152,30 +171,31 @@ class Cell {
     return std::inner_product(h.begin(), h.end(), r_.begin() + line * hidden_,
                               bias_[gates_ * hidden_ + line]);
   }
+  double apply(size_t which, double x) const {
+    return definitions_[which]->function(x, activations_[which].alpha, activations_[which].beta);
+  }
   double activate(size_t which, double x) const {
-    return activations_[which](std::clamp(x, -clip_, clip_));
+    return apply(which, std::clamp(x, -clip_, clip_));
   }
 
   void step_lstm(std::span<const double> x, const Vector& before, std::span<double> h,
                  std::span<double> c) const {
-    enum Gate { kIn, kOut, kForget, kCandidate };
     for (int64_t i = 0; i < hidden_; ++i) {
-      const auto sum = [&](Gate gate) {
+      const auto sum = [&](LstmGate gate) {
         return from_input(gate, i, x) + from_state(gate, i, before);
       };
-      const auto opening = [&](Gate gate) {
+      const auto opening = [&](LstmGate gate) {
         return activate(0, sum(gate) + peepholes_[gate * hidden_ + i] * c[i]);
       };
       const double in = opening(kIn);
       const double forget = couples_gates_ ? 1 - in : opening(kForget);
-      c[i] = forget * c[i] + in * activate(1, sum(kCandidate));
-      h[i] = opening(kOut) * activations_[2](c[i]);
+      c[i] = forget * c[i] + in * activate(1, sum(kLstmCandidate));
+      h[i] = opening(kOut) * apply(2, c[i]);
     }
   }
 
   void step_gru(std::span<const double> x, const Vector& before, std::span<double> h) const {
-    enum Gate { kUpdate, kReset, kCandidate };
-    const auto opening = [&](Gate gate, int64_t i) {
+    const auto opening = [&](GruGate gate, int64_t i) {
       return activate(0, from_input(gate, i, x) + from_state(gate, i, before));
     };
     Vector reset(hidden_);
@@ -185,11 +205,11 @@ class Cell {
       after_reset[i] = reset[i] * before[i];
     }
     for (int64_t i = 0; i < hidden_; ++i) {
-      const double recalled = resets_last_ ? reset[i] * from_state(kCandidate, i, before)
-                                           : from_state(kCandidate, i, after_reset);
+      const double recalled = resets_last_ ? reset[i] * from_state(kGruCandidate, i, before)
+                                           : from_state(kGruCandidate, i, after_reset);
       const double update = opening(kUpdate, i);
-      h[i] =
-          (1 - update) * activate(1, from_input(kCandidate, i, x) + recalled) + update * before[i];
+      h[i] = (1 - update) * activate(1, from_input(kGruCandidate, i, x) + recalled) +
+             update * before[i];
     }
   }
 
@@ -199,13 +219,14 @@ class Cell {
   bool couples_gates_;
   bool resets_last_;
   std::vector<Activation> activations_;
+  std::vector<const Definition*> definitions_;
   Vector w_;
   Vector r_;
   Vector bias_;
   Vector peepholes_;
 };
 
-Results recurrent(const Call& call) {
+Results run_sequences(const Call& call) {
   const Dimensions sizes(call);
   const int64_t directions = sizes.directions;
   const int64_t batch = sizes.batch.number();
@@ -240,6 +261,9 @@ Results recurrent(const Call& call) {
 }
 
 }  // namespace
+}  // namespace ingot::recurrent
+
+namespace ingot::ops {
 
 #define INGOT_RECURRENT_INPUTS "X:real W:X R:X B?:X sequence_lens?:index initial_h?:X"
 #define INGOT_RECURRENT_ATTRIBUTES                                                 \
@@ -247,13 +271,14 @@ Results recurrent(const Call& call) {
   "direction:forward|reverse|bidirectional hidden_size:int layout:flag"
 
 std::vector<Operator> recurrent_operators() {
+  using namespace recurrent;
   return {
       {"RNN", INGOT_RECURRENT_INPUTS, "Y? Y_h?", INGOT_RECURRENT_ATTRIBUTES, recurrent_types,
-       recurrent},
+       run_sequences},
       {"GRU", INGOT_RECURRENT_INPUTS, "Y? Y_h?",
-       INGOT_RECURRENT_ATTRIBUTES " linear_before_reset:flag", recurrent_types, recurrent},
+       INGOT_RECURRENT_ATTRIBUTES " linear_before_reset:flag", recurrent_types, run_sequences},
       {"LSTM", INGOT_RECURRENT_INPUTS " initial_c?:X P?:X", "Y? Y_h? Y_c?",
-       INGOT_RECURRENT_ATTRIBUTES " input_forget:flag", recurrent_types, recurrent},
+       INGOT_RECURRENT_ATTRIBUTES " input_forget:flag", recurrent_types, run_sequences},
   };
 }
 

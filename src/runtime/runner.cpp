@@ -69,8 +69,8 @@ void Runner::report_bad_indices() {
     const int64_t index = entry.load(std::memory_order_relaxed);
     if (index == 0) continue;
     entry.store(0, std::memory_order_relaxed);
-    const auto& [title, extent] = program_->index_checks[i];
-    fault = fmt::format("{}: index {} is outside an axis of size {}", title, index, extent);
+    const auto& [title, extent, complaint] = program_->index_checks[i];
+    fault = title + ": " + fmt::format(fmt::runtime(complaint), index, extent);
   }
   if (!fault.empty()) fail("{}", fault);
 }

@@ -44,6 +44,9 @@ struct KindOf {
   std::string operator()(const ResizeImages&) const { return "resize images"; }
   std::string operator()(const TopK&) const { return "top k"; }
   std::string operator()(const Compact&) const { return "compact"; }
+  std::string operator()(const Recurrence& r) const {
+    return r.gates == 4 ? "lstm" : r.gates == 3 ? "gru" : "rnn";
+  }
   std::string operator()(const Opaque& o) const { return o.node.op; }
 };
 
@@ -53,6 +56,7 @@ int64_t multiply_adds(const Step& step) {
   if (step.as<MatrixProduct>()) return step.output().size() * step.inputs[0].shape.back();
   if (step.as<Attention>())
     return (step.inputs[0].size() + step.output().size()) * step.inputs[1].shape[2];
+  if (const auto* r = step.as<Recurrence>()) return step.inputs[0].size() * r->units();
   return 0;
 }
 
@@ -94,6 +98,8 @@ std::string signature(const Step& step) {
                         c->window.dilation[1]);
   if (const auto* product = step.as<MatrixProduct>()) text += product->arithmetic.name;
   if (const auto* attention = step.as<Attention>()) text += attention->arithmetic.name;
+  if (const auto* recurrence = step.as<Recurrence>())
+    text += fmt::format(" {} {}", recurrence->arithmetic.name, recurrence->early_gates);
   if (const auto* normalization = step.as<Normalization>())
     text += to_string(Shape(normalization->axes.begin(), normalization->axes.end()));
   for (const auto* views : {&step.inputs, &step.operands, &step.outputs})

@@ -11,6 +11,7 @@
 #include "ops/geometry.h"
 #include "steps/arithmetic.h"
 #include "steps/expression.h"
+#include "steps/recurrence.h"
 #include "steps/view.h"
 
 // A step is an anchor, which does the heavy work, and an elementwise epilogue. Unless an anchor
@@ -164,7 +165,7 @@ struct Opaque {
 
 using Anchor =
     std::variant<Map, Convolution, MatrixProduct, Pooling, LocalResponse, Reduction, Normalization,
-                 Resample, Gather, Attention, ResizeImages, TopK, Compact, Opaque>;
+                 Resample, Gather, Attention, ResizeImages, TopK, Compact, Recurrence, Opaque>;
 
 struct Step {
   /// The names of the layers that it stands for.
@@ -234,10 +235,12 @@ struct Storage {
   bool is_used() const { return first_use <= last_use; }
 };
 
-/// What an error says of a Gather whose index is out of range.
+/// What an error says of a step that met an index, or a length, that is out of range.
 struct IndexCheck {
   std::string title;
   int64_t extent = 0;
+  /// A format, for the index and the extent.
+  std::string_view complaint = "index {} is outside an axis of size {}";
 };
 
 /// A graph lowered for one set of input shapes and one device, before tactics are chosen.

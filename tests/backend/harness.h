@@ -27,6 +27,11 @@ inline std::string inside(GraphBuilder& g, const std::string& image) {
 /// The cases that every backend runs. Sizes are chosen to leave tails on vectors and tiles.
 const std::vector<KernelCase>& kernel_cases();
 
+/// Those of them that have files of their own.
+std::vector<KernelCase> recurrence_cases();
+std::vector<KernelCase> volume_cases();
+std::vector<KernelCase> integer_product_cases();
+
 /// The name of a case's test.
 inline constexpr auto case_name = [](const auto& info) { return kernel_cases()[info.param].name; };
 

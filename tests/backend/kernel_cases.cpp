@@ -455,7 +455,8 @@ const std::vector<KernelCase>& kernel_cases() {
     Cases cases;
     for (const Cases& family :
          {convolution_cases(), matrix_cases(), window_cases(), reduction_cases(), movement_cases(),
-          elementwise_cases(), integer_cases(), selection_cases()})
+          elementwise_cases(), integer_cases(), selection_cases(), recurrence_cases(),
+          volume_cases(), integer_product_cases()})
       cases.insert(cases.end(), family.begin(), family.end());
     return cases;
   }();

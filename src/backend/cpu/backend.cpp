@@ -29,6 +29,7 @@ class CpuBackend : public Backend {
 
   bool accepts(const Step& step) const override {
     if (step.as<TopK>() || step.as<Compact>()) return is_bare_and_dense(step);
+    if (step.as<Recurrence>()) return accepts_recurrence(step);
     if (step.as<Opaque>() || step.as<ResizeImages>() || !Epilogue::accepts(step)) return false;
     if (step.as<Convolution>()) return accepts_convolution(step);
     if (step.as<MatrixProduct>()) return step.inputs[0].type == DataType::float32;
@@ -52,6 +53,7 @@ class CpuBackend : public Backend {
     if (step.as<Attention>()) return {attention_tactic(machine_, step)};
     if (step.as<TopK>()) return {top_k_tactic(machine_, step)};
     if (step.as<Compact>()) return {compact_tactic(machine_, step)};
+    if (step.as<Recurrence>()) return recurrence_tactics(machine_, step);
     return {map_tactic(machine_, step)};
   }
 

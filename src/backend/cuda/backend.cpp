@@ -55,6 +55,8 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
     propose_resize_images(candidates);
   } else if (step.as<TopK>() || step.as<Compact>()) {
     propose_selection(candidates);
+  } else if (step.as<Recurrence>()) {
+    propose_recurrence(candidates);
   } else {
     propose_map(candidates);
   }
@@ -102,6 +104,7 @@ class CudaBackend final : public Backend {
     if (step.as<Attention>()) return can_fuse_attention(step);
     if (step.as<ResizeImages>()) return std::ranges::all_of(step.inputs, &View::is_dense);
     if (step.as<TopK>() || step.as<Compact>()) return is_bare_and_dense(step);
+    if (step.as<Recurrence>()) return has_recurrence_layout(step);
     // The matrix kernels count rows and depth in 32 bits.
     if (step.as<Convolution>() || step.as<MatrixProduct>())
       return step.output().size() /

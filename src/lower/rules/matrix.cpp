@@ -5,25 +5,6 @@
 namespace ingot {
 namespace {
 
-/// x [..., K] times known weights, [K, N] or [N, K], as a 1x1 convolution. Gives [batch, rows, N].
-View emit_dense_layer(StepBuilder& builder, const View& x, const Tensor& weights, bool transposed,
-                      const Tensor& bias) {
-  const int64_t depth = x.shape.back();
-  const int64_t columns = weights.size() / depth;
-  const int64_t batch = x.rank() > 1 ? x.shape[0] : 1;
-  const int64_t rows = x.size() / depth / batch;
-  DerivedConstants& derived = builder.derived();
-  Convolution convolution{.filter = {weights}};
-  convolution.filter.strides = {transposed ? depth : 1, transposed ? 1 : columns};
-  convolution.bias = bias ? derived.cast(bias, DataType::float32).reshaped({columns})
-                          : derived.zeros_for(weights, columns);
-  const View matrices = builder.reshape(x, {batch, rows, depth});
-  const View image = matrices.reshaped({batch, 1, rows, depth})->transposed({0, 3, 1, 2});
-  const View y =
-      emit_convolution(builder, std::move(convolution), image, {batch, columns, 1, rows});
-  return *y.transposed({0, 2, 3, 1}).reshaped({batch, rows, columns});
-}
-
 bool lower_matmul(StepBuilder& builder) {
   if (!is_real(builder)) return false;
   const Tensor& weights = builder.inputs()[1].value;
@@ -83,6 +64,24 @@ bool lower_gemm(StepBuilder& builder) {
 }
 
 }  // namespace
+
+View emit_dense_layer(StepBuilder& builder, const View& x, const Tensor& weights, bool transposed,
+                      const Tensor& bias) {
+  const int64_t depth = x.shape.back();
+  const int64_t columns = weights.size() / depth;
+  const int64_t batch = x.rank() > 1 ? x.shape[0] : 1;
+  const int64_t rows = x.size() / depth / batch;
+  DerivedConstants& derived = builder.derived();
+  Convolution convolution{.filter = {weights}};
+  convolution.filter.strides = {transposed ? depth : 1, transposed ? 1 : columns};
+  convolution.bias = bias ? derived.cast(bias, DataType::float32).reshaped({columns})
+                          : derived.zeros_for(weights, columns);
+  const View matrices = builder.reshape(x, {batch, rows, depth});
+  const View image = matrices.reshaped({batch, 1, rows, depth})->transposed({0, 3, 1, 2});
+  const View y =
+      emit_convolution(builder, std::move(convolution), image, {batch, columns, 1, rows});
+  return *y.transposed({0, 2, 3, 1}).reshaped({batch, rows, columns});
+}
 
 View emit_product(StepBuilder& builder, const View& a, const View& b) {
   const Shape leading = broadcast_shapes(Shape(a.shape.begin(), a.shape.end() - 2),

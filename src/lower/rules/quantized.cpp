@@ -270,13 +270,11 @@ View dequantized(StepBuilder& builder, const View& view, const Grid& grid) {
   return f.emit(steps * grid.scale, fits_float16 ? builder.real_type() : DataType::float32);
 }
 
-View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const View& input,
-                              const Shape& shape) {
-  const QuantizedWeights& weights = *builder.quantized_weights(1);
+View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const Quantized& input,
+                              const QuantizedWeights& weights, const Shape& shape, DataType type) {
   const int64_t outputs = shape[1];
   convolution.arithmetic = kInt8;
-  const Quantized x =
-      prepared_input(builder, {input, builder.quantized_input(0)->grid}, convolution);
+  const Quantized x = prepared_input(builder, input, convolution);
 
   DerivedConstants& derived = builder.derived();
   const int64_t output_stride = convolution.filter.strides[0];
@@ -290,7 +288,7 @@ View emit_integer_convolution(StepBuilder& builder, Convolution convolution, con
                   [&] { return output_scales(weights, x.grid.scale, outputs); });
   const Tensor& remainders = signed_form[1];
   if (largest_magnitude(remainders) == 0)
-    return emit_centred(builder, std::move(convolution), x, shape, builder.real_type());
+    return emit_centred(builder, std::move(convolution), x, shape, type);
 
   // What is left of the weights' zero points multiplies the sum under each window.
   const Tensor scales = convolution.scales;
@@ -326,6 +324,7 @@ Rules integer_rules(const Rules& rules) {
     wrapped[op] = converting_afterwards(rules.at(op));
   for (const char* op : {"Conv", "Gemm", "MatMul"})
     wrapped[op] = with_integer_weights(rules.at(op));
+  wrapped["Cast"] = lower_cast_of_sums;
   return wrapped;
 }
 

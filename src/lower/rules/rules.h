@@ -20,9 +20,11 @@ void add_einsum_rules(Rules& rules);
 void add_elementwise_rules(Rules& rules);
 void add_image_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
+void add_integer_product_rules(Rules& rules);
 void add_matrix_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_quantization_rules(Rules& rules);
+void add_recurrence_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
 void add_selection_rules(Rules& rules);
 
@@ -34,9 +36,19 @@ Rules integer_rules(const Rules& rules);
 View emit_convolution(StepBuilder& builder, Convolution convolution, const View& input,
                       const Shape& output_shape);
 
-/// The same for the integers behind the node's quantised input and weights.
-View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const View& input,
-                              const Shape& output_shape);
+/// The same on integers, with a real result of `type`. The filter's strides are those of `weights`.
+View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const Quantized& input,
+                              const QuantizedWeights& weights, const Shape& output_shape,
+                              DataType type);
+/// The Cast to float32 of what MatMulInteger or ConvInteger gave, which needs no step.
+bool lower_cast_of_sums(StepBuilder& builder);
+
+/// x [..., K] times known weights, [K, N] or else transposed, as a 1x1 convolution. The bias may be
+/// absent. Gives [batch, rows, N].
+View emit_dense_layer(StepBuilder& builder, const View& x, const Tensor& weights, bool transposed,
+                      const Tensor& bias);
+/// Whether float16 holds these weights: the largest neither overflows nor loses bits.
+bool suits_float16(const Tensor& weights, DerivedConstants& derived);
 /// An input in a type that activations have.
 View product_factor(StepBuilder& builder, size_t index);
 /// a [..., M, K] times b [..., K, N], with the leading sizes broadcast.

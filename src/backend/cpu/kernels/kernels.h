@@ -25,6 +25,10 @@ Tactic local_response_tactic(const SharedMachine& machine, const Step& step);
 bool accepts_attention(const Step& step);
 Tactic attention_tactic(const SharedMachine& machine, const Step& step);
 
+bool accepts_recurrence(const Step& step);
+/// The best guess first.
+std::vector<Tactic> recurrence_tactics(const SharedMachine& machine, const Step& step);
+
 bool is_convolution_input(const Convolution& convolution, const View& input);
 bool accepts_convolution(const Step& step);
 /// The best guess first.

@@ -12,6 +12,7 @@ void propose_gate(Candidates& candidates);
 void propose_gemm(Candidates& candidates);
 void propose_map(Candidates& candidates);
 void propose_patch(Candidates& candidates);
+void propose_recurrence(Candidates& candidates);
 void propose_reduce(Candidates& candidates);
 void propose_resize_images(Candidates& candidates);
 void propose_selection(Candidates& candidates);

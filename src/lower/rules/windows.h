@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "lower/rules/rules.h"
+
+// What the rules for convolutions and pooling share. Their tensors are N x C and one to three
+// spatial axes, and all become steps on images.
+namespace ingot {
+
+/// A convolution with known weights, which are dense and in ONNX's order.
+struct ConvolutionLayer {
+  Window window;
+  int64_t groups = 1;
+  Tensor weights;
+  /// Float32.
+  Tensor bias;
+};
+
+/// The builder's Conv or ConvTranspose, if its weights are known.
+std::optional<ConvolutionLayer> convolution_layer_of(const StepBuilder& builder);
+
+/// A 1-D signal is an image of one row, and a volume's planes lie one below the other.
+Shape as_image(const Shape& shape);
+/// The last two axes of the window, or its only one along a row.
+Window2d window_2d(const Window& window);
+/// Of dense weights with at most two spatial axes.
+Filter filter_of(const Tensor& weights);
+View allocate_channels_last(StepBuilder& builder, DataType type, const Shape& shape);
+/// The node's, unless the weights are beyond its range.
+Arithmetic arithmetic_for(const StepBuilder& builder, const Convolution& convolution);
+
+/// The output's spatial sizes are the window's.
+View emit_layer(StepBuilder& builder, const ConvolutionLayer& layer, const View& x);
+View emit_volume_convolution(StepBuilder& builder, const ConvolutionLayer& layer, const View& x);
+
+View emit_image_pooling(StepBuilder& builder, const Pooling& pooling, const View& x,
+                        const Shape& output_shape);
+View emit_volume_pooling(StepBuilder& builder, Pooling::Kind kind, const Window& window,
+                         const View& x);
+
+bool lower_conv_transpose(StepBuilder& builder);
+
+}  // namespace ingot
