@@ -2,7 +2,9 @@
 
 #include <limits>
 
+#include "core/memory.h"
 #include "ops/arrays.h"
+#include "ops/loop_limits.h"
 #include "ops/onnx_types.h"
 
 namespace ingot::ops {
@@ -45,6 +47,7 @@ Results run_loop(const Call& call) {
   const size_t outputs = call.node.outputs.size();
   const Graph& body = body_of(call.node, "body", 2 + carried, 1 + outputs);
   const int64_t most = call.integer(0, std::numeric_limits<int64_t>::max());
+  const LoopLimits limits(body, most);
   const Shape counter_shape(body.inputs[0].shape.size(), 1);
   std::vector<Tensor> arguments = {{}, call.has(1) ? call.value(1) : make_scalar(true)};
   for (size_t i = 0; i < carried; ++i) arguments.push_back(call.value(2 + i));
@@ -56,6 +59,11 @@ Results run_loop(const Call& call) {
       fail("the condition is {} {}, but must be one bool", to_string(condition.type()),
            to_string(condition.shape()));
     if (!*condition.data<bool>()) break;
+    limits.admit(iteration);
+    // A stack that cannot fit is refused now, and not once it has filled the memory.
+    if (limits.settles_at(iteration))
+      for (const std::vector<Tensor>& history : histories)
+        allocate_host(limits.bytes_of_stack({history[0].type(), history[0].shape()}));
     arguments[0] = make_scalar(iteration).reshaped(counter_shape);
     const Results results = run_body(call, body, arguments);
     std::copy_n(results.begin(), 1 + carried, arguments.begin() + 1);
@@ -67,8 +75,8 @@ Results run_loop(const Call& call) {
   return results;
 }
 
-Ints one_for_each(const ShapeCall& call, std::string_view attribute, size_t count) {
-  const Ints values = call.ints(attribute, Ints(count));
+Ints one_for_each(const Node& node, std::string_view attribute, size_t count) {
+  const Ints values = node.get<Ints>(attribute, Ints(count));
   if (values.size() != count)
     fail("attribute '{}' has {} values, but must have {}", attribute, values.size(), count);
   return values;
@@ -77,10 +85,11 @@ Ints one_for_each(const ShapeCall& call, std::string_view attribute, size_t coun
 /// The body takes the state and a slice of each scanned input. It gives the state and what to
 /// stack.
 Results run_scan(const Call& call) {
-  const auto [carried, axes, reads_back, output_axes, writes_back, scanned_size] = ScanLayout(call);
+  const ScanLayout layout(call);
+  const auto& [carried, axes, reads_back, output_axes, writes_back] = ScanAttributes(layout);
   const size_t scanned = axes.size();
   const size_t stacks = output_axes.size();
-  const int64_t length = scanned_size.number();
+  const int64_t length = layout.length.number();
   const Graph& body = body_of(call.node, "body", call.input_count(), call.node.outputs.size());
 
   Results state;
@@ -140,17 +149,21 @@ size_t carried_count(const Node& node) {
   return carried;
 }
 
-ScanLayout::ScanLayout(const ShapeCall& call) {
-  const size_t scanned = call.count("num_scan_inputs");
-  const size_t outputs = call.node.outputs.size();
-  if (scanned > call.input_count() || call.input_count() - scanned > outputs)
-    fail("it cannot scan {} of {} inputs with {} outputs", scanned, call.input_count(), outputs);
-  carried = call.input_count() - scanned;
-  input_axes = one_for_each(call, "scan_input_axes", scanned);
-  reads_back = one_for_each(call, "scan_input_directions", scanned);
-  output_axes = one_for_each(call, "scan_output_axes", outputs - carried);
-  writes_back = one_for_each(call, "scan_output_directions", outputs - carried);
-  for (size_t i = 0; i < scanned; ++i) {
+ScanAttributes::ScanAttributes(const Node& node) {
+  const size_t scanned = ShapeCall{node}.count("num_scan_inputs");
+  const size_t inputs = node.inputs.size();
+  const size_t outputs = node.outputs.size();
+  if (scanned > inputs || inputs - scanned > outputs)
+    fail("it cannot scan {} of {} inputs with {} outputs", scanned, inputs, outputs);
+  carried = inputs - scanned;
+  input_axes = one_for_each(node, "scan_input_axes", scanned);
+  reads_back = one_for_each(node, "scan_input_directions", scanned);
+  output_axes = one_for_each(node, "scan_output_axes", outputs - carried);
+  writes_back = one_for_each(node, "scan_output_directions", outputs - carried);
+}
+
+ScanLayout::ScanLayout(const ShapeCall& call) : ScanAttributes(call.node) {
+  for (size_t i = 0; i < input_axes.size(); ++i) {
     const size_t axis = resolve_axis(input_axes[i], call.rank(carried + i));
     const Size size = call.sizes(carried + i)[axis];
     input_axes[i] = static_cast<int64_t>(axis);

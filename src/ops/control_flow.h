@@ -18,17 +18,23 @@ TensorType declared_type(const Node& node, size_t output);
 size_t carried_count(const Node& node);
 
 /// A Scan's inputs are `carried` states and then what it scans. Its outputs are the states and then
-/// what it stacks.
-struct ScanLayout {
-  explicit ScanLayout(const ShapeCall& call);
+/// what it stacks. Axes may be negative.
+struct ScanAttributes {
+  explicit ScanAttributes(const Node& node);
 
   size_t carried = 0;
   /// For each scanned input.
   Ints input_axes;
   Ints reads_back;
-  /// For each stacked output. The axes may be negative.
+  /// For each stacked output.
   Ints output_axes;
   Ints writes_back;
+};
+
+/// The same for given inputs, whose axes are then resolved.
+struct ScanLayout : ScanAttributes {
+  explicit ScanLayout(const ShapeCall& call);
+
   Size length;
 };
 

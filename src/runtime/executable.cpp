@@ -11,6 +11,7 @@
 #include "shapes/free_shapes.h"
 #include "stages/compact_selections.h"
 #include "stages/known_stages.h"
+#include "stages/scans_as_loops.h"
 
 namespace ingot {
 namespace {
@@ -62,7 +63,7 @@ std::string program_key(const std::vector<Operand>& inputs) {
 
 Executable::Executable(Graph graph, std::unique_ptr<Backend> backend, Settings settings)
     : graph_(std::move(graph)), backend_(std::move(backend)), settings_(std::move(settings)) {
-  PaddedGraph to_run{compact_selections(graph_)};
+  PaddedGraph to_run{compact_selections(scans_as_loops(graph_))};
   if (settings_.pad_for) to_run = pad_to_bounds(to_run.graph, *settings_.pad_for);
   bounded_outputs_ = std::move(to_run.bounded_outputs);
   stages_ = split_into_stages(std::move(to_run.graph));

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <limits>
 
 #include "core/types.h"
-#include "ops/control_flow.h"
+#include "ops/evaluate.h"
 
 namespace ingot {
 namespace {
@@ -135,68 +134,6 @@ std::vector<SharedTensor> StagedRun::run_branch(const Stage& stage, const Scope&
   const Branch& branch = *stage.as<Branch>();
   const bool holds = read_condition(stage, *scope.find(branch.node.inputs[0]));
   return run_body(holds ? branch.then_body : branch.else_body, {}, &scope);
-}
-
-int64_t StagedRun::read_trip_count(const Node& loop, const Scope& scope) {
-  if (!loop.has_input(0)) return std::numeric_limits<int64_t>::max();
-  const SharedTensor count = scope.find(loop.inputs[0]);
-  if (is_floating(count->type) || element_count(count->shape) != 1)
-    fail("the trip count is {} {}, but must be one integer", to_string(count->type),
-         to_string(count->shape));
-  return to_vector<int64_t>(on_host(*count)).front();
-}
-
-/// The body takes the iteration, the condition and the state. It gives the condition, the state and
-/// what to stack.
-std::vector<SharedTensor> StagedRun::run_loop(const Stage& stage, const Scope& scope) {
-  const auto& [node, body] = *stage.as<Loop>();
-  const size_t carried = ops::carried_count(node);
-  const int64_t trip_count = read_trip_count(node, scope);
-  const Shape counter_shape(node.bodies.at("body")->inputs[0].shape.size(), 1);
-
-  std::vector<SharedTensor> arguments(2 + carried);
-  arguments[1] = host_tensor(make_scalar(true));
-  for (size_t i = 1; i < arguments.size(); ++i)
-    if (node.has_input(i)) arguments[i] = scope.find(node.inputs[i]);
-
-  std::vector<Stack> stacks(node.outputs.size() - carried);
-  for (int64_t iteration = 0; iteration < trip_count; ++iteration) {
-    if (!read_condition(stage, *arguments[1])) break;
-    arguments[0] = host_tensor(make_scalar(iteration).reshaped(counter_shape));
-    const std::vector<SharedTensor> results = run_body(body, arguments, &scope);
-    std::copy_n(results.begin(), 1 + carried, arguments.begin() + 1);
-    for (size_t i = 0; i < stacks.size(); ++i) {
-      const size_t body_output = 1 + carried + i;
-      push(stacks[i], *results[body_output], body_output);
-    }
-  }
-
-  std::vector<SharedTensor> outputs(arguments.begin() + 2, arguments.end());
-  for (const Stack& stack : stacks) {
-    TensorType type = stack.count > 0 ? stack.item : ops::declared_type(node, 1 + outputs.size());
-    type.shape.insert(type.shape.begin(), stack.count);
-    outputs.push_back(device_tensor(type, stack.memory.get(), stack.memory));
-  }
-  return outputs;
-}
-
-void StagedRun::push(Stack& stack, StageTensor& item, size_t body_output) {
-  if (stack.count == 0) stack.item = {item.type, item.shape};
-  if (item.type != stack.item.type || item.shape != stack.item.shape)
-    fail("output {} of the body changes from {} {} to {} {}", body_output,
-         to_string(stack.item.type), to_string(stack.item.shape), to_string(item.type),
-         to_string(item.shape));
-  const size_t item_bytes = bytes_of(item);
-  const size_t filled_bytes = stack.count * item_bytes;
-  if (stack.count == stack.capacity) {
-    stack.capacity = std::max<int64_t>(2 * stack.capacity, 1);
-    const Memory larger = pool_.take(stack.capacity * item_bytes);
-    processor_.copy(larger.get(), stack.memory.get(), filled_bytes, stream_);
-    stack.memory = larger;
-  }
-  char* const end = static_cast<char*>(stack.memory.get()) + filled_bytes;
-  processor_.copy(end, on_device(item), item_bytes, stream_);
-  ++stack.count;
 }
 
 std::vector<SharedTensor> StagedRun::run_host_node(const Stage& stage, const Scope& scope) {

@@ -61,6 +61,8 @@ class StagedRun {
 
   bool read_condition(const Stage& stage, StageTensor& condition);
   int64_t read_trip_count(const Node& loop, const Scope& scope);
+  SharedTensor counter_of(int64_t iteration, const Shape& shape, SharedTensor& upcoming);
+  void reserve(Stack& stack, int64_t capacity, size_t bytes);
   void push(Stack& stack, StageTensor& item, size_t body_output);
   void add_times(const Stage& stage, const SharedProgram& program,
                  const std::vector<double>& milliseconds);

@@ -21,7 +21,7 @@ struct RecurrentLayer {
 };
 
 Names add_layer(GraphBuilder& g, const RecurrentLayer& layer) {
-  constexpr int64_t kFeatures = 13;
+  constexpr int64_t kFeatures = 4;  // so few leave the dense layer few tactics to go through
   const Node node{{.op = layer.op, .attributes = layer.attributes}};
   const bool is_lstm = layer.op == "LSTM";
   const bool is_batch_first = node.has("layout");
@@ -35,7 +35,7 @@ Names add_layer(GraphBuilder& g, const RecurrentLayer& layer) {
 
   const float deviation = 0.7f / std::sqrt(static_cast<float>(layer.units));
   Names inputs{input(layer.positions, kFeatures),
-               g.random({directions, lines, kFeatures}, 0.25f),
+               g.random({directions, lines, kFeatures}, 0.45f),
                g.random({directions, lines, layer.units}, deviation),
                layer.has_bias ? g.random({directions, 2 * lines}, 0.3f) : "",
                layer.lengths.empty() ? "" : g.constant(make_vector(layer.lengths)),
