@@ -10,7 +10,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-Node node_of(const std::string& op, Names inputs, const std::string& output) {
+Node named_node(const std::string& op, Names inputs, const std::string& output) {
   return {{op, output, std::move(inputs), {output}}};
 }
 
@@ -19,11 +19,12 @@ Graph scanning_graph(const Shape& x, const Shape& y, Attributes attributes) {
   attributes["num_scan_inputs"] = int64_t{2};
   Node scan{{"Scan", "scan", {"first", "x", "y"}, {"last", "history", "again"}, attributes}};
   // The body's "x" hides the one that is scanned.
-  scan.bodies["body"] = std::make_shared<Graph>(Graph{
-      {{"state"}, {"x"}, {"y_slice"}},
-      {"next", "next", "sum"},
-      {node_of("MatMul", {"state", "weights"}, "mixed"), node_of("Add", {"mixed", "x"}, "sum"),
-       node_of("Tanh", {"sum"}, "bounded"), node_of("Mul", {"bounded", "y_slice"}, "next")}});
+  scan.bodies["body"] = std::make_shared<Graph>(
+      Graph{{{"state"}, {"x"}, {"y_slice"}},
+            {"next", "next", "sum"},
+            {named_node("MatMul", {"state", "weights"}, "mixed"),
+             named_node("Add", {"mixed", "x"}, "sum"), named_node("Tanh", {"sum"}, "bounded"),
+             named_node("Mul", {"bounded", "y_slice"}, "next")}});
   return {{{"first", DataType::float32, {3, 8}},
            {"x", DataType::float32, x},
            {"y", DataType::float32, y}},
@@ -38,8 +39,8 @@ Graph negating_loop(const Shape& shape, const std::string& condition) {
   loop.bodies["body"] = std::make_shared<Graph>(
       Graph{{{"i", DataType::int64}, {"go", DataType::boolean}, {"state"}},
             {condition, "next", "next"},
-            {node_of("Neg", {"state"}, "next"), node_of("Identity", {"go"}, "passed_on"),
-             node_of("Less", {"i", "last_iteration"}, "is_early")}});
+            {named_node("Neg", {"state"}, "next"), named_node("Identity", {"go"}, "passed_on"),
+             named_node("Less", {"i", "last_iteration"}, "is_early")}});
   return {{{"x", DataType::float32, shape},
            {"trips", DataType::int64},
            {"last_iteration", DataType::int64}},
