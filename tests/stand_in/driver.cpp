@@ -37,6 +37,7 @@ struct Object {
   bool is_alive = true;
   /// A module's.
   int cluster = 0;
+  unsigned most_shared_bytes = 48 << 10;
   /// Those of a graph, or of a stream's capture.
   std::deque<Launched> launches;
   /// Modules that a stream has queued since it was last waited for, or before an event.
@@ -291,8 +292,11 @@ EXPORTED cuModuleGetFunction(Object** function, Object* module) { return give(fu
 EXPORTED cuFuncGetAttribute(int* cluster, int, Object* function) {
   return give(cluster, function->cluster);
 }
-EXPORTED cuFuncSetAttribute(Object*, int, int value) {
-  return value > 227 << 10 ? kInvalidValue : 0;
+EXPORTED cuFuncSetAttribute(Object* function, int attribute, int value) {
+  if (value > 227 << 10) return kInvalidValue;
+  const auto locked = lock();
+  if (attribute == kMostDynamicSharedBytes) function->most_shared_bytes = value;
+  return 0;
 }
 EXPORTED cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Object*, int threads) {
   return give<int>(blocks, threads <= 1024);
@@ -306,6 +310,8 @@ EXPORTED cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** ar
   const auto locked = lock();
   auto* stream = static_cast<Object*>(config->stream);
   if (const Result refused = use_stream(stream)) return refused;
+  if (config->shape.shared_bytes > static_cast<Object*>(function)->most_shared_bytes)
+    return kInvalidValue;
   if (!machine.capturing.contains(stream)) return run(launched(function, arguments), stream);
   stream->launches.push_back(launched(function, arguments));
   return 0;
@@ -317,6 +323,8 @@ EXPORTED cuGraphCreate(Object** graph) { return create(graph); }
 EXPORTED cuGraphDestroy(Object* graph) { return destroy(graph); }
 EXPORTED cuGraphAddKernelNode_v2(size_t* node, Object* graph, const Handle*, size_t,
                                  const KernelNode* kernel) {
+  if (kernel->shape.shared_bytes > static_cast<Object*>(kernel->function)->most_shared_bytes)
+    return kInvalidValue;
   graph->launches.push_back(launched(kernel->function, kernel->arguments));
   return give(node, graph->launches.size() - 1);
 }

@@ -26,15 +26,25 @@ Handle Module::function(const char* name, const LaunchShape& shape) const {
           "configure a kernel");
 
   const auto shared_bytes = static_cast<int>(shape.shared_bytes);
-  const Result reserved =
-      driver().set_function_attribute(function, kMostDynamicSharedBytes, shared_bytes);
-  if (reserved != kInvalidValue) check(reserved, "reserve a kernel's shared memory");
-  if (reserved == kInvalidValue || resident_blocks(function, shape) == 0)
+  if (!reserve_shared_memory(function, shared_bytes) || resident_blocks(function, shape) == 0)
     throw TacticRefused(
         fmt::format("the {} has no room for a block of {} threads and {} bytes of shared memory",
                     gpu_.name(), shape.threads[0], shared_bytes));
   if (gpu_.target().has_clusters()) check_cluster_fits(function, shape);
   return function;
+}
+
+/// The limit is the function's, and a general kernel's launches for other sizes share that. So it
+/// is never lowered.
+bool Module::reserve_shared_memory(Handle function, int bytes) const {
+  const std::lock_guard lock(reserving_);
+  int& reserved = reserved_bytes_[function];
+  if (bytes <= reserved) return true;
+  const Result result = driver().set_function_attribute(function, kMostDynamicSharedBytes, bytes);
+  if (result == kInvalidValue) return false;
+  check(result, "reserve a kernel's shared memory");
+  reserved = bytes;
+  return true;
 }
 
 int Module::resident_blocks(Handle function, const LaunchShape& shape) const {

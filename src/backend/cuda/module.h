@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include <memory>
 #include <string>
 
@@ -26,11 +29,14 @@ class Module {
   const std::string& code() const { return code_; }
 
  private:
+  bool reserve_shared_memory(Handle function, int bytes) const;
   void check_cluster_fits(Handle function, const LaunchShape& shape) const;
 
   const Gpu& gpu_;
   std::string code_;
   std::shared_ptr<void> handle_;
+  mutable std::mutex reserving_;
+  mutable std::map<Handle, int> reserved_bytes_;
 };
 
 }  // namespace ingot::cuda

@@ -64,6 +64,22 @@ TEST_F(DriverRefusals, ALaunchThatCannotFitIsRefusedWhenItsKernelIsMade) {
   EXPECT_THROW(cuda::launch_of(load("__cluster_dims__(16)"), 16, 128), TacticRefused);
 }
 
+TEST_F(DriverRefusals, ALaunchKeepsItsSharedMemoryWhenASmallerOneIsMade) {
+  const std::shared_ptr<Processor> processor = cuda::open_processor(0);
+  const auto& gpu = static_cast<const cuda::Gpu&>(*processor);
+  const std::string source = "extern \"C\" __global__ void run(long long) {}";
+  const cuda::Module module(gpu, cuda::compile(source, gpu.target()).code);
+  const cuda::Launch large = cuda::launch_of(module, 1, 32, 60 << 10);
+  cuda::launch_of(module, 1, 32, 1 << 10);
+
+  const cuda::Gpu::Scope scope(gpu);
+  const cuda::LaunchConfig config{large.shape};
+  cuda::StepArguments unused{};
+  void* arguments[] = {&unused};
+  EXPECT_EQ(cuda::driver().launch(&config, large.function, arguments, nullptr), 0);
+  processor->synchronize(nullptr);
+}
+
 TEST_F(DriverRefusals, ClustersThatDoNotFitGiveWayToOtherTactics) {
   if (!is_stand_in_driver()) GTEST_SKIP() << "a real GPU cannot be made smaller";
   const ScopedVariable limit("STAND_IN_LARGEST_CLUSTER", "2");
