@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/types.h"
 #include "shapes/shape_walk.h"
 
 namespace ingot {
@@ -43,6 +44,16 @@ bool dequantizes_constants(const Node& node, const Graph& graph) {
       node.inputs, [&](const std::string& name) { return name.empty() || graph.constant(name); });
 }
 
+/// As position embeddings are. Read in the table, they cost a new size no copy and no upload.
+bool looks_up_many_weights(const Node& node, const std::vector<Operand>& inputs,
+                           const Graph& graph) {
+  constexpr int64_t kLeastRowElements = 16;
+  if (node.op != "Gather" || node.get<int64_t>("axis", 0) != 0) return false;
+  const Tensor* table = graph.constant(node.inputs[0]);
+  if (!table || !is_floating(table->type()) || table->shape().size() != 2) return false;
+  return table->shape()[1] >= kLeastRowElements && !inputs[1].shape.empty();
+}
+
 bool may_take_integer_weights(const Node& node) {
   return node.has_input(1) && (node.op == "Conv" || node.op == "Gemm" || node.op == "MatMul");
 }
@@ -79,7 +90,8 @@ void ConstantFolder::defer_weights(const std::vector<Operand>& inputs) {
 std::vector<Operand> ConstantFolder::outputs_of(
     const Node& node, const std::vector<Operand>& inputs,
     const std::unordered_map<std::string, Operand>& tensors) {
-  if (is_deferred(node)) return infer_outputs(node, inputs);
+  if (is_deferred(node) || looks_up_many_weights(node, inputs, graph_))
+    return infer_outputs(node, inputs);
   std::vector<Tensor> sources;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (node.has_input(i) && !inputs[i].value) return infer_outputs(node, inputs);
