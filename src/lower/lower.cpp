@@ -27,6 +27,9 @@ const Rules& all_rules() {
     add_quantization_rules(table);
     add_recurrence_rules(table);
     add_reduction_rules(table);
+    add_sampling_rules(table);
+    add_scatter_rules(table);
+    add_integer_division_rules(table);
     add_selection_rules(table);
     return table;
   }();

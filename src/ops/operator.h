@@ -168,6 +168,7 @@ std::vector<Operator> attention_operators();
 std::vector<Operator> recurrent_operators();
 std::vector<Operator> sampling_operators();
 std::vector<Operator> selection_operators();
+std::vector<Operator> suppression_operators();
 std::vector<Operator> quantization_operators();
 std::vector<Operator> control_flow_operators();
 std::vector<Operator> roi_pool_operators();

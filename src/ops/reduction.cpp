@@ -125,8 +125,13 @@ Results arg_best(const Call& call) {
     for (int64_t i = 0; i < y.size(); ++i) {
       const std::span<T> x = row<T>(rows, i);
       int64_t& best = y.data<int64_t>()[i];
+      // A NaN wins, as in NumPy and PyTorch.
+      const auto beats = [](T a, T b) {
+        return Better()(a, b) || (std::isnan(a) && !std::isnan(b));
+      };
+      best = 0;
       for (int64_t j = 1; j < std::ssize(x); ++j)
-        if (Better()(x[j], x[best]) || (takes_last && x[j] == x[best])) best = j;
+        if (takes_last ? !beats(x[best], x[j]) : beats(x[j], x[best])) best = j;
     }
   });
   return {y};

@@ -153,65 +153,6 @@ Results unique(const Call& call) {
   return {taken(x, axis, firsts), make_vector(firsts), make_vector(inverse), make_vector(counts)};
 }
 
-struct Box {
-  float low[2];
-  float high[2];
-
-  Box(std::span<const float> numbers, bool has_centre) {
-    for (int i = 0; i < 2; ++i) {
-      low[i] = has_centre ? numbers[i] - numbers[i + 2] / 2 : std::min(numbers[i], numbers[i + 2]);
-      high[i] = has_centre ? numbers[i] + numbers[i + 2] / 2 : std::max(numbers[i], numbers[i + 2]);
-    }
-  }
-  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
-  /// Intersection over union.
-  float overlap(const Box& other) const {
-    float shared = 1;
-    for (int i = 0; i < 2; ++i)
-      shared *= std::max(std::min(high[i], other.high[i]) - std::max(low[i], other.low[i]), 0.0f);
-    return shared > 0 ? shared / (area() + other.area() - shared) : 0;
-  }
-};
-
-/// A row is (image, class, box).
-Types non_max_suppression_types(const ShapeCall& call) {
-  return {{DataType::int64, {call.unknown_size(), 3}}};
-}
-
-Results non_max_suppression(const Call& call) {
-  call.expect_shape(0, {kFree, kFree, 4});
-  const int64_t batch = call.shape(0)[0];
-  const int64_t count = call.shape(0)[1];
-  const int64_t most = call.integer(2);
-  call.expect_shape(1, {batch, kFree, count});
-  const int64_t classes = call.shape(1)[1];
-  const double most_overlap = call.real(3);
-  const double least_score = call.real(4, -HUGE_VAL);
-  const bool has_centres = call.flag("center_point_box");
-  const Tensor boxes = call.value(0).cast(DataType::float32);
-  const Tensor all_scores = call.value(1).cast(DataType::float32);
-  Ints selected;
-  for (int64_t line = 0; line < batch * classes; ++line) {
-    const std::span<float> scores = row<float>(all_scores, line);
-    Ints candidates;
-    for (int64_t i = 0; i < count; ++i)
-      if (scores[i] > least_score) candidates.push_back(i);
-    std::ranges::stable_sort(candidates,
-                             [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
-    std::vector<Box> kept;
-    for (const int64_t i : candidates) {
-      if (std::ssize(kept) >= most) break;
-      const Box box(row<float>(boxes, line / classes * count + i), has_centres);
-      if (std::ranges::any_of(kept,
-                              [&](const Box& other) { return box.overlap(other) > most_overlap; }))
-        continue;
-      kept.push_back(box);
-      selected.insert(selected.end(), {line / classes, line % classes, i});
-    }
-  }
-  return {make_tensor({std::ssize(selected) / 3, 3}, selected)};
-}
-
 }  // namespace
 
 std::vector<Operator> selection_operators() {
@@ -224,11 +165,6 @@ std::vector<Operator> selection_operators() {
       {"Compact", "mask:bool", "positions count", "", compact_types, compact},
       {"Unique", "X:any", "Y indices? inverse_indices? counts?", "axis:int sorted:flag",
        unique_types, unique, Dependence::shapes_from_data},
-      {"NonMaxSuppression",
-       "boxes:real scores:real max_output_boxes_per_class?:index iou_threshold?:real "
-       "score_threshold?:real",
-       "selected_indices", "center_point_box:flag", non_max_suppression_types, non_max_suppression,
-       Dependence::shapes_from_data},
   };
 }
 

@@ -23,6 +23,7 @@ const std::vector<Family>& operator_table() {
       {"Recurrent layers", recurrent_operators()},
       {"Sampling and regions", sampling_operators()},
       {"Selection", selection_operators()},
+      {"Suppression of boxes", suppression_operators()},
       {"Quantisation", quantization_operators()},
       {"Control flow", control_flow_operators()},
       {"Pooling over regions", roi_pool_operators()},

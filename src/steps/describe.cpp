@@ -47,6 +47,11 @@ struct KindOf {
   std::string operator()(const Recurrence& r) const {
     return r.gates == 4 ? "lstm" : r.gates == 3 ? "gru" : "rnn";
   }
+  std::string operator()(const Suppression&) const { return "suppression"; }
+  std::string operator()(const Accumulation&) const { return "accumulation"; }
+  std::string operator()(const Scatter&) const { return "scatter"; }
+  std::string operator()(const Sampling&) const { return "sampling"; }
+  std::string operator()(const RegionPooling&) const { return "region pooling"; }
   std::string operator()(const Opaque& o) const { return o.node.op; }
 };
 

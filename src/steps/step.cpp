@@ -43,6 +43,22 @@ bool is_bare_and_dense(const Step& step) {
          std::ranges::all_of(step.outputs, &View::is_dense);
 }
 
+bool selects(const Step& step) {
+  return step.as<TopK>() || step.as<Compact>() || step.as<Suppression>() ||
+         step.as<Accumulation>() || step.as<Scatter>();
+}
+
+bool has_selection_form(const Step& step) {
+  if (step.as<Compact>() || step.as<Scatter>()) {
+    const bool keeps_type = step.as<Compact>() || step.output().type == step.inputs[0].type;
+    return keeps_type && is_bare_and_dense(step);
+  }
+  if (step.epilogue.terms.size() != 1) return false;
+  if (step.as<Suppression>()) return std::ranges::all_of(step.outputs, &View::is_dense);
+  const DataType input = step.inputs[0].type;
+  return step.output().type == (step.as<Accumulation>() ? computed_as(input) : input);
+}
+
 std::optional<size_t> operand_added_to_anchor(const Step& step) {
   const std::vector<Term>& terms = step.epilogue.terms;
   auto users_of = [&](int index) {

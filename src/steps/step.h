@@ -12,6 +12,8 @@
 #include "steps/arithmetic.h"
 #include "steps/expression.h"
 #include "steps/recurrence.h"
+#include "steps/sampling.h"
+#include "steps/selection.h"
 #include "steps/view.h"
 
 // A step is an anchor, which does the heavy work, and an elementwise epilogue. Unless an anchor
@@ -142,18 +144,6 @@ struct ResizeImages {
   bool antialias = false;
 };
 
-/// The best elements along `axis`, in order. A NaN is above every number, and of equals the earlier
-/// comes first. One dense input of any numbers; the outputs are dense too: the values, in the
-/// input's type, and their int64 positions. It takes no epilogue.
-struct TopK {
-  size_t axis = 0;
-  bool largest = true;
-};
-
-/// One dense input of bools. The first output, dense and as long, lists the int64 positions of
-/// those that are set, and then zeros. The second is how many are set. It takes no epilogue.
-struct Compact {};
-
 /// A node that the engine runs itself, by its reference kernel or as a custom layer; backends never
 /// see one. It has a dense view of the model's own type for each input and output, and no epilogue.
 struct Opaque {
@@ -165,7 +155,8 @@ struct Opaque {
 
 using Anchor =
     std::variant<Map, Convolution, MatrixProduct, Pooling, LocalResponse, Reduction, Normalization,
-                 Resample, Gather, Attention, ResizeImages, TopK, Compact, Recurrence, Opaque>;
+                 Resample, Gather, Attention, ResizeImages, TopK, Compact, Recurrence, Suppression,
+                 Accumulation, Scatter, Sampling, RegionPooling, Opaque>;
 
 struct Step {
   /// The names of the layers that it stands for.
@@ -212,6 +203,13 @@ Step copy_step(const View& from, const View& to);
 
 /// Whether the step is its anchor alone, on dense views.
 bool is_bare_and_dense(const Step& step);
+
+/// Whether its anchor is one of steps/sampling.h.
+inline bool samples(const Step& step) { return step.as<Sampling>() || step.as<RegionPooling>(); }
+/// Whether it is one of steps/selection.h.
+bool selects(const Step& step);
+/// Whether such a step is its anchor alone, and its views are dense where the anchor asks for that.
+bool has_selection_form(const Step& step);
 
 /// The operand that the epilogue adds to the anchor's result, if that is all it does with either.
 std::optional<size_t> operand_added_to_anchor(const Step& step);

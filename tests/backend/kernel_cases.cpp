@@ -405,49 +405,6 @@ Cases elementwise_cases() {
   };
 }
 
-KernelCase top_k(const string& name, const Shape& input, DataType type, int64_t axis, int64_t k,
-                 int64_t largest = 1) {
-  return {name, [=](GraphBuilder& g) {
-            const Attributes attributes{{"axis", axis}, {"largest", largest}};
-            return g.add_many("TopK", {g.input(input, type), g.ints({k})}, attributes, 2);
-          }};
-}
-
-Cases selection_cases() {
-  return {
-      top_k("top_k_of_long_rows", {3, 1031}, DataType::float32, -1, 37),
-      top_k("top_k_of_a_middle_axis", {2, 67, 5}, DataType::float16, 1, 9, 0),
-      top_k("top_k_among_ties", {4, 300}, DataType::int64, 1, 300),
-      top_k("top_k_of_bytes", {515, 2}, DataType::uint8, 0, 1, 0),
-      {"top_k_with_nans",
-       [](GraphBuilder& g) {
-         // Square roots keep the order of whole numbers even in float16.
-         const string x = g.add("Cast", {g.input({2, 70}, DataType::int32)}, {{"to", kOne}});
-         const string roots = g.add("Sqrt", {x}), k = g.ints({50});
-         return Names{g.add_many("TopK", {roots, k}, {}, 2)[1],
-                      g.add_many("TopK", {roots, k}, {{"largest", int64_t{0}}}, 2)[1]};
-       }},
-      {"top_k_between_other_steps",
-       [](GraphBuilder& g) {
-         const string x = g.add("Transpose", {g.input({40, 3}, DataType::int32)});
-         const Names best = g.add_many("TopK", {x, g.ints({7})}, {}, 2);
-         return Names{g.add("Cast", {best[0]}, {{"to", kOne}}),
-                      g.add("Cast", {best[1]}, {{"to", kOne}})};
-       }},
-      {"compact",
-       [](GraphBuilder& g) {
-         const string small = g.input({1}, DataType::boolean), x = g.input({3, 1111});
-         Names outputs;
-         for (const string& mask :
-              {small, g.add("Greater", {x, g.scalar(0.5f)}), g.add("Greater", {x, g.scalar(99)}),
-               g.add("Less", {x, g.scalar(99)})})
-           for (const string& output : g.add_many("Compact", {mask}, {}, 2))
-             outputs.push_back(output);
-         return outputs;
-       }},
-  };
-}
-
 }  // namespace
 
 const std::vector<KernelCase>& kernel_cases() {
@@ -456,7 +413,7 @@ const std::vector<KernelCase>& kernel_cases() {
     for (const Cases& family :
          {convolution_cases(), matrix_cases(), window_cases(), reduction_cases(), movement_cases(),
           elementwise_cases(), integer_cases(), selection_cases(), recurrence_cases(),
-          volume_cases(), integer_product_cases()})
+          volume_cases(), indexing_cases(), integer_product_cases()})
       cases.insert(cases.end(), family.begin(), family.end());
     return cases;
   }();

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/kernels/image.h"
 #include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/selection.h"
 #include "core/cores.h"
 
 namespace ingot::cpu {
@@ -28,7 +29,7 @@ class CpuBackend : public Backend {
   }
 
   bool accepts(const Step& step) const override {
-    if (step.as<TopK>() || step.as<Compact>()) return is_bare_and_dense(step);
+    if (selects(step)) return has_selection_form(step);
     if (step.as<Recurrence>()) return accepts_recurrence(step);
     if (step.as<Opaque>() || step.as<ResizeImages>() || !Epilogue::accepts(step)) return false;
     if (step.as<Convolution>()) return accepts_convolution(step);
@@ -53,6 +54,10 @@ class CpuBackend : public Backend {
     if (step.as<Attention>()) return {attention_tactic(machine_, step)};
     if (step.as<TopK>()) return {top_k_tactic(machine_, step)};
     if (step.as<Compact>()) return {compact_tactic(machine_, step)};
+    if (step.as<Suppression>()) return {suppression_tactic(machine_, step)};
+    if (step.as<Accumulation>()) return {accumulation_tactic(machine_, step)};
+    if (step.as<Scatter>()) return {scatter_tactic(machine_, step)};
+    if (samples(step)) return {sampling_tactic(machine_, step)};
     if (step.as<Recurrence>()) return recurrence_tactics(machine_, step);
     return {map_tactic(machine_, step)};
   }

@@ -41,6 +41,10 @@ struct Block {
   ByteRows byte_rows() const {
     return {static_cast<const uint8_t*>(data), pitch, type == DataType::int8 ? 0x80 : 0};
   }
+  template <class T>
+  T& element(int64_t row, int64_t column) const {
+    return static_cast<T*>(data)[row * pitch + column * stride];
+  }
   Block transposed() const { return {data, type, stride, pitch}; }
   Block at(int64_t row, int64_t column) const {
     const int64_t elements = row * pitch + column * stride;

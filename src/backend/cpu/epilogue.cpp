@@ -13,6 +13,11 @@ bool only_converts(const Expression& expression, DataType output) {
   return expression.is_identity();
 }
 
+/// Heavier anchors keep the faster interpreter, and leave integers to a step of their own.
+bool moves_elements(const Step& step) {
+  return step.as<Map>() || step.as<Gather>() || step.as<Resample>();
+}
+
 /// If `term` is `function` of a `source` and something else, moves it on to the latter and gives
 /// the source.
 const Term* peel(const Expression& expression, const Term*& term, Function function,
@@ -38,7 +43,8 @@ std::vector<View> epilogue_views(const Step& step) {
 bool Epilogue::accepts(const Step& step) {
   const DataType output = step.output().type;
   return step.operands.size() < Interpreter::kMostTerms &&
-         (only_converts(step.epilogue, output) || Interpreter::accepts(step.epilogue, output));
+         (only_converts(step.epilogue, output) || Interpreter::accepts(step.epilogue, output) ||
+          (moves_elements(step) && IntegerInterpreter::accepts(step.epilogue)));
 }
 
 Epilogue::Epilogue(const Routines& routines, const Expression& expression,
@@ -46,8 +52,12 @@ Epilogue::Epilogue(const Routines& routines, const Expression& expression,
     : output_(views.front()),
       operands_(views.begin() + 1, views.end()),
       first_term_(expression.terms.front()) {
-  if (!only_converts(expression, views.front().type))
-    interpreter_.emplace(routines, expression, views.front().type);
+  const DataType output = views.front().type;
+  const bool computes = !only_converts(expression, output);
+  if (computes && Interpreter::accepts(expression, output))
+    interpreter_.emplace(routines, expression, output);
+  else if (computes)
+    integer_interpreter_.emplace(routines, expression);
   if (output_.has_float_rows() && std::ranges::all_of(operands_, &Matrix::has_float_rows))
     in_registers_ = as_sum_and_clamp(expression);
 }
@@ -91,7 +101,9 @@ Destination Epilogue::destination(const Addresses& addresses, const Region& regi
 }
 
 void Epilogue::apply(const Addresses& addresses, const Region& region, const Block& anchor) const {
-  const int64_t capacity = interpreter_ ? interpreter_->capacity() : kRegionElements;
+  int64_t capacity = kRegionElements;
+  if (interpreter_) capacity = interpreter_->capacity();
+  if (integer_interpreter_) capacity = integer_interpreter_->capacity();
   const int64_t width = std::min(region.columns, capacity);
   const int64_t height = capacity / width;
   // Left uninitialised, as most epilogues use one or none.
@@ -113,6 +125,8 @@ void Epilogue::apply(const Addresses& addresses, const Region& region, const Blo
       const Block out = output_.at(addresses, row, column);
       if (interpreter_)
         interpreter_->run(results, operands.blocks, out, rows, columns);
+      else if (integer_interpreter_)
+        integer_interpreter_->run(results, operands.blocks, out, rows, columns);
       else if (first_term_.function == Function::anchor)
         copy_block(results, out, rows, columns);
       else

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "backend/cpu/integer_interpreter.h"
 #include "backend/cpu/interpreter.h"
 
 namespace ingot::cpu {
@@ -51,9 +52,10 @@ class Epilogue {
   Matrix output_;
   std::vector<Matrix> operands_;
   std::optional<SumAndClamp> in_registers_;
-  /// Absent if the epilogue only converts `first_term_`, which is then done exactly, whatever the
-  /// types.
+  /// Both are absent if the epilogue only converts `first_term_`, which is then done exactly,
+  /// whatever the types.
   std::optional<Interpreter> interpreter_;
+  std::optional<IntegerInterpreter> integer_interpreter_;
   Term first_term_;
 };
 

@@ -53,8 +53,16 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
     propose_attention(candidates);
   } else if (step.as<ResizeImages>()) {
     propose_resize_images(candidates);
-  } else if (step.as<TopK>() || step.as<Compact>()) {
-    propose_selection(candidates);
+  } else if (step.as<TopK>()) {
+    propose_top_k(candidates);
+  } else if (step.as<Compact>()) {
+    propose_compact(candidates);
+  } else if (step.as<Suppression>()) {
+    propose_suppression(candidates);
+  } else if (step.as<Accumulation>()) {
+    propose_accumulation(candidates);
+  } else if (step.as<Scatter>()) {
+    propose_scatter(candidates);
   } else if (step.as<Recurrence>()) {
     propose_recurrence(candidates);
   } else {
@@ -103,7 +111,7 @@ class CudaBackend final : public Backend {
     if (const auto* norm = step.as<Normalization>()) return std::isfinite(norm->epsilon);
     if (step.as<Attention>()) return can_fuse_attention(step);
     if (step.as<ResizeImages>()) return std::ranges::all_of(step.inputs, &View::is_dense);
-    if (step.as<TopK>() || step.as<Compact>()) return is_bare_and_dense(step);
+    if (selects(step)) return has_selection_form(step);
     if (step.as<Recurrence>()) return has_recurrence_layout(step);
     // The matrix kernels count rows and depth in 32 bits.
     if (step.as<Convolution>() || step.as<MatrixProduct>())

@@ -5,7 +5,8 @@
 
 #include "core/shape.h"
 #include "core/types.h"
-#include "lower/rules/rules.h"
+#include "lower/formula.h"
+#include "lower/rules/selection.h"
 
 namespace ingot {
 namespace {
@@ -40,29 +41,6 @@ bool lower_resample(StepBuilder& builder) {
   return true;
 }
 
-/// A slice if the indices are evenly spaced, else a table.
-View gather_known(StepBuilder& builder, const View& x, size_t axis,
-                  const std::vector<int64_t>& indices) {
-  std::vector<int32_t> positions;
-  for (const int64_t index : indices) {
-    if (index < -x.shape[axis] || index >= x.shape[axis])
-      fail("{}: index {} is outside an axis of size {}", builder.node().title(), index,
-           x.shape[axis]);
-    positions.push_back(static_cast<int32_t>(index < 0 ? index + x.shape[axis] : index));
-  }
-  const auto count = static_cast<int64_t>(positions.size());
-  const int32_t step = count > 1 ? positions[1] - positions[0] : 1;
-  auto is_other_step = [&](int32_t a, int32_t b) { return b - a != step; };
-  const bool is_even = std::ranges::adjacent_find(positions, is_other_step) == positions.end();
-  if (is_even) return x.sliced(axis, positions[0], count, step);
-
-  Resample resample{std::vector<Taps>(x.rank())};
-  resample.axes[axis] = {1, std::move(positions)};
-  Shape shape = x.shape;
-  shape[axis] = count;
-  return emit_resample(builder, std::move(resample), x, shape);
-}
-
 Gather checked_gather(StepBuilder& builder, const View& x, size_t axis) {
   std::vector<IndexCheck>& checks = builder.step_list().index_checks;
   checks.push_back({builder.node().title(), x.shape[axis]});
@@ -89,19 +67,8 @@ bool lower_gather(StepBuilder& builder) {
     return true;
   }
 
-  // The indices' axes take the place of `axis`.
-  View data = x;
-  View indices = builder.input(1);
-  data.strides.erase(data.strides.begin() + axis);
-  data.strides.insert(data.strides.begin() + axis, indices.rank(), 0);
-  indices.strides.insert(indices.strides.begin(), axis, 0);
-  indices.strides.resize(shape.size(), 0);
-  data.shape = shape;
-  indices.shape = shape;
-
   const DataType type = has_narrow_table(builder) ? DataType::float16 : builder.type_after(x);
-  const View y = builder.allocate(type, shape);
-  builder.set_output(builder.emit(checked_gather(builder, x, axis), {data, indices}, y));
+  builder.set_output(emit_gather(builder, x, axis, builder.input(1), type));
   return true;
 }
 
@@ -116,24 +83,99 @@ bool lower_gather_elements(StepBuilder& builder) {
   return true;
 }
 
-/// With known indices, as exporters leave them where a mask is indexed by position, it is a gather
-/// of rows.
+/// How many leading axes of the data the node's tuples of indices pick from.
+size_t indexed_axes(const StepBuilder& builder) {
+  return builder.node().get<int64_t>("batch_dims", 0) + builder.inputs()[1].shape.back();
+}
+
+/// It is a gather of rows.
 bool lower_gather_nd(StepBuilder& builder) {
-  const Tensor& indices = builder.inputs()[1].value;
   const Shape& shape = builder.inputs()[0].shape;
-  if (!indices || element_count(shape) > INT32_MAX) return false;
-  const size_t indexed = builder.node().get<int64_t>("batch_dims", 0) + indices.shape().back();
-  const Tensor numbers(DataType::int32, Shape(shape.begin(), shape.begin() + indexed));
-  std::iota(numbers.data<int32_t>(), numbers.data<int32_t>() + numbers.size(), 0);
-  const Tensor picked = evaluate(builder.node(), std::array{numbers, indices})[0];
-  const View rows =
-      builder.reshape(builder.input(0), {numbers.size(), element_count(shape) / numbers.size()});
-  const View gathered = gather_known(builder, rows, 0, to_vector<int64_t>(picked));
+  if (element_count(shape) > INT32_MAX) return false;
+  const Shape indexed(shape.begin(), shape.begin() + indexed_axes(builder));
+  const int64_t count = element_count(indexed);
+  const View rows = builder.reshape(builder.input(0), {count, element_count(shape) / count});
+  const Tensor& known = builder.inputs()[1].value;
+  View gathered;
+  if (known) {
+    const std::array inputs{multiples_of(1, count).reshaped(indexed), known};
+    gathered =
+        gather_known(builder, rows, 0, to_vector<int64_t>(evaluate(builder.node(), inputs)[0]));
+  } else {
+    const View numbers = indexed.size() == 1 ? builder.input(1) : emit_slice_numbers(builder);
+    gathered = emit_gather(builder, rows, 0, numbers, builder.type_after(rows));
+  }
   builder.set_output(builder.reshape(gathered, builder.output().shape));
   return true;
 }
 
 }  // namespace
+
+View gather_known(StepBuilder& builder, const View& x, size_t axis,
+                  const std::vector<int64_t>& indices) {
+  std::vector<int32_t> positions;
+  for (const int64_t index : indices) {
+    if (index < -x.shape[axis] || index >= x.shape[axis])
+      fail("{}: index {} is outside an axis of size {}", builder.node().title(), index,
+           x.shape[axis]);
+    positions.push_back(static_cast<int32_t>(index < 0 ? index + x.shape[axis] : index));
+  }
+  const auto count = static_cast<int64_t>(positions.size());
+  const int32_t step = count > 1 ? positions[1] - positions[0] : 1;
+  auto is_other_step = [&](int32_t a, int32_t b) { return b - a != step; };
+  const bool is_even = std::ranges::adjacent_find(positions, is_other_step) == positions.end();
+  if (is_even) return x.sliced(axis, positions[0], count, step);
+
+  Resample resample{std::vector<Taps>(x.rank())};
+  resample.axes[axis] = {1, std::move(positions)};
+  Shape shape = x.shape;
+  shape[axis] = count;
+  return emit_resample(builder, std::move(resample), x, shape);
+}
+
+View emit_gather(StepBuilder& builder, const View& x, size_t axis, View indices, DataType type) {
+  View data = x;
+  data.shape.erase(data.shape.begin() + axis);
+  data.shape.insert(data.shape.begin() + axis, indices.shape.begin(), indices.shape.end());
+  data.strides.erase(data.strides.begin() + axis);
+  data.strides.insert(data.strides.begin() + axis, indices.rank(), 0);
+  indices.strides.insert(indices.strides.begin(), axis, 0);
+  indices.strides.resize(data.rank(), 0);
+  indices.shape = data.shape;
+  const View y = builder.allocate(type, data.shape);
+  return builder.emit(checked_gather(builder, x, axis), {data, indices}, y);
+}
+
+Tensor multiples_of(int64_t step, int64_t count) {
+  Tensor multiples(DataType::int64, {count});
+  for (int64_t i = 0; i < count; ++i) multiples.data<int64_t>()[i] = i * step;
+  return multiples;
+}
+
+View emit_scaled_indices(StepBuilder& builder, const View& indices, int64_t extent,
+                         int64_t factor) {
+  const View table = builder.constant(multiples_of(factor, extent));
+  return emit_gather(builder, table, 0, indices, DataType::int64);
+}
+
+View emit_slice_numbers(StepBuilder& builder) {
+  const Shape& data = builder.inputs()[0].shape;
+  const View tuples = builder.input(1);
+  const Shape shape(tuples.shape.begin(), tuples.shape.end() - 1);
+  const size_t indexed = indexed_axes(builder);
+  const size_t batch_axes = indexed - tuples.shape.back();
+  Formula f(builder, shape);
+  Shape batch(shape.size(), 1);
+  std::copy_n(data.begin(), batch_axes, batch.begin());
+  const int64_t per_batch = element_count(data, batch_axes, indexed);
+  Symbol number = f.constant(multiples_of(per_batch, element_count(batch)).reshaped(batch));
+  for (size_t axis = batch_axes; axis < indexed; ++axis) {
+    const View indices = *tuples.sliced(shape.size(), axis - batch_axes, 1).reshaped(shape);
+    const int64_t stride = element_count(data, axis + 1, indexed);
+    number = number + f.read(emit_scaled_indices(builder, indices, data[axis], stride));
+  }
+  return f.emit(number);
+}
 
 void add_indexing_rules(Rules& rules) {
   rules["Gather"] = lower_gather;

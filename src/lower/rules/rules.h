@@ -26,6 +26,10 @@ void add_movement_rules(Rules& rules);
 void add_quantization_rules(Rules& rules);
 void add_recurrence_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
+void add_sampling_rules(Rules& rules);
+void add_scatter_rules(Rules& rules);
+// These two also extend rules of the families above.
+void add_integer_division_rules(Rules& rules);
 void add_selection_rules(Rules& rules);
 
 /// Versions of some of `rules` that work on a quantised first input as it is. They are tried first.

@@ -23,7 +23,8 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
   if (convolution && convolution->arithmetic == kTensorFloat32 &&
       tactic.name.find("halo") == std::string::npos)
     return "tf32";
-  for (const char* trait : {"split", "halo", "in turns", "on wgmma", "any length", "unaligned"})
+  for (const char* trait : {"split", "halo", "in turns", "on wgmma", "any length", "unaligned",
+                            "counting", "segments", "sorting"})
     if (tactic.name.find(trait) != std::string::npos) traits += trait;
   return traits;
 }

@@ -13,8 +13,6 @@ Tactic matrix_product_tactic(const SharedMachine& machine, const Step& step);
 Tactic pooling_tactic(const SharedMachine& machine, const Step& step);
 Tactic reduction_tactic(const SharedMachine& machine, const Step& step);
 Tactic normalization_tactic(const SharedMachine& machine, const Step& step);
-Tactic top_k_tactic(const SharedMachine& machine, const Step& step);
-Tactic compact_tactic(const SharedMachine& machine, const Step& step);
 
 bool accepts_resample(const Step& step);
 Tactic resample_tactic(const SharedMachine& machine, const Step& step);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/selection.h"
 #include "core/types.h"
 
 namespace ingot::cpu {
@@ -12,88 +12,112 @@ namespace {
 /// A total order, in which a NaN is above every number.
 template <class T>
 bool is_below(T a, T b) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_integral_v<T>)
     return a < b;
-  } else {
-    const auto x = static_cast<double>(a);
-    const auto y = static_cast<double>(b);
-    return x < y || (std::isnan(y) && !std::isnan(x));
-  }
+  else
+    return !(a >= b) & !std::isnan(a);
 }
 
-template <class T>
+/// The best positions so far, in a row of a block. It starts with the first `count`.
+class PositionHeap {
+ public:
+  using Order = std::function<bool(int64_t, int64_t)>;
+
+  PositionHeap(const Block& row, int64_t count, const Order& comes_before)
+      : row_(row), count_(count), comes_before_(comes_before) {
+    for (int64_t i = 0; i < count; ++i) row.element<int64_t>(0, i) = i;
+    std::ranges::make_heap(places(), std::cref(comes_before_));
+  }
+
+  int64_t worst() const { return row_.element<int64_t>(0, 0); }
+  void replace_worst(int64_t position) {
+    std::ranges::pop_heap(places(), std::cref(comes_before_));
+    row_.element<int64_t>(0, count_ - 1) = position;
+    std::ranges::push_heap(places(), std::cref(comes_before_));
+  }
+  void sort() { std::ranges::sort_heap(places(), std::cref(comes_before_)); }
+
+ private:
+  struct Place {
+    Block row;
+    int64_t& operator()(int32_t i) const { return row.element<int64_t>(0, i); }
+  };
+  using Places = std::ranges::transform_view<std::ranges::iota_view<int32_t, int32_t>, Place>;
+
+  Places places() const {
+    return Places(std::views::iota(0, static_cast<int32_t>(count_)), Place{row_});
+  }
+
+  Block row_;
+  int64_t count_;
+  const Order& comes_before_;
+};
+
+template <class T, bool kLargest>
 class TopKKernel : public Kernel {
  public:
   TopKKernel(SharedMachine machine, const Step& step)
       : machine_(std::move(machine)),
         input_(step.inputs[0]),
-        values_(step.outputs[0]),
-        positions_(step.outputs[1]),
-        largest_(step.as<TopK>()->largest) {
-    const size_t axis = step.as<TopK>()->axis;
-    length_ = input_.shape[axis];
-    k_ = values_.shape[axis];
-    stride_ = element_count(input_.shape, axis + 1, input_.rank());
-  }
+        matrices_{Matrix(input_), Matrix(step.outputs[0]), Matrix(step.outputs[1])},
+        length_(input_.shape.back()),
+        k_(step.output().shape.back()) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    constexpr int64_t kElementsPerTask = 8192;
-    const int64_t slabs = input_.size() / (length_ * stride_);
-    const int64_t slabs_per_task = ceil_div(kElementsPerTask, length_ * stride_);
-    const Partition tasks = Partition::at_most(slabs, slabs_per_task);
-    machine_->pool.for_each(tasks.count(), [&](int64_t task) {
-      for (int64_t slab = tasks.begin(task); slab < tasks.begin(task + 1); ++slab)
-        select_in_slab(addresses, slab);
+    for_each_run_of_lines(machine_->pool, input_, matrices_, [&](int64_t first, int64_t count) {
+      const Block input = matrices_[0].at(addresses, first, 0);
+      const Block values = matrices_[1].at(addresses, first, 0);
+      const Block positions = matrices_[2].at(addresses, first, 0);
+      if (k_ == 1) find_best_of_each(input, count, positions);
+      for (int64_t line = 0; line < count; ++line) {
+        if (k_ > 1) find_best(input.at(line, 0), positions.at(line, 0));
+        for (int64_t i = 0; i < k_; ++i)
+          values.element<T>(line, i) = input.element<T>(line, positions.element<int64_t>(line, i));
+      }
     });
   }
 
  private:
-  /// A slab is `stride_` interleaved lines. A kernel has no scratch memory of its own, so each line
-  /// is sorted in its places in the output.
-  void select_in_slab(const Addresses& addresses, int64_t slab) const {
-    for (int64_t line = 0; line < stride_; ++line) {
-      const T* input = addresses.of<T>(input_) + slab * length_ * stride_ + line;
-      const int64_t first_output = slab * k_ * stride_ + line;
-      int64_t* positions = addresses.of<int64_t>(positions_) + first_output;
-      T* values = addresses.of<T>(values_) + first_output;
-      find_best(input, positions);
-      for (int64_t i = 0; i < k_; ++i)
-        values[i * stride_] = input[positions[i * stride_] * stride_];
-    }
+  using Value = std::conditional_t<std::is_same_v<T, Half>, float, T>;
+
+  static bool is_better(Value a, Value b) { return kLargest ? is_below(b, a) : is_below(a, b); }
+
+  void find_best_of_each(const Block& input, int64_t lines, const Block& positions) const {
+    Value best[kMostLines];
+    int32_t found[kMostLines] = {};
+    for (int64_t line = 0; line < lines; ++line) best[line] = input.element<T>(line, 0);
+    for (int32_t i = 1; i < length_; ++i)
+      for (int64_t line = 0; line < lines; ++line) {
+        // Without a branch, which nothing could predict.
+        const Value values[] = {best[line], input.element<T>(line, i)};
+        const int wins = is_better(values[1], values[0]);
+        best[line] = values[wins];
+        found[line] += (i - found[line]) & -wins;
+      }
+    for (int64_t line = 0; line < lines; ++line) positions.element<int64_t>(line, 0) = found[line];
   }
 
-  void find_best(const T* input, int64_t* positions) const {
-    const auto comes_before = [&](int64_t a, int64_t b) {
-      const T x = input[a * stride_];
-      const T y = input[b * stride_];
-      if (is_below(x, y)) return !largest_;
-      if (is_below(y, x)) return largest_;
-      return a < b;
+  /// A kernel has no scratch memory of its own, so a line is sorted in its places in the output.
+  void find_best(const Block& input, const Block& positions) const {
+    const auto value = [&](int64_t i) -> Value { return input.element<T>(0, i); };
+    const PositionHeap::Order comes_before = [&](int64_t a, int64_t b) {
+      return a < b ? !is_better(value(b), value(a)) : is_better(value(a), value(b));
     };
-    const auto place = [&](int64_t i) -> int64_t& { return positions[i * stride_]; };
-    auto best =
-        std::views::iota(int32_t{0}, static_cast<int32_t>(k_)) | std::views::transform(place);
-
-    // The heap's top is the worst of the best so far.
-    for (int64_t i = 0; i < k_; ++i) place(i) = i;
-    std::ranges::make_heap(best, comes_before);
+    PositionHeap heap(positions, k_, comes_before);
+    Value worst = value(heap.worst());
     for (int64_t candidate = k_; candidate < length_; ++candidate) {
-      if (!comes_before(candidate, place(0))) continue;
-      std::ranges::pop_heap(best, comes_before);
-      place(k_ - 1) = candidate;
-      std::ranges::push_heap(best, comes_before);
+      if (!is_better(value(candidate), worst)) continue;
+      heap.replace_worst(candidate);
+      worst = value(heap.worst());
     }
-    std::ranges::sort_heap(best, comes_before);
+    heap.sort();
   }
 
   SharedMachine machine_;
   View input_;
-  View values_;
-  View positions_;
-  bool largest_;
-  int64_t length_ = 0;
-  int64_t k_ = 0;
-  int64_t stride_ = 0;
+  std::array<Matrix, 3> matrices_;
+  int64_t length_;
+  int64_t k_;
 };
 
 class CompactKernel : public Kernel {
@@ -124,8 +148,10 @@ class CompactKernel : public Kernel {
 }  // namespace
 
 Tactic top_k_tactic(const SharedMachine& machine, const Step& step) {
-  return with_type(step.inputs[0].type,
-                   [&]<class T>(T) { return tactic_of<TopKKernel<T>>("top k", machine, step); });
+  return with_type(step.inputs[0].type, [&]<class T>(T) {
+    if (step.as<TopK>()->largest) return tactic_of<TopKKernel<T, true>>("top k", machine, step);
+    return tactic_of<TopKKernel<T, false>>("top k", machine, step);
+  });
 }
 
 Tactic compact_tactic(const SharedMachine& machine, const Step& step) {

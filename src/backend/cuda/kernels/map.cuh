@@ -1,8 +1,10 @@
-// Elementwise steps, resampling, gathering and LRN, with a thread for each packet of the output.
+// Elementwise steps, resampling, gathering, sampling and LRN, with a thread for each packet of the
+// output.
 #pragma once
 
 #include "epilogue.cuh"
 #include "map_sources.cuh"
+#include "sampling.cuh"
 
 struct MapConfig {
   int threads;

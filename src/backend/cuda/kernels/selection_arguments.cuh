@@ -1,13 +1,18 @@
-// The second parameters of top_k.cuh and compact.cuh. The host includes this file too.
+// The second parameters of the kernels that select. The host includes this file too.
 #pragma once
 
 namespace ingot::cuda {
 
-/// The input is [slabs, length, stride] and the outputs are [slabs, k, stride], all dense.
+/// Lines that are too long for one block are sorted in segments of so many, which are then merged.
+constexpr int kSortedSegment = 4096;
+
 struct TopKArguments {
   /// The second output.
   long long* positions;
-  long long slabs, length, stride, k;
+  int length, k;
+  int segments;
+  /// How many of each segment's best are kept.
+  int run_length;
 };
 
 struct CompactArguments {
@@ -15,6 +20,19 @@ struct CompactArguments {
   long long* count;
   /// Of the mask, and of the first output.
   long long size;
+};
+
+struct SuppressionArguments {
+  /// The second output.
+  long long* counts;
+  int boxes, most_kept, candidates;
+};
+
+/// `StepArguments::count` is the number of the data's elements.
+struct ScatterArguments {
+  long long width;
+  int updates;
+  int segments;
 };
 
 }  // namespace ingot::cuda

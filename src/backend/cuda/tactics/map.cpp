@@ -1,8 +1,9 @@
-// Tactics for map.cuh: elementwise steps, Resample, Gather and LocalResponse.
+// Tactics for map.cuh: elementwise steps, Resample, Gather, LocalResponse and the sampling anchors.
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
+#include "backend/cuda/tactics/sampling.h"
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
@@ -35,6 +36,7 @@ Step with_merged_axes(Step step) {
 /// The step with the axis that threads take packets along as the last of each view.
 Step arranged(const Step& step) {
   if (step.as<Map>() || step.as<Gather>()) return with_merged_axes(step);
+  if (samples(step)) return with_channels_last(step);
   const std::vector<size_t> order =
       step.as<LocalResponse>() ? kChannelsLast : step.output().axis_order();
   Step result = with_output_order(step, order);
@@ -96,7 +98,7 @@ std::string anchor_source(SourceWriter& writer, const Step& step) {
   if (const auto* resample = step.as<Resample>()) return resample_source(writer, step, *resample);
   if (const auto* gather = step.as<Gather>()) return gather_source(writer, step, *gather);
   if (const auto* lrn = step.as<LocalResponse>()) return local_response_source(writer, step, *lrn);
-  return "NoSource";
+  return samples(step) ? sampling_source(writer, step) : "NoSource";
 }
 
 struct Problem {
@@ -133,6 +135,12 @@ Source source_of(const Problem& problem, bool rows_fastest) {
        {"MapArguments"}});
 }
 
+size_t check_of(const Step& step) {
+  if (const auto* gather = step.as<Gather>()) return gather->check;
+  if (const auto* pooling = step.as<RegionPooling>()) return pooling->check;
+  return 0;
+}
+
 Launches prepare(Gpu& gpu, const Module& module, const std::shared_ptr<const Problem>& problem,
                  bool rows_fastest) {
   const auto* resample = problem->step.as<Resample>();
@@ -140,8 +148,7 @@ Launches prepare(Gpu& gpu, const Module& module, const std::shared_ptr<const Pro
   const int64_t threads = round_up(problem->rows, rows_fastest ? 32 : 1) * problem->packets();
   const Launch launch = launch_of(module, ceil_div(threads, kThreads), kThreads);
   return [=](const Addresses& at) {
-    const auto* gather = problem->step.as<Gather>();
-    int64_t* const bad_index = gather && at.bad_indices ? at.bad_indices + gather->check : nullptr;
+    int64_t* const bad_index = at.bad_indices ? at.bad_indices + check_of(problem->step) : nullptr;
     const MapArguments extra{taps.get(), reinterpret_cast<long long*>(bad_index)};
     return std::vector{launch.with(arguments_of(problem->step, at, problem->rows), extra)};
   };

@@ -21,6 +21,10 @@ struct Setting {
   Setting(std::string_view name, std::integral auto number)
       : name(name), value(fmt::format("{}", number)) {}
   Setting(std::string_view name, float number);
+  /// `type` is the kernel's own enum, which lists the same choices in the same order.
+  template <class Enum>
+  Setting(std::string_view name, std::string_view type, Enum choice)
+      : name(name), value(fmt::format("{}{{{}}}", type, static_cast<int>(choice))) {}
   Setting(std::string_view name, std::string text) : name(name), value(std::move(text)) {}
 
   std::string_view name;

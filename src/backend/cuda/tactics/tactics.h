@@ -6,7 +6,9 @@
 // Each family of kernels proposes its candidates for a step, if it has any.
 namespace ingot::cuda {
 
+void propose_accumulation(Candidates& candidates);
 void propose_attention(Candidates& candidates);
+void propose_compact(Candidates& candidates);
 void propose_dense(Candidates& candidates);
 void propose_gate(Candidates& candidates);
 void propose_gemm(Candidates& candidates);
@@ -15,8 +17,10 @@ void propose_patch(Candidates& candidates);
 void propose_recurrence(Candidates& candidates);
 void propose_reduce(Candidates& candidates);
 void propose_resize_images(Candidates& candidates);
-void propose_selection(Candidates& candidates);
+void propose_scatter(Candidates& candidates);
 void propose_stem(Candidates& candidates);
+void propose_suppression(Candidates& candidates);
+void propose_top_k(Candidates& candidates);
 void propose_wgmma(Candidates& candidates);
 void propose_wgmma_attention(Candidates& candidates);
 void propose_window(Candidates& candidates);

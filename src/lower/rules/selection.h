@@ -1,0 +1,34 @@
+#pragma once
+
+#include "lower/rules/rules.h"
+
+// What the rules that select, gather and scatter share.
+namespace ingot {
+
+/// The view with `axis` last, behind at least one other.
+View as_lines(const View& view, size_t axis);
+
+/// In a real type that the backend computes in, which it may be already.
+View as_computable(StepBuilder& builder, const View& view);
+
+struct Ranked {
+  View values;
+  View positions;
+};
+Ranked emit_top_k(StepBuilder& builder, const View& x, size_t axis, int64_t k, bool largest);
+
+/// Slices of `x` along `axis`, whose place the axes of `indices` take. The result has `type`.
+View emit_gather(StepBuilder& builder, const View& x, size_t axis, View indices, DataType type);
+/// The same for known indices, of one axis. It is a view if they are evenly spaced.
+View gather_known(StepBuilder& builder, const View& x, size_t axis,
+                  const std::vector<int64_t>& indices);
+
+/// The node's tuples of indices, which are its second input, as numbers of the slices that they
+/// pick from its first. The last axis is dropped. A run checks each index.
+View emit_slice_numbers(StepBuilder& builder);
+/// `factor` times each index, counted from the start of an axis of `extent`, which a run checks.
+View emit_scaled_indices(StepBuilder& builder, const View& indices, int64_t extent, int64_t factor);
+/// The int64 numbers 0, step, 2 step and so on.
+Tensor multiples_of(int64_t step, int64_t count);
+
+}  // namespace ingot
