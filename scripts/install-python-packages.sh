@@ -8,7 +8,7 @@ declare -A groups=(
   [python]="nanobind~=3.1 numpy"
   # The tests' list of unsupported node cases is for exactly this onnx, and what keeps their cluster off the network
   # is for exactly this Ray.
-  [test]="onnx==1.22.0 numpy pillow opencv-python-headless pytest ray[data]==2.61.0"
+  [test]="onnx==1.22.0 onnxruntime==1.32.0 numpy pillow opencv-python-headless pytest ray[data]==2.61.0"
   [reference]="onnx==1.22.0 onnxruntime==1.32.0 numpy pillow"
   [demo]="onnx==1.22.0 numpy pillow huggingface_hub safetensors scikit-image"
   [wheel]="auditwheel patchelf"

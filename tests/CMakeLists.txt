@@ -37,6 +37,7 @@ endfunction()
 
 add_pytest(command apps)
 add_pytest(examples examples)
+add_pytest(import import)
 add_subdirectory(release)
 add_pytest(release release)
 add_pytest(scripts scripts)

@@ -14,7 +14,9 @@ namespace ingot::cli {
 namespace {
 
 bool is_floating(DataType type) {
-  return type == DataType::float32 || type == DataType::float16 || type == DataType::float64;
+  const bool is_narrow_real = type >= DataType::bfloat16 && type < DataType::int4;
+  return is_narrow_real || type == DataType::float32 || type == DataType::float16 ||
+         type == DataType::float64;
 }
 
 const Binding& find_input(const Engine& engine, const std::string& name) {

@@ -129,6 +129,11 @@ Tensor read_npy(const std::filesystem::path& path) try {
 
 bool is_npy(std::string_view start) { return start.starts_with(kMagic); }
 
+Tensor in_npy_type(const Tensor& tensor) {
+  if (tensor.type() < DataType::bfloat16) return tensor;
+  return tensor.cast(tensor.type() < DataType::int4 ? DataType::float32 : DataType::int8);
+}
+
 std::string npy_header(const Tensor& tensor) {
   constexpr size_t kPrefixBytes = 10;
   constexpr size_t kAlignment = 64;

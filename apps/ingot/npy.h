@@ -18,6 +18,8 @@ Tensor read_npy(std::istream& file, uintmax_t file_bytes);
 /// Whether the bytes begin like a .npy file.
 bool is_npy(std::string_view start);
 
+/// NumPy has no bfloat16 or narrower type, so those become float32 or int8.
+Tensor in_npy_type(const Tensor& tensor);
 /// What comes before the tensor's own bytes in its .npy file.
 std::string npy_header(const Tensor& tensor);
 

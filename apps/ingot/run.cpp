@@ -26,7 +26,7 @@ void save_outputs(const fs::path& folder, const std::vector<std::string>& names,
   for (size_t i = 0; i < names.size(); ++i) {
     const fs::path path = output_path(folder, i);
     check_destination(path, "a NumPy array", is_npy);
-    const Tensor& tensor = outputs.at(names[i]);
+    const Tensor tensor = in_npy_type(outputs.at(names[i]));
     const std::string header = npy_header(tensor);
     const std::string_view values(static_cast<const char*>(tensor.data()), tensor.bytes());
     drafts.emplace_back(path, std::vector<std::string_view>{header, values});

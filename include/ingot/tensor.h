@@ -25,7 +25,20 @@ enum class DataType : uint8_t {
   uint32,
   int64,
   uint64,
-  boolean
+  boolean,
+  // The narrow types, which only store numbers. An element of under 8 bits is in the low bits of a
+  // byte of its own.
+  bfloat16,
+  float8_e4m3fn,
+  float8_e4m3fnuz,
+  float8_e5m2,
+  float8_e5m2fnuz,
+  float8_e8m0fnu,
+  float4_e2m1fn,
+  int4,
+  uint4,
+  int2,
+  uint2
 };
 
 INGOT_API size_t size_of(DataType type);

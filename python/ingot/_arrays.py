@@ -1,5 +1,6 @@
 """The arrays of NumPy, PyTorch and CuPy. The last two are used only if the caller has imported them."""
 
+import importlib
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
@@ -24,6 +25,20 @@ def by_name(arrays: Any, names: Collection[str], role: str) -> dict[str, Any]:
     return dict.fromkeys(names, arrays)
 
 
+def dtype_named(name: str) -> np.dtype[Any]:
+    """NumPy knows bfloat16 and the narrower types only through the package ml_dtypes."""
+    if name in np.sctypeDict:
+        return np.dtype(name)
+    try:
+        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+    except ImportError as error:
+        raise Error(f"an input or output of type {name} needs the package ml_dtypes") from error
+
+
+def is_narrow(dtype: np.dtype[Any]) -> bool:
+    return dtype.type.__module__.startswith("ml_dtypes")
+
+
 def is_torch(array: Any) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
 
@@ -37,8 +52,10 @@ def as_numpy(name: str, array: Any, dtype: np.dtype[Any]) -> np.ndarray:
         given = np.from_dlpack(array) if is_foreign else np.asarray(array)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"input {name!r} cannot be read as an array of numbers on the host: {error}") from error
-    if given.dtype.kind not in "biuf":
+    if given.dtype.kind not in "biuf" and not is_narrow(given.dtype):
         raise Error(f"input {name!r} is {given.dtype}, but the model takes {dtype}")
+    if is_narrow(dtype):
+        return as_numpy(name, given, np.dtype(np.float32))  # which the engine rounds
     if given.dtype == dtype:
         return np.require(given, requirements=["C", "A"])
     with np.errstate(invalid="ignore", over="ignore"):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import CupyGpu, Host, Place, TorchGpu, by_name, place_of
+from ._arrays import CupyGpu, Host, Place, TorchGpu, by_name, dtype_named, place_of
 from ._native import Error
 
 FREE = -1
@@ -30,7 +30,8 @@ def bindings(described: list[tuple[str, str, list[int], list[int]]]) -> dict[str
         return tuple(None if size == FREE else size for size in shape)
 
     return {
-        name: Binding(name, np.dtype(dtype), sizes(shape), sizes(default)) for name, dtype, shape, default in described
+        name: Binding(name, dtype_named(dtype), sizes(shape), sizes(default))
+        for name, dtype, shape, default in described
     }
 
 
@@ -75,7 +76,9 @@ class Context:
                 return results
             self._wait_for_last_stream()
             results = self._native.run(self._dense(place, inputs))
-        return {name: place.adopt(results[name]) for name in self._outputs}
+        return {
+            name: place.adopt(results[name].astype(self._outputs[name].dtype, copy=False)) for name in self._outputs
+        }
 
     def synchronize(self) -> None:
         """Waits for the runs that are queued. If one met an index out of range, this or a later run raises that."""

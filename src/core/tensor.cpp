@@ -7,6 +7,7 @@
 
 #include "core/convert.h"
 #include "core/memory.h"
+#include "core/narrow_types.h"
 #include "core/types.h"
 
 namespace ingot {
@@ -32,12 +33,34 @@ float largest_magnitude_as(const Tensor& tensor) {
 }  // namespace
 
 size_t size_of(DataType type) {
+  if (is_narrow(type)) return type == DataType::bfloat16 ? 2 : 1;
   return with_type(type, [](auto value) { return sizeof(value); });
 }
 
 std::string_view to_string(DataType type) {
-  constexpr std::array kNames = {"float32", "float16", "float64", "int8",  "uint8",  "int16",
-                                 "uint16",  "int32",   "uint32",  "int64", "uint64", "bool"};
+  constexpr std::array kNames = {"float32",
+                                 "float16",
+                                 "float64",
+                                 "int8",
+                                 "uint8",
+                                 "int16",
+                                 "uint16",
+                                 "int32",
+                                 "uint32",
+                                 "int64",
+                                 "uint64",
+                                 "bool",
+                                 "bfloat16",
+                                 "float8_e4m3fn",
+                                 "float8_e4m3fnuz",
+                                 "float8_e5m2",
+                                 "float8_e5m2fnuz",
+                                 "float8_e8m0fnu",
+                                 "float4_e2m1fn",
+                                 "int4",
+                                 "uint4",
+                                 "int2",
+                                 "uint2"};
   return kNames.at(static_cast<size_t>(type));
 }
 
@@ -61,6 +84,8 @@ Tensor Tensor::reshaped(Shape shape) const {
 Tensor Tensor::cast(DataType type) const {
   if (!*this) fail("a tensor is missing");
   if (type == type_) return *this;
+  if (is_narrow(type_)) return from_narrow(*this).cast(type);
+  if (is_narrow(type)) return to_narrow(*this, type);
   Tensor result(type, shape_);
   with_type(type_, [&]<class From>(From) {
     with_type(type, [&]<class To>(To) {

@@ -10,13 +10,19 @@
 
 namespace ingot {
 
+inline constexpr DataType kLastDataType = DataType::uint2;
+
+/// See `core/narrow_types.h`.
+constexpr bool is_narrow(DataType type) { return type >= DataType::bfloat16; }
+
 constexpr bool is_floating(DataType type) {
+  if (is_narrow(type)) return type <= DataType::float4_e2m1fn;
   return type == DataType::float32 || type == DataType::float16 || type == DataType::float64;
 }
 
 constexpr bool is_byte(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
 
-/// Calls `visit` with a value of the C++ type that stands for `type`.
+/// Calls `visit` with a value of the C++ type that stands for `type`. A narrow type has none.
 template <class Visitor>
 decltype(auto) with_type(DataType type, Visitor&& visit) {
   switch (type) {
@@ -32,8 +38,8 @@ decltype(auto) with_type(DataType type, Visitor&& visit) {
     case DataType::int64: return visit(int64_t{});
     case DataType::uint64: return visit(uint64_t{});
     case DataType::boolean: return visit(bool{});
+    default: fail("there is no arithmetic in {}", to_string(type));
   }
-  fail("unknown data type {}", static_cast<int>(type));
 }
 
 template <class T>

@@ -159,7 +159,8 @@ Graph import_model(const std::filesystem::path& path, std::string_view bytes,
   if (format == ModelFormat::onnx) {
     if (!options.weights.empty() || options.random_weights)
       fail("an ONNX model holds its own weights; separate or random ones are for a prototxt");
-    return import_onnx(bytes, path.parent_path());
+    const Shapes shapes = options.shapes.empty() ? Shapes() : options.shapes.front();
+    return import_onnx(bytes, path.parent_path(), shapes);
   }
   CaffeSource source{
       .prototxt = bytes, .random_weights = options.random_weights, .outputs = options.outputs};

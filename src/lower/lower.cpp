@@ -22,15 +22,21 @@ const Rules& all_rules() {
     add_image_rules(table);
     add_indexing_rules(table);
     add_integer_product_rules(table);
+    add_mask_rules(table);
     add_matrix_rules(table);
     add_movement_rules(table);
     add_quantization_rules(table);
     add_recurrence_rules(table);
     add_reduction_rules(table);
+    add_rotary_rules(table);
+    add_rounding_rules(table);
     add_sampling_rules(table);
     add_scatter_rules(table);
     add_integer_division_rules(table);
     add_selection_rules(table);
+    add_signal_rules(table);
+    add_statistics_rules(table);
+    add_trigonometric_rules(table);
     return table;
   }();
   return rules;
@@ -44,11 +50,18 @@ bool reads_empty_data(const StepBuilder& builder) {
   return is_empty(builder.inputs()[0]) || std::ranges::any_of(builder.inputs(), is_empty_data);
 }
 
+/// No kernel reads or writes a narrow type.
+bool has_narrow_operand(const StepBuilder& builder) {
+  for (size_t i = 0; i < builder.node().outputs.size(); ++i)
+    if (is_narrow(builder.output(i).type)) return true;
+  return std::ranges::any_of(builder.inputs(), is_narrow, &Operand::type);
+}
+
 /// Undoes what a rule emitted if it gives up or the backend refuses a step.
 bool try_rule(StepBuilder& builder, const Rules& rules) {
   const Node& node = builder.node();
   const auto rule = rules.find(node.op);
-  if (rule == rules.end()) return false;
+  if (rule == rules.end() || has_narrow_operand(builder)) return false;
   if (node.op != "Concat" && reads_empty_data(builder)) return false;
 
   std::vector<Step>& steps = builder.step_list().steps;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/shape.h"
+#include "core/types.h"
 
 namespace ingot {
 
@@ -26,7 +27,13 @@ void StepBuilder::add_output(const std::string& name, const Operand& operand) {
   const View to = add_storage({.kind = Storage::Kind::output, .binding = step_list_.outputs.size()},
                               operand.type, operand.shape);
   step_list_.outputs.push_back(operand);
-  copy(view_of(name, operand), to);
+  const View from = view_of(name, operand);
+  if (is_narrow(operand.type))
+    emit({.anchor = Opaque{{{"Identity", name, {name}, {name}}}},
+          .inputs = {from},
+          .outputs = {to}});
+  else
+    copy(from, to);
 }
 
 void StepBuilder::begin(const Node& node, const std::vector<Operand>& inputs,

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "ops/custom.h"
 #include "ops/operator.h"
+#include "ops/refusal.h"
 #include "ops/signature.h"
 
 namespace ingot {
@@ -14,12 +15,13 @@ namespace {
 
 using NodesByOperator = std::map<std::string, std::vector<std::string>>;
 
-void collect_unknown(const Graph& graph, NodesByOperator& unknown) {
+void collect_unknown(const Graph& graph, NodesByOperator& unknown, const Node*& first_refusal) {
   for (const Node& node : graph.nodes) {
-    if (!is_known_operator(node.op))
+    if (node.op == kRefusal && !first_refusal) first_refusal = &node;
+    if (node.op != kRefusal && !is_known_operator(node.op))
       unknown[node.op].push_back(node.name.empty() && !node.outputs.empty() ? node.outputs.front()
                                                                             : node.name);
-    for (const auto& [role, body] : node.bodies) collect_unknown(*body, unknown);
+    for (const auto& [role, body] : node.bodies) collect_unknown(*body, unknown, first_refusal);
   }
 }
 
@@ -98,7 +100,10 @@ bool is_known_operator(const std::string& op) {
 
 void check_operators(const Graph& graph) {
   NodesByOperator unknown;
-  collect_unknown(graph, unknown);
+  const Node* first_refusal = nullptr;
+  collect_unknown(graph, unknown, first_refusal);
+  // An unknown operator comes first, as it may be the cause of a refusal.
+  if (unknown.empty() && first_refusal) fail("{}", first_refusal->get<std::string>("reason"));
   if (unknown.empty()) return;
   std::string list;
   for (const auto& [op, nodes] : unknown)
@@ -143,7 +148,8 @@ std::vector<Operand> infer_outputs(const Node& node, std::span<const Operand> in
     const ops::Operator& op = checked_operator(call);
     if (op.is_data_dependent()) fail("only running it tells the shapes of its outputs");
     for (const TensorType& type : concrete_types(op, call)) outputs.push_back({type});
-    if (op.dependence == ops::Dependence::values_from_shapes)
+    const bool casts_known_value = node.op == "CastLike" && inputs[0].value;
+    if (op.dependence == ops::Dependence::values_from_shapes || casts_known_value)
       outputs.front().value = run_built_in(node, inputs, {}).front();
     return outputs;
   });

@@ -34,7 +34,7 @@ bool is_foldable(const Node& node);
 
 /// Checks the node against its inputs, and gives an entry for each of `node.outputs`. `inputs` has
 /// an entry for each of `node.inputs`. An output has a value only where that follows from shapes
-/// alone, as Shape's and Size's do.
+/// alone, as Shape's and Size's do, or from types, as that of a constant's CastLike does.
 std::vector<Operand> infer_outputs(const Node& node, std::span<const Operand> inputs);
 
 /// Runs the reference kernel. `inputs` has an entry for each of `node.inputs` (no tensor for one

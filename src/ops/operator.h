@@ -114,7 +114,7 @@ struct Operator {
   std::string_view name;
   /// `name[marks][:types]`. The marks are ? (optional), * (any number) and ! (its value decides a
   /// shape). The types are the name of an earlier input, or alternatives as in `real|int8`: a type,
-  /// `real`, `integer`, `number` or `index`.
+  /// `real`, `integer`, `number`, `narrow` or `index`.
   std::string_view inputs;
   /// `name[marks]`.
   std::string_view outputs;
@@ -163,6 +163,8 @@ std::vector<Operator> movement_operators();
 std::vector<Operator> resampling_operators();
 std::vector<Operator> indexing_operators();
 std::vector<Operator> generator_operators();
+std::vector<Operator> random_operators();
+std::vector<Operator> signal_operators();
 std::vector<Operator> einsum_operators();
 std::vector<Operator> attention_operators();
 std::vector<Operator> recurrent_operators();

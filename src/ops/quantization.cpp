@@ -2,6 +2,7 @@
 
 #include "ops/arrays.h"
 #include "ops/onnx_types.h"
+#include "ops/shapes.h"
 #include "ops/window.h"
 
 namespace ingot::ops {
@@ -22,7 +23,8 @@ void check_scale_and_zero_point(const ShapeCall& call) {
     sizes[axis] = ceil_div(sizes[axis], call.count("block_size"));
   }
   call.expect_shape(1, sizes);
-  call.expect_shape(2, sizes);
+  // ONNX Runtime lets all scales share one zero point.
+  if (call.has(2) && !may_be_per_tensor(call, 2)) call.expect_shape(2, sizes);
 }
 
 /// The scale or zero point, made to broadcast against the first input.
@@ -50,7 +52,7 @@ Tensor rounded_and_shifted(const Tensor& x, const Tensor& zero_point) {
 
 DataType division_type(const ShapeCall& call) {
   const DataType type = type_attribute(call, "precision", call.type(1));
-  return is_floating(type) ? type : DataType::float64;
+  return is_floating(type) ? widened(type) : DataType::float64;
 }
 
 Types quantize_types(const ShapeCall& call) {
@@ -58,15 +60,26 @@ Types quantize_types(const ShapeCall& call) {
   division_type(call);
   const DataType type =
       type_attribute(call, "output_dtype", call.has(2) ? call.type(2) : DataType::uint8);
-  if (is_floating(type) || type == DataType::boolean || (call.has(2) && type != call.type(2)))
-    fail("the output is {}, but must be an integer like the zero point", to_string(type));
+  const bool is_quantized = is_narrow(type) || (!is_floating(type) && type != DataType::boolean);
+  if (!is_quantized || (call.has(2) && type != call.type(2)))
+    fail("the output is {}, but must be an integer or a narrow type, like the zero point",
+         to_string(type));
   return {{type, call.sizes(0)}};
 }
 
 Results quantize(const Call& call) {
   const DataType type = division_type(call);
   const Tensor steps = compute("Div", {call.value(0).cast(type), spread(call, 1, type)});
-  return {rounded_and_shifted(steps, spread(call, 2, DataType::float64))};
+  const Tensor zero_point = spread(call, 2, DataType::float64);
+  const DataType result = call.outputs[0].type;
+  if (is_floating(result)) {
+    const Tensor shifted = compute("Add", {steps.cast(DataType::float64), zero_point});
+    return {to_narrow(shifted, result, rounding_of(call.node))};
+  }
+  const Tensor integers = rounded_and_shifted(steps, zero_point);
+  if (!is_narrow(result)) return {integers};
+  const auto [least, most] = range_of(result);
+  return {compute("Clip", {integers, make_scalar(least), make_scalar(most)})};
 }
 
 Types dequantize_types(const ShapeCall& call) {
@@ -78,9 +91,9 @@ Types dequantize_types(const ShapeCall& call) {
 
 Results dequantize(const Call& call) {
   // Float32 holds short integers exactly, and a network's weights pass through here.
-  const bool is_narrow = size_of(call.type(0)) <= 2 && call.outputs[0].type == DataType::float32 &&
-                         call.type(1) != DataType::float64;
-  const DataType type = is_narrow ? DataType::float32 : DataType::float64;
+  const bool is_short = size_of(call.type(0)) <= 2 && call.outputs[0].type == DataType::float32 &&
+                        call.type(1) != DataType::float64;
+  const DataType type = is_short ? DataType::float32 : DataType::float64;
   const Tensor x = call.value(0).cast(type);
   return {compute("Mul", {call.has(2) ? compute("Sub", {x, spread(call, 2, type)}) : x,
                           spread(call, 1, type)})};
@@ -216,10 +229,10 @@ Results scaled_product(const Call& call) {
 
 std::vector<Operator> quantization_operators() {
   return {
-      {"QuantizeLinear", "x:real|int32 y_scale:real|int32 y_zero_point?:integer", "y",
+      {"QuantizeLinear", "x:real|int32 y_scale:real|int32 y_zero_point?:integer|narrow", "y",
        "axis:int block_size:int output_dtype:int precision:int saturate:flag", quantize_types,
        quantize},
-      {"DequantizeLinear", "x:integer x_scale:real x_zero_point?:x", "y",
+      {"DequantizeLinear", "x:integer|narrow x_scale:real x_zero_point?:x", "y",
        "axis:int block_size:int output_dtype:int", dequantize_types, dequantize},
       {"DynamicQuantizeLinear", "x:float32", "y y_scale y_zero_point", "", dynamic_quantize_types,
        dynamic_quantize},

@@ -100,9 +100,25 @@ Types cast_types(const ShapeCall& call) {
 }
 Types cast_like_types(const ShapeCall& call) { return {{call.type(1), call.sizes(0)}}; }
 
+Results cast(const Call& call) {
+  const DataType type = call.outputs[0].type;
+  if (!is_narrow(type)) return pass_through(call);
+  return {to_narrow(call.value(0), type, rounding_of(call.node))};
+}
+
+Types round_to_type_types(const ShapeCall& call) {
+  const DataType type = cast_types(call).front().type;
+  if (!is_narrow(type)) fail("it rounds to {}, which is no narrow type", to_string(type));
+  return {{widened(type), call.sizes(0)}};
+}
+
+Results round_to_type(const Call& call) {
+  return {to_narrow(call.value(0), cast_types(call).front().type, rounding_of(call.node))};
+}
+
 Types bit_cast_types(const ShapeCall& call) {
   const Types types = cast_types(call);
-  if (size_of(types[0].type) != size_of(call.type(0)))
+  if (bits_of(types[0].type) != bits_of(call.type(0)))
     fail("{} and {} differ in size", to_string(call.type(0)), to_string(types[0].type));
   return types;
 }
@@ -126,6 +142,14 @@ Results dropout(const Call& call) {
 }
 
 }  // namespace
+
+Rounding rounding_of(const Node& node) {
+  Rounding rounding{.saturates = node.get<int64_t>("saturate", 1) != 0};
+  const std::string mode = node.get<std::string>("round_mode", "up");
+  if (mode == "down") rounding.direction = Rounding::Direction::down;
+  if (mode == "nearest") rounding.direction = Rounding::Direction::nearest;
+  return rounding;
+}
 
 Sizes selected_sizes(const ShapeCall& call) {
   const auto rank = static_cast<int64_t>(call.rank(0));
@@ -151,9 +175,11 @@ std::vector<Operator> shape_operators() {
        Dependence::values_from_shapes},
       {"Size", "data:any", "size", "", size_types, size, Dependence::values_from_shapes},
       {"Cast", "input:any", "output", "to:int saturate:flag round_mode:up|down|nearest", cast_types,
-       pass_through},
+       cast},
       {"CastLike", "input:any target_type:any", "output",
-       "saturate:flag round_mode:up|down|nearest", cast_like_types, pass_through},
+       "saturate:flag round_mode:up|down|nearest", cast_like_types, cast},
+      {"RoundToType", "input:any", "output", "to:int saturate:flag round_mode:up|down|nearest",
+       round_to_type_types, round_to_type},
       {"BitCast", "input:any", "output", "to:int", bit_cast_types, bit_cast},
   };
 }

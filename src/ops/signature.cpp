@@ -20,6 +20,7 @@ bool is_of_kind(DataType type, std::string_view kind) {
   if (kind == "real") return is_floating(type);
   if (kind == "number") return type != DataType::boolean;
   if (kind == "integer") return type != DataType::boolean && !is_floating(type);
+  if (kind == "narrow") return is_narrow(type);
   if (kind == "index") return type == DataType::int32 || type == DataType::int64;
   return kind == to_string(type);
 }

@@ -18,6 +18,8 @@ const std::vector<Family>& operator_table() {
       {"Resizing and padding", resampling_operators()},
       {"Gathering and scattering", indexing_operators()},
       {"Generators", generator_operators()},
+      {"Random numbers", random_operators()},
+      {"Signal processing", signal_operators()},
       {"Einstein summation", einsum_operators()},
       {"Attention", attention_operators()},
       {"Recurrent layers", recurrent_operators()},

@@ -11,8 +11,16 @@ namespace ingot {
 /// Identity, and Dropout outside training.
 void bypass_identities(Graph& graph);
 
+/// Takes away optional outputs that nothing reads, such as MaxPool's indices, as only reference
+/// kernels make them.
+void drop_unread_outputs(Graph& graph);
+
 /// Evaluates the nodes whose inputs are all constant, unless that would make the graph much larger.
 void fold_constants(Graph& graph);
+
+/// Has the nodes that work on bfloat16, float8 and the like work on float32 or bytes. Only a Cast
+/// or a QuantizeLinear still rounds, and only inputs, outputs and bodies still have those types.
+void widen_narrow_types(Graph& graph);
 
 /// Folds BatchNormalization, and arithmetic with a value for each channel, into the Conv,
 /// ConvTranspose or Gemm before.

@@ -24,7 +24,9 @@ struct Pass {
 void simplify(Graph& graph) {
   const std::vector<Pass> passes{
       {bypass_identities, {"Identity", "Dropout"}},
+      {drop_unread_outputs, {"Attention", "Dropout", "LayerNormalization", "MaxPool"}},
       {fold_constants},
+      {widen_narrow_types},
       {recognise_layer_norm, {"ReduceMean"}},
       {recognise_gelu, {"Erf", "Tanh"}},
       {fold_padding, {"Pad"}},

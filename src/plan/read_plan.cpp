@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/types.h"
 #include "plan/header.h"
 #include "plan/plan.h"
 #include "plan_generated.h"
@@ -21,7 +22,7 @@ Enum read_enum(uint8_t number, Enum last, std::string_view what) {
   return static_cast<Enum>(number);
 }
 
-DataType read_type(uint8_t number) { return read_enum(number, DataType::boolean, "data type"); }
+DataType read_type(uint8_t number) { return read_enum(number, kLastDataType, "data type"); }
 
 /// Turns a verified description into a Plan, checking what the verifier cannot.
 class Reader {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/shape.h"
+#include "core/types.h"
 #include "shapes/bindings.h"
 #include "shapes/free_shapes.h"
 
@@ -26,11 +27,13 @@ std::vector<Tensor> checked_inputs(const Graph& graph, const Tensors& inputs) {
   for (const GraphInput& input : graph.inputs) {
     const auto given = inputs.find(input.name);
     if (given == inputs.end() || !given->second) fail("input '{}' is missing", input.name);
-    if (given->second.type() != input.type)
+    const bool is_to_be_rounded =
+        is_narrow(input.type) && given->second.type() == DataType::float32;
+    if (given->second.type() != input.type && !is_to_be_rounded)
       fail("input '{}' is {}, but the model takes {}", input.name, to_string(given->second.type()),
            to_string(input.type));
     check_shape(input, given->second.shape());
-    in_order.push_back(given->second);
+    in_order.push_back(given->second.cast(input.type));
   }
   return in_order;
 }

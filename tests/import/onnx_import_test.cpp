@@ -370,14 +370,14 @@ TEST(OnnxImport, SpellsOutQuantisedOperators) {
 
 TEST(OnnxImport, ListsAllUnsupportedOperatorsAtOnce) {
   Model model({1});
-  add_node(model.graph, "STFT", {"x"}, {"a"});
-  add_node(model.graph, "STFT", {"a"}, {"b"});
-  add_node(model.graph, "Attention", {"b"}, {"c"}).set_domain("com.microsoft");
-  GraphProto& body = add_body(add_node(model.graph, "Loop", {"c"}, {"y"}), "body");
-  add_node(body, "Bernoulli", {"x"}, {"d"});
+  add_node(model.graph, "StringSplit", {"x"}, {"a"});
+  add_node(model.graph, "StringSplit", {"a"}, {"b"});
+  add_node(model.graph, "BeamSearch", {"b"}, {"c"}).set_domain("com.microsoft");
+  GraphProto& body = add_body(add_node(model.graph, "Scan", {"c"}, {"y"}), "body");
+  add_node(body, "ImageDecoder", {"x"}, {"d"});
   EXPECT_ERROR(check_operators(model.import()),
-               "unsupported operators: Bernoulli (at 'to_d'); STFT (at 'to_a', 'to_b'); "
-               "com.microsoft.Attention (at 'to_c')");
+               "unsupported operators: ImageDecoder (at 'to_d'); StringSplit (at 'to_a', 'to_b'); "
+               "com.microsoft.BeamSearch (at 'to_c')");
 }
 
 TEST(OnnxImport, NamesWhatIsWrongWithATensorOrAnInput) {
@@ -390,11 +390,11 @@ TEST(OnnxImport, NamesWhatIsWrongWithATensorOrAnInput) {
   weights.set_dims(0, -2);
   EXPECT_ERROR(model.import(), "tensor 'w': shape -2 has a size that is negative");
   weights.set_dims(0, 1);
-  weights.set_data_type(16);
-  EXPECT_ERROR(model.import(), "tensor 'w': element type bfloat16 is not supported");
+  weights.set_data_type(14);
+  EXPECT_ERROR(model.import(), "tensor 'w': element type complex64 is not supported");
   weights.set_data_type(1);
-  model.graph.mutable_input(0)->mutable_type()->mutable_tensor_type()->clear_shape();
-  EXPECT_ERROR(model.import(), "input 'x': it has no shape");
+  model.graph.mutable_input(0)->mutable_type()->clear_tensor_type();
+  EXPECT_ERROR(model.import(), "input 'x': it is not a tensor");
 }
 
 TEST(OnnxImport, RefusesAFileThatIsCutShortAnywhere) {

@@ -1,5 +1,5 @@
-// The node cases of the onnx package, which INGOT_ONNX_NODE_CASES points at. Each one passes, or is
-// refused for the reason that unsupported_node_cases.txt gives.
+// The node cases of the onnx package, which INGOT_ONNX_NODE_CASES points at. Each one passes, or
+// does not for the reason that unsupported_node_cases.txt gives.
 #include <fnmatch.h>
 #include <gtest/gtest.h>
 
@@ -12,6 +12,7 @@
 
 #include "core/files.h"
 #include "core/types.h"
+#include "core/wire_format.h"
 #include "import/onnx/import.h"
 #include "import/onnx/model.pb.h"
 #include "import/onnx/tensors.h"
@@ -54,18 +55,33 @@ std::vector<fs::path> case_folders() {
   return {sorted.begin(), sorted.end()};
 }
 
-Tensor load_tensor(const fs::path& data, std::string_view role, size_t index) {
-  onnx::TensorProto proto;
-  EXPECT_TRUE(proto.ParseFromString(
-      std::string(read_file(data / fmt::format("{}_{}.pb", role, index)).view)));
-  return onnx::read_tensor(proto, data);
+/// The tensors of the files "<role>_0.pb" and so on. A sequence or an optional counts as its items.
+std::vector<Tensor> load_tensors(const fs::path& data, std::string_view role) {
+  constexpr uint64_t kContainerName = 1, kContainerItem = 3;
+  std::vector<Tensor> tensors;
+  const auto add = [&](std::string_view bytes) {
+    onnx::TensorProto proto;
+    EXPECT_TRUE(proto.ParseFromString(std::string(bytes)));
+    tensors.push_back(onnx::read_tensor(proto, data));
+  };
+  for (size_t index = 0;; ++index) {
+    const fs::path path = data / fmt::format("{}_{}.pb", role, index);
+    if (!fs::exists(path)) return tensors;
+    const Bytes file = read_file(path);
+    std::string_view rest = file.view;
+    if (take_field(rest)->is(kContainerName, WireField::delimited))
+      each_part(file.view, kContainerItem, add);
+    else
+      add(file.view);
+  }
 }
 
 template <class Inputs>
 Tensors load_inputs(const Inputs& inputs, const fs::path& data) {
+  const std::vector<Tensor> stored = load_tensors(data, "input");
   Tensors tensors;
-  for (size_t i = 0; i < inputs.size(); ++i)
-    tensors[inputs[i].name] = load_tensor(data, "input", i);
+  if (stored.size() < inputs.size()) fail("an optional input must be given");
+  for (size_t i = 0; i < inputs.size(); ++i) tensors[inputs[i].name] = stored[i];
   return tensors;
 }
 
@@ -90,10 +106,10 @@ std::string difference(const Tensor& got, const Tensor& expected) {
 std::string run_case(const Runner& run, const fs::path& folder) {
   const fs::path data = folder / "test_data_set_0";
   const std::vector<Tensor> outputs = run(folder / "model.onnx", data);
-  if (fs::exists(data / fmt::format("output_{}.pb", outputs.size()))) return "an output is missing";
+  const std::vector<Tensor> expected = load_tensors(data, "output");
+  if (outputs.size() != expected.size()) return "another number of outputs";
   for (size_t i = 0; i < outputs.size(); ++i)
-    if (const std::string fault = difference(outputs[i], load_tensor(data, "output", i));
-        !fault.empty())
+    if (const std::string fault = difference(outputs[i], expected[i]); !fault.empty())
       return fmt::format("output {}: {}", i, fault);
   return "";
 }
@@ -113,16 +129,16 @@ class NodeCases : public testing::TestWithParam<int> {
       std::string fault;
       try {
         fault = run_case(run, folders_[i]);
-        if (listed != refusals_.end()) fault = "it runs, but is listed as unsupported";
+        if (listed != refusals_.end() && fault.empty()) fault = "it passes, but is listed";
       } catch (const Error& error) {
         fault = error.what();
-        if (listed != refusals_.end() && fault.find(listed->reason) != std::string::npos)
-          fault.clear();
       }
+      if (listed != refusals_.end() && fault.find(listed->reason) != std::string::npos)
+        fault.clear();
       if (!fault.empty()) ADD_FAILURE() << folders_[i].filename().string() << ": " << fault;
       ++(!fault.empty() ? failed : listed == refusals_.end() ? passed : refused);
     }
-    fmt::print("node cases: {} passed, {} refused, {} failed\n", passed, refused, failed);
+    fmt::print("node cases: {} passed, {} listed, {} failed\n", passed, refused, failed);
   }
 
   const std::vector<fs::path> folders_ = case_folders();

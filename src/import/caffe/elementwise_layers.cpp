@@ -164,6 +164,7 @@ constexpr LayerType kElementwiseLayers[] = {
     {"ELU", elu},
     {"Exp", exponential},
     {"Log", logarithm},
+    {"Mish", [](Emitter& out, const Values& in) { return Values{out.add("Mish", in)}; }},
     {"Power", power},
     {"PReLU", prelu},
     {"ReLU", relu},

@@ -70,6 +70,23 @@ Value Emitter::add_selection(const std::string& op, const Values& inputs, Attrib
           append(op, inputs, std::move(attributes), 1).outputs[0]};
 }
 
+Value Emitter::input(const Shape& shape) {
+  graph_.inputs.push_back({names_.fresh(layer_.name() + "/input")});
+  return {{{DataType::float32, shape}}, graph_.inputs.back().name};
+}
+
+void Emitter::set_outputs(const Values& outputs) {
+  for (const Value& output : outputs) graph_.outputs.push_back(output.name);
+}
+
+Values Emitter::add_with_bodies(const std::string& op, const Values& inputs, Attributes attributes,
+                                const std::map<std::string, Graph>& bodies, Values like) {
+  Node& node = append(op, inputs, std::move(attributes), like.size());
+  for (const auto& [role, body] : bodies) node.bodies[role] = std::make_shared<Graph>(body);
+  for (size_t i = 0; i < like.size(); ++i) like[i].name = node.outputs[i];
+  return like;
+}
+
 Value Emitter::constant(const Tensor& tensor) {
   const std::string name = names_.fresh(layer_.name() + "/constant");
   graph_.constants.emplace(name, tensor);

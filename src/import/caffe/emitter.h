@@ -45,6 +45,14 @@ class Emitter {
   /// like `inputs[0]`.
   Value add_selection(const std::string& op, const Values& inputs, Attributes attributes);
 
+  /// Writes a body of this layer's control flow, which may read all that is written here.
+  Emitter for_body(Graph& body) const { return {body, names_, source_, layer_, stored_}; }
+  Value input(const Shape& shape);
+  void set_outputs(const Values& outputs);
+  /// The outputs have the shapes of `like`.
+  Values add_with_bodies(const std::string& op, const Values& inputs, Attributes attributes,
+                         const std::map<std::string, Graph>& bodies, Values like);
+
   Value constant(const Tensor& tensor);
   Value scalar(double value);
   Value ints(const Ints& values);
@@ -60,6 +68,8 @@ class Emitter {
   Value to_float(const Value& indices);
   Value to_indices(const Value& x);
 
+  /// How many blobs the caffemodel has for the layer; 0 under random weights.
+  size_t stored_count() const { return stored_ ? stored_->size() : 0; }
   /// The layer's next learned blob. `random` is what it is like under random weights.
   Tensor parameter(const Shape& shape, Moments random);
   /// The next blob, whose first axis counts filters that are applied to `x`. Random ones give sums

@@ -17,7 +17,7 @@ const std::map<std::string_view, LayerType>& layer_types() {
   static const auto types = [] {
     std::map<std::string_view, LayerType> all;
     for (const auto family : {elementwise_layers(), window_layers(), reduction_layers(),
-                              shape_layers(), detection_layers()})
+                              shape_layers(), recurrent_layers(), detection_layers()})
       for (const LayerType& type : family) all.emplace(type.name, type);
     return all;
   }();

@@ -32,6 +32,8 @@ std::span<const LayerType> window_layers();
 std::span<const LayerType> reduction_layers();
 /// Layers that only move elements.
 std::span<const LayerType> shape_layers();
+/// LSTM and RNN.
+std::span<const LayerType> recurrent_layers();
 /// The detection and segmentation layers of Caffe's forks.
 std::span<const LayerType> detection_layers();
 

@@ -15,6 +15,32 @@ Value centred(Emitter& out, const Value& x, const Value& axes) {
   return out.add("Sub", {x, out.add("ReduceMean", {x, axes})});
 }
 
+/// By the mean and the variance of each channel in this batch.
+Value batch_standardized(Emitter& out, const Value& x, double epsilon) {
+  Ints others = axes_from(0, x.rank());
+  std::erase(others, 1);
+  const Value axes = out.ints(others);
+  const Value y = centred(out, x, axes);
+  return out.add("Div", {y, out.add("Sqrt", {out.affine(mean_square(out, y, axes), 1, epsilon)})});
+}
+
+/// The layer's next two blobs: a scale and a shift for each channel.
+struct ChannelAffine {
+  Tensor scale;
+  Tensor shift;
+
+  static ChannelAffine learned(Emitter& out, int64_t channels) {
+    return {out.parameter({channels}, {1, 3e-3}), out.bias({channels})};
+  }
+
+  Value apply(Emitter& out, const Value& x) const {
+    Shape shape(x.rank() - 1, 1);
+    shape[0] = scale.size();
+    const Value scaled = out.add("Mul", {x, out.constant(scale.reshaped(shape))});
+    return out.add("Add", {scaled, out.constant(shift.reshaped(shape))});
+  }
+};
+
 Values batch_norm(Emitter& out, const Values& in) {
   const BatchNormParam& param = out.layer().batch_norm_param();
   const Value& x = in[0];
@@ -22,26 +48,47 @@ Values batch_norm(Emitter& out, const Values& in) {
   const Tensor mean = out.parameter({channels}, {0, 1e-3});
   const Tensor variance = out.parameter({channels}, {1, 1e-2});
   const float count = *out.parameter({1}, {1, 0}).data<float>();
+  // NVIDIA's fork may have the Scale layer's blobs here too, and keeps averages and not sums.
+  const bool has_affine = param.scale_bias() || out.stored_count() == 5;
+  const auto filled = [&](float value) { return make_vector(std::vector<float>(channels, value)); };
+  const ChannelAffine affine =
+      has_affine ? ChannelAffine::learned(out, channels) : ChannelAffine{filled(1), filled(0)};
 
   if (!param.use_global_stats()) {
-    Ints others = axes_from(0, x.rank());
-    std::erase(others, 1);
-    const Value axes = out.ints(others);
-    const Value y = centred(out, x, axes);
-    return {out.add("Div",
-                    {y, out.add("Sqrt", {out.affine(mean_square(out, y, axes), 1, param.eps())})})};
+    const Value y = batch_standardized(out, x, param.eps());
+    return {has_affine ? affine.apply(out, y) : y};
   }
   // The blobs hold running sums, and the third their weight.
   const auto average = [&](const Tensor& sums) {
+    if (has_affine) return out.constant(sums);
     std::vector<float> values = to_vector<float>(sums);
     for (float& value : values) value = count == 0 ? 0 : value / count;
     return out.constant(make_vector(values));
   };
-  const auto filled = [&](float value) {
-    return out.constant(make_vector(std::vector<float>(channels, value)));
-  };
-  return {out.add("BatchNormalization", {x, filled(1), filled(0), average(mean), average(variance)},
-                  {{"epsilon", param.eps()}})};
+  return {out.add(
+      "BatchNormalization",
+      {x, out.constant(affine.scale), out.constant(affine.shift), average(mean), average(variance)},
+      {{"epsilon", param.eps()}})};
+}
+
+/// Two forks have a layer of this name. PSPNet's stores its statistics. SegNet's takes them from
+/// the batch, until a script has folded them into the scale and the shift.
+Values bn(Emitter& out, const Values& in) {
+  constexpr double kSegNetEpsilon = 1e-9;
+  const BnParam& param = out.layer().bn_param();
+  const Value& x = in[0];
+  const int64_t channels = x.shape[axis_of(x, 1)];
+  const ChannelAffine affine = ChannelAffine::learned(out, channels);
+  if (out.stored_count() == 4 || param.has_frozen() || param.has_momentum()) {
+    const Tensor mean = out.parameter({channels}, {0, 1e-3});
+    const Tensor variance = out.parameter({channels}, {1, 1e-2});
+    return {out.add("BatchNormalization",
+                    {x, out.constant(affine.scale), out.constant(affine.shift), out.constant(mean),
+                     out.constant(variance)},
+                    {{"epsilon", param.eps()}})};
+  }
+  const bool is_folded = param.bn_mode() == BnParam::INFERENCE;
+  return {affine.apply(out, is_folded ? x : batch_standardized(out, x, kSegNetEpsilon))};
 }
 
 Values lrn(Emitter& out, const Values& in) {
@@ -129,8 +176,14 @@ Values argmax(Emitter& out, const Values& in) {
 }
 
 constexpr LayerType kReductionLayers[] = {
-    {"ArgMax", argmax},       {"BatchNorm", batch_norm}, {"LRN", lrn},         {"MVN", mvn},
-    {"Normalize", normalize}, {"Reduction", reduction},  {"Softmax", softmax},
+    {"ArgMax", argmax},
+    {"BatchNorm", batch_norm},
+    {"BN", bn},
+    {"LRN", lrn},
+    {"MVN", mvn},
+    {"Normalize", normalize},
+    {"Reduction", reduction},
+    {"Softmax", softmax},
 };
 
 }  // namespace

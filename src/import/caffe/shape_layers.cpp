@@ -101,6 +101,35 @@ Values permute(Emitter& out, const Values& in) {
   return {out.add("Transpose", in, {{"perm", order}})};
 }
 
+Values transpose(Emitter& out, const Values& in) {
+  const auto& order = out.layer().transpose_param().dim();
+  return {out.add("Transpose", in, {{"perm", Ints(order.begin(), order.end())}})};
+}
+
+Values reverse(Emitter& out, const Values& in) {
+  const Value axis = out.ints({axis_of(in[0], out.layer().reverse_param().axis())});
+  const Value before_first = out.ints({std::numeric_limits<int64_t>::min()});
+  return {out.add("Slice", {in[0], out.ints({-1}), before_first, axis, out.ints({-1})})};
+}
+
+/// YOLOv2's has the shape of SpaceToDepth. Darknet reads the bottom as if it were that many times
+/// taller and wider, and had fewer channels.
+Values reorg(Emitter& out, const Values& in) {
+  const Value& x = in[0];
+  require_image(x);
+  const int64_t stride = out.layer().reorg_param().stride();
+  if (stride < 1 || stride > x.shape[1] / stride || x.shape[1] % (stride * stride) != 0)
+    fail("the square of its stride ({}) must divide its {} channels", stride, x.shape[1]);
+  if (out.layer().reorg_param().reverse())
+    return {out.add("DepthToSpace", in, {{"blocksize", stride}})};
+  const Value pixels = out.sizes(x, 2, 4);
+  const Value larger = out.add("Mul", {pixels, out.ints({stride})});
+  const Value wide = out.reshape(x, {out.ints({0, x.shape[1] / (stride * stride)}), larger});
+  const Value deep = out.add("SpaceToDepth", {wide}, {{"blocksize", stride}});
+  const Value smaller = out.add("Div", {pixels, out.ints({stride})});
+  return {out.reshape(deep, {out.ints({0, x.shape[1] * stride * stride}), smaller})};
+}
+
 Values shuffle_channel(Emitter& out, const Values& in) {
   require_image(in[0]);
   const int64_t groups = out.layer().shuffle_channel_param().group();
@@ -139,7 +168,9 @@ constexpr LayerType kShapeLayers[] = {
     {"Flatten", flatten},
     {"Parameter", parameter, {0}},
     {"Permute", permute},
+    {"Reorg", reorg},
     {"Reshape", reshape},
+    {"Reverse", reverse},
     {"ShuffleChannel", shuffle_channel},
     {"Silence", [](Emitter&, const Values&) { return Values(); }, kOneOrMore, {0}},
     {"Slice", slice, {1}, kOneOrMore},
@@ -148,6 +179,7 @@ constexpr LayerType kShapeLayers[] = {
      {1},
      kOneOrMore},
     {"Tile", tile},
+    {"Transpose", transpose},
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "core/limits.h"
 #include "core/types.h"
+#include "import/onnx/model_graph.h"
 #include "import/onnx/order.h"
 #include "import/onnx/parse.h"
 #include "import/onnx/tensors.h"
@@ -12,6 +13,7 @@
 #include "ingot/log.h"
 #include "ops/evaluate.h"
 #include "ops/onnx_types.h"
+#include "ops/refusal.h"
 
 namespace ingot {
 namespace onnx {
@@ -26,7 +28,8 @@ bool is_standard(const std::string& domain) { return domain.empty() || domain ==
 /// one.
 std::string operator_name(const NodeProto& node) {
   // ONNX Runtime's tools write these, with the standard meaning.
-  static const std::set<std::string> kAliases = {"DequantizeLinear", "Gelu", "QuantizeLinear"};
+  static const std::set<std::string> kAliases = {"DequantizeLinear", "GatherND",       "Gelu",
+                                                 "GridSample",       "QuantizeLinear", "Trilu"};
   const bool is_alias = node.domain() == "com.microsoft" && kAliases.contains(node.op_type());
   return is_standard(node.domain()) || is_alias ? node.op_type()
                                                 : node.domain() + "." + node.op_type();
@@ -38,27 +41,25 @@ int64_t standard_opset(const List<OpsetProto>& opsets, int64_t fallback) {
   return fallback;
 }
 
+/// An optional input is one that must be given.
+const ValueInfoProto::Type& type_of_value(const ValueInfoProto& value) {
+  return value.type().has_optional_type() ? value.type().optional_type().elem_type() : value.type();
+}
+
 Shape declared_shape(const ValueInfoProto& value, int64_t unknown) {
   Shape shape;
-  for (const auto& size : value.type().tensor_type().shape().dim())
+  for (const auto& size : type_of_value(value).tensor_type().shape().dim())
     shape.push_back(size.has_dim_value() && size.dim_value() >= 0 ? size.dim_value() : unknown);
   return shape;
 }
 
-void check_is_tensor(const ValueInfoProto& value) {
-  if (value.has_type() && !value.type().has_tensor_type())
-    fail("it is not a tensor; sequences, maps and optionals are not supported");
-}
-
 /// The input of a body may lack a type, as the node gives it one.
 GraphInput read_input(const ValueInfoProto& value, bool is_of_body) {
-  check_is_tensor(value);
-  const auto& type = value.type().tensor_type();
-  if (is_of_body && type.elem_type() == 0) return {};
-  const DataType element = from_onnx_type(type.elem_type());
-  if (!is_of_body && !type.has_shape())
-    fail("it has no shape; the model must declare at least its rank");
-  return {"", element, declared_shape(value, kFree)};
+  const auto& tensor = type_of_value(value).tensor_type();
+  if (is_of_body && tensor.elem_type() == 0) return {};
+  if (value.has_type() && !type_of_value(value).has_tensor_type())
+    fail("it is not a tensor; a sequence or a map cannot be an input");
+  return {"", from_onnx_type(tensor.elem_type()), declared_shape(value, kFree)};
 }
 
 /// A loop that never runs takes the types of its stacked outputs from the file: see the operator.
@@ -84,6 +85,15 @@ Tensor constant_value(const Node& node) {
   fail("element type string is not supported");
 }
 
+constexpr int kStringType = 8;
+
+/// A classifier may hold its labels so, for an output that can be left out.
+Node refusal_of_text(const std::string& tensor) {
+  const std::string reason =
+      fmt::format("tensor '{}': element type string is not supported", tensor);
+  return {{std::string(kRefusal), "", {}, {tensor}, {{"reason", reason}}}};
+}
+
 /// The model's own graph, or one call of a function.
 struct Scope {
   struct Argument {
@@ -99,11 +109,15 @@ struct Scope {
   std::map<std::string, Argument> attributes;
 };
 
-/// A graph whose nodes are still as the file has them.
+/// A graph whose nodes are still in the file's order.
 struct Draft {
   Graph graph;
   std::vector<Node> nodes;
-  std::vector<int64_t> opsets;
+
+  void add_node(Node node, int64_t opset) {
+    node.attributes[std::string(kOpsetAttribute)] = opset;
+    nodes.push_back(std::move(node));
+  }
 
   void add_constant(const std::string& name, const Tensor& value) {
     if (!graph.constants.emplace(name, value).second) fail("tensor '{}' is defined twice", name);
@@ -119,13 +133,14 @@ class Importer {
     reserve_names(model.graph());
   }
 
-  Graph read_model() {
+  OriginalModel read_model() {
     Scope scope{standard_opset(model_.opset_import(), kNewestOpset)};
     if (scope.opset > kNewestOpset)
       log(Severity::warning,
           fmt::format("the model's opset {} is read as {}, the newest that this Ingot knows",
                       scope.opset, kNewestOpset));
-    return read_graph(model_.graph(), scope, 0);
+    Graph graph = read_graph(model_.graph(), scope, 0);
+    return {std::move(graph), std::move(names_), model_.producer_name(), inputs_without_rank_};
   }
 
  private:
@@ -151,13 +166,17 @@ class Importer {
   Graph read_graph(const GraphProto& proto, Scope& scope, int depth) {
     Draft draft;
     Graph& graph = draft.graph;
-    Upgrader upgrader(graph, names_, model_.producer_name());
     const auto add_initializer = [&](const std::string& name, const auto& tensor) {
       draft.add_constant(resolve(name, scope),
                          with_error_context(fmt::format("tensor '{}'", name),
                                             [&] { return shared_tensor(tensor); }));
     };
-    for (const TensorProto& tensor : proto.initializer()) add_initializer(tensor.name(), tensor);
+    for (const TensorProto& tensor : proto.initializer()) {
+      if (tensor.data_type() == kStringType)
+        draft.add_node(refusal_of_text(resolve(tensor.name(), scope)), kNewestOpset);
+      else
+        add_initializer(tensor.name(), tensor);
+    }
     for (const SparseTensorProto& tensor : proto.sparse_initializer())
       add_initializer(tensor.values().name(), tensor);
     for (const ValueInfoProto& value : proto.input()) {
@@ -166,15 +185,15 @@ class Importer {
       graph.inputs.push_back(with_error_context(fmt::format("input '{}'", name),
                                                 [&] { return read_input(value, depth > 0); }));
       graph.inputs.back().name = name;
-      if (depth == 0) upgrader.ranks().declare(name, std::ssize(graph.inputs.back().shape));
+      if (depth == 0 && !type_of_value(value).tensor_type().has_shape())
+        inputs_without_rank_.insert(name);
     }
     for (const ValueInfoProto& value : proto.output())
       graph.outputs.push_back(resolve(value.name(), scope));
 
     read_nodes(proto.node(), scope, depth, draft);
     for (const size_t i : topological_order(draft.nodes))
-      with_error_context(draft.nodes[i].title(),
-                         [&] { upgrader.append(std::move(draft.nodes[i]), draft.opsets[i]); });
+      graph.nodes.push_back(std::move(draft.nodes[i]));
     return std::move(graph);
   }
 
@@ -201,8 +220,7 @@ class Importer {
           const Tensor value = constant_value(node);
           return draft.add_constant(node.outputs.front(), value);
         }
-        draft.nodes.push_back(std::move(node));
-        draft.opsets.push_back(scope.opset);
+        draft.add_node(std::move(node), scope.opset);
       });
     }
   }
@@ -244,9 +262,9 @@ class Importer {
                                     Draft& draft) {
     for (int i = 0; i < function.output_size(); ++i) {
       if (!caller.has_output(i) || call.names[function.output(i)] == caller.outputs[i]) continue;
-      draft.nodes.push_back(
-          {{"Identity", caller.name, {call.names[function.output(i)]}, {caller.outputs[i]}}});
-      draft.opsets.push_back(kNewestOpset);
+      draft.add_node(
+          {{"Identity", caller.name, {call.names[function.output(i)]}, {caller.outputs[i]}}},
+          kNewestOpset);
     }
   }
 
@@ -304,6 +322,7 @@ class Importer {
   /// What the default values of functions' attributes are read in.
   Scope defaults_;
   NameSource names_;
+  std::set<std::string> inputs_without_rank_;
   std::map<const void*, Tensor> tensors_;
   size_t node_count_ = 0;
 };
@@ -311,9 +330,10 @@ class Importer {
 }  // namespace
 }  // namespace onnx
 
-Graph import_onnx(std::string_view bytes, const std::filesystem::path& folder) {
+Graph import_onnx(std::string_view bytes, const std::filesystem::path& folder,
+                  const Shapes& shapes) {
   onnx::ModelProto model = onnx::parse_model(bytes);
-  Graph graph = onnx::Importer(model, folder).read_model();
+  Graph graph = onnx::graph_of_model(onnx::Importer(model, folder).read_model(), shapes);
   check_structure(graph);
   return graph;
 }

@@ -39,8 +39,8 @@ ModelProto parse_model(std::string_view bytes) {
 
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                 static_cast<int>(bytes.size()));
-  // A body lies three messages inside its graph, and an input's sizes lie five inside that.
-  stream.SetRecursionLimit(1 + 3 * kDeepestNesting + 5);
+  // A body lies three messages inside its graph, and an optional's sizes lie seven inside that.
+  stream.SetRecursionLimit(1 + 3 * kDeepestNesting + 7);
   ModelProto model;
   if (!model.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage())
     fail("it is not an ONNX model, or it is damaged or cut short");

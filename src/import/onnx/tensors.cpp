@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "core/limits.h"
+#include "core/narrow_types.h"
+#include "core/shape.h"
 #include "core/types.h"
 #include "import/onnx/model.pb.h"
 #include "ops/arrays.h"
@@ -116,20 +118,38 @@ Tensor read_elements(const TensorProto& proto, const TensorType& type, const fs:
   }
 }
 
+/// The file has the elements' bits as unsigned integers, and fills each byte from its low bits.
+Tensor read_narrow(const TensorProto& proto, const TensorType& type, const fs::path& folder) {
+  const int bits = bits_of(type.type);
+  const int64_t per_word = std::max(8 / bits, 1);
+  const DataType word = bits > 8 ? DataType::uint16 : DataType::uint8;
+  const Tensor words =
+      read_elements(proto, {word, {ceil_div(element_count(type.shape), per_word)}}, folder);
+  if (per_word == 1) return {type.type, type.shape, words.data(), std::make_shared<Tensor>(words)};
+  const Tensor tensor(type.type, type.shape);
+  const int mask = (1 << bits) - 1;
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.data<uint8_t>()[i] =
+        (words.data<uint8_t>()[i / per_word] >> (i % per_word * bits)) & mask;
+  return tensor;
+}
+
 }  // namespace
 
 Tensor read_tensor(const TensorProto& proto, const fs::path& folder) {
   const DataType type = from_onnx_type(proto.data_type());
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  if (is_narrow(type)) return read_narrow(proto, {type, shape}, folder);
   // A byte of the file may be any number, and a bool only 0 or 1.
   const DataType stored = type == DataType::boolean ? DataType::uint8 : type;
-  return read_elements(proto, {stored, {proto.dims().begin(), proto.dims().end()}}, folder)
-      .cast(type);
+  return read_elements(proto, {stored, shape}, folder).cast(type);
 }
 
 Tensor take_tensor(TensorProto& proto, const fs::path& folder) {
   const TensorType type{from_onnx_type(proto.data_type()),
                         {proto.dims().begin(), proto.dims().end()}};
-  if (proto.is_external() || type.type == DataType::boolean) return read_tensor(proto, folder);
+  const bool is_as_in_memory = type.type != DataType::boolean && bits_of(type.type) >= 8;
+  if (proto.is_external() || !is_as_in_memory) return read_tensor(proto, folder);
   if (!proto.raw_data().empty()) {
     check_length(type, proto.raw_data().size());
     const std::shared_ptr<std::string> bytes(proto.release_raw_data());

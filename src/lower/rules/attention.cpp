@@ -9,7 +9,7 @@
 namespace ingot {
 namespace {
 
-enum Input : size_t { kQueries, kKeys, kValues, kMask };
+enum Input : size_t { kQueries, kKeys, kValues, kMask, kPastKeys, kPastValues, kValidLengths };
 
 /// Batch x heads x sequence x head size.
 View by_heads(StepBuilder& builder, size_t input) {
@@ -19,6 +19,19 @@ View by_heads(StepBuilder& builder, size_t input) {
   const int64_t heads = builder.node().get<int64_t>(attribute);
   const View split = builder.reshape(x, {x.shape[0], x.shape[1], heads, x.shape[2] / heads});
   return split.transposed({0, 2, 1, 3});
+}
+
+/// The keys or the values, after those of earlier runs.
+View with_past(StepBuilder& builder, size_t input, size_t past) {
+  const View recent = by_heads(builder, input);
+  if (!builder.node().has_input(past)) return recent;
+  const View earlier = builder.input(past);
+  Shape shape = recent.shape;
+  shape[2] += earlier.shape[2];
+  const View all = builder.allocate(recent.type, shape);
+  builder.copy(earlier, all.sliced(2, 0, earlier.shape[2]));
+  builder.copy(recent, all.sliced(2, earlier.shape[2], recent.shape[2]));
+  return all;
 }
 
 /// Repeats each head for all the query heads that share it.
@@ -33,10 +46,10 @@ View repeat_heads(StepBuilder& builder, const View& x, int64_t query_heads) {
   return builder.reshape(repeated, {batch, query_heads, length, depth});
 }
 
-Tensor causal_bias(int64_t queries, int64_t keys) {
+Tensor causal_bias(int64_t queries, int64_t keys, int64_t past) {
   const Tensor bias(DataType::float32, {queries, keys});
   for (int64_t query = 0; query < queries; ++query)
-    for (int64_t key = query + 1; key < keys; ++key)
+    for (int64_t key = past + query + 1; key < keys; ++key)
       bias.data<float>()[query * keys + key] = -INFINITY;
   return bias;
 }
@@ -44,9 +57,11 @@ Tensor causal_bias(int64_t queries, int64_t keys) {
 /// What is added to the scores, if anything.
 std::optional<View> emit_bias(StepBuilder& builder, int64_t queries, int64_t keys) {
   const bool is_causal = builder.node().get<int64_t>("is_causal", 0) != 0;
+  const int64_t past =
+      builder.node().has_input(kPastKeys) ? builder.inputs()[kPastKeys].shape[2] : 0;
   if (!builder.node().has_input(kMask)) {
     if (!is_causal) return std::nullopt;
-    return builder.constant(causal_bias(queries, keys));
+    return builder.constant(causal_bias(queries, keys, past));
   }
   const Operand& mask = builder.inputs()[kMask];
   Formula f(builder, broadcast_shapes(mask.shape, {is_causal ? queries : 1, keys}));
@@ -55,7 +70,7 @@ std::optional<View> emit_bias(StepBuilder& builder, int64_t queries, int64_t key
   const Symbol given = f.input(kMask);
   Symbol bias = mask.type == DataType::boolean ? select(given, zero, zero.like(-INFINITY))
                                                : given.cast(zero.type());
-  if (is_causal) bias = bias + f.constant(causal_bias(queries, keys));
+  if (is_causal) bias = bias + f.constant(causal_bias(queries, keys, past));
   return f.emit(bias);
 }
 
@@ -75,12 +90,17 @@ View emit_scores(StepBuilder& builder, const View& products, int64_t depth,
 
 bool lower_attention(StepBuilder& builder) {
   const Node& node = builder.node();
-  const bool has_cache = node.inputs.size() > kMask + 1 || !builder.has_one_output();
-  if (has_cache || !is_real(builder) || !has_only_filled_inputs(builder)) return false;
+  const bool gives_scores = node.has_output(3);
+  if (gives_scores || node.has_input(kValidLengths)) return false;
+  if (!is_real(builder) || !has_only_filled_inputs(builder)) return false;
   if (builder.inputs()[kValues].type != builder.inputs()[kQueries].type) return false;
   const View q = by_heads(builder, kQueries);
-  const View k = repeat_heads(builder, by_heads(builder, kKeys), q.shape[1]);
-  const View v = repeat_heads(builder, by_heads(builder, kValues), q.shape[1]);
+  const View keys = with_past(builder, kKeys, kPastKeys);
+  const View values = with_past(builder, kValues, kPastValues);
+  if (node.has_output(1)) builder.set_output(keys, 1);
+  if (node.has_output(2)) builder.set_output(values, 2);
+  const View k = repeat_heads(builder, keys, q.shape[1]);
+  const View v = repeat_heads(builder, values, q.shape[1]);
   if (node.has_input(kMask) && builder.inputs()[kMask].shape.back() != k.shape[2]) return false;
   const std::optional<View> bias = emit_bias(builder, q.shape[2], k.shape[2]);
 

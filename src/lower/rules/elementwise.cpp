@@ -1,24 +1,12 @@
+#include "lower/rules/elementwise.h"
+
 #include <cmath>
 #include <numbers>
 
 #include "core/types.h"
-#include "lower/formula.h"
-#include "lower/rules/rules.h"
 
 namespace ingot {
 namespace {
-
-using Definition = std::function<Symbol(Formula&, Symbol x)>;
-
-Rule elementwise(const Definition& definition, bool reals_only) {
-  return [=](StepBuilder& builder) {
-    if (!builder.has_one_output() || (reals_only && !is_real(builder))) return false;
-    Formula formula(builder, builder.output().shape);
-    const Symbol result = definition(formula, formula.input(0));
-    builder.set_output(formula.emit(result));
-    return true;
-  };
-}
 
 Definition primitive(Function function) {
   return [=](Formula&, Symbol x) { return x.apply(function); };
@@ -26,6 +14,45 @@ Definition primitive(Function function) {
 
 Definition binary(Function function) {
   return [=](Formula& f, Symbol x) { return x.apply(function, {f.input(1)}); };
+}
+
+/// Whether float32 holds an input's integers, and all the integers near them.
+bool is_known_and_small(const Operand& input) {
+  constexpr double kLimit = 1 << 23;
+  const auto is_small = [](double value) { return std::abs(value) < kLimit; };
+  return input.value && std::ranges::all_of(to_vector<double>(input.value), is_small);
+}
+
+/// Rounding keeps the order of numbers, so against small ones integers may be compared as reals,
+/// for which every backend has vectors.
+Rule comparison(Symbol (*compare)(Symbol, Symbol)) {
+  return [=](StepBuilder& builder) {
+    const DataType type = builder.inputs()[0].type;
+    const bool is_integer = !is_floating(type) && type != DataType::boolean;
+    const bool as_reals = is_integer && std::ranges::any_of(builder.inputs(), is_known_and_small);
+    const DataType compared = as_reals ? DataType::float32 : computed_as(type);
+    Formula f(builder, builder.output().shape);
+    const Symbol left = f.input(0).cast(compared);
+    const Symbol right = f.input(1).cast(compared);
+    builder.set_output(f.emit(compare(left, right)));
+    return true;
+  };
+}
+
+/// The remainder of real numbers is left to the reference, as a quotient would round.
+bool lower_integer_mod(StepBuilder& builder) {
+  if (is_floating(builder.output().type)) return false;
+  Formula f(builder, builder.output().shape);
+  const Symbol x = f.input(0);
+  const Symbol divisor = f.input(1);
+  Symbol remainder = x - x / divisor * divisor;
+  if (builder.node().get<int64_t>("fmod", 0) == 0) {
+    const Symbol has_sign_of_divisor = equal(remainder < 0, divisor < 0);
+    remainder =
+        select(max(has_sign_of_divisor, equal(remainder, 0)), remainder, remainder + divisor);
+  }
+  builder.set_output(f.emit(remainder));
+  return true;
 }
 
 float attribute(const Formula& f, std::string_view name, float fallback) {
@@ -55,6 +82,20 @@ Symbol clip(Formula& f, Symbol x) {
   if (f.node().has_input(1)) x = max(x, f.input(1).cast(x.type()));
   if (f.node().has_input(2)) x = min(x, f.input(2).cast(x.type()));
   return x;
+}
+
+Symbol is_infinite(Formula& f, Symbol x) {
+  const auto is = [&](std::string_view attribute, double infinity) {
+    const bool is_sought = f.node().get<int64_t>(attribute, 1) != 0;
+    return is_sought ? equal(x, infinity) : f.literal(0, DataType::boolean);
+  };
+  return max(is("detect_negative", -INFINITY), is("detect_positive", INFINITY));
+}
+
+Symbol shrink(Formula& f, Symbol x) {
+  const float threshold = attribute(f, "lambd", 0.5f);
+  const float bias = attribute(f, "bias", 0);
+  return select(x < -threshold, x + bias, select(threshold < x, x - bias, x.like(0)));
 }
 
 Symbol multiply(Formula& f, Symbol x) {
@@ -180,6 +221,7 @@ std::map<std::string, Definition> on_reals() {
          return hard_sigmoid(x, attribute(f, "alpha", 0.2f), attribute(f, "beta", 0.5f));
        }},
       {"HardSwish", [](Formula&, Symbol x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }},
+      {"IsInf", is_infinite},
       {"IsNaN", [](Formula&, Symbol x) { return equal(equal(x, x), 0); }},
       {"LeakyRelu",
        [](Formula& f, Symbol x) { return select(x < 0, x * attribute(f, "alpha", 0.01f), x); }},
@@ -191,6 +233,7 @@ std::map<std::string, Definition> on_reals() {
        [](Formula& f, Symbol x) {
          return elu(x, attribute(f, "alpha", 1.67326319f)) * attribute(f, "gamma", 1.05070102f);
        }},
+      {"Shrink", shrink},
       {"Sigmoid", primitive(Function::sigmoid)},
       {"Sign",
        [](Formula&, Symbol x) { return select(0 < x, x.like(1), select(x < 0, x.like(-1), x)); }},
@@ -212,11 +255,6 @@ std::map<std::string, Definition> on_any_type() {
       {"And", binary(Function::min)},
       {"Clip", clip},
       {"Div", binary(Function::div)},
-      {"Equal", binary(Function::equal)},
-      {"Greater", [](Formula& f, Symbol x) { return f.input(1) < x; }},
-      {"GreaterOrEqual", [](Formula& f, Symbol x) { return f.input(1) <= x; }},
-      {"Less", binary(Function::less)},
-      {"LessOrEqual", binary(Function::less_equal)},
       {"Mul", multiply},
       {"Neg", primitive(Function::neg)},
       {"Not", [](Formula&, Symbol x) { return equal(x, 0); }},
@@ -231,15 +269,31 @@ std::map<std::string, Definition> on_any_type() {
 
 }  // namespace
 
+Rule elementwise(const Definition& definition, bool reals_only) {
+  return [=](StepBuilder& builder) {
+    if (!builder.has_one_output() || (reals_only && !is_real(builder))) return false;
+    Formula formula(builder, builder.output().shape);
+    const Symbol result = definition(formula, formula.input(0));
+    builder.set_output(formula.emit(result));
+    return true;
+  };
+}
+
 void add_elementwise_rules(Rules& rules) {
   for (const auto& [op, definition] : on_reals()) rules[op] = elementwise(definition, true);
   for (const auto& [op, definition] : on_any_type()) rules[op] = elementwise(definition, false);
   rules["BatchNormalization"] = lower_batch_normalization;
   rules["Cast"] = lower_cast;
   rules["CastLike"] = lower_cast;
+  rules["Equal"] = comparison([](Symbol a, Symbol b) { return equal(a, b); });
+  rules["Greater"] = comparison([](Symbol a, Symbol b) { return b < a; });
+  rules["GreaterOrEqual"] = comparison([](Symbol a, Symbol b) { return b <= a; });
+  rules["Less"] = comparison([](Symbol a, Symbol b) { return a < b; });
+  rules["LessOrEqual"] = comparison([](Symbol a, Symbol b) { return a <= b; });
   rules["Max"] = variadic(Function::max);
   rules["Mean"] = variadic(Function::add);
   rules["Min"] = variadic(Function::min);
+  rules["Mod"] = lower_integer_mod;
   rules["Pow"] = lower_pow;
   rules["Sum"] = variadic(Function::add);
 }

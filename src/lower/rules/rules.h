@@ -21,16 +21,22 @@ void add_elementwise_rules(Rules& rules);
 void add_image_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
 void add_integer_product_rules(Rules& rules);
+void add_mask_rules(Rules& rules);
 void add_matrix_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_quantization_rules(Rules& rules);
 void add_recurrence_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
+void add_rotary_rules(Rules& rules);
+void add_rounding_rules(Rules& rules);
 void add_sampling_rules(Rules& rules);
 void add_scatter_rules(Rules& rules);
 // These two also extend rules of the families above.
 void add_integer_division_rules(Rules& rules);
 void add_selection_rules(Rules& rules);
+void add_signal_rules(Rules& rules);
+void add_statistics_rules(Rules& rules);
+void add_trigonometric_rules(Rules& rules);
 
 /// Versions of some of `rules` that work on a quantised first input as it is. They are tried first.
 Rules integer_rules(const Rules& rules);

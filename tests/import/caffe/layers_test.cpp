@@ -115,6 +115,32 @@ const Case kCases[] = {
     {"permute", "type: 'Permute' permute_param { order: [0, 2] }", {{{1, 2, 2}}}, {{1, 2, 2}, {0, 2, 1, 3}}},
     {"shuffle", "type: 'ShuffleChannel' shuffle_channel_param { group: 2 }", {{{1, 6, 1, 1}}},
      {{1, 6, 1, 1}, {0, 3, 1, 4, 2, 5}}, {2, 6, 4, 4}},
+    {"segnet_bn", "type: 'BN' bn_param { bn_mode: INFERENCE }" + blob({{1, 2, 1, 1}, {2, 3}}) + blob({{1, 2, 1, 1}, {10, 20}}),
+     {{{1, 2, 1, 2}}}, {{1, 2, 1, 2}, {10, 12, 26, 29}}},
+    {"segnet_bn_still_learning", "type: 'BN'" + blob({{1}, {2}}) + blob({{1}, {10}}), {{{2, 1}, {1, 5}}}, {{2, 1}, {8, 12}}},
+    {"pspnet_bn", "type: 'BN' bn_param { eps: 1 }" + blob({{1}, {4}}) + blob({{1}, {10}}) + blob({{1}, {1}}) + blob({{1}, {3}}),
+     {{{2, 1}, {1, 5}}}, {{2, 1}, {10, 18}}},
+    {"nvidia_batch_norm", "type: 'BatchNorm' batch_norm_param { eps: 1 scale_bias: true }" + blob({{1}, {1}}) + blob({{1}, {3}}) +
+     blob({{1}, {7}}) + blob({{1}, {4}}) + blob({{1}, {10}}), {{{2, 1}, {1, 5}}}, {{2, 1}, {10, 18}}},
+    {"reorg", "type: 'Reorg'", {{{1, 4, 2, 2}}}, {{1, 16, 1, 1}, {0, 2, 8, 10, 1, 3, 9, 11, 4, 6, 12, 14, 5, 7, 13, 15}}, {2, 4, 6, 6}},
+    {"reverse_reorg", "type: 'Reorg' reorg_param { reverse: true }", {{{1, 8, 1, 1}}}, {{1, 2, 2, 2}, {0, 2, 4, 6, 1, 3, 5, 7}}},
+    {"reverse", "type: 'Reverse'", {{{3, 2}}}, {{3, 2}, {4, 5, 2, 3, 0, 1}}, {5, 2}},
+    {"transpose", "type: 'Transpose' transpose_param { dim: [1, 0] }", {{{2, 2}}}, {{2, 2}, {0, 2, 1, 3}}},
+    {"mish", "type: 'Mish'", {{{2}}}, {{2}, {0, 0.865098}}},
+    {"continuation", "type: 'ContinuationIndicator' continuation_indicator_param { time_step: 3 batch_size: 2 }", {},
+     {{3, 2}, {0, 0, 1, 1, 1, 1}}},
+    {"lstm", "type: 'LSTM' recurrent_param { num_output: 1 }" + blob({{4, 1}, {1, 0, 0, 1}}) + blob({{4}, {0, 1, -1, 0}}) +
+     blob({{4, 1}, {0, 0, 0, 1}}), {{{3, 1, 1}, {1, 2, -1}}, {{3, 1}, {0, 1, 1}}}, {{3, 1, 1}, {0.135971, 0.229151, 0.170759}}},
+    {"lstm_that_starts_again", "type: 'LSTM' recurrent_param { num_output: 1 }" + blob({{4, 1}, {1, 0, 0, 1}}) + blob({{4}, {0, 1, -1, 0}}) +
+     blob({{4, 1}, {0, 0, 0, 1}}), {{{3, 1, 1}, {1, 2, -1}}, {{3, 1}, {0, 1, 0}}}, {{3, 1, 1}, {0.135971, 0.229151, -0.054328}}},
+    {"lstm_with_a_static_input", "type: 'LSTM' recurrent_param { num_output: 1 }" + blob({{4, 1}, {1, 0, 0, 1}}) + blob({{4}, {0, 1, -1, 0}}) +
+     blob({{4, 1}, {0, 0, 1, 0}}) + blob({{4, 1}, {0, 0, 0, 1}}),
+     {{{2, 1, 1}, {1, 2}}, {{2, 1}, {0, 1}}, {{1, 1}, {3}}}, {{2, 1, 1}, {0.445311, 0.753137}}},
+    {"rnn_from_a_given_state", "type: 'RNN' recurrent_param { num_output: 1 expose_hidden: true }" + blob({{1, 1}, {1}}) +
+     blob({{1}, {0}}) + blob({{1, 1}, {-1}}) + blob({{1, 1}, {2}}) + blob({{1}, {-1}}) + " top: 'outputs'",
+     {{{2, 1, 1}, {1, 2}}, {{2, 1}, {1, 1}}, {{1, 1, 1}, {0.5}}}, {{1, 1, 1}, {0.911764}}},
+    {"rnn", "type: 'RNN' recurrent_param { num_output: 1 }" + blob({{1, 1}, {1}}) + blob({{1}, {0}}) + blob({{1, 1}, {-1}}) +
+     blob({{1, 1}, {2}}) + blob({{1}, {-1}}), {{{2, 1, 1}, {1, 2}}, {{2, 1}, {0, 1}}}, {{2, 1, 1}, {0.480157, 0.597982}}},
     {"batch_reindex", "type: 'BatchReindex'", {{{2, 2}}, {{3}, {1, 1, 0}}}, {{3, 2}, {2, 3, 2, 3, 0, 1}}},
     {"filter", "type: 'Filter'", {{{3, 2}}, {{3, 1}, {2, 0, 1}}}, {{2, 2}, {0, 1, 4, 5}}},
     {"upsample", "type: 'Upsample' upsample_param { scale: 2 }", {{{1, 1, 1, 2}}}, {{1, 1, 2, 4}, {0, 0, 1, 1, 0, 0, 1, 1}}},
