@@ -60,8 +60,8 @@ Executable make_executable(const Plan& plan, const std::shared_ptr<Processor>& p
   Executable::Settings settings{.arithmetics = arithmetics_of(plan, *backend),
                                 .workspace_limit = plan.workspace_limit,
                                 .allow_fallback = options.allow_fallback,
-                                .records = TuningRecords(options.use_cache)};
-  if (!processor->is_cpu()) settings.pad_for = default_shapes(plan);
+                                .records = TuningRecords(options.use_cache),
+                                .pad_for = default_shapes(plan)};
   settings.records.read(options.tuning_records);
   settings.records.read(plan.tuning_records);
   return {graph_of(plan, *processor), std::move(backend), std::move(settings)};

@@ -17,6 +17,7 @@ const Rules& all_rules() {
     Rules table;
     add_attention_rules(table);
     add_convolution_rules(table);
+    add_detection_rules(table);
     add_einsum_rules(table);
     add_elementwise_rules(table);
     add_image_rules(table);

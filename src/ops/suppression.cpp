@@ -61,7 +61,7 @@ Results non_max_suppression(const Call& call) {
   return {make_tensor({std::ssize(selected) / 3, 3}, selected)};
 }
 
-Types suppress_types(const ShapeCall& call) {
+void check_box_sets(const ShapeCall& call) {
   call.expect_rank(kBoxScores, 3);
   const Sizes& scores = call.sizes(kBoxScores);
   if (call.rank(kBoxes) == 4)
@@ -71,6 +71,11 @@ Types suppress_types(const ShapeCall& call) {
   const Size box_sets = call.rank(kBoxes) == 4 ? call.sizes(kBoxes)[1] : 1;
   if (surely_differ(box_sets, 1) && surely_differ(box_sets, scores[1]))
     call.reject(kBoxes, "have one set of boxes, or one for each class");
+}
+
+Types suppress_types(const ShapeCall& call) {
+  check_box_sets(call);
+  const Sizes& scores = call.sizes(kBoxScores);
   const Size most = min(max(call.listed_size(kMostKept), 0), scores[2]);
   return {{DataType::int64, {scores[0], scores[1], most}},
           {DataType::int64, {scores[0], scores[1]}}};
@@ -88,6 +93,55 @@ Results suppress(const Call& call) {
   return {make_vector(padded), make_vector(counts)};
 }
 
+Types best_boxes_types(const ShapeCall& call) {
+  call.expect_rank(kBoxes, 4);
+  check_box_sets(call);
+  const Sizes places{call.sizes(kBoxScores)[0], call.count("most_kept")};
+  return {{call.type(kBoxScores), places}, {DataType::int64, places}, {DataType::int64, places}};
+}
+
+/// What Suppress keeps of all the classes of each image, the best first: its score, its class, and
+/// its position among all the image's boxes. A spare place has the class -1, and zeros.
+Results best_boxes(const Call& call) {
+  struct Found {
+    float score = 0;
+    int64_t label = -1;
+    int64_t position = 0;
+  };
+  const int64_t most_kept = call.count("most_kept");
+  const int64_t classes = call.shape(kBoxScores)[1];
+  const int64_t count = call.shape(kBoxScores)[2];
+  const int64_t set_size = call.shape(kBoxes)[1] > 1 ? count : 0;
+  const Tensor all_scores = call.value(kBoxScores).cast(DataType::float32);
+  const Tensor kept = compute("Suppress",
+                              {call.value(kBoxes), all_scores, make_vector(Ints{most_kept}),
+                               make_scalar(call.real("most_overlap", 0)),
+                               make_scalar(call.real("least_score", -HUGE_VALF))},
+                              {{"candidates", call.integer("candidates", -1)}});
+
+  std::vector<float> scores;
+  Ints labels;
+  Ints positions;
+  for (int64_t image = 0; image < call.shape(kBoxScores)[0]; ++image) {
+    std::vector<Found> found;
+    for (int64_t label = 0; label < classes && count > 0; ++label) {
+      if (label == call.integer("background", -1)) continue;
+      const int64_t line = image * classes + label;
+      for (const int64_t box : row<int64_t>(kept, line))
+        if (box >= 0)
+          found.push_back({row<float>(all_scores, line)[box], label, label * set_size + box});
+    }
+    std::ranges::stable_sort(found, std::greater(), &Found::score);
+    found.resize(most_kept);
+    for (const Found& each : found) {
+      scores.push_back(each.score);
+      labels.push_back(each.label);
+      positions.push_back(each.position);
+    }
+  }
+  return {make_vector(scores), make_vector(labels), make_vector(positions)};
+}
+
 }  // namespace
 
 std::vector<Operator> suppression_operators() {
@@ -99,6 +153,9 @@ std::vector<Operator> suppression_operators() {
        Dependence::shapes_from_data},
       {"Suppress", "boxes:real scores:real most_kept!:index most_overlap?:real least_score?:real",
        "kept counts?", "center_point_box:flag candidates:int", suppress_types, suppress},
+      {"BestBoxes", "boxes:real scores:real", "best_scores classes positions",
+       "most_kept:int candidates:int background:int most_overlap:float least_score:float",
+       best_boxes_types, best_boxes},
   };
 }
 

@@ -63,10 +63,11 @@ std::string program_key(const std::vector<Operand>& inputs) {
 
 Executable::Executable(Graph graph, std::unique_ptr<Backend> backend, Settings settings)
     : graph_(std::move(graph)), backend_(std::move(backend)), settings_(std::move(settings)) {
-  PaddedGraph to_run{compact_selections(scans_as_loops(graph_))};
-  if (settings_.pad_for) to_run = pad_to_bounds(to_run.graph, *settings_.pad_for);
+  PaddedGraph to_run{scans_as_loops(graph_)};
+  const size_t most_bytes = processor().is_cpu() ? kMostPaddedBytesOnCpu : kMostPaddedBytesOnGpu;
+  if (settings_.pad_for) to_run = pad_to_bounds(to_run.graph, *settings_.pad_for, most_bytes);
   bounded_outputs_ = std::move(to_run.bounded_outputs);
-  stages_ = split_into_stages(std::move(to_run.graph));
+  stages_ = split_into_stages(compact_selections(to_run.graph));
   programs_.resize(stages_.stage_count);
 
   if (processor().is_cpu()) settings_.allow_fallback = true;
@@ -79,7 +80,7 @@ const BoundedOutput* Executable::as_bounded(size_t output) const {
 }
 
 std::vector<TensorType> Executable::largest_outputs(const Shapes& shapes) const {
-  const Graph at_bounds = pad_to_bounds(compact_selections(graph_), shapes, SIZE_MAX).graph;
+  const Graph at_bounds = pad_to_bounds(graph_, shapes, SIZE_MAX).graph;
   const TensorTypes types = infer_shapes_at(at_bounds, shapes);
   std::vector<TensorType> largest;
   for (size_t i = 0; i < graph_.outputs.size(); ++i)

@@ -24,8 +24,8 @@ class Executable {
     bool allow_fallback = true;
     /// The choices of earlier builds.
     TuningRecords records{false};
-    /// If given, what follows a NonZero or a Compress runs at its bound, where that is small enough
-    /// at these input shapes. It spares a GPU the wait for the count, and a program for each.
+    /// If given, what follows a selection, such as NonZero, runs at its bound, where that is small
+    /// enough at these input shapes. It spares the wait for the count, and a program for each.
     std::optional<Shapes> pad_for;
   };
 

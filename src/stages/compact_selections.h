@@ -4,8 +4,8 @@
 
 namespace ingot {
 
-/// Spells NonZero and Compress with Compact, which has kernels: its positions are cut to its count
-/// by a Slice, and then turned into coordinates or gathered by. So only the count decides a shape.
+/// Spells each selection (see `selections.h`), in bodies too, with a Slice of its positions to
+/// their count. That ends a stage, and nothing but the count reaches the host.
 Graph compact_selections(const Graph& graph);
 
 }  // namespace ingot

@@ -26,8 +26,10 @@ class GraphWriter {
     return output;
   }
 
-  std::string constant(const Tensor& value) {
-    return graph_.constants.emplace(fresh_name("constant"), value).first->first;
+  std::string constant(const Tensor& value, std::string name = "") {
+    if (name.empty()) name = fresh_name("constant");
+    graph_.constants.emplace(name, value);
+    return name;
   }
   std::string integers(const std::vector<int64_t>& values) { return constant(make_vector(values)); }
 
@@ -40,6 +42,13 @@ class GraphWriter {
     return first == last ? integers({1}) : add("ReduceProd", {sizes(tensor, first, last)});
   }
 
+  std::string flat(const std::string& tensor) { return add("Reshape", {tensor, integers({-1})}); }
+  std::string unsqueezed(const std::string& tensor, int64_t axis) {
+    return add("Unsqueeze", {tensor, integers({axis})});
+  }
+
+  /// What has been written so far.
+  const Graph& graph() const { return graph_; }
   Graph finish() { return std::move(graph_); }
 
  private:

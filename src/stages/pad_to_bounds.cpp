@@ -1,36 +1,25 @@
 #include "stages/pad_to_bounds.h"
 
 #include <algorithm>
+#include <cmath>
+#include <ranges>
 
 #include "core/shape.h"
+#include "passes/simplify.h"
 #include "shapes/free_shapes.h"
-#include "stages/graph_writer.h"
+#include "stages/counting_rules.h"
+#include "stages/folding.h"
 #include "stages/padding_rules.h"
+#include "stages/selections.h"
 
 namespace ingot {
 namespace {
 
-/// What stands for a tensor of the original graph.
-struct Padded {
-  std::string tensor;
-  size_t axis = 0;
-  std::string count;
-  /// The size of that axis at the usual shapes.
-  int64_t usual_bound = 0;
-  /// The layer that makes it.
-  std::string layer;
-};
-
 class Padder {
  public:
-  Padder(const Graph& graph, const Shapes& usual, size_t most_bytes)
-      : graph_(graph),
-        usual_types_(infer_shapes_at(graph, usual)),
-        most_bytes_(most_bytes),
-        walk_(free_sizes_),
-        writer_(graph) {
-    for (const GraphInput& input : graph.inputs) walk_.define_input(input);
-    walk_.walk(graph);
+  Padder(const Graph& graph, const Shapes& sample, size_t most_bytes)
+      : graph_(graph), padding_(graph, sample, most_bytes), writer_(padding_.writer()) {
+    for (const auto& [name, value] : graph.constants) known_.insert(name);
   }
 
   PaddedGraph pad() {
@@ -40,73 +29,101 @@ class Padder {
     std::vector<BoundedOutput> bounded;
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       const std::string& name = graph_.outputs[i];
-      if (!padded_.contains(name)) continue;
-      const Padded& padded = padded_.at(name);
-      writer_.begin_layer(padded.layer);
-      outputs[i] = made_dense(name);
-      bounded.push_back({i, padded.axis, outputs.size()});
-      outputs.push_back(writer_.add("Identity", {padded.count}));
+      const Padded* padded = padding_.find(name);
+      if (!padded) continue;
+      writer_.begin_layer(layers_.at(name));
+      outputs[i] = padding_.made_dense(name);
+      bounded.push_back({i, padded->axis, outputs.size()});
+      outputs.push_back(writer_.add("Identity", {padded->count}));
     }
     PaddedGraph result{writer_.finish(), std::move(bounded)};
     result.graph.outputs = std::move(outputs);
+    // A rule that gives up leaves nodes behind, and sizes that were counts are no longer read.
+    remove_unused(result.graph);
     return result;
   }
 
  private:
   void add(const Node& node) {
-    if (node.op == "Compact" && node.has_output(0) && node.has_output(1))
-      count_of_positions_[node.outputs[0]] = node.outputs[1];
     writer_.begin_layer(layer_name(node));
-    if (skip_cut_to_count(node) || add_size_reader(node) || add_at_bound(node)) return;
-    for (const std::string& name : tensors_read(node)) make_exact(name);
+    for (const std::string& name : node.outputs) layers_[name] = layer_name(node);
+    const std::vector<std::string> reads = tensors_read(node);
+    const auto is_padded = [&](const std::string& name) { return padding_.find(name) != nullptr; };
+    if (std::ranges::none_of(reads, is_padded) && folds(node, known_)) {
+      known_.insert(node.outputs.begin(), node.outputs.end());
+    } else if (has_sure_ranks(node)) {
+      if (add_as_constant(node) || add_selection(node)) return;
+      if (write_by_count(padding_, node) || add_at_bound(node)) return;
+    }
+    for (const std::string& name : reads) padding_.make_exact(name);
     writer_.append(node);
   }
 
-  /// Padding begins where a Slice takes as many of a Compact's positions as it counted.
-  bool skip_cut_to_count(const Node& node) {
-    if (node.op != "Slice" || node.inputs.size() != 3 || !node.has_output(0)) return false;
-    const auto source = count_of_positions_.find(node.inputs[0]);
-    if (source == count_of_positions_.end() || source->second != node.inputs[2]) return false;
-    const Tensor* start = graph_.constant(node.inputs[1]);
-    if (!start || to_vector<int64_t>(*start) != std::vector<int64_t>{0}) return false;
+  bool has_sure_ranks(const Node& node) const {
+    if (!node.bodies.empty() || !node.has_output(0)) return false;
+    const auto is_sure = [&](const std::string& name) {
+      return !padding_.walk()[name].rank_may_change;
+    };
+    return is_sure(node.outputs[0]) && std::ranges::all_of(tensors_read(node), is_sure);
+  }
 
-    const int64_t usual_bound = usual_types_.at(node.inputs[0]).shape[0];
-    const Padded padded{node.inputs[0], 0, node.inputs[2], usual_bound, layer_name(node)};
-    if (!is_small_enough(node.outputs[0], padded)) return false;
-    padded_[node.outputs[0]] = padded;
+  /// What is picked from a padded tensor's shape may not depend on the count.
+  bool add_as_constant(const Node& node) {
+    const Tensor& value = padding_.walk()[node.outputs[0]].value;
+    if (!value || node.outputs.size() > 1) return false;
+    writer_.constant(value, node.outputs[0]);
+    known_.insert(node.outputs[0]);
     return true;
   }
 
-  bool is_small_enough(const std::string& name, const Padded& padded) const {
-    TensorType type = usual_types_.at(name);
-    if (padded.axis >= type.shape.size()) return false;
-    type.shape[padded.axis] = padded.usual_bound;
-    if (has_free_size(type.shape)) return false;
-    auto bytes = static_cast<double>(size_of(type.type));
-    for (const int64_t size : type.shape) bytes *= static_cast<double>(size);
-    return bytes <= static_cast<double>(most_bytes_);
-  }
-
-  /// Shape and Size read the count.
-  bool add_size_reader(const Node& node) {
-    const bool reads_all_sizes =
-        node.op == "Size" || (node.op == "Shape" && node.attributes.empty());
-    if (!reads_all_sizes || !node.has_output(0) || !padded_.contains(node.inputs[0])) return false;
-    const Padded& padded = padded_.at(node.inputs[0]);
-    const auto axis = static_cast<int64_t>(padded.axis);
-    const int64_t rank = rank_of(node.inputs[0]);
-    if (node.op == "Shape") {
-      const std::string before = writer_.sizes(padded.tensor, 0, axis);
-      const std::string after = writer_.sizes(padded.tensor, axis + 1, rank);
-      writer_.add("Concat", {before, padded.count, after}, {{"axis", int64_t{0}}}, node.outputs[0]);
-      return true;
+  bool add_selection(const Node& original) {
+    if (!is_selection(original)) return false;
+    const std::optional<Node> node = selecting_no_padding(original);
+    if (!node) return false;
+    const Sizes& first_sizes = padding_.sizes(original.inputs[0]);
+    bool is_one_list = first_sizes.size() == 1;
+    size_t axis = node->op == "NonZero" ? 1 : 0;
+    if (node->op == "NonMaxSuppression") {
+      const Sizes& scores = padding_.sizes(original.inputs[1]);
+      is_one_list = scores.size() == 3 && scores[0].is(1) && scores[1].is(1);
+    } else if (node->has("axis")) {
+      axis = resolve_axis(node->get<int64_t>("axis"), first_sizes.size());
     }
-    const std::string before = writer_.product_of_sizes(padded.tensor, 0, axis);
-    const std::string after = writer_.product_of_sizes(padded.tensor, axis + 1, rank);
-    const std::string others = writer_.add("Mul", {before, after});
-    const std::string size = writer_.add("Mul", {padded.count, others});
-    writer_.add("Squeeze", {size, writer_.integers({0})}, {}, node.outputs[0]);
-    return true;
+
+    const Selection selection = shared_selection(*node, is_one_list);
+    Padded result{write_selected(writer_, *node, selection, is_one_list), axis, selection.count};
+    if (node->op == "NonZero") result.filling = 0;
+    return padding_.define(original.outputs[0], result);
+  }
+
+  /// Tensors that are selected by one mask get one count, and so can be combined.
+  Selection shared_selection(const Node& node, bool is_one_list) {
+    if (node.op == "NonMaxSuppression") return write_selection(writer_, node, is_one_list);
+    const std::string& mask = node.inputs.back();
+    if (!by_mask_.contains(mask)) by_mask_[mask] = write_selection(writer_, node, is_one_list);
+    return by_mask_.at(mask);
+  }
+
+  /// The node with padded inputs that are filled so that none of their padding is selected.
+  std::optional<Node> selecting_no_padding(Node node) {
+    const bool suppresses = node.op == "NonMaxSuppression";
+    const size_t deciding = node.op == "NonZero" ? 0 : 1;
+    if (node.op == "Compress" && padding_.sizes(node.inputs[1]).size() != 1) return std::nullopt;
+    const Padded* decider = padding_.find(node.inputs[deciding]);
+    const Padded* data = deciding == 0 ? nullptr : padding_.find(node.inputs[0]);
+    if (suppresses && decider && (!data || decider->axis != 2)) return std::nullopt;
+    if (data) {
+      const size_t rank = padding_.sizes(node.inputs[0]).size();
+      const size_t selected = suppresses ? 1 : resolve_axis(node.get<int64_t>("axis", 0), rank);
+      const bool is_flattened = !suppresses && !node.has("axis") && rank > 1;
+      if (!decider || decider->count != data->count || data->axis != selected || is_flattened)
+        return std::nullopt;
+      node.inputs[0] = data->tensor;
+    }
+    if (decider)
+      node.inputs[deciding] = padding_.filled(node.inputs[deciding], suppresses ? -HUGE_VAL : 0);
+    for (size_t i = 2; i < node.inputs.size(); ++i) padding_.make_exact(node.inputs[i]);
+    return node;
   }
 
   bool add_at_bound(const Node& node) {
@@ -114,121 +131,83 @@ class Padder {
     if (!model) return false;
     std::vector<std::optional<size_t>> axes(node.inputs.size());
     for (size_t i = 0; i < axes.size(); ++i)
-      if (padded_.contains(node.inputs[i])) axes[i] = padded_.at(node.inputs[i]).axis;
-    const std::optional<PaddingRule> rule = padding_rule(node, axes, walk_);
+      if (padding_.find(node.inputs[i])) axes[i] = padding_.find(node.inputs[i])->axis;
+    const std::optional<PaddingRule> rule = padding_rule(node, axes, padding_.walk());
     if (!rule) return false;
 
     Node at_bound = node;
     at_bound.name = layer_name(node);
-    std::unordered_map<std::string, Padded> results;
-    for (size_t i = 0; i < node.outputs.size() && rule->output_axis; ++i) {
-      if (!node.has_output(i)) continue;
-      at_bound.outputs[i] = writer_.fresh_name("padded");
-      const Padded result{at_bound.outputs[i], *rule->output_axis, model->count, model->usual_bound,
-                          at_bound.name};
-      if (!is_small_enough(node.outputs[i], result)) return false;
-      results[node.outputs[i]] = result;
-    }
     for (size_t i = 0; i < axes.size(); ++i) {
       if (!axes[i]) continue;
       const std::string& name = node.inputs[i];
-      at_bound.inputs[i] = rule->neutral ? filled(name, *rule->neutral) : padded_.at(name).tensor;
+      at_bound.inputs[i] =
+          rule->neutral ? padding_.filled(name, *rule->neutral) : padding_.find(name)->tensor;
     }
-    writer_.append(std::move(at_bound));
-    padded_.merge(results);
+    if (!rule->output_axis) {
+      writer_.append(std::move(at_bound));
+      return true;
+    }
+
+    for (std::string& name : at_bound.outputs)
+      if (!name.empty()) name = writer_.fresh_name("padded");
+    writer_.append(at_bound);
+    const auto is_too_large = [&](const std::string& name) {
+      return !name.empty() && !padding_.is_small_enough(name);
+    };
+    if (std::ranges::any_of(at_bound.outputs, is_too_large)) return false;
+    const std::optional<double> filling = rule->only_moves ? model->filling : std::nullopt;
+    for (size_t i = 0; i < node.outputs.size(); ++i)
+      if (node.has_output(i))
+        padding_.define(node.outputs[i],
+                        {at_bound.outputs[i], *rule->output_axis, model->count, filling});
     return true;
   }
 
-  /// One of the node's padded inputs, if it has any, all have one count, and all ranks are sure.
+  /// One of the node's padded inputs, if it has any, and all have one count.
   const Padded* common_padding(const Node& node) const {
-    if (!node.bodies.empty() || !node.has_output(0)) return nullptr;
-    if (walk_[node.outputs[0]].rank_may_change) return nullptr;
     const Padded* common = nullptr;
-    for (const std::string& name : tensors_read(node)) {
-      if (walk_[name].rank_may_change) return nullptr;
-      if (!padded_.contains(name)) continue;
-      if (common && common->count != padded_.at(name).count) return nullptr;
-      common = &padded_.at(name);
+    for (const std::string& name : node.inputs) {
+      const Padded* padded = padding_.find(name);
+      if (!padded) continue;
+      if (common && common->count != padded->count) return nullptr;
+      common = padded;
     }
     return common;
   }
 
-  /// Makes the original tensor, for a reader that needs it. The count then ends a stage.
-  void make_exact(const std::string& name) {
-    if (!padded_.contains(name) || exact_.contains(name)) return;
-    exact_.insert(name);
-    const Padded& padded = padded_.at(name);
-    const std::string axes = writer_.integers({static_cast<int64_t>(padded.axis)});
-    writer_.add("Slice", {padded.tensor, writer_.integers({0}), padded.count, axes}, {}, name);
-  }
-
-  /// The padded tensor with `value` in its padding.
-  std::string filled(const std::string& name, double value) {
-    const Padded& padded = padded_.at(name);
-    const auto axis = static_cast<int64_t>(padded.axis);
-    Shape along_axis(rank_of(name) - axis, 1);
-    along_axis[0] = -1;
-    const std::string numbers = numbers_below(writer_.sizes(padded.tensor, axis, axis + 1));
-    const std::string places = writer_.add("Reshape", {numbers, writer_.integers(along_axis)});
-    const std::string is_valid = writer_.add("Less", {places, padded.count});
-    const std::string filling = writer_.constant(make_scalar(value).cast(walk_[name].type));
-    return writer_.add("Where", {is_valid, padded.tensor, filling});
-  }
-
-  /// The padded tensor with its valid elements moved together at its start.
-  std::string made_dense(const std::string& name) {
-    const Padded& padded = padded_.at(name);
-    const auto axis = static_cast<int64_t>(padded.axis);
-    const Sizes& sizes = walk_[name].sizes;
-    const bool is_outermost =
-        std::all_of(sizes.begin(), sizes.begin() + axis, [](Size size) { return size.is(1); });
-    if (is_outermost) return writer_.add("Identity", {padded.tensor});
-
-    // As rows, it is groups of `bound`, of which the first `count` are valid.
-    const std::string rows = writer_.add("Flatten", {padded.tensor}, {{"axis", axis + 1}});
-    const std::string row_count = writer_.sizes(rows, 0, 1);
-    const std::string bound = writer_.sizes(padded.tensor, axis, axis + 1);
-    const std::string one = writer_.integers({1});
-    const std::string valid = writer_.add("Max", {padded.count, one});
-    const std::string skipped_in_group = writer_.add("Sub", {bound, valid});
-    const std::string targets = numbers_below(row_count);
-    const std::string groups = writer_.add("Div", {targets, valid});
-    const std::string skipped = writer_.add("Mul", {groups, skipped_in_group});
-    const std::string sources = writer_.add("Add", {targets, skipped});
-    const std::string last_row = writer_.add("Sub", {row_count, one});
-    const std::string sources_inside = writer_.add("Min", {sources, last_row});
-    const std::string moved = writer_.add("Gather", {rows, sources_inside});
-    const std::string shape = writer_.add("Shape", {padded.tensor});
-    return writer_.add("Reshape", {moved, shape}, {{"allowzero", int64_t{1}}});
-  }
-
-  /// `limit` is a list of one.
-  std::string numbers_below(const std::string& limit) {
-    const std::string zero = writer_.constant(make_scalar(int64_t{0}));
-    const std::string one = writer_.constant(make_scalar(int64_t{1}));
-    const std::string end = writer_.add("Squeeze", {limit, writer_.integers({0})});
-    return writer_.add("Range", {zero, end, one});
-  }
-
-  int64_t rank_of(const std::string& name) const { return std::ssize(walk_[name].sizes); }
-
   const Graph& graph_;
-  const TensorTypes usual_types_;
-  const size_t most_bytes_;
-  FreeSizes free_sizes_;
-  SymbolicWalk walk_;
-  GraphWriter writer_;
-  std::unordered_map<std::string, std::string> count_of_positions_;
-  std::unordered_map<std::string, Padded> padded_;
-  /// Those of `padded_` that are also made as they were.
-  std::unordered_set<std::string> exact_;
+  Padding padding_;
+  GraphWriter& writer_;
+  /// The tensors whose values lowering will know.
+  std::unordered_set<std::string> known_;
+  /// The layer that makes each tensor.
+  std::unordered_map<std::string, std::string> layers_;
+  std::unordered_map<std::string, Selection> by_mask_;
 };
+
+/// The shapes, with each free size as large as that of a picture, if the graph takes that.
+std::optional<Shapes> sample_for_bounds(const Graph& graph, const Shapes& usual) {
+  if (std::ranges::none_of(usual | std::views::values, has_free_size)) return usual;
+  for (const int64_t size : {1024, 224}) {
+    Shapes sample = usual;
+    for (auto& [name, shape] : sample) std::ranges::replace(shape, kFree, size);
+    try {
+      infer_shapes_at(graph, sample);
+      return sample;
+    } catch (const Error&) {
+      // The graph may take the next size.
+    }
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
 PaddedGraph pad_to_bounds(const Graph& graph, const Shapes& usual, size_t most_bytes) {
-  if (std::ranges::count(graph.nodes, "Compact", &Node::op) == 0) return {graph};
-  return Padder(graph, usual, most_bytes).pad();
+  if (std::ranges::none_of(graph.nodes, is_selection)) return {graph};
+  const std::optional<Shapes> sample = sample_for_bounds(graph, usual);
+  if (!sample) return {graph};
+  return Padder(graph, *sample, most_bytes).pad();
 }
 
 }  // namespace ingot

@@ -21,13 +21,14 @@ struct PaddedGraph {
   std::vector<BoundedOutput> bounded_outputs;
 };
 
-/// Above this, running at the bound is likely to cost more than waiting for the count.
-constexpr size_t kMostPaddedBytes = size_t{64} << 20;
+// Above these, running at the bound is likely to cost more than waiting for the count, and making a
+// program for each. A CPU has no wait, and compiles nothing.
+constexpr size_t kMostPaddedBytesOnGpu = size_t{64} << 20;
+constexpr size_t kMostPaddedBytesOnCpu = size_t{2} << 20;
 
-/// Has the nodes after a Compact run on all its positions, rather than on the Slice of them that
-/// `compact_selections` wrote, so that the count decides no shape. A node that has no rule for
-/// that, or whose result would exceed `most_bytes` at the `usual` input shapes, gets exact inputs.
-PaddedGraph pad_to_bounds(const Graph& graph, const Shapes& usual,
-                          size_t most_bytes = kMostPaddedBytes);
+/// Has selections (see `selections.h`) give all that they could select, and the nodes after them
+/// run on that, so that a count decides no shape. A node that has no rule for that, or whose result
+/// would exceed `most_bytes` at the `usual` input shapes, gets exact inputs.
+PaddedGraph pad_to_bounds(const Graph& graph, const Shapes& usual, size_t most_bytes);
 
 }  // namespace ingot

@@ -31,6 +31,19 @@ bool is_elementwise(const std::string& op) {
   return kOperators.contains(op);
 }
 
+bool works_image_by_image(const std::string& op) {
+  static const std::set<std::string> kOperators{
+      "AveragePool",   "BatchNormalization", "Conv",   "ConvTranspose",
+      "GlobalMaxPool", "GlobalAveragePool",  "MaxPool"};
+  return kOperators.contains(op);
+}
+
+/// For an operator whose first input alone is padded.
+bool only_moves(const std::string& op) {
+  return op == "Gather" || op == "Identity" || op == "Split" || op == "Squeeze" ||
+         op == "Transpose" || op == "Unsqueeze";
+}
+
 /// What a reduction may meet any number of times without a change in its result.
 std::optional<double> neutral_of(const std::string& op, DataType type) {
   if (op == "ReduceSum" || op == "ReduceSumSquare" || op == "ReduceL1" || op == "ReduceL2")
@@ -50,13 +63,14 @@ class RuleFinder {
   Rule find() const {
     const std::string& op = node_.op;
     if (is_elementwise(op)) return broadcasting();
-    if (op == "Div" || op == "Pow") {
+    if (op == "Div" || op == "Mod" || op == "Pow") {
       const bool may_fail_on_padding = !is_floating(input(0).type) && (op == "Pow" || axes_[1]);
       return may_fail_on_padding ? Rule() : broadcasting();
     }
     if (op == "Concat") return concatenation();
     if (op == "Gather" && is_only_padded(1)) return gathering_by_padded();
     if (op == "GatherND" && is_only_padded(1)) return gathering_by_padded_rows();
+    if (op == "RoiAlign") return pooling_of_regions();
     return is_only_padded(0) ? with_first_padded(*axes_[0]) : Rule();
   }
 
@@ -75,10 +89,7 @@ class RuleFinder {
       const bool is_row_axis = axis == 0 && node_.get<int64_t>("transA", 0) == 0;
       return keeps(axis, is_row_axis && (!node_.has_input(2) || lacks(2, axis)));
     }
-    if (op == "Slice") {
-      const std::optional<Axes> sliced = listed_axes(3, rank(0));
-      return keeps(axis, sliced && !contains(*sliced, axis));
-    }
+    if (works_image_by_image(op)) return keeps(axis, axis == 0 && node_.outputs.size() == 1);
     if (op == "Gather") return gathering_from_padded(axis);
     if (op == "Transpose") return transposition(axis);
     if (op == "Squeeze") return squeezing(axis);
@@ -144,7 +155,13 @@ class RuleFinder {
     return PaddingRule{*axes_[1], 0};
   }
 
-  /// Along the padded axis, only the count tells which indices are valid.
+  /// The regions and their images' numbers are padded, and 0 is valid for both.
+  Rule pooling_of_regions() const {
+    const bool applies = axes_.size() == 3 && !axes_[0] && axes_[1] == 0 && axes_[2] == 0;
+    return applies ? PaddingRule{0, 0} : Rule();
+  }
+
+  /// Along the padded axis it needs the count.
   Rule gathering_from_padded(size_t axis) const {
     const size_t gathered = axis_attribute(0);
     if (axis == gathered) return std::nullopt;
@@ -201,7 +218,9 @@ class RuleFinder {
 std::optional<PaddingRule> padding_rule(const Node& node,
                                         const std::vector<std::optional<size_t>>& axes,
                                         const SymbolicWalk& walk) {
-  return RuleFinder(node, axes, walk).find();
+  Rule rule = RuleFinder(node, axes, walk).find();
+  if (rule) rule->only_moves = axes[0] && only_moves(node.op);
+  return rule;
 }
 
 }  // namespace ingot

@@ -13,6 +13,8 @@ struct PaddingRule {
   std::optional<size_t> output_axis;
   /// If set, the padding of its padded inputs must first be filled with this.
   std::optional<double> neutral;
+  /// Whether its outputs' padding is copied from its input's.
+  bool only_moves = false;
 };
 
 /// `axes` has an entry for each input, which is set for those that are padded; all of them have one

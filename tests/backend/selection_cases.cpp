@@ -34,6 +34,32 @@ KernelCase suppression(const std::string& name, const Shape& boxes, const Shape&
           }};
 }
 
+KernelCase best_boxes(const std::string& name, const Shape& boxes, const Shape& scores,
+                      Attributes attributes) {
+  attributes.insert({{"most_overlap", 0.3f}, {"least_score", 0.25f}});
+  return {name, [=](GraphBuilder& g) {
+            return g.add_many("BestBoxes", {g.input(boxes), g.input(scores)}, attributes, 3);
+          }};
+}
+
+/// For 2 images, with 3 classes and 4 boxes on each of 5x6 cells.
+KernelCase detection_output(const std::string& name, int64_t box_sets, Attributes attributes) {
+  attributes.insert({{"num_classes", int64_t{3}},
+                     {"share_location", int64_t{box_sets == 1}},
+                     {"confidence_threshold", 0.5f}});
+  return {name, [=](GraphBuilder& g) {
+            using Floats = std::vector<float>;
+            const std::string priors = g.add("PriorBox", {g.ints({5, 6}), g.ints({50, 60})},
+                                             {{"min_sizes", Floats{12}},
+                                              {"max_sizes", Floats{24}},
+                                              {"aspect_ratios", Floats{2, 0.5f}},
+                                              {"variances", Floats{0.1f, 0.1f, 0.2f, 0.2f}}});
+            const std::vector inputs{g.input({2, 120 * box_sets * 4}), g.input({2, 120 * 3}),
+                                     priors};
+            return std::vector{g.add("DetectionOutput", inputs, attributes)};
+          }};
+}
+
 KernelCase cumulative(const std::string& name, const std::string& op, const Shape& input,
                       DataType type, int64_t axis, const Attributes& attributes = {}) {
   return {name, [=](GraphBuilder& g) {
@@ -68,6 +94,15 @@ std::vector<KernelCase> selection_cases() {
       suppression("suppression_of_several_batches", {1, 2600, 4}, {1, 1, 2600}, 2600, 0.4f),
       suppression("suppression_with_boxes_for_each_class", {2, 2, 90, 4}, {2, 2, 90}, 90, 0.1f,
                   {{"center_point_box", kOne}, {"candidates", int64_t{40}}}),
+      best_boxes("best_boxes", {2, 1, 150, 4}, {2, 5, 150}, {{"most_kept", int64_t{30}}}),
+      best_boxes("best_boxes_with_spare_places", {2, 3, 9, 4}, {2, 3, 9},
+                 {{"most_kept", int64_t{40}}, {"background", kOne}, {"candidates", int64_t{3}}}),
+      detection_output("detection_output", 1,
+                       {{"code_type", "center_size"}, {"keep_top_k", int64_t{20}}}),
+      detection_output("detection_output_of_crossed_corners", 3,
+                       {{"variance_encoded_in_target", kOne}, {"top_k", int64_t{50}}}),
+      detection_output("detection_output_with_no_background", 1,
+                       {{"code_type", "corner_size"}, {"background_label_id", -kOne}}),
       cumulative("running_sums_of_rows", "CumSum", {3, 1031}, DataType::float32, 1),
       cumulative("running_sums_backwards", "CumSum", {2, 37, 300}, DataType::int64, 1,
                  {{"reverse", kOne}, {"exclusive", kOne}}),

@@ -269,8 +269,9 @@ TEST_P(Runtime, AnIndexOutOfRangeIsAnErrorOnceAndNamesItsLayer) {
 
 TEST_P(Runtime, AStepWithoutAKernelFallsBackUnlessForbidden) {
   GraphBuilder g;
-  const Graph graph = g.finish({g.add("Relu", {g.add("Atan", {g.add("Neg", {g.input({3, 5})})})})});
-  const Tensors inputs{{"x", random_tensor({3, 5}, 1)}};
+  const Graph graph =
+      g.finish({g.add("Relu", {g.add("Det", {g.add("Neg", {g.input({8, 2, 2})})})})});
+  const Tensors inputs{{"x", random_tensor({8, 2, 2}, 1)}};
   Context context = Engine::State::build(graph, options()).create_context();
   EXPECT_LT(relative_error(context.run(inputs).at("Relu"), evaluate(graph, inputs)[0]),
             tolerance());
@@ -278,7 +279,7 @@ TEST_P(Runtime, AStepWithoutAKernelFallsBackUnlessForbidden) {
   Options strict = options();
   strict.allow_fallback = false;
   if (!is_gpu()) return;
-  EXPECT_ERROR(Engine::State::build(graph, strict), "Atan 'Atan'");
+  EXPECT_ERROR(Engine::State::build(graph, strict), "Det 'Det'");
 }
 
 TEST_P(Runtime, LargeValuesDoNotOverflowFloat16) {

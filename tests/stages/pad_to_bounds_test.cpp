@@ -47,22 +47,9 @@ Tensors inputs_keeping(int64_t count, unsigned seed) {
   return {{"x", x}, {"mask", mask}};
 }
 
-/// Runs it on reference kernels, with positions beyond the count that no axis has.
-std::vector<Tensor> evaluate_poisoned(const PaddedGraph& padded, Tensors tensors) {
-  tensors.insert(padded.graph.constants.begin(), padded.graph.constants.end());
-  for (const Node& node : padded.graph.nodes) {
-    std::vector<Tensor> inputs;
-    for (const string& name : node.inputs)
-      inputs.push_back(name.empty() ? Tensor() : tensors.at(name));
-    const std::vector<Tensor> results = evaluate(node, inputs);
-    if (node.op == "Compact") {
-      int64_t* positions = results[0].data<int64_t>();
-      std::fill(positions + *results[1].data<int64_t>(), positions + results[0].size(), 999999);
-    }
-    for (size_t i = 0; i < results.size(); ++i) tensors[node.outputs[i]] = results[i];
-  }
-  std::vector<Tensor> outputs;
-  for (const string& name : padded.graph.outputs) outputs.push_back(tensors.at(name));
+/// Runs it on reference kernels, and cuts its outputs to their counts.
+std::vector<Tensor> evaluate_padded(const PaddedGraph& padded, const Tensors& inputs) {
+  std::vector<Tensor> outputs = evaluate(padded.graph, inputs);
   for (const auto& [output, axis, count] : padded.bounded_outputs) {
     Shape shape = outputs[output].shape();
     shape[axis] = *outputs[count].data<int64_t>();
@@ -78,20 +65,71 @@ void expect_same(const Tensor& got, const Tensor& expected) {
               testing::Pointwise(testing::NanSensitiveFloatEq(), to_vector<float>(expected)));
 }
 
-/// Gives whether the padded graph is one stage.
+/// Gives whether the padded graph is one stage. It checks the graph that is cut at each count too.
 bool check_padding(const Graph& graph, unsigned seed = 1) {
-  const PaddedGraph padded = pad_to_bounds(compact_selections(graph), kShapes);
+  const PaddedGraph padded = pad_to_bounds(graph, kShapes, kMostPaddedBytesOnGpu);
+  const Graph cut = compact_selections(graph);
   check_structure(padded.graph);
   for (const int64_t count : {int64_t{0}, int64_t{1}, int64_t{5}, kBound}) {
     const Tensors inputs = inputs_keeping(count, seed);
     const std::vector<Tensor> expected = evaluate(graph, inputs);
-    const std::vector<Tensor> got = evaluate_poisoned(padded, inputs);
-    for (size_t i = 0; i < expected.size(); ++i) {
-      SCOPED_TRACE(fmt::format("seed {}, count {}, output {}", seed, count, graph.outputs[i]));
-      expect_same(got[i], expected[i]);
-    }
+    for (const std::vector<Tensor>& got : {evaluate_padded(padded, inputs), evaluate(cut, inputs)})
+      for (size_t i = 0; i < expected.size(); ++i) {
+        SCOPED_TRACE(fmt::format("seed {}, count {}, output {}", seed, count, graph.outputs[i]));
+        expect_same(got[i], expected[i]);
+      }
   }
   return split_into_stages(padded.graph).is_whole;
+}
+
+string first_size(GraphBuilder& g, const string& tensor) {
+  return g.add("Gather", {g.add("Shape", {tensor}), g.ints({0})});
+}
+
+string first_rows(GraphBuilder& g, const string& tensor, int64_t start, int64_t end) {
+  return g.add("Slice", {tensor, g.ints({start}), g.ints({end})});
+}
+
+string suppressed(GraphBuilder& g, const string& boxes, const string& scores, int64_t most_kept) {
+  return g.add("NonMaxSuppression", {boxes, scores, g.ints({most_kept}), g.scalar(0.1f)});
+}
+
+/// As PyTorch exports the end of a detector: filter, suppress, take the best 3, and fill up.
+Names exported_detector(GraphBuilder& g, const string& boxes) {
+  const string all_scores = g.add("ReduceSum", {"x", g.ints({1})}, {{"keepdims", int64_t{0}}});
+  const string chosen = g.add("Transpose", {g.add("NonZero", {"mask"})});
+  const string scores = g.add("GatherND", {all_scores, chosen});
+  const string rows = suppressed(g, g.add("Unsqueeze", {boxes, g.ints({0})}),
+                                 g.add("Unsqueeze", {scores, g.ints({0, 1})}), INT64_MAX);
+  const string column = g.add("Gather", {rows, g.ints({2})}, along(1));
+  const string keep = first_rows(g, g.add("Squeeze", {column, g.ints({1})}), 0, 3);
+  const string kept_scores = g.add("Reshape", {g.add("Gather", {scores, keep}), g.ints({-1, 1})});
+  const string found = g.add("Concat", {g.add("Gather", {boxes, keep}), kept_scores}, along(1));
+  const string width = g.add("Gather", {g.add("Shape", {found}), g.ints({1})});
+  const string missing = g.add("Mul", {g.add("Sub", {g.ints({3}), first_size(g, found)}), width});
+  const string pads = g.add("Concat", {g.ints({0}), missing}, along(0));
+  const string filled = g.add("Pad", {g.add("Reshape", {found, g.ints({-1})}), pads, g.scalar(7)});
+  return {g.add("Reshape", {filled, g.add("Concat", {g.ints({3}), width}, along(0))}), found};
+}
+
+Names readers_of_counts(GraphBuilder& g, const string& rows) {
+  const string count = first_size(g, rows);
+  const string shape = g.add("Concat", {g.ints({2}), count, g.ints({4})}, along(0));
+  const string zero = g.constant(make_scalar(int64_t{0}));
+  const string one = g.constant(make_scalar(int64_t{1}));
+  const string numbers = g.add("Range", {zero, g.add("Squeeze", {count}), one});
+  const string from_the_end = g.add("Sub", {g.add("Neg", {numbers}), one});
+  const string positive = g.add("Greater", {g.add("Gather", {rows, zero}, along(1)), g.scalar(0)});
+  return {g.add("Add", {g.add("ConstantOfShape", {shape}), rows}),
+          g.add("Expand", {rows, shape}),
+          g.add("Expand", {g.random({1, 4}), shape}),
+          g.add("Reshape", {rows, g.add("Concat", {count, g.ints({2, 2})}, along(0))},
+                {{"allowzero", int64_t{1}}}),
+          g.add("Add", {first_rows(g, rows, 2, 7), first_rows(g, g.add("Neg", {rows}), 2, 7)}),
+          g.add("Gather", {rows, from_the_end}),
+          g.add("Compress", {rows, positive}, along(0)),
+          g.add("NonZero", {g.add("Transpose", {rows})}),
+          g.add("Shape", {rows}, {{"end", int64_t{1}}})};
 }
 
 Names row_wise_readers(GraphBuilder& g, const string& rows) {
@@ -116,6 +154,36 @@ TEST(PadToBounds, RowWiseNodesRunAtTheBoundInOneStage) {
   EXPECT_TRUE(check_padding(selecting_graph(row_wise_readers)));
 }
 
+TEST(PadToBounds, NodesThatReadOrChangeACountRunInOneStage) {
+  for (unsigned seed = 0; seed < 5; ++seed)
+    EXPECT_TRUE(check_padding(selecting_graph(readers_of_counts), seed));
+}
+
+TEST(PadToBounds, AnExportedDetectorIsOneStage) {
+  for (unsigned seed = 0; seed < 5; ++seed)
+    EXPECT_TRUE(check_padding(selecting_graph(exported_detector), seed));
+}
+
+TEST(PadToBounds, SuppressionTakesSeveralImagesAndClasses) {
+  EXPECT_TRUE(check_padding(selecting_graph([](GraphBuilder& g, const string& rows) {
+    const string boxes = g.add("Mul", {rows, g.random({2, 1, 4})});
+    return Names{suppressed(g, boxes, g.add("Transpose", {boxes}, {{"perm", Ints{0, 2, 1}}}), 3)};
+  })));
+}
+
+TEST(PadToBounds, AnIndexBeyondTheCountIsStillAnError) {
+  for (const int64_t index : {5, -6}) {
+    const Graph graph = selecting_graph([&](GraphBuilder& g, const string& rows) {
+      return Names{g.add("Gather", {rows, g.ints({index})})};
+    });
+    const PaddedGraph padded = pad_to_bounds(graph, kShapes, kMostPaddedBytesOnGpu);
+    EXPECT_TRUE(split_into_stages(padded.graph).is_whole);
+    expect_same(evaluate_padded(padded, inputs_keeping(6, 1))[0],
+                evaluate(graph, inputs_keeping(6, 1))[0]);
+    EXPECT_THROW(evaluate_padded(padded, inputs_keeping(5, 1)), Error);
+  }
+}
+
 TEST(PadToBounds, ReductionsIgnoreThePadding) {
   EXPECT_TRUE(check_padding(selecting_graph([](GraphBuilder& g, const string& rows) {
     Names outputs;
@@ -135,8 +203,8 @@ TEST(PadToBounds, AReaderWithNoRuleCutsAStage) {
 }
 
 TEST(PadToBounds, ALargeBoundCutsAStage) {
-  const Graph graph = compact_selections(
-      selecting_graph([](GraphBuilder&, const string& rows) { return Names{rows}; }));
+  const Graph graph =
+      selecting_graph([](GraphBuilder&, const string& rows) { return Names{rows}; });
   constexpr size_t kRowsBytes = kBound * 4 * sizeof(float);
   EXPECT_EQ(pad_to_bounds(graph, kShapes, kRowsBytes).bounded_outputs.size(), 1);
   EXPECT_EQ(pad_to_bounds(graph, kShapes, kRowsBytes - 1).bounded_outputs.size(), 0);
@@ -151,7 +219,7 @@ TEST(PadToBounds, RandomChainsAgreeWithThePlainGraph) {
       Names outputs;
       for (int i = 0; i < 5; ++i) {
         const auto axis = static_cast<int64_t>(generator() % rank);
-        switch (generator() % 7) {
+        switch (generator() % 9) {
           case 0: x = g.add("Transpose", {x}); break;
           case 1: x = g.add("Mul", {x, g.add("Tanh", {x})}); break;
           case 2: x = g.add("Softmax", {x}, along(axis)); break;
@@ -160,6 +228,11 @@ TEST(PadToBounds, RandomChainsAgreeWithThePlainGraph) {
           case 5:
             x = g.add("Unsqueeze", {x, g.ints({axis})});
             ++rank;
+            break;
+          case 6: x = g.add("Slice", {x, g.ints({0}), g.ints({3}), g.ints({axis})}); break;
+          case 7:
+            x = g.add("Flatten", {x}, along(axis));
+            rank = 2;
             break;
           default:
             outputs.push_back(g.add("ReduceSum", {x, g.ints({axis})}, {{"keepdims", int64_t{0}}}));
@@ -176,14 +249,15 @@ TEST(PadToBounds, RandomChainsAgreeWithThePlainGraph) {
 
 TEST(PadToBounds, AllThatItAddsHasGpuKernelsThatCompile) {
   const Graph graph = selecting_graph([](GraphBuilder& g, const string& rows) {
-    return Names{g.add("Transpose", {rows}), g.add("ReduceMax", {rows}), g.add("Size", {rows}),
-                 g.add("Shape", {rows}), g.add("NonZero", {"x"})};
+    return Names{g.add("Transpose", {rows}), g.add("ReduceMax", {rows}),
+                 g.add("Size", {rows}),      g.add("Shape", {rows}),
+                 g.add("NonZero", {"x"}),    exported_detector(g, rows)[0]};
   });
   const cuda::Target target = test::kGpuTargets[0];
   const auto backend = cuda::create_backend(target);
   const std::vector<Operand> inputs{{{DataType::float32, {kBound, 4}}},
                                     {{DataType::boolean, {kBound}}}};
-  const Graph padded = pad_to_bounds(compact_selections(graph), kShapes).graph;
+  const Graph padded = pad_to_bounds(graph, kShapes, kMostPaddedBytesOnGpu).graph;
   const StepList step_list = lower(padded, inputs, *backend, {kFloat16});
   for (size_t i = 0; i < step_list.steps.size(); ++i) {
     const Opaque* opaque = step_list.steps[i].as<Opaque>();

@@ -114,6 +114,7 @@ Expander expander_of(const Node& node, int64_t opset, const GraphWriter& writer)
     Expanders table;
     add_attention_expanders(table);
     add_container_expanders(table);
+    add_detection_expanders(table);
     add_dynamic_quantization_expanders(table);
     add_fusion_expanders(table);
     add_loss_expanders(table);

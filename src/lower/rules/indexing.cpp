@@ -75,11 +75,7 @@ bool lower_gather(StepBuilder& builder) {
 bool lower_gather_elements(StepBuilder& builder) {
   const View x = builder.input(0);
   const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", 0), x.rank());
-  View data = x;
-  data.shape = builder.output().shape;
-  data.strides[axis] = 0;
-  const View y = builder.allocate(builder.type_after(x), data.shape);
-  builder.set_output(builder.emit(checked_gather(builder, x, axis), {data, builder.input(1)}, y));
+  builder.set_output(emit_gather_elements(builder, x, axis, builder.input(1)));
   return true;
 }
 
@@ -143,6 +139,14 @@ View emit_gather(StepBuilder& builder, const View& x, size_t axis, View indices,
   indices.strides.resize(data.rank(), 0);
   indices.shape = data.shape;
   const View y = builder.allocate(type, data.shape);
+  return builder.emit(checked_gather(builder, x, axis), {data, indices}, y);
+}
+
+View emit_gather_elements(StepBuilder& builder, const View& x, size_t axis, const View& indices) {
+  View data = x;
+  data.shape = indices.shape;
+  data.strides[axis] = 0;
+  const View y = builder.allocate(builder.type_after(x), data.shape);
   return builder.emit(checked_gather(builder, x, axis), {data, indices}, y);
 }
 

@@ -16,6 +16,7 @@ using Rules = std::map<std::string, Rule, std::less<>>;
 
 void add_attention_rules(Rules& rules);
 void add_convolution_rules(Rules& rules);
+void add_detection_rules(Rules& rules);
 void add_einsum_rules(Rules& rules);
 void add_elementwise_rules(Rules& rules);
 void add_image_rules(Rules& rules);

@@ -101,10 +101,7 @@ bool lower_suppress(StepBuilder& builder) {
   const int64_t candidates = node.get<int64_t>("candidates", -1);
   const Suppression suppression{node.get<int64_t>("center_point_box", 0) != 0,
                                 candidates < 0 ? shape[2] : std::min(candidates, shape[2])};
-  const std::vector outputs{builder.allocate(DataType::int64, builder.output().shape),
-                            builder.allocate(DataType::int64, {shape[0], shape[1]})};
-  emit_selection(builder, suppression, inputs, outputs);
-  set_outputs(builder, outputs);
+  set_outputs(builder, emit_suppression(builder, suppression, inputs, builder.output().shape[2]));
   return true;
 }
 
@@ -180,6 +177,15 @@ Ranked emit_top_k(StepBuilder& builder, const View& x, size_t axis, int64_t k, b
   emit_selection(builder, TopK{largest}, {as_lines(x, axis)},
                  {as_lines(best.values, axis), as_lines(best.positions, axis)});
   return best;
+}
+
+std::vector<View> emit_suppression(StepBuilder& builder, const Suppression& suppression,
+                                   const std::vector<View>& inputs, int64_t most_kept) {
+  const Shape& scores = inputs[1].shape;
+  std::vector outputs{builder.allocate(DataType::int64, {scores[0], scores[1], most_kept}),
+                      builder.allocate(DataType::int64, {scores[0], scores[1]})};
+  emit_selection(builder, suppression, inputs, outputs);
+  return outputs;
 }
 
 void add_selection_rules(Rules& rules) {

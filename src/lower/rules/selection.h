@@ -17,6 +17,12 @@ struct Ranked {
 };
 Ranked emit_top_k(StepBuilder& builder, const View& x, size_t axis, int64_t k, bool largest);
 
+/// Takes the anchor's inputs. Gives the boxes that are kept, and how many they are.
+std::vector<View> emit_suppression(StepBuilder& builder, const Suppression& suppression,
+                                   const std::vector<View>& inputs, int64_t most_kept);
+
+/// As GatherElements does.
+View emit_gather_elements(StepBuilder& builder, const View& x, size_t axis, const View& indices);
 /// Slices of `x` along `axis`, whose place the axes of `indices` take. The result has `type`.
 View emit_gather(StepBuilder& builder, const View& x, size_t axis, View indices, DataType type);
 /// The same for known indices, of one axis. It is a view if they are evenly spaced.

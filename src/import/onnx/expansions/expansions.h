@@ -13,6 +13,7 @@ using Expanders = std::map<std::string, Expander, std::less<>>;
 
 void add_attention_expanders(Expanders& table);
 void add_container_expanders(Expanders& table);
+void add_detection_expanders(Expanders& table);
 void add_dynamic_quantization_expanders(Expanders& table);
 void add_fusion_expanders(Expanders& table);
 void add_loss_expanders(Expanders& table);
