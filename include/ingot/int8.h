@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -42,8 +43,8 @@ struct Int8Options {
   };
 
   /// Yields batch 0, 1, 2 and so on of real inputs, and then no tensors. It is told each input's
-  /// type and default shape. All the batches are held during the build; their sizes and order do
-  /// not change the result.
+  /// type and default shape. Large data waits in a temporary file during the build. The batches'
+  /// sizes and order do not change the result.
   std::function<Tensors(size_t batch, const std::map<std::string, TensorType>& inputs)> calibration;
   Method method = Method::percentile;
   double percentile = 99.999;
@@ -58,6 +59,13 @@ struct Int8Options {
   double error_budget = 0.1;
   /// Layers that stay in floating point, and layers that go to int8 whatever it costs.
   std::set<std::string> float_layers, int8_layers;
+
+  /// Gives the share of a sample's results that int8 loses, from 0 to 1, or nothing if float32 has
+  /// none to lose.
+  using Judge = std::function<std::optional<double>(
+      const Tensors& inputs, const Tensors& int8_outputs, const Tensors& float32_outputs)>;
+  /// If it is set, the guard's error is its mean. The engine cache tells only whether there is one.
+  Judge judge;
 };
 
 /// What an int8 build decided, and what that costs.
@@ -72,10 +80,10 @@ struct Quantization {
   /// How many calibration samples the two figures below were measured on; 0 if they were not.
   int64_t samples = 0;
   /// The root mean square of the difference from float32, over the standard deviation of float32's
-  /// values, for the output where that is largest.
+  /// values, for the output where that is largest; or else the mean of `Int8Options::judge`.
   double error = 0;
   /// How often the first output has its largest value along axis 1 where float32 has it: top-1
-  /// agreement.
+  /// agreement. With a judge, it is 1 less the error.
   double agreement = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include "accuracy/graph_runner.h"
 #include "quantize/quantize.h"
+#include "quantize/widening.h"
 #include "shapes/bindings.h"
 
 namespace ingot {
@@ -27,10 +28,18 @@ void Quantizer::add_to_digest(Digest& digest) const {
 
 void Quantizer::apply(Plan& plan, const std::shared_ptr<Processor>& processor) {
   if (!is_needed_) return;
-  quantize::CalibrationSet set{.samples = std::move(samples_), .progress = options_.progress};
+  quantize::CalibrationSet set{.samples = std::move(samples_.tensors),
+                               .progress = options_.progress};
   set.prepare = [&](Graph graph) {
     return exact_runner(std::move(graph), processor, options_.threads);
   };
+  // A GPU would compile for each set of shapes, which takes longer than a CPU runs it.
+  const bool suits_gpu = !processor->is_cpu() && set.samples.has_one_set_of_shapes();
+  set.prepare_for_all = [&](Graph graph) {
+    if (!suits_gpu) return set.prepare(std::move(graph));
+    return untuned_runner(std::move(graph), {kFloat32}, processor, options_.threads);
+  };
+  quantize::widen_to_float32(plan.graph, default_shapes(plan));
   const std::string model = plan.quantization.table.model;
   Int8Options int8 = options_.int8;
   int8.float_layers.insert(plan.float32_layers.begin(), plan.float32_layers.end());

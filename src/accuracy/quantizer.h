@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "core/digest.h"
 #include "device/processor.h"
 #include "plan/plan.h"
+#include "quantize/calibration.h"
 
 namespace ingot {
 
@@ -28,7 +28,7 @@ class Quantizer {
  private:
   const Options& options_;
   bool is_needed_;
-  std::vector<Tensors> samples_;
+  quantize::Samples samples_;
 };
 
 }  // namespace ingot

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/digest.h"
+#include "core/parallel.h"
 #include "ops/arrays.h"
 #include "passes/simplify.h"
 
@@ -27,7 +28,6 @@ void check_batch(const Graph& graph, const Tensors& batch) {
   }
 }
 
-/// Copies, as the caller may fill the same memory again.
 std::vector<Tensors> cut_into_samples(const Graph& graph, const Tensors& batch) {
   const auto first_size = [&](const GraphInput& input) { return batch.at(input.name).shape()[0]; };
   const bool is_divisible = std::ranges::all_of(graph.inputs, [&](const GraphInput& input) {
@@ -39,7 +39,7 @@ std::vector<Tensors> cut_into_samples(const Graph& graph, const Tensors& batch) 
   for (int64_t i = 0; i < std::ssize(samples); ++i)
     for (const GraphInput& input : graph.inputs)
       samples[i][input.name] =
-          is_divisible ? ops::sliced(batch.at(input.name), 0, i, 1) : batch.at(input.name).clone();
+          is_divisible ? ops::sliced(batch.at(input.name), 0, i, 1) : batch.at(input.name);
   return samples;
 }
 
@@ -79,8 +79,6 @@ double divergence(std::span<const int64_t> counts, size_t kept, size_t levels) {
   return result;
 }
 
-}  // namespace
-
 std::string digest_of_sample(const Tensors& sample) {
   Digest digest;
   for (const auto& [name, tensor] : sample)
@@ -88,23 +86,31 @@ std::string digest_of_sample(const Tensors& sample) {
   return digest.hex();
 }
 
-std::vector<Tensors> collect_samples(const Graph& graph, const Shapes& defaults,
-                                     const Int8Options& options) {
+}  // namespace
+
+Samples collect_samples(const Graph& graph, const Shapes& defaults, const Int8Options& options) {
   if (!options.calibration) return {};
   std::map<std::string, TensorType> inputs;
   for (const GraphInput& input : graph.inputs)
     inputs[input.name] = {input.type, defaults.at(input.name)};
-  std::multimap<std::string, Tensors> sorted;
+  Samples samples;
+  std::multimap<std::string, size_t> sorted;
   for (size_t index = 0;; ++index) {
     const Tensors batch = options.calibration(index, inputs);
     if (batch.empty()) break;
     with_error_context(fmt::format("calibration batch {}", index),
                        [&] { check_batch(graph, batch); });
-    for (const Tensors& sample : cut_into_samples(graph, batch))
-      sorted.emplace(digest_of_sample(sample), sample);
+    for (const Tensors& sample : cut_into_samples(graph, batch)) {
+      sorted.emplace(digest_of_sample(sample), sorted.size());
+      samples.tensors.push_back(sample);
+    }
   }
-  std::vector<Tensors> samples;
-  for (const auto& [digest, sample] : sorted) samples.push_back(sample);
+  std::vector<size_t> order;
+  for (const auto& [digest, position] : sorted) {
+    samples.digests.push_back(digest);
+    order.push_back(position);
+  }
+  samples.tensors.reorder(order);
   return samples;
 }
 
@@ -140,32 +146,37 @@ Ranges calibrate(Graph graph, const Names& tensors, const CalibrationSet& set,
   const Names non_negative = non_negative_tensors(graph);
   graph.outputs.assign(tensors.begin(), tensors.end());
   remove_unused(graph);
-  const Runner run = set.prepare(std::move(graph));
+  const Runner run = set.prepare_for_all(std::move(graph));
   const bool clips = options.method != Int8Options::Method::min_max;
   const size_t total = set.samples.size() * (clips ? 2 : 1);
   size_t done = 0;
+  const std::vector<std::string> names(tensors.begin(), tensors.end());
+  // Each tensor has entries of its own in the maps below, so many are visited at once.
   const auto each_value = [&](const std::function<void(const std::string&, const Tensor&)>& visit) {
-    for (const Tensors& sample : set.samples) {
-      for (const auto& [name, value] : run(sample)) visit(name, value);
+    for (size_t sample = 0; sample < set.samples.size(); ++sample) {
+      const Tensors values = run(set.samples[sample]);
+      in_parallel(names.size(), names.size(),
+                  [&](size_t i) { visit(names[i], values.at(names[i])); });
       ++done;
       set.report("calibrating", done, total);
     }
   };
 
   Ranges ranges;
+  for (const std::string& name : names) ranges[name] = 0;
   each_value([&](const std::string& name, const Tensor& value) {
     const float largest = largest_magnitude(value);
-    if (!std::isfinite(largest)) fail("tensor '{}' is not finite on the calibration data", name);
-    ranges[name] = std::max(ranges[name], largest);
+    ranges.at(name) = std::isfinite(largest) ? std::max(ranges.at(name), largest) : HUGE_VALF;
   });
+  for (const auto& [name, range] : ranges)
+    if (!std::isfinite(range)) fail("tensor '{}' is not finite on the calibration data", name);
   if (!clips) return ranges;
 
   std::map<std::string, std::vector<int64_t>> histograms;
+  for (const auto& [name, range] : ranges)
+    if (range > 0) histograms[name].resize(kBins);
   each_value([&](const std::string& name, const Tensor& value) {
-    if (ranges[name] == 0) return;
-    std::vector<int64_t>& counts = histograms[name];
-    counts.resize(kBins);
-    count_magnitudes(value, ranges[name], counts);
+    if (ranges.at(name) > 0) count_magnitudes(value, ranges.at(name), histograms.at(name));
   });
   for (const auto& [name, counts] : histograms) {
     const size_t levels = non_negative.contains(name) ? 256 : 128;

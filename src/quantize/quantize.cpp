@@ -14,22 +14,35 @@ namespace {
 
 constexpr float kStandInRange = 4;
 
+LayerWork work_of_layers(const Graph& graph, const Shapes& shapes) {
+  const TensorTypes types = infer_shapes_at(graph, shapes);
+  LayerWork work;
+  for (const Node* layer : weighted_layers(graph)) {
+    const Tensor& weights = graph.constants.at(layer->inputs[1]);
+    const Shape& output = types.at(layer->outputs[0]).shape;
+    const int64_t outputs = has_free_size(output) ? 0 : element_count(output);
+    const int64_t per_output = weights.size() / weights.shape()[output_channel_axis(*layer)];
+    work[layer_name(*layer)] += static_cast<double>(outputs) * static_cast<double>(per_output);
+  }
+  return work;
+}
+
+/// Sizes that are free and have no default are taken from the calibration data.
+Shapes usual_shapes(Shapes defaults, const Spool& samples) {
+  if (samples.size() == 0) return defaults;
+  for (const auto& [name, tensor] : samples[0])
+    if (has_free_size(defaults.at(name))) defaults[name] = tensor.shape();
+  return defaults;
+}
+
 /// First convolutions over an image, whose few channels fill no integer dot product and whose
 /// rounding harms all that follows. One that is a large part of the work, as in the smallest
 /// networks, is quantised nevertheless.
-Names image_layers(const Graph& graph, const Shapes& defaults) {
+Names image_layers(const Graph& graph, const LayerWork& work) {
   constexpr double kLargestShare = 0.05;
-  const TensorTypes types = infer_shapes_at(graph, defaults);
-  const auto work = [&](const Node* layer) -> double {
-    const Tensor& weights = graph.constants.at(layer->inputs[1]);
-    const Shape& output = types.at(layer->outputs[0]).shape;
-    if (has_free_size(output)) return 0;
-    const int64_t per_output = weights.size() / weights.shape()[output_channel_axis(*layer)];
-    return static_cast<double>(element_count(output)) * static_cast<double>(per_output);
-  };
   const std::vector<const Node*> layers = weighted_layers(graph);
   double total = 0;
-  for (const Node* layer : layers) total += work(layer);
+  for (const auto& [layer, multiply_adds] : work) total += multiply_adds;
 
   Names found;
   Names downstream;
@@ -41,7 +54,8 @@ Names image_layers(const Graph& graph, const Shapes& defaults) {
     if (!is_layer || is_later || node.op != "Conv") continue;
     const int64_t channels = graph.constants.at(node.inputs[1]).shape()[1];
     const bool reads_image = node.get<int64_t>("group", 1) == 1 && channels <= 4;
-    if (reads_image && work(&node) <= kLargestShare * total) found.insert(layer_name(node));
+    if (reads_image && work.at(layer_name(node)) <= kLargestShare * total)
+      found.insert(layer_name(node));
   }
   return found;
 }
@@ -57,7 +71,7 @@ void find_ranges(const Graph& graph, const CalibrationSet& set, const Int8Option
     for (const std::string& tensor : group)
       if (!ranges.contains(tensor)) missing.insert(tensor);
   if (missing.empty()) return;
-  if (!set.samples.empty()) {
+  if (set.samples.size() > 0) {
     ranges.merge(calibrate(graph, missing, set, options));
     return;
   }
@@ -99,9 +113,13 @@ void check_named_layers(const Int8Options& options, const Graph& graph) {
 
 std::string model_digest(const Graph& graph) {
   std::set<std::string> parts;
-  for (const auto& [name, tensor] : graph.constants)
-    if (tensor.type() == DataType::float32 && tensor.shape().size() >= 2)
-      parts.insert(Digest().add({tensor.data<char>(), tensor.bytes()}).hex());
+  // Saved tables hold the digest, so weights in float16 count only where there are no others.
+  for (const DataType type : {DataType::float32, DataType::float16}) {
+    if (!parts.empty()) break;
+    for (const auto& [name, tensor] : graph.constants)
+      if (tensor.type() == type && tensor.shape().size() >= 2)
+        parts.insert(Digest().add({tensor.data<char>(), tensor.bytes()}).hex());
+  }
   Digest digest;
   for (const std::string& part : parts) digest.add(part);
   return digest.hex();
@@ -128,8 +146,7 @@ void check_options(const Int8Options& options, const Graph& graph, const std::st
   check_named_layers(options, graph);
 }
 
-void add_to_digest(const Int8Options& options, const std::vector<Tensors>& samples,
-                   Digest& digest) {
+void add_to_digest(const Int8Options& options, const Samples& samples, Digest& digest) {
   digest.add(fmt::format("{} {} {} {}", static_cast<int>(options.method), options.percentile,
                          options.stand_in_ranges, options.error_budget));
   for (const Ranges* ranges : {&options.ranges, &options.table.ranges}) {
@@ -140,7 +157,8 @@ void add_to_digest(const Int8Options& options, const std::vector<Tensors>& sampl
     digest.add(std::ssize(*names));
     for (const std::string& name : *names) digest.add(name);
   }
-  for (const Tensors& sample : samples) digest.add(digest_of_sample(sample));
+  for (const std::string& sample : samples.digests) digest.add(sample);
+  digest.add(options.judge ? "by a judge" : "by the tensors");
 }
 
 Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
@@ -152,12 +170,13 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
   const std::vector<const Node*> layers = weighted_layers(graph);
   if (layers.empty() && !is_quantized)
     log(Severity::warning,
-        "nothing runs in int8: no convolution or matrix product has constant float32 weights");
+        "nothing runs in int8: no convolution or matrix product has constant weights");
   if (layers.empty()) return {};
 
   Quantization quantization;
   find_ranges(graph, set, options, quantization);
-  const Names over_images = image_layers(graph, defaults);
+  const LayerWork work = work_of_layers(graph, usual_shapes(defaults, set.samples));
+  const Names over_images = image_layers(graph, work);
   std::vector<std::string> without_range;
   size_t wanted = 0;
   for (const Node* layer : layers) {
@@ -181,9 +200,9 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
         fmt::format(
             "the layers that read {} stay in floating point, as those tensors have no range",
             quoted_list(without_range)));
-  if (set.samples.empty()) return quantization;
+  if (set.samples.size() == 0) return quantization;
 
-  guard_accuracy(graph, set, options, quantization);
+  guard_accuracy(graph, work, set, options, quantization);
   if (quantization.error > options.error_budget)
     log(Severity::warning,
         fmt::format("the layers that must be in int8 exceed the error budget of {}",
@@ -216,7 +235,7 @@ void log_quantization(const Graph& graph, const Quantization& quantization) {
     message += "; with no calibration data, the accuracy was not measured";
   else
     message += fmt::format(
-        "; on {} calibration samples the error against float32 is {:.3f}, and top-1 "
+        "; on {} calibration samples the error against float32 is {:.3f}, and the "
         "agreement {:.1f}%",
         quantization.samples, quantization.error, 100 * quantization.agreement);
   if (!quantization.guarded_layers.empty())

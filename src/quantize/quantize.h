@@ -16,7 +16,7 @@ bool gives_ranges(const Int8Options& options);
 void check_options(const Int8Options& options, const Graph& graph, const std::string& model);
 
 /// Adds all that `choose_quantization` depends on, bar the graph.
-void add_to_digest(const Int8Options& options, const std::vector<Tensors>& samples, Digest& digest);
+void add_to_digest(const Int8Options& options, const Samples& samples, Digest& digest);
 
 /// Finds ranges and layer precisions for a simplified graph, whose inputs have the shapes
 /// `defaults`. It gives no ranges for a model that is quantised already, and throws if any other

@@ -167,6 +167,59 @@ TEST_P(Int8, GuardKeepsTheHarmfulLayerInFloatingPoint) {
   EXPECT_THAT(build(with_an_outlier(), int8).quantization().guarded_layers, IsEmpty());
 }
 
+TEST_P(Int8, GuardSeesScoresBesideBoxesAndBehindASelection) {
+  const Int8Options int8{.calibration = in_batches(random_tensor({8, 16, 4, 4}, 3), 8)};
+  Graph graph = with_an_outlier();
+  graph.constants["pixels"] = make_scalar(640.0f);
+  graph.constants["k"] = make_vector<int64_t>({3});
+  graph.nodes.push_back({{"Sigmoid", "", {graph.outputs[0]}, {"scores"}}});
+  graph.nodes.push_back({{"Mul", "", {graph.nodes[0].outputs[0], "pixels"}, {"boxes"}}});
+  graph.nodes.push_back({{"Concat", "", {"boxes", "scores"}, {"both"}, {{"axis", int64_t{1}}}}});
+  graph.nodes.push_back({{"TopK", "", {"both", "k"}, {"best", "positions"}}});
+  for (const char* output : {"both", "positions"}) {
+    graph.outputs = {output};
+    EXPECT_THAT(build(graph, int8).quantization().guarded_layers, ElementsAre("Conv#2")) << output;
+  }
+}
+
+TEST_P(Int8, GuardGoesByAJudgeIfThatHasResults) {
+  Int8Options int8{.calibration = in_batches(random_tensor({8, 16, 4, 4}, 3), 8)};
+  int8.judge = [](const Tensors&, const Tensors&, const Tensors&) { return 0.0625; };
+  const Quantization judged = build(with_an_outlier(), int8).quantization();
+  EXPECT_THAT(judged.guarded_layers, IsEmpty());
+  EXPECT_EQ(judged.error, 0.0625);
+  int8.judge = [](const Tensors&, const Tensors&, const Tensors&) { return std::nullopt; };
+  EXPECT_THAT(build(with_an_outlier(), int8).quantization().guarded_layers, ElementsAre("Conv#2"));
+}
+
+TEST(Spool, GivesBackWhatIsInMemoryAndWhatIsInItsFile) {
+  quantize::Spool spool(/*memory_bytes=*/16);
+  const std::vector<Ints> values = {{1}, {2, 3, 4}, {5}, {6, 7}};
+  for (Ints each : values) {
+    const Tensor tensor(DataType::int64, {std::ssize(each)}, each.data());
+    spool.push_back({{"x", tensor}, {"empty", Tensor(DataType::int8, {0})}});
+    each[0] = 0;
+  }
+  spool.reorder({3, 2, 1, 0});
+  for (size_t i = 0; i < values.size(); ++i)
+    EXPECT_EQ(to_vector<int64_t>(spool[i].at("x")), values[3 - i]);
+}
+
+TEST_P(Int8, AModelInFloat16IsQuantisedAndKeepsItsTypes) {
+  Graph graph = classifier();
+  const Tensor expected = run(Engine::State::build(graph, options()), unseen_);
+  graph.inputs[0].type = DataType::float16;
+  for (auto& [name, tensor] : graph.constants) tensor = tensor.cast(DataType::float16);
+  const Engine engine =
+      build(graph, {.calibration = in_batches(images_.cast(DataType::float16), 4)});
+  EXPECT_EQ(engine.quantization().float_layers,
+            build(classifier(), calibrated_).quantization().float_layers);
+  EXPECT_GT(engine.quantization().error, 0);
+  const Tensor got = run(engine, unseen_.cast(DataType::float16));
+  EXPECT_EQ(got.type(), DataType::float16);
+  EXPECT_LT(relative_error(got.cast(DataType::float32), expected), 0.05);
+}
+
 TEST_P(Int8, CompareFindsWhereTheErrorBegins) {
   const Tensor x = random_tensor({8, 16, 4, 4}, 3);
   const Engine engine =
