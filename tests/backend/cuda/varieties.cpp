@@ -32,7 +32,11 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
 /// Only a GPU has a kernel for it, so it is not among the common cases.
 std::vector<std::string> resized_images(GraphBuilder& g) {
   const std::vector inputs{g.input({999}, DataType::uint8), g.input({2, 7}, DataType::int64)};
-  return {g.add("ResizeImages", inputs, {{"height", int64_t{5}}, {"width", int64_t{6}}})};
+  const std::vector with_sampling{inputs[0], g.input({1, 32}, DataType::int64)};
+  const Attributes sizes{{"height", int64_t{5}}, {"width", int64_t{6}}};
+  Attributes antialiased = sizes;
+  antialiased["antialias"] = int64_t{1};
+  return {g.add("ResizeImages", inputs, antialiased), g.add("ResizeImages", with_sampling, sizes)};
 }
 
 }  // namespace

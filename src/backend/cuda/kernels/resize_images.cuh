@@ -1,5 +1,5 @@
-// Resizes packed RGB images of any sizes, with a thread for each output pixel. It rounds as the
-// reference does, so products and sums are spelled out where the compiler would fuse them.
+// Resizes images of any sizes, with a thread for each output pixel. It rounds as the reference
+// does, so products and sums are spelled out where the compiler would fuse them.
 #pragma once
 
 #ifdef __CUDACC__  // a test runs this file on the host
@@ -11,27 +11,110 @@ struct ResizeImagesConfig {
   int height;
   int width;
   bool antialias;
+  /// Whether a Sampling follows each ImageLayout.
+  bool has_sampling;
 };
 
-/// A row of the second input. Each pair is down, then across.
+inline bool is_between(long long value, long long least, long long most) {
+  return value >= least && value <= most;
+}
+
+inline int clamped(int value, int most) { return value < 0 ? 0 : value > most ? most : value; }
+
+constexpr long long kLongestSide = 1 << 30;
+
+/// The start of a row of the second input. Each pair is down, then across.
 struct ImageLayout {
   long long offset;
   long long size[2];
   long long scaled[2];
   long long first[2];
 
-  bool keeps(int axis, long long pixels) const {
-    const bool is_sane = size[axis] >= 1 && size[axis] <= 1 << 30;
-    return is_sane && first[axis] >= 0 && scaled[axis] >= pixels &&
-           first[axis] <= scaled[axis] - pixels;
+  bool is_valid(int axis) const {
+    return is_between(size[axis], 1, kLongestSide) && scaled[axis] >= 1;
   }
-  bool is_within(long long bytes) const {
-    return offset >= 0 && offset <= bytes - 3 * size[0] * size[1];
+  bool fills(int axis, long long pixels) const {
+    return first[axis] >= 0 && scaled[axis] >= pixels && first[axis] <= scaled[axis] - pixels;
+  }
+  bool covers(int axis, long long position) const {
+    return first[axis] >= -position && first[axis] < scaled[axis] - position;
+  }
+};
+
+/// Where one of a pixel's three samples lies.
+struct SamplePlane {
+  long long offset;
+  long long pitch;
+  long long step;
+  long long shift;
+
+  long long position(int y, int x) const {
+    return offset + (y >> shift) * pitch + (x >> shift) * step;
+  }
+  bool is_within(long long bytes, const ImageLayout& image) const {
+    const bool is_sane = is_between(offset, 0, bytes) && is_between(pitch, 0, 3 * kLongestSide) &&
+                         is_between(step, 0, kLongestSide) && is_between(shift, 0, 1);
+    const int last_row = static_cast<int>(image.size[0]) - 1;
+    const int last_column = static_cast<int>(image.size[1]) - 1;
+    return is_sane && position(last_row, last_column) < bytes;
+  }
+};
+
+/// How an image's bytes become red, green and blue.
+struct Sampling {
+  long long fill;
+  SamplePlane planes[3];
+  /// With 16 bits of fraction. The last column is added.
+  long long matrix[3][4];
+
+  static Sampling packed_rgb(long long width) {
+    constexpr long long kOne = 1 << 16;
+    return {0,
+            {{0, 3 * width, 3, 0}, {1, 3 * width, 3, 0}, {2, 3 * width, 3, 0}},
+            {{kOne, 0, 0, 0}, {0, kOne, 0, 0}, {0, 0, kOne, 0}}};
+  }
+};
+
+/// An image's pixels as red, green and blue. Without `kMixes`, its matrix is the identity.
+template <bool kMixes>
+struct Colours {
+  const unsigned char* bytes;
+  const Sampling& sampling;
+
+  void read(int y, int x, int (&colours)[3]) const {
+    int samples[3];
+    UNROLLED_FOR (int i = 0; i < 3; ++i) samples[i] = bytes[sampling.planes[i].position(y, x)];
+    UNROLLED_FOR (int c = 0; c < 3; ++c) colours[c] = kMixes ? mixed(samples, c) : samples[c];
+  }
+
+  int mixed(const int (&samples)[3], int channel) const {
+    const long long(&factors)[4] = sampling.matrix[channel];
+    long long sum = static_cast<int>(factors[3]);
+    UNROLLED_FOR (int i = 0; i < 3; ++i)
+      sum += static_cast<long long>(static_cast<int>(factors[i])) * samples[i];
+    return clamped(static_cast<int>(sum >> 16), 255);
+  }
+};
+
+/// The two source pixels around an output pixel along one axis, and their weights out of 2048.
+struct Neighbours {
+  int pixels[2];
+  int weights[2];
+
+  Neighbours(const ImageLayout& image, int axis, long long position) {
+    const double step =
+        1 / (static_cast<double>(image.scaled[axis]) / static_cast<double>(image.size[axis]));
+    const float centre = static_cast<float>(
+        __dmul_rn(static_cast<double>(image.first[axis] + position) + 0.5, step) - 0.5);
+    const float before = floorf(centre);
+    const int last = static_cast<int>(image.size[axis]) - 1;
+    UNROLLED_FOR (int i = 0; i < 2; ++i) pixels[i] = clamped(static_cast<int>(before) + i, last);
+    weights[0] = static_cast<int>(rintf((1 - (centre - before)) * 2048));
+    weights[1] = static_cast<int>(rintf((centre - before) * 2048));
   }
 };
 
 /// The weights of `count` source pixels from `first` on that make an output pixel along one axis.
-template <bool kAntialias>
 class Triangle {
  public:
   int first;
@@ -40,7 +123,7 @@ class Triangle {
   Triangle(const ImageLayout& image, int axis, long long position) {
     const double size = static_cast<double>(image.size[axis]);
     const double step = size / static_cast<double>(image.scaled[axis]);
-    const double radius = kAntialias ? fmax(step, 1.0) : 1.0;
+    const double radius = fmax(step, 1.0);
     const double centre =
         __dmul_rn(static_cast<double>(image.first[axis] + position) + 0.5, step) - 0.5;
     const double begin = fmax(ceil(centre - radius), 0.0);
@@ -76,27 +159,70 @@ struct ResizeImages {
     await_earlier_kernels();
     if (pixel >= static_cast<Count>(step.count)) return;
 
-    const ImageLayout image =
-        static_cast<const ImageLayout*>(step.inputs[1])[pixel / kWidth / kHeight];
+    constexpr int kRowBytes = sizeof(ImageLayout) + (kConfig.has_sampling ? sizeof(Sampling) : 0);
+    const char* row =
+        static_cast<const char*>(step.inputs[1]) + pixel / kWidth / kHeight * kRowBytes;
+    const ImageLayout image = *reinterpret_cast<const ImageLayout*>(row);
     unsigned char values[4] = {};
-    if (image.keeps(0, kHeight) && image.keeps(1, kWidth) && image.is_within(bytes)) {
-      const Triangle<kConfig.antialias> down(image, 0, pixel / kWidth % kHeight);
-      const Triangle<kConfig.antialias> across(image, 1, pixel % kWidth);
-      const long long pitch = 3 * image.size[1];
-      const auto* top =
-          static_cast<const unsigned char*>(step.inputs[0]) + image.offset + down.first * pitch;
-      float sums[3] = {0.5f, 0.5f, 0.5f};
-      for (int x = 0; x < across.count; ++x) {
-        float column[3] = {};
-        const unsigned char* from = top + 3LL * (across.first + x);
-        for (int y = 0; y < down.count; ++y)
-          UNROLLED_FOR (int c = 0; c < 3; ++c)
-            column[c] += __fmul_rn(down.weight(y), from[y * pitch + c]);
-        UNROLLED_FOR (int c = 0; c < 3; ++c) sums[c] += __fmul_rn(across.weight(x), column[c]);
-      }
-      UNROLLED_FOR (int c = 0; c < 3; ++c)
-        values[c] = static_cast<unsigned char>(fminf(sums[c], 255));
+    if (image.is_valid(0) && image.is_valid(1) && is_between(image.offset, 0, bytes)) {
+      const Sampling sampling = kConfig.has_sampling
+                                    ? *reinterpret_cast<const Sampling*>(row + sizeof(ImageLayout))
+                                    : Sampling::packed_rgb(image.size[1]);
+      bool is_used = kConfig.has_sampling || (image.fills(0, kHeight) && image.fills(1, kWidth));
+      UNROLLED_FOR (int i = 0; i < 3; ++i)
+        is_used = is_used && sampling.planes[i].is_within(bytes - image.offset, image);
+      const auto* source = static_cast<const unsigned char*>(step.inputs[0]) + image.offset;
+      if (is_used)
+        resize({source, sampling}, image, pixel / kWidth % kHeight, pixel % kWidth, values);
     }
     Epilogue::finish(step, pixel, 0, 3, values);
+  }
+
+  using Source = Colours<kConfig.has_sampling>;
+
+  static void resize(const Source& source, const ImageLayout& image, int row, int column,
+                     unsigned char (&values)[4]) {
+    if (!image.covers(0, row) || !image.covers(1, column)) {
+      UNROLLED_FOR (int c = 0; c < 3; ++c)
+        values[c] = static_cast<unsigned char>(source.sampling.fill);
+    } else if constexpr (kConfig.antialias) {
+      antialiased(source, {image, 0, row}, {image, 1, column}, values);
+    } else {
+      bilinear(source, {image, 0, row}, {image, 1, column}, values);
+    }
+  }
+
+  /// In OpenCV's fixed-point arithmetic, which drops bits at each step.
+  static void bilinear(const Source& source, const Neighbours& down, const Neighbours& across,
+                       unsigned char (&values)[4]) {
+    int sums[3] = {2, 2, 2};
+    UNROLLED_FOR (int y = 0; y < 2; ++y) {
+      int left[3];
+      int right[3];
+      source.read(down.pixels[y], across.pixels[0], left);
+      source.read(down.pixels[y], across.pixels[1], right);
+      UNROLLED_FOR (int c = 0; c < 3; ++c) {
+        const int row_sum = across.weights[0] * left[c] + across.weights[1] * right[c];
+        sums[c] += (down.weights[y] * (row_sum >> 4)) >> 16;
+      }
+    }
+    UNROLLED_FOR (int c = 0; c < 3; ++c) values[c] = static_cast<unsigned char>(sums[c] >> 2);
+  }
+
+  static void antialiased(const Source& source, const Triangle& down, const Triangle& across,
+                          unsigned char (&values)[4]) {
+    float sums[3] = {0.5f, 0.5f, 0.5f};
+    for (int x = 0; x < across.count; ++x) {
+      float column_sums[3] = {};
+      for (int y = 0; y < down.count; ++y) {
+        int colours[3];
+        source.read(down.first + y, across.first + x, colours);
+        UNROLLED_FOR (int c = 0; c < 3; ++c)
+          column_sums[c] += __fmul_rn(down.weight(y), static_cast<float>(colours[c]));
+      }
+      UNROLLED_FOR (int c = 0; c < 3; ++c) sums[c] += __fmul_rn(across.weight(x), column_sums[c]);
+    }
+    UNROLLED_FOR (int c = 0; c < 3; ++c)
+      values[c] = static_cast<unsigned char>(fminf(sums[c], 255));
   }
 };

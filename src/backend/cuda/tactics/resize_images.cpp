@@ -6,6 +6,7 @@ namespace ingot::cuda {
 
 void propose_resize_images(Candidates& candidates) {
   constexpr int kThreads = 256;
+  constexpr int64_t kShortLayout = 7;
   const auto step = std::make_shared<const Step>(candidates.step());
   auto source = [=] {
     const Shape& shape = step->output().shape;
@@ -15,7 +16,8 @@ void propose_resize_images(Candidates& candidates) {
         config("ResizeImagesConfig", {{"threads", kThreads},
                                       {"height", shape[1]},
                                       {"width", shape[2]},
-                                      {"antialias", step->as<ResizeImages>()->antialias}});
+                                      {"antialias", step->as<ResizeImages>()->antialias},
+                                      {"has_sampling", step->inputs[1].shape[1] > kShortLayout}});
     return writer.finish(
         {instance("ResizeImages", {settings, writer.epilogue(*step, Columns::fixed)}),
          {"long long"}});
