@@ -43,7 +43,9 @@ wheel: packages
 	@scripts/install-python-packages.sh wheel
 	rm -rf build-wheel/unrepaired
 	$(PYTHON) -m pip wheel . --no-deps -w build-wheel/unrepaired --config-settings build-dir=build-wheel
-	PATH="$(CURDIR)/build/venv/bin:$$PATH" auditwheel repair -w build/dist build-wheel/unrepaired/*.whl
+	@# FFmpeg stays the distribution's.
+	PATH="$(CURDIR)/build/venv/bin:$$PATH" auditwheel repair -w build/dist build-wheel/unrepaired/*.whl \
+	  --exclude 'libav*' --exclude 'libswscale*'
 
 lint: build/python/enabled
 	@scripts/install-system-packages.sh lint

@@ -21,3 +21,4 @@ target_link_libraries(ingot_command
 foreach(name main build cache compare inspect run stats_file)
   set_source_files_properties(ingot/${name}.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endforeach()
+compile_by_folder(ingot_command)

@@ -20,15 +20,16 @@ endfunction()
 
 set_target_properties(ingot_vision PROPERTIES EXPORT_NAME vision)
 ingot_set_rpath(ingot_vision ${CMAKE_INSTALL_LIBDIR} ${CMAKE_INSTALL_LIBDIR})
+ingot_set_rpath(ingot_video ${CMAKE_INSTALL_LIBDIR} ${CMAKE_INSTALL_LIBDIR})
 ingot_set_rpath(ingot_command ${CMAKE_INSTALL_BINDIR} ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS ingot ingot_vision EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(TARGETS ingot_command)
+install(TARGETS ingot_command ingot_video LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/ingot TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 ingot_install_pkg_config(ingot ingot ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_LIBDIR} "" "${PROJECT_DESCRIPTION}")
 ingot_install_pkg_config(ingot-vision ingot_vision ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_LIBDIR} ingot
-                         "Images, labels and classification for Ingot")
+                         "Images, video, classification, detection and segmentation for Ingot")
 
 # No compiler, linker or shell searches this folder unless told to, so it never shadows NVIDIA's TensorRT.
 if(INGOT_BUILD_TENSORRT)

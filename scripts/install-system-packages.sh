@@ -7,7 +7,8 @@ declare -A groups=(
   [build]="g++ cmake ninja-build pkgconf
            libfmt-dev libxxhash-dev libhwy-dev libprotobuf-dev protobuf-compiler libflatbuffers-dev flatbuffers-compiler
            libcli11-dev nlohmann-json3-dev libjpeg-dev libpng-dev libwebp-dev libtiff-dev
-           libcsv-dev libutfcpp-dev libyaml-cpp-dev
+           libcsv-dev libutfcpp-dev libyaml-cpp-dev libstb-dev fonts-dejavu-core
+           libavformat-dev libavcodec-dev libswscale-dev
            libgtest-dev libgmock-dev"
   [python]="python3 python3-venv python3-dev ca-certificates"
   [deb]="dpkg-dev file"

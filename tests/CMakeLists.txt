@@ -22,7 +22,7 @@ add_subdirectory(stand_in)
 add_tests_on_stand_in(ingot_tests Driver*)
 
 # These see only what users see: the shared libraries and the command.
-add_executable(ingot_vision_tests vision/classifier_test.cpp vision/vision_test.cpp)
+add_executable(ingot_vision_tests vision/classifier_test.cpp vision/frames_test.cpp vision/vision_test.cpp)
 target_include_directories(ingot_vision_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ingot_vision_tests PRIVATE ingot::vision GTest::gmock GTest::gtest_main)
 gtest_discover_tests(ingot_vision_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)

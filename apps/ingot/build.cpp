@@ -121,8 +121,8 @@ int build(const Arguments& arguments) {
   // These come before the time is spent.
   check_plan_destination(arguments.plan);
   if (!arguments.int8.save_table.empty()) check_table_options(arguments);
-  const vision::Settings settings{choose_preprocessing(arguments.image, std::nullopt),
-                                  choose_labels(arguments.image), arguments.image.labels};
+  vision::Settings settings = given_settings(arguments.image);
+  settings.preprocessing = choose_preprocessing(arguments.image, std::nullopt);
   Options options = arguments.options;
   settings.store_in(options);
 

@@ -4,11 +4,11 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "folders.h"
 #include "image_settings.h"
 #include "inputs.h"
 #include "npy.h"
 #include "option_values.h"
+#include "sources.h"
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -42,36 +42,67 @@ Source arrays_from(const std::vector<fs::path>& files) {
   };
 }
 
-Source images_from(const std::vector<fs::path>& files, const vision::Preprocessing& preprocessing) {
-  return [=](size_t batch, const InputTypes& inputs) -> Tensors {
+/// Gives images to a model as its task will.
+class ImageFeeder {
+ public:
+  explicit ImageFeeder(const Arguments& arguments)
+      : preprocessing_(arguments.image.preset.empty()
+                           ? std::nullopt
+                           : choose_preprocessing(arguments.image, std::nullopt)) {
+    // Only an engine tells whether the model is a detector, and what a plan has stored.
+    const ScopedLogSink quiet([](Severity, std::string_view) {});
+    Options options = arguments.options;
+    options.device = {Device::Kind::cpu};
+    options.precision = Precision::fp32;
+    options.int8 = {};
+    options.tune = options.use_cache = false;
+    const Engine engine = Engine::open(arguments.model, options);
+    if (!preprocessing_) {
+      const auto stored = vision::Settings::stored_in(engine).preprocessing;
+      if (stored) preprocessing_ = choose_preprocessing(arguments.image, stored);
+    }
+    const vision::Settings given = given_settings(arguments.image);
+    try {
+      detector_ = make_detector(engine, given, arguments.image);
+    } catch (const Error&) {
+      if (!given.decoder.empty()) throw;
+      if (!preprocessing_)
+        fail<UsageError>(
+            "calibrating on images needs --preprocess, with the preset that inference uses");
+    }
+  }
+
+  const std::optional<vision::Detector>& detector() const { return detector_; }
+
+  Tensors inputs_for(const vision::Image& image, const InputTypes& inputs) const {
+    if (detector_) return detector_->inputs_for(image);
     if (inputs.size() != 1)
       fail("images suit a model with one input; calibrate this one with .npy files");
     const auto& [name, input] = *inputs.begin();
-    if (batch >= files.size()) return {};
-    return {{name, vision::preprocess(vision::read_image(files[batch]), preprocessing, input)}};
-  };
-}
+    return {{name, vision::preprocess(image, *preprocessing_, input)}};
+  }
 
-Source calibration_source(const Arguments& arguments) {
+ private:
+  std::optional<vision::Preprocessing> preprocessing_;
+  std::optional<vision::Detector> detector_;
+};
+
+void calibrate_on_folder(const Arguments& arguments, Int8Options& options) {
   const fs::path& folder = arguments.int8.folder;
   if (!fs::is_directory(folder))
     fail("--calibrate takes a folder, and '{}' is none", folder.string());
-  const auto [images, arrays, others] = read_folder(folder);
+  const auto [images, arrays, others] = vision::read_folder(folder);
   note_unused(others, "neither an image nor an array by its extension");
   if (images.empty() && arrays.empty())
     fail("the folder '{}' holds no images or .npy files", folder.string());
   // A mean among photos, or a preview among arrays, is not the data.
   if (arrays.size() >= images.size()) {
     note_unused(images, "the folder holds both images and .npy files, and the .npy files are used");
-    return arrays_from(arrays);
+    options.calibration = arrays_from(arrays);
+    return;
   }
   note_unused(arrays, "the folder holds both images and .npy files, and the images are used");
-  const std::optional<vision::Preprocessing> preprocessing =
-      choose_preprocessing(arguments.image, std::nullopt);
-  if (!preprocessing)
-    fail<UsageError>(
-        "calibrating on images needs --preprocess, with the preset that inference uses");
-  return images_from(images, *preprocessing);
+  calibrate_on_images(images, arguments, options);
 }
 
 void set_layer_precision(const std::string& argument, Options& options) {
@@ -91,24 +122,37 @@ void set_layer_precision(const std::string& argument, Options& options) {
 
 }  // namespace
 
+bool gives_ranges(const Arguments& arguments) {
+  const Int8Arguments& given = arguments.int8;
+  return !given.folder.empty() || !given.table.empty() || arguments.options.int8.stand_in_ranges;
+}
+
+void calibrate_on_images(const std::vector<fs::path>& files, const Arguments& arguments,
+                         Int8Options& options) {
+  const auto feeder = std::make_shared<ImageFeeder>(arguments);
+  if (feeder->detector()) options.judge = feeder->detector()->int8_judge();
+  options.calibration = [=](size_t batch, const InputTypes& inputs) {
+    return batch < files.size() ? feeder->inputs_for(vision::read_image(files[batch]), inputs)
+                                : Tensors();
+  };
+}
+
 void choose_int8_options(Arguments& arguments) {
   const Int8Arguments& given = arguments.int8;
   Int8Options& options = arguments.options.int8;
-  const bool gives_ranges =
-      !given.folder.empty() || !given.table.empty() || options.stand_in_ranges;
   for (const std::string& argument : given.layers) set_layer_precision(argument, arguments.options);
   const bool steers_int8 = !options.float_layers.empty() || !options.int8_layers.empty();
-  if ((gives_ranges || steers_int8) && arguments.options.precision != Precision::int8)
+  if ((gives_ranges(arguments) || steers_int8) && arguments.options.precision != Precision::int8)
     fail<UsageError>(
         "--calibrate, --table, --stand-in-ranges and --layer-precision NAME=float|int8 are for "
         "--precision int8");
-  if (steers_int8 && !gives_ranges)
+  if (steers_int8 && !gives_ranges(arguments))
     fail<UsageError>(
         "--layer-precision NAME=float|int8 needs --calibrate, --table or --stand-in-ranges");
   if (given.method == "min-max") options.method = Int8Options::Method::min_max;
   if (given.method == "entropy") options.method = Int8Options::Method::entropy;
   if (!given.table.empty()) options.table = CalibrationTable::read(given.table);
-  if (!given.folder.empty()) options.calibration = calibration_source(arguments);
+  if (!given.folder.empty()) calibrate_on_folder(arguments, options);
 }
 
 Json to_json(const Quantization& quantization) {

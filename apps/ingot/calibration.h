@@ -5,6 +5,13 @@
 
 namespace ingot::cli {
 
+/// Whether the command line names a source of int8's ranges.
+bool gives_ranges(const Arguments& arguments);
+
+/// The images are preprocessed as they will be for inference.
+void calibrate_on_images(const std::vector<std::filesystem::path>& files,
+                         const Arguments& arguments, Int8Options& options);
+
 /// Fills in `arguments.options.int8` from the command line.
 void choose_int8_options(Arguments& arguments);
 

@@ -12,6 +12,13 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
+Precision precision_named(std::string_view name) {
+  for (const Precision precision :
+       {Precision::fp32, Precision::tf32, Precision::fp16, Precision::int8})
+    if (name == to_string(precision)) return precision;
+  return Precision::automatic;
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -20,6 +27,9 @@ class CommandLine {
     add_build_command();
     add_run_command();
     add_classify_command();
+    add_detect_command();
+    add_segment_command();
+    add_eval_command();
     add_bench_command();
     add_inspect_command();
     add_compare_command();
@@ -35,7 +45,9 @@ class CommandLine {
       throw UsageError(error.what());
     }
     if (!command_)
-      throw UsageError("give a command: build, run, classify, bench, inspect, compare or cache");
+      throw UsageError(
+          "give a command: build, run, classify, detect, segment, eval, bench, inspect, compare or "
+          "cache");
     finish_options();
     choose_int8_options(arguments_);
     show_library_messages(verbose_);
@@ -45,6 +57,7 @@ class CommandLine {
  private:
   using Command = int (*)(const Arguments&);
   inline static const CLI::Validator kCount = CLI::Range(1, 1 << 20).description("");
+  inline static const CLI::Validator kFraction = CLI::Range(0.0, 1.0).description("");
 
   void add_build_command() {
     CLI::App& app = add_model_command("build", "Build a plan, save it and verify it", build);
@@ -53,6 +66,7 @@ class CommandLine {
         ->type_name("FILE");
     add_batch(app, "The batch size to tune for");
     add_labels(app);
+    add_detection_options(app);
     app.add_option("--save-table", arguments_.int8.save_table, "Write the int8 ranges")
         ->type_name("FILE");
     add_choice(app, "--table-format", arguments_.int8.table_format, {"ingot", "tensorrt"},
@@ -67,14 +81,47 @@ class CommandLine {
 
   void add_classify_command() {
     CLI::App& app = add_model_command("classify", "Print the top classes of images", classify);
-    app.add_option("images", arguments_.images, "Image files, and folders of them")
-        ->required()
-        ->type_name("");
+    add_sources(app);
     app.add_option("--top", arguments_.top, "How many classes to print [5]")
         ->check(kCount)
         ->type_name("K");
     add_batch(app, "Images to run at once, if the model's batch is free [16 or more]");
     add_labels(app);
+  }
+
+  void add_detect_command() {
+    CLI::App& app = add_model_command("detect", "Find objects in images and video", detect);
+    add_sources(app);
+    add_labels(app);
+    add_detection_options(app);
+    add_watching(app);
+  }
+
+  void add_segment_command() {
+    CLI::App& app =
+        add_model_command("segment", "Give each pixel of images and video a class", segment);
+    add_sources(app);
+    add_labels(app);
+    add_watching(app);
+    app.add_option("--save-masks", arguments_.save_masks, "Where to write PNGs of class indices")
+        ->type_name("FOLDER");
+  }
+
+  void add_eval_command() {
+    CLI::App& app = add_model_command("eval", "Measure accuracy on labelled images", eval);
+    app.add_option(
+           "dataset", arguments_.dataset,
+           "A folder for each class; images/ beside labels/ or masks/; a YOLO YAML; or COCO JSON")
+        ->required()
+        ->type_name("");
+    app.add_option("--images", arguments_.dataset_images, "Where a COCO file's images are")
+        ->type_name("FOLDER");
+    app.get_option("--precision")
+        ->description("One, or several with commas, to compare them")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->delimiter(',');
+    add_labels(app);
+    add_detection_options(app);
   }
 
   void add_bench_command() {
@@ -143,8 +190,10 @@ class CommandLine {
     app.add_flag("--random-weights", options.random_weights, "Make up a prototxt's weights")
         ->excludes(weights);
     app.add_option("--device", device_, "auto, cpu, cuda or cuda:N [auto]")->type_name("DEVICE");
-    add_choice(app, "--precision", precision_, {"auto", "fp32", "tf32", "fp16", "int8"},
-               "auto is fp16 on a GPU and fp32 on a CPU");
+    add_choice(app, "--precision", precisions_, {"auto", "fp32", "tf32", "fp16", "int8"},
+               "auto is fp16 on a GPU and fp32 on a CPU")
+        ->expected(1)
+        ->allow_extra_args(false);
     add_repeatable(app, "--output", options.outputs, "NAME",
                    "Any tensor, instead of the model's outputs");
     add_repeatable(app, "--shape", shapes_, "NAME=1x3x224x224", "An input's shape");
@@ -187,6 +236,38 @@ class CommandLine {
                    "A layer's precision; fp32 is for any engine");
   }
 
+  void add_sources(CLI::App& app) {
+    app.add_option("sources", arguments_.sources,
+                   "Images, folders of them, videos, /dev/videoN or rtsp://...")
+        ->required()
+        ->type_name("");
+    app.add_option("--frames", arguments_.frames, "The most frames to take from each video")
+        ->check(CLI::PositiveNumber.description(""))
+        ->type_name("N");
+  }
+
+  void add_watching(CLI::App& app) {
+    app.add_flag("--no-nvdec", arguments_.no_nvdec,
+                 "Decode video on the CPU, which notices more kinds of damage");
+    app.add_option("--save", arguments_.save,
+                   "Draw the results, into a picture, a video or a folder")
+        ->type_name("PATH");
+  }
+
+  void add_detection_options(CLI::App& app) {
+    ImageArguments& image = arguments_.image;
+    add_choice(app, "--decoder", image.decoder,
+               {"yolov5", "yolov8", "end-to-end", "efficient-nms", "yolox", "detr", "rt-detr",
+                "ssd", "detectnet"},
+               "How a detector's outputs become boxes, if the model leaves doubt");
+    app.add_option("--threshold", image.threshold, "The score that a box must exceed")
+        ->check(kFraction)
+        ->type_name("X");
+    app.add_option("--iou", image.iou, "The overlap above which the weaker of two boxes is dropped")
+        ->check(kFraction)
+        ->type_name("X");
+  }
+
   void add_labels(CLI::App& app) {
     app.add_option("--labels", arguments_.image.labels, "Class names, as text, CSV, JSON or YAML")
         ->type_name("FILE");
@@ -195,10 +276,15 @@ class CommandLine {
   void add_image_options(CLI::App& app) {
     ImageArguments& image = arguments_.image;
     app.option_defaults()->group("Images");
-    add_choice(app, "--preprocess", image.preset, {"imagenet", "vgg", "inception", "caffe"},
+    add_choice(app, "--preprocess", image.preset,
+               {"imagenet", "vgg", "inception", "caffe", "yolo", "yolox", "detr", "rt-detr"},
                "A preset for the rest");
-    add_choice(app, "--resize", image.resize, {"stretch", "crop"},
-               "Stretch the image, or cut out its centre");
+    add_choice(app, "--resize", image.resize,
+               {"stretch", "crop", "letterbox", "letterbox-top-left"},
+               "Stretch the image, cut out its centre, or pad it");
+    app.add_option("--fill", image.fill, "The grey that pads a letterbox [114]")
+        ->check(CLI::Range(0, 255).description(""))
+        ->type_name("N");
     app.add_option("--crop-fraction", image.crop_fraction,
                    "The part of the short side that a crop takes [0.875]")
         ->check(CLI::Range(0.01, 1.0).description(""));
@@ -229,9 +315,10 @@ class CommandLine {
         ->type_name(form);
   }
 
-  static void add_choice(CLI::App& app, const char* name, std::string& value,
-                         const std::vector<std::string>& choices, const char* description) {
-    app.add_option(name, value, description)
+  template <class Value>
+  static CLI::Option* add_choice(CLI::App& app, const char* name, Value& value,
+                                 const std::vector<std::string>& choices, const char* description) {
+    return app.add_option(name, value, description)
         ->check(CLI::IsMember(choices).description(""))
         ->type_name(CLI::detail::join(choices, "|"));
   }
@@ -239,9 +326,11 @@ class CommandLine {
   void finish_options() try {
     Options& options = arguments_.options;
     options.device = Device::parse(device_);
-    for (const Precision precision :
-         {Precision::fp32, Precision::tf32, Precision::fp16, Precision::int8})
-      if (precision_ == to_string(precision)) options.precision = precision;
+    for (const std::string& name : precisions_) {
+      arguments_.precisions.push_back(precision_named(name));
+      // The options of int8 are welcome if it is among them.
+      if (options.precision != Precision::int8) options.precision = arguments_.precisions.back();
+    }
     if (!shapes_.empty()) options.shapes = {parse_shapes(shapes_)};
     if (!workspace_.empty()) options.workspace_limit = parse_bytes(workspace_);
     options.progress = show_progress;
@@ -255,7 +344,7 @@ class CommandLine {
   Command command_ = nullptr;
   Arguments arguments_;
   std::string device_ = "auto";
-  std::string precision_ = "auto";
+  std::vector<std::string> precisions_ = {"auto"};
   std::string workspace_;
   std::vector<std::string> shapes_;
   bool verbose_ = false;

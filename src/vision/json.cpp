@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ingot/vision.h"
+#include "vision/detection/choice.h"
 #include "vision/labels/classes.h"
 #include "vision/pipeline/preprocess.h"
 #include "vision/support.h"
@@ -14,6 +15,7 @@ using Json = nlohmann::json;
 
 constexpr const char* kPreprocessingKey = "vision.preprocessing";
 constexpr const char* kLabelsKey = "vision.labels";
+constexpr const char* kDetectionKey = "vision.detection";
 
 /// The member of an object whose key ranks highest, among those that are numbers or that are not.
 const Json* best_member(const Json& object, int (*rank)(std::string_view), bool is_number) {
@@ -67,6 +69,10 @@ Json to_json(const Preprocessing& preprocessing) {
                {"scale", preprocessing.scale},
                {"mean", preprocessing.mean},
                {"deviation", preprocessing.deviation}};
+  if (preprocessing.letterbox != Letterbox::none) {
+    json["letterbox"] = preprocessing.letterbox == Letterbox::centred ? "centred" : "top_left";
+    json["fill"] = preprocessing.fill;
+  }
   if (preprocessing.mean_image) {
     const Tensor mean = preprocessing.mean_image.cast(DataType::float32);
     json["mean_shape"] = mean.shape();
@@ -83,6 +89,11 @@ Preprocessing to_preprocessing(const Json& json) {
       .scale = json.at("scale"),
       .mean = json.at("mean"),
       .deviation = json.at("deviation")};
+  if (json.contains("letterbox")) {
+    const bool is_centred = json.at("letterbox") == "centred";
+    preprocessing.letterbox = is_centred ? Letterbox::centred : Letterbox::top_left;
+    preprocessing.fill = json.at("fill");
+  }
   if (json.contains("mean_image")) {
     std::vector<float> values = json.at("mean_image");
     const Tensor flat(DataType::float32, {std::ssize(values)}, values.data());
@@ -113,6 +124,13 @@ void Settings::store_in(Options& options) const {
   if (!labels.empty())
     options.metadata[kLabelsKey] =
         Json(labels).dump(-1, ' ', false, Json::error_handler_t::replace);
+
+  check_detection_settings(*this);
+  Json detection;
+  if (!decoder.empty()) detection["decoder"] = decoder;
+  if (threshold) detection["threshold"] = *threshold;
+  if (iou) detection["iou"] = *iou;
+  if (!detection.empty()) options.metadata[kDetectionKey] = detection.dump();
 }
 
 Settings Settings::stored_in(const Engine& engine) try {
@@ -124,6 +142,12 @@ Settings Settings::stored_in(const Engine& engine) try {
     Json::parse(metadata.at(kLabelsKey)).get_to(settings.labels);
   else
     settings.labels = labels_in_metadata(engine);
+  if (metadata.contains(kDetectionKey)) {
+    const Json detection = Json::parse(metadata.at(kDetectionKey));
+    settings.decoder = detection.value("decoder", "");
+    if (detection.contains("threshold")) settings.threshold = detection.at("threshold");
+    if (detection.contains("iou")) settings.iou = detection.at("iou");
+  }
   return settings;
 } catch (const Json::exception& error) {
   fail("the plan's labels or preprocessing are damaged: {}", error.what());

@@ -4,6 +4,11 @@
 
 namespace ingot::vision {
 
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
 std::string read_bytes(const std::filesystem::path& path) {
   constexpr uintmax_t kMostBytes = uintmax_t{1} << 30;
   std::error_code error;

@@ -17,6 +17,9 @@ template <class... Args>
   throw Error(fmt::format(format, std::forward<Args>(arguments)...));
 }
 
+/// Of ASCII's letters.
+std::string lower_case(std::string text);
+
 std::string read_bytes(const std::filesystem::path& path);
 
 /// Gives the file's bytes to `parse`. Errors and messages name the path.

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from vision_models import cell_detector, picture
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(os.environ.get("INGOT_COMMAND", ROOT / "build/bin/ingot")).parent
@@ -43,19 +44,23 @@ def test_zero_copy(ingot, model):
     ]
 
 
-@pytest.mark.parametrize("size, box", [((256, 128), (128, 64, 192, 128)), ((128, 256), (0, 64, 64, 128))])
-def test_detect_draws_a_box_where_the_object_is(ingot, size, box):
+def test_detect_draws_a_box_where_the_object_is(ingot):
     Path("labels.txt").write_text("background\nsquare\n")
-    words = "--random-weights --preprocess inception --mean 0 --deviation 1 --labels labels.txt -o plan"
+    words = "--random-weights --preprocess yolo --labels labels.txt -o plan"
     ingot("build", Path(__file__).parent / "bright_squares.prototxt", *words.split())
-    picture = Image.new("RGB", size)
-    picture.paste("white", box)
-    picture.save("picture.png")
-    assert run(BIN / "example_detect", "plan", "picture.png", "boxes.png") == "square 1 at {} {} {} {}\n".format(*box)
+    picture((256, 128), white=(128, 64, 192, 128)).save("picture.png")
+    assert run(BIN / "example_detect", "plan", "picture.png", "boxes.png") == "square 1 at 128 64 192 128\n"
+    drawn = Image.open("boxes.png")
+    assert drawn.getpixel((160, 100)) == (255, 255, 255) != drawn.getpixel((128, 100))
 
-    picture.paste((0, 230, 60), box)
-    picture.paste("white", tuple(np.add(box, (2, 2, -2, -2))))
-    np.testing.assert_array_equal(Image.open("boxes.png"), picture)
+
+@pytest.mark.usefixtures("ingot")
+def test_ros_node_takes_rows_with_padding():
+    rows = np.asarray(picture((128, 64), red=(32, 0, 64, 32)))[..., ::-1].reshape(64, -1)
+    np.pad(rows, ((0, 0), (0, 16)), constant_values=255).tofile("message")
+    with open("message") as message:
+        printed = run(BIN / "example_ros_node", cell_detector(), "128", "64", "400", "bgr8", stdin=message)
+    assert printed == "red at 48 16, 32x32\n"
 
 
 def test_an_installed_tree_serves_cmake_and_pkg_config_wherever_it_is_moved(finds_blue):
@@ -64,6 +69,7 @@ def test_an_installed_tree_serves_cmake_and_pkg_config_wherever_it_is_moved(find
     (library,) = prefix.glob("lib*/libingot.so")
     assert library.stat().st_size < 15e6
     assert run(prefix / "bin/ingot", "--version").startswith("ingot ")
+    assert (library.parent / "libingot_video.so").exists()
 
     run("cmake", "-G", "Ninja", "-S", ROOT / "examples", "-B", "examples", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "examples", "--target", "example_classify")

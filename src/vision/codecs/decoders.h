@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ingot/vision.h"
+#include "ingot/segmentation.h"
 #include "vision/support.h"
 
 // The codecs' error callbacks throw. The exception passes through their C code, and destructors
@@ -17,7 +17,12 @@ Image decode_tiff(std::string_view bytes);
 Image decode_bmp(std::string_view bytes);
 Image decode_ppm(std::string_view bytes);
 
+/// The numbers in a PNG as they are stored: its greys, or its places in the palette.
+ClassMap decode_class_map(std::string_view bytes);
+
 /// Throws if the size is not positive, or beyond `kMostPixels`.
+void check_sides(int64_t width, int64_t height);
+/// Black. It checks the sides.
 Image blank_image(int64_t width, int64_t height);
 
 /// The unsigned number in `size` bytes at `offset`. Throws if the bytes end before it does.

@@ -6,10 +6,14 @@ namespace ingot::vision {
 
 using namespace std::string_view_literals;
 
-Image blank_image(int64_t width, int64_t height) {
+void check_sides(int64_t width, int64_t height) {
   if (width < 1 || height < 1) fail("an image cannot be {}x{}", width, height);
   if (width > kMostPixels / height)
     fail("the image is {}x{}, but the limit is {} pixels", width, height, kMostPixels);
+}
+
+Image blank_image(int64_t width, int64_t height) {
+  check_sides(width, height);
   return {static_cast<int>(width), static_cast<int>(height),
           std::vector<uint8_t>(width * height * 3)};
 }

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "vision/codecs/decoders.h"
+#include "vision/codecs/encoders.h"
 
 namespace ingot::vision {
 namespace {
@@ -15,7 +16,7 @@ namespace {
   if (decoder->err->msg_code == JWRN_JPEG_EOF) fail("the JPEG ends early");
   char message[JMSG_LENGTH_MAX];
   decoder->err->format_message(decoder, message);
-  fail("cannot decode the JPEG: {}", message);
+  fail("cannot {} the JPEG: {}", decoder->is_decompressor ? "decode" : "encode", message);
 }
 
 /// libjpeg only warns of missing or corrupt data, and makes up the rest of the picture.
@@ -69,6 +70,38 @@ Image decode_jpeg(std::string_view bytes) {
     if (is_cmyk) convert_inks(inks, decoder.saw_Adobe_marker, row);
   }
   return turned_upright(std::move(image), orientation_of(decoder));
+}
+
+std::string encode_jpeg(const Image& image) {
+  constexpr int kQuality = 92;
+  jpeg_error_mgr errors{};
+  jpeg_compress_struct encoder{};
+  encoder.err = jpeg_std_error(&errors);
+  errors.error_exit = throw_error;
+  jpeg_create_compress(&encoder);
+  const std::unique_ptr<jpeg_compress_struct, void (*)(j_compress_ptr)> guard(
+      &encoder, jpeg_destroy_compress);
+  encoder.image_width = image.width;
+  encoder.image_height = image.height;
+  encoder.input_components = 3;
+  encoder.in_color_space = JCS_RGB;
+  jpeg_set_defaults(&encoder);
+  jpeg_set_quality(&encoder, kQuality, TRUE);
+  // Colour at full resolution keeps thin lines and small text sharp.
+  encoder.comp_info[0].h_samp_factor = encoder.comp_info[0].v_samp_factor = 1;
+
+  unsigned char* bytes = nullptr;
+  unsigned long size = 0;
+  jpeg_mem_dest(&encoder, &bytes, &size);
+  const auto release = [](unsigned char** pointer) { std::free(*pointer); };
+  const std::unique_ptr<unsigned char*, decltype(release)> owner(&bytes);
+  jpeg_start_compress(&encoder, TRUE);
+  for (size_t y = 0; y < image.height; ++y) {
+    auto* row = const_cast<uint8_t*>(&image.pixels[y * image.width * 3]);
+    jpeg_write_scanlines(&encoder, &row, 1);
+  }
+  jpeg_finish_compress(&encoder);
+  return {reinterpret_cast<char*>(bytes), size};
 }
 
 }  // namespace ingot::vision

@@ -6,14 +6,12 @@
 #include "vision/support.h"
 
 namespace ingot::vision {
-namespace {
 
-bool is_background(std::string name) {
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+bool is_background(const std::string& label) {
+  const std::string name = lower_case(label);
   return name.find("background") != std::string::npos || name == "dummy" || name == "???";
 }
 
-/// Nothing unless the engine's only output is a score for each class of each sample.
 std::optional<size_t> class_count(const Engine& engine) {
   if (engine.inputs().size() != 1 || engine.outputs().size() != 1) return std::nullopt;
   const Shape& input = engine.inputs()[0].default_shape;
@@ -25,16 +23,6 @@ std::optional<size_t> class_count(const Engine& engine) {
   if (scores.size() != 1 || scores[0] < 2) return std::nullopt;
   return scores[0];
 }
-
-void warn_of_unfit_preprocessing(const Preprocessing& preprocessing, const Binding& input) try {
-  const bool has_sizes = std::ranges::count(input.default_shape, kFree) == 0;
-  if (has_sizes) preprocess({1, 1, {0, 0, 0}}, preprocessing, {input.type, input.default_shape});
-} catch (const Error& error) {
-  log(Severity::warning,
-      fmt::format("the preprocessing does not suit the model: {}", error.what()));
-}
-
-}  // namespace
 
 void match_labels(Labels& labels, size_t classes, const std::filesystem::path& file) {
   constexpr size_t kImageNetClasses = 1000;
@@ -81,20 +69,6 @@ Labels labels_in_metadata(const Engine& engine) {
     }
   }
   return {};
-}
-
-void Settings::check_against(const Engine& engine) const {
-  if (preprocessing && engine.inputs().size() == 1)
-    warn_of_unfit_preprocessing(*preprocessing, engine.inputs()[0]);
-  if (labels.empty()) return;
-  const std::optional<size_t> classes = class_count(engine);
-  if (!classes) {
-    log(Severity::note,
-        "the labels are not checked, as the model does not have one output of class scores");
-    return;
-  }
-  Labels matched = labels;
-  match_labels(matched, *classes, labels_file);
 }
 
 }  // namespace ingot::vision

@@ -6,6 +6,11 @@
 // Labels beside the model that they are for.
 namespace ingot::vision {
 
+bool is_background(const std::string& label);
+
+/// Nothing unless the engine's only output is a score for each class of each sample.
+std::optional<size_t> class_count(const Engine& engine);
+
 /// Adds or drops a first label that stands for no class, and says so. Other mismatches throw.
 void match_labels(Labels& labels, size_t classes, const std::filesystem::path& file);
 

@@ -13,9 +13,9 @@ namespace {
 /// Large photos thus make smaller batches, which costs little beside decoding them.
 constexpr size_t kUsualMostBytes = size_t{16} << 20;
 
-/// The source pixels along one axis that can have a part in `count` resized ones from `first` on.
-std::pair<int64_t, int64_t> pixels_used(int64_t size, int64_t scaled, int64_t first,
-                                        int64_t count) {
+/// The source pixels along one axis that can have a part in those that are kept.
+std::pair<int64_t, int64_t> pixels_used(int64_t size, Extent extent) {
+  const auto [scaled, first, count] = extent;
   const double step = static_cast<double>(size) / static_cast<double>(scaled);
   const double margin = std::max(step, 1.0) + 1;
   const auto begin = static_cast<int64_t>(static_cast<double>(first) * step - margin);
@@ -32,18 +32,13 @@ struct Mirror {
       : host(where, MemoryKind::pinned, bytes), device(where, MemoryKind::device, bytes) {}
 };
 
-Engine build_preprocessor(const Model& model, int64_t batch) {
-  return Engine::build(
-      preprocess_network(model.preprocessing, {model.input().type, model.input_shape(batch)}),
-      {.device = model.engine.device(), .precision = Precision::fp32, .tune = false, .threads = 1});
-}
-
 struct DeviceBatchSource final : BatchSource {
   DeviceBatchSource(const Model& model, int64_t batch)
       : model(model),
         batch(batch),
         device(model.engine.device()),
-        engine(build_preprocessor(model, batch)),
+        engine(build_preprocessor(model.preprocessing,
+                                  {model.input().type, model.input_shape(batch)}, device)),
         preprocessor(engine.create_context()),
         samples(device, MemoryKind::device, engine.outputs().front().bytes) {
     preprocessor.bind(engine.outputs().front().name, samples.data());
@@ -84,13 +79,12 @@ class DeviceBatchBuffer final : public BatchBuffer {
   size_t bytes_for(const Image& image) const override { return image.pixels.size(); }
 
   void put(const Image& image, int64_t place, size_t offset) override {
+    const Fit fit({image.width, image.height}, model_.preprocessing, layout_.sides());
     static_cast<LayoutRow*>(layouts_.host.data())[place] =
-        layout_row(image, offset, model_.preprocessing, layout_);
+        LayoutRow(Sampling(frame_of(image)), offset, fit, model_.preprocessing.fill);
     // What a crop leaves out is not copied.
-    const auto [columns, rows] = Fit(image, model_.preprocessing, layout_);
-    const auto [top, bottom] = pixels_used(image.height, rows.scaled, rows.first, layout_.height);
-    const auto [left, right] =
-        pixels_used(image.width, columns.scaled, columns.first, layout_.width);
+    const auto [top, bottom] = pixels_used(image.height, fit.rows);
+    const auto [left, right] = pixels_used(image.width, fit.columns);
     for (int64_t y = top; y < bottom; ++y) {
       const int64_t start = 3 * (y * image.width + left);
       std::memcpy(static_cast<uint8_t*>(pixels_->host.data()) + offset + start,

@@ -19,12 +19,25 @@ int luma(const uint8_t* rgb) {
   return std::inner_product(kLumaWeights.begin(), kLumaWeights.end(), rgb, 500) / 1000;
 }
 
+void place(Extent& extent, Letterbox letterbox) {
+  extent.first = letterbox == Letterbox::centred ? (extent.scaled - extent.kept) / 2 : 0;
+}
+
+std::string describe_fit(const Preprocessing& preprocessing) {
+  if (preprocessing.letterbox == Letterbox::centred) return "centred letterbox";
+  if (preprocessing.letterbox == Letterbox::top_left) return "letterbox from the top left";
+  if (preprocessing.crop_fraction == 0) return "stretch";
+  return fmt::format("centre crop of {:g}", preprocessing.crop_fraction);
+}
+
 }  // namespace
 
 void check_numbers(const Preprocessing& preprocessing) {
   const float fraction = preprocessing.crop_fraction;
   const bool is_usable = fraction == 0 || (fraction >= 0.01f && fraction <= 1);
   if (!is_usable) fail("the crop fraction must be from 0.01 to 1, but is {}", fraction);
+  if (fraction > 0 && preprocessing.letterbox != Letterbox::none)
+    fail("an image is either cropped or letterboxed, but both are asked for");
   for (const float deviation : preprocessing.deviation)
     if (!(deviation > 0)) fail("a deviation must be positive, but is {}", deviation);
   for (const auto& values : {preprocessing.mean, preprocessing.deviation, {preprocessing.scale}})
@@ -46,18 +59,52 @@ Layout::Layout(const Shape& shape) {
     fail("the input is {}; give it a shape, to fix the image's size", ingot::to_string(shape));
 }
 
+Fit::Fit(Sides source, const Preprocessing& preprocessing, Sides input)
+    : source(source), columns{input.width}, rows{input.height} {
+  if (source.width < 1 || source.height < 1) return;
+  if (preprocessing.crop_fraction > 0) crop(preprocessing.crop_fraction);
+  if (preprocessing.letterbox != Letterbox::none) pad(preprocessing.letterbox);
+}
+
 /// The sizes and offsets are rounded as torchvision's Resize and CenterCrop round them.
-Fit::Fit(const Image& image, const Preprocessing& preprocessing, const Layout& layout)
-    : columns{layout.width}, rows{layout.height} {
-  if (preprocessing.crop_fraction == 0 || image.width < 1 || image.height < 1) return;
+void Fit::crop(float fraction) {
   for (Extent* extent : {&columns, &rows})
-    extent->scaled = std::lround(static_cast<float>(extent->kept) / preprocessing.crop_fraction);
-  if (columns.scaled * image.height > rows.scaled * image.width)
-    rows.scaled = columns.scaled * image.height / image.width;
+    extent->scaled = std::lround(static_cast<float>(extent->kept) / fraction);
+  if (columns.scaled * source.height > rows.scaled * source.width)
+    rows.scaled = columns.scaled * source.height / source.width;
   else
-    columns.scaled = rows.scaled * image.width / image.height;
+    columns.scaled = rows.scaled * source.width / source.height;
   for (Extent* extent : {&columns, &rows})
     extent->first = std::lrint(static_cast<double>(extent->scaled - extent->kept) / 2);
+}
+
+/// Each is rounded as by the models that use it: YOLO's centred one to the nearest even, YOLOX's
+/// down.
+void Fit::pad(Letterbox letterbox) {
+  const double ratio =
+      std::min(static_cast<double>(columns.kept) / static_cast<double>(source.width),
+               static_cast<double>(rows.kept) / static_cast<double>(source.height));
+  const auto scaled = [&](int64_t size) {
+    const double exact = static_cast<double>(size) * ratio;
+    const double rounded = letterbox == Letterbox::centred ? std::rint(exact) : std::floor(exact);
+    return std::max<int64_t>(static_cast<int64_t>(rounded), 1);
+  };
+  columns.scaled = scaled(source.width);
+  rows.scaled = scaled(source.height);
+  for (Extent* extent : {&columns, &rows}) place(*extent, letterbox);
+}
+
+void Fit::trim_padding(Letterbox letterbox, int64_t step) {
+  for (Extent* extent : {&columns, &rows}) {
+    extent->kept = (extent->scaled + step - 1) / step * step;
+    place(*extent, letterbox);
+  }
+}
+
+float Fit::in_source(float position, const Extent& extent, int64_t size) {
+  const auto edge = static_cast<float>(size);
+  const float in_scaled = position + static_cast<float>(extent.first);
+  return std::clamp(in_scaled * edge / static_cast<float>(extent.scaled), 0.0f, edge);
 }
 
 std::vector<float> mean_plane(const Preprocessing& preprocessing, int64_t channel,
@@ -95,13 +142,22 @@ Preprocessing Preprocessing::preset(std::string_view name) {
   if (name == "inception")
     return {.scale = 1.0f / 255, .mean = {0.5f, 0.5f, 0.5f}, .deviation = {0.5f, 0.5f, 0.5f}};
   if (name == "caffe") return {.bgr = true, .mean = {104, 117, 123}};
-  fail("there is no preset '{}'; there are imagenet, vgg, inception and caffe", name);
+  if (name == "yolo") return {.scale = 1.0f / 255, .letterbox = Letterbox::centred};
+  if (name == "yolox") return {.bgr = true, .letterbox = Letterbox::top_left};
+  if (name == "rt-detr") return {.scale = 1.0f / 255};
+  if (name == "detr") {
+    Preprocessing whole = preset("imagenet");
+    whole.crop_fraction = 0;
+    return whole;
+  }
+  fail(
+      "there is no preset '{}'; there are imagenet, vgg, inception, caffe, yolo, yolox, detr and "
+      "rt-detr",
+      name);
 }
 
 std::string to_string(const Preprocessing& preprocessing) {
-  const std::string resize = preprocessing.crop_fraction > 0
-                                 ? fmt::format("centre crop of {:g}", preprocessing.crop_fraction)
-                                 : "stretch";
+  const std::string resize = describe_fit(preprocessing);
   const char* filter = preprocessing.filter == Filter::antialiased ? "antialiased" : "bilinear";
   const char* channel_order = preprocessing.bgr ? "BGR" : "RGB";
   const std::string mean = preprocessing.mean_image
@@ -114,6 +170,12 @@ std::string to_string(const Preprocessing& preprocessing) {
 
 Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const TensorType& input) {
   check_numbers(preprocessing);
+  const Fit fit({image.width, image.height}, preprocessing, Layout(input.shape).sides());
+  return preprocess(frame_of(image), fit, preprocessing, input);
+}
+
+Tensor preprocess(const Frame& frame, const Fit& fit, const Preprocessing& preprocessing,
+                  const TensorType& input) {
   const Layout layout(input.shape);
   const bool takes_pixels = input.type == DataType::uint8;
   const bool takes_reals = input.type == DataType::float16 || input.type == DataType::float32 ||
@@ -121,8 +183,8 @@ Tensor preprocess(const Image& image, const Preprocessing& preprocessing, const 
   if (!takes_pixels && !takes_reals)
     fail("an input for images is floating-point or uint8, but this one is {}",
          ingot::to_string(input.type));
-  const Fit fit(image, preprocessing, layout);
-  const Image fitted = resize_and_crop(image, fit.columns, fit.rows, preprocessing.filter);
+  const Image fitted =
+      resize_and_crop(frame, fit.columns, fit.rows, preprocessing.filter, preprocessing.fill);
 
   Shape shape = input.shape;
   shape[0] = 1;

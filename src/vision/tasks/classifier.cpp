@@ -12,6 +12,7 @@
 #include "vision/pipeline/pipeline.h"
 #include "vision/support.h"
 #include "vision/tasks/ranking.h"
+#include "vision/tasks/settings.h"
 
 namespace ingot::vision {
 namespace {
@@ -94,11 +95,10 @@ std::unique_ptr<BatchSource> source_for(const Model& model, int64_t batch,
 }  // namespace
 
 Classifier::Classifier(const Engine& engine, Settings settings)
-    : engine_(engine), context_(engine.create_context()), settings_(std::move(settings)) {
+    : engine_(engine),
+      context_(engine.create_context()),
+      settings_(with_stored_parts(std::move(settings), engine)) {
   const Binding& input = only(engine.inputs(), "input");
-  Settings stored = Settings::stored_in(engine);
-  if (settings_.labels.empty()) settings_.labels = std::move(stored.labels);
-  if (!settings_.preprocessing) settings_.preprocessing = std::move(stored.preprocessing);
   if (!settings_.preprocessing) fail("the plan holds no preprocessing, and none was given");
 
   // A trial shows at once whether the input, and any mean image, suit.

@@ -1,12 +1,11 @@
-#include "folders.h"
-
 #include <algorithm>
 #include <deque>
 #include <set>
 
-#include "terminal.h"
+#include "ingot/vision.h"
+#include "vision/support.h"
 
-namespace ingot::cli {
+namespace ingot::vision {
 namespace {
 
 namespace fs = std::filesystem;
@@ -15,12 +14,6 @@ namespace fs = std::filesystem;
 const std::set<std::string> kImageExtensions = {".avif", ".bmp",  ".gif", ".heic", ".heif", ".jfif",
                                                 ".jpe",  ".jpeg", ".jpg", ".jxl",  ".pgm",  ".png",
                                                 ".pnm",  ".ppm",  ".tif", ".tiff", ".webp"};
-
-std::string extension_of(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return extension;
-}
 
 std::vector<fs::path> visible_entries(const fs::path& folder) try {
   std::vector<fs::path> entries;
@@ -51,7 +44,7 @@ class FolderWalk {
       const bool leads_up =
           is_within(real_root, target) || is_within(fs::canonical(link.parent_path()), target);
       if (leads_up)
-        show_message("note", fmt::format("not following '{}', which leads back up", link.string()));
+        log(Severity::note, fmt::format("not following '{}', which leads back up", link.string()));
       else
         read(link);
     }
@@ -63,8 +56,8 @@ class FolderWalk {
   void read(const fs::path& folder) {
     const bool is_new = visited_.insert(fs::canonical(folder)).second;
     if (!is_new) {
-      show_message(
-          "note", fmt::format("skipping '{}', which was read under another name", folder.string()));
+      log(Severity::note,
+          fmt::format("skipping '{}', which was read under another name", folder.string()));
       return;
     }
     for (const fs::path& entry : visible_entries(folder)) {
@@ -80,7 +73,7 @@ class FolderWalk {
 
   /// A broken link with the name of an image or an array stays, and is reported when it is read.
   void add_file(const fs::path& file) {
-    const std::string extension = extension_of(file);
+    const std::string extension = lower_case(file.extension());
     std::error_code ignored;
     if (kImageExtensions.contains(extension))
       contents.images.push_back(file);
@@ -89,7 +82,7 @@ class FolderWalk {
     else if (fs::exists(file, ignored))
       contents.others.push_back(file);
     else
-      show_message("warning", fmt::format("'{}' leads to nothing that can be read", file.string()));
+      log(Severity::warning, fmt::format("'{}' leads to nothing that can be read", file.string()));
   }
 
   std::set<fs::path> visited_;
@@ -105,27 +98,4 @@ FolderContents read_folder(const fs::path& folder) {
   return contents;
 }
 
-void note_unused(const std::vector<fs::path>& files, const char* reason) {
-  if (files.empty()) return;
-  const std::string more = files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "";
-  show_message("note", fmt::format("leaving out '{}'{}: {}", files[0].string(), more, reason));
-}
-
-std::vector<fs::path> find_images(const std::vector<fs::path>& arguments) {
-  std::vector<fs::path> files;
-  for (const fs::path& argument : arguments) {
-    std::error_code ignored;
-    if (!fs::is_directory(argument, ignored)) {
-      files.push_back(argument);
-      continue;
-    }
-    FolderContents found = read_folder(argument);
-    found.others.insert(found.others.end(), found.arrays.begin(), found.arrays.end());
-    note_unused(found.others, "not an image by its extension");
-    if (found.images.empty()) fail("the folder '{}' holds no images", argument.string());
-    files.insert(files.end(), found.images.begin(), found.images.end());
-  }
-  return files;
-}
-
-}  // namespace ingot::cli
+}  // namespace ingot::vision

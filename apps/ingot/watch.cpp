@@ -1,0 +1,82 @@
+#include "watch.h"
+
+#include "destinations.h"
+#include "terminal.h"
+
+namespace ingot::cli {
+namespace {
+
+std::optional<vision::Image> next_or_report(vision::ImageQueue& queue) try {
+  return queue.next();
+} catch (const Error& error) {
+  show_message("error", error.what());
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string Picture::title() const {
+  return number ? fmt::format("{}, frame {}", escaped(file), *number) : escaped(file);
+}
+
+Watch::Watch(const Arguments& arguments)
+    : sources_(find_sources(arguments.sources)),
+      most_frames_(arguments.frames),
+      // Drawing needs the pixels on the host.
+      decodes_on_cpu_(arguments.no_nvdec || !arguments.save.empty()) {
+  if (!arguments.save.empty()) drawings_ = drawing_paths(sources_, arguments.save);
+}
+
+int Watch::run(const Task& task) const {
+  return visit_sources(
+      sources_, [&](std::span<const Source> images) { return run_on_images(images, task); },
+      [&](const Source& video) { return run_on_video(video, task); });
+}
+
+int Watch::run_on_images(std::span<const Source> images, const Task& task) const {
+  std::vector<std::filesystem::path> files;
+  for (const Source& image : images) files.push_back(image.path);
+  vision::ImageQueue queue(files);
+  const ImageProgress progress(files.size());
+  int status = 0;
+  for (size_t i = 0; i < files.size(); ++i) {
+    std::optional<vision::Image> image = next_or_report(queue);
+    if (!image) {
+      status = 1;
+      continue;
+    }
+    const size_t source = &images[i] - sources_.data();
+    progress.hide();
+    task.run({source, files[i], std::nullopt, vision::frame_of(*image)});
+    flush_results();
+    progress.show(i + 1);
+    if (drawings_.empty()) continue;
+    task.draw(*image);
+    create_folder_of(drawings_[source]);
+    vision::write_image(*image, drawings_[source]);
+  }
+  return status;
+}
+
+int Watch::run_on_video(const Source& source, const Task& task) const {
+  const size_t position = &source - sources_.data();
+  std::optional<vision::VideoWriter> writer;
+  const Device device = decodes_on_cpu_ ? Device{Device::Kind::cpu} : task.device;
+  const int status = play(source, device, most_frames_,
+                          [&](const vision::Video& video, const vision::VideoFrame& frame) {
+                            if (!drawings_.empty() && !writer) {
+                              create_folder_of(drawings_[position]);
+                              writer.emplace(drawings_[position], video.rate());
+                            }
+                            task.run({position, video.name(), frame.number, frame.frame});
+                            flush_results();
+                            if (!writer) return;
+                            vision::Image image = vision::to_image(frame.frame);
+                            task.draw(image);
+                            writer->write(image, frame.seconds);
+                          });
+  if (writer) writer->finish();
+  return status;
+}
+
+}  // namespace ingot::cli

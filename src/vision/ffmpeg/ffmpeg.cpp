@@ -1,0 +1,41 @@
+#include "vision/ffmpeg/ffmpeg.h"
+
+namespace ingot::vision {
+
+extern "C" const VideoCodecs ingot_video_codecs = {ffmpeg::open_decoder, ffmpeg::create_encoder};
+
+namespace ffmpeg {
+
+void Release::operator()(AVFormatContext* container) const {
+  if (container->iformat) return avformat_close_input(&container);
+  avio_closep(&container->pb);
+  avformat_free_context(container);
+}
+
+Dictionary::Dictionary(std::initializer_list<std::pair<const char*, const char*>> entries) {
+  for (const auto& [key, value] : entries) av_dict_set(&entries_, key, value, 0);
+}
+
+std::string describe(int status) {
+  char text[AV_ERROR_MAX_STRING_SIZE] = {};
+  av_strerror(status, text, sizeof text);
+  return text;
+}
+
+int check(int status, std::string_view failure) {
+  if (status < 0) fail("{}: {}", failure, describe(status));
+  return status;
+}
+
+void take_over_log() {
+  av_log_set_callback([](void*, int level, const char* format, va_list arguments) {
+    if (level > AV_LOG_WARNING) return;
+    char line[500];
+    std::vsnprintf(line, sizeof line, format, arguments);
+    const std::string_view text = line;
+    log(Severity::detail, fmt::format("FFmpeg: {}", text.substr(0, text.find('\n'))));
+  });
+}
+
+}  // namespace ffmpeg
+}  // namespace ingot::vision
