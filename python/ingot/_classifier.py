@@ -1,16 +1,12 @@
 """From images to classes."""
 
-import io
-import os
-import sys
 import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from . import _native
 from ._engine import Engine
+from ._frames import source_of
 from ._options import Path, Preprocessing, Preset
 
 
@@ -33,7 +29,7 @@ class Outcome(NamedTuple):
 class Classifier:
     """Runs an engine that has one image input and one output of class scores. Threads that share one take turns.
 
-    An image is a file's path, a file's bytes, a Pillow image, or an array of RGB bytes with the shape (H, W, 3).
+    An image is a file's path, a file's bytes, a Pillow image, a `Frame`, or an array of RGB bytes, (H, W, 3).
     """
 
     def __init__(
@@ -43,13 +39,13 @@ class Classifier:
         labels: Path | Sequence[str] | None = None,
     ) -> None:
         """What is not given comes from the plan. Preprocessing must come from one or the other."""
-        self._native = _native.Classifier(engine._native, preprocessing, labels)
+        self._native = _native.Classifier(engine._native, {"preprocessing": preprocessing, "labels": labels})
         self._threads = engine._load_options.get("threads") or 0
         self._lock = threading.Lock()
 
     def classify(self, image: Any, top: int = 5) -> list[Prediction]:
         """The best `top` classes, best first."""
-        source = _source_of(image)
+        source = source_of(image)
         with self._lock:
             return [Prediction(*each) for each in self._native.classify(source, top)]
 
@@ -58,7 +54,7 @@ class Classifier:
         sources, refusals = [], {}
         for index, image in enumerate(images):
             try:
-                sources.append(_source_of(image))
+                sources.append(source_of(image))
             except _native.Error as error:
                 sources.append(b"")
                 refusals[index] = str(error)
@@ -68,22 +64,3 @@ class Classifier:
             Outcome([Prediction(*each) for each in best], refusals.get(index, error))
             for index, (best, error) in enumerate(results)
         ]
-
-
-def _source_of(image: Any) -> Any:
-    if isinstance(image, str | os.PathLike | bytes):
-        return image
-    if "PIL.Image" in sys.modules and isinstance(image, sys.modules["PIL.Image"].Image):
-        from PIL import ImageOps
-
-        image = ImageOps.exif_transpose(image)
-        if image.mode.startswith(("I", "F")):
-            # Pillow's conversion to RGB would clip deep samples instead of scaling them.
-            file = io.BytesIO()
-            image.save(file, "TIFF", compression="raw")
-            return file.getvalue()
-        image = image.convert("RGB")
-    pixels = np.ascontiguousarray(image)
-    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
-        raise _native.Error(f"an image's pixels must be uint8 (H, W, 3), but these are {pixels.dtype} {pixels.shape}")
-    return pixels

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypedDict
 
 Path: TypeAlias = str | os.PathLike[str]
-Preset: TypeAlias = Literal["imagenet", "vgg", "inception", "caffe"]
+Preset: TypeAlias = Literal["imagenet", "vgg", "inception", "caffe", "yolo", "yolox", "detr", "rt-detr"]
+Decoder: TypeAlias = Literal[
+    "yolov5", "yolov8", "end-to-end", "efficient-nms", "yolox", "detr", "rt-detr", "ssd", "detectnet"
+]
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Preprocessing:
     deviation: tuple[float, float, float] | None = None
     mean_image: Path | None = None
     """A Caffe .binaryproto, which replaces `mean`."""
+    letterbox: Literal["none", "centred", "top-left"] | None = None
+    """Keeps the whole image and its proportions, and pads it with the grey `fill`. It excludes a crop."""
+    fill: int | None = None
 
 
 class Options(TypedDict, total=False):
@@ -58,9 +64,12 @@ class Options(TypedDict, total=False):
     """Is told a build's stage, how much of it is done, and out of how much."""
 
     preprocessing: Preset | Preprocessing
-    """Stored in the plan, for a `Classifier`."""
+    """This and the next four are stored in the plan, for a `Classifier`, a `Detector` or a `Segmenter`."""
     labels: Path | Sequence[str]
-    """A file of class names, or the names. Stored in the plan, for a `Classifier`."""
+    """A file of class names, or the names."""
+    decoder: Decoder
+    threshold: float
+    iou: float
 
     calibration: Iterable[Any]
     """For int8: batches of real inputs on the host, each as `Context.run` takes them."""
@@ -72,3 +81,5 @@ class Options(TypedDict, total=False):
     error_budget: float
     float_layers: set[str]
     int8_layers: set[str]
+    judge: Any
+    """A `Detector` of the same model, whose boxes the accuracy guard then goes by."""

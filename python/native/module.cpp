@@ -1,38 +1,19 @@
 // The extension module. It is private: the package in ../ingot gives it a Python face.
-// Whatever may take time or log runs without the GIL, as the log's sink takes the GIL while it
-// holds the log's lock.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
-#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 #include "arrays.h"
+#include "conversions.h"
 #include "ingot/ingot.h"
 #include "options.h"
+#include "vision.h"
 
 namespace ingot::python {
 namespace {
-
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-using Pixels = nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
-
-template <class Work>
-auto without_gil(Work work) {
-  const nb::gil_scoped_release release;
-  return work();
-}
-
-std::string_view contents(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-/// Messages quote names from files, which need not be UTF-8.
-nb::object to_text(std::string_view bytes) {
-  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
-}
 
 void bind_errors_and_log(nb::module_& module) {
   const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
@@ -159,60 +140,6 @@ void bind_context(nb::module_& module) {
           WithoutGil());
 }
 
-/// A file's contents, its pixels, or its path. Reading one needs no GIL.
-using ImageSource = std::variant<nb::bytes, Pixels, std::filesystem::path>;
-
-vision::Image to_image(const ImageSource& source) {
-  if (const auto* bytes = std::get_if<nb::bytes>(&source))
-    return vision::decode_image(contents(*bytes));
-  if (const auto* path = std::get_if<std::filesystem::path>(&source))
-    return vision::read_image(*path);
-  const auto& pixels = std::get<Pixels>(source);
-  if (std::max({pixels.size() / 3, pixels.shape(0), pixels.shape(1)}) > vision::kMostPixels)
-    throw Error("the image has more than 2^27 pixels");
-  return {static_cast<int>(pixels.shape(1)),
-          static_cast<int>(pixels.shape(0)),
-          {pixels.data(), pixels.data() + pixels.size()}};
-}
-
-auto described(const std::vector<vision::Prediction>& predictions) {
-  std::vector<std::tuple<int64_t, std::string, float>> list;
-  for (const auto& [index, label, score] : predictions) list.emplace_back(index, label, score);
-  return list;
-}
-
-void bind_classifier(nb::module_& module) {
-  using vision::Classifier;
-  nb::class_<Classifier>(module, "Classifier")
-      .def(
-          "__init__",
-          [](Classifier* self, const Engine& engine, nb::handle preprocessing, nb::handle labels) {
-            without_gil([&, settings = to_settings(preprocessing, labels)] {
-              new (self) Classifier(engine, settings);
-            });
-          },
-          nb::arg(), nb::arg().none(), nb::arg().none())
-      .def("classify",
-           [](Classifier& classifier, const ImageSource& image, int top) {
-             return described(
-                 without_gil([&] { return classifier.classify(to_image(image), top); }));
-           })
-      .def("classify_batch", [](Classifier& classifier, const std::vector<ImageSource>& images,
-                                int top, int threads) {
-        nb::list results;
-        const auto load = [&](size_t index) { return to_image(images[index]); };
-        const auto report = [&](const std::vector<vision::Outcome>& outcomes) {
-          const nb::gil_scoped_acquire lock;
-          if (PyErr_CheckSignals() != 0) throw nb::python_error();
-          for (const vision::Outcome& outcome : outcomes)
-            results.append(nb::make_tuple(described(outcome.top), to_text(outcome.error)));
-        };
-        without_gil(
-            [&] { classifier.classify(images.size(), load, report, top, {.threads = threads}); });
-        return results;
-      });
-}
-
 }  // namespace
 }  // namespace ingot::python
 
@@ -225,5 +152,5 @@ NB_MODULE(_native, module) {
   bind_errors_and_log(module);
   bind_context(module);
   bind_engine(module);
-  bind_classifier(module);
+  bind_vision(module);
 }

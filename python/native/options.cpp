@@ -4,11 +4,13 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "ingot/detection.h"
 #include "ingot/model_file.h"
 
 namespace ingot::python {
@@ -59,6 +61,7 @@ class Keywords {
 
 vision::Preprocessing to_preprocessing(nb::handle given) {
   using vision::Filter;
+  using vision::Letterbox;
   if (nb::isinstance<nb::str>(given))
     return vision::Preprocessing::preset(nb::cast<std::string>(given));
   if (!nb::hasattr(given, "preset"))
@@ -70,6 +73,11 @@ vision::Preprocessing to_preprocessing(nb::handle given) {
   parts.read("crop_fraction", steps.crop_fraction);
   parts.choose("filter", steps.filter,
                {{"bilinear", Filter::bilinear}, {"antialiased", Filter::antialiased}});
+  parts.choose("letterbox", steps.letterbox,
+               {{"none", Letterbox::none},
+                {"centred", Letterbox::centred},
+                {"top-left", Letterbox::top_left}});
+  parts.read("fill", steps.fill);
   parts.read("bgr", steps.bgr);
   parts.read("scale", steps.scale);
   parts.read("mean", steps.mean);
@@ -106,6 +114,12 @@ void read_int8_options(Keywords& keywords, Int8Options& options) {
   keywords.read("error_budget", options.error_budget);
   keywords.read("float_layers", options.float_layers);
   keywords.read("int8_layers", options.int8_layers);
+  if (const nb::object judge = keywords.take("judge"); !judge.is_none()) {
+    const vision::Detector* detector = nullptr;
+    if (!nb::try_cast(nb::getattr(judge, "_native", judge), detector))
+      throw nb::type_error("the option 'judge' must be a Detector");
+    options.judge = detector->int8_judge();
+  }
 }
 
 /// Also lets Ctrl-C stop a build.
@@ -117,15 +131,27 @@ auto progress_to(nb::handle report) {
   };
 }
 
-}  // namespace
-
-vision::Settings to_settings(nb::handle preprocessing, nb::handle labels) {
+vision::Settings read_settings(Keywords& keywords) {
   vision::Settings settings;
+  const nb::object preprocessing = keywords.take("preprocessing");
   if (!preprocessing.is_none()) settings.preprocessing = to_preprocessing(preprocessing);
+  const nb::object labels = keywords.take("labels");
   if (std::filesystem::path file; nb::try_cast(labels, file))
     settings.labels = vision::read_labels(file);
   else if (!labels.is_none() && !nb::try_cast(labels, settings.labels))
     throw nb::type_error("labels must be a file's path, or a list of names");
+  keywords.read("decoder", settings.decoder);
+  keywords.read("threshold", settings.threshold);
+  keywords.read("iou", settings.iou);
+  return settings;
+}
+
+}  // namespace
+
+vision::Settings to_settings(const nb::dict& given) {
+  Keywords keywords(given);
+  const vision::Settings settings = read_settings(keywords);
+  keywords.finish();
   return settings;
 }
 
@@ -151,7 +177,7 @@ Options to_options(const nb::dict& given) {
   keywords.read("use_stored_kernels", options.use_stored_kernels);
   options.progress = progress_to(keywords.take("progress"));
   read_int8_options(keywords, options.int8);
-  to_settings(keywords.take("preprocessing"), keywords.take("labels")).store_in(options);
+  read_settings(keywords).store_in(options);
   keywords.finish();
   return options;
 }

@@ -9,8 +9,7 @@ namespace ingot::python {
 /// From the keywords of `ingot.Options`. The result borrows their callables.
 Options to_options(const nanobind::dict& keywords);
 
-/// From an `ingot.Preprocessing` or a preset's name, and a list or a file of labels. Either may be
-/// None.
-vision::Settings to_settings(nanobind::handle preprocessing, nanobind::handle labels);
+/// From those of them that are stored in a plan for the tasks. Any may be None.
+vision::Settings to_settings(const nanobind::dict& keywords);
 
 }  // namespace ingot::python

@@ -5,6 +5,7 @@ import pickle
 import ingot
 import numpy as np
 import pytest
+from vision_models import cell_detector, picture
 
 DOUBLE = "(float[N, 1024] x) => (float[N, 1024] y) { y = Add(x, x) }"
 LONG_WAIT = 400_000_000  # cycles: far longer than the host takes to queue what follows
@@ -123,3 +124,16 @@ def test_cupy(engine):
             assert context.run(x, y)["y"] is y
             for result in y, context.run(cupy.asfortranarray(x))["y"]:
                 np.testing.assert_array_equal(result.get(), 2 * values)
+
+
+@pytest.mark.usefixtures("engine")
+def test_a_video_that_the_gpu_decodes_gives_the_hosts_boxes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with ingot.VideoWriter("a.mp4", 10) as writer:
+        for number in range(40):
+            writer.write(picture((256, 200), blue=(number % 4 * 64, 36, number % 4 * 64 + 64, 100)))
+    engine = ingot.Engine.open(cell_detector())
+    detector = ingot.Detector(engine)
+    expected = [detector.detect(frame) for frame in ingot.Video("a.mp4")]
+    held = list(ingot.Video("a.mp4", engine.device))  # more than the decoder has surfaces
+    assert all(expected) and [detector.detect(frame) for frame in held] == expected
