@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds an engine from a pretrained classifier, classifies a picture with it, and measures it."""
+"""Builds a pretrained classifier, classifies a picture and measures it; then draws a detector's boxes on a photo."""
 
 import argparse
 import shlex
@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import detr_onnx
 from PIL import Image, ImageDraw
 from resnet50_onnx import REPOSITORY, write_resnet50
 from skimage import data
@@ -47,6 +48,20 @@ def run(*command: str | Path) -> None:
         sys.exit(status)
 
 
+def detection_demo(ingot: str, folder: Path) -> None:
+    model, photo, boxes = folder / "detr.onnx", folder / "coffee.png", folder / "boxes.jpg"
+    try:
+        if not model.exists():
+            print(f"\nFetching {detr_onnx.REPOSITORY} from the Hugging Face hub", flush=True)
+            detr_onnx.write_detr(model)
+    except Exception as error:  # as for the classifier
+        print(f"Cannot get {detr_onnx.REPOSITORY} ({type(error).__name__}: {error}), so no objects are found.")
+        return
+    Image.fromarray(data.coffee()).save(photo)  # by Rachel Michetti, CC0
+    run(ingot, "detect", model, photo, "--labels", model.with_suffix(".labels.json"), "--save", boxes)
+    print(f"\nThe boxes are drawn in {boxes}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ingot", help="the ingot command")
@@ -65,6 +80,7 @@ def main() -> None:
     run(ingot, "build", demo.model, "--labels", demo.labels, *demo.preprocessing.split(), "-o", plan)
     run(ingot, "classify", plan, demo.picture)
     run(ingot, "bench", plan)
+    detection_demo(ingot, folder)
 
 
 if __name__ == "__main__":
