@@ -17,11 +17,11 @@ namespace {
 namespace fs = std::filesystem;
 
 using InputTypes = std::map<std::string, TensorType>;
-using Source = decltype(Int8Options::calibration);
+using BatchReader = decltype(Int8Options::calibration);
 
 /// With one input, each file is a batch. With several, each folder is, and has a NAME.npy for each
 /// input.
-Source arrays_from(const std::vector<fs::path>& files) {
+BatchReader arrays_from(const std::vector<fs::path>& files) {
   std::set<fs::path> parents;
   for (const fs::path& file : files) parents.insert(file.parent_path());
   const std::vector<fs::path> folders(parents.begin(), parents.end());
