@@ -1,27 +1,21 @@
-// The node cases of the onnx package, which INGOT_ONNX_NODE_CASES points at. Each one passes, or
-// does not for the reason that unsupported_node_cases.txt gives.
-#include <fnmatch.h>
+// Each node case passes, or does not for the reason that unsupported_node_cases.txt gives.
+#include "ops/node_cases.h"
+
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <fstream>
 #include <functional>
 #include <random>
-#include <set>
-#include <sstream>
 
 #include "core/files.h"
 #include "core/types.h"
-#include "core/wire_format.h"
 #include "import/onnx/import.h"
-#include "import/onnx/model.pb.h"
-#include "import/onnx/tensors.h"
 #include "ingot/engine.h"
 #include "ops/evaluate.h"
 #include "support/symbolic_check.h"
 #include "support/test_device.h"
 
-namespace ingot {
+namespace ingot::test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -30,51 +24,6 @@ constexpr int kShards = 16;
 
 /// Gives a model's outputs, in order, for the inputs in a data set's folder.
 using Runner = std::function<std::vector<Tensor>(const fs::path& model, const fs::path& data)>;
-
-struct Refusal {
-  std::string pattern, reason;
-
-  bool covers(const fs::path& folder) const {
-    return fnmatch(pattern.c_str(), folder.filename().c_str(), FNM_EXTMATCH) == 0;
-  }
-};
-
-std::vector<Refusal> listed_refusals() {
-  std::vector<Refusal> refusals;
-  std::istringstream lines{
-      std::string(read_file(INGOT_SOURCE_DIR "/tests/ops/unsupported_node_cases.txt").view)};
-  for (Refusal entry; lines >> entry.pattern && std::getline(lines >> std::ws, entry.reason);)
-    if (entry.pattern != "#") refusals.push_back(entry);
-  return refusals;
-}
-
-std::vector<fs::path> case_folders() {
-  const char* root = std::getenv("INGOT_ONNX_NODE_CASES");
-  if (!root || !fs::is_directory(root)) return {};
-  const std::set<fs::path> sorted(fs::directory_iterator(root), {});
-  return {sorted.begin(), sorted.end()};
-}
-
-/// The tensors of the files "<role>_0.pb" and so on. A sequence or an optional counts as its items.
-std::vector<Tensor> load_tensors(const fs::path& data, std::string_view role) {
-  constexpr uint64_t kContainerName = 1, kContainerItem = 3;
-  std::vector<Tensor> tensors;
-  const auto add = [&](std::string_view bytes) {
-    onnx::TensorProto proto;
-    EXPECT_TRUE(proto.ParseFromString(std::string(bytes)));
-    tensors.push_back(onnx::read_tensor(proto, data));
-  };
-  for (size_t index = 0;; ++index) {
-    const fs::path path = data / fmt::format("{}_{}.pb", role, index);
-    if (!fs::exists(path)) return tensors;
-    const Bytes file = read_file(path);
-    std::string_view rest = file.view;
-    if (take_field(rest)->is(kContainerName, WireField::delimited))
-      each_part(file.view, kContainerItem, add);
-    else
-      add(file.view);
-  }
-}
 
 template <class Inputs>
 Tensors load_inputs(const Inputs& inputs, const fs::path& data) {
@@ -199,20 +148,15 @@ Tensors free_and_change_sizes(Graph& graph, const Tensors& stored, std::mt19937&
 }
 
 TEST_F(NodeCases, HaveSymbolicSizesThatComeToTheConcreteOnes) {
-  test::SymbolicCheck check;
+  SymbolicCheck check;
   std::mt19937 random(1);
-  for (const fs::path& folder : folders_) {
-    if (std::ranges::any_of(refusals_,
-                            [&](const Refusal& refusal) { return refusal.covers(folder); }))
-      continue;
-    const Graph original = import_onnx(read_file(folder / "model.onnx").view, folder);
-    const Tensors stored = load_inputs(original.inputs, folder / "test_data_set_0");
-    EXPECT_EQ(check.mismatch(original, stored), "") << folder.filename();
+  for (const auto& [name, original, stored] : supported_node_cases()) {
+    EXPECT_EQ(check.mismatch(original, stored), "") << name;
     for (int round = 0; round < 12; ++round) {
       Graph graph = original;
       if (round % 3 != 0) freeze_parameters(graph, stored);
       const Tensors inputs = free_and_change_sizes(graph, stored, random);
-      EXPECT_EQ(check.mismatch(graph, inputs), "") << folder.filename();
+      EXPECT_EQ(check.mismatch(graph, inputs), "") << name;
     }
   }
   fmt::print("{} runs, {} symbolic sizes\n", check.runs, check.symbolic_sizes);
@@ -222,10 +166,9 @@ TEST_F(NodeCases, HaveSymbolicSizesThatComeToTheConcreteOnes) {
 
 TEST_P(NodeCases, OnAnEngine) {
   run_shard(GetParam(), kShards, [](const fs::path& model, const fs::path& data) {
-    const Engine engine = Engine::open(model, {.device = test::test_device(),
-                                               .precision = Precision::fp32,
-                                               .tune = false,
-                                               .use_cache = false});
+    const Engine engine = Engine::open(
+        model,
+        {.device = test_device(), .precision = Precision::fp32, .tune = false, .use_cache = false});
     const Tensors results = engine.create_context().run(load_inputs(engine.inputs(), data));
     std::vector<Tensor> outputs;
     for (const Binding& output : engine.outputs()) outputs.push_back(results.at(output.name));
@@ -236,4 +179,4 @@ TEST_P(NodeCases, OnAnEngine) {
 INSTANTIATE_TEST_SUITE_P(Shard, NodeCases, testing::Range(0, kShards));
 
 }  // namespace
-}  // namespace ingot
+}  // namespace ingot::test
