@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "backend/cpu/transpose.h"
 #include "core/convert.h"
 #include "core/types.h"
 
@@ -34,6 +35,12 @@ template <class Bits>
 void move_elements(const Block from, const Block to, int64_t rows, int64_t columns) {
   constexpr int64_t kBytes = sizeof(Bits);
   constexpr int64_t kGroup = 4;
+  if (std::min(rows, columns) >= Transposer<Bits>::kSide && from.stride != to.stride) {
+    if (from.pitch == 1 && to.stride == 1 && from.stride != 0)
+      return Transposer<Bits>::copy(from, to, rows, columns);
+    if (from.stride == 1 && to.pitch == 1 && from.pitch != 0)
+      return Transposer<Bits>::copy(from.transposed(), to.transposed(), columns, rows);
+  }
   for (int64_t row = 0; row < rows; ++row) {
     const char* source = static_cast<const char*>(from.data) + row * from.pitch * kBytes;
     char* target = static_cast<char*>(to.data) + row * to.pitch * kBytes;

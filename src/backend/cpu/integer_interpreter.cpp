@@ -89,10 +89,11 @@ bool IntegerInterpreter::accepts(const Expression& expression) {
   const auto is_index = [](const Term& term) {
     return !is_floating(term.type) && size_of(term.type) > 1;
   };
-  const auto computes_bytes = [](const Term& term) {
-    return is_byte(term.type) && term.function > Function::saturate;
-  };
   const std::vector<Term>& terms = expression.terms;
+  const auto computes_bytes = [&](const Term& term) {
+    const Term& computed = compares(term.function) ? terms[term.arguments[0]] : term;
+    return is_byte(computed.type) && term.function > Function::saturate;
+  };
   const bool is_needed =
       std::ranges::any_of(terms, is_index) || std::ranges::any_of(terms, computes_bytes);
   return is_needed && terms.size() <= kMostIntegerTerms && std::ranges::all_of(terms, is_supported);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/convert.h"
+
 namespace ingot::cpu {
 namespace {
 
@@ -10,6 +12,17 @@ constexpr int64_t kLargestRegister = 1024;
 
 bool is_held_by_float(DataType type) {
   return type == DataType::float32 || type == DataType::float16 || type == DataType::boolean;
+}
+
+/// For a block with one number for each row, which then needs no copy of its full size.
+Argument spread_over_lanes(const Block& source, int64_t rows, float* spare) {
+  const int64_t numbers = source.pitch == 0 ? 1 : rows;
+  for (int64_t row = 0; row < numbers; ++row) {
+    const float number = with_type(
+        source.type, [&]<class T>(T) { return convert<float>(source.element<T>(row, 0)); });
+    std::fill_n(spare + row * kMostLanes, kMostLanes, number);
+  }
+  return {spare, numbers == 1 ? 0 : kMostLanes, 0};
 }
 
 }  // namespace
@@ -110,6 +123,11 @@ void Interpreter::run(const Block& anchor, const Block* operands, const Block& o
     } else {
       const Block& source =
           instruction.source == Function::anchor ? anchor : operands[instruction.operand];
+      const bool is_read_by_loop = &instruction != &instructions_.back();
+      if (is_read_by_loop && source.stride == 0 && columns >= kMostLanes) {
+        *value++ = spread_over_lanes(source, rows, spare);
+        continue;
+      }
       const Rows read = as_float_rows(routines_, source, rows, columns, spare);
       *value++ = {read.data, read.pitch, 1};
     }

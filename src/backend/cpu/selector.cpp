@@ -82,8 +82,28 @@ Selector::Position Selector::beside(Position position, Function function, double
   return other;
 }
 
+std::optional<Call> Selector::select_activation(int position) const {
+  const auto is_number = [&](int at) {
+    return terms_[at].function == Function::literal && !std::isnan(terms_[at].literal);
+  };
+  const auto [first, second, third] = terms_[position].arguments;
+  if (terms_[position].function == Function::min && terms_[first].function == Function::max) {
+    const auto [x, low, unused] = terms_[first].arguments;
+    if (is_number(low) && is_number(second)) return Call{Operation::clamp, {x, low, second}};
+  }
+  if (terms_[position].function != Function::select) return std::nullopt;
+  const Term& test = terms_[first];
+  const Term& product = terms_[second];
+  const bool tests_sign = test.function == Function::less && test.arguments[0] == third &&
+                          is_number(test.arguments[1]) && terms_[test.arguments[1]].literal == 0;
+  if (!tests_sign || product.function != Function::mul || product.arguments[0] != third)
+    return std::nullopt;
+  return Call{Operation::leaky, {third, product.arguments[1]}};
+}
+
 Call Selector::select(int position) const {
   const Term& term = terms_[position];
+  if (const std::optional<Call> activation = select_activation(position)) return *activation;
   for (const int side : {0, 1}) {
     const int a = term.arguments[side];
     const int b = term.arguments[1 - side];

@@ -36,6 +36,8 @@ class Selector {
  private:
   using Position = std::optional<int>;
 
+  /// A clamp or a leaky ReLU.
+  std::optional<Call> select_activation(int position) const;
   Position argument_of(Position position, Function function) const;
   /// If the term is `function` of another and a literal, moves `position` to the other and gives
   /// the literal.

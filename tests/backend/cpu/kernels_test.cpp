@@ -96,6 +96,20 @@ const std::vector<KernelCase>& cases() {
         convolution("long_depthwise_rows", {1, 17, 4, 45}, {17, 1, 3, 3}, {0, 0, 1, 1}, 2),
         convolution("depthwise_of_five", {1, 32, 6, 29}, {32, 1, 5, 5}, {2, 2, 2, 2}),
         convolution("depthwise_of_seven", {1, 33, 5, 27}, {33, 1, 7, 7}, {3, 3, 3, 3}),
+        convolution("depthwise_along_a_signal", {1, 21, 1, 70}, {21, 1, 1, 15}, {0, 7, 0, 7}),
+        convolution("one_output", {2, 37, 6, 21}, {1, 37, 3, 3}, {1, 1, 1, 1}),
+        convolution("few_outputs_of_a_long_window", {1, 8, 4, 50}, {7, 8, 3, 39}, {1, 19, 1, 19},
+                    3),
+        convolution("two_outputs_in_a_group", {1, 57, 5, 9}, {6, 19, 3, 3}, {1, 4, 1, 4}),
+        convolution("filter_on_a_signal", {1, 1, 1, 1300}, {1, 1, 1, 60}, {0, 0, 0, 0}, 2),
+        {"transpositions_of_each_width",
+         [](GraphBuilder& g) {
+           Names outputs;
+           for (const DataType type :
+                {DataType::uint8, DataType::float16, DataType::int32, DataType::int64})
+             outputs.push_back(g.add("Transpose", {g.input({35, 83}, type)}));
+           return outputs;
+         }},
         expansion("expansion_in_bands", {2, 5, 61, 70}, {75, 5, 1, 1}, "Relu", 3, {1, 1, 1, 1}, 1),
         expansion("strided_expansion", {1, 3, 90, 83}, {40, 3, 3, 3}, "Swish", 5, {2, 2, 1, 1}, 2),
         expansion("expansion_of_a_small_image", {1, 9, 2, 3}, {600, 9, 1, 1}, "Relu", 3,
@@ -211,9 +225,9 @@ TEST(CpuFunctions, HoldOverTheWholeRange) {
   const Tensor x = make_vector(values);
   // Results that only approach 0 are judged by their absolute error.
   const std::map<std::string, double> floors = {
-      {"Ceil", 0}, {"Erf", 1e-44},  {"Exp", 1e-44},     {"Floor", 0},    {"Log", 0},
-      {"Relu", 0}, {"Round", 0},    {"Sigmoid", 1e-37}, {"Sin", 0},      {"Softplus", 1e-37},
-      {"Sqrt", 0}, {"Tanh", 1e-37}, {"Gelu", 2e-7},     {"Swish", 1e-35}};
+      {"Ceil", 0}, {"Erf", 1e-44},  {"Exp", 1e-44},     {"Floor", 0}, {"Log", 0},
+      {"Relu", 0}, {"Round", 0},    {"Sigmoid", 1e-37}, {"Sin", 0},   {"Softplus", 1e-37},
+      {"Sqrt", 0}, {"Tanh", 1e-37}, {"Gelu", 2e-7},     {"Cos", 0},   {"Swish", 1e-35}};
   for (const std::string& instruction_set : cpu::instruction_sets())
     for (const auto& [op, floor] : floors) {
       GraphBuilder g;

@@ -1,6 +1,7 @@
 #include "backend/cpu/kernels/convolution.h"
 
 #include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/window_product.h"
 
 namespace ingot::cpu {
 
@@ -48,7 +49,7 @@ bool accepts_convolution(const Step& step) {
   const Convolution& convolution = *step.as<Convolution>();
   if (!is_convolution_input(convolution, step.inputs[0])) return false;
   if (is_depthwise(step)) return accepts_depthwise(step);
-  if (convolution.window.taps() > kMostWindowTaps) return false;
+  if (Segments(step).count > kMostWindowPieces) return false;
   if (!is_integer(step)) return true;
   // This many products of 255 and 128 still fit in 32 bits.
   constexpr int64_t kMostProducts = 65536;
@@ -63,6 +64,8 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step
   if (is_depthwise(step)) return {depthwise_tactic(machine, step)};
   std::vector<Candidate> candidates = gemm_candidates(machine, step);
   std::ranges::move(winograd_candidates(machine, step), std::back_inserter(candidates));
+  std::optional<Candidate> dots = dot_candidate(machine, step);
+  if (dots) candidates.push_back(std::move(*dots));
   std::ranges::stable_sort(candidates, {}, &Candidate::cycles);
 
   // The guesses are trusted to within this factor.

@@ -11,14 +11,16 @@ struct Candidate {
   double cycles = 0;
 };
 
-/// The most taps of a window, which bounds the table of pointers that `gemm_candidates` keep on the
-/// stack.
-inline constexpr int64_t kMostWindowTaps = 1024;
+/// The most pieces that a window is read in, which bounds the table of pointers that
+/// `gemm_candidates` keep on the stack.
+inline constexpr int64_t kMostWindowPieces = 1024;
 
 /// Any convolution, as a product of its windows and its weights.
 std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step& step);
 /// None unless the window is dense, with sizes and strides that there are transforms for.
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step);
+/// Nothing unless a group has too few outputs to fill a vector.
+std::optional<Candidate> dot_candidate(const SharedMachine& machine, const Step& step);
 
 inline bool is_integer(const Step& step) { return step.as<Convolution>()->arithmetic == kInt8; }
 

@@ -58,10 +58,11 @@ class DepthwiseRows {
             input_.height};
   }
 
-  /// `channel` is a multiple of the vector's lanes, and there are at most
-  /// `DepthwiseRow::kMostChannels`.
+  /// `part` is of the row's pixels by its channels. Those begin at a multiple of the vector's
+  /// lanes, and are at most `DepthwiseRow::kMostChannels`.
   void make(const Addresses& addresses, const Source& source, int64_t image, int64_t y,
-            int64_t channel, int64_t channels) const {
+            const Region& part) const {
+    const auto [first_x, pixels, channel, channels] = part;
     const TapRange rows = rows_under(y);
     const int64_t first_row = rows.count > 0 ? rows.position - source.top : 0;
     const int64_t first_weight =
@@ -81,9 +82,9 @@ class DepthwiseRows {
     static_assert(DepthwiseRow::kMostChannels * DepthwiseRow::kRunPixels <= kRegionElements);
     const int64_t most_pixels =
         kRegionElements / DepthwiseRow::kRunPixels / channels * DepthwiseRow::kRunPixels;
-    for (int64_t x = 0; x < output_.width; x += most_pixels) {
+    for (int64_t x = first_x; x < first_x + pixels; x += most_pixels) {
       row.x = x * window_.stride[1] - window_.pad_before[1];
-      row.pixels = std::min(most_pixels, output_.width - x);
+      row.pixels = std::min(most_pixels, first_x + pixels - x);
       const int64_t pixel = (image * output_.height + y) * output_.width + x;
       epilogue_.produce(addresses, {pixel, row.pixels, channel, channels},
                         [&](const Destination& out) { routines_.depthwise(row, out); });
@@ -118,17 +119,22 @@ class DepthwiseKernel : public Kernel {
       : machine_(std::move(machine)),
         rows_(*machine_, step),
         slices_(
-            Partition::at_most(rows_.output().channels, DepthwiseRow::kMostChannels, kMostLanes)) {}
+            Partition::at_most(rows_.output().channels, DepthwiseRow::kMostChannels, kMostLanes)),
+        pieces_(rows_.output().width, ceil_div(machine_->pool.size(), rows_.output().height),
+                DepthwiseRow::kRunPixels) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const Image& input = rows_.input();
     const Image& output = rows_.output();
-    machine_->pool.for_each(output.batch * output.height * slices_.count(), [&](int64_t task) {
-      const GridCursor at(task, output.height, slices_.count());
-      const int64_t channel = slices_.begin(at.x);
-      const float* const data = input.data(addresses) + input.offset(at.image, 0, 0) + channel;
-      rows_.make(addresses, {data, 0, input.row_pitch, input.pixel_pitch}, at.image, at.y, channel,
-                 slices_.size(at.x));
+    const int64_t row_tasks = pieces_.count() * slices_.count();
+    machine_->pool.for_each(output.batch * output.height * row_tasks, [&](int64_t task) {
+      const GridCursor at(task, output.height, row_tasks);
+      const int64_t piece = at.x / slices_.count();
+      const int64_t slice = at.x % slices_.count();
+      const Region part{pieces_.begin(piece), pieces_.size(piece), slices_.begin(slice),
+                        slices_.size(slice)};
+      const float* const data = input.data(addresses) + input.offset(at.image, 0, 0) + part.column;
+      rows_.make(addresses, {data, 0, input.row_pitch, input.pixel_pitch}, at.image, at.y, part);
     });
   }
 
@@ -136,6 +142,8 @@ class DepthwiseKernel : public Kernel {
   SharedMachine machine_;
   DepthwiseRows rows_;
   Partition slices_;
+  /// Of a row, so that a signal's only one has work for all threads.
+  Partition pieces_;
 };
 
 /// For a depthwise step whose input exists as floats only a few rows at a time. A task takes a
@@ -188,7 +196,7 @@ struct Banding {
         fill(top + kept, end - top - kept, kept);
       }
       depthwise.make(addresses, {buffer, top, row_floats, pitch}, task.image, y,
-                     slices.begin(task.x), slices.size(task.x));
+                     {0, depthwise.output().width, slices.begin(task.x), slices.size(task.x)});
     }
   }
 

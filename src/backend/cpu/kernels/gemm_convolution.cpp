@@ -86,7 +86,9 @@ double estimated_cycles(const Machine& machine, const Step& step, Blocking block
   const Image input(step.inputs[0]);
   const Image output(step.output());
   const Partition blocks = pixel_blocks(machine, step, blocking);
-  const int64_t weights = segments.count * segments.depth * output.channels;
+  const int64_t groups = step.as<Convolution>()->groups;
+  const int64_t lanes = groups * round_up(output.channels / groups, machine.routines.lanes);
+  const int64_t weights = segments.count * segments.depth * lanes;
   const int64_t threads = machine.pool.size();
 
   // The input is fetched for each slab, or for each panel if a block of it is too large to stay in

@@ -54,35 +54,53 @@ class GatherKernel : public Kernel {
   void gather_region(const Addresses& addresses, const Region& region) const {
     alignas(64) char gathered[kRegionElements * sizeof(uint64_t)];
     const Block results{gathered, type_, region.columns};
-    for (int64_t row = 0; row < region.rows; ++row) {
-      const Block data = data_.at(addresses, region.row + row, region.column);
-      const Block indices = indices_.at(addresses, region.row + row, region.column);
-      gather_row(data, indices, results.at(row, 0), region.columns, addresses.bad_indices);
+    int64_t rows = 0;
+    for (int64_t done = 0; done < region.rows; done += rows) {
+      const int64_t row = region.row + done;
+      const Block data = data_.at(addresses, row, region.column);
+      const Block indices = indices_.at(addresses, row, region.column);
+      const Block out = results.at(done, 0);
+      rows = 1;
+      if (indices.stride != 0) {
+        gather_elements(addresses, data, indices, out, region.columns);
+        continue;
+      }
+      // One index serves a whole row, as in an embedding, or even several.
+      if (indices.pitch == 0)
+        rows =
+            std::min({region.rows - done, data_.even_rows_from(row), indices_.even_rows_from(row)});
+      uint64_t zero = 0;
+      const std::optional<int64_t> offset = offset_at(addresses, indices, 0);
+      Block source{&zero, type_, 0, 0};
+      if (offset)
+        source = {Block{data.data, type_}.at(0, *offset).data, type_, data.pitch, data.stride};
+      copy_block(source, out, rows, region.columns);
     }
     epilogue_.apply(addresses, region, results);
   }
 
-  void gather_row(const Block& data, const Block& indices, const Block& out, int64_t columns,
-                  int64_t* bad_indices) const {
-    const auto bytes = static_cast<int64_t>(size_of(type_));
-    // One index may serve the whole row, as in an embedding.
-    const int64_t length = indices.stride == 0 && data.stride == 1 ? columns : 1;
-    for (int64_t column = 0; column < columns; column += length) {
-      const int64_t at = column * indices.stride;
-      const int64_t given = indices.type == DataType::int32
-                                ? static_cast<const int32_t*>(indices.data)[at]
-                                : static_cast<const int64_t*>(indices.data)[at];
-      const int64_t index = given < 0 ? given + gather_.extent : given;
-      char* const target = static_cast<char*>(out.data) + column * bytes;
-      if (index >= 0 && index < gather_.extent) {
-        const int64_t offset = column * data.stride + index * gather_.stride;
-        std::memcpy(target, static_cast<const char*>(data.data) + offset * bytes, length * bytes);
-      } else {
-        std::memset(target, 0, length * bytes);
-        if (bad_indices)
-          std::atomic_ref(bad_indices[gather_.check]).store(given, std::memory_order_relaxed);
+  void gather_elements(const Addresses& addresses, const Block& data, const Block& indices,
+                       const Block& out, int64_t columns) const {
+    with_bits_of(type_, [&]<class Bits>(Bits) {
+      for (int64_t column = 0; column < columns; ++column) {
+        const std::optional<int64_t> offset = offset_at(addresses, indices, column);
+        Bits element = 0;
+        if (offset) std::memcpy(&element, &data.element<Bits>(0, column) + *offset, sizeof(Bits));
+        std::memcpy(&out.element<Bits>(0, column), &element, sizeof(Bits));
       }
-    }
+    });
+  }
+
+  /// Nothing for an index that is out of range, which it reports.
+  std::optional<int64_t> offset_at(const Addresses& addresses, const Block& indices,
+                                   int64_t column) const {
+    const int64_t given = indices.type == DataType::int32 ? indices.element<int32_t>(0, column)
+                                                          : indices.element<int64_t>(0, column);
+    const int64_t index = given < 0 ? given + gather_.extent : given;
+    if (index >= 0 && index < gather_.extent) return index * gather_.stride;
+    if (addresses.bad_indices)
+      std::atomic_ref(addresses.bad_indices[gather_.check]).store(given, std::memory_order_relaxed);
+    return std::nullopt;
   }
 
   SharedMachine machine_;

@@ -157,8 +157,11 @@ class RecurrenceKernel : public Kernel {
                             share.first_unit + unit,
                             std::min(UnitTile::kMostUnits, share.units - unit)};
         alignas(64) Products products;
-        for (int64_t gate = 0; gate < recurrence_.gates; ++gate)
+        // Going to and fro, a round begins with the weights that are still in the cache.
+        for (int64_t i = 0; i < recurrence_.gates; ++i) {
+          const int64_t gate = round.index % 2 == 0 ? i : recurrence_.gates - 1 - i;
           if (is_needed(gate, phase)) multiply(round, tile, gate, products[gate][0]);
+        }
         for (int64_t row = 0; row < tile.samples; ++row)
           finish_sample(addresses, round, phase, tile, row, products);
       }

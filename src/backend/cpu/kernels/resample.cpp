@@ -27,12 +27,20 @@ class ResampleKernel : public Kernel {
         epilogue_(machine_->routines, step.epilogue, transposed(epilogue_views(step), order)) {
     for (const size_t axis : order) axes_.push_back(step.as<Resample>()->axes[axis]);
     blends_ = std::ranges::any_of(axes_, [](const Taps& taps) { return taps.count > 1; });
+    const bool keeps_rows = axes_.back().count == 0 && input_.strides.back() == 1;
+    has_whole_pixels_ = input_.type == DataType::float32 && keeps_rows && axes_.size() > 1 &&
+                        axes_.end()[-2].count > 0;
   }
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const Block input{addresses.of(input_), input_.type, 1, input_.strides.back()};
     for_each_region(machine_->pool, epilogue_.rows(), epilogue_.columns(), kRegionElements,
-                    [&](const Region& region) { resample(addresses, input, region); });
+                    [&](const Region& region) {
+                      if (!has_whole_pixels_) return resample(addresses, input, region);
+                      epilogue_.produce(addresses, region, [&](const Destination& out) {
+                        resample_pixels(input, region, out);
+                      });
+                    });
   }
 
  private:
@@ -49,7 +57,7 @@ class ResampleKernel : public Kernel {
     Sources sources;
     for (int64_t row = 0; row < region.rows; ++row) {
       const Block out = results.at(row, 0);
-      const bool has_sources = find_sources(region.row + row, sources);
+      const bool has_sources = find_sources(region.row + row, axes_.size() - 1, sources);
       if (!has_sources)
         copy_block({fill_.data(), input_.type, 0, 0}, out, 1, region.columns);
       else if (blends_)
@@ -60,12 +68,38 @@ class ResampleKernel : public Kernel {
     epilogue_.apply(addresses, region, results);
   }
 
-  /// False if the row is all fill.
-  bool find_sources(int64_t row, Sources& sources) const {
+  /// The rows are pixels, and neighbours along a line of them share the taps of the outer axes.
+  void resample_pixels(const Block& input, const Region& region, const Destination& out) const {
+    const size_t along = axes_.size() - 2;
+    const Taps& taps = axes_[along];
+    Sources sources;
+    const float* lines[kMostTaps];
+    RowBlend blend{.columns = region.columns,
+                   .lines = lines,
+                   .line_weights = sources.weights,
+                   .taps = taps.count,
+                   .pitch = input_.strides[along],
+                   .fill = *fill_.data<float>()};
+    for (int64_t done = 0; done < region.rows; done += blend.rows) {
+      const int64_t line = (region.row + done) / shape_[along];
+      const int64_t position = (region.row + done) % shape_[along];
+      blend.rows = std::min(region.rows - done, shape_[along] - position);
+      const bool has_sources = find_sources(line, along, sources);
+      for (int64_t i = 0; i < sources.count; ++i)
+        lines[i] = input.floats() + sources.offsets[i] + region.column;
+      blend.line_count = sources.count;
+      blend.positions = has_sources ? &taps.indices[position * taps.count] : nullptr;
+      if (taps.count > 1) blend.weights = &taps.weights[position * taps.count];
+      machine_->routines.blend_rows(blend, out.from_row(done));
+    }
+  }
+
+  /// For a position along the first `axis_count` axes. False if all there is fill.
+  bool find_sources(int64_t row, size_t axis_count, Sources& sources) const {
     sources.count = 1;
     sources.offsets[0] = 0;
     sources.weights[0] = 1;
-    for (int64_t axis = std::ssize(axes_) - 2; axis >= 0; --axis) {
+    for (size_t axis = axis_count; axis-- > 0;) {
       const Taps& taps = axes_[axis];
       const int64_t position = row % shape_[axis];
       const int64_t first = position * taps.count;
@@ -134,6 +168,8 @@ class ResampleKernel : public Kernel {
   Epilogue epilogue_;
   std::vector<Taps> axes_;
   bool blends_;
+  /// Whether the columns are contiguous floats that stay as they are, as an image's channels do.
+  bool has_whole_pixels_;
 };
 
 }  // namespace

@@ -68,9 +68,10 @@ class TopKKernel : public Kernel {
       const Block input = matrices_[0].at(addresses, first, 0);
       const Block values = matrices_[1].at(addresses, first, 0);
       const Block positions = matrices_[2].at(addresses, first, 0);
-      if (k_ == 1) find_best_of_each(input, count, positions);
+      const bool is_side_by_side = k_ == 1 && (input.stride != 1 || length_ < kLongLine);
+      if (is_side_by_side) find_best_of_each(input, count, positions);
       for (int64_t line = 0; line < count; ++line) {
-        if (k_ > 1) find_best(input.at(line, 0), positions.at(line, 0));
+        if (!is_side_by_side) find_best(input.at(line, 0), positions.at(line, 0));
         for (int64_t i = 0; i < k_; ++i)
           values.element<T>(line, i) = input.element<T>(line, positions.element<int64_t>(line, i));
       }
@@ -80,11 +81,30 @@ class TopKKernel : public Kernel {
  private:
   using Value = std::conditional_t<std::is_same_v<T, Half>, float, T>;
 
+  /// Along a line this long, few elements beat the best so far.
+  static constexpr int64_t kLongLine = 256;
+
   static bool is_better(Value a, Value b) { return kLargest ? is_below(b, a) : is_below(a, b); }
 
+  const Ranking& ranking() const {
+    return kLargest ? machine_->routines.largest : machine_->routines.smallest;
+  }
+
   void find_best_of_each(const Block& input, int64_t lines, const Block& positions) const {
-    Value best[kMostLines];
     int32_t found[kMostLines] = {};
+    const bool fits_buffer = lines * length_ <= kRegionElements;
+    if (std::is_same_v<T, float> && (input.pitch == 1 || fits_buffer)) {
+      alignas(64) float spare[kRegionElements];
+      const Rows x = as_float_rows(machine_->routines, input.transposed(), length_, lines, spare);
+      ranking().best_of_columns(x, length_, lines, found);
+    } else {
+      compare_one_by_one(input, lines, found);
+    }
+    for (int64_t line = 0; line < lines; ++line) positions.element<int64_t>(line, 0) = found[line];
+  }
+
+  void compare_one_by_one(const Block& input, int64_t lines, int32_t* found) const {
+    Value best[kMostLines];
     for (int64_t line = 0; line < lines; ++line) best[line] = input.element<T>(line, 0);
     for (int32_t i = 1; i < length_; ++i)
       for (int64_t line = 0; line < lines; ++line) {
@@ -94,7 +114,6 @@ class TopKKernel : public Kernel {
         best[line] = values[wins];
         found[line] += (i - found[line]) & -wins;
       }
-    for (int64_t line = 0; line < lines; ++line) positions.element<int64_t>(line, 0) = found[line];
   }
 
   /// A kernel has no scratch memory of its own, so a line is sorted in its places in the output.
@@ -106,6 +125,9 @@ class TopKKernel : public Kernel {
     PositionHeap heap(positions, k_, comes_before);
     Value worst = value(heap.worst());
     for (int64_t candidate = k_; candidate < length_; ++candidate) {
+      if (input.has_float_rows())
+        candidate += ranking().count_no_better(input.floats() + candidate, length_ - candidate - 1,
+                                               static_cast<float>(worst));
       if (!is_better(value(candidate), worst)) continue;
       heap.replace_worst(candidate);
       worst = value(heap.worst());

@@ -21,7 +21,7 @@ inline constexpr int64_t kMostLines = 256;
 template <class Visitor>
 void for_each_run_of_lines(ThreadPool& pool, const View& input, const std::array<Matrix, 3>& all,
                            const Visitor& visit) {
-  const int64_t most = std::abs(input.strides.back()) > 1 ? kMostLines : 4;
+  const int64_t most = std::abs(input.strides.back()) > 1 ? kMostLines : 16;
   const int64_t per_task = round_up(ceil_div(kRegionElements, input.shape.back()), most);
   const Partition tasks = Partition::at_most(all[0].rows(), per_task, most);
   pool.for_each(tasks.count(), [&](int64_t task) {

@@ -32,13 +32,17 @@ Segments::Segments(const Step& step) {
   constexpr int64_t kFewestPixels = 24;
   const bool has_contiguous_rows =
       window.dilation[1] == 1 && convolution.groups == 1 && input.pixel_pitch == inputs;
-  joins_columns = window.size[1] > 1 && has_contiguous_rows && inputs < kFewChannels &&
-                  window.taps() * inputs * kFewestPixels <= Table::kPatchFloats;
+  const int64_t reach = (output.width - 1) * window.stride[1] + window.size[1];
+  const bool needs_patches = window.pad_before[1] > 0 || reach > input.width;
+  const bool patches_fit =
+      inputs < kFewChannels && window.taps() * inputs * kFewestPixels <= Table::kPatchFloats;
+  joins_columns = window.size[1] > 1 && has_contiguous_rows && (!needs_patches || patches_fit);
 
   count = joins_columns ? window.size[0] : window.taps();
   depth = window.taps() * inputs / count;
   most_pixels = Table::kPointers / count;
-  if (joins_columns) most_pixels = std::min(most_pixels, Table::kPatchFloats / (count * depth));
+  if (joins_columns && needs_patches)
+    most_pixels = std::min(most_pixels, Table::kPatchFloats / (count * depth));
 }
 
 WindowProduct::WindowProduct(Machine& machine, const Step& step)

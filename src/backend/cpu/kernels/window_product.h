@@ -26,7 +26,7 @@ class WindowProduct {
   /// The windows of one block of pixels in one group. A thread keeps it on its stack from one call
   /// to the next.
   struct Table {
-    static constexpr int64_t kPointers = kMostWindowTaps * PanelProduct::kTileRows;
+    static constexpr int64_t kPointers = kMostWindowPieces * PanelProduct::kTileRows;
     static constexpr int64_t kPatchFloats = 8192;
 
     int64_t pixel = -1;

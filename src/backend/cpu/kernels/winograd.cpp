@@ -348,7 +348,7 @@ double estimated_cycles(const Machine& machine, const Step& step, const Layout& 
   // A call costs as much as a few vectors.
   const int64_t vectors = ceil_div(inputs, lanes) + ceil_div(outputs, lanes) + 4;
   const int64_t rows = layout.tiles * layout.positions / layout.plane_count();
-  return product_cycles(machine, rows, layout.plane_count() * inputs * outputs,
+  return product_cycles(machine, rows, layout.plane_count() * inputs * round_up(outputs, lanes),
                         layout.blocks.count(), layout.by_channels) +
          transform_cycles_per_vector(layout) * layout.tiles * layout.positions * vectors;
 }

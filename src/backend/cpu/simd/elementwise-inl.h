@@ -8,8 +8,8 @@ HWY_INLINE Vector compute(Vector a, Vector b, Vector c) {
   if constexpr (kOperation == copy) return a;
   if constexpr (kOperation == is_nonzero) return hn::IfThenZeroElse(a == zero, one);
   if constexpr (kOperation == round_to_half) return lane_by_lane(a, a, scalar_round_to_half);
-  if constexpr (kOperation == saturate_int8) return hn::Round(clamp(a, -128, 127));
-  if constexpr (kOperation == saturate_uint8) return hn::Round(clamp(a, 0, 255));
+  if constexpr (kOperation == saturate_int8) return hn::Round(HWY_NAMESPACE::clamp(a, -128, 127));
+  if constexpr (kOperation == saturate_uint8) return hn::Round(HWY_NAMESPACE::clamp(a, 0, 255));
   if constexpr (kOperation == neg) return hn::Neg(a);
   if constexpr (kOperation == abs) return hn::Abs(a);
   if constexpr (kOperation == floor) return hn::Floor(a);
@@ -22,8 +22,8 @@ HWY_INLINE Vector compute(Vector a, Vector b, Vector c) {
   if constexpr (kOperation == tanh) return HWY_NAMESPACE::tanh(a);
   if constexpr (kOperation == sigmoid) return HWY_NAMESPACE::sigmoid(a);
   if constexpr (kOperation == softplus) return HWY_NAMESPACE::softplus(a);
-  if constexpr (kOperation == sin) return lane_by_lane(a, a, scalar_sin);
-  if constexpr (kOperation == cos) return lane_by_lane(a, a, scalar_cos);
+  if constexpr (kOperation == sin) return sine<0>(a, scalar_sin);
+  if constexpr (kOperation == cos) return sine<1>(a, scalar_cos);
   if constexpr (kOperation == silu) return HWY_NAMESPACE::silu(a);
   if constexpr (kOperation == gelu) return HWY_NAMESPACE::gelu(a);
   if constexpr (kOperation == add) return a + b;
@@ -36,6 +36,8 @@ HWY_INLINE Vector compute(Vector a, Vector b, Vector c) {
   if constexpr (kOperation == less) return hn::IfThenElseZero(a < b, one);
   if constexpr (kOperation == less_equal) return hn::IfThenElseZero(a <= b, one);
   if constexpr (kOperation == equal) return hn::IfThenElseZero(a == b, one);
+  if constexpr (kOperation == leaky) return hn::IfThenElse(a < zero, a * b, a);
+  if constexpr (kOperation == clamp) return at_most(at_least(a, b), c);
   if constexpr (kOperation == select) return hn::IfThenElse(a == zero, c, b);
   if constexpr (kOperation == sub_mul) return (a - b) * c;
   if constexpr (kOperation == mul_add) return hn::MulAdd(a, b, c);
@@ -115,6 +117,38 @@ void weighted_sum(const float* const* rows, const float* weights, int64_t count,
       sum = hn::MulAdd(splat(weights[i]), load(rows[i] + column, lanes), sum);
     store(sum, out + column, lanes);
   });
+}
+
+void blend_rows(const RowBlend& given, const Destination& destination) {
+  const RowBlend blend = given;
+  const Destination out = destination;
+  for (int64_t row = 0; row < blend.rows; ++row) {
+    const int32_t* const positions = blend.positions ? blend.positions + row * blend.taps : nullptr;
+    const auto send = [&](const auto& value_at) INGOT_INLINE {
+      each_vector(blend.columns, [&](int64_t column, auto lanes) INGOT_INLINE {
+        finish(value_at(column, lanes), out, row, column, lanes);
+      });
+    };
+    if (!positions || positions[0] < 0) {
+      send([&](int64_t, auto) INGOT_INLINE { return splat(blend.fill); });
+    } else if (blend.line_count == 1 && blend.taps == 1) {
+      const float* const source = blend.lines[0] + positions[0] * blend.pitch;
+      send([&](int64_t column, auto lanes) INGOT_INLINE { return load(source + column, lanes); });
+    } else {
+      send([&](int64_t column, auto lanes) INGOT_INLINE {
+        Vector sum = splat(0);
+        for (int64_t tap = 0; tap < blend.taps; ++tap) {
+          const int64_t at = std::max(positions[tap], 0) * blend.pitch + column;
+          Vector across = splat(blend.line_weights[0]) * load(blend.lines[0] + at, lanes);
+          for (int64_t i = 1; i < blend.line_count; ++i)
+            add_product(across, splat(blend.line_weights[i]), load(blend.lines[i] + at, lanes));
+          add_product(sum, splat(blend.taps > 1 ? blend.weights[row * blend.taps + tap] : 1),
+                      across);
+        }
+        return sum;
+      });
+    }
+  }
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -104,6 +104,32 @@ HWY_NOINLINE Vector lane_by_lane(Vector a, Vector b, float (*function)(float, fl
   return load(first);
 }
 
+/// sin(x + kQuarters * pi / 2). Taking off whole quarter turns is exact only with a fused
+/// multiply-add, and only for so many of them; the rest is left to `scalar`.
+template <int kQuarters>
+HWY_INLINE Vector sine(Vector x, float (*scalar)(float, float)) {
+  constexpr float kLargest = 1 << 17;
+  constexpr float kQuarterTurn[] = {0x1.921fb6p0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
+  if (kLanes == 1 || !hn::AllTrue(kFloats, hn::Abs(x) < splat(kLargest)))
+    return lane_by_lane(x, x, scalar);
+
+  const Vector biased = hn::MulAdd(x, splat(1 / kQuarterTurn[0]), splat(kRounder));
+  const Vector quarters = biased - splat(kRounder);
+  Vector r = x;
+  for (const float part : kQuarterTurn) r = hn::NegMulAdd(quarters, splat(part), r);
+
+  // Taylor's series, within an eighth of a turn.
+  const Vector square = r * r;
+  const Vector odd =
+      r * polynomial(square, 1.0f, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880);
+  const Vector even =
+      polynomial(square, 1.0f, -1.0f / 2, 1.0f / 24, -1.0f / 720, 1.0f / 40320, -1.0f / 3628800);
+  const auto quadrant = hn::BitCast(kWords, biased) + hn::Set(kWords, kQuarters);
+  const auto is_odd = hn::RebindMask(kFloats, hn::TestBit(quadrant, hn::Set(kWords, 1)));
+  const auto sign = hn::ShiftLeft<31>(hn::ShiftRight<1>(quadrant));
+  return hn::Xor(hn::IfThenElse(is_odd, even, odd), hn::BitCast(kFloats, sign));
+}
+
 float scalar_sin(float x, float) { return std::sin(x); }
 float scalar_cos(float x, float) { return std::cos(x); }
 float scalar_pow(float x, float y) { return std::pow(x, y); }

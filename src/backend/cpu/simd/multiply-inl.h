@@ -25,15 +25,6 @@ struct Round {
   static constexpr int kFetches = std::max<int>(kFloats / kLineFloats / 2, 1);
 };
 
-HWY_NOINLINE void finish_rows(Rows sums, int64_t first_row, int64_t rows, int64_t columns,
-                              const Destination& destination) {
-  const Destination out = destination;
-  for (int64_t row = 0; row < rows; ++row)
-    each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
-      finish(load(sums.data + row * sums.pitch + column), out, first_row + row, column, count);
-    });
-}
-
 template <class Arithmetic, int kRows, int kVectors>
 struct Tile {
   static constexpr int64_t kWidth = kVectors * kLanes, kPanelStep = kWidth * Arithmetic::kParts;
@@ -98,12 +89,17 @@ struct Tile {
     }
   }
 
-  HWY_INLINE void send(const Destination& out, int64_t first_row) {
+  /// The last vector of a row has `last` lanes.
+  template <class Count>
+  HWY_INLINE void send(const Destination& out, int64_t first_row, Count last) {
+    constexpr int64_t kLastColumn = kWidth - kLanes;
     for (int i = 0; i < out.addend_count; ++i) {
       const int64_t pitch = out.addends[i].pitch;
       const float* addend = out.addends[i].data + first_row * pitch;
-      each_sum([&](Vector& sum, int row, int64_t column)
-                   INGOT_INLINE { sum += load(addend + row * pitch + column); });
+      each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE {
+        const float* const from = addend + row * pitch + column;
+        sum += column == kLastColumn ? load(from, last) : load(from);
+      });
     }
     const float low = out.low, high = out.high;
     const int64_t pitch = out.pitch;
@@ -112,8 +108,12 @@ struct Tile {
       each_sum([&](Vector& sum, int, int64_t) INGOT_INLINE { sum = at_least(sum, splat(low)); });
     if (high != kInfinity)
       each_sum([&](Vector& sum, int, int64_t) INGOT_INLINE { sum = at_most(sum, splat(high)); });
-    each_sum([&](Vector& sum, int row, int64_t column)
-                 INGOT_INLINE { store(sum, first + row * pitch + column); });
+    each_sum([&](Vector& sum, int row, int64_t column) INGOT_INLINE {
+      if (column == kLastColumn)
+        store(sum, first + row * pitch + column, last);
+      else
+        store(sum, first + row * pitch + column);
+    });
   }
 
   /// Rows [first_row, end_row), a tile at a time. Gives how far the prefetcher got.
@@ -137,14 +137,10 @@ struct Tile {
                            load(product.scales + column), load(bias + column));
         });
 
-      if (kLanes == 1 || product.columns == kWidth) {
-        tile.send(out, top);
-      } else {
-        float spilled[kRows][kWidth];
-        tile.each_sum([&](Vector& sum, int row, int64_t column)
-                          INGOT_INLINE { store(sum, &spilled[row][column]); });
-        finish_rows({spilled[0], kWidth}, top, kRows, product.columns, out);
-      }
+      if (kLanes == 1 || product.columns == kWidth)
+        tile.send(out, top, Whole{});
+      else
+        tile.send(out, top, product.columns - (kWidth - kLanes));
     }
     return upcoming.address;
   }

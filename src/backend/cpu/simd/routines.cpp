@@ -35,6 +35,8 @@ HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/simd/math-inl.h"
 #include "backend/cpu/simd/elementwise-inl.h"
 #include "backend/cpu/simd/multiply-inl.h"
+#include "backend/cpu/simd/dots-inl.h"
+#include "backend/cpu/simd/ranking-inl.h"
 #include "backend/cpu/simd/statistics-inl.h"
 #include "backend/cpu/simd/windows-inl.h"
 #include "backend/cpu/simd/winograd-inl.h"
@@ -55,6 +57,7 @@ constexpr Routines kRoutines{
     .widen = widen,
     .quantize = quantize,
     .depthwise = depthwise,
+    .window_dots = window_dots,
     .input_transform = input_transform,
     .output_transform = output_transform,
     .max_pool = max_pool,
@@ -62,9 +65,12 @@ constexpr Routines kRoutines{
     .local_response = local_response,
     .elementwise = elementwise,
     .weighted_sum = weighted_sum,
+    .blend_rows = blend_rows,
     .fold = fold,
     .rescale = rescale,
     .exponentiate = exponentiate,
+    .smallest = {best_of_columns<false>, count_no_better<false>},
+    .largest = {best_of_columns<true>, count_no_better<true>},
 };
 
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3

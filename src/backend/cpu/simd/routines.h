@@ -57,6 +57,12 @@ struct Destination {
   std::array<Rows, 2> addends{};
   float low = -kInfinity, high = kInfinity;
 
+  Destination from_row(int64_t row) const {
+    Destination moved = *this;
+    moved.data += row * pitch;
+    for (int i = 0; i < addend_count; ++i) moved.addends[i].data += row * addends[i].pitch;
+    return moved;
+  }
   Destination from_column(int64_t column) const {
     Destination moved = *this;
     moved.data += column;
@@ -110,6 +116,39 @@ struct DepthwiseRow {
   int64_t taps = 0;
 };
 
+/// Neighbouring pixels of a convolution with few output channels, each of which is a dot product of
+/// its window and its weights. A window is some rows of some pieces of `depth` contiguous floats.
+struct WindowDots {
+  /// Where the first piece begins, and how far it is to the next of each kind.
+  struct Walk {
+    const float* data = nullptr;
+    int64_t piece_step = 0, row_step = 0;
+    /// To the next pixel's window, or to the next output's weights.
+    int64_t step = 0;
+  };
+
+  int64_t pixels = 0, outputs = 0;
+  int64_t rows = 0, pieces = 0, depth = 0;
+  Walk input, weights;
+  const float* bias = nullptr;
+};
+
+/// Rows that are each a weighted sum of others. Some input lines are blended alike for all rows,
+/// and along them each row has `taps` positions of its own.
+struct RowBlend {
+  int64_t rows = 0, columns = 0;
+  int64_t line_count = 0;
+  const float* const* lines = nullptr;
+  const float* line_weights = nullptr;
+  int64_t taps = 1, pitch = 0;
+  /// [row][tap]. A row whose first is negative is all `fill`, as all are if this is null. Any other
+  /// negative one means 0.
+  const int32_t* positions = nullptr;
+  /// Like the positions. Unused if there is one tap.
+  const float* weights = nullptr;
+  float fill = 0;
+};
+
 /// The part of a pooling window that is inside the image.
 struct PoolWindow {
   const void* first = nullptr;
@@ -152,8 +191,12 @@ enum class Operation {
   less,
   less_equal,
   equal,
+  /// a < 0 ? a * b : a
+  leaky,
   select,
   sub_mul,
+  /// min(max(a, b), c), for bounds that are not NaN
+  clamp,
   mul_add,
 };
 
@@ -207,6 +250,14 @@ using InputTransform = void (*)(const float* const* pixels, int64_t channels, fl
 using OutputTransform = void (*)(Rows tile, int64_t channels, const float* bias, int64_t count,
                                  const Destination& out);
 
+/// Searches in one direction of TopK's order.
+struct Ranking {
+  /// Gives the row of each column's first best element. `positions` is padded to whole vectors.
+  void (*best_of_columns)(Rows x, int64_t rows, int64_t columns, int32_t* positions);
+  /// How many leading elements are sure not to beat `bar`. It may stop short of the end.
+  int64_t (*count_no_better)(const float* x, int64_t count, float bar);
+};
+
 struct Routines {
   std::string_view name;
   int64_t lanes, panel_width;
@@ -224,6 +275,7 @@ struct Routines {
                    int64_t columns, uint8_t* out, int64_t out_pitch);
 
   void (*depthwise)(const DepthwiseRow& row, const Destination& out);
+  void (*window_dots)(const WindowDots& dots, const Destination& out);
   InputTransform (*input_transform)(int64_t tile);
   OutputTransform (*output_transform)(int64_t tile, int64_t outputs);
 
@@ -240,6 +292,7 @@ struct Routines {
   /// out[c] = the sum over i of weights[i] * rows[i][c]
   void (*weighted_sum)(const float* const* rows, const float* weights, int64_t count,
                        int64_t columns, float* out);
+  void (*blend_rows)(const RowBlend& blend, const Destination& out);
   /// Folds a block into `results`, which hold the statistics so far.
   void (*fold)(Fold fold, Rows x, int64_t rows, int64_t columns, Statistics statistics,
                float* results);
@@ -248,6 +301,7 @@ struct Routines {
   /// Makes each x of a panel exp(x - largest), and adds it to its column's total.
   void (*exponentiate)(float* panel, int64_t rows, int64_t pitch, const float* largest,
                        float* totals);
+  Ranking smallest, largest;
 };
 
 /// For each instruction set that this processor has, the best first.

@@ -3,24 +3,48 @@ namespace ingot::cpu::HWY_NAMESPACE {
 
 constexpr int kDepthwisePixels = DepthwiseRow::kRunPixels;
 
-/// Any window, and any number of lanes.
+/// A run of pixels and one vector of channels, under any window.
+template <bool kAtEdge, class Count>
+HWY_INLINE void depthwise_any_run(const DepthwiseRow& row, int64_t first_pixel, int64_t channel,
+                                  Count lanes, const Destination& out) {
+  const int64_t stride = row.stride, width = row.width, pixel_pitch = row.pixel_pitch;
+  Vector sums[kDepthwisePixels];
+  INGOT_UNROLL for (Vector& sum : sums) sum = load(row.bias + channel);
+  const float* weights = row.weights + channel * row.taps;
+  for (int64_t y = 0; y < row.rows; ++y)
+    for (int64_t tap = 0; tap < row.size; ++tap, weights += kLanes) {
+      const Vector weight = load(weights);
+      int64_t x = row.x + first_pixel * stride + tap * row.dilation;
+      int64_t at = y * row.input.pitch + x * pixel_pitch + channel;
+      INGOT_UNROLL for (Vector& sum : sums) {
+        if (!kAtEdge || (x >= 0 && x < width))
+          add_product(sum, load(row.input.data + at, lanes), weight);
+        x += stride;
+        at += stride * pixel_pitch;
+      }
+    }
+  INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
+    if (!kAtEdge || first_pixel + pixel < row.pixels)
+      finish(sums[pixel], out, first_pixel + pixel, channel, lanes);
+  }
+}
+
+/// Whether a whole run from this pixel on meets no padding.
+HWY_INLINE bool is_inside(const DepthwiseRow& row, int64_t pixel) {
+  const int64_t x = row.x + pixel * row.stride;
+  const int64_t reach = (kDepthwisePixels - 1) * row.stride + (row.size - 1) * row.dilation;
+  return x >= 0 && x + reach < row.width && pixel + kDepthwisePixels <= row.pixels;
+}
+
 HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel,
                                 const Destination& destination) {
   const Destination out = destination;
-  for (int64_t pixel = 0; pixel < row.pixels; ++pixel)
+  for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels)
     each_vector(row.channels - first_channel, [&](int64_t offset, auto lanes) INGOT_INLINE {
-      const int64_t channel = first_channel + offset;
-      Vector sum = load(row.bias + channel);
-      for (int64_t tap = 0; tap < row.size; ++tap) {
-        const int64_t x = row.x + pixel * row.stride + tap * row.dilation;
-        if (x < 0 || x >= row.width) continue;
-        const float* input = row.input.data + x * row.pixel_pitch + channel;
-        const float* weights = row.weights + channel * row.taps + tap * kLanes;
-        for (int64_t y = 0; y < row.rows; ++y)
-          sum = hn::MulAdd(load(input + y * row.input.pitch, lanes),
-                           load(weights + y * row.size * kLanes), sum);
-      }
-      finish(sum, out, pixel, channel, lanes);
+      if (is_inside(row, pixel))
+        depthwise_any_run<false>(row, pixel, first_channel + offset, lanes, out);
+      else
+        depthwise_any_run<true>(row, pixel, first_channel + offset, lanes, out);
     });
 }
 
@@ -38,9 +62,10 @@ HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel,
   const float* table[kSize][kInputs];
   if constexpr (kAtEdge)
     for (int64_t i = 0, x = first_x; i < kInputs; ++i, ++x) {
-      const bool is_inside = x >= 0 && x < row.width;
-      const float* const top = is_inside ? row.input.data + x * pixel_pitch : kZeros;
-      for (int64_t y = 0; y < rows; ++y) table[y][i] = top + (is_inside ? y * row.input.pitch : 0);
+      const bool is_in_image = x >= 0 && x < row.width;
+      const float* const top = is_in_image ? row.input.data + x * pixel_pitch : kZeros;
+      for (int64_t y = 0; y < rows; ++y)
+        table[y][i] = top + (is_in_image ? y * row.input.pitch : 0);
     }
 
   for (int64_t channel = 0; channel + kLanes <= channels; channel += kLanes) {
@@ -69,12 +94,11 @@ template <int kSize, int kStride>
 bool depthwise_of(const DepthwiseRow& row, const Destination& out) {
   if (row.size != kSize || row.stride != kStride || row.dilation != 1 || row.rows > kSize)
     return false;
+  if (row.channels < kLanes) return false;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels) {
-    const int64_t x = row.x + pixel * kStride;
-    const bool is_inside = x >= 0 && x + (kDepthwisePixels - 1) * kStride + kSize <= row.width &&
-                           pixel + kDepthwisePixels <= row.pixels;
-    (is_inside ? depthwise_run<kSize, kStride, false>
-               : depthwise_run<kSize, kStride, true>)(row, pixel, out);
+    const auto run = is_inside(row, pixel) ? depthwise_run<kSize, kStride, false>
+                                           : depthwise_run<kSize, kStride, true>;
+    run(row, pixel, out);
   }
   return true;
 }
