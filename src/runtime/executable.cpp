@@ -16,10 +16,16 @@
 namespace ingot {
 namespace {
 
+class FallbackRefused : public Error {
+ public:
+  using Error::Error;
+};
+
 void refuse_fallback(const std::vector<std::string>& nodes) {
   if (nodes.empty()) return;
-  fail("falling back is not allowed, but these would leave the GPU and run on the host: {}",
-       fmt::join(nodes, ", "));
+  throw FallbackRefused(fmt::format(
+      "falling back is not allowed, but these would leave the GPU and run on the host: {}",
+      fmt::join(nodes, ", ")));
 }
 
 void check_no_fallback(const StepList& step_list) {
@@ -140,8 +146,11 @@ void Executable::prepare_known_stages(const Shapes& shapes, const TunerSettings&
       const SharedProgram made = make_program(*known.stage, known.inputs, tuner);
       const std::lock_guard lock(programs_mutex_);
       prepared[key] = made;
+    } catch (const FallbackRefused&) {
+      throw;
     } catch (const Error&) {
-      if (!known.is_in_body || !settings_.allow_fallback) throw;
+      // A branch may be for other shapes than these, and then does not run.
+      if (!known.is_in_body) throw;
     }
   }
 }
