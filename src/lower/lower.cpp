@@ -38,6 +38,7 @@ const Rules& all_rules() {
     add_signal_rules(table);
     add_statistics_rules(table);
     add_trigonometric_rules(table);
+    add_unpooling_rules(table);
     return table;
   }();
   return rules;
@@ -56,6 +57,29 @@ bool has_narrow_operand(const StepBuilder& builder) {
   for (size_t i = 0; i < builder.node().outputs.size(); ++i)
     if (is_narrow(builder.output(i).type)) return true;
   return std::ranges::any_of(builder.inputs(), is_narrow, &Operand::type);
+}
+
+/// An empty tensor has no value to wait for, as when a detector has found nothing. So a node whose
+/// other inputs are known needs no step, and nor does a scatter of nothing.
+bool settle_empty_node(StepBuilder& builder) {
+  const Node& node = builder.node();
+  if (is_custom_layer(node) || !node.bodies.empty() || has_narrow_operand(builder)) return false;
+  if (node.op.starts_with("Scatter") && is_empty(builder.inputs()[2])) {
+    builder.set_output(builder.input(0));
+    return true;
+  }
+  if (node.inputs.empty() || !reads_empty_data(builder)) return false;
+  std::vector<Tensor> values;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Operand& input = builder.inputs()[i];
+    const bool is_unknown = node.has_input(i) && !input.value;
+    if (is_unknown && !is_empty(input)) return false;
+    values.push_back(is_unknown ? Tensor(input.type, input.shape) : input.value);
+  }
+  const std::vector<Tensor> results = evaluate(node, values);
+  for (size_t i = 0; i < node.outputs.size(); ++i)
+    if (node.has_output(i)) builder.set_output(builder.constant(results[i]), i);
+  return true;
 }
 
 /// Undoes what a rule emitted if it gives up or the backend refuses a step.
@@ -130,6 +154,7 @@ void lower_node(StepBuilder& builder, ConstantFolder& folder, const Node& node,
 
   if (has_deferred_weights) inputs[1].value = folder.real_weights(node);
   is_lowered = try_rule(builder, all_rules());
+  if (!is_lowered) is_lowered = settle_empty_node(builder);
   if (!is_lowered) emit_opaque(builder);
 }
 

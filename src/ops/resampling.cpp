@@ -192,6 +192,12 @@ std::vector<Taps> taps_of(const Node& node, std::span<const Operand> inputs) {
     for (size_t axis = 0; axis < shape.size(); ++axis)
       taps.push_back(
           ops::padding_taps("wrap", shape[axis], {0, (repeats[axis] - 1) * shape[axis]}));
+  } else if (node.op == "CenterCropPad") {
+    const Shape wanted = infer_outputs(node, inputs).front().shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const int64_t growth = wanted[axis] - shape[axis];
+      taps.push_back(ops::padding_taps("constant", shape[axis], {growth / 2, growth - growth / 2}));
+    }
   } else {
     const std::vector<ops::Margins> margins = ops::margins_of(call);
     for (size_t axis = 0; axis < shape.size(); ++axis)

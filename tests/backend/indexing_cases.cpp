@@ -96,6 +96,25 @@ std::vector<KernelCase> indexing_cases() {
                             g.add("GatherND", {x, g.input({3}, int64)}),
                             g.add("GatherND", {x, g.input({4, 9, 2}, int64)}, in_batches)};
        }},
+      {"pooling_undone",
+       [](GraphBuilder& g) {
+         const Attributes halving{{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}};
+         // Whole numbers are the same in every precision, and so have the same ties.
+         const std::string x = g.add("Cast", {g.input({2, 19, 6, 8}, int32)}, {{"to", int64_t{1}}});
+         const std::vector pooled = g.add_many("MaxPool", {x}, halving, 2);
+         const Attributes overlapping{{"kernel_shape", Ints{3, 2}},
+                                      {"strides", Ints{2, 1}},
+                                      {"dilations", Ints{1, 2}},
+                                      {"pads", Ints{1, 1, 1, 1}},
+                                      {"ceil_mode", int64_t{1}}};
+         return std::vector{g.add("MaxUnpool", pooled, halving),
+                            g.add_many("MaxPool", {x}, overlapping, 2)[1]};
+       }},
+      {"reversed_sequences",
+       [](GraphBuilder& g) {
+         const std::string lengths = g.add("Abs", {g.input({5}, int64)});
+         return std::vector{g.add("ReverseSequence", {g.input({9, 5, 21}), lengths})};
+       }},
       {"index_arithmetic",
        [](GraphBuilder& g) {
          // Beyond what a float32 holds exactly.

@@ -46,6 +46,17 @@ KernelCase gate(const string& name, const Shape& input, int64_t hidden) {
           }};
 }
 
+/// A convolution whose bias is an input, and perhaps its weights too.
+KernelCase computed_layer(const string& name, const string& op, const Shape& input,
+                          const Shape& weights, int64_t outputs, const Attributes& attributes,
+                          bool knows_weights = false) {
+  return {name, [=](GraphBuilder& g) {
+            const string x = g.input(input);
+            const string w = knows_weights ? g.random(weights, 0.3f) : g.input(weights);
+            return Names{g.add(op, {x, w, g.input({outputs})}, attributes)};
+          }};
+}
+
 Cases convolution_cases() {
   return {
       convolution("pointwise", {2, 136, 9, 11}, {250, 136, 1, 1}, {}),
@@ -103,6 +114,21 @@ Cases convolution_cases() {
        }},
       convolution("wide_halo", {2, 24, 6, 70}, {40, 24, 3, 5}, {{"pads", Ints{0, 3, 2, 1}}}),
       convolution("many_tiles_with_a_halo", {11, 5, 71, 73}, {40, 5, 2, 2}, {}),
+      convolution("long_padded_window", {2, 1, 1, 2500}, {18, 1, 1, 1100},
+                  {{"pads", Ints{0, 550, 0, 400}}, {"strides", Ints{1, 300}}}),
+      computed_layer("computed_weights", "Conv", {2, 6, 9, 8}, {10, 3, 3, 2}, 10,
+                     {{"group", int64_t{2}},
+                      {"strides", Ints{2, 1}},
+                      {"dilations", Ints{1, 3}},
+                      {"pads", Ints{1, 0, 2, 1}}}),
+      computed_layer("correlation", "Conv", {1, 7, 11, 11}, {7, 1, 5, 5}, 7, padded(0, 1, 7)),
+      computed_layer("computed_transposed_weights", "ConvTranspose", {2, 6, 4, 5}, {6, 2, 3, 4}, 4,
+                     {{"group", int64_t{2}},
+                      {"strides", Ints{2, 3}},
+                      {"dilations", Ints{2, 1}},
+                      {"pads", Ints{1, 0, 0, 2}},
+                      {"output_padding", Ints{1, 0}}}),
+      computed_layer("computed_bias", "Conv", {2, 5, 12}, {9, 5, 3}, 9, {}, true),
       gate("narrow_gate", {2, 20, 37, 41}, 5),
       gate("wide_gate", {3, 330, 5, 7}, 44),
       {"one_dimensional",
@@ -219,6 +245,12 @@ Cases reduction_cases() {
       single("layer_norm", "LayerNormalization", {2, 7, 200}, {}, affine(200)),
       single("long_rms_norm", "RMSNormalization", {2, 40003}, {}, {random_tensor({40003}, 1)}),
       single("instance_norm", "InstanceNormalization", {2, 11, 23, 19}, {}, affine(11)),
+      {"batch_norm_of_computed_statistics",
+       [](GraphBuilder& g) {
+         const Names inputs{g.input({2, 5, 3, 19}), g.random({5}), g.input({5}), g.input({5}),
+                            g.add("Exp", {g.input({5})})};
+         return Names{g.add("BatchNormalization", inputs)};
+       }},
       single("group_norm", "GroupNormalization", {2, 12, 5, 7}, {{"num_groups", int64_t{3}}},
              affine(12)),
   };

@@ -186,6 +186,21 @@ TEST_P(Stages, AnOutputWithNoBoundStaysOffBoundMemory) {
   EXPECT_ERROR(context.execute(), "cannot go to bound memory");
 }
 
+TEST_P(Stages, ScatteringNothingNeedsNoFallback) {
+  GraphBuilder g;
+  const Tensors inputs{{g.input({4, 3}), random_tensor({4, 3}, 1)}};
+  const std::string x = inputs.begin()->first;
+  const std::string none = g.add("Slice", {x, g.ints({0}), g.ints({0})});
+  const std::string places = g.constant(Tensor(DataType::int64, {0, 1}));
+  const Graph graph =
+      g.finish({g.add("ScatterND", {x, places, none}), g.add("ReduceSum", {none, g.ints({0})})});
+  Options strict = options();
+  strict.allow_fallback = false;
+  Context context = Engine::State::build(graph, strict).create_context();
+  for (const StepInfo& step : context.steps()) EXPECT_NE(step.tactic, "reference") << step.name;
+  expect_as_reference(context, graph, inputs);
+}
+
 TEST_P(Stages, AHeadRunsOnTheRowsThatAMaskKeeps) {
   GraphBuilder g;
   const std::string x = g.input({40, 8}), mask = g.input({40}, DataType::boolean);

@@ -1,5 +1,7 @@
 #include "ops/kernel_coverage.h"
 
+#include <gtest/gtest.h>
+
 #include <ranges>
 #include <set>
 
@@ -26,19 +28,42 @@ NodeCase sample_of(const std::string& op, const std::vector<Tensor>& inputs,
   return sample;
 }
 
-/// For the operators that ONNX has no node case for.
+/// Its shapes are the same in every iteration, as they are not in ONNX's own case.
+NodeCase loop_sample() {
+  const Tensor state(DataType::float32, {3});
+  NodeCase sample = sample_of("Loop", {make_scalar<int64_t>(2), make_scalar(true), state}, {});
+  const Graph body{{{"i", DataType::int64}, {"go", DataType::boolean}, {"state", {}, {3}}},
+                   {"go", "next"},
+                   {{{"Neg", "", {"state"}, {"next"}}}}};
+  sample.graph.nodes.front().bodies["body"] = std::make_shared<Graph>(body);
+  return sample;
+}
+
+/// For the operators that ONNX has no node case for, or only some in float64.
 std::vector<NodeCase> own_samples() {
   const auto reals = [](const Shape& shape) { return Tensor(DataType::float32, shape); };
   const Tensor image = reals({1, 2, 4, 4});
   const Tensor sizes = make_vector(Ints{4, 4});
   return {
+      sample_of("BestBoxes", {reals({1, 1, 6, 4}), reals({1, 2, 6})},
+                {{"most_kept", int64_t{3}},
+                 {"candidates", int64_t{6}},
+                 {"most_overlap", 0.5f},
+                 {"least_score", 0.1f}},
+                3),
+      sample_of("CastLike", {image, Tensor(DataType::int32, {1})}, {}),
       sample_of("Compact", {Tensor(DataType::boolean, {5})}, {}, 2),
       sample_of("DetectionOutput", {reals({1, 12}), reals({1, 6}), reals({1, 2, 12})},
                 {{"num_classes", int64_t{2}}, {"keep_top_k", int64_t{3}}}),
+      sample_of("Einsum", {image, image}, {{"equation", std::string("bhqd,bhkd->bhqk")}}),
       sample_of("GlobalLpPool", {image}, {}),
+      loop_sample(),
       sample_of("MaxRoiPool", {image, reals({3, 5})}, {{"pooled_shape", Ints{2, 2}}}),
-      sample_of("PriorBox", {sizes, sizes}, {{"min_sizes", std::vector<float>{2}}}),
+      sample_of(
+          "PriorBox", {sizes, sizes},
+          {{"min_sizes", std::vector<float>{2}}, {"variances", std::vector<float>{1, 1, 1, 1}}}),
       sample_of("RandomNumbers", {sizes}, {}),
+      sample_of("ReduceLogSumExp", {image}, {}),
       sample_of("ResizeImages", {Tensor(DataType::uint8, {48}), Tensor(DataType::int64, {1, 7})},
                 {{"height", int64_t{2}}, {"width", int64_t{2}}}),
       sample_of("RoundToType", {image}, {{"to", to_onnx_type(DataType::bfloat16)}}),
@@ -49,7 +74,9 @@ std::vector<NodeCase> own_samples() {
 /// Of the types that kernels are for.
 bool has_usual_types(const NodeCase& sample) {
   const auto is_usual = [](const Tensor& tensor) {
-    return !is_narrow(tensor.type()) && tensor.type() != DataType::float64 && tensor.size() > 0;
+    const DataType type = tensor.type();
+    return !is_narrow(type) && type != DataType::float64 && type != DataType::uint64 &&
+           tensor.size() > 0;
   };
   return std::ranges::all_of(sample.inputs | std::views::values, is_usual) &&
          std::ranges::all_of(evaluate(sample.graph, sample.inputs), is_usual);
@@ -100,7 +127,10 @@ void KernelCoverage::add(const NodeCase& sample, const Backend& backend) {
 
 std::string_view KernelCoverage::of(std::string_view op) const {
   const auto found = counts_.find(op);
-  if (found == counts_.end()) fail("{} needs a sample in {}", op, __FILE__);
+  if (found == counts_.end()) {
+    ADD_FAILURE() << op << " needs a sample here";
+    return "";
+  }
   const Counts& counts = found->second;
   if (counts.fast == counts.samples) return "yes";
   if (counts.fast_with_constants == counts.samples) return "constants";

@@ -12,7 +12,7 @@ class KernelCoverage {
  public:
   KernelCoverage(const std::vector<NodeCase>& cases, const Backend& backend);
 
-  /// The word of the operators page. Throws if the operator has no sample.
+  /// The word of the operators page. Fails the test if the operator has no sample.
   std::string_view of(std::string_view op) const;
 
  private:

@@ -4,6 +4,7 @@
 #include "core/half.h"
 #include "core/shape.h"
 #include "core/types.h"
+#include "lower/formula.h"
 #include "lower/rules/windows.h"
 #include "ops/arrays.h"
 
@@ -50,13 +51,48 @@ View emit_on_patches(StepBuilder& builder, Convolution convolution, const View& 
   return emit_convolution(builder, std::move(convolution), patches, shape);
 }
 
+/// Whether each channel makes a few of its own, too few to be a group that fills a vector.
+bool multiplies_channels(const ConvolutionLayer& layer, const View& x) {
+  constexpr int64_t kMostCopies = 8;
+  const int64_t copies = layer.bias.size() / layer.groups;
+  return layer.groups > 1 && layer.groups == x.shape[1] && copies > 1 && copies <= kMostCopies;
+}
+
+/// With a copy of its channel for each output, the convolution is depthwise.
+View emit_on_repeated_channels(StepBuilder& builder, ConvolutionLayer layer, const View& x) {
+  Shape shape = x.shape;
+  shape[1] = layer.bias.size();
+  View repeats = x;
+  repeats.shape.insert(repeats.shape.begin() + 2, shape[1] / layer.groups);
+  repeats.strides.insert(repeats.strides.begin() + 2, 0);
+  const View wide = allocate_channels_last(builder, builder.type_after(x), shape);
+  builder.copy(repeats, *wide.reshaped(repeats.shape));
+  layer.groups = shape[1];
+  return emit_layer(builder, layer, wide);
+}
+
+/// Whether a window is so long, as a spectrogram's, that kernels want all of it inside the image.
+bool is_long_and_padded(const Window& window) {
+  constexpr int64_t kLongWindow = 256;
+  return window.size.back() >= kLongWindow &&
+         window.pad_before.back() + window.pad_after.back() > 0;
+}
+
+View emit_on_padded_copy(StepBuilder& builder, ConvolutionLayer layer, const View& x) {
+  const size_t axes = layer.window.size.size();
+  const View padded = emit_padding(builder, x, layer.window, Shape(axes, 1));
+  layer.window.pad_before.assign(axes, 0);
+  layer.window.pad_after.assign(axes, 0);
+  return emit_layer(builder, layer, padded);
+}
+
 bool lower_conv(StepBuilder& builder) {
   const std::optional<ConvolutionLayer> layer = convolution_layer_of(builder);
-  if (!layer) return false;
+  if (!layer) return lower_with_computed_weights(builder);
   const View x = builder.input(0);
   // A volume's weights are rearranged, so its quantised form is not used.
   if (x.rank() == kVolumeRank && is_byte(x.type)) return false;
-  builder.set_output(emit_layer(builder, *layer, x));
+  builder.set_output(emit_computed_bias(builder, emit_layer(builder, *layer, x)));
   return true;
 }
 
@@ -83,6 +119,31 @@ bool lower_pool(StepBuilder& builder) {
     set_output_image(builder,
                      emit_image_pooling(builder, pooling, input_image(builder), as_image(shape)));
   }
+  return true;
+}
+
+/// A window's sum is its mean over enough padding, times its taps.
+bool lower_lp_pool(StepBuilder& builder) {
+  if (!has_spatial_input(builder, 4)) return false;
+  const auto power = static_cast<double>(builder.node().get<int64_t>("p", 2));
+  Window2d window = window_2d(window_of(builder.node(), builder.inputs()));
+  for (const size_t axis : {0, 1}) window.pad_after[axis] += window.stride[axis];
+  const auto raised = [](Symbol x, double exponent) {
+    return x.apply(Function::pow, {x.like(exponent)});
+  };
+
+  const View x = input_image(builder);
+  Formula terms(builder, x.shape);
+  terms.widen();
+  const Symbol size = abs(terms.read(x));
+  const View powers =
+      builder.channels_last(terms.emit(power == 2 ? size * size : raised(size, power)));
+  const View means =
+      builder.allocate_channels_last(DataType::float32, as_image(builder.output().shape));
+  builder.emit(Pooling{Pooling::Kind::padded_average, window}, {powers}, means);
+  Formula f(builder, means.shape);
+  const Symbol sum = f.read(means) * static_cast<double>(window.taps());
+  set_output_image(builder, f.emit(power == 2 ? sqrt(sum) : raised(sum, 1 / power)));
   return true;
 }
 
@@ -115,15 +176,26 @@ bool suits_float16(const Tensor& weights, DerivedConstants& derived) {
 
 std::optional<ConvolutionLayer> convolution_layer_of(const StepBuilder& builder) {
   const std::vector<Operand>& inputs = builder.inputs();
-  const bool has_bias = builder.node().has_input(2);
-  if (!has_spatial_input(builder) || !inputs[1].value || (has_bias && !inputs[2].value))
-    return std::nullopt;
+  if (!has_spatial_input(builder) || !inputs[1].value) return std::nullopt;
+  const bool has_bias = builder.node().has_input(2) && inputs[2].value;
   const Tensor& weights = inputs[1].value;
   DerivedConstants& derived = builder.derived();
   const Tensor bias = has_bias ? derived.cast(inputs[2].value, DataType::float32)
                                : derived.zeros_for(weights, builder.output().shape[1]);
   const int64_t groups = builder.node().get<int64_t>("group", 1);
   return ConvolutionLayer{window_of(builder.node(), inputs), groups, weights, bias};
+}
+
+View emit_computed_bias(StepBuilder& builder, const View& y) {
+  if (!builder.node().has_input(2)) return y;
+  const std::vector<Operand>& inputs = builder.inputs();
+  if (has_spatial_input(builder) && inputs[1].value && inputs[2].value) return y;
+  Shape per_channel(y.rank() - 1, 1);
+  per_channel[0] = y.shape[1];
+  const View bias = *builder.input(2).reshaped(per_channel);
+  Formula f(builder, y.shape);
+  const Symbol sum = f.read(y);
+  return f.emit(sum + f.read(bias), y.type);
 }
 
 Shape as_image(const Shape& shape) {
@@ -154,6 +226,10 @@ Arithmetic arithmetic_for(const StepBuilder& builder, const Convolution& convolu
 }
 
 View emit_layer(StepBuilder& builder, const ConvolutionLayer& layer, const View& x) {
+  if (!is_byte(x.type)) {
+    if (multiplies_channels(layer, x)) return emit_on_repeated_channels(builder, layer, x);
+    if (is_long_and_padded(layer.window)) return emit_on_padded_copy(builder, layer, x);
+  }
   if (x.rank() == kVolumeRank) return emit_volume_convolution(builder, layer, x);
   const Convolution convolution{window_2d(layer.window), layer.groups, filter_of(layer.weights),
                                 layer.bias};
@@ -197,6 +273,7 @@ void add_convolution_rules(Rules& rules) {
   rules["MaxPool"] = lower_pool;
   rules["Conv"] = lower_conv;
   rules["ConvTranspose"] = lower_conv_transpose;
+  rules["LpPool"] = lower_lp_pool;
   rules["LRN"] = lower_lrn;
 }
 

@@ -158,21 +158,42 @@ std::vector<Tensor> scale_and_shift(const std::vector<Tensor>& parameters, float
   return {make_vector(scale), make_vector(shift)};
 }
 
+/// A batch norm whose statistics only a run tells, which is how TensorFlow writes a layer norm.
+View emit_computed_batch_norm(StepBuilder& builder, const Shape& per_channel, float epsilon) {
+  const auto parameter = [&](Formula& f, size_t index) {
+    return f.read(*builder.input(index).reshaped(per_channel)).cast(DataType::float32);
+  };
+  Formula of_factor(builder, per_channel);
+  const Symbol scale = parameter(of_factor, 1);
+  const Symbol variance = parameter(of_factor, 4);
+  const View factor = of_factor.emit(scale / sqrt(variance + epsilon), DataType::float32);
+
+  const View x = builder.input(0);
+  Formula f(builder, x.shape);
+  const Symbol given = f.read(x);
+  const Symbol centred = given - parameter(f, 3);
+  const Symbol scaled = centred * f.read(factor);
+  return f.emit(scaled + parameter(f, 2), builder.type_after(x));
+}
+
 bool lower_batch_normalization(StepBuilder& builder) {
   const Shape& shape = builder.output().shape;
   if (!is_real(builder) || !builder.has_one_output() || shape.size() < 2) return false;
   if (builder.node().get<int64_t>("training_mode", 0) != 0) return false;
+  const float epsilon = builder.node().get<float>("epsilon", 1e-5f);
+  Shape per_channel(shape.size() - 1, 1);
+  per_channel[0] = shape[1];
   std::vector<Tensor> parameters;
   for (size_t i = 1; i <= 4; ++i) {
-    if (!builder.inputs()[i].value) return false;
+    if (!builder.inputs()[i].value) {
+      builder.set_output(emit_computed_batch_norm(builder, per_channel, epsilon));
+      return true;
+    }
     parameters.push_back(builder.inputs()[i].value);
   }
-  const float epsilon = builder.node().get<float>("epsilon", 1e-5f);
   const std::vector<Tensor> affine =
       builder.derived().get_all(parameters, fmt::format("batch norm with {}", epsilon),
                                 [&] { return scale_and_shift(parameters, epsilon); });
-  Shape per_channel(shape.size() - 1, 1);
-  per_channel[0] = shape[1];
   Formula f(builder, shape);
   const Symbol scale = f.constant(affine[0].reshaped(per_channel));
   const Symbol scaled = f.input(0) * scale;

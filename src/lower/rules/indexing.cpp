@@ -79,6 +79,68 @@ bool lower_gather_elements(StepBuilder& builder) {
   return true;
 }
 
+bool lower_reverse_sequence(StepBuilder& builder) {
+  const View x = builder.input(0);
+  const auto time = static_cast<size_t>(builder.node().get<int64_t>("time_axis", 0));
+  const int64_t steps = x.shape[time];
+  Shape by_sequence(x.rank(), 1);
+  Shape by_step(x.rank(), 1);
+  by_sequence[1 - time] = x.shape[1 - time];
+  by_step[time] = steps;
+  const View lengths = emit_checked_indices(builder, builder.input(1), steps + 1);
+
+  Formula f(builder, broadcast_shapes(by_sequence, by_step));
+  const Symbol length = f.read(*lengths.reshaped(by_sequence));
+  const Symbol step = f.constant(multiples_of(1, steps).reshaped(by_step));
+  const View sources = f.emit(select(step < length, length - step - 1, step));
+  builder.set_output(emit_gather_elements(builder, x, time, sources.broadcast(x.shape)));
+  return true;
+}
+
+bool lower_hardmax(StepBuilder& builder) {
+  const View x = builder.input(0);
+  const size_t axis = resolve_axis(builder.node().get<int64_t>("axis", -1), x.rank());
+  if (!is_real(builder) || x.size() > INT32_MAX / 2) return false;
+  const View best = emit_top_k(builder, x, axis, 1, true).positions;
+  Shape line(x.rank(), 1);
+  line[axis] = x.shape[axis];
+  Formula f(builder, x.shape);
+  const Symbol position = f.constant(multiples_of(1, line[axis]).reshaped(line));
+  const Symbol is_best = equal(position, f.read(best));
+  builder.set_output(f.emit(is_best.cast(DataType::float32), builder.type_after(x)));
+  return true;
+}
+
+/// Each coordinate is linear in those of the pixel, which run from -1 to 1.
+bool lower_affine_grid(StepBuilder& builder) {
+  if (!is_real(builder)) return false;
+  const Shape& shape = builder.output().shape;
+  const auto axes = static_cast<size_t>(shape.back());
+  const double margin = builder.node().get<int64_t>("align_corners", 0) != 0 ? 0 : 0.5;
+  Shape by_coordinate(shape.size(), 1);
+  by_coordinate.front() = shape.front();
+  by_coordinate.back() = shape.back();
+  const View theta = builder.input(0);
+  Formula f(builder, shape);
+  f.widen();
+  const auto column = [&](size_t index) {
+    return f.read(*theta.sliced(2, static_cast<int64_t>(index), 1).reshaped(by_coordinate));
+  };
+  Symbol point = column(axes);
+  for (size_t axis = 1; axis <= axes; ++axis) {
+    Shape line(shape.size(), 1);
+    line[axis] = shape[axis];
+    const double span = static_cast<double>(shape[axis] - 1) + 2 * margin;
+    std::vector<float> places;
+    for (int i = 0; i < shape[axis]; ++i)
+      places.push_back(span == 0 ? -1 : static_cast<float>(2 * (i + margin) / span - 1));
+    const Symbol place = f.constant(make_tensor(line, places));
+    point = place * column(axes - axis) + point;
+  }
+  builder.set_output(f.emit(point));
+  return true;
+}
+
 /// How many leading axes of the data the node's tuples of indices pick from.
 size_t indexed_axes(const StepBuilder& builder) {
   return builder.node().get<int64_t>("batch_dims", 0) + builder.inputs()[1].shape.back();
@@ -162,6 +224,20 @@ View emit_scaled_indices(StepBuilder& builder, const View& indices, int64_t exte
   return emit_gather(builder, table, 0, indices, DataType::int64);
 }
 
+View emit_checked_indices(StepBuilder& builder, const View& indices, int64_t extent) {
+  // A gather does the checking. It would count a negative index from the end.
+  Formula of_probes(builder, indices.shape);
+  const Symbol given = of_probes.read(indices).cast(DataType::int64);
+  const View probes = of_probes.emit(select(given < 0, given - static_cast<double>(extent), given));
+  const View zeros = builder.constant(make_scalar<int64_t>(0)).broadcast({extent});
+  const View checked = emit_gather(builder, zeros, 0, probes, DataType::int64);
+
+  Formula f(builder, indices.shape);
+  const Symbol index = f.read(indices).cast(DataType::int64);
+  const Symbol inside = min(max(index, 0), static_cast<double>(extent - 1));
+  return f.emit(inside + f.read(checked));
+}
+
 View emit_slice_numbers(StepBuilder& builder) {
   const Shape& data = builder.inputs()[0].shape;
   const View tuples = builder.input(1);
@@ -182,11 +258,15 @@ View emit_slice_numbers(StepBuilder& builder) {
 }
 
 void add_indexing_rules(Rules& rules) {
+  rules["AffineGrid"] = lower_affine_grid;
+  rules["CenterCropPad"] = lower_resample;
   rules["Gather"] = lower_gather;
   rules["GatherElements"] = lower_gather_elements;
   rules["GatherND"] = lower_gather_nd;
+  rules["Hardmax"] = lower_hardmax;
   rules["Pad"] = lower_resample;
   rules["Resize"] = lower_resample;
+  rules["ReverseSequence"] = lower_reverse_sequence;
   rules["Tile"] = lower_resample;
 }
 

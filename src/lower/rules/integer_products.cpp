@@ -3,6 +3,7 @@
 // The int8 kernels give their sums as float32, which holds whole numbers up to 2^24. The weights
 // tell whether a sum can go beyond that. If so, the depth is cut into parts whose sums cannot, and
 // those are added as int32. So the results are exact.
+#include <cfloat>
 #include <cmath>
 
 #include "core/shape.h"
@@ -58,9 +59,13 @@ bool lower_dynamic_quantize(StepBuilder& builder) {
   const View zero_point =
       of_zero_point.emit((below_zero / scale_in(of_zero_point)).saturate(DataType::uint8));
 
+  // As for QuantizeLinear, only the caller's own numbers may lie just on a tie.
+  const bool is_given = builder.step_list().storage[given.storage].kind == Storage::Kind::input;
+  Formula of_inverse(builder, {});
+  const View inverse = of_inverse.emit(min(1 / scale_in(of_inverse), FLT_MAX));
   Formula f(builder, given.shape);
   const Symbol real = f.read(given);
-  const Symbol steps = round(real / f.read(scale));
+  const Symbol steps = is_given ? round(real / f.read(scale)) : real * f.read(inverse);
   const Symbol shifted = steps + f.read(zero_point).cast(DataType::float32);
   const std::array outputs{f.emit(shifted.saturate(DataType::uint8)), scale, zero_point};
   for (size_t i = 0; i < outputs.size(); ++i)
@@ -81,8 +86,8 @@ void set_sum_of(StepBuilder& builder, const std::vector<View>& parts) {
     return builder.reshape(sum, builder.output().shape);
   };
   builder.set_output(emit_sum(DataType::int32));
-  // One addition rounds just as a Cast does.
-  if (parts.size() <= 2) builder.set_output_as_reals(emit_sum(DataType::float32));
+  // These additions are exact up to 2^24, beyond which a Cast rounds too.
+  builder.set_output_as_reals(emit_sum(DataType::float32));
 }
 
 /// Known weights, [outputs][channels][taps] or for a matrix [channels][outputs].
@@ -98,8 +103,9 @@ struct IntegerFilter {
   Filter filter() const { return is_matrix ? Filter{values, {1, outputs()}} : filter_of(values); }
 };
 
-/// Two tensors. The first has each output's sum of weights less their zero point. The second is a
-/// bound on all sums that `emit_integer_convolution` may form, for inputs of at most 1.
+/// Two tensors. The first has the negative of each output's sum of weights less their zero point.
+/// The second is a bound on all sums that `emit_integer_convolution` may form, for inputs of at
+/// most 1.
 std::vector<Tensor> sums_and_bound(const IntegerFilter& filter) {
   /// What the positive and the negative numbers add up to.
   struct Masses {
@@ -127,7 +133,7 @@ std::vector<Tensor> sums_and_bound(const IntegerFilter& filter) {
   int64_t bound = depth;
   for (int64_t output = 0; output < outputs; ++output) {
     const auto [positive, negative] = centred[output];
-    sums.data<float>()[output] = static_cast<float>(positive - negative);
+    sums.data<float>()[output] = static_cast<float>(negative - positive);
     const int64_t of_remainder = std::abs(zero_point_of(output) - middle) * depth;
     bound = std::max({bound, positive, negative, signed_bytes[output].positive,
                       signed_bytes[output].negative, of_remainder});
@@ -199,7 +205,7 @@ class IntegerLayer {
   }
 
  private:
-  View emit_part(const IntegerFilter& filter, int64_t first, const Tensor& weight_sums) {
+  View emit_part(const IntegerFilter& filter, int64_t first, const Tensor& negated_sums) {
     DerivedConstants& derived = builder_.derived();
     const Tensor one = derived.get({filter.values}, "one", [] { return make_scalar(1.0f); });
     const Convolution convolution{window_, groups_, filter.filter(),
@@ -212,7 +218,7 @@ class IntegerLayer {
     Formula f(builder_, output_shape_);
     const Symbol uncentred = f.read(sums);
     const Symbol zero_point = f.read(*zero_point_).cast(DataType::float32);
-    return f.emit(uncentred - zero_point * f.constant(weight_sums));
+    return f.emit(uncentred + zero_point * f.constant(negated_sums));
   }
 
   StepBuilder& builder_;

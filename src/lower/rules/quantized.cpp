@@ -24,10 +24,52 @@ std::optional<Grid> grid_of(const StepBuilder& builder) {
   return Grid{scale, zero_point};
 }
 
+/// The node's scale or zero point, for each position along its axis or for all.
+Symbol grid_parameter(StepBuilder& builder, Formula& f, size_t input) {
+  if (!builder.node().has_input(input)) return f.literal(0, DataType::float32);
+  const View values = builder.input(input);
+  const size_t rank = builder.output().shape.size();
+  Shape shape;
+  if (values.size() > 1) {
+    shape.assign(rank - resolve_axis(builder.node().get<int64_t>("axis", 1), rank), 1);
+    shape[0] = values.size();
+  }
+  return f.read(*values.reshaped(shape)).cast(DataType::float32);
+}
+
+bool has_blocks(const StepBuilder& builder) {
+  return builder.node().get<int64_t>("block_size", 0) != 0;
+}
+
+/// These two are for all that has no one known grid, and so is not kept in 8 bits.
+bool dequantize_each(StepBuilder& builder) {
+  const bool gives_reals = computed_as(builder.output().type) == DataType::float32;
+  if (has_blocks(builder) || size_of(builder.inputs()[0].type) > 2 || !gives_reals) return false;
+  Formula f(builder, builder.output().shape);
+  const Symbol integer = f.input(0).cast(DataType::float32);
+  const Symbol steps = integer - grid_parameter(builder, f, 2);
+  builder.set_output(f.emit(steps * grid_parameter(builder, f, 1)));
+  return true;
+}
+
+bool quantize_each(StepBuilder& builder) {
+  const DataType type = builder.output().type;
+  const bool divides_in_float32 =
+      builder.inputs()[1].type == DataType::float32 && !builder.node().has("precision");
+  if (has_blocks(builder) || size_of(type) > 2 || !is_real(builder) || !divides_in_float32)
+    return false;
+  Formula f(builder, builder.output().shape);
+  const Symbol x = f.input(0);
+  const Symbol steps = round(x / grid_parameter(builder, f, 1));
+  const Symbol shifted = steps + grid_parameter(builder, f, 2);
+  builder.set_output(f.emit(is_byte(type) ? shifted.saturate(type) : shifted.cast(type)));
+  return true;
+}
+
 bool lower_dequantize(StepBuilder& builder) {
   const std::optional<Grid> grid = grid_of(builder);
   if (!grid || !is_byte(builder.inputs()[0].type) || builder.output().type != DataType::float32)
-    return false;
+    return dequantize_each(builder);
   // The conversion is emitted only so that the backend may refuse it. If nothing reads it, it is
   // dropped.
   dequantized(builder, builder.input(0), *grid);
@@ -38,7 +80,8 @@ bool lower_dequantize(StepBuilder& builder) {
 bool lower_quantize(StepBuilder& builder) {
   const std::optional<Grid> grid = grid_of(builder);
   const DataType type = builder.output().type;
-  if (!grid || !is_byte(type) || builder.inputs()[0].type != DataType::float32) return false;
+  if (!grid || !is_byte(type) || builder.inputs()[0].type != DataType::float32)
+    return quantize_each(builder);
   const Quantized* integers = builder.quantized_input(0);
   if (integers && integers->grid == *grid && integers->view.type == type) {
     builder.set_output(integers->view);

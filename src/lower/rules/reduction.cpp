@@ -83,11 +83,26 @@ bool finish_norm(StepBuilder& builder, const View& normalized, bool per_channel)
 
 float epsilon_of(const StepBuilder& builder) { return builder.node().get<float>("epsilon", 1e-5f); }
 
+/// LayerNormalization's further outputs: the mean, and the inverse of the deviation.
+void emit_layer_statistics(StepBuilder& builder, const View& x, const std::vector<size_t>& axes) {
+  const Reduction mean{Reduction::Kind::mean, axes};
+  const View means = emit_reduction(builder, builder.dense(x, DataType::float32), mean);
+  if (builder.node().has_output(1)) builder.set_output(means, 1);
+  if (!builder.node().has_output(2)) return;
+  Formula spread(builder, x.shape);
+  const Symbol value = spread.read(x);
+  const View squares = spread.emit(square(value - spread.read(means)));
+  const View variances = emit_reduction(builder, squares, mean);
+  Formula f(builder, variances.shape);
+  builder.set_output(f.emit(1 / sqrt(f.read(variances) + epsilon_of(builder))), 2);
+}
+
 Rule layer_norm(Normalization::Kind kind) {
   return [=](StepBuilder& builder) {
-    if (!is_real(builder) || !builder.has_one_output()) return false;
+    if (!is_real(builder) || !builder.node().has_output(0)) return false;
     const View x = builder.input(0);
     const std::vector<size_t> axes = ops::axis_range(axis_of(builder), x.rank());
+    if (!builder.has_one_output()) emit_layer_statistics(builder, x, axes);
     const View normalized = emit_normalization(builder, x, {kind, axes, epsilon_of(builder)});
     return finish_norm(builder, normalized, /*per_channel=*/false);
   };

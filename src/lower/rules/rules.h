@@ -32,9 +32,10 @@ void add_rotary_rules(Rules& rules);
 void add_rounding_rules(Rules& rules);
 void add_sampling_rules(Rules& rules);
 void add_scatter_rules(Rules& rules);
-// These two also extend rules of the families above.
+// These three also extend rules of the families above.
 void add_integer_division_rules(Rules& rules);
 void add_selection_rules(Rules& rules);
+void add_unpooling_rules(Rules& rules);
 void add_signal_rules(Rules& rules);
 void add_statistics_rules(Rules& rules);
 void add_trigonometric_rules(Rules& rules);

@@ -34,6 +34,8 @@ View gather_known(StepBuilder& builder, const View& x, size_t axis,
 View emit_slice_numbers(StepBuilder& builder);
 /// `factor` times each index, counted from the start of an axis of `extent`, which a run checks.
 View emit_scaled_indices(StepBuilder& builder, const View& indices, int64_t extent, int64_t factor);
+/// Int64 indices that a run checks to be in [0, extent), and that are safe to use if they are not.
+View emit_checked_indices(StepBuilder& builder, const View& indices, int64_t extent);
 /// The int64 numbers 0, step, 2 step and so on.
 Tensor multiples_of(int64_t step, int64_t count);
 

@@ -118,14 +118,15 @@ View emit_interleaving(StepBuilder& builder, const View& phases,
 
 bool lower_conv_transpose(StepBuilder& builder) {
   const std::optional<ConvolutionLayer> transposed = convolution_layer_of(builder);
-  if (!transposed || std::ranges::min(transposed->window.pad_before) < 0) return false;
+  if (!transposed) return lower_with_computed_weights(builder);
+  if (std::ranges::min(transposed->window.pad_before) < 0) return false;
   const View x = builder.input(0);
   const ConvolutionLayer plain = phase_layer(*transposed, ops::tail(x.shape, 2), builder.derived());
   View y = emit_interleaving(builder, emit_layer(builder, plain, x), *transposed);
   const Window& window = transposed->window;
   for (size_t axis = 0; axis < window.output.size(); ++axis)
     y = y.sliced(2 + axis, window.pad_before[axis], window.output[axis]);
-  builder.set_output(y);
+  builder.set_output(emit_computed_bias(builder, y));
   return true;
 }
 

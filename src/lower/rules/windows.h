@@ -17,8 +17,13 @@ struct ConvolutionLayer {
   Tensor bias;
 };
 
-/// The builder's Conv or ConvTranspose, if its weights are known.
+/// The builder's Conv or ConvTranspose, if its weights are known. A bias that is not is left out.
 std::optional<ConvolutionLayer> convolution_layer_of(const StepBuilder& builder);
+/// Adds the node's bias, if it has one that is no part of such a layer.
+View emit_computed_bias(StepBuilder& builder, const View& y);
+/// `x` with the zeros that the window meets: around it, and between pixels that are `spacing`
+/// apart.
+View emit_padding(StepBuilder& builder, const View& x, const Window& window, const Shape& spacing);
 
 /// A 1-D signal is an image of one row, and a volume's planes lie one below the other.
 Shape as_image(const Shape& shape);
@@ -40,5 +45,7 @@ View emit_volume_pooling(StepBuilder& builder, Pooling::Kind kind, const Window&
                          const View& x);
 
 bool lower_conv_transpose(StepBuilder& builder);
+/// A Conv or a ConvTranspose that is no `ConvolutionLayer`.
+bool lower_with_computed_weights(StepBuilder& builder);
 
 }  // namespace ingot
