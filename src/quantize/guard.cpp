@@ -14,6 +14,9 @@ constexpr size_t kRankingSamples = 6;
 /// The multiply-adds that ranking may take: a minute or two on a few cores. A model with more has
 /// large results, so that fewer samples tell as much.
 constexpr double kRankingWork = 3e12;
+/// A judged task aims at half its budget, while no more than this share of the multiply-adds leaves
+/// int8. At the whole of the default budget, YOLOX-Nano loses 4% of its mAP, and at half none.
+constexpr double kCheapShare = 0.15;
 
 /// Sorts layers by the error that each causes when it alone is in int8, largest first. A judged
 /// task takes that for each multiply-add, as its many small layers would otherwise stay in int8 at
@@ -45,6 +48,32 @@ void sort_by_harm(std::vector<std::string>& layers, const LayerWork& work,
                            [&](const std::string& layer) { return harm[layer]; });
 }
 
+/// How many of the first layers can join the `settled` ones within `kCheapShare`.
+size_t count_cheap(const std::vector<std::string>& layers, const Names& settled,
+                   const LayerWork& work) {
+  double left = 0;
+  for (const auto& [layer, multiply_adds] : work)
+    left += kCheapShare * multiply_adds - (settled.contains(layer) ? multiply_adds : 0);
+  size_t count = 0;
+  for (; count < layers.size() && work.at(layers[count]) <= left; ++count)
+    left -= work.at(layers[count]);
+  return count;
+}
+
+/// The least count above `too_few`, and up to `enough`, whose error is within the limit. A few more
+/// layers usually suffice, so the search doubles its step from 1 before it bisects.
+size_t fewest_within(double limit, size_t too_few, size_t enough,
+                     const std::function<double(size_t)>& error_keeping) {
+  for (size_t step = 1; too_few + 1 < enough; step *= 2) {
+    const size_t count = std::min(too_few + step, (too_few + enough) / 2);
+    if (error_keeping(count) > limit)
+      too_few = count;
+    else
+      enough = count;
+  }
+  return enough;
+}
+
 }  // namespace
 
 void guard_accuracy(const Graph& graph, const LayerWork& work, const CalibrationSet& set,
@@ -69,21 +98,19 @@ void guard_accuracy(const Graph& graph, const LayerWork& work, const Calibration
         fmt::format("with {} layers guarded, the error is {:.4f}", count, tried[count].error));
     return tried[count];
   };
-  const Accuracy all_in_int8 = accuracy_keeping(0);
+  const auto error_keeping = [&](size_t count) { return accuracy_keeping(count).error; };
+  const double budget = options.error_budget;
+  const double aim = meter.is_judged() ? budget / 2 : budget;
   size_t enough = 0;
-  if (all_in_int8.error > options.error_budget) {
+  if (error_keeping(0) > aim) {
     sort_by_harm(movable, work, meter, set);
-    // A few layers are usually to blame, so the search doubles from 1 before it bisects.
-    size_t too_few = 0;
-    enough = movable.size();
-    while (too_few + 1 < enough) {
-      const size_t count = std::min(2 * too_few + 1, (too_few + enough) / 2);
-      const Accuracy accuracy = accuracy_keeping(count);
-      if (accuracy.error > options.error_budget)
-        too_few = count;
-      else
-        enough = count;
-    }
+    const size_t cheap = meter.is_judged() ? count_cheap(movable, settled, work) : 0;
+    if (error_keeping(cheap) <= aim)
+      enough = fewest_within(aim, 0, cheap, error_keeping);
+    else if (error_keeping(cheap) <= budget)
+      enough = error_keeping(cheap) < error_keeping(0) ? cheap : 0;
+    else if (error_keeping(0) > budget)
+      enough = fewest_within(budget, cheap, movable.size(), error_keeping);
   }
   quantization.guarded_layers.assign(movable.begin(), movable.begin() + enough);
   quantization.float_layers.insert(quantization.float_layers.end(), movable.begin(),

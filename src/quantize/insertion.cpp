@@ -55,20 +55,28 @@ Tensor zero_point_for(bool is_non_negative, SignedForm form) {
   return make_scalar<uint8_t>(128);
 }
 
+bool only_products_read(const Names& group, const std::vector<const Node*>& layers) {
+  Names readers;
+  for (const Node* layer : layers)
+    if (group.contains(layer->inputs[0])) readers.insert(layer->op);
+  return !readers.empty() && !readers.contains("Conv");
+}
+
 class Inserter {
  public:
   explicit Inserter(Graph& graph) : graph_(graph), names_(graph) {}
 
-  void set_grid(const Names& tensors, float range, bool is_non_negative, SignedForm form) {
+  void set_grid(const Names& tensors, float range, bool is_non_negative, SignedForm form,
+                bool is_for_products) {
     const std::string& stem = *tensors.begin();
     const float step = usable_step(range / (is_non_negative ? 255 : 127));
     const Grid grid{add_constant(stem + "/scale", make_scalar(step)),
-                    add_constant(stem + "/zero_point", zero_point_for(is_non_negative, form))};
+                    add_constant(stem + "/zero_point", zero_point_for(is_non_negative, form)),
+                    is_for_products};
     for (const std::string& tensor : tensors) grids_[tensor] = grid;
   }
 
-  /// `layers` point into the graph. Of the weighted layers, only they read quantised tensors; all
-  /// other nodes do.
+  /// `layers` point into the graph. Of the weighted layers, only they read quantised tensors.
   void insert(const std::vector<const Node*>& layers) {
     const std::vector<const Node*> weighted = weighted_layers(graph_);
     for (const GraphInput& input : graph_.inputs) quantize_tensor(input.name);
@@ -76,9 +84,11 @@ class Inserter {
       Node node = original;
       const bool is_int8 = std::ranges::count(layers, &original) > 0;
       if (is_int8) node.inputs[1] = quantize_weights(node);
-      if (is_int8 || std::ranges::count(weighted, &original) == 0)
-        for (std::string& input : node.inputs)
-          if (rounded_.contains(input)) input = rounded_.at(input);
+      const bool has_weights = std::ranges::count(weighted, &original) > 0;
+      for (std::string& input : node.inputs) {
+        if (!rounded_.contains(input)) continue;
+        if (has_weights ? is_int8 : reads_rounded(node, input)) input = rounded_.at(input);
+      }
       nodes_.push_back(std::move(node));
       for (const std::string& output : original.outputs) quantize_tensor(output);
     }
@@ -89,7 +99,18 @@ class Inserter {
   struct Grid {
     std::string scale;
     std::string zero_point;
+    /// Whether matrix products are the only layers that read it.
+    bool is_for_products;
   };
+
+  /// For a node without weights. An image's shortcuts gain speed from 8 bits, but a transformer's
+  /// carry small differences beside outliers, which rounding would wipe out.
+  bool reads_rounded(const Node& node, const std::string& input) const {
+    const Grid& grid = grids_.at(input);
+    const auto output = node.has_output(0) ? grids_.find(node.outputs[0]) : grids_.end();
+    const bool only_moves = output != grids_.end() && output->second.scale == grid.scale;
+    return !grid.is_for_products || only_moves;
+  }
 
   std::string add_constant(const std::string& stem, const Tensor& value) {
     std::string name = names_.fresh(stem);
@@ -106,7 +127,8 @@ class Inserter {
   void quantize_tensor(const std::string& tensor) {
     const auto found = grids_.find(tensor);
     if (found == grids_.end()) return;
-    const auto& [scale, zero_point] = found->second;
+    const std::string& scale = found->second.scale;
+    const std::string& zero_point = found->second.zero_point;
     const std::string integers =
         add_node("QuantizeLinear", tensor + "/int8", {tensor, scale, zero_point});
     rounded_[tensor] =
@@ -143,7 +165,9 @@ Graph with_quantization(Graph graph, const Ranges& ranges, const Names& float_la
     std::optional<float> widest;
     for (const std::string& tensor : group)
       if (ranges.contains(tensor)) widest = std::max(widest.value_or(0), ranges.at(tensor));
-    if (widest) inserter.set_grid(group, *widest, std::ranges::includes(non_negative, group), form);
+    if (!widest) continue;
+    inserter.set_grid(group, *widest, std::ranges::includes(non_negative, group), form,
+                      only_products_read(group, layers));
   }
   inserter.insert(layers);
   remove_unused(graph);

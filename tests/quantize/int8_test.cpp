@@ -192,6 +192,36 @@ TEST_P(Int8, GuardGoesByAJudgeIfThatHasResults) {
   EXPECT_THAT(build(with_an_outlier(), int8).quantization().guarded_layers, ElementsAre("Conv#2"));
 }
 
+TEST_P(Int8, AJudgedTaskAimsAtHalfItsBudgetWhereThatIsCheap) {
+  Int8Options int8{.calibration = in_batches(random_tensor({8, 16, 4, 4}, 3), 8)};
+  const auto guarded = [&](const Graph& graph) {
+    int8.judge = [&](const Tensors&, const Tensors& got, const Tensors& expected) {
+      const std::string& output = graph.outputs[0];
+      return relative_error(got.at(output), expected.at(output)) > 0.2 ? 0.08 : 0.01;
+    };
+    return build(graph, int8).quantization().guarded_layers;
+  };
+  Graph graph = with_an_outlier();
+  EXPECT_THAT(guarded(graph), IsEmpty());  // the layer is a third of the work
+
+  graph.constants["wide"] = random_tensor({256, 16, 1, 1}, 5, 0.25f);
+  graph.nodes.push_back({{"Conv", "last", {graph.outputs[0], "wide"}, {"widened"}}});
+  graph.outputs = {"widened"};
+  EXPECT_THAT(guarded(graph), ElementsAre("Conv#2"));
+}
+
+TEST_P(Int8, AShortcutBesideAProductIsNotRounded) {
+  GraphBuilder g;
+  const std::string x = g.input({kFree, 64});
+  const std::string update = g.add("MatMul", {x, g.random({64, 64}, 1e-3f)});
+  const Graph graph = g.finish({g.add("Add", {x, update})});
+  // On this grid, all of the input rounds to 0.
+  const Engine engine = build(graph, {.ranges = {{"x", 10'000}}});
+  const Tensor small = random_tensor({4, 64}, 3);
+  EXPECT_THAT(engine.quantization().float_layers, IsEmpty());
+  EXPECT_LT(relative_error(run(engine, small), small), 1e-3);
+}
+
 TEST(Spool, GivesBackWhatIsInMemoryAndWhatIsInItsFile) {
   quantize::Spool spool(/*memory_bytes=*/16);
   const std::vector<Ints> values = {{1}, {2, 3, 4}, {5}, {6, 7}};
