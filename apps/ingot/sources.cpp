@@ -53,12 +53,13 @@ class StopOnSignal {
   struct sigaction earlier_[2];
 };
 
+bool is_video_file(const fs::path& file) { return kVideoExtensions.contains(extension_of(file)); }
+
 Source source_of(const fs::path& argument) {
   const bool is_address = argument.native().find("://") != std::string::npos;
   const bool is_camera =
       argument.native().starts_with("/dev/video") || argument.native().starts_with("/dev/v4l/");
-  const bool is_video =
-      is_address || is_camera || kVideoExtensions.contains(extension_of(argument));
+  const bool is_video = is_address || is_camera || is_video_file(argument);
   return {argument, is_address ? "stream" : argument.filename(), is_video};
 }
 
@@ -94,11 +95,16 @@ std::vector<Source> find_sources(const std::vector<fs::path>& arguments) {
       continue;
     }
     vision::FolderContents found = vision::read_folder(argument);
+    std::vector<fs::path> files = found.images;
+    if (files.empty()) {
+      std::ranges::copy_if(found.others, std::back_inserter(files), is_video_file);
+      std::erase_if(found.others, is_video_file);
+    }
     found.others.insert(found.others.end(), found.arrays.begin(), found.arrays.end());
     note_unused(found.others, "not an image by its extension");
-    if (found.images.empty()) fail("the folder '{}' holds no images", argument.string());
-    for (const fs::path& image : found.images)
-      sources.push_back({image, image.lexically_relative(argument)});
+    if (files.empty()) fail("the folder '{}' holds no images or videos", argument.string());
+    for (const fs::path& file : files)
+      sources.push_back({file, file.lexically_relative(argument), is_video_file(file)});
   }
   return sources;
 }

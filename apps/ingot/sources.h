@@ -24,7 +24,7 @@ std::string extension_of(const std::filesystem::path& path);
 /// Says that these files were not used, if there are any.
 void note_unused(const std::vector<std::filesystem::path>& files, const char* reason);
 
-/// A folder stands for its images, and any other argument for itself.
+/// A folder stands for its images, or its videos if it has none, and any other argument for itself.
 std::vector<Source> find_sources(const std::vector<std::filesystem::path>& arguments);
 
 /// Calls `on_images` for each run of images, and `on_video` for each video, in order. Each gives an

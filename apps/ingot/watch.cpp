@@ -61,20 +61,26 @@ int Watch::run_on_images(std::span<const Source> images, const Task& task) const
 int Watch::run_on_video(const Source& source, const Task& task) const {
   const size_t position = &source - sources_.data();
   std::optional<vision::VideoWriter> writer;
+  const auto use = [&](const vision::Video& video, const vision::VideoFrame& frame) {
+    if (!drawings_.empty() && !writer) {
+      create_folder_of(drawings_[position]);
+      writer.emplace(drawings_[position], video.rate());
+    }
+    try {
+      task.run({position, video.name(), frame.number, frame.frame});
+      flush_results();
+    } catch (const Error& error) {
+      // A live source's recording cannot be made again.
+      if (writer && video.is_live()) writer->finish();
+      fail("'{}', frame {}: {}", video.name(), frame.number, error.what());
+    }
+    if (!writer) return;
+    vision::Image image = vision::to_image(frame.frame);
+    task.draw(image);
+    writer->write(image, frame.seconds);
+  };
   const Device device = decodes_on_cpu_ ? Device{Device::Kind::cpu} : task.device;
-  const int status = play(source, device, most_frames_,
-                          [&](const vision::Video& video, const vision::VideoFrame& frame) {
-                            if (!drawings_.empty() && !writer) {
-                              create_folder_of(drawings_[position]);
-                              writer.emplace(drawings_[position], video.rate());
-                            }
-                            task.run({position, video.name(), frame.number, frame.frame});
-                            flush_results();
-                            if (!writer) return;
-                            vision::Image image = vision::to_image(frame.frame);
-                            task.draw(image);
-                            writer->write(image, frame.seconds);
-                          });
+  const int status = play(source, device, most_frames_, use);
   if (writer) writer->finish();
   return status;
 }

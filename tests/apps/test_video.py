@@ -66,6 +66,14 @@ def test_classify_and_segment_take_video_among_images(ingot, colours):
     assert sorted(os.listdir("masks/b")) == ["000000.png", "000001.png"]
 
 
+def test_a_folder_without_images_stands_for_its_videos(ingot):
+    Path("clips/day").mkdir(parents=True)
+    sources = [str(film("clips/a.mp4")), str(film("clips/day/a.mp4"))]
+    lines = ingot.json("detect", cell_detector(), "clips", "--frames", 1, "--save", "drawn")
+    assert [line["file"] for line in lines] == sources
+    assert len(read_all("drawn/day/a.mp4")[0]) == 1
+
+
 def test_a_phones_video_is_turned_upright(ingot):
     path = film("a.mp4")
     content = path.read_bytes()
@@ -113,6 +121,14 @@ def test_a_stream_is_opened_again_and_ctrl_c_leaves_a_video_that_plays(ingot):
     assert lines[0]["boxes"][0]["label"] == "red" and lines[0]["file"] == address.replace(":secret", "")
     assert "is open again" in messages and " dropped" in messages and "secret" not in messages
     assert len(read_all("live.mp4")[0]) == len(lines)
+
+
+def test_a_failure_keeps_what_was_recorded_of_a_stream(ingot):
+    camera = Camera([picture((64, 32)), picture((64, 32), red=(0, 0, 16, 16))], frames=30)
+    words = ["detect", cell_detector(), f"rtsp://127.0.0.1:{camera.port}/live", "--scale", "3/255", "--json"]
+    done = ingot(*words, "--save", "live.mp4", status=1)
+    assert "/live', frame " in done.stderr and "the model gives a score of" in done.stderr
+    assert len(read_all("live.mp4")[0]) == len(done.stdout.splitlines()) > 0
 
 
 def test_only_video_loads_ffmpeg(ingot):
