@@ -12,10 +12,10 @@ files = $(shell { git ls-files --cached --others --exclude-standard || find * -t
 .NOTPARALLEL:
 
 all: packages build/build.ninja
-	cmake --build build -j $(JOBS) --target ingot_command trtexec
+	cmake --build build -j $(JOBS) --target ingot_command trtexec trtexec10
 
 python: build/python/enabled
-	cmake --build build -j $(JOBS) --target ingot_python
+	cmake --build build -j $(JOBS) --target ingot_python ingot_tensorrt_python
 
 test: venv build/python/enabled
 	cmake --build build -j $(JOBS)
@@ -44,8 +44,13 @@ wheel: packages
 	rm -rf build-wheel/unrepaired
 	$(PYTHON) -m pip wheel . --no-deps -w build-wheel/unrepaired --config-settings build-dir=build-wheel
 	@# FFmpeg stays the distribution's.
-	PATH="$(CURDIR)/build/venv/bin:$$PATH" auditwheel repair -w build/dist build-wheel/unrepaired/*.whl \
+	PATH="$(CURDIR)/build/venv/bin:$$PATH" auditwheel repair -w build/dist build-wheel/unrepaired/ingot_engine*.whl \
 	  --exclude 'libav*' --exclude 'libswscale*'
+	$(PYTHON) -m pip wheel compat/tensorrt/python --no-deps -w build-wheel/unrepaired \
+	  --config-settings build-dir=$(CURDIR)/build-wheel
+	@# The engine's library is in the other wheel.
+	PATH="$(CURDIR)/build/venv/bin:$$PATH" auditwheel repair -w build/dist build-wheel/unrepaired/ingot_tensorrt*.whl \
+	  --exclude libingot.so
 
 lint: build/python/enabled
 	@scripts/install-system-packages.sh lint
@@ -56,7 +61,7 @@ lint: build/python/enabled
 	$(PYTHON) -m ruff format --check
 	cmake --build build -j $(JOBS)
 	@# The package is read where it was built, beside the stubs of its extension module.
-	$(PYTHON) -m mypy build/python/ingot $(filter-out tests/% python/%,$(call files,\.py$$))
+	$(PYTHON) -m mypy build/python/ingot build/python/tensorrt $(filter-out tests/% python/% compat/%,$(call files,\.py$$))
 	@# clang-tidy cannot read GCC's precompiled headers, so it gets the compile commands without them.
 	@mkdir -p build/lint
 	@sed -E 's/ -Winvalid-pch -include [^ ]+//' build/compile_commands.json > build/lint/compile_commands.json

@@ -31,17 +31,22 @@ ingot_install_pkg_config(ingot ingot ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL
 ingot_install_pkg_config(ingot-vision ingot_vision ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_LIBDIR} ingot
                          "Images, video, classification, detection and segmentation for Ingot")
 
-# No compiler, linker or shell searches this folder unless told to, so it never shadows NVIDIA's TensorRT.
-if(INGOT_BUILD_TENSORRT)
-  set(root ${CMAKE_INSTALL_LIBDIR}/ingot/tensorrt)
-  set_target_properties(ingot_tensorrt PROPERTIES EXPORT_NAME tensorrt)
-  ingot_set_rpath(ingot_tensorrt ${root}/lib ${CMAKE_INSTALL_LIBDIR})
-  ingot_set_rpath(trtexec ${root}/bin ${root}/lib ${CMAKE_INSTALL_LIBDIR})
-  install(TARGETS ingot_tensorrt EXPORT ingot LIBRARY DESTINATION ${root}/lib INCLUDES DESTINATION ${root}/include)
-  install(TARGETS trtexec DESTINATION ${root}/bin)
-  install(DIRECTORY ${PROJECT_BINARY_DIR}/tensorrt/ DESTINATION ${root}
+# No compiler, linker or shell searches these folders unless told to, so they never shadow NVIDIA's TensorRT.
+function(ingot_install_tensorrt name command)
+  set(root ${CMAKE_INSTALL_LIBDIR}/ingot/${name})
+  set_target_properties(ingot_${name} PROPERTIES EXPORT_NAME ${name})
+  ingot_set_rpath(ingot_${name} ${root}/lib ${CMAKE_INSTALL_LIBDIR})
+  ingot_set_rpath(${command} ${root}/bin ${root}/lib ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS ingot_${name} EXPORT ingot LIBRARY DESTINATION ${root}/lib INCLUDES DESTINATION ${root}/include)
+  install(TARGETS ${command} DESTINATION ${root}/bin)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/${name}/ DESTINATION ${root}
           FILES_MATCHING PATTERN "*.h" PATTERN "libnv*.so")
-  ingot_install_pkg_config(ingot-tensorrt ingot_tensorrt ${root}/include ${root}/lib "" "TensorRT's interface on Ingot")
+  ingot_install_pkg_config(ingot-${name} ingot_${name} ${root}/include ${root}/lib "" "TensorRT's interface on Ingot")
+endfunction()
+
+if(INGOT_BUILD_TENSORRT)
+  ingot_install_tensorrt(tensorrt trtexec)
+  ingot_install_tensorrt(tensorrt10 trtexec10)
 endif()
 
 set(folder ${CMAKE_INSTALL_LIBDIR}/cmake/ingot)

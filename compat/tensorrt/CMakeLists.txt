@@ -1,42 +1,76 @@
-# Lays out include/, lib/ and bin/ as TensorRT's archive does.
+# Two folders, tensorrt/ and tensorrt10/, each laid out as TensorRT's archive is. They have the same headers
+# but for the version, and the same code, compiled for each.
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-set(root ${PROJECT_BINARY_DIR}/tensorrt)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${root}/lib)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${root}/bin)
 
-# This code only passes calls on, so it is compiled for a short build.
+# This code only passes calls on, so it is compiled for a short build, and always a folder at a time.
 add_compile_options($<$<CONFIG:Release>:-O1>)
+set(INGOT_UNITY_BUILD ON)
 
-file(GLOB headers CONFIGURE_DEPENDS v8/include/*.h)
-foreach(header ${headers})
-  get_filename_component(name ${header} NAME)
-  configure_file(${header} ${root}/include/${name} COPYONLY)
-endforeach()
-foreach(pair Infer:NvInfer caffeParser:NvCaffeParser NvInferRuntimeCommon:NvInferRuntimePlugin NvUtils:NvInfer
-             NvInferLegacyDims:NvInferRuntimeBase NvInferPluginUtils:NvInferRuntimePlugin)
-  string(REGEX MATCH "(.*):(.*)" pair ${pair})
-  file(CONFIGURE OUTPUT ${root}/include/${CMAKE_MATCH_1}.h CONTENT "#pragma once\n#include \"${CMAKE_MATCH_2}.h\"\n")
-endforeach()
+file(GLOB headers CONFIGURE_DEPENDS include/*.h)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB trtexec_sources CONFIGURE_DEPENDS trtexec/*.cpp)
 
-# One library answers to all five link names. Its own name is not NVIDIA's, so no binary loads the wrong one.
-file(GLOB sources CONFIGURE_DEPENDS v8/src/*.cpp)
-add_library(ingot_tensorrt SHARED ${sources})
-add_library(ingot::tensorrt ALIAS ingot_tensorrt)
-target_include_directories(ingot_tensorrt PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/v8/include> PRIVATE .)
-target_link_libraries(ingot_tensorrt PRIVATE ingot fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-compile_by_folder(ingot_tensorrt)
-target_precompile_headers(ingot_tensorrt PRIVATE ${INGOT_COMMON_HEADERS} <deque> <sstream> <fmt/core.h>)
-foreach(name nvinfer nvparsers nvcaffe_parser nvonnxparser nvinfer_plugin)
-  add_custom_command(TARGET ingot_tensorrt POST_BUILD
-    COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:ingot_tensorrt> ${root}/lib/lib${name}.so)
+# What includes no header of TensorRT's is compiled once.
+file(GLOB console_sources CONFIGURE_DEPENDS trtexec/console/*.cpp)
+add_library(ingot_tensorrt_common OBJECT common/step_text.cpp)
+add_library(trtexec_console OBJECT ${console_sources})
+foreach(target ingot_tensorrt_common trtexec_console)
+  target_include_directories(${target} PRIVATE .)
+  target_link_libraries(${target} PRIVATE ingot fmt::fmt nlohmann_json::nlohmann_json)
+  compile_by_folder(${target})
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS trtexec/*.cpp)
-add_executable(trtexec ${sources})
-target_include_directories(trtexec PRIVATE .)
-target_link_libraries(trtexec PRIVATE ingot_tensorrt ingot fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+function(write_headers folder major minor patch)
+  foreach(header ${headers})
+    cmake_path(GET header FILENAME name)
+    configure_file(${header} ${folder}/${name} COPYONLY)
+  endforeach()
+  configure_file(include/NvInferVersion.h.in ${folder}/NvInferVersion.h @ONLY)
+  foreach(pair Infer:NvInfer caffeParser:NvCaffeParser NvUtils:NvInfer NvInferLegacyDims:NvInferRuntimeBase
+               NvInferRuntimeCommon:NvInferPluginV3 NvInferPluginBase:NvInferPluginV3
+               NvInferPluginUtils:NvInferPluginV3 NvInferConsistency:NvInferSafeRuntime)
+    string(REGEX MATCH "(.*):(.*)" pair ${pair})
+    file(CONFIGURE OUTPUT ${folder}/${CMAKE_MATCH_1}.h CONTENT "#pragma once\n#include \"${CMAKE_MATCH_2}.h\"\n")
+  endforeach()
+endfunction()
+
+function(add_tensorrt suffix major minor patch)
+  set(root ${PROJECT_BINARY_DIR}/tensorrt${suffix})
+  set(library ingot_tensorrt${suffix})
+  write_headers(${root}/include ${major} ${minor} ${patch})
+
+  # One library answers to all five link names. Its own name is not NVIDIA's, so no binary loads the wrong one.
+  add_library(${library} SHARED ${library_sources})
+  add_library(ingot::tensorrt${suffix} ALIAS ${library})
+  target_include_directories(${library} PRIVATE . src
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${root}/include>)
+  target_link_libraries(${library} PRIVATE ingot_tensorrt_common ingot fmt::fmt ${CMAKE_DL_LIBS})
+  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib DEFINE_SYMBOL "")
+  # The two have functions of one name whose Dims differ, so each symbol says which library it is of.
+  file(CONFIGURE OUTPUT ${library}.map CONTENT "INGOT_TENSORRT_${major} { global: *; };\n")
+  target_link_options(${library} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${library}.map)
+  compile_by_folder(${library})
+  foreach(name nvinfer nvparsers nvcaffe_parser nvonnxparser nvinfer_plugin)
+    add_custom_command(TARGET ${library} POST_BUILD
+      COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:${library}> ${root}/lib/lib${name}.so)
+  endforeach()
+
+  add_executable(trtexec${suffix} ${trtexec_sources})
+  target_include_directories(trtexec${suffix} PRIVATE .)
+  target_link_libraries(trtexec${suffix} PRIVATE trtexec_console ${library} ingot fmt::fmt ${CMAKE_DL_LIBS})
+  set_target_properties(trtexec${suffix} PROPERTIES OUTPUT_NAME trtexec RUNTIME_OUTPUT_DIRECTORY ${root}/bin)
+  compile_by_folder(trtexec${suffix})
+endfunction()
+
+add_tensorrt("" 8 6 1)
+add_tensorrt(10 10 16 0)
+target_precompile_headers(ingot_tensorrt PRIVATE ${INGOT_COMMON_HEADERS} <deque> <sstream> <fmt/format.h>)
+target_precompile_headers(ingot_tensorrt10 REUSE_FROM ingot_tensorrt)
+# The linter reads the code once.
+set_target_properties(ingot_tensorrt trtexec PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_subdirectory(python)
 
 add_executable(tensorrt_overhead EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/tensorrt_overhead.cpp)
 target_link_libraries(tensorrt_overhead PRIVATE ingot_tensorrt ingot)
-set_target_properties(tensorrt_overhead PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,12 +36,19 @@ class INGOT_API Network {
   static Network open(const std::filesystem::path& model, const Options& options = {});
   /// External data is looked for in `folder`.
   static Network from_onnx(std::string_view bytes, const std::filesystem::path& folder = ".");
+  /// One node, read as if from an ONNX file, so that it may be any that the importer spells out. It
+  /// gives the network's inputs and outputs their names.
+  static Network from_onnx_node(Layer node, const std::vector<TensorType>& inputs);
   /// Without a caffemodel the weights are random. `inner_product_4d` makes that layer give NxCx1x1
   /// instead of NxC.
   static Network from_caffe(std::string_view prototxt, std::optional<std::string_view> caffemodel,
                             bool inner_product_4d = false);
   /// Whether `op` is built in or a registered custom layer.
   static bool supports(const std::string& op);
+  /// Reads what `serialize` wrote, or the simplified graph of any plan.
+  static Network deserialize(std::string_view plan);
+  /// A plan of the network as it stands: nothing is folded, and nothing tuned.
+  std::string serialize() const;
 
   // Each of these three gives the name of the new tensor, and makes one up where it gets none.
   std::string add_input(Input input);
@@ -54,6 +62,9 @@ class INGOT_API Network {
   /// Appends `layer` with the subgraphs (the branches of If, the body of Loop) that layer `index`
   /// of `source` has.
   void add_layer(Layer layer, const Network& source, size_t index);
+  /// Appends `layer` with these subgraphs, by the names of its attributes. An input of theirs that
+  /// has the name of one of this network's tensors stands for that tensor.
+  void add_layer(Layer layer, const std::map<std::string, const Network*>& subgraphs);
   /// Replaces a layer, keeping its subgraphs. Whether the layers still fit together is checked by
   /// the build.
   void set_layer(size_t index, Layer layer);

@@ -10,6 +10,9 @@
 #include "import/caffe/import.h"
 #include "import/model_file.h"
 #include "import/onnx/import.h"
+#include "import/onnx/model_graph.h"
+#include "import/onnx/upgrade.h"
+#include "plan/plan.h"
 #include "shapes/symbolic_walk.h"
 
 namespace ingot {
@@ -155,6 +158,22 @@ Network Network::from_onnx(std::string_view bytes, const std::filesystem::path& 
   return network;
 }
 
+Network Network::from_onnx_node(Layer node, const std::vector<TensorType>& inputs) {
+  if (inputs.size() != node.inputs.size())
+    fail("the node has {} inputs, but {} types were given", node.inputs.size(), inputs.size());
+  Graph graph{.outputs = node.outputs};
+  for (size_t i = 0; i < inputs.size(); ++i)
+    graph.inputs.push_back({node.inputs[i], inputs[i].type, inputs[i].shape});
+  node.attributes[std::string(onnx::kOpsetAttribute)] = onnx::kNewestOpset;
+  graph.nodes.push_back({std::move(node)});
+  NameSource names(graph);
+  Graph read = onnx::graph_of_model({std::move(graph), std::move(names)}, {});
+  check_operators(read);
+  Network network;
+  network.state_->adopt(std::move(read));
+  return network;
+}
+
 Network Network::from_caffe(std::string_view prototxt, std::optional<std::string_view> caffemodel,
                             bool inner_product_4d) {
   if (with_error_context("the prototxt", [&] { return identify_model(prototxt); }) !=
@@ -171,6 +190,19 @@ Network Network::from_caffe(std::string_view prototxt, std::optional<std::string
   Network network;
   network.state_->adopt(reporting_exhaustion([&] { return import_caffe(source); }));
   return network;
+}
+
+Network Network::deserialize(std::string_view plan) {
+  Plan read = reporting_exhaustion([&] { return read_plan(Bytes::copy_of(plan)); });
+  Network network;
+  network.state_->adopt(std::move(read.graph));
+  network.state_->metadata = std::move(read.metadata);
+  return network;
+}
+
+std::string Network::serialize() const {
+  return reporting_exhaustion(
+      [&] { return write_plan({.graph = state_->graph, .metadata = state_->metadata}); });
 }
 
 bool Network::supports(const std::string& op) { return is_known_operator(op); }
@@ -208,6 +240,17 @@ void Network::add_layer(Layer layer) { state_->append({std::move(layer)}); }
 
 void Network::add_layer(Layer layer, const Network& source, size_t index) {
   state_->append({std::move(layer), source.state_->node(index).bodies});
+}
+
+void Network::add_layer(Layer layer, const std::map<std::string, const Network*>& subgraphs) {
+  Node node{std::move(layer)};
+  for (const auto& [attribute, subgraph] : subgraphs) {
+    Graph body = subgraph->state_->graph;
+    std::erase_if(body.inputs,
+                  [&](const GraphInput& input) { return state_->tensors.contains(input.name); });
+    node.bodies[attribute] = std::make_shared<const Graph>(std::move(body));
+  }
+  state_->append(std::move(node));
 }
 
 void Network::set_layer(size_t index, Layer layer) {

@@ -81,9 +81,11 @@ def test_an_installed_tree_serves_cmake_and_pkg_config_wherever_it_is_moved(find
     run("c++", ROOT / "examples/classify.cpp", *flags("ingot-vision"), "-o", "classify")
     assert finds_blue("./classify")
 
-    tensorrt = library.parent / "ingot/tensorrt"
-    assert all(tensorrt in path.parents for name in ("Nv*", "libnv*", "trtexec") for path in prefix.rglob(name))
-    assert "--onnx" in run(tensorrt / "bin/trtexec", "--help")
-    Path("version.cpp").write_text("#include <NvInfer.h>\nint main() { return getInferLibVersion() == 0; }")
-    run("c++", "version.cpp", "-lnvinfer", *flags("ingot-tensorrt"), "-o", "version")
-    run("./version")
+    apart = library.parent / "ingot"
+    assert all(apart in path.parents for name in ("Nv*", "libnv*", "trtexec") for path in prefix.rglob(name))
+    for name, major in [("tensorrt", 8), ("tensorrt10", 10)]:
+        assert "--onnx" in run(apart / name / "bin/trtexec", "--help")
+        check = f"!getPluginRegistry() || NV_TENSORRT_MAJOR != {major}"
+        Path("version.cpp").write_text(f"#include <NvInfer.h>\nint main() {{ return {check}; }}")
+        run("c++", "version.cpp", "-lnvinfer", *flags(f"ingot-{name}"), "-o", "version")
+        run("./version")

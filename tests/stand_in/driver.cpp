@@ -156,6 +156,7 @@ EXPORTED cuGetErrorName(Result, const char** name) { return give(name, "STAND_IN
 EXPORTED cuGetErrorString(Result, const char** text) { return give(text, "refused"); }
 EXPORTED cuDeviceGetCount(int* count) { return cuInit() != 0 ? cuInit() : give(count, 1); }
 EXPORTED cuDeviceGetName(char* name, int size) { return std::snprintf(name, size, "stand-in") < 0; }
+EXPORTED cuDeviceTotalMem_v2(size_t* bytes) { return give(bytes, size_t{80} << 30); }
 EXPORTED cuDeviceGetAttribute(int* value, int attribute) {
   if (attribute == kMultiprocessorCount)
     return give(value, setting("STAND_IN_MULTIPROCESSORS", 132));

@@ -19,7 +19,17 @@ target_link_libraries(ingot_tensorrt_destruction PRIVATE ingot::tensorrt ingot)
 add_test(NAME TensorRt.EveryOrderOfDestruction COMMAND ingot_tensorrt_destruction)
 set_tests_properties(TensorRt.EveryOrderOfDestruction PROPERTIES ENVIRONMENT "${cache};CUDA_VISIBLE_DEVICES=")
 
-add_test(NAME trtexec COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR})
+add_executable(ingot_tensorrt10_tests plugins_test.cpp version10_test.cpp)
+target_include_directories(ingot_tensorrt10_tests PRIVATE ..)
+target_link_libraries(ingot_tensorrt10_tests PRIVATE ingot::tensorrt10 ingot GTest::gmock GTest::gtest_main)
+gtest_discover_tests(ingot_tensorrt10_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${cache})
+set_target_properties(ingot_tensorrt_tests ingot_tensorrt10_tests PROPERTIES UNITY_BUILD ${INGOT_UNITY_BUILD})
+
+# What both sets of headers share is tested through the Python module, which takes no time to compile.
+add_test(NAME TensorRt.PythonModule COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/module)
+set_tests_properties(TensorRt.PythonModule PROPERTIES ENVIRONMENT "${cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+
+add_test(NAME trtexec COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_trtexec.py)
 set_tests_properties(trtexec PROPERTIES ENVIRONMENT TRTEXEC=$<TARGET_FILE:trtexec>)
 
 # nvcc is called as a TensorRT user's makefile would call it. It links the CUDA runtime statically.

@@ -1,5 +1,6 @@
 // Each kind of layer on the 2x2x2 input 1, 2, ... 8, against values worked out by hand, with both
 // kinds of batch.
+#include <cmath>
 #include <functional>
 
 #include "fixture.h"
@@ -246,6 +247,39 @@ TEST(TensorRtLayers, TakeShapesFromLayersAddedLater) {
   shuffle->setInput(1, *s.n.addShape(s.constant({8}, kInput))->getOutput(0));
   EXPECT_EQ(sizes(shuffle->getOutput(0)->getDimensions()), (Sizes{1, 8}));
   EXPECT_EQ(s.run(s.build(shuffle), kInput, 8), kInput);
+}
+
+TEST(TensorRtLayers, AnLstmRunsBothWaysWithEachGateInItsPlace) {
+  using enum RNNGateType;
+  const Floats x{0.5f, -1, 2};
+  const auto weight = [](RNNGateType gate, int direction) {
+    return 0.3f * static_cast<float>(static_cast<int>(gate) - direction) - 0.5f;
+  };
+  Workshop w(false);
+  IRNNv2Layer* lstm = w.network->addRNNv2(w.input(Dims2(3, 1)), 1, 1, 3, RNNOperation::kLSTM);
+  lstm->setDirection(RNNDirection::kBIDIRECTION);
+  Floats expected(6);
+  for (const int direction : {0, 1}) {
+    for (const RNNGateType gate : {kINPUT, kFORGET, kCELL, kOUTPUT}) {
+      lstm->setWeightsForGate(direction, gate, true, w.weights({weight(gate, direction)}));
+      lstm->setWeightsForGate(direction, gate, false, w.weights({0.25f}));
+      lstm->setBiasForGate(direction, gate, false, w.weights({0.1f}));
+    }
+    float hidden = 0;
+    float cell = 0;
+    for (int step = 0; step < 3; ++step) {
+      const int time = direction == 0 ? step : 2 - step;
+      const auto sum = [&](RNNGateType gate) {
+        return weight(gate, direction) * x[time] + 0.25f * hidden + 0.1f;
+      };
+      const auto open = [&](RNNGateType gate) { return 1 / (1 + std::exp(-sum(gate))); };
+      cell = open(kFORGET) * cell + open(kINPUT) * std::tanh(sum(kCELL));
+      hidden = open(kOUTPUT) * std::tanh(cell);
+      expected[2 * time + direction] = hidden;
+    }
+  }
+  EXPECT_EQ(sizes(lstm->getOutput(2)->getDimensions()), (Sizes{2, 1})) << w.log.text;
+  EXPECT_THAT(w.run(w.build(lstm), x, 6), near(expected)) << w.log.text;
 }
 
 TEST(TensorRtLayers, LogWhatIsWrong) {

@@ -173,9 +173,9 @@ TEST(TensorRt, FailuresAreLoggedAndReturned) {
   EXPECT_LOGGED(w, "tf2onnx");
 
   w.config->setDLACore(0);
-  w.config->setFlags(1 << int(BuilderFlag::kREFIT) | 1 << int(BuilderFlag::kINT8));
+  w.config->setFlags(1 << int(BuilderFlag::kFP8) | 1 << int(BuilderFlag::kINT8));
   EXPECT_NE(w.build(), nullptr);
-  for (const char* part : {"DLA", "refitted", "building fp16 instead"}) EXPECT_LOGGED(w, part);
+  for (const char* part : {"DLA", "fp8", "building fp16 instead"}) EXPECT_LOGGED(w, part);
 }
 
 TEST(TensorRt, TheOnnxParserListsItsErrors) {
@@ -255,8 +255,8 @@ TEST(TensorRt, AFixedOutputBehindAShapeFromTheDataGoesToItsAddress) {
   const std::unique_ptr<ICudaEngine> engine(
       runtime->deserializeCudaEngine(plan.data(), plan.size()));
   ASSERT_TRUE(engine) << w.log.text;
-  // Aligned blocks for NonZero's steps. A GPU runs those after it in the same program.
-  EXPECT_EQ(engine->getDeviceMemorySize(), ingot::cuda_device_count() > 0 ? 768 : 256);
+  // Aligned blocks for NonZero's steps. Those after it run in the same program.
+  EXPECT_EQ(engine->getDeviceMemorySize(), 768);
   EXPECT_EQ(w.run(engine, {0, 7, 7, 7}, 1), Floats{3}) << w.log.text;
 }
 

@@ -9,12 +9,13 @@ import onnx.parser
 import pytest
 
 COMMAND = Path(os.environ.get("TRTEXEC", Path(__file__).parents[2] / "build/tensorrt/bin/trtexec")).resolve()
+COMMAND_10 = COMMAND.parents[2] / "tensorrt10/bin/trtexec"
 BRIEF = ["--warmUp=0", "--duration=0", "--iterations=20"]
 STAMP = r"\[\d\d/\d\d/\d{4}-\d\d:\d\d:\d\d\] \[I\] "
 
 
-def trtexec(*words, passes=True):
-    done = subprocess.run([COMMAND, *words], capture_output=True, text=True, timeout=120)
+def trtexec(*words, passes=True, command=COMMAND):
+    done = subprocess.run([command, *words], capture_output=True, text=True, timeout=120)
     lines = done.stdout.splitlines()
     assert done.returncode == (0 if passes else 1), done.stderr
     assert lines[0].startswith("&&&& RUNNING TensorRT.trtexec")
@@ -26,11 +27,14 @@ def load(name):
     return json.loads(Path(name).read_text())
 
 
+def save(name, graph):
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> graph {graph}'), name)
+
+
 @pytest.fixture(autouse=True)
 def models(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    graph = "graph (float[n, 2] x) => (float[n, 2] y) { y = Add(x, x) }"
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}'), "twice.onnx")
+    save("twice.onnx", "(float[n, 2] x) => (float[n, 2] y) { y = Add(x, x) }")
     Path("net.prototxt").write_text("""input: "data" input_shape { dim: 1 dim: 16 dim: 8 dim: 8 }
         layer { name: "c" type: "Convolution" bottom: "data" top: "c"
                 convolution_param { num_output: 16 kernel_size: 3 } }""")
@@ -109,6 +113,52 @@ def test_bindings_take_other_types():
     assert values == [3, -4] and all(type(value) is int for value in values)
 
 
+@pytest.mark.parametrize(("command", "dtype"), [(COMMAND, np.int32), (COMMAND_10, np.int64)])
+def test_each_version_has_its_own_integers(command, dtype):
+    save("m.onnx", "(int64[2] x) => (int64[2] y) { y = Neg(x) }")
+    np.array([5, 6], dtype).tofile("x.bin")
+    trtexec("--onnx=m.onnx", "--loadInputs=x:x.bin", "--dumpRawBindingsToFile", *BRIEF, command=command)
+    assert list(np.fromfile(f"y.output.2.{dtype.__name__}.raw", dtype)) == [-5, -6]
+
+
+def test_profiles_wildcards_and_a_missing_cache():
+    profiles = ["--profile=0", "--optShapes=*:1x2", "--profile=1", "--minShapes=x*:2x2", "--optShapes=x:3x2"]
+    others = [
+        "--layerPrecisions=*:bf16",
+        "--int8",
+        "--calib=new.cache",
+        "--dumpOptimizationProfile",
+        "--timeDeserialize",
+    ]
+    text = trtexec("--onnx=twice.onnx", *profiles, "--useProfile=1", *others, *BRIEF, command=COMMAND_10)
+    assert "y with dimensions 3x2" in text and "(profile 1): min=2x2, opt=3x2, max=3x2" in text
+    assert "no calibration cache 'new.cache'" in text and "Average deserialization time" in text
+
+
+def test_the_shape_of_a_shape_input_is_its_values():
+    save("m.onnx", "(float[24] x, int64[2] s) => (float[?, ?] y) { y = Reshape(x, s) }")
+    assert "y with dimensions 6x4" in trtexec("--onnx=m.onnx", "--shapes=s:6x4", *BRIEF)
+    trtexec("--onnx=m.onnx", "--minShapes=s:1x1", "--optShapes=s:6x4", "--maxShapes=s:24x24", "--saveEngine=e", *BRIEF)
+    assert "y with dimensions 2x12" in trtexec("--loadEngine=e", "--shapes=s:2x12", *BRIEF)
+
+
+def test_strong_types_formats_debug_tensors_and_a_refit():
+    graph = "(float[1, 3, 1, 1] x) => (float16[1, 3, 1, 1] y) <float k = {%d}> { t = Mul(x, k)  y = Cast<to = 10>(t) }"
+    save("old.onnx", graph % 2)
+    save("new.onnx", graph % 5)
+    np.float32([1, 2, 3, 0]).tofile("x.bin")
+    build = ["--onnx=old.onnx", "--stronglyTyped", "--inputIOFormats=fp32:chw4", "--markDebug=t", "--refit"]
+    run = [
+        "--refitFromOnnx=new.onnx",
+        "--dumpRefit",
+        "--loadInputs=x:x.bin",
+        "--saveDebugTensors=t:t.bin",
+        "--exportOutput=y",
+    ]
+    assert "Named weights: k" in trtexec(*build, *run, *BRIEF, command=COMMAND_10)
+    assert load("y")[0]["values"] == list(np.fromfile("t.bin", np.float32)) == [5, 10, 15]
+
+
 def test_exports_are_json_whatever_the_names():
     Path("odd.prototxt").write_text(r"""input: "x" input_shape { dim: [1, 2, 1, 1] }
         layer { name: "a\"\377" type: "ReLU" bottom: "x" top: "y" }""")
@@ -134,7 +184,10 @@ def test_times_a_prototxt_in_int8_with_a_timing_cache():
         (["--uff=net.uff"], "tf2onnx"),
         (["--deploy=net.prototxt", "--output=d"], "output blob 'd'"),
         (["--onnx=twice.onnx", "--shapes=z:1x2"], "'z', which is not an input"),
-        (["--onnx=twice.onnx", "--inputIOFormats=fp16:chw16"], "only layout"),
+        (["--onnx=twice.onnx", "--inputIOFormats=fp16:chw16"], "needs at least 3 dimensions"),
+        (["--onnx=twice.onnx", "--buildDLAStandalone"], "is refused: Ingot does not use a DLA"),
+        (["--onnx=twice.onnx", "--profile=1", "--optShapes=x:1x2"], "no --profile=0"),
+        (["--onnx=twice.onnx", "--dumpRefit"], "build it with --refit"),
         (["--onnx=twice.onnx", "--saveEngine=nowhere/e.plan"], "cannot write"),
         (["--onnx=twice.onnx", "--exportTimes=nowhere/times.json", *BRIEF], "cannot write"),
     ],

@@ -53,6 +53,27 @@ inline void ensure_context() {
   set_current(context);
 }
 
+/// The current device, or else the first. It makes no context.
+inline int current_gpu() {
+  void* context = nullptr;
+  int device = 0;
+  DriverCall<void**>("cuCtxGetCurrent")(&context);
+  if (context) DriverCall<int*>("cuCtxGetDevice")(&device);
+  return device;
+}
+
+inline size_t gpu_memory_bytes() {
+  size_t bytes = 0;
+  DriverCall<size_t*, int>("cuDeviceTotalMem_v2")(&bytes, current_gpu());
+  return bytes;
+}
+
+inline std::string gpu_name() {
+  char name[256] = "";
+  DriverCall<char*, int, int>("cuDeviceGetName")(name, sizeof name, current_gpu());
+  return name;
+}
+
 inline void record_event(void* event, void* stream) {
   static const DriverCall<void*, void*> record("cuEventRecord");
   ensure_context();

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <chrono>
 
 #include "NvCaffeParser.h"
 #include "NvOnnxParser.h"
@@ -8,12 +7,6 @@
 
 namespace trtexec {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 std::string_view view_of(const nv::IHostMemory& memory) {
   return {static_cast<const char*>(memory.data()), memory.size()};
@@ -35,20 +28,12 @@ class CachedRanges final : public nv::IInt8EntropyCalibrator2 {
   std::string cache_;
 };
 
-nv::DataType parse_type(const std::string& name) {
-  using enum nv::DataType;
-  const std::map<std::string, nv::DataType> types = {
-      {"fp32", kFLOAT}, {"fp16", kHALF},   {"int32", kINT32}, {"int64", kINT64},
-      {"int8", kINT8},  {"uint8", kUINT8}, {"bool", kBOOL}};
-  if (!types.contains(name))
-    fail("'{}' is not a type; expected fp32, fp16, int64, int32, int8, uint8 or bool", name);
-  return types.at(name);
-}
-
 void parse_model(const Arguments& arguments, nv::INetworkDefinition& network, Logger& logger) {
   if (arguments.has("onnx")) {
     const std::unique_ptr<nvonnxparser::IParser> parser(
         nvonnxparser::createParser(network, logger));
+    if (arguments.has("enablePluginOverride"))
+      parser->setFlag(nvonnxparser::OnnxParserFlag::kENABLE_PLUGIN_OVERRIDE);
     const bool is_parsed = parser->parseFromFile(arguments.text("onnx").c_str(), 0);
     if (!is_parsed) fail("Failed to parse onnx file");
     return;
@@ -67,76 +52,45 @@ void parse_model(const Arguments& arguments, nv::INetworkDefinition& network, Lo
   }
 }
 
-/// Each format is `type:layouts`. A single one serves every tensor.
-void set_formats(const std::vector<std::string>& formats, nv::INetworkDefinition& network,
-                 bool of_inputs) {
-  const int32_t count = of_inputs ? network.getNbInputs() : network.getNbOutputs();
-  if (formats.size() > 1 && formats.size() != count)
-    fail("There are {} formats for {} tensors", formats.size(), count);
-  for (int32_t i = 0; i < count && !formats.empty(); ++i) {
-    const std::string& format = formats[formats.size() == 1 ? 0 : i];
-    const size_t colon = format.find(':');
-    const std::string layouts =
-        colon == std::string::npos ? "" : "+" + format.substr(colon + 1) + "+";
-    if (layouts.find("+chw+") == std::string::npos)
-      fail("The format '{}' does not allow chw, the only layout that bindings have", format);
-    nv::ITensor* tensor = of_inputs ? network.getInput(i) : network.getOutput(i);
-    tensor->setType(parse_type(format.substr(0, colon)));
-  }
-}
-
-void set_precisions(const Arguments& arguments, nv::INetworkDefinition& network) {
-  const auto wanted = arguments.pairs("layerPrecisions");
-  auto unused = wanted;
-  unused.erase("*");
-  for (int32_t i = 0; i < network.getNbLayers(); ++i) {
-    nv::ILayer& layer = *network.getLayer(i);
-    const auto found = wanted.find(wanted.contains(layer.getName()) ? layer.getName() : "*");
-    if (found != wanted.end()) layer.setPrecision(parse_type(found->second));
-    unused.erase(layer.getName());
-  }
-  for (const auto& [name, type] : unused)
-    print_line(Severity::kWARNING, fmt::format("There is no layer '{}'", name));
-}
-
-void add_profile(const Arguments& arguments, nv::IBuilder& builder, nv::INetworkDefinition& network,
-                 nv::IBuilderConfig& config) {
-  auto best = arguments.shapes(arguments.has("optShapes") ? "optShapes" : "shapes");
-  for (int32_t i = 0; i < network.getNbInputs(); ++i) {
-    const nv::ITensor& input = *network.getInput(i);
-    nv::Dims dims = input.getDimensions();
-    if (best.contains(input.getName()) || std::count(dims.d, dims.d + dims.nbDims, -1) == 0)
-      continue;
-    if (arguments.shapes("maxShapes").contains(input.getName()))
-      fail("Input '{}' has --maxShapes but no --optShapes", input.getName());
-    std::replace(dims.d, dims.d + dims.nbDims, -1, 1);
-    best[input.getName()] = dims;
-    print_line(
-        Severity::kWARNING,
-        fmt::format("No shape was given for input '{}', so its free sizes are 1", input.getName()));
-  }
-  if (best.empty()) return;
-  nv::IOptimizationProfile& profile = *builder.createOptimizationProfile();
-  for (const auto& [name, dims] : best)
-    for (const auto select :
-         {nv::OptProfileSelector::kMIN, nv::OptProfileSelector::kOPT, nv::OptProfileSelector::kMAX})
-      profile.setDimensions(name.c_str(), select, dims);
-  for (const auto& [name, dims] : arguments.shapes("minShapes"))
-    profile.setDimensions(name.c_str(), nv::OptProfileSelector::kMIN, dims);
-  for (const auto& [name, dims] : arguments.shapes("maxShapes"))
-    profile.setDimensions(name.c_str(), nv::OptProfileSelector::kMAX, dims);
-  const int32_t index = config.addOptimizationProfile(&profile);
-  if (index < 0) fail("The shapes do not make a profile");
+nv::INetworkDefinition* create_network(const Arguments& arguments, nv::IBuilder& builder) {
+  using enum nv::NetworkDefinitionCreationFlag;
+  if (arguments.has("stronglyTyped"))
+    return builder.createNetworkV2(1U << static_cast<int>(kSTRONGLY_TYPED));
+  const bool is_explicit = arguments.has("explicitBatch");
+  return is_explicit ? builder.createNetworkV2(1U << static_cast<int>(kEXPLICIT_BATCH))
+                     : builder.createNetwork();
 }
 
 void set_options(const Arguments& arguments, nv::IBuilderConfig& config) {
   using enum nv::BuilderFlag;
   constexpr std::pair<const char*, nv::BuilderFlag> kFlags[] = {
-      {"fp16", kFP16},   {"int8", kINT8}, {"best", kFP16}, {"best", kINT8},
-      {"refit", kREFIT}, {"fp8", kFP8},   {"bf16", kBF16}, {"safe", kSAFETY_SCOPE}};
+      {"fp16", kFP16},
+      {"int8", kINT8},
+      {"best", kFP16},
+      {"best", kINT8},
+      {"refit", kREFIT},
+      {"fp8", kFP8},
+      {"bf16", kBF16},
+      {"safe", kSAFETY_SCOPE},
+      {"restricted", kSAFETY_SCOPE},
+      {"int4", kINT4},
+      {"stripWeights", kSTRIP_PLAN},
+      {"stripAllWeights", kSTRIP_PLAN},
+      {"weightless", kSTRIP_PLAN},
+      {"allowWeightStreaming", kWEIGHT_STREAMING},
+      {"noBuilderCache", kDISABLE_TIMING_CACHE},
+      {"noCompilationCache", kDISABLE_COMPILATION_CACHE},
+      {"errorOnTimingCacheMiss", kERROR_ON_TIMING_CACHE_MISS}};
   for (const auto& [name, flag] : kFlags)
     if (arguments.has(name)) config.setFlag(flag);
-  if (!arguments.has("calib")) config.setFlag(kINGOT_STAND_IN_RANGES);
+  if (arguments.has("noTF32")) config.clearFlag(kTF32);
+  if (arguments.text("precisionConstraints") == "obey") config.setFlag(kOBEY_PRECISION_CONSTRAINTS);
+  if (!has_calibration_cache(arguments)) config.setFlag(kINGOT_STAND_IN_RANGES);
+  if (arguments.has("calib") && !has_calibration_cache(arguments))
+    warn("There is no calibration cache '{}', and no data to make one from",
+         arguments.text("calib"));
+  if (arguments.has("setPluginsToSerialize"))
+    warn("A plan holds no plugin libraries; give them again to load it");
   if (arguments.has("workspace"))
     config.setMaxWorkspaceSize(parse_bytes(arguments.text("workspace")));
   const auto pools = arguments.pairs("memPoolSize");
@@ -147,21 +101,18 @@ void set_options(const Arguments& arguments, nv::IBuilderConfig& config) {
 }
 
 std::unique_ptr<nv::ICudaEngine> build_engine(const Arguments& arguments, Logger& logger) {
-  const Clock::time_point start = Clock::now();
+  const double start = now_ms();
   const std::unique_ptr<nv::IBuilder> builder(nv::createInferBuilder(logger));
-  const std::unique_ptr<nv::INetworkDefinition> network(
-      builder->createNetworkV2(arguments.has("explicitBatch")));
+  const std::unique_ptr<nv::INetworkDefinition> network(create_network(arguments, *builder));
   const std::unique_ptr<nv::IBuilderConfig> config(builder->createBuilderConfig());
   builder->setMaxBatchSize(
       static_cast<int32_t>(arguments.number("maxBatch", arguments.number("batch", 1))));
   parse_model(arguments, *network, logger);
-  set_formats(arguments.list("inputIOFormats"), *network, true);
-  set_formats(arguments.list("outputIOFormats"), *network, false);
-  set_precisions(arguments, *network);
-  add_profile(arguments, *builder, *network, *config);
+  edit_network(arguments, *network);
+  add_profiles(arguments, *builder, *network, *config);
   set_options(arguments, *config);
-  CachedRanges ranges(arguments.has("calib") ? read_file(arguments.text("calib")) : "");
-  if (arguments.has("calib")) config->setInt8Calibrator(&ranges);
+  CachedRanges ranges(has_calibration_cache(arguments) ? read_file(arguments.text("calib")) : "");
+  if (has_calibration_cache(arguments)) config->setInt8Calibrator(&ranges);
 
   const std::string cache_path = arguments.text("timingCacheFile");
   const std::string known = std::filesystem::exists(cache_path) ? read_file(cache_path) : "";
@@ -180,13 +131,28 @@ std::unique_ptr<nv::ICudaEngine> build_engine(const Arguments& arguments, Logger
 }
 
 std::unique_ptr<nv::ICudaEngine> load_engine(const std::string& path, Logger& logger) {
-  const Clock::time_point start = Clock::now();
+  const double start = now_ms();
   const std::string plan = read_file(path);
   const std::unique_ptr<nv::IRuntime> runtime(nv::createInferRuntime(logger));
   std::unique_ptr<nv::ICudaEngine> engine(runtime->deserializeCudaEngine(plan.data(), plan.size()));
   if (!engine) fail("Engine deserialization failed");
   info("Engine loaded in {:g} sec.", seconds_since(start));
   return engine;
+}
+
+void time_deserialization(const nv::ICudaEngine& engine, Logger& logger) {
+  constexpr int kRounds = 5;
+  const std::unique_ptr<nv::IHostMemory> plan(engine.serialize());
+  if (!plan) fail("Engine serialization failed");
+  const std::unique_ptr<nv::IRuntime> runtime(nv::createInferRuntime(logger));
+  const double start = now_ms();
+  for (int round = 0; round < kRounds; ++round) {
+    const std::unique_ptr<nv::ICudaEngine> loaded(
+        runtime->deserializeCudaEngine(plan->data(), plan->size()));
+    if (!loaded) fail("Engine deserialization failed");
+  }
+  info("Average deserialization time = {:g} ms over {} iterations", (now_ms() - start) / kRounds,
+       kRounds);
 }
 
 }  // namespace
@@ -200,6 +166,8 @@ std::unique_ptr<nv::ICudaEngine> make_engine(const Arguments& arguments, Logger&
   if (arguments.has("saveEngine")) ingot::check_plan_destination(arguments.text("saveEngine"));
   auto engine = is_loaded ? load_engine(arguments.text("loadEngine"), logger)
                           : build_engine(arguments, logger);
+  refit(arguments, *engine, logger);
+  if (arguments.has("timeDeserialize")) time_deserialization(*engine, logger);
   if (arguments.has("saveEngine")) {
     const std::unique_ptr<nv::IHostMemory> plan(engine->serialize());
     if (!plan) fail("Engine serialization failed");

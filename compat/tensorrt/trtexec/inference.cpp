@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "lane.h"
@@ -11,40 +10,48 @@
 namespace trtexec {
 namespace {
 
-template <class Number>
-std::vector<Number> values_of(const ingot::Tensor& tensor, ingot::DataType type) {
-  const ingot::Tensor values = tensor.cast(type);
-  return {values.data<Number>(), values.data<Number>() + values.size()};
+std::vector<std::pair<std::string, ingot::Tensor>> outputs_of(const Lane& lane) {
+  std::vector<std::pair<std::string, ingot::Tensor>> outputs;
+  for (const Port& port : lane.ports)
+    if (!port.is_input) outputs.emplace_back(port.name, port.tensor());
+  return outputs;
 }
 
-/// Integers stay integers, for readers that tell them from real numbers.
-Json values_as_json(const ingot::Tensor& tensor) {
-  using enum ingot::DataType;
-  const bool is_real =
-      tensor.type() == float32 || tensor.type() == float16 || tensor.type() == float64;
-  if (is_real) return values_of<double>(tensor, float64);
-  return values_of<int64_t>(tensor, int64);
-}
-
-void report_outputs(const Arguments& arguments, const Lane& lane) {
-  const bool prints = arguments.has("dumpOutput");
-  const bool exports = arguments.has("exportOutput");
-  if (prints) info("Output Tensors:");
-  Json json = Json::array();
+/// Into the working folder, as "name.input.1.3.float32.raw".
+void dump_bindings(const Lane& lane) {
   for (const Port& port : lane.ports) {
-    if (port.is_input) continue;
-    const std::string dimensions = ingot::to_string(port.shape);
-    if (prints) {
-      const std::vector<double> values = values_of<double>(port.tensor(), ingot::DataType::float64);
-      info("{}: ({})", port.name, dimensions);
-      info("{}", fmt::format("{:g}", fmt::join(values, " ")));
-    }
-    if (exports)
-      json.push_back({{"name", port.name},
-                      {"dimensions", dimensions},
-                      {"values", values_as_json(port.tensor())}});
+    std::string name = port.name;
+    std::ranges::replace_if(
+        name, [](unsigned char c) { return !std::isalnum(c) && c != '.' && c != '-'; }, '_');
+    const std::string path =
+        fmt::format("{}.{}.{}.{}.raw", name, port.is_input ? "input" : "output",
+                    fmt::join(port.shape, "."), ingot::to_string(port.type));
+    info("Writing '{}' to {}", port.name, path);
+    write_file(path, {static_cast<const char*>(port.host->data()), port.bytes()});
   }
-  if (exports) write_json(arguments.text("exportOutput"), json);
+}
+
+void save_debug_tensors(const Arguments& arguments, Lane& lane) {
+  struct Saver final : nv::IDebugListener {
+    bool processDebugTensor(const void* address, nv::TensorLocation, nv::DataType type,
+                            const nv::Dims& dims, const char* name, cudaStream_t) override {
+      if (!files.contains(name)) return true;
+      const ingot::Tensor tensor(element_type(type), shape_of(dims));
+      const ingot::Stream stream({});
+      stream.copy(tensor.data(), address, tensor.bytes());
+      stream.synchronize();
+      write_file(files.at(name), {tensor.data<char>(), tensor.bytes()});
+      return true;
+    }
+    std::map<std::string, std::string> files;
+  } saver;
+  saver.files = arguments.pairs("saveDebugTensors");
+  for (const auto& [name, path] : saver.files)
+    if (!lane.context->getEngine().isDebugTensor(name.c_str()))
+      fail("'{}' was not given to --markDebug", name);
+  lane.context->setDebugListener(&saver);
+  lane.run();
+  lane.context->setDebugListener(nullptr);
 }
 
 /// Always in runs of its own, after the timed ones.
@@ -104,7 +111,9 @@ void run_inference(const Arguments& arguments, nv::ICudaEngine& engine) {
   report_times(arguments, run_for(duration, iterations), warm_up_runs,
                static_cast<int32_t>(arguments.number("batch", 1)));
   if (arguments.has("dumpOutput") || arguments.has("exportOutput"))
-    report_outputs(arguments, lanes[0]);
+    report_outputs(arguments, outputs_of(lanes[0]));
+  if (arguments.has("dumpRawBindingsToFile")) dump_bindings(lanes[0]);
+  if (arguments.has("saveDebugTensors")) save_debug_tensors(arguments, lanes[0]);
   if (arguments.has("dumpProfile") || arguments.has("exportProfile")) profile(arguments, lanes[0]);
 }
 

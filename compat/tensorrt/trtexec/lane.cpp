@@ -21,24 +21,28 @@ ingot::Device device() {
   return {has_gpu() ? ingot::Device::Kind::cuda : ingot::Device::Kind::cpu};
 }
 
-ingot::DataType element_type(nv::DataType type) {
-  using enum ingot::DataType;
-  constexpr ingot::DataType kTypes[] = {float32, float16, int8,   int32, boolean,
-                                        uint8,   uint8,   uint16, int64};
-  return kTypes[static_cast<int>(type)];
-}
-
 /// Real numbers in [-1, 1), and for the other types zeros, which are safe as indices.
 void fill_randomly(const ingot::Tensor& tensor) {
   ingot::Tensor values(ingot::DataType::float32, tensor.shape());
   std::mt19937 generator;
-  if (tensor.type() == ingot::DataType::float32 || tensor.type() == ingot::DataType::float16)
+  if (tensor.type() == ingot::DataType::float32 || tensor.type() == ingot::DataType::float16 ||
+      tensor.type() == ingot::DataType::bfloat16)
     std::generate_n(values.data<float>(), values.size(),
                     [&] { return std::uniform_real_distribution<float>(-1, 1)(generator); });
   std::memcpy(tensor.data(), values.cast(tensor.type()).data(), tensor.bytes());
 }
 
 }  // namespace
+
+ingot::DataType element_type(nv::DataType type) {
+  using enum ingot::DataType;
+  constexpr ingot::DataType kTypes[] = {float32, float16, int8,          int32,
+                                        boolean, uint8,   float8_e4m3fn, bfloat16,
+                                        int64,   int4,    float4_e2m1fn, float8_e8m0fnu};
+  return kTypes[static_cast<int>(type)];
+}
+
+double seconds_since(double start_ms) { return (now_ms() - start_ms) / 1000; }
 
 double now_ms() {
   const std::chrono::duration<double, std::milli> now =
@@ -77,6 +81,14 @@ void Port::notifyShape(const char*, const nv::Dims& dims) {
   shape.assign(dims.d, dims.d + dims.nbDims);
 }
 
+ingot::Shape Port::stored_shape() const {
+  ingot::Shape stored = shape;
+  if (vectorized_axis == 0) return stored;
+  int64_t& channels = stored.end()[vectorized_axis];
+  channels = (channels + lanes - 1) / lanes * lanes;
+  return stored;
+}
+
 Lane::Lane(const Arguments& arguments, nv::ICudaEngine& engine)
     : context(engine.createExecutionContext()),
       stream_(device()),
@@ -85,19 +97,19 @@ Lane::Lane(const Arguments& arguments, nv::ICudaEngine& engine)
   if (!context) fail("Unable to create an execution context");
   if (batch_ != 1 && !engine.hasImplicitBatchDimension())
     fail("--batch is for an implicit batch; use --shapes");
-  for (const auto& [name, dims] : arguments.shapes("shapes")) {
-    const bool is_set = context->setInputShape(name.c_str(), dims);
-    if (!is_set) fail("--shapes does not suit the engine");
+  const auto profile = static_cast<int32_t>(arguments.number("useProfile", 0));
+  if (!context->setOptimizationProfile(profile)) fail("--useProfile does not suit the engine");
+  const ingot::Shapes shapes = arguments.shapes("shapes");
+  ingot::Shapes unused = shapes;
+  for (int32_t i = 0; i < engine.getNbIOTensors(); ++i) {
+    const char* name = engine.getIOTensorName(i);
+    if (engine.bindingIsInput(i)) {
+      set_shape(engine, name, shapes);
+      std::erase_if(unused, [&](const auto& entry) { return matches(entry.first, name); });
+    }
+    if (!engine.isShapeInferenceIO(name)) add_port(engine, i);
   }
-  std::vector<const char*> unset(engine.getNbIOTensors());
-  unset.resize(context->inferShapes(engine.getNbIOTensors(), unset.data()));
-  for (const char* name : unset) {
-    nv::Dims dims = engine.getProfileShape(name, 0, nv::OptProfileSelector::kOPT);
-    std::replace(dims.d, std::end(dims.d), -1, 1);
-    const bool is_set = context->setInputShape(name, dims);
-    if (!is_set) fail("Input '{}' needs --shapes", name);
-  }
-  for (int32_t i = 0; i < engine.getNbIOTensors(); ++i) add_port(engine, i);
+  if (!unused.empty()) fail("--shapes names '{}', which is not an input", unused.begin()->first);
   load_inputs(arguments.pairs("loadInputs"));
   upload_inputs();
 }
@@ -160,6 +172,30 @@ void Lane::collect(Flight& flight, const Mark& origin, std::vector<Trace>& trace
   flight.enqueue_ms.reset();
 }
 
+/// What is not given is the profile's best.
+void Lane::set_shape(const nv::ICudaEngine& engine, const char* input, const ingot::Shapes& given) {
+  const int32_t profile = context->getOptimizationProfile();
+  const ingot::Shape* named = find_matching(given, input);
+  ingot::Shape shape = shape_of(context->getTensorShape(input));
+  if (engine.isShapeInferenceIO(input)) {
+    const int64_t count = ingot::element_count(shape);
+    if (named && std::ssize(*named) != count) fail("Input '{}' takes {} values", input, count);
+    const int64_t* values =
+        named ? named->data()
+              : engine.getProfileTensorValuesV2(input, profile, nv::OptProfileSelector::kOPT);
+    if (!values) fail("Input '{}' needs its values in --shapes", input);
+    const ingot::Tensor wide(ingot::DataType::int64, shape, const_cast<int64_t*>(values));
+    values_.push_back(wide.cast(element_type(engine.getTensorDataType(input))).clone());
+    context->setTensorAddress(input, values_.back().data());
+    return;
+  }
+  if (!named && std::ranges::count(shape, -1) == 0) return;
+  shape = named ? *named
+                : shape_of(engine.getProfileShape(input, profile, nv::OptProfileSelector::kOPT));
+  std::ranges::replace(shape, -1, 1);
+  if (!context->setInputShape(input, dims_of(shape))) fail("--shapes does not suit the engine");
+}
+
 void Lane::add_port(const nv::ICudaEngine& engine, int32_t index) {
   const char* name = engine.getIOTensorName(index);
   Port& port = ports.emplace_back(name, engine.bindingIsInput(index),
@@ -167,6 +203,8 @@ void Lane::add_port(const nv::ICudaEngine& engine, int32_t index) {
   const nv::Dims dims = context->getTensorShape(name);
   if (dims.nbDims < 0) fail("The shape of '{}' cannot be found", name);
   port.notifyShape(name, dims);
+  port.lanes = engine.getTensorComponentsPerElement(name);
+  if (port.lanes > 1) port.vectorized_axis = engine.getTensorVectorizedDim(name) - dims.nbDims;
   if (engine.hasImplicitBatchDimension()) port.shape.insert(port.shape.begin(), batch_);
   if (std::ranges::count(port.shape, -1) > 0) context->setOutputAllocator(name, &port);
   std::ranges::replace(port.shape, -1, 0);

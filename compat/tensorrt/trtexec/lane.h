@@ -13,8 +13,7 @@
 
 namespace trtexec {
 
-/// On a steady clock.
-double now_ms();
+ingot::DataType element_type(nv::DataType type);
 
 /// A moment in a stream: a CUDA event, or on a CPU the clock.
 class Mark {
@@ -37,13 +36,19 @@ struct Port final : nv::IOutputAllocator {
 
   void* reallocateOutput(const char*, void*, uint64_t bytes, uint64_t) override;
   void notifyShape(const char*, const nv::Dims& dims) override;
-  size_t bytes() const { return ingot::element_count(shape) * ingot::size_of(type); }
-  ingot::Tensor tensor() const { return {type, shape, host->data()}; }
+  size_t bytes() const { return ingot::element_count(stored_shape()) * ingot::size_of(type); }
+  /// In the order of its memory.
+  ingot::Tensor tensor() const { return {type, stored_shape(), host->data()}; }
+  /// With the channels padded to their lanes.
+  ingot::Shape stored_shape() const;
 
   std::string name;
   bool is_input;
   ingot::DataType type;
   ingot::Shape shape;
+  /// Counted from the back; 0 if the channels are not in groups.
+  int32_t vectorized_axis = 0;
+  int32_t lanes = 1;
   std::optional<ingot::Buffer> host;
   std::optional<ingot::Buffer> on_device;
 };
@@ -75,6 +80,7 @@ class Lane {
   };
 
   void collect(Flight& flight, const Mark& origin, std::vector<Trace>& traces) const;
+  void set_shape(const nv::ICudaEngine& engine, const char* input, const ingot::Shapes& given);
   void add_port(const nv::ICudaEngine& engine, int32_t index);
   void load_inputs(const std::map<std::string, std::string>& files);
 
@@ -82,6 +88,8 @@ class Lane {
   int32_t batch_;
   bool copies_;
   std::vector<void*> bindings_;
+  /// Of the inputs that decide shapes.
+  std::vector<ingot::Tensor> values_;
   Flight flights_[2];
   size_t launched_ = 0;
 };

@@ -1,8 +1,8 @@
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <csignal>
 
+#include "NvInferPlugin.h"
 #include "common/driver.h"
 #include "ingot/engine.h"
 #include "trtexec.h"
@@ -37,12 +37,28 @@ void select_device(int index) {
        NV_TENSORRT_MINOR, NV_TENSORRT_PATCH, ingot::version());
 }
 
-void load_plugins(const Arguments& arguments) {
-  for (const char* option : {"plugins", "staticPlugins", "dynamicPlugins"})
-    for (const std::string& path : arguments.list(option)) {
-      const void* library = dlopen(path.c_str(), RTLD_NOW);
-      if (!library) fail("Could not load plugin library: {}", dlerror());
+void load_plugins(const Arguments& arguments, Logger& logger) {
+  // The registry reports to the logger of a runtime.
+  const std::unique_ptr<nv::IRuntime> runtime(nv::createInferRuntime(logger));
+  initLibNvInferPlugins(&logger, "");
+  for (const char* option : {"plugins", "staticPlugins", "dynamicPlugins", "setPluginsToSerialize"})
+    for (const std::string& path : arguments.list(option))
+      if (!nv::getPluginRegistry()->loadLibrary(path.c_str()))
+        fail("Could not load plugin library: {}", path);
+}
+
+void report_profiles(const nv::ICudaEngine& engine) {
+  for (int32_t profile = 0; profile < engine.getNbOptimizationProfiles(); ++profile) {
+    for (int32_t i = 0; engine.bindingIsInput(i); ++i) {
+      const char* name = engine.getIOTensorName(i);
+      const auto shape = [&](nv::OptProfileSelector select) {
+        return ingot::to_string(shape_of(engine.getProfileShape(name, profile, select)));
+      };
+      info("Model input {} (profile {}): min={}, opt={}, max={}", name, profile,
+           shape(nv::OptProfileSelector::kMIN), shape(nv::OptProfileSelector::kOPT),
+           shape(nv::OptProfileSelector::kMAX));
     }
+  }
 }
 
 void report_layers(const Arguments& arguments, const nv::ICudaEngine& engine) {
@@ -64,9 +80,10 @@ void run(const Arguments& arguments) {
   print_options(arguments);
   check_exports(arguments);
   select_device(static_cast<int>(arguments.number("device", 0)));
-  load_plugins(arguments);
+  load_plugins(arguments, logger);
   const std::unique_ptr<nv::ICudaEngine> engine = make_engine(arguments, logger);
   report_layers(arguments, *engine);
+  if (arguments.has("dumpOptimizationProfile")) report_profiles(*engine);
   if (!arguments.has("buildOnly") && !arguments.has("skipInference"))
     run_inference(arguments, *engine);
 }

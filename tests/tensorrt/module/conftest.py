@@ -1,0 +1,7 @@
+import pytest
+from workshop import Workshop
+
+
+@pytest.fixture
+def w():
+    return Workshop()

@@ -1,0 +1,72 @@
+"""Holds the module against the headers and the table of calls."""
+
+import enum
+import inspect
+import re
+import subprocess
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import tensorrt as trt
+from tensorrt import _native
+
+PROJECT = Path(__file__).parents[3]
+INCLUDE = Path(trt.__file__).parents[2] / "tensorrt10/include"
+
+
+def test_the_enumerations_have_the_values_of_the_headers():
+    scopes = {
+        "ErrorCode": "nvonnxparser::ErrorCode",
+        "ErrorCodeTRT": "ErrorCode",
+        "OnnxParserFlag": "nvonnxparser::OnnxParserFlag",
+        "Severity": "ILogger::Severity",
+    }
+    renamed = {"KV_CACHE_UPDATE": "KVCACHE_UPDATE"}
+    lines = ["#include <NvOnnxParser.h>", "using namespace nvinfer1;"]
+    for kind in [trt.Logger.Severity, *(each for each in vars(trt).values() if isinstance(each, enum.EnumMeta))]:
+        for name, member in kind.__members__.items():
+            if name != "EXPLICIT_PRECISION" and not name.endswith("_0805"):
+                scope = scopes.get(kind.__name__, kind.__name__)
+                lines.append(f"static_assert(int({scope}::k{renamed.get(name, name)}) == {int(member)});")
+    assert len(lines) > 300
+    subprocess.run(
+        ["c++", "-std=c++17", "-fsyntax-only", f"-I{INCLUDE}", "-xc++", "-"],
+        input="\n".join(lines),
+        text=True,
+        check=True,
+    )
+
+
+def test_every_call_and_property_is_in_the_table():
+    classes = [each for each in vars(trt).values() if inspect.isclass(each) and issubclass(each, _native.Native)]
+    classes.remove(trt.IPluginCreatorInterface)
+    for each in classes:
+        own = [base for base in each.__mro__ if base.__module__.startswith("tensorrt")]
+        names = [name for base in own for name in re.findall(r'self\._call\(\s*"(\w+)"', inspect.getsource(base))]
+        for _, member in inspect.getmembers_static(each):
+            if isinstance(member, _native.Answer | _native.Attached):
+                names += [name for key, name in vars(member).items() if key in ("_getter", "_setter")]
+        assert all(_native._method(each, name) for name in names)
+
+
+def test_the_versions_agree():
+    major, minor, patch, _ = map(int, trt.__version__.split("."))
+    assert _native.function("getInferLibVersion")() == major * 10000 + minor * 100 + patch
+    version = re.search(r"project\(ingot VERSION ([0-9.]+)", (PROJECT / "CMakeLists.txt").read_text())[1]
+    project = tomllib.loads((PROJECT / "compat/tensorrt/python/pyproject.toml").read_text())["project"]
+    assert project["version"] == version and f"ingot-engine=={version}" in project["dependencies"]
+
+
+def test_dims_and_types_behave_as_scripts_expect():
+    dims = trt.Dims([1, 3, 4])
+    dims[0] = 2
+    assert dims == (2, 3, 4) and dims != [2, 3] and dims[1:] == (3, 4) and str(dims) == "(2, 3, 4)"
+    assert np.empty(dims, trt.nptype(trt.float16)).nbytes == trt.volume(dims) * trt.float16.itemsize
+    assert trt.float32 and trt.float32 != trt.LayerType.CONVOLUTION and str(trt.float32) == "DataType.FLOAT"
+    assert trt.DimsHW(2, 5).w == 5
+
+
+def test_the_logger_prints_what_is_severe_enough(capsys):
+    assert trt.Runtime(trt.Logger(trt.Logger.ERROR)).deserialize_cuda_engine(b"no plan") is None
+    assert re.fullmatch(r"\[[-\d/:]+\] \[TRT\] \[E\] deserializeCudaEngine: .*\n", capsys.readouterr().err)
