@@ -11,6 +11,9 @@
 namespace ingot::cpu {
 namespace {
 
+/// For an axis to be worth a loop of its own.
+constexpr int64_t kLongEnough = 8;
+
 /// Converts through a type that holds every value of the source, which takes 48 loops and not 144.
 template <class Wide>
 void convert_row(const Block& from, const Block& to, int64_t count) {
@@ -62,9 +65,27 @@ void move_elements(const Block from, const Block to, int64_t rows, int64_t colum
   }
 }
 
+/// Most conversions are from or to float32, and those take one pass.
+template <class From, class To>
+void convert_directly(const Block& from, const Block& to, int64_t count) {
+  const From* const source = static_cast<const From*>(from.data);
+  To* const target = static_cast<To*>(to.data);
+  const int64_t from_stride = from.stride;
+  const int64_t to_stride = to.stride;
+  if (from_stride == 1 && to_stride == 1)
+    std::transform(source, source + count, target, [](From x) { return convert<To>(x); });
+  else
+    for (int64_t i = 0; i < count; ++i)
+      target[i * to_stride] = convert<To>(source[i * from_stride]);
+}
+
 using RowConverter = void (*)(const Block& from, const Block& to, int64_t count);
 
-RowConverter row_converter(DataType from) {
+RowConverter row_converter(DataType from, DataType to) {
+  if (from == DataType::float32)
+    return with_type(to, []<class To>(To) { return &convert_directly<float, To>; });
+  if (to == DataType::float32)
+    return with_type(from, []<class From>(From) { return &convert_directly<From, float>; });
   if (is_floating(from)) return convert_row<double>;
   if (from == DataType::uint64) return convert_row<uint64_t>;
   return convert_row<int64_t>;
@@ -85,7 +106,7 @@ void copy_block(const Block& from, const Block& to, int64_t rows, int64_t column
   if (from.type == to.type)
     return with_bits_of(from.type,
                         [&]<class Bits>(Bits) { move_elements<Bits>(from, to, rows, columns); });
-  const RowConverter convert = row_converter(from.type);
+  const RowConverter convert = row_converter(from.type, to.type);
   for (int64_t row = 0; row < rows; ++row) convert(from.at(row, 0), to.at(row, 0), columns);
 }
 
@@ -126,7 +147,6 @@ std::vector<View> merged(std::vector<View> views) {
 }
 
 size_t column_axis(const Shape& shape) {
-  constexpr int64_t kLongEnough = 8;
   for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis)
     if (shape[axis] >= kLongEnough) return axis;
   const auto innermost_longest = std::max_element(shape.rbegin(), shape.rend());
@@ -139,6 +159,18 @@ std::vector<View> in_memory_order(std::vector<View> views) {
   std::iota(order.begin(), order.end(), 0);
   const auto column = order.begin() + static_cast<int64_t>(column_axis(views.front().shape));
   std::rotate(column, column + 1, order.end());
+
+  // A view that runs across the columns is cheap to transpose if it runs along a block's rows.
+  for (const View& view : views) {
+    if (std::abs(view.strides[order.back()]) <= 1) continue;
+    const auto is_along = [&](size_t axis) {
+      return view.strides[axis] == 1 && view.shape[axis] >= kLongEnough;
+    };
+    const auto along = std::ranges::find_if(order, is_along);
+    if (along == order.end()) continue;
+    std::rotate(along, along + 1, order.end() - 1);
+    break;
+  }
   return transposed(std::move(views), order);
 }
 

@@ -34,12 +34,16 @@ class Partition {
   int64_t count_;
 };
 
+inline Partition columns_of_regions(int64_t columns, int64_t widest) {
+  return Partition::at_most(columns, widest, kMostLanes);
+}
+
 /// Cuts a matrix into regions of at most `widest` columns and `kRegionElements`, and calls `visit`
 /// on each in parallel.
 template <class Visitor>
 void for_each_region(ThreadPool& pool, int64_t rows, int64_t columns, int64_t widest,
                      const Visitor& visit) {
-  const Partition across = Partition::at_most(columns, widest, kMostLanes);
+  const Partition across = columns_of_regions(columns, widest);
   const Partition down = Partition::at_most(rows, kRegionElements / across.largest());
   pool.for_each(down.count() * across.count(), [&](int64_t task) {
     const int64_t y = task / across.count();

@@ -77,6 +77,30 @@ Names chains_of_roundings(GraphBuilder& g) {
                                 kSigned, 2, 1)})};
 }
 
+/// A row or two on either side, against a matrix in either layout.
+Names thin_products(GraphBuilder& g) {
+  const auto turned = [&](const Shape& shape) {
+    return g.add("Transpose", {g.input(shape)}, {{"perm", Ints{0, 2, 1}}});
+  };
+  return {
+      g.add("MatMul", {g.input({2, 1, 2100}), g.input({2, 2100, 70})}),
+      g.add("MatMul", {turned({3, 21, 2}), turned({3, 90, 21})}),
+      g.add("Add", {g.add("MatMul", {g.input({2, 75, 33}), g.input({33, 2})}), g.input({75, 1})}),
+      g.add("MatMul", {turned({2, 9, 40}), g.input({9})}),
+      g.add("MatMul", {g.input({3, 1, 1}), turned({3, 20, 1})})};
+}
+
+/// Some rows span several regions.
+Names resampling_of_long_rows(GraphBuilder& g) {
+  const auto resized = [&](const Shape& shape, float down, float across) {
+    const std::string scales = g.constant(make_vector<float>({1, down, across}));
+    return g.add("Resize", {g.input(shape), "", scales}, {{"mode", std::string("linear")}});
+  };
+  return {resized({1, 2, 2500}, 1.5f, 3), resized({2, 3, 900}, 2, 0.05f),
+          g.add("Pad", {g.input({3, 7000}), g.ints({1, 5, 0, 9}), g.scalar(2)}),
+          g.add("Tile", {g.input({2, 33}, DataType::int64), g.ints({2, 3})})};
+}
+
 /// Those of every backend, then those that reach the branches and limits of this one's kernels.
 const std::vector<KernelCase>& cases() {
   static const std::vector<KernelCase> all = [] {
@@ -110,6 +134,24 @@ const std::vector<KernelCase>& cases() {
              outputs.push_back(g.add("Transpose", {g.input({35, 83}, type)}));
            return outputs;
          }},
+        convolution("groups_of_two", {2, 22, 5, 19}, {22, 2, 3, 3}, {1, 1, 1, 1}),
+        convolution("groups_of_eight", {1, 40, 7, 30}, {40, 8, 3, 3}, {1, 0, 0, 1}, 2),
+        {"thin_products", thin_products},
+        {"attention_of_one_token",
+         [](GraphBuilder& g) {
+           const Tensor mask(DataType::float32, {2, 2300});
+           std::fill_n(mask.data<float>(), 2100, -INFINITY);
+           const std::string scores = g.add("MatMul", {g.input({1, 3, 2, 19}), g.input({1, 3, 19, 2300})});
+           const std::string weights = g.add("Softmax", {g.add("Add", {scores, g.constant(mask)})});
+           return Names{g.add("MatMul", {weights, g.input({1, 3, 2300, 70})})};
+         }},
+        {"pooling_of_few_channels",
+         [](GraphBuilder& g) {
+           const Attributes window{{"kernel_shape", Ints{3, 5}}, {"pads", Ints{1, 2, 1, 3}}};
+           return Names{g.add("MaxPool", {g.input({2, 1, 9, 45})}, window),
+                        inside(g, g.add("AveragePool", {g.input({1, 3, 4, 23})}, window))};
+         }},
+        {"resampling_of_long_rows", resampling_of_long_rows},
         expansion("expansion_in_bands", {2, 5, 61, 70}, {75, 5, 1, 1}, "Relu", 3, {1, 1, 1, 1}, 1),
         expansion("strided_expansion", {1, 3, 90, 83}, {40, 3, 3, 3}, "Swish", 5, {2, 2, 1, 1}, 2),
         expansion("expansion_of_a_small_image", {1, 9, 2, 3}, {600, 9, 1, 1}, "Relu", 3,
@@ -248,6 +290,32 @@ TEST(CpuFunctions, HoldOverTheWholeRange) {
         if (!is_close) break;
       }
     }
+}
+
+TEST(CpuFunctions, RankNanAboveAllAndBothZerosAlike) {
+  std::vector<float> values(300, -1);
+  values[7] = -0.0f;
+  values[40] = 0;
+  values[41] = -0.0f;
+  values[100] = INFINITY;
+  values[170] = -NAN;
+  values[200] = -INFINITY;
+  values[299] = NAN;
+  const Tensor x = make_vector(values);
+  const auto best = [&](const std::string& instruction_set, int64_t k, int64_t largest) {
+    GraphBuilder g;
+    const Names inputs{g.input(x.shape()), g.ints({k})};
+    const Graph graph = g.finish(g.add_many("TopK", inputs, {{"largest", largest}}, 2));
+    const std::unique_ptr<Backend> backend = cpu::create_backend(1, instruction_set);
+    const Runnable runnable(graph, *backend, {x});
+    runnable.run();
+    return to_vector<int64_t>(runnable.outputs[1]);
+  };
+  for (const std::string& instruction_set : cpu::instruction_sets()) {
+    EXPECT_EQ(best(instruction_set, 6, 1), (Ints{170, 299, 100, 7, 40, 41})) << instruction_set;
+    EXPECT_EQ(best(instruction_set, 1, 1), Ints{170}) << instruction_set;
+    EXPECT_EQ(best(instruction_set, 3, 0), (Ints{200, 0, 1})) << instruction_set;
+  }
 }
 
 TEST(CpuBackend, NamesTheInstructionSetsThatItHas) {

@@ -64,8 +64,10 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step
   if (is_depthwise(step)) return {depthwise_tactic(machine, step)};
   std::vector<Candidate> candidates = gemm_candidates(machine, step);
   std::ranges::move(winograd_candidates(machine, step), std::back_inserter(candidates));
-  std::optional<Candidate> dots = dot_candidate(machine, step);
-  if (dots) candidates.push_back(std::move(*dots));
+  for (const auto propose : {dot_candidate, narrow_groups_candidate}) {
+    std::optional<Candidate> candidate = propose(machine, step);
+    if (candidate) candidates.push_back(std::move(*candidate));
+  }
   std::ranges::stable_sort(candidates, {}, &Candidate::cycles);
 
   // The guesses are trusted to within this factor.

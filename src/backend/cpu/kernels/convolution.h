@@ -21,6 +21,8 @@ std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step&
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step);
 /// Nothing unless a group has too few outputs to fill a vector.
 std::optional<Candidate> dot_candidate(const SharedMachine& machine, const Step& step);
+/// Nothing unless several groups fit in a vector, each with as many outputs as inputs.
+std::optional<Candidate> narrow_groups_candidate(const SharedMachine& machine, const Step& step);
 
 inline bool is_integer(const Step& step) { return step.as<Convolution>()->arithmetic == kInt8; }
 

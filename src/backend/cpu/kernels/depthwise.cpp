@@ -1,4 +1,5 @@
-// Depthwise convolutions, alone and fused with the convolution that feeds them.
+// Depthwise convolutions, alone and fused with the convolution that feeds them, and those whose
+// groups are narrower than a vector.
 #include <cmath>
 #include <cstring>
 
@@ -25,21 +26,22 @@ class DepthwiseRows {
         window_(step.as<Convolution>()->window),
         input_(step.inputs[0]),
         output_(step.output()),
+        group_(input_.channels / step.as<Convolution>()->groups),
         epilogue_(image_epilogue(machine, step)) {
     const Convolution& convolution = *step.as<Convolution>();
     const int64_t lanes = routines_.lanes;
     const int64_t channels = input_.channels;
-    const int64_t taps = window_.taps();
+    const int64_t taps = window_.taps() * group_;
     bias_ = padded_per_channel(convolution.bias, 1, round_up(channels, lanes));
     std::string layout =
-        fmt::format("depthwise {} {}x{}", channels, window_.size[0], window_.size[1]);
+        fmt::format("depthwise {} {} {}x{}", channels, group_, window_.size[0], window_.size[1]);
     const float* const scales = is_integer(step) ? convolution.scales.data<float>() : nullptr;
     if (scales)
       layout += Digest().add({convolution.scales.data<char>(), convolution.scales.bytes()}).hex();
     if (scales) add_padding_to_bias(convolution);
     const auto pack = [&](float* packed) {
       for (int64_t first = 0; first < channels; first += lanes)
-        pack_filter_panel(convolution, 1, first, std::min(lanes, channels - first), lanes,
+        pack_filter_panel(convolution, group_, first, std::min(lanes, channels - first), lanes,
                           packed + first * taps);
       if (!scales) return;
       for (int64_t c = 0; c < channels; ++c)
@@ -66,7 +68,7 @@ class DepthwiseRows {
     const TapRange rows = rows_under(y);
     const int64_t first_row = rows.count > 0 ? rows.position - source.top : 0;
     const int64_t first_weight =
-        channel * window_.taps() + rows.first * window_.size[1] * routines_.lanes;
+        (channel * window_.taps() + rows.first * window_.size[1] * routines_.lanes) * group_;
     DepthwiseRow row{.channels = channels,
                      .input = {source.data + first_row * source.row_pitch,
                                source.row_pitch * window_.dilation[0]},
@@ -78,7 +80,8 @@ class DepthwiseRows {
                      .dilation = window_.dilation[1],
                      .weights = weights_.get() + first_weight,
                      .bias = bias_.data() + channel,
-                     .taps = window_.taps()};
+                     .taps = window_.taps(),
+                     .group = group_};
     static_assert(DepthwiseRow::kMostChannels * DepthwiseRow::kRunPixels <= kRegionElements);
     const int64_t most_pixels =
         kRegionElements / DepthwiseRow::kRunPixels / channels * DepthwiseRow::kRunPixels;
@@ -108,6 +111,8 @@ class DepthwiseRows {
   Window2d window_;
   Image input_;
   Image output_;
+  /// The channels of a group.
+  int64_t group_;
   Epilogue epilogue_;
   std::vector<float> bias_;
   std::shared_ptr<const float> weights_;
@@ -329,6 +334,20 @@ bool accepts_depthwise(const Step& step) {
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step) {
   return is_integer(step) ? tactic_of<IntegerDepthwiseKernel>("depthwise", machine, step)
                           : tactic_of<DepthwiseKernel>("depthwise", machine, step);
+}
+
+std::optional<Candidate> narrow_groups_candidate(const SharedMachine& machine, const Step& step) {
+  const Convolution& convolution = *step.as<Convolution>();
+  const int64_t channels = step.inputs[0].shape[1];
+  const int64_t group = channels / convolution.groups;
+  const int64_t lanes = machine->routines.lanes;
+  const bool shares_vectors = convolution.groups > 1 && group < lanes && lanes % group == 0;
+  if (is_integer(step) || !shares_vectors || step.output().shape[1] != channels)
+    return std::nullopt;
+  // Each multiply-add needs a load and a shuffle.
+  const int64_t vectors = Image(step.output()).pixels() * ceil_div(channels, lanes);
+  const double cycles = 0.7 * vectors * convolution.window.taps() * group;
+  return Candidate{tactic_of<DepthwiseKernel>("narrow groups", machine, step), cycles};
 }
 
 std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepList& step_list,

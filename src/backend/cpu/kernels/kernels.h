@@ -23,6 +23,10 @@ Tactic local_response_tactic(const SharedMachine& machine, const Step& step);
 bool accepts_attention(const Step& step);
 Tactic attention_tactic(const SharedMachine& machine, const Step& step);
 
+/// Nothing unless a factor, or the queries, are a row or two.
+std::optional<Tactic> thin_product_tactic(const SharedMachine& machine, const Step& step);
+std::optional<Tactic> thin_attention_tactic(const SharedMachine& machine, const Step& step);
+
 bool accepts_recurrence(const Step& step);
 /// The best guess first.
 std::vector<Tactic> recurrence_tactics(const SharedMachine& machine, const Step& step);

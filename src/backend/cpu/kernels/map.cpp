@@ -60,27 +60,35 @@ class GatherKernel : public Kernel {
       const Block data = data_.at(addresses, row, region.column);
       const Block indices = indices_.at(addresses, row, region.column);
       const Block out = results.at(done, 0);
-      rows = 1;
-      if (indices.stride != 0) {
-        gather_elements(addresses, data, indices, out, region.columns);
+      rows =
+          std::min({region.rows - done, data_.even_rows_from(row), indices_.even_rows_from(row)});
+      // One index may serve a whole row, as in an embedding, or even all of them.
+      if (indices.stride == 0 && indices.pitch == 0) {
+        gather_block(addresses, data, indices, out, rows, region.columns);
         continue;
       }
-      // One index serves a whole row, as in an embedding, or even several.
-      if (indices.pitch == 0)
-        rows =
-            std::min({region.rows - done, data_.even_rows_from(row), indices_.even_rows_from(row)});
-      uint64_t zero = 0;
-      const std::optional<int64_t> offset = offset_at(addresses, indices, 0);
-      Block source{&zero, type_, 0, 0};
-      if (offset)
-        source = {Block{data.data, type_}.at(0, *offset).data, type_, data.pitch, data.stride};
-      copy_block(source, out, rows, region.columns);
+      for (int64_t i = 0; i < rows; ++i) {
+        if (indices.stride == 0)
+          gather_block(addresses, data.at(i, 0), indices.at(i, 0), out.at(i, 0), 1, region.columns);
+        else
+          gather_elements(addresses, data.at(i, 0), indices.at(i, 0), out.at(i, 0), region.columns);
+      }
     }
     epilogue_.apply(addresses, region, results);
   }
 
-  void gather_elements(const Addresses& addresses, const Block& data, const Block& indices,
-                       const Block& out, int64_t columns) const {
+  void gather_block(const Addresses& addresses, Block data, const Block& index, const Block& out,
+                    int64_t rows, int64_t columns) const {
+    uint64_t zero = 0;
+    const std::optional<int64_t> offset = offset_at(addresses, index, 0);
+    if (!offset) return copy_block({&zero, type_, 0, 0}, out, rows, columns);
+    data.data = Block{data.data, type_}.at(0, *offset).data;
+    copy_block(data, out, rows, columns);
+  }
+
+  /// The blocks are copies, which the stores cannot alias.
+  void gather_elements(const Addresses& addresses, const Block data, const Block indices,
+                       const Block out, int64_t columns) const {
     with_bits_of(type_, [&]<class Bits>(Bits) {
       for (int64_t column = 0; column < columns; ++column) {
         const std::optional<int64_t> offset = offset_at(addresses, indices, column);

@@ -184,7 +184,8 @@ class AttentionKernel : public Kernel {
 }  // namespace
 
 Tactic matrix_product_tactic(const SharedMachine& machine, const Step& step) {
-  return tactic_of<MatrixProductKernel>("gemm", machine, step);
+  const Tactic packed = tactic_of<MatrixProductKernel>("gemm", machine, step);
+  return thin_product_tactic(machine, step).value_or(packed);
 }
 
 bool accepts_attention(const Step& step) {
@@ -195,7 +196,8 @@ bool accepts_attention(const Step& step) {
 }
 
 Tactic attention_tactic(const SharedMachine& machine, const Step& step) {
-  return tactic_of<AttentionKernel>("attention", machine, step);
+  const Tactic packed = tactic_of<AttentionKernel>("attention", machine, step);
+  return thin_attention_tactic(machine, step).value_or(packed);
 }
 
 }  // namespace ingot::cpu

@@ -22,9 +22,12 @@ class PoolingKernel : public Kernel {
     for_each_region(machine_->pool, output_.pixels(), output_.channels, kMostChannels,
                     [&](const Region& region) {
                       epilogue_.produce(addresses, region, [&](const Destination& out) {
+                        int64_t count = 0;
                         GridCursor at(region.row, output_.height, output_.width);
-                        for (int64_t pixel = 0; pixel < region.rows; ++pixel) {
-                          pool(input, at, region, out, pixel);
+                        for (int64_t pixel = 0; pixel < region.rows; pixel += count) {
+                          count = std::min(pixels_as_one(at.x, out), region.rows - pixel);
+                          pool(input, at, region.column, count * region.columns, out, pixel);
+                          at.x += count - 1;
                           at.advance();
                         }
                       });
@@ -32,8 +35,20 @@ class PoolingKernel : public Kernel {
   }
 
  private:
-  void pool(const Block& input, const GridCursor& at, const Region& region, const Destination& out,
-            int64_t pixel) const {
+  /// Neighbouring pixels whose windows meet no padding are like one with all their channels, if
+  /// those lie back to back. That fills the vectors when the channels are few.
+  int64_t pixels_as_one(int64_t x, const Destination& out) const {
+    const Window2d& window = pooling_.window;
+    const bool is_gapless = window.stride[1] == 1 && input_.pixel_pitch == input_.channels &&
+                            out.pitch == input_.channels && out.addend_count == 0;
+    const int64_t left = x - window.pad_before[1];
+    if (!is_gapless || left < 0 || input_.channels > kMostChannels) return 1;
+    const int64_t inside = input_.width - left - (window.size[1] - 1) * window.dilation[1];
+    return std::clamp<int64_t>(inside, 1, output_.width - x);
+  }
+
+  void pool(const Block& input, const GridCursor& at, int64_t channel, int64_t channels,
+            const Destination& out, int64_t pixel) const {
     const Window2d& window = pooling_.window;
     auto taps = [&](size_t axis, int64_t start, int64_t extent) {
       return TapRange(start, window.size[axis], window.dilation[axis], extent);
@@ -42,8 +57,7 @@ class PoolingKernel : public Kernel {
     const int64_t x = at.x * window.stride[1];
     const TapRange rows = taps(0, y - window.pad_before[0], input_.height);
     const TapRange columns = taps(1, x - window.pad_before[1], input_.width);
-    const int64_t first = input_.offset(at.image, rows.position, columns.position) + region.column;
-    const int64_t channels = region.columns;
+    const int64_t first = input_.offset(at.image, rows.position, columns.position) + channel;
     const PoolWindow inside{
         input.at(0, first).data,
         rows.count,

@@ -45,16 +45,22 @@ struct Round {
 };
 
 using Operands = std::array<Block, Recurrence::kOperands>;
-using Products = float[Recurrence::kMostGates][UnitTile::kMostSamples][UnitTile::kMostUnits];
+/// For each gate, the tile's samples by its units.
+using Products = float[Recurrence::kMostGates][UnitTile::kMostSamples * UnitTile::kMostUnits];
 
-/// Runs a formula along a row, in as many pieces as the interpreter needs.
-void run_along_row(const Interpreter& formula, Operands operands, float* results, int64_t count) {
-  for (int64_t done = 0; done < count; done += formula.capacity()) {
-    const int64_t columns = std::min(formula.capacity(), count - done);
-    formula.run({}, operands.data(), Block::of(results + done, columns), 1, columns);
-    for (Block& operand : operands)
-      if (operand.data) operand = operand.at(0, columns);
-  }
+/// Runs a formula on a block, in as many pieces as the interpreter needs.
+void run_formula(const Interpreter& formula, const Operands& operands, const Block& results,
+                 int64_t rows, int64_t columns) {
+  const int64_t width = std::min(columns, formula.capacity());
+  const int64_t height = formula.capacity() / width;
+  for (int64_t row = 0; row < rows; row += height)
+    for (int64_t column = 0; column < columns; column += width) {
+      Operands piece = operands;
+      for (Block& operand : piece)
+        if (operand.data) operand.data = &operand.element<float>(row, column);
+      formula.run({}, piece.data(), results.at(row, column), std::min(height, rows - row),
+                  std::min(width, columns - column));
+    }
 }
 
 class RecurrenceKernel : public Kernel {
@@ -160,10 +166,13 @@ class RecurrenceKernel : public Kernel {
         // Going to and fro, a round begins with the weights that are still in the cache.
         for (int64_t i = 0; i < recurrence_.gates; ++i) {
           const int64_t gate = round.index % 2 == 0 ? i : recurrence_.gates - 1 - i;
-          if (is_needed(gate, phase)) multiply(round, tile, gate, products[gate][0]);
+          if (is_needed(gate, phase)) multiply(round, tile, gate, products[gate]);
         }
-        for (int64_t row = 0; row < tile.samples; ++row)
-          finish_sample(addresses, round, phase, tile, row, products);
+        int64_t count = 0;
+        for (int64_t row = 0; row < tile.samples; row += count) {
+          count = samples_of_one_length(addresses, tile.first_sample + row, tile.samples - row);
+          finish_samples(addresses, round, phase, tile, row, count, products);
+        }
       }
     }
   }
@@ -188,7 +197,7 @@ class RecurrenceKernel : public Kernel {
           .depth = units_,
           .a = {factors + first_row * units_, units_},
           .panel = weights_.get() + panel_offset(tile.direction, gate, tile.first_unit + done)};
-      routines.multiply(product, {products + done, UnitTile::kMostUnits});
+      routines.multiply(product, {products + done, tile.units});
     }
   }
 
@@ -204,48 +213,61 @@ class RecurrenceKernel : public Kernel {
     return length;
   }
 
-  /// Applies the phase's formulas to one row of the tile.
-  void finish_sample(const Addresses& addresses, const Round& round, Phase phase,
-                     const UnitTile& tile, int64_t row, Products& products) const {
+  int64_t samples_of_one_length(const Addresses& addresses, int64_t first, int64_t most) const {
+    const int64_t length = length_of(addresses, first);
+    int64_t count = 1;
+    while (count < most && length_of(addresses, first + count) == length) ++count;
+    return count;
+  }
+
+  /// Applies the phase's formulas to `count` rows of the tile, whose sequences are equally long.
+  void finish_samples(const Addresses& addresses, const Round& round, Phase phase,
+                      const UnitTile& tile, int64_t row, int64_t count, Products& products) const {
     const int64_t sample = tile.first_sample + row;
     const int64_t own = (tile.direction * samples_ + sample) * units_ + tile.first_unit;
     const int64_t length = length_of(addresses, sample);
     const bool has_ended = round.index >= length;
     const bool is_reverse = tile.direction == 1 || recurrence_.is_reverse;
     const int64_t position = is_reverse && !has_ended ? length - 1 - round.index : round.index;
-    auto row_of = [&](const View& sequence) {
-      return addresses.of<float>(sequence) + position * sequence.strides[0] +
-             sample * sequence.strides[1] + tile.direction * sequence.strides[2] + tile.first_unit;
+    auto part_of_sequence = [&](const View& sequence) {
+      const int64_t offset = position * sequence.strides[0] + sample * sequence.strides[1] +
+                             tile.direction * sequence.strides[2] + tile.first_unit;
+      return Block::of(addresses.of<float>(sequence) + offset, sequence.strides[1]);
     };
-    float* const output = row_of(step_.output());
+    auto part_of = [&](float* states) { return Block::of(states + own, units_); };
+    auto copy = [&](const Block& from, const Block& to) {
+      copy_block(from, to, count, tile.units);
+    };
+    const Block output = part_of_sequence(step_.output());
     if (has_ended) {
       if (round.index == 0 && phase != Phase::states)
-        std::copy_n(round.cells + own, tile.units, round.new_cells + own);
-      std::copy_n(round.states + own, tile.units, round.new_states + own);
-      std::fill_n(output, tile.units, 0.0f);
-      return;
+        copy(part_of(round.cells), part_of(round.new_cells));
+      copy(part_of(round.states), part_of(round.new_states));
+      float zero = 0;
+      return copy(Block::of(&zero, 0, 0), output);
     }
 
     Operands operands;
-    float* const given = row_of(step_.inputs[Recurrence::kGivenGates]);
+    const Block given = part_of_sequence(step_.inputs[Recurrence::kGivenGates]);
     for (int64_t gate = 0; gate < recurrence_.gates; ++gate) {
-      operands[Recurrence::kGiven + gate].data = given + gate * units_;
-      operands[Recurrence::kProduct + gate].data = products[gate][row];
+      operands[Recurrence::kGiven + gate] = Block::of(given.floats() + gate * units_, given.pitch);
+      operands[Recurrence::kProduct + gate] =
+          Block::of(products[gate] + row * tile.units, tile.units);
     }
     for (int64_t index = 0; index < Recurrence::kUnitWeights; ++index) {
       const int64_t line = tile.direction * Recurrence::kUnitWeights + index;
       operands[Recurrence::kUnitWeight + index].data =
           recurrence_.unit_weights.data<float>() + line * units_ + tile.first_unit;
     }
-    operands[Recurrence::kState].data = round.states + own;
-    operands[Recurrence::kCell].data = round.cells + own;
+    operands[Recurrence::kState] = part_of(round.states);
+    operands[Recurrence::kCell] = part_of(round.cells);
     if (phase != Phase::states)
-      run_along_row(next_cell_, operands, round.new_cells + own, tile.units);
+      run_formula(next_cell_, operands, part_of(round.new_cells), count, tile.units);
     if (phase == Phase::cells) return;
 
-    operands[Recurrence::kCell].data = round.new_cells + own;
-    run_along_row(next_state_, operands, round.new_states + own, tile.units);
-    std::copy_n(round.new_states + own, tile.units, output);
+    operands[Recurrence::kCell] = part_of(round.new_cells);
+    run_formula(next_state_, operands, part_of(round.new_states), count, tile.units);
+    copy(part_of(round.new_states), output);
   }
 
   SharedMachine machine_;

@@ -1,4 +1,6 @@
 #include <cstring>
+#include <map>
+#include <span>
 
 #include "backend/cpu/kernels/kernels.h"
 #include "core/types.h"
@@ -7,6 +9,46 @@ namespace ingot::cpu {
 namespace {
 
 constexpr int64_t kMostTaps = 1024;
+
+/// Columns that come from neighbouring input columns, or are all fill.
+struct ColumnRun {
+  int64_t first = 0;
+  int64_t count = 0;
+  int32_t source = Taps::kOutside;
+};
+
+/// Those of a padded or a tiled axis. None if they are too short to be worth copying whole.
+std::vector<ColumnRun> runs_of(const Taps& taps) {
+  constexpr int64_t kShortestMean = 8;
+  std::vector<ColumnRun> runs;
+  if (taps.count != 1) return runs;
+  for (int64_t i = 0; i < std::ssize(taps.indices); ++i) {
+    const int32_t index = taps.indices[i];
+    const int32_t previous = i > 0 ? taps.indices[i - 1] : 0;
+    const bool goes_on = index == (previous == Taps::kOutside ? previous : previous + 1);
+    if (i == 0 || !goes_on) runs.push_back({i, 0, index});
+    ++runs.back().count;
+  }
+  if (std::ssize(runs) * kShortestMean > std::ssize(taps.indices)) runs.clear();
+  return runs;
+}
+
+/// By a region's first column, the first input column that it reads, and the end of those.
+using Reaches = std::map<int64_t, std::pair<int64_t, int64_t>>;
+
+Reaches reaches_of(const Taps& taps) {
+  Reaches reaches;
+  if (taps.count == 0) return reaches;
+  const Partition regions =
+      columns_of_regions(std::ssize(taps.indices) / taps.count, kRegionElements);
+  for (int64_t i = 0; i < regions.count(); ++i) {
+    const std::span indices(&taps.indices[regions.begin(i) * taps.count],
+                            regions.size(i) * taps.count);
+    const auto [least, greatest] = std::ranges::minmax(indices);
+    reaches[regions.begin(i)] = {std::max(least, 0), greatest + 1};
+  }
+  return reaches;
+}
 
 /// The axes in the order of the output's memory, with the columns last.
 std::vector<size_t> axis_order_of(const View& output) {
@@ -27,6 +69,8 @@ class ResampleKernel : public Kernel {
         epilogue_(machine_->routines, step.epilogue, transposed(epilogue_views(step), order)) {
     for (const size_t axis : order) axes_.push_back(step.as<Resample>()->axes[axis]);
     blends_ = std::ranges::any_of(axes_, [](const Taps& taps) { return taps.count > 1; });
+    runs_ = runs_of(axes_.back());
+    if (blends_) reaches_ = reaches_of(axes_.back());
     const bool keeps_rows = axes_.back().count == 0 && input_.strides.back() == 1;
     has_whole_pixels_ = input_.type == DataType::float32 && keeps_rows && axes_.size() > 1 &&
                         axes_.end()[-2].count > 0;
@@ -55,6 +99,7 @@ class ResampleKernel : public Kernel {
     alignas(64) uint64_t sampled[kRegionElements];
     const Block results{sampled, input_.type, region.columns};
     Sources sources;
+    std::optional<int64_t> last_picked;
     for (int64_t row = 0; row < region.rows; ++row) {
       const Block out = results.at(row, 0);
       const bool has_sources = find_sources(region.row + row, axes_.size() - 1, sources);
@@ -62,8 +107,11 @@ class ResampleKernel : public Kernel {
         copy_block({fill_.data(), input_.type, 0, 0}, out, 1, region.columns);
       else if (blends_)
         blend(input, sources, region, out.floats());
+      else if (last_picked == sources.offsets[0])
+        copy_block(results.at(row - 1, 0), out, 1, region.columns);
       else
         pick(input.at(sources.offsets[0], 0), region, out);
+      last_picked = has_sources ? std::optional(sources.offsets[0]) : std::nullopt;
     }
     epilogue_.apply(addresses, region, results);
   }
@@ -124,41 +172,85 @@ class ResampleKernel : public Kernel {
   void pick(const Block& source, const Region& region, const Block& out) const {
     const Taps& taps = axes_.back();
     if (taps.count == 0) return copy_block(source.at(0, region.column), out, 1, region.columns);
+    if (!runs_.empty()) return pick_runs(source, region, out);
     with_bits_of(input_.type, [&]<class Bits>(Bits) {
-      for (int64_t i = 0; i < region.columns; ++i) {
-        const int64_t index = taps.indices[region.column + i];
-        const Bits* element = index == Taps::kOutside
-                                  ? fill_.data<Bits>()
-                                  : static_cast<Bits*>(source.data) + index * source.stride;
-        std::memcpy(static_cast<Bits*>(out.data) + i, element, sizeof(Bits));
-      }
+      const std::span indices(&taps.indices[region.column], region.columns);
+      const Bits* const fill = fill_.data<Bits>();
+      const Bits* const line = static_cast<Bits*>(source.data);
+      const int64_t stride = source.stride;
+      Bits* target = static_cast<Bits*>(out.data);
+      for (const int64_t index : indices)
+        std::memcpy(target++, index == Taps::kOutside ? fill : line + index * stride, sizeof(Bits));
     });
+  }
+
+  void pick_runs(const Block& source, const Region& region, const Block& out) const {
+    const int64_t end = region.column + region.columns;
+    auto run = std::ranges::upper_bound(runs_, region.column, {}, &ColumnRun::first) - 1;
+    for (; run != runs_.end() && run->first < end; ++run) {
+      const int64_t first = std::max(run->first, region.column);
+      const int64_t count = std::min(run->first + run->count, end) - first;
+      const Block from = run->source == Taps::kOutside
+                             ? Block{fill_.data(), input_.type, 0, 0}
+                             : source.at(0, run->source + first - run->first);
+      copy_block(from, out.at(0, first - region.column), 1, count);
+    }
   }
 
   void blend(const Block& input, const Sources& sources, const Region& region, float* out) const {
     const Taps& taps = axes_.back();
-    if (taps.count == 0 && input.stride == 1) {
-      const float* rows[kMostTaps];
-      for (int64_t i = 0; i < sources.count; ++i)
-        rows[i] = input.floats() + sources.offsets[i] + region.column;
-      return machine_->routines.weighted_sum(rows, sources.weights, sources.count, region.columns,
-                                             out);
+    if (taps.count == 0) return blend_lines(input, sources, region.column, region.columns, out);
+
+    // The lines are blended first, once for each input column, unless those are far more.
+    const auto [first, end] = reaches_.at(region.column);
+    if (end - first <= std::min(kRegionElements, 2 * region.columns * taps.count)) {
+      alignas(64) float line[kRegionElements];
+      blend_lines(input, sources, first, end - first, line);
+      return blend_columns(region, out, [&](int64_t index) { return line[index - first]; });
     }
-    auto blended_rows = [&](int64_t index) {
-      const float* column = input.floats() + std::max<int64_t>(index, 0) * input.stride;
+    blend_columns(region, out, [&](int64_t index) {
+      float value = 0;
+      blend_lines(input, sources, index, 1, &value);
+      return value;
+    });
+  }
+
+  void blend_lines(const Block& input, const Sources& sources, int64_t first, int64_t count,
+                   float* out) const {
+    const float* lines[kMostTaps];
+    for (int64_t i = 0; i < sources.count; ++i)
+      lines[i] = input.floats() + sources.offsets[i] + first * input.stride;
+    if (input.stride == 1 && count > 1)
+      return machine_->routines.weighted_sum(lines, sources.weights, sources.count, count, out);
+    for (int64_t column = 0; column < count; ++column) {
       float sum = 0;
       for (int64_t i = 0; i < sources.count; ++i)
-        sum += sources.weights[i] * column[sources.offsets[i]];
-      return sum;
-    };
-    for (int64_t column = region.column; column < region.column + region.columns; ++column) {
-      const int64_t first = column * taps.count;
-      const int64_t index = taps.count > 0 ? taps.indices[first] : column;
-      float sum = blended_rows(index) * (taps.count > 1 ? taps.weights[first] : 1);
-      for (int64_t tap = first + 1; tap < first + taps.count; ++tap)
-        sum += taps.weights[tap] * blended_rows(taps.indices[tap]);
-      *out++ = index == Taps::kOutside ? *fill_.data<float>() : sum;
+        sum += sources.weights[i] * lines[i][column * input.stride];
+      out[column] = sum;
     }
+  }
+
+  template <class Line>
+  void blend_columns(const Region& region, float* out, const Line& line) const {
+    const Taps& taps = axes_.back();
+    const float fill = *fill_.data<float>();
+    const auto each_column = [&](auto count) {
+      const int32_t* indices = &taps.indices[region.column * count];
+      const float* weights = count > 1 ? &taps.weights[region.column * count] : nullptr;
+      for (int64_t i = 0; i < region.columns; ++i, indices += count) {
+        float sum = indices[0] == Taps::kOutside ? fill : line(indices[0]);
+        if (count > 1 && indices[0] != Taps::kOutside) {
+          sum *= weights[i * count];
+          for (int64_t tap = 1; tap < count; ++tap)
+            sum += weights[i * count + tap] * line(std::max(indices[tap], 0));
+        }
+        out[i] = sum;
+      }
+    };
+    if (taps.count == 2)
+      each_column(std::integral_constant<int64_t, 2>());
+    else
+      each_column(taps.count);
   }
 
   SharedMachine machine_;
@@ -167,6 +259,8 @@ class ResampleKernel : public Kernel {
   Tensor fill_;
   Epilogue epilogue_;
   std::vector<Taps> axes_;
+  std::vector<ColumnRun> runs_;
+  Reaches reaches_;
   bool blends_;
   /// Whether the columns are contiguous floats that stay as they are, as an image's channels do.
   bool has_whole_pixels_;

@@ -30,9 +30,14 @@ class AxisSampler {
         margin_(sampling.units == Sampling::Units::to_edges ? 0.5f : 0),
         stride_(stride) {}
 
-  AxisTaps taps_at(float place) const {
+  float in_pixels(float place) const {
     const bool is_in_pixels = sampling_.units == Sampling::Units::pixels;
-    const float x = is_in_pixels ? place : (place + 1) / 2 * (last_ + 2 * margin_) - margin_;
+    return is_in_pixels ? place : (place + 1) / 2 * (last_ + 2 * margin_) - margin_;
+  }
+  bool is_between_pixels(float x) const { return x >= 0 && x < last_; }
+
+  AxisTaps taps_at(float place) const {
+    const float x = in_pixels(place);
     AxisTaps taps;
     const auto add = [&](float pixel, float weight) {
       if (pixel >= 0 && pixel <= last_) taps.add(static_cast<int64_t>(pixel) * stride_, weight);
@@ -134,9 +139,7 @@ class ImageSampler : public Kernel {
   void launch(const Addresses& addresses, StreamHandle) const final {
     const auto sample_region = [&](const Region& region) {
       alignas(64) float results[kRegionElements];
-      for (int64_t row = 0; row < region.rows; ++row)
-        sample(addresses, {region.row + row, 1, region.column, region.columns},
-               results + row * region.columns);
+      sample(addresses, region, results);
       epilogue_.apply(addresses, region, Block::of(results, region.columns));
     };
     for_each_region(machine_->pool, epilogue_.rows(), epilogue_.columns(), kRegionElements,
@@ -144,7 +147,6 @@ class ImageSampler : public Kernel {
   }
 
  protected:
-  /// For a region of one row.
   virtual void sample(const Addresses& addresses, const Region& region, float* out) const = 0;
 
   const float* first_pixel(const Addresses& addresses, int64_t image, int64_t channel) const {
@@ -165,22 +167,67 @@ class SamplingKernel : public ImageSampler {
   SamplingKernel(SharedMachine machine, const Step& step)
       : ImageSampler(std::move(machine), step, *step.as<Sampling>()),
         places_(step.inputs[1]),
-        points_(places_.rows() / images_.shape[0]) {}
+        points_(places_.rows() / images_.shape[0]),
+        is_bilinear_(axes_.size() == 2 && step.as<Sampling>()->mode == Sampling::Mode::linear) {}
 
  private:
   void sample(const Addresses& addresses, const Region& region, float* out) const override {
-    const Block place = places_.at(addresses, region.row, 0);
+    int64_t count = 0;
+    for (int64_t row = region.row; row < region.row + region.rows; row += count) {
+      count = std::min(
+          {region.row + region.rows - row, places_.even_rows_from(row), points_ - row % points_});
+      const Block places = places_.at(addresses, row, 0);
+      const float* first = first_pixel(addresses, row / points_, region.column);
+      for (int64_t i = 0; i < count; ++i, out += region.columns) {
+        const std::span results(out, region.columns);
+        const bool is_done = is_bilinear_ && sample_inside(first, places.element<float>(i, 0),
+                                                           places.element<float>(i, 1), results);
+        if (!is_done) sample_anywhere(first, places.at(i, 0), results);
+      }
+    }
+  }
+
+  /// The usual case, of four pixels with no padding among them. Gives false for any other.
+  bool sample_inside(const float* first, float down, float across, std::span<float> out) const {
+    const float y = axes_[0].in_pixels(down);
+    const float x = axes_[1].in_pixels(across);
+    if (!axes_[0].is_between_pixels(y) || !axes_[1].is_between_pixels(x)) return false;
+    const auto top = static_cast<int64_t>(y);
+    const auto left = static_cast<int64_t>(x);
+    const float lower = y - static_cast<float>(top);
+    const float right = x - static_cast<float>(left);
+    const float weights[] = {(1 - lower) * (1 - right), (1 - lower) * right, lower * (1 - right),
+                             lower * right};
+    const int64_t row_pitch = images_.strides[2];
+    const int64_t pixel_pitch = images_.strides[3];
+    const float* const corner = first + top * row_pitch + left * pixel_pitch;
+    const float* const pixels[] = {corner, corner + pixel_pitch, corner + row_pitch,
+                                   corner + row_pitch + pixel_pitch};
+    if (images_.strides[1] == 1 && out.size() > 4) {
+      machine_->routines.weighted_sum(pixels, weights, 4, std::ssize(out), out.data());
+      return true;
+    }
+    int64_t at = 0;
+    for (float& result : out) {
+      result = (weights[0] * pixels[0][at] + weights[1] * pixels[1][at]) +
+               (weights[2] * pixels[2][at] + weights[3] * pixels[3][at]);
+      at += images_.strides[1];
+    }
+    return true;
+  }
+
+  void sample_anywhere(const float* first, const Block& place, std::span<float> out) const {
     std::array<AxisTaps, 3> taps;
     for (int64_t axis = 0; axis < std::ssize(axes_); ++axis)
       taps[axis] = axes_[axis].taps_at(place.element<float>(0, axis));
-    Blend blend = blend_into(out, region.columns);
-    const float* first = first_pixel(addresses, region.row / points_, region.column);
+    Blend blend = blend_into(out.data(), std::ssize(out));
     blend.add(first, std::span(taps).first(axes_.size()), 1);
     blend.flush();
   }
 
   Matrix places_;
   int64_t points_;
+  bool is_bilinear_;
 };
 
 class RegionPoolingKernel : public ImageSampler {
@@ -238,6 +285,12 @@ class RegionPoolingKernel : public ImageSampler {
   }
 
   void sample(const Addresses& addresses, const Region& region, float* out) const override {
+    for (int64_t row = 0; row < region.rows; ++row)
+      pool_bin(addresses, {region.row + row, 1, region.column, region.columns},
+               out + row * region.columns);
+  }
+
+  void pool_bin(const Addresses& addresses, const Region& region, float* out) const {
     const int64_t index = region.row / (bins_[0] * bins_[1]);
     const Block corners = corners_.at(addresses, index, 0);
     const int64_t image = owners_.at(addresses, index, 0).element<int64_t>(0, 0);

@@ -1,7 +1,9 @@
 // Steps that pick elements by their values: TopK and Compact.
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <ranges>
+#include <functional>
+#include <utility>
 
 #include "backend/cpu/kernels/selection.h"
 #include "core/types.h"
@@ -18,37 +20,56 @@ bool is_below(T a, T b) {
     return !(a >= b) & !std::isnan(a);
 }
 
-/// The best positions so far, in a row of a block. It starts with the first `count`.
-class PositionHeap {
+/// Numbers that are ordered as the values are.
+template <class T>
+int32_t rank_of(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<int32_t>(value - (std::is_same_v<T, uint32_t> ? 1u << 31 : 0));
+  } else {
+    if (std::isnan(value)) return INT32_MAX;
+    const auto size = std::bit_cast<int32_t>(std::abs(value));
+    return value < 0 ? -size : size;
+  }
+}
+
+/// The best entries so far, in a row of a block, with the worst of them first.
+template <class Order>
+class EntryHeap {
  public:
-  using Order = std::function<bool(int64_t, int64_t)>;
-
-  PositionHeap(const Block& row, int64_t count, const Order& comes_before)
-      : row_(row), count_(count), comes_before_(comes_before) {
-    for (int64_t i = 0; i < count; ++i) row.element<int64_t>(0, i) = i;
-    std::ranges::make_heap(places(), std::cref(comes_before_));
+  /// The row holds the first `count`.
+  EntryHeap(const Block& row, int64_t count, const Order& comes_before)
+      : entries_(static_cast<int64_t*>(row.data)),
+        stride_(row.stride),
+        count_(count),
+        comes_before_(comes_before) {
+    for (int64_t place = count / 2; place-- > 0;) sink(place, at(place));
   }
 
-  int64_t worst() const { return row_.element<int64_t>(0, 0); }
-  void replace_worst(int64_t position) {
-    std::ranges::pop_heap(places(), std::cref(comes_before_));
-    row_.element<int64_t>(0, count_ - 1) = position;
-    std::ranges::push_heap(places(), std::cref(comes_before_));
+  int64_t worst() const { return at(0); }
+  void replace_worst(int64_t entry) { sink(0, entry); }
+  /// Ends the heap.
+  void sort() {
+    const auto in_order = [&](int64_t a, int64_t b) { return comes_before_(a, b); };
+    if (stride_ == 1) return std::sort(entries_, entries_ + count_, in_order);
+    while (--count_ > 0) sink(0, std::exchange(at(count_), worst()));
   }
-  void sort() { std::ranges::sort_heap(places(), std::cref(comes_before_)); }
 
  private:
-  struct Place {
-    Block row;
-    int64_t& operator()(int32_t i) const { return row.element<int64_t>(0, i); }
-  };
-  using Places = std::ranges::transform_view<std::ranges::iota_view<int32_t, int32_t>, Place>;
+  int64_t& at(int64_t place) const { return entries_[place * stride_]; }
 
-  Places places() const {
-    return Places(std::views::iota(0, static_cast<int32_t>(count_)), Place{row_});
+  /// The standard's heaps would take two passes to replace their top.
+  void sink(int64_t place, int64_t entry) const {
+    for (int64_t child = 2 * place + 1; child < count_; child = 2 * place + 1) {
+      child += child + 1 < count_ && comes_before_(at(child), at(child + 1));
+      if (!comes_before_(entry, at(child))) break;
+      at(place) = at(child);
+      place = child;
+    }
+    at(place) = entry;
   }
 
-  Block row_;
+  int64_t* entries_;
+  int64_t stride_;
   int64_t count_;
   const Order& comes_before_;
 };
@@ -119,20 +140,41 @@ class TopKKernel : public Kernel {
   /// A kernel has no scratch memory of its own, so a line is sorted in its places in the output.
   void find_best(const Block& input, const Block& positions) const {
     const auto value = [&](int64_t i) -> Value { return input.element<T>(0, i); };
-    const PositionHeap::Order comes_before = [&](int64_t a, int64_t b) {
-      return a < b ? !is_better(value(b), value(a)) : is_better(value(a), value(b));
+    if constexpr (sizeof(Value) <= 4) {
+      // With the rank above the position, entries compare as plain numbers.
+      const auto entry_of = [&](int64_t i) {
+        const int64_t rank = rank_of(value(i));
+        return (kLargest ? ~rank : rank) << 32 | i;
+      };
+      select(input, positions, entry_of, std::less<int64_t>());
+    } else {
+      const std::function<bool(int64_t, int64_t)> comes_before = [&](int64_t a, int64_t b) {
+        return a < b ? !is_better(value(b), value(a)) : is_better(value(a), value(b));
+      };
+      select(input, positions, std::identity(), comes_before);
+    }
+  }
+
+  /// An entry's low half is its position.
+  template <class Entries, class Order>
+  void select(const Block& input, const Block& positions, const Entries& entry_of,
+              const Order& comes_before) const {
+    const auto value = [&](int64_t entry) -> Value {
+      return input.element<T>(0, entry & UINT32_MAX);
     };
-    PositionHeap heap(positions, k_, comes_before);
+    for (int64_t i = 0; i < k_; ++i) positions.element<int64_t>(0, i) = entry_of(i);
+    EntryHeap heap(positions, k_, comes_before);
     Value worst = value(heap.worst());
     for (int64_t candidate = k_; candidate < length_; ++candidate) {
       if (input.has_float_rows())
         candidate += ranking().count_no_better(input.floats() + candidate, length_ - candidate - 1,
                                                static_cast<float>(worst));
       if (!is_better(value(candidate), worst)) continue;
-      heap.replace_worst(candidate);
+      heap.replace_worst(entry_of(candidate));
       worst = value(heap.worst());
     }
     heap.sort();
+    for (int64_t i = 0; i < k_; ++i) positions.element<int64_t>(0, i) &= UINT32_MAX;
   }
 
   SharedMachine machine_;

@@ -76,7 +76,18 @@ class GroupKernel : public Kernel {
         groups_(arrangement.groups),
         group_rows_(arrangement.group_rows),
         elements_(static_cast<float>(arrangement.elements)),
-        is_whole_(arrangement.is_whole) {}
+        is_whole_(arrangement.is_whole) {
+    const bool has_short_groups = group_rows_ == 1 && input_.columns() <= kRegionElements / 2;
+    if (is_whole_) scope_ = has_short_groups ? Scope::row : Scope::whole;
+  }
+
+  /// Calls `visit(groups)` on each of the part's groups, or on all at once if each is a short row.
+  template <class Visitor>
+  void each_batch(const Region& part, const Visitor& visit) const {
+    if (scope_ == Scope::row) return visit(part);
+    for (int64_t group = part.row; group < part.row + part.rows; ++group)
+      visit(Region{group, 1, part.column, part.columns});
+  }
 
   /// Calls `work(part)`, where the part's rows are groups, and it has at most `kMostStatistics`.
   template <class Work>
@@ -96,31 +107,34 @@ class GroupKernel : public Kernel {
     });
   }
 
-  /// Calls `visit(region, elements)` on each block of a group, within the columns of `part`.
+  /// Calls `visit(region, elements, first)` on each block of a batch, with the position of the
+  /// block's first statistic.
   template <class Visitor>
-  void each_block(const Addresses& addresses, int64_t group, const Region& part,
-                  const Visitor& visit) const {
+  void each_block(const Addresses& addresses, const Region& batch, const Visitor& visit) const {
     alignas(64) float spare[kRegionElements];
-    const int64_t width = std::min(part.columns, kRegionElements);
-    const int64_t height = group_rows_ == 1 ? 1 : kRegionElements / width;
-    const int64_t end = (group + 1) * group_rows_;
+    const int64_t width = std::min(batch.columns, kRegionElements);
+    const int64_t height = kRegionElements / width;
+    const int64_t end = (batch.row + batch.rows) * group_rows_;
     int64_t rows = 0;
-    for (int64_t row = group * group_rows_; row < end; row += rows) {
+    for (int64_t row = batch.row * group_rows_; row < end; row += rows) {
       rows = std::min({height, end - row, input_.even_rows_from(row)});
-      for (int64_t across = 0; across < part.columns; across += width) {
-        const Region region{row, rows, part.column + across,
-                            std::min(width, part.columns - across)};
+      for (int64_t across = 0; across < batch.columns; across += width) {
+        const Region region{row, rows, batch.column + across,
+                            std::min(width, batch.columns - across)};
         const Block block = input_.at(addresses, row, region.column);
-        visit(region, as_float_rows(machine_->routines, block, rows, region.columns, spare));
+        visit(region, as_float_rows(machine_->routines, block, rows, region.columns, spare),
+              scope_ == Scope::row ? row - batch.row : 0);
       }
     }
   }
 
-  void fold(const Addresses& addresses, int64_t group, const Region& part, Fold kind,
-            const float* centre, float* results) const {
-    std::fill_n(results, statistics_in(part.columns), neutral(kind));
-    each_block(addresses, group, part, [&](const Region& region, Rows x) {
-      machine_->routines.fold(kind, x, region.rows, region.columns, {is_whole_, centre}, results);
+  /// `centre` is null unless the kind has one.
+  void fold(const Addresses& addresses, const Region& batch, Fold kind, const float* centre,
+            float* results) const {
+    std::fill_n(results, batch.rows * statistics_in(batch.columns), neutral(kind));
+    each_block(addresses, batch, [&](const Region& region, Rows x, int64_t first) {
+      const Statistics statistics{scope_, centre ? centre + first : nullptr};
+      machine_->routines.fold(kind, x, region.rows, region.columns, statistics, results + first);
     });
   }
 
@@ -132,6 +146,7 @@ class GroupKernel : public Kernel {
   int64_t group_rows_;
   float elements_;
   bool is_whole_;
+  Scope scope_ = Scope::column;
 };
 
 Fold fold_for(Reduction::Kind kind) {
@@ -163,8 +178,9 @@ class ReductionKernel : public GroupKernel {
     share_groups([&](const Region& part) {
       alignas(64) float results[kMostStatistics];
       const int64_t count = statistics_in(part.columns);
-      for (int64_t i = 0; i < part.rows; ++i)
-        fold(addresses, part.row + i, part, kind, nullptr, results + i * count);
+      each_batch(part, [&](const Region& batch) {
+        fold(addresses, batch, kind, nullptr, results + (batch.row - part.row) * count);
+      });
       if (kind_ == Reduction::Kind::mean)
         for (int64_t i = 0; i < part.rows * count; ++i) results[i] /= elements_;
       epilogue_.apply(addresses, {part.row, part.rows, part.column, count},
@@ -187,37 +203,36 @@ class NormalizationKernel : public GroupKernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     share_groups([&](const Region& part) {
-      for (int64_t group = part.row; group < part.row + part.rows; ++group)
-        normalize(addresses, group, part);
+      each_batch(part, [&](const Region& batch) { normalize(addresses, batch); });
     });
   }
 
  private:
-  void normalize(const Addresses& addresses, int64_t group, const Region& part) const {
+  void normalize(const Addresses& addresses, const Region& batch) const {
     using enum Normalization::Kind;
     alignas(64) float centre[kMostStatistics];
     alignas(64) float amount[kMostStatistics];
-    const int64_t count = statistics_in(part.columns);
+    const int64_t count = batch.rows * statistics_in(batch.columns);
     if (kind_ == softmax || kind_ == log_softmax) {
-      fold(addresses, group, part, Fold::max, nullptr, centre);
-      fold(addresses, group, part, Fold::exponentials, centre, amount);
+      fold(addresses, batch, Fold::max, nullptr, centre);
+      fold(addresses, batch, Fold::exponentials, centre, amount);
       for (int64_t i = 0; i < count; ++i)
         amount[i] = kind_ == softmax ? 1 / amount[i] : -std::log(amount[i]);
     } else {
       // The variance takes a second pass, as the mean of squares less the squared mean would cancel
       // badly.
-      if (kind_ == standardize) fold(addresses, group, part, Fold::sum, nullptr, centre);
+      if (kind_ == standardize) fold(addresses, batch, Fold::sum, nullptr, centre);
       for (int64_t i = 0; i < count; ++i)
         centre[i] = kind_ == standardize ? centre[i] / elements_ : 0;
-      fold(addresses, group, part, Fold::squares, centre, amount);
+      fold(addresses, batch, Fold::squares, centre, amount);
       for (int64_t i = 0; i < count; ++i)
         amount[i] = 1 / std::sqrt(amount[i] / elements_ + epsilon_);
     }
     const Rescale rescale = rescale_for(kind_);
-    each_block(addresses, group, part, [&](const Region& region, Rows x) {
+    each_block(addresses, batch, [&](const Region& region, Rows x, int64_t first) {
       epilogue_.produce(addresses, region, [&](const Destination& out) {
-        machine_->routines.rescale(rescale, x, region.rows, region.columns, {is_whole_, centre},
-                                   amount, out);
+        machine_->routines.rescale(rescale, x, region.rows, region.columns,
+                                   {scope_, centre + first}, amount + first, out);
       });
     });
   }

@@ -7,7 +7,7 @@ HWY_INLINE Vector compute(Vector a, Vector b, Vector c) {
   const Vector zero = splat(0), one = splat(1);
   if constexpr (kOperation == copy) return a;
   if constexpr (kOperation == is_nonzero) return hn::IfThenZeroElse(a == zero, one);
-  if constexpr (kOperation == round_to_half) return lane_by_lane(a, a, scalar_round_to_half);
+  if constexpr (kOperation == round_to_half) return HWY_NAMESPACE::round_to_half(a);
   if constexpr (kOperation == saturate_int8) return hn::Round(HWY_NAMESPACE::clamp(a, -128, 127));
   if constexpr (kOperation == saturate_uint8) return hn::Round(HWY_NAMESPACE::clamp(a, 0, 255));
   if constexpr (kOperation == neg) return hn::Neg(a);
@@ -104,6 +104,7 @@ Elementwise elementwise(Operation operation) {
   static constexpr auto kLoops =
       elementwise_loops(std::make_index_sequence<static_cast<size_t>(Operation::mul_add) + 1>());
   if (operation == Operation::sigmoid) return over_block_interleaved<Operation::sigmoid>;
+  if (operation == Operation::tanh) return over_block_interleaved<Operation::tanh>;
   if (operation == Operation::silu) return over_block_interleaved<Operation::silu>;
   if (operation == Operation::gelu) return over_block_interleaved<Operation::gelu>;
   return kLoops[static_cast<size_t>(operation)];
@@ -116,6 +117,28 @@ void weighted_sum(const float* const* rows, const float* weights, int64_t count,
     for (int64_t i = 0; i < count; ++i)
       sum = hn::MulAdd(splat(weights[i]), load(rows[i] + column, lanes), sum);
     store(sum, out + column, lanes);
+  });
+}
+
+void sum_rows(Rows x, const float* weights, int64_t count, int64_t columns,
+              const Destination& destination) {
+  const Destination out = destination;
+  auto vectors = [&]<int kCount>(int64_t column, auto lanes) INGOT_INLINE {
+    Vector sums[kCount];
+    INGOT_UNROLL for (Vector& sum : sums) sum = splat(0);
+    for (int64_t row = 0; row < count; ++row) {
+      const float* const from = x.data + row * x.pitch + column;
+      INGOT_UNROLL for (int v = 0; v < kCount; ++v)
+          add_product(sums[v], splat(weights[row]), load(from + v * kLanes, lanes));
+    }
+    INGOT_UNROLL for (int v = 0; v < kCount; ++v)
+        finish(sums[v], out, 0, column + v * kLanes, lanes);
+  };
+  int64_t done = 0;
+  for (; done + 4 * kLanes <= columns; done += 4 * kLanes)
+    vectors.template operator()<4>(done, Whole{});
+  each_vector(columns - done, [&](int64_t offset, auto lanes) INGOT_INLINE {
+    vectors.template operator()<1>(done + offset, lanes);
   });
 }
 

@@ -57,11 +57,13 @@ HWY_INLINE Vector log(Vector x) {
 HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + quick_exp(hn::Neg(x))); }
 HWY_INLINE Vector silu(Vector x) { return x / (splat(1) + quick_exp(hn::Neg(x))); }
 
-/// Highway's would convert a NaN to an integer, which its scalar code leaves undefined.
+/// Near 0 the quotient would cancel, and Taylor's series is used.
 HWY_INLINE Vector tanh(Vector x) {
-  const auto is_number = x == x;
-  return hn::IfThenElse(is_number,
-                        hn::Tanh(kFloats, hn::IfThenElseZero(is_number, clamp(x, -10, 10))), x);
+  const Vector size = hn::Abs(x);
+  const Vector near_zero = x * polynomial(x * x, 1.0f, -1.0f / 3, 2.0f / 15, -17.0f / 315,
+                                          62.0f / 2835, -1382.0f / 155925);
+  const Vector further = splat(1) - splat(2) / (quick_exp(size + size) + splat(1));
+  return hn::IfThenElse(size < splat(0.4f), near_zero, hn::CopySign(further, x));
 }
 
 HWY_INLINE Vector softplus(Vector x) {
@@ -134,5 +136,12 @@ float scalar_sin(float x, float) { return std::sin(x); }
 float scalar_cos(float x, float) { return std::cos(x); }
 float scalar_pow(float x, float y) { return std::pow(x, y); }
 float scalar_round_to_half(float x, float) { return Half(x); }
+
+/// Highway's scalar code would round towards zero.
+HWY_INLINE Vector round_to_half(Vector x) {
+  if constexpr (kLanes == 1) return lane_by_lane(x, x, scalar_round_to_half);
+  const hn::Rebind<hwy::float16_t, decltype(kFloats)> halves;
+  return hn::PromoteTo(kFloats, hn::DemoteTo(halves, x));
+}
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

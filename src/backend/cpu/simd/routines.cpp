@@ -65,6 +65,7 @@ constexpr Routines kRoutines{
     .local_response = local_response,
     .elementwise = elementwise,
     .weighted_sum = weighted_sum,
+    .sum_rows = sum_rows,
     .blend_rows = blend_rows,
     .fold = fold,
     .rescale = rescale,

@@ -114,6 +114,9 @@ struct DepthwiseRow {
   const float* bias = nullptr;
   /// In the whole window.
   int64_t taps = 0;
+  /// If above 1, so many neighbouring channels all make each other, and a tap has a vector of
+  /// weights for each of them. It divides the lanes.
+  int64_t group = 1;
 };
 
 /// Neighbouring pixels of a convolution with few output channels, each of which is a dot product of
@@ -228,9 +231,11 @@ enum class Rescale {
   shifted,      ///< (x - centre) + amount
 };
 
-/// Statistics of a block: one for each column, or if `whole`, one for all of it.
+/// What each statistic of a block is of.
+enum class Scope { column, row, whole };
+
 struct Statistics {
-  bool whole = false;
+  Scope scope = Scope::column;
   /// `Fold::squares` and `Fold::exponentials` are of the element minus its centre.
   const float* centre = nullptr;
 };
@@ -292,6 +297,9 @@ struct Routines {
   /// out[c] = the sum over i of weights[i] * rows[i][c]
   void (*weighted_sum)(const float* const* rows, const float* weights, int64_t count,
                        int64_t columns, float* out);
+  /// The same for evenly spaced rows.
+  void (*sum_rows)(Rows x, const float* weights, int64_t count, int64_t columns,
+                   const Destination& out);
   void (*blend_rows)(const RowBlend& blend, const Destination& out);
   /// Folds a block into `results`, which hold the statistics so far.
   void (*fold)(Fold fold, Rows x, int64_t rows, int64_t columns, Statistics statistics,

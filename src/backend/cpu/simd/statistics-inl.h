@@ -44,28 +44,51 @@ struct Folding {
     });
   }
 
+  /// Of a row, by lanes.
+  static HWY_INLINE Vector partial(const float* x, int64_t columns, Vector centre) {
+    const int64_t vectors = columns / kLanes, rest = columns % kLanes;
+    const Vector total = along(x, vectors, kLanes, centre, Whole{});
+    if (rest == 0) return total;
+    const Vector last = term(load(x + vectors * kLanes, rest), centre);
+    return combine(total, hn::IfThenElse(hn::FirstN(kFloats, rest), last, splat(neutral(kFold))));
+  }
+
+  /// Gives the result in every lane.
+  static HWY_INLINE Vector across_lanes(Vector x) {
+    if constexpr (kFold == Fold::max || kFold == Fold::min) {
+      if (!hn::AllTrue(kFloats, x == x)) return splat(NAN);
+      return kFold == Fold::max ? hn::MaxOfLanes(kFloats, x) : hn::MinOfLanes(kFloats, x);
+    } else if constexpr (kFold == Fold::product) {
+      float lanes[kLanes];
+      store(x, lanes);
+      float product = 1;
+      for (const float factor : lanes) product *= factor;
+      return splat(product);
+    } else {
+      return hn::SumOfLanes(kFloats, x);
+    }
+  }
+
   static void as_a_whole(Rows x, int64_t rows, int64_t columns, const float* centres,
                          float* result) {
-    const Vector centre = splat(kIsCentred ? *centres : 0), start = splat(neutral(kFold));
-    const int64_t vectors = columns / kLanes, rest = columns % kLanes;
-    Vector total = start;
+    const Vector centre = splat(kIsCentred ? *centres : 0);
+    Vector total = splat(neutral(kFold));
+    for (int64_t row = 0; row < rows; ++row)
+      total = combine(total, partial(x.data + row * x.pitch, columns, centre));
+    *result = hn::GetLane(combine(splat(*result), across_lanes(total)));
+  }
+
+  static void by_row(Rows x, int64_t rows, int64_t columns, const float* centres, float* results) {
     for (int64_t row = 0; row < rows; ++row) {
-      const float* first = x.data + row * x.pitch;
-      total = combine(total, along(first, vectors, kLanes, centre, Whole{}));
-      if (rest > 0)
-        total = combine(total,
-                        hn::IfThenElse(hn::FirstN(kFloats, rest),
-                                       term(load(first + vectors * kLanes, rest), centre), start));
+      const Vector centre = splat(kIsCentred ? centres[row] : 0);
+      const Vector total = across_lanes(partial(x.data + row * x.pitch, columns, centre));
+      results[row] = hn::GetLane(combine(splat(results[row]), total));
     }
-    float lanes[kLanes];
-    store(total, lanes);
-    total = splat(lanes[0]);
-    for (int64_t i = 1; i < kLanes; ++i) total = combine(total, splat(lanes[i]));
-    *result = hn::GetLane(combine(splat(*result), total));
   }
 
   static void run(Rows x, int64_t rows, int64_t columns, Statistics statistics, float* results) {
-    (statistics.whole ? as_a_whole : by_column)(x, rows, columns, statistics.centre, results);
+    static constexpr std::array kByScope = {by_column, by_row, as_a_whole};
+    kByScope[static_cast<size_t>(statistics.scope)](x, rows, columns, statistics.centre, results);
   }
 };
 
@@ -83,7 +106,8 @@ void rescale(Rescale kind, Rows x, int64_t rows, int64_t columns, Statistics sta
   for (int64_t row = 0; row < rows; ++row)
     each_vector(columns, [&](int64_t column, auto lanes) INGOT_INLINE {
       auto statistic = [&](const float* values) INGOT_INLINE {
-        return statistics.whole ? splat(*values) : load(values + column, lanes);
+        if (statistics.scope == Scope::column) return load(values + column, lanes);
+        return splat(values[statistics.scope == Scope::row ? row : 0]);
       };
       const Vector centred =
           load(x.data + row * x.pitch + column, lanes) - statistic(statistics.centre);

@@ -4,25 +4,32 @@ namespace ingot::cpu::HWY_NAMESPACE {
 constexpr int kDepthwisePixels = DepthwiseRow::kRunPixels;
 
 /// A run of pixels and one vector of channels, under any window.
-template <bool kAtEdge, class Count>
+template <bool kAtEdge, bool kInGroups, class Count>
 HWY_INLINE void depthwise_any_run(const DepthwiseRow& row, int64_t first_pixel, int64_t channel,
                                   Count lanes, const Destination& out) {
   const int64_t stride = row.stride, width = row.width, pixel_pitch = row.pixel_pitch;
+  const auto group = static_cast<int32_t>(kInGroups ? row.group : 1);
+  const auto first_of_group = hn::And(hn::Iota(kIntegers, 0), hn::Set(kIntegers, -group));
   Vector sums[kDepthwisePixels];
   INGOT_UNROLL for (Vector& sum : sums) sum = load(row.bias + channel);
-  const float* weights = row.weights + channel * row.taps;
+  const float* weights = row.weights + channel * row.taps * group;
   for (int64_t y = 0; y < row.rows; ++y)
-    for (int64_t tap = 0; tap < row.size; ++tap, weights += kLanes) {
-      const Vector weight = load(weights);
-      int64_t x = row.x + first_pixel * stride + tap * row.dilation;
-      int64_t at = y * row.input.pitch + x * pixel_pitch + channel;
-      INGOT_UNROLL for (Vector& sum : sums) {
-        if (!kAtEdge || (x >= 0 && x < width))
-          add_product(sum, load(row.input.data + at, lanes), weight);
-        x += stride;
-        at += stride * pixel_pitch;
+    for (int64_t tap = 0; tap < row.size; ++tap)
+      for (int32_t member = 0; member < group; ++member, weights += kLanes) {
+        const Vector weight = load(weights);
+        const auto sources =
+            hn::IndicesFromVec(kFloats, first_of_group + hn::Set(kIntegers, member));
+        int64_t x = row.x + first_pixel * stride + tap * row.dilation;
+        int64_t at = y * row.input.pitch + x * pixel_pitch + channel;
+        INGOT_UNROLL for (Vector& sum : sums) {
+          if (!kAtEdge || (x >= 0 && x < width)) {
+            const Vector input = load(row.input.data + at, lanes);
+            add_product(sum, kInGroups ? hn::TableLookupLanes(input, sources) : input, weight);
+          }
+          x += stride;
+          at += stride * pixel_pitch;
+        }
       }
-    }
   INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
     if (!kAtEdge || first_pixel + pixel < row.pixels)
       finish(sums[pixel], out, first_pixel + pixel, channel, lanes);
@@ -36,15 +43,16 @@ HWY_INLINE bool is_inside(const DepthwiseRow& row, int64_t pixel) {
   return x >= 0 && x + reach < row.width && pixel + kDepthwisePixels <= row.pixels;
 }
 
+template <bool kInGroups>
 HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel,
                                 const Destination& destination) {
   const Destination out = destination;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels)
     each_vector(row.channels - first_channel, [&](int64_t offset, auto lanes) INGOT_INLINE {
       if (is_inside(row, pixel))
-        depthwise_any_run<false>(row, pixel, first_channel + offset, lanes, out);
+        depthwise_any_run<false, kInGroups>(row, pixel, first_channel + offset, lanes, out);
       else
-        depthwise_any_run<true>(row, pixel, first_channel + offset, lanes, out);
+        depthwise_any_run<true, kInGroups>(row, pixel, first_channel + offset, lanes, out);
     });
 }
 
@@ -104,13 +112,14 @@ bool depthwise_of(const DepthwiseRow& row, const Destination& out) {
 }
 
 void depthwise(const DepthwiseRow& row, const Destination& out) {
+  if (row.group > 1) return depthwise_any<true>(row, 0, out);
   bool is_common = false;
   if constexpr (kLanes > 1)
     is_common = depthwise_of<3, 1>(row, out) || depthwise_of<3, 2>(row, out) ||
                 depthwise_of<5, 1>(row, out) || depthwise_of<5, 2>(row, out) ||
                 depthwise_of<7, 1>(row, out);
   const int64_t done = is_common ? row.channels / kLanes * kLanes : 0;
-  if (done < row.channels) depthwise_any(row, done, out);
+  if (done < row.channels) depthwise_any<false>(row, done, out);
 }
 
 template <Fold kFold, class Element>
