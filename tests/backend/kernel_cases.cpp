@@ -370,6 +370,16 @@ Cases integer_cases() {
                           padded(1, 1, 37)),
       integer_convolution("int8_weights_with_a_zero_point", {1, 24, 6, 5}, kUnsigned, 128,
                           {19, 24, 3, 3}, padded(1), 101),
+      {"grids_along_an_axis_and_of_16_bits",
+       [=](GraphBuilder& g) {
+         const string x = dequantize(g, g.input({2, 3, 5, 19}, kSigned), kSigned, 0.25f, 0);
+         const string scales = g.constant(make_vector<float>({0.125f, 0.5f, 2}));
+         const string points = g.constant(make_vector<int32_t>({200, 7, 0}).cast(kUnsigned));
+         const string bytes = g.add("QuantizeLinear", {x, scales, points});
+         const string words = quantize(g, x, DataType::int16, 0x1p-11f, -5);
+         return Names{bytes, g.add("DequantizeLinear", {bytes, scales, points}), words,
+                      dequantize(g, words, DataType::int16, 0x1p-11f, -5)};
+       }},
       {"stem_to_bytes",
        [=](GraphBuilder& g) {
          const string x =

@@ -1,6 +1,7 @@
 #include "backend/cpu/interpreter.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/convert.h"
 
@@ -144,12 +145,20 @@ void Interpreter::quantize(Argument x, const Block* operands, const Block& out, 
   alignas(64) uint8_t gathered[kRegionElements];
   alignas(64) uint8_t results[kRegionElements];
   Block addend = tail_->addend ? operands[*tail_->addend] : Block();
+  Quantization quantization = tail_->quantization;
+  if (addend.data && addend.stride == 0 && addend.pitch == 0) {
+    float number = 0;
+    copy_block(addend, Block::of(&number, 1), 1, 1);
+    quantization.last.offset =
+        std::fma(number, quantization.addend_weight, quantization.last.offset);
+    addend = {};
+  }
   if (!addend.has_byte_rows() && addend.data) {
     copy_block(addend, {gathered, addend.type, columns}, rows, columns);
     addend = {gathered, addend.type, columns};
   }
   const Block target = out.has_byte_rows() ? out : Block{results, out.type, columns};
-  routines_.quantize(tail_->quantization, {x.data, x.pitch}, addend.byte_rows(), rows, columns,
+  routines_.quantize(quantization, {x.data, x.pitch}, addend.byte_rows(), rows, columns,
                      static_cast<uint8_t*>(target.data), target.pitch);
   if (!out.has_byte_rows()) copy_block(target, out, rows, columns);
 }

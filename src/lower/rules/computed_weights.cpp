@@ -1,6 +1,7 @@
 // Convolutions whose weights only a run tells, as in a tracker's correlation or a generator's
 // modulated layers. A copy lays the windows out as a matrix, which the weights multiply.
 #include "core/shape.h"
+#include "lower/formula.h"
 #include "lower/rules/windows.h"
 #include "ops/arrays.h"
 
@@ -9,6 +10,7 @@ namespace {
 
 /// Of that matrix. A larger image goes in bands.
 constexpr int64_t kMostWindowElements = 16 << 20;
+constexpr int64_t kMostSummedTaps = 49;
 
 int64_t reach_of(const Window& window, size_t axis) {
   return (window.output[axis] - 1) * window.stride[axis] +
@@ -59,6 +61,29 @@ View emit_window_products(StepBuilder& builder, const View& windows, const View&
   return *y;
 }
 
+/// A small depthwise window needs no matrix: the result is a sum of shifted images.
+View emit_sum_of_taps(StepBuilder& builder, const View& windows, const View& weights) {
+  const Shape& shape = builder.output().shape;
+  const Shape size(windows.shape.begin() + 2, windows.shape.begin() + std::ssize(shape));
+  const View by_tap = builder.dense(weights.transposed({2, 1, 0}), weights.type);
+  Shape per_channel(shape.size() - 1, 1);
+  per_channel[0] = shape[1];
+  std::optional<View> sum;
+  Shape tap(size.size());
+  for (int64_t i = 0; i < by_tap.shape[0]; ++i, ops::advance(tap, size)) {
+    View shifted = windows;
+    for (size_t axis = 0; axis < tap.size(); ++axis)
+      shifted = shifted.sliced(2 + axis, tap[axis], 1);
+    Formula f(builder, shape);
+    const Symbol pixel = f.read(*shifted.reshaped(shape));
+    const Symbol term = pixel * f.read(*by_tap.sliced(0, i, 1).reshaped(per_channel));
+    const bool is_last = i + 1 == by_tap.shape[0];
+    sum = f.emit(sum ? term + f.read(*sum) : term,
+                 is_last ? builder.type_after(windows) : DataType::float32);
+  }
+  return *sum;
+}
+
 }  // namespace
 
 View emit_padding(StepBuilder& builder, const View& x, const Window& window, const Shape& spacing) {
@@ -103,7 +128,10 @@ bool lower_with_computed_weights(StepBuilder& builder) {
   const int64_t outputs = builder.output().shape[1];
   weights = builder.reshape(weights, {groups, outputs / groups, weights.size() / outputs});
   const View windows = windows_of(emit_padding(builder, x, window, spacing), window);
-  builder.set_output(emit_computed_bias(builder, emit_window_products(builder, windows, weights)));
+  const bool is_depthwise = groups == outputs && groups == x.shape[1];
+  const bool sums_taps = is_depthwise && weights.shape[2] <= kMostSummedTaps;
+  const auto emit = sums_taps ? emit_sum_of_taps : emit_window_products;
+  builder.set_output(emit_computed_bias(builder, emit(builder, windows, weights)));
   return true;
 }
 

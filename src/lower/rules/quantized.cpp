@@ -41,12 +41,20 @@ bool has_blocks(const StepBuilder& builder) {
   return builder.node().get<int64_t>("block_size", 0) != 0;
 }
 
+/// Of an integer type of 8 or 16 bits.
+std::pair<double, double> limits_of(DataType type) {
+  const double count = size_of(type) == 1 ? 0x1p8 : 0x1p16;
+  const double least = type == DataType::int8 || type == DataType::int16 ? -count / 2 : 0;
+  return {least, least + count - 1};
+}
+
 /// These two are for all that has no one known grid, and so is not kept in 8 bits.
 bool dequantize_each(StepBuilder& builder) {
   const bool gives_reals = computed_as(builder.output().type) == DataType::float32;
   if (has_blocks(builder) || size_of(builder.inputs()[0].type) > 2 || !gives_reals) return false;
   Formula f(builder, builder.output().shape);
-  const Symbol integer = f.input(0).cast(DataType::float32);
+  const View* reals = builder.input_as_reals(0);
+  const Symbol integer = reals ? f.read(*reals) : f.input(0).cast(DataType::float32);
   const Symbol steps = integer - grid_parameter(builder, f, 2);
   builder.set_output(f.emit(steps * grid_parameter(builder, f, 1)));
   return true;
@@ -62,7 +70,14 @@ bool quantize_each(StepBuilder& builder) {
   const Symbol x = f.input(0);
   const Symbol steps = round(x / grid_parameter(builder, f, 1));
   const Symbol shifted = steps + grid_parameter(builder, f, 2);
-  builder.set_output(f.emit(is_byte(type) ? shifted.saturate(type) : shifted.cast(type)));
+  const auto [least, most] = limits_of(type);
+  const View reals = f.emit(min(max(shifted, least), most), DataType::float32);
+
+  // If only a DequantizeLinear reads them, the integers are never made.
+  Formula of_integers(builder, reals.shape);
+  const Symbol real = of_integers.read(reals);
+  builder.set_output(of_integers.emit(is_byte(type) ? real.saturate(type) : real.cast(type)));
+  builder.set_output_as_reals(reals);
   return true;
 }
 

@@ -20,9 +20,12 @@ class AccumulationKernel : public Kernel {
         matrices_{Matrix(input_), Matrix(step.output()), Matrix(step.output())} {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    for_each_run_of_lines(machine_->pool, input_, matrices_, [&](int64_t first, int64_t lines) {
-      accumulate(matrices_[0].at(addresses, first, 0), matrices_[1].at(addresses, first, 0), lines);
-    });
+    constexpr int64_t kChains = 4;  // they hide the latency of an addition
+    for_each_run_of_lines(machine_->pool, input_, matrices_, kChains,
+                          [&](int64_t first, int64_t lines) {
+                            accumulate(matrices_[0].at(addresses, first, 0),
+                                       matrices_[1].at(addresses, first, 0), lines);
+                          });
   }
 
  private:

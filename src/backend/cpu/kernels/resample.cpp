@@ -98,22 +98,50 @@ class ResampleKernel : public Kernel {
   void resample(const Addresses& addresses, const Block& input, const Region& region) const {
     alignas(64) uint64_t sampled[kRegionElements];
     const Block results{sampled, input_.type, region.columns};
-    Sources sources;
-    std::optional<int64_t> last_picked;
-    for (int64_t row = 0; row < region.rows; ++row) {
-      const Block out = results.at(row, 0);
-      const bool has_sources = find_sources(region.row + row, axes_.size() - 1, sources);
-      if (!has_sources)
-        copy_block({fill_.data(), input_.type, 0, 0}, out, 1, region.columns);
-      else if (blends_)
-        blend(input, sources, region, out.floats());
-      else if (last_picked == sources.offsets[0])
-        copy_block(results.at(row - 1, 0), out, 1, region.columns);
-      else
-        pick(input.at(sources.offsets[0], 0), region, out);
-      last_picked = has_sources ? std::optional(sources.offsets[0]) : std::nullopt;
-    }
+    if (blends_)
+      blend_rows(input, region, results);
+    else
+      pick_rows(input, region, results);
     epilogue_.apply(addresses, region, results);
+  }
+
+  void fill_row(const Block& out, int64_t columns) const {
+    copy_block({fill_.data(), input_.type, 0, 0}, out, 1, columns);
+  }
+
+  void blend_rows(const Block& input, const Region& region, const Block& results) const {
+    Sources sources;
+    for (int64_t row = 0; row < region.rows; ++row) {
+      if (find_sources(region.row + row, axes_.size() - 1, sources))
+        blend(input, sources, region, results.at(row, 0).floats());
+      else
+        fill_row(results.at(row, 0), region.columns);
+    }
+  }
+
+  void pick_rows(const Block& input, const Region& region, const Block& results) const {
+    if (axes_.size() == 1) return pick(input, region, results);
+    const size_t along = axes_.size() - 2;
+    const Taps& taps = axes_[along];
+    Sources line;
+    int64_t count = 0;
+    for (int64_t done = 0; done < region.rows; done += count) {
+      const int64_t first = (region.row + done) % shape_[along];
+      count = std::min(region.rows - done, shape_[along] - first);
+      const bool has_line = find_sources((region.row + done) / shape_[along], along, line);
+      int64_t previous = Taps::kOutside;
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t index = taps.count > 0 ? taps.indices[first + i] : first + i;
+        const Block out = results.at(done + i, 0);
+        if (!has_line || index == Taps::kOutside)
+          fill_row(out, region.columns);
+        else if (index == previous)
+          copy_block(out.at(-1, 0), out, 1, region.columns);
+        else
+          pick(input.at(line.offsets[0] + index * input_.strides[along], 0), region, out);
+        previous = index;
+      }
+    }
   }
 
   /// The rows are pixels, and neighbours along a line of them share the taps of the outer axes.

@@ -85,18 +85,20 @@ class TopKKernel : public Kernel {
         k_(step.output().shape.back()) {}
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    for_each_run_of_lines(machine_->pool, input_, matrices_, [&](int64_t first, int64_t count) {
-      const Block input = matrices_[0].at(addresses, first, 0);
-      const Block values = matrices_[1].at(addresses, first, 0);
-      const Block positions = matrices_[2].at(addresses, first, 0);
-      const bool is_side_by_side = k_ == 1 && (input.stride != 1 || length_ < kLongLine);
-      if (is_side_by_side) find_best_of_each(input, count, positions);
-      for (int64_t line = 0; line < count; ++line) {
-        if (!is_side_by_side) find_best(input.at(line, 0), positions.at(line, 0));
-        for (int64_t i = 0; i < k_; ++i)
-          values.element<T>(line, i) = input.element<T>(line, positions.element<int64_t>(line, i));
-      }
-    });
+    for_each_run_of_lines(
+        machine_->pool, input_, matrices_, kMostLanes, [&](int64_t first, int64_t count) {
+          const Block input = matrices_[0].at(addresses, first, 0);
+          const Block values = matrices_[1].at(addresses, first, 0);
+          const Block positions = matrices_[2].at(addresses, first, 0);
+          const bool is_side_by_side = k_ == 1 && (input.stride != 1 || length_ < kLongLine);
+          if (is_side_by_side) find_best_of_each(input, count, positions);
+          for (int64_t line = 0; line < count; ++line) {
+            if (!is_side_by_side) find_best(input.at(line, 0), positions.at(line, 0));
+            for (int64_t i = 0; i < k_; ++i)
+              values.element<T>(line, i) =
+                  input.element<T>(line, positions.element<int64_t>(line, i));
+          }
+        });
   }
 
  private:

@@ -17,11 +17,11 @@ Tactic sampling_tactic(const SharedMachine& machine, const Step& step);
 inline constexpr int64_t kMostLines = 256;
 
 /// Calls `visit(first, count)` in parallel on runs of rows that are evenly spaced in all three.
-/// The runs are long if the input's rows are interleaved, and short if each is contiguous.
+/// The runs are long if the input's rows are interleaved, and `few` if each is contiguous.
 template <class Visitor>
 void for_each_run_of_lines(ThreadPool& pool, const View& input, const std::array<Matrix, 3>& all,
-                           const Visitor& visit) {
-  const int64_t most = std::abs(input.strides.back()) > 1 ? kMostLines : 16;
+                           int64_t few, const Visitor& visit) {
+  const int64_t most = std::abs(input.strides.back()) > 1 ? kMostLines : few;
   const int64_t per_task = round_up(ceil_div(kRegionElements, input.shape.back()), most);
   const Partition tasks = Partition::at_most(all[0].rows(), per_task, most);
   pool.for_each(tasks.count(), [&](int64_t task) {

@@ -47,6 +47,10 @@ struct Tile {
       INGOT_UNROLL for (int v = 0; v < kVectors; ++v) b[v] =
           load(panel + part * kWidth + v * kLanes);
       INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
+        if constexpr (kVectors == 1 && !Arithmetic::kIsInteger) {
+          add_product(sums[row][0], a[row] + at, b[0]);
+          continue;
+        }
         float word;
         std::memcpy(&word, a[row] + at, sizeof(word));
         const Vector element = Arithmetic::part_of(splat(word), part);

@@ -73,6 +73,17 @@ HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
   sum.raw = raw;
 }
 
+/// sum += *a * b, for a number that serves just this product. AVX-512 broadcasts it on the way.
+HWY_INLINE void add_product(Vector& sum, const float* a, Vector b) {
+#if HWY_TARGET == HWY_AVX3
+  auto raw = sum.raw;
+  asm("vfmadd231ps %1%{1to16%}, %2, %0" : "+v"(raw) : "m"(*a), "v"(b.raw));
+  sum.raw = raw;
+#else
+  add_product(sum, splat(*a), b);
+#endif
+}
+
 /// These pass on a NaN in `x`. The bound is never one. x86 gives its second argument if either is.
 HWY_INLINE Vector at_least(Vector x, Vector bound) {
   return kIsX86 ? hn::Max(bound, x) : hn::IfThenElse(x < bound, bound, x);
