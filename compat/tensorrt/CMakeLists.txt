@@ -3,13 +3,19 @@
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# This code only passes calls on, so it is compiled for a short build, and always a folder at a time.
+# This code only passes calls on, and is compiled twice, so it is compiled for a short build: many files as one, and
+# optimised only where a run goes through it.
 add_compile_options($<$<CONFIG:Release>:-O1>)
-set(INGOT_UNITY_BUILD ON)
 
 file(GLOB headers CONFIGURE_DEPENDS include/*.h)
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB running_sources CONFIGURE_DEPENDS src/*.cpp src/runtime/*.cpp src/plugins/prototype.cpp)
+file(GLOB_RECURSE building_sources CONFIGURE_DEPENDS src/*.cpp)
+list(REMOVE_ITEM building_sources ${running_sources})
 file(GLOB trtexec_sources CONFIGURE_DEPENDS trtexec/*.cpp)
+
+function(compile_as_one)
+  set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
 
 # What includes no header of TensorRT's is compiled once.
 file(GLOB console_sources CONFIGURE_DEPENDS trtexec/console/*.cpp)
@@ -18,7 +24,7 @@ add_library(trtexec_console OBJECT ${console_sources})
 foreach(target ingot_tensorrt_common trtexec_console)
   target_include_directories(${target} PRIVATE .)
   target_link_libraries(${target} PRIVATE ingot fmt::fmt nlohmann_json::nlohmann_json)
-  compile_by_folder(${target})
+  compile_as_one(${target})
 endforeach()
 
 function(write_headers folder major minor patch)
@@ -27,7 +33,7 @@ function(write_headers folder major minor patch)
     configure_file(${header} ${folder}/${name} COPYONLY)
   endforeach()
   configure_file(include/NvInferVersion.h.in ${folder}/NvInferVersion.h @ONLY)
-  foreach(pair Infer:NvInfer caffeParser:NvCaffeParser NvUtils:NvInfer NvInferLegacyDims:NvInferRuntimeBase
+  foreach(pair Infer:NvInfer caffeParser:NvCaffeParser NvInferLegacyDims:NvInferRuntimeBase
                NvInferRuntimeCommon:NvInferPluginV3 NvInferPluginBase:NvInferPluginV3
                NvInferPluginUtils:NvInferPluginV3 NvInferConsistency:NvInferSafeRuntime)
     string(REGEX MATCH "(.*):(.*)" pair ${pair})
@@ -40,17 +46,20 @@ function(add_tensorrt suffix major minor patch)
   set(library ingot_tensorrt${suffix})
   write_headers(${root}/include ${major} ${minor} ${patch})
 
+  add_library(${library}_building OBJECT ${building_sources})
+  target_include_directories(${library}_building PRIVATE . src include ${root}/include)
+  target_link_libraries(${library}_building PRIVATE ingot fmt::fmt)
+
   # One library answers to all five link names. Its own name is not NVIDIA's, so no binary loads the wrong one.
-  add_library(${library} SHARED ${library_sources})
+  add_library(${library} SHARED ${running_sources})
   add_library(ingot::tensorrt${suffix} ALIAS ${library})
   target_include_directories(${library} PRIVATE . src
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${root}/include>)
-  target_link_libraries(${library} PRIVATE ingot_tensorrt_common ingot fmt::fmt ${CMAKE_DL_LIBS})
-  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib DEFINE_SYMBOL "")
+  target_link_libraries(${library} PRIVATE ${library}_building ingot_tensorrt_common ingot fmt::fmt ${CMAKE_DL_LIBS})
+  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib)
   # The two have functions of one name whose Dims differ, so each symbol says which library it is of.
   file(CONFIGURE OUTPUT ${library}.map CONTENT "INGOT_TENSORRT_${major} { global: *; };\n")
   target_link_options(${library} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${library}.map)
-  compile_by_folder(${library})
   foreach(name nvinfer nvparsers nvcaffe_parser nvonnxparser nvinfer_plugin)
     add_custom_command(TARGET ${library} POST_BUILD
       COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:${library}> ${root}/lib/lib${name}.so)
@@ -60,15 +69,16 @@ function(add_tensorrt suffix major minor patch)
   target_include_directories(trtexec${suffix} PRIVATE .)
   target_link_libraries(trtexec${suffix} PRIVATE trtexec_console ${library} ingot fmt::fmt ${CMAKE_DL_LIBS})
   set_target_properties(trtexec${suffix} PROPERTIES OUTPUT_NAME trtexec RUNTIME_OUTPUT_DIRECTORY ${root}/bin)
-  compile_by_folder(trtexec${suffix})
+
+  compile_as_one(${library} ${library}_building trtexec${suffix})
+  target_compile_options(${library}_building PRIVATE -O0)
+  target_compile_options(trtexec${suffix} PRIVATE -O0)
 endfunction()
 
 add_tensorrt("" 8 6 1)
 add_tensorrt(10 10 16 0)
-target_precompile_headers(ingot_tensorrt PRIVATE ${INGOT_COMMON_HEADERS} <deque> <sstream> <fmt/format.h>)
-target_precompile_headers(ingot_tensorrt10 REUSE_FROM ingot_tensorrt)
 # The linter reads the code once.
-set_target_properties(ingot_tensorrt trtexec PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(ingot_tensorrt ingot_tensorrt_building trtexec PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_subdirectory(python)
 

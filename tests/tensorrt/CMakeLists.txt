@@ -25,6 +25,9 @@ target_link_libraries(ingot_tensorrt10_tests PRIVATE ingot::tensorrt10 ingot GTe
 gtest_discover_tests(ingot_tensorrt10_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${cache})
 set_target_properties(ingot_tensorrt_tests ingot_tensorrt10_tests PROPERTIES UNITY_BUILD ${INGOT_UNITY_BUILD})
 
+add_library(ingot_tensorrt_plugins MODULE plugin_library.cpp)
+target_link_libraries(ingot_tensorrt_plugins PRIVATE ingot::tensorrt)
+
 # What both sets of headers share is tested through the Python module, which takes no time to compile.
 add_test(NAME TensorRt.PythonModule COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/module)
 set_tests_properties(TensorRt.PythonModule PROPERTIES ENVIRONMENT "${cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")

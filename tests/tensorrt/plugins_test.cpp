@@ -70,6 +70,24 @@ TEST_F(HostPlugins, OneIsConfiguredForTheProfileAndInitialisedOnceForEachContext
   EXPECT_EQ(HalfNegation::calls, expected);
 }
 
+TEST_F(HostPlugins, TwoThatSaveTheSameAreNotTakenForEachOther) {
+  struct Forgetful : TimesDynamic {
+    explicit Forgetful(int factor) : TimesDynamic(factor), factor(factor) {}
+    IPluginV2DynamicExt* clone() const override { return new Forgetful(factor); }
+    void serialize(void*) const override {}
+    int factor;
+  };
+  Workshop workshops[2];
+  std::vector<std::unique_ptr<ICudaEngine>> engines;
+  for (Workshop& w : workshops) {
+    ITensor* x = &w.input(Dims{1, {1}});
+    Forgetful plugin(2 + static_cast<int>(engines.size()));
+    engines.push_back(w.build(w.network->addPluginV2(&x, 1, plugin)));
+  }
+  EXPECT_EQ(Workshop::run(engines[0], {1}, 1), Floats{2});
+  EXPECT_EQ(Workshop::run(engines[1], {1}, 1), Floats{3});
+}
+
 /// Gives the elements above a threshold, and their count as a size tensor. With a shape input it
 /// gives so many of the first elements instead. One that is made for a run cannot build.
 class Selection : public IPluginV3, IPluginV3OneCore, IPluginV3OneBuild, IPluginV3OneRuntime {

@@ -1,4 +1,6 @@
 // What the headers for version 10 have otherwise. tests/tensorrt/module has the rest.
+#include <NvUtils.h>
+
 #include <sstream>
 
 #include "fixture.h"
@@ -35,6 +37,12 @@ TEST(TensorRt10, APlanGoesThroughStreams) {
   const std::unique_ptr<IRuntime> runtime(createInferRuntime(w.log));
   EXPECT_EQ(w.run(std::unique_ptr<ICudaEngine>(runtime->deserializeCudaEngine(pipe)), {1, 2}, 2),
             (Floats{-1, -2}));
+}
+
+TEST(TensorRt10, MatricesAreTransposedInPlace) {
+  Floats values{1, 2, 3, 4, 5, 6};
+  EXPECT_TRUE(utils::transposeSubBuffers(values.data(), DataType::kFLOAT, 1, 2, 3));
+  EXPECT_EQ(values, (Floats{1, 4, 2, 5, 3, 6}));
 }
 
 TEST(TensorRt10, AProgramForAnotherVersionIsRefused) {

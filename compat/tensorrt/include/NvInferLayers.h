@@ -353,7 +353,7 @@ class IRotaryEmbeddingLayer : public ILayer {
 /// It is one layer, of the type `kATTENTION_INPUT`. The query is not scaled.
 class IAttention : public ILayer {
  public:
-  IAttention* getAttention() noexcept { return this; }
+  IAttention* getAttention() const noexcept { return const_cast<IAttention*>(this); }
   bool setName(const char* name) noexcept {
     ILayer::setName(name);
     return true;

@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 add_library(ingot_tensorrt_python MODULE ${sources})
 target_link_libraries(ingot_tensorrt_python PRIVATE ingot_tensorrt10)
 set_target_properties(ingot_tensorrt_python PROPERTIES OUTPUT_NAME calls LIBRARY_OUTPUT_DIRECTORY ${package})
-compile_by_folder(ingot_tensorrt_python)
+compile_as_one(ingot_tensorrt_python)
 
 # The build folder holds a package that can be imported, made of links.
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tensorrt tensorrt/*.py tensorrt/py.typed)

@@ -1,5 +1,6 @@
 """Holds the module against the headers and the table of calls."""
 
+import ctypes
 import enum
 import inspect
 import re
@@ -8,11 +9,14 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tensorrt as trt
 from tensorrt import _native
+from workshop import driver
 
 PROJECT = Path(__file__).parents[3]
-INCLUDE = Path(trt.__file__).parents[2] / "tensorrt10/include"
+BUILD = Path(trt.__file__).parents[2]
+INCLUDE = BUILD / "tensorrt10/include"
 
 
 def test_the_enumerations_have_the_values_of_the_headers():
@@ -70,3 +74,15 @@ def test_dims_and_types_behave_as_scripts_expect():
 def test_the_logger_prints_what_is_severe_enough(capsys):
     assert trt.Runtime(trt.Logger(trt.Logger.ERROR)).deserialize_cuda_engine(b"no plan") is None
     assert re.fullmatch(r"\[[-\d/:]+\] \[TRT\] \[E\] deserializeCudaEngine: .*\n", capsys.readouterr().err)
+
+
+@pytest.mark.skipif(bool(driver()), reason="the plugin computes on the host")
+def test_a_script_for_version_8_runs_the_engine_of_a_program_with_its_plugin(w, tmp_path):
+    ctypes.CDLL(BUILD / "lib/libingot_tensorrt_plugins.so").save_engine(bytes(tmp_path / "plan"))
+    with trt.Runtime(w.log) as runtime:
+        engine = runtime.deserialize_cuda_engine((tmp_path / "plan").read_bytes())
+    assert engine, w.log.text
+    arrays = [np.ones((engine.max_batch_size, *engine.get_binding_shape(name)), np.float32) for name in engine]
+    context = engine.create_execution_context()
+    assert context.execute_async(batch_size=3, bindings=[array.ctypes.data for array in arrays], stream_handle=0)
+    assert arrays[1].tolist() == [[3, 3]] * 3 + [[1, 1]]

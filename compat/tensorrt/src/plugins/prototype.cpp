@@ -1,10 +1,14 @@
 #include "prototype.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <utility>
 
 #include "plan_limits.h"
+
+extern "C" TENSORRTAPI ingot::CustomLayer* ingot_tensorrt_plugin_layer(
+    const ingot::Attributes& attributes, bool is_of_third_generation);
 
 namespace ingot::trt {
 namespace {
@@ -39,18 +43,21 @@ class KnownPrototypes {
   void remember(const Attributes& attributes, const std::shared_ptr<Prototype>& prototype) {
     const std::lock_guard lock(mutex_);
     std::erase_if(by_key_, [](const auto& entry) { return entry.second.expired(); });
-    by_key_.emplace(key_of(attributes), prototype);
+    const std::string key = key_of(attributes);
+    prototype->identity = std::hash<std::string>()(key);
+    by_key_.emplace(key, prototype);
   }
 
-  /// The oldest, which the engines that are alike then share. Null if there is none.
+  /// The newest; null if there is none.
   std::shared_ptr<Prototype> recall(const Attributes& attributes) {
     const std::lock_guard lock(mutex_);
+    std::shared_ptr<Prototype> newest;
     const auto [first, end] = by_key_.equal_range(key_of(attributes));
     for (auto entry = first; entry != end; ++entry) {
       std::shared_ptr<Prototype> alive = entry->second.lock();
-      if (alive) return alive;
+      if (alive) newest = std::move(alive);
     }
-    return nullptr;
+    return newest;
   }
 
  private:
@@ -99,23 +106,47 @@ class PluginLayer final : public CustomLayer {
   std::optional<PluginPool> own_pool_;
 };
 
-void register_plugin_operator(const char* op,
-                              std::shared_ptr<Prototype> (*restore)(const Attributes&)) {
-  register_custom_layer(op, "1", [restore](const Attributes& attributes) {
-    std::shared_ptr<Prototype> prototype = known_prototypes().recall(attributes);
-    if (!prototype) {
-      prototype = restore(attributes);
-      known_prototypes().remember(attributes, prototype);
-    }
-    if (current_collector && std::ranges::count(current_collector->found, prototype) == 0)
-      current_collector->found.push_back(prototype);
-    return std::make_unique<PluginLayer>(prototype);
-  });
+/// Null if the plugin has neither a prototype nor a creator in this library.
+std::unique_ptr<CustomLayer> make_plugin_layer(const Attributes& attributes,
+                                               bool is_of_third_generation) {
+  std::shared_ptr<Prototype> prototype = known_prototypes().recall(attributes);
+  if (!prototype) {
+    if (!PluginFacts::from(attributes).creator()) return nullptr;
+    prototype = is_of_third_generation ? restore_third_generation(attributes)
+                                       : restore_second_generation(attributes);
+    known_prototypes().remember(attributes, prototype);
+  }
+  if (current_collector && std::ranges::count(current_collector->found, prototype) == 0)
+    current_collector->found.push_back(prototype);
+  return std::make_unique<PluginLayer>(prototype);
+}
+
+/// A plugin library that was built with the other set of headers has loaded the other library, and
+/// registered its creators there. A custom layer is the same for both.
+std::unique_ptr<CustomLayer> ask_other_library(const Attributes& attributes,
+                                               bool is_of_third_generation) {
+  void* other = dlopen(kIsVersion10 ? "libingot_tensorrt.so" : "libingot_tensorrt10.so",
+                       RTLD_LAZY | RTLD_NOLOAD);
+  const auto make = reinterpret_cast<decltype(&ingot_tensorrt_plugin_layer)>(
+      other ? dlsym(other, "ingot_tensorrt_plugin_layer") : nullptr);
+  return std::unique_ptr<CustomLayer>(make ? make(attributes, is_of_third_generation) : nullptr);
 }
 
 void register_plugin_operators() {
-  register_plugin_operator(kSecondGenerationOperator, restore_second_generation);
-  register_plugin_operator(kThirdGenerationOperator, restore_third_generation);
+  for (const bool is_third : {false, true}) {
+    register_custom_layer(is_third ? kThirdGenerationOperator : kSecondGenerationOperator, "1",
+                          [is_third](const Attributes& attributes) {
+                            std::unique_ptr<CustomLayer> layer =
+                                make_plugin_layer(attributes, is_third);
+                            if (!layer) layer = ask_other_library(attributes, is_third);
+                            if (layer) return layer;
+                            const PluginFacts facts = PluginFacts::from(attributes);
+                            fail(
+                                "no creator is registered for plugin '{}', version '{}', in "
+                                "namespace '{}'; link or load its library first",
+                                facts.type, facts.version, facts.space);
+                          });
+  }
 }
 
 class BufferAllocator final : public nv::IGpuAllocator {
@@ -160,15 +191,8 @@ PluginFacts PluginFacts::from(const Attributes& attributes) {
   return facts;
 }
 
-nv::IPluginCreatorInterface& PluginFacts::creator() const {
-  nv::IPluginCreatorInterface* found =
-      nv::getPluginRegistry()->getCreator(type.c_str(), version.c_str(), space.c_str());
-  if (!found)
-    fail(
-        "no creator is registered for plugin '{}', version '{}', in namespace '{}'; link or load "
-        "its library first, built with the headers of TensorRT {}",
-        type, version, space, NV_TENSORRT_MAJOR);
-  return *found;
+nv::IPluginCreatorInterface* PluginFacts::creator() const {
+  return nv::getPluginRegistry()->getCreator(type.c_str(), version.c_str(), space.c_str());
 }
 
 void remember(const Attributes& attributes, const std::shared_ptr<Prototype>& prototype) {
@@ -188,9 +212,11 @@ PluginPool::PluginPool(const Prototypes& prototypes, nv::IGpuAllocator* allocato
       allocator_(allocator ? allocator : own_allocator_.get()),
       recorder_(recorder) {
   for (const std::shared_ptr<Prototype>& prototype : prototypes) {
+    Member& member = members_[prototype->identity];
+    member.prototype = prototype;
     if (!prototype->facts.bounds) continue;
     try {
-      live_[prototype] = prototype->start(prototype->facts.bounds->best, *this);
+      member.live = prototype->start(prototype->facts.bounds->best, *this);
     } catch (const Error& error) {
       fail("layer '{}': {}", prototype->facts.layer, error.what());
     }
@@ -200,9 +226,10 @@ PluginPool::PluginPool(const Prototypes& prototypes, nv::IGpuAllocator* allocato
 PluginPool::~PluginPool() = default;
 
 void PluginPool::run(const std::shared_ptr<Prototype>& prototype, const CustomLayer::Call& call) {
-  std::unique_ptr<LivePlugin>& live = live_[prototype];
-  if (!live) live = prototype->start(types_of(call.inputs), *this);
-  live->run(call);
+  Member& member = members_[prototype->identity];
+  if (!member.prototype) member.prototype = prototype;
+  if (!member.live) member.live = member.prototype->start(types_of(call.inputs), *this);
+  member.live->run(call);
 }
 
 PluginPool::Use::Use(PluginPool& pool) : outer_(std::exchange(current_pool, &pool)) {}
@@ -249,3 +276,8 @@ void check_status(int32_t status, std::string_view function) {
 }
 
 }  // namespace ingot::trt
+
+ingot::CustomLayer* ingot_tensorrt_plugin_layer(const ingot::Attributes& attributes,
+                                                bool is_of_third_generation) {
+  return ingot::trt::make_plugin_layer(attributes, is_of_third_generation).release();
+}

@@ -37,8 +37,8 @@ struct PluginFacts {
 
   Attributes attributes() const;
   static PluginFacts from(const Attributes& attributes);
-  /// Throws if none is registered.
-  nv::IPluginCreatorInterface& creator() const;
+  /// Null if none is registered.
+  nv::IPluginCreatorInterface* creator() const;
 };
 
 class PluginPool;
@@ -61,6 +61,8 @@ class Prototype {
   virtual std::unique_ptr<LivePlugin> start(const TensorTypes& inputs, PluginPool& pool) = 0;
 
   PluginFacts facts;
+  /// A hash of its layer's attributes. Another engine's prototype may have the same.
+  size_t identity = 0;
 };
 
 using Prototypes = std::vector<std::shared_ptr<Prototype>>;
@@ -120,7 +122,13 @@ class PluginPool final : public nv::IPluginResourceContext {
   std::unique_ptr<nv::IGpuAllocator> own_allocator_;
   nv::IGpuAllocator* allocator_;
   nv::IErrorRecorder* recorder_;
-  std::map<std::shared_ptr<Prototype>, std::unique_ptr<LivePlugin>> live_;
+  struct Member {
+    std::shared_ptr<Prototype> prototype;
+    std::unique_ptr<LivePlugin> live;
+  };
+  /// By identity, so that a plugin that saves too little of itself is not taken for another
+  /// engine's.
+  std::map<size_t, Member> members_;
 };
 
 /// Inputs and then outputs, as a plugin's calls take them.

@@ -314,7 +314,7 @@ std::shared_ptr<Plugin> own_plugin(nv::IPluginV2* plugin, Settings& settings) {
 
 std::shared_ptr<Prototype> restore_second_generation(const Attributes& attributes) {
   const PluginFacts facts = PluginFacts::from(attributes);
-  auto* creator = dynamic_cast<nv::IPluginCreator*>(&facts.creator());
+  auto* creator = dynamic_cast<nv::IPluginCreator*>(facts.creator());
   if (!creator)
     fail("the plan has an IPluginV2 '{}', but its creator makes an IPluginV3", facts.type);
   const AnyV2 restored(

@@ -107,7 +107,7 @@ class PrototypeV3 final : public Prototype {
   }
 
   void restore() {
-    auto* creator = dynamic_cast<nv::IPluginCreatorV3One*>(&facts.creator());
+    auto* creator = dynamic_cast<nv::IPluginCreatorV3One*>(facts.creator());
     if (!creator)
       fail("the plan has an IPluginV3 '{}', but its creator makes an IPluginV2", facts.type);
     std::vector<nv::PluginField> fields;

@@ -118,8 +118,8 @@ class Refitter final : public nv::IRefitter {
                     .precision = before.precision(),
                     .float32_layers = model_->limits.float32_layers};
     options.int8.table.ranges = before.quantization().table.ranges;
-    options.int8.float_layers.insert(before.quantization().guarded_layers.begin(),
-                                     before.quantization().guarded_layers.end());
+    options.int8.float_layers.insert(before.quantization().float_layers.begin(),
+                                     before.quantization().float_layers.end());
     options.shapes = model_->limits.shapes_to_tune(changed);
     options.tune = false;
     options.tuning_records = before.tuning_records();

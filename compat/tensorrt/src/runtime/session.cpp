@@ -131,7 +131,8 @@ Shape Session::shape(const Slot& slot) {
   if (slot.port->is_input || !is_known || model_->limits.max_batch > 0) return slot.shape;
   read_values(std::nullopt);
   const Shape stored = stored_shape(slot);
-  return is_fixed(stored) || !is_fixed(slot.shape) ? slot.port->layout.logical(stored) : slot.shape;
+  const bool has_result = is_prepared_ && slot.follows_data && is_fixed(slot.shape);
+  return has_result ? slot.shape : slot.port->layout.logical(stored);
 }
 
 std::optional<size_t> Session::max_bytes(const Slot& output) {
