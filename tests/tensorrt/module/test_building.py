@@ -5,7 +5,7 @@ import gc
 import numpy as np
 import pytest
 import tensorrt as trt
-from workshop import Workshop, assert_near, copy_to_host, execute, random, shared
+from workshop import Workshop, assert_near, copy, execute, random, shared
 
 X = random(1, 16, 4, 4)
 KERNEL = random(16, 16) / 4
@@ -175,9 +175,8 @@ def test_an_allocator_serves_the_activations(w):
 def test_a_debug_tensor_is_shown_and_is_no_binding(w):
     class Listener(trt.IDebugListener):
         def process_debug_tensor(self, addr, location, type, shape, name, stream):
-            copy = shared(np.zeros(shape, trt.nptype(type)))
-            copy_to_host(copy, addr)
-            seen[name] = copy
+            seen[name] = shared(np.zeros(shape, trt.nptype(type)))
+            copy(seen[name].ctypes.data, addr, seen[name].nbytes)
 
     seen = {}
     last = two_steps(w)

@@ -44,7 +44,6 @@ def test_the_enumerations_have_the_values_of_the_headers():
 
 def test_every_call_and_property_is_in_the_table():
     classes = [each for each in vars(trt).values() if inspect.isclass(each) and issubclass(each, _native.Native)]
-    classes.remove(trt.IPluginCreatorInterface)
     for each in classes:
         own = [base for base in each.__mro__ if base.__module__.startswith("tensorrt")]
         names = [name for base in own for name in re.findall(r'self\._call\(\s*"(\w+)"', inspect.getsource(base))]

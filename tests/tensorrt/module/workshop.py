@@ -37,17 +37,12 @@ def shared(values):
     return array
 
 
-def copy_to_host(array, address):
+def copy(to, source, size):
     if driver():
-        assert (
-            driver().cuMemcpy(
-                ctypes.c_void_p(array.ctypes.data), ctypes.c_void_p(address), ctypes.c_size_t(array.nbytes)
-            )
-            == 0
-        )
+        assert driver().cuMemcpy(ctypes.c_void_p(to), ctypes.c_void_p(source), ctypes.c_size_t(size)) == 0
         wait()
     else:
-        ctypes.memmove(array.ctypes.data, address, array.nbytes)
+        ctypes.memmove(to, source, size)
 
 
 def wait():

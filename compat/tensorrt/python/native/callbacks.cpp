@@ -11,9 +11,6 @@ namespace {
 /// The size of the memory that Python gives for one.
 constexpr size_t kCallbackBytes = 64;
 
-/// What a function returns in place of its result when Python raised an exception.
-constexpr int64_t kRaised = INT64_MIN;
-
 template <class Interface>
 class Forwarder : public Interface {
  public:

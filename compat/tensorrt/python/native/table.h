@@ -43,6 +43,9 @@ constexpr char letter_of() {
 template <class... Types>
 inline constexpr char kLetters[] = {letter_of<Types>()..., '\0'};
 
+/// What a function of Python's returns in place of its result when it raised an exception.
+inline constexpr int64_t kRaised = INT64_MIN;
+
 struct Entry {
   /// As "ITensor.getName".
   const char* name;
@@ -79,5 +82,6 @@ Entry method_entry(const char* name, Result (Base::*)(Arguments...) const) {
 std::vector<Entry> network_calls();
 std::vector<Entry> engine_calls();
 std::vector<Entry> callback_makers();
+std::vector<Entry> plugin_calls();
 
 }  // namespace ingot::trt::python

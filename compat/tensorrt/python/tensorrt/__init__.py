@@ -31,6 +31,7 @@ from ._enums import (
     CalibrationAlgoType,
     DataType,
     DeviceType,
+    DimensionOperation,
     EngineCapability,
     ErrorCode,
     ErrorCodeTRT,
@@ -40,6 +41,7 @@ from ._enums import (
     MemoryPoolType,
     NetworkDefinitionCreationFlag,
     OnnxParserFlag,
+    PluginCapabilityType,
     PluginFieldType,
     PreviewFeature,
     ProfilingVerbosity,
@@ -142,20 +144,28 @@ from ._layers import (
 from ._network import IIfConditional, ILoop, INetworkDefinition
 from ._parser import OnnxParser, OnnxParserRefitter, ParserError
 from ._plugins import (
+    DimsExprs,
+    DynamicPluginTensorDesc,
+    IDimensionExpr,
+    IExprBuilder,
     IPluginCreator,
     IPluginCreatorInterface,
     IPluginCreatorV3One,
-    IPluginRegistry,
+    IPluginResource,
     IPluginV2,
     IPluginV2DynamicExt,
     IPluginV2Ext,
     IPluginV3,
+    IPluginV3OneBuild,
+    IPluginV3OneBuildV2,
+    IPluginV3OneCore,
+    IPluginV3OneRuntime,
     PluginField,
     PluginFieldCollection,
-    get_plugin_registry,
-    init_libnvinfer_plugins,
+    PluginTensorDesc,
 )
 from ._refitter import Refitter
+from ._registry import IPluginRegistry, get_plugin_registry, init_libnvinfer_plugins
 from ._types import Dims, Dims2, Dims3, Dims4, DimsHW, IHostMemory, Permutation, Weights, nptype, volume
 
 __version__ = "10.16.0.0"

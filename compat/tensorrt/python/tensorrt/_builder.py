@@ -41,7 +41,7 @@ from ._native import (
     to_text,
 )
 from ._network import INetworkDefinition
-from ._plugins import get_plugin_registry
+from ._registry import get_plugin_registry
 from ._types import Dims, IHostMemory, InvalidDims, ShapeLike
 
 

@@ -14,7 +14,7 @@ _CALLBACK_BYTES = 64
 _RAISED = -(2**63)
 
 
-def _c_function(signature: str, method: Callable[..., Any]) -> Any:
+def c_function(signature: str, method: Callable[..., Any]) -> Any:
     parameters = [LETTERS[letter] for letter in signature]
 
     def call(*arguments: Any) -> int:
@@ -40,7 +40,7 @@ class Callback(Native):
     @property
     def _handle(self) -> int:
         if not self._address:
-            functions = [_c_function(signature, method) for signature, method in self._methods()]
+            functions = [c_function(signature, method) for signature, method in self._methods()]
             addresses = array_of(ctypes.c_void_p, (ctypes.cast(each, ctypes.c_void_p) for each in functions))
             memory = ctypes.create_string_buffer(_CALLBACK_BYTES)
             self._adopt(function(self._MAKER)(memory, addresses), (functions, addresses, memory))

@@ -19,7 +19,7 @@ from ._enums import (
     TensorLocation,
 )
 from ._native import Answer, Attached, Setting, buffer_of, function, handle_of, take_host_memory
-from ._plugins import get_plugin_registry
+from ._registry import get_plugin_registry
 from ._types import Dims, IHostMemory, volume
 
 

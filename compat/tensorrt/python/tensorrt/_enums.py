@@ -301,3 +301,21 @@ class ErrorCodeTRT(Enumeration):
     FAILED_COMPUTATION = 8
     INVALID_STATE = 9
     UNSUPPORTED_STATE = 10
+
+
+class PluginCapabilityType(Enumeration):
+    CORE = 0
+    BUILD = 1
+    RUNTIME = 2
+
+
+class DimensionOperation(Enumeration):
+    SUM = 0
+    PROD = 1
+    MAX = 2
+    MIN = 3
+    SUB = 4
+    EQUAL = 5
+    LESS = 6
+    FLOOR_DIV = 7
+    CEIL_DIV = 8

@@ -18,7 +18,7 @@ from ._types import Dims, IHostMemory, InvalidDims, Permutation, ShapeLike, Weig
 T = TypeVar("T")
 
 
-class _CDims(ctypes.Structure):
+class CDims(ctypes.Structure):
     _fields_ = (("rank", ctypes.c_int32), ("sizes", ctypes.c_int64 * Dims.MAX_DIMS))
 
 
@@ -34,12 +34,12 @@ class _CEntry(ctypes.Structure):
     _fields_ = (("name", ctypes.c_char_p), ("signature", ctypes.c_char_p), ("function", ctypes.c_void_p))
 
 
-def _to_c_dims(shape: ShapeLike) -> _CDims:
+def _to_c_dims(shape: ShapeLike) -> CDims:
     sizes = tuple(Dims(shape))
-    return _CDims(len(sizes), sizes)
+    return CDims(len(sizes), sizes)
 
 
-def _from_c_dims(dims: _CDims) -> Dims:
+def from_c_dims(dims: CDims) -> Dims:
     return Dims(dims.sizes[: dims.rank]) if dims.rank >= 0 else InvalidDims()
 
 
@@ -92,8 +92,8 @@ LETTERS = {
     "d": Letter(ctypes.c_double, float),
     "s": Letter(ctypes.c_char_p, to_text, from_text),
     "p": Letter(ctypes.c_void_p, to_address, lambda address: address or 0),
-    "D": Letter(_CDims, _to_c_dims, _from_c_dims),
-    "R": Letter(ctypes.POINTER(_CDims), _to_c_dims, lambda pointer: _from_c_dims(pointer.contents)),
+    "D": Letter(CDims, _to_c_dims, from_c_dims),
+    "R": Letter(ctypes.POINTER(CDims), _to_c_dims, lambda pointer: from_c_dims(pointer.contents)),
     "W": Letter(_CWeights, _to_c_weights, lambda given: Weights(DataType(given.type), given.values or 0, given.count)),
     "P": Letter(_CPermutation, _to_c_permutation, lambda given: Permutation(given.order)),
 }

@@ -11,6 +11,7 @@ from ._enums import DataType, NetworkDefinitionCreationFlag
 from ._layers import ILayer, ITensor
 from ._native import Answer, Native, Setting, array_of, handle_of
 from ._plugins import IPluginV2, IPluginV3
+from ._registry import native_plugin
 from ._types import ShapeLike, WeightsLike
 
 Part = TypeVar("Part", bound=Native)
@@ -420,17 +421,17 @@ class INetworkDefinition(Reporting):
         return layer
 
     def add_plugin_v2(self, inputs: Sequence[ITensor], plugin: IPluginV2) -> layers.IPluginV2Layer | None:
-        self._kept[id(plugin)] = plugin
-        return self._add(layers.IPluginV2Layer, "addPluginV2", *_tensors(inputs), handle_of(plugin, IPluginV2))
+        native = self._kept[object()] = native_plugin(plugin, IPluginV2)
+        return self._add(layers.IPluginV2Layer, "addPluginV2", *_tensors(inputs), native)
 
     def add_plugin_v3(
         self, inputs: Sequence[ITensor], shape_inputs: Sequence[ITensor], plugin: IPluginV3
     ) -> layers.IPluginV3Layer | None:
-        self._kept[id(plugin)] = plugin
+        native = self._kept[object()] = native_plugin(plugin, IPluginV3)
         return self._add(
             layers.IPluginV3Layer,
             "addPluginV3",
             *_tensors(inputs),
             *_tensors(shape_inputs),
-            handle_of(plugin, IPluginV3),
+            native,
         )

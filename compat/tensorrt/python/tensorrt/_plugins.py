@@ -1,27 +1,15 @@
-"""The plugins of libraries, and the stock ones. A plugin cannot be written in Python."""
+"""What plugins and their creators are made of, whether they are written in Python or come from a library."""
 
-import ctypes
-import os
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ._callbacks import ILogger
-from ._enums import PluginFieldType, TensorRTPhase
-from ._native import Answer, Native, Owned, Setting, array_of, buffer_of, from_text, function, to_text
-
-
-class _CField(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("data", ctypes.c_void_p),
-        ("type", ctypes.c_int32),
-        ("length", ctypes.c_int32),
-    )
-
-
-class _CFields(ctypes.Structure):
-    _fields_ = (("count", ctypes.c_int32), ("fields", ctypes.POINTER(_CField)))
+from ._enums import DataType, DimensionOperation, PluginCapabilityType, PluginFieldType, TensorFormat, TensorRTPhase
+from ._native import Native, buffer_of, handle_of
+from ._types import Dims
 
 
 class PluginField:
@@ -39,106 +27,188 @@ class PluginFieldCollection(list[PluginField]):
     pass
 
 
-class _WrittenInCpp(Owned):
-    def __init__(self) -> None:
-        raise NotImplementedError("Ingot takes no plugins that are written in Python; load one from a library")
+@dataclass
+class PluginTensorDesc:
+    dims: Dims = field(default_factory=Dims)
+    type: DataType = DataType.FLOAT
+    format: TensorFormat = TensorFormat.LINEAR
+    scale: float = 1
 
 
-class IPluginV2(_WrittenInCpp):
-    plugin_type = Answer("getPluginType", str)
-    plugin_version = Answer("getPluginVersion", str)
-    plugin_namespace = Setting("PluginNamespace", str)
-    num_outputs = Answer("getNbOutputs", int)
+@dataclass
+class DynamicPluginTensorDesc:
+    desc: PluginTensorDesc = field(default_factory=PluginTensorDesc)
+    min: Dims = field(default_factory=Dims)
+    max: Dims = field(default_factory=Dims)
+    opt: Dims = field(default_factory=Dims)
+
+
+class IDimensionExpr(Native):
+    """It lasts until the plugin returns the shapes."""
+
+    def is_constant(self) -> bool:
+        return self._call("isConstant")
+
+    def get_constant_value(self) -> int:
+        return self._call("getConstantValue")
+
+    def is_size_tensor(self) -> bool:
+        return self._call("isSizeTensor")
+
+
+class DimsExprs(list[Any]):
+    def __init__(self, sizes: int | Iterable[IDimensionExpr] = ()) -> None:
+        super().__init__([None] * sizes if isinstance(sizes, int) else sizes)
+
+
+class IExprBuilder(Native):
+    def _result(self, call: str, *arguments: Any) -> Any:
+        return IDimensionExpr._at(self._call(call, *arguments), None)
+
+    def constant(self, value: int) -> IDimensionExpr:
+        return self._result("constant", value)
+
+    def operation(self, op: DimensionOperation, first: IDimensionExpr, second: IDimensionExpr) -> IDimensionExpr:
+        return self._result("operation", op, handle_of(first, IDimensionExpr), handle_of(second, IDimensionExpr))
+
+    def declare_size_tensor(self, output_index: int, opt: IDimensionExpr, upper: IDimensionExpr) -> IDimensionExpr:
+        return self._result(
+            "declareSizeTensor", output_index, handle_of(opt, IDimensionExpr), handle_of(upper, IDimensionExpr)
+        )
+
+
+Descs = list[PluginTensorDesc]
+Ranges = list[DynamicPluginTensorDesc]
+
+
+class _Identified:
+    plugin_version: Any = "1"
+    plugin_namespace: Any = ""
+
+
+class _Runs:
+    def enqueue(
+        self, input_desc: Descs, output_desc: Descs, inputs: list[int], outputs: list[int], workspace: int, stream: int
+    ) -> None:
+        raise NotImplementedError
+
+
+class _Builds:
+    num_outputs: Any = 1
+
+    def supports_format_combination(self, pos: int, in_out: Any, num_inputs: int) -> bool:
+        raise NotImplementedError
+
+    def configure_plugin(self, inputs: Ranges, outputs: Ranges) -> None:
+        pass
+
+    def get_workspace_size(self, inputs: Any, outputs: Any) -> int:
+        return 0
+
+
+class IPluginV2(_Identified):
+    plugin_type: Any
 
 
 class IPluginV2Ext(IPluginV2):
     pass
 
 
-class IPluginV2DynamicExt(IPluginV2Ext):
-    pass
+class IPluginV2DynamicExt(IPluginV2Ext, _Builds, _Runs):
+    def get_output_datatype(self, index: int, input_types: list[DataType]) -> DataType:
+        raise NotImplementedError
+
+    def get_output_dimensions(
+        self, output_index: int, inputs: list[DimsExprs], expr_builder: IExprBuilder
+    ) -> DimsExprs:
+        raise NotImplementedError
+
+    def serialize(self) -> bytes | str:
+        raise NotImplementedError
+
+    def clone(self) -> "IPluginV2DynamicExt":
+        return copy.copy(self)
+
+    def initialize(self) -> int | None:
+        return 0
+
+    def terminate(self) -> None:
+        pass
+
+    def destroy(self) -> None:
+        pass
 
 
-class IPluginV3(_WrittenInCpp):
-    pass
+class IPluginV3:
+    def get_capability_interface(self, type: PluginCapabilityType) -> Any:
+        return self
+
+    def clone(self) -> "IPluginV3":
+        return copy.copy(self)
 
 
-class IPluginCreatorInterface(Native):
-    name = Answer("getPluginName", str)
-    plugin_version = Answer("getPluginVersion", str)
-    plugin_namespace = Answer("getPluginNamespace", str)
+class IPluginV3OneCore(_Identified):
+    plugin_name: str
 
-    @property
-    def field_names(self) -> PluginFieldCollection:
-        address = self._call("getFieldNames")
-        if not address:
-            return PluginFieldCollection()
-        declared = _CFields.from_address(address)
-        fields = declared.fields[: declared.count]
-        return PluginFieldCollection(
-            PluginField(from_text(each.name) or "", None, PluginFieldType(each.type)) for each in fields
-        )
 
-    def _create(self, name: str, fields: list[PluginField], *more: Any) -> tuple[int, Any]:
-        """The plugin's address, and what it may go on pointing to."""
-        given = [_CField(to_text(each.name), each.data.ctypes.data, each.type.value, each.size) for each in fields]
-        collection = _CFields(len(given), array_of(_CField, given))
-        return self._call("createPlugin", name, ctypes.addressof(collection), *more), (list(fields), collection)
+class IPluginV3OneBuild(_Builds):
+    def get_output_data_types(self, input_types: list[DataType]) -> Sequence[DataType]:
+        raise NotImplementedError
+
+    def get_output_shapes(
+        self, inputs: list[DimsExprs], shape_inputs: list[DimsExprs], expr_builder: IExprBuilder
+    ) -> Sequence[DimsExprs]:
+        raise NotImplementedError
+
+    def get_valid_tactics(self) -> Sequence[int]:
+        """The first is taken."""
+        return []
+
+
+class IPluginV3OneBuildV2(IPluginV3OneBuild):
+    def get_aliased_input(self, output_index: int) -> int:
+        """A build fails unless it is -1."""
+        return -1
+
+
+class IPluginV3OneRuntime(_Runs):
+    def on_shape_change(self, inputs: Descs, outputs: Descs) -> None:
+        pass
+
+    def set_tactic(self, tactic: int) -> None:
+        pass
+
+    def attach_to_context(self, resource_context: None) -> IPluginV3:
+        """Gives the clone that one context runs."""
+        raise NotImplementedError
+
+    def get_fields_to_serialize(self) -> Sequence[PluginField]:
+        return []
+
+
+class IPluginResource:
+    def clone(self) -> "IPluginResource":
+        return copy.copy(self)
+
+    def release(self) -> None:
+        pass
+
+
+class IPluginCreatorInterface(_Identified):
+    name: Any
+    field_names: Any = ()
 
 
 class IPluginCreator(IPluginCreatorInterface):
-    def create_plugin(self, name: str, field_collection: list[PluginField]) -> IPluginV2 | None:
-        return IPluginV2._at(*self._create(name, field_collection))
+    def create_plugin(self, name: str, field_collection: PluginFieldCollection) -> IPluginV2 | None:
+        raise NotImplementedError
 
-    def deserialize_plugin(self, name: str, serialized_plugin: Any) -> IPluginV2 | None:
-        data = buffer_of(serialized_plugin)
-        return IPluginV2._at(self._call("deserializePlugin", name, data.ctypes.data, data.size), data)
+    def deserialize_plugin(self, name: str, serialized_plugin: bytes) -> IPluginV2 | None:
+        raise NotImplementedError
 
 
 class IPluginCreatorV3One(IPluginCreatorInterface):
-    def create_plugin(self, name: str, field_collection: list[PluginField], phase: TensorRTPhase) -> IPluginV3 | None:
-        return IPluginV3._at(*self._create(name, field_collection, phase))
-
-
-def _creator_at(address: Any) -> IPluginCreatorInterface | None:
-    kind = IPluginCreatorV3One if function("makesPluginV3")(address) else IPluginCreator
-    return kind._at(address, None)
-
-
-class IPluginRegistry(Native):
-    parent_search_enabled = True
-
-    @property
-    def all_creators(self) -> list[Any]:
-        count = (ctypes.c_int32 * 1)()
-        address = self._call("getAllCreators", count)
-        return [_creator_at(each) for each in (ctypes.c_void_p * count[0]).from_address(address)]
-
-    all_creators_recursive = all_creators
-
-    @property
-    def plugin_creator_list(self) -> list[IPluginCreator]:
-        return [each for each in self.all_creators if isinstance(each, IPluginCreator)]
-
-    def get_creator(self, type: str, version: str, plugin_namespace: str = "") -> Any:
-        return _creator_at(self._call("getCreator", type, version, plugin_namespace))
-
-    def get_plugin_creator(self, type: str, version: str, plugin_namespace: str = "") -> IPluginCreator | None:
-        creator = self.get_creator(type, version, plugin_namespace)
-        return creator if isinstance(creator, IPluginCreator) else None
-
-    def load_library(self, plugin_path: str | os.PathLike[str]) -> int | None:
-        return self._call("loadLibrary", plugin_path) or None
-
-    def deregister_library(self, handle: int) -> None:
-        self._call("deregisterLibrary", handle)
-
-
-def get_plugin_registry() -> IPluginRegistry:
-    registry = IPluginRegistry()
-    registry._adopt(function("getPluginRegistry")(), None)
-    return registry
-
-
-def init_libnvinfer_plugins(logger: ILogger | None, namespace: str) -> bool:
-    return function("initLibNvInferPlugins")(None, namespace)
+    def create_plugin(
+        self, name: str, field_collection: PluginFieldCollection, phase: TensorRTPhase
+    ) -> IPluginV3 | None:
+        raise NotImplementedError
