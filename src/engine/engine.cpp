@@ -9,6 +9,7 @@
 #include "core/memory.h"
 #include "engine/context_state.h"
 #include "engine/engine_state.h"
+#include "engine/fallback_warning.h"
 #include "import/model_file.h"
 #include "ingot/file_draft.h"
 #include "ingot/log.h"
@@ -68,7 +69,10 @@ std::shared_ptr<Engine::State> build_plan(Plan plan, Quantizer& quantizer,
   simplify(plan.graph);
   quantizer.apply(plan, processor);
   release_freed_memory();
-  return std::make_shared<Engine::State>(std::move(plan), std::move(processor), options);
+  const Shapes shapes = default_shapes(plan);
+  auto state = std::make_shared<Engine::State>(std::move(plan), std::move(processor), options);
+  warn_of_fallbacks(state->executable(), shapes);
+  return state;
 }
 
 std::shared_ptr<Engine::State> load_plan(const Bytes& bytes, const Options& options) {

@@ -37,12 +37,12 @@ void check_no_fallback(const StepList& step_list) {
   refuse_fallback(nodes);
 }
 
-void check_no_fallback(const StagedGraph& stages) {
+std::vector<std::string> host_nodes(const StagedGraph& stages) {
   std::vector<std::string> nodes;
   for_each_stage(stages.main, [&](const Stage& stage) {
     if (stage.as<HostNode>()) nodes.push_back(stage.node()->title());
   });
-  refuse_fallback(nodes);
+  return nodes;
 }
 
 /// Every kernel takes any batch size. A size with a declared value, as a Caffe input's height has,
@@ -77,7 +77,7 @@ Executable::Executable(Graph graph, std::unique_ptr<Backend> backend, Settings s
   programs_.resize(stages_.stage_count);
 
   if (processor().is_cpu()) settings_.allow_fallback = true;
-  if (!settings_.allow_fallback) check_no_fallback(stages_);
+  if (!settings_.allow_fallback) refuse_fallback(host_nodes(stages_));
 }
 
 const BoundedOutput* Executable::as_bounded(size_t output) const {
@@ -192,6 +192,18 @@ std::vector<SharedProgram> Executable::known_programs(const Shapes& shapes) {
     }
   }
   return programs;
+}
+
+std::vector<std::string> Executable::known_fallbacks() {
+  if (processor().is_cpu()) return {};
+  std::vector<std::string> nodes = host_nodes(stages_);
+  const std::lock_guard lock(programs_mutex_);
+  for (const Programs& programs : programs_) {
+    if (programs.prepared.empty()) continue;
+    for (const Program::Task& task : programs.prepared.begin()->second->tasks)
+      if (task.info.falls_back) nodes.push_back(task.opaque->as<Opaque>()->node.title());
+  }
+  return nodes;
 }
 
 Replay Executable::record(std::vector<const Kernel*> kernels, Predecessors predecessors) {

@@ -49,6 +49,8 @@ class Executable {
   SharedProgram program(const Stage& stage, const std::vector<Operand>& inputs);
   /// By stage. Null unless it is Straight, and its shapes follow from these.
   std::vector<SharedProgram> known_programs(const Shapes& shapes);
+  /// The nodes that leave a GPU for the host, as far as the prepared programs tell.
+  std::vector<std::string> known_fallbacks();
 
   // These two never wait for a program that is being made.
   Replay record(std::vector<const Kernel*> kernels, Predecessors predecessors);

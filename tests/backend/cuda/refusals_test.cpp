@@ -36,6 +36,17 @@ Graph gated_graph() {
   return g.finish({inside(g, g.add("Mul", {x, gate}))});
 }
 
+TEST_F(DriverRefusals, ABuildWarnsOfEachStepOnTheHostWithItsShare) {
+  Engine::State::build(small_graph(), on_gpu());
+  EXPECT_THAT(log_, testing::Not(HasSubstr("on the host")));
+
+  GraphBuilder g;
+  const std::string determinants = g.add("Det", {g.add("Neg", {g.input({8, 2, 2})})});
+  Engine::State::build(g.finish({g.add("Unique", {determinants})}), on_gpu());
+  EXPECT_THAT(log_, testing::ContainsRegex("on the host: .*'Det' .[0-9]+% of a run"));
+  EXPECT_THAT(log_, testing::ContainsRegex("on the host: .*'Unique' .[0-9]+% of a run"));
+}
+
 TEST_F(DriverRefusals, KernelsFromANewerCompilerAreCompiledAfresh) {
   Plan plan = read_plan(Bytes::copy_of(Engine::State::build(small_graph(), on_gpu()).serialize()));
   ASSERT_EQ(plan.kernels.at("NVRTC"), cuda::version_text(cuda::compiler_version()));
