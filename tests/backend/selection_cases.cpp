@@ -80,6 +80,7 @@ std::vector<KernelCase> selection_cases() {
       top_k("top_k_of_bytes", {515, 2}, DataType::uint8, 0, 1, 0),
       top_k("top_k_of_a_long_line", {2, 9001}, DataType::float32, 1, 300),
       top_k("top_k_of_a_long_line_of_ties", {9001}, DataType::int32, 0, 700, 0),
+      top_k("top_k_of_few_among_ties", {2, 24001}, DataType::int32, 1, 100),
       top_k("top_k_of_everything", {4500}, DataType::float16, 0, 4500),
       arg_best("best_of_classes", {2, 19, 7, 45}, DataType::float32, 1),
       arg_best("best_of_long_rows", {5, 1031}, DataType::int64, -1),

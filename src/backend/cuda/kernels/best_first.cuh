@@ -55,11 +55,19 @@ struct BestFirst {
     int room = 32;
     while (room < kCapacity && room < wanted + wanted / 4) room *= 2;
     int count = are_few || length <= room ? gather(length, key_at, kNoKey + 1, ceiling) : room + 1;
+    const bool threads_outnumber_wanted = wanted <= kThreads / 2 && length > 2 * kThreads;
+    if (count > room && threads_outnumber_wanted) {
+      count = gather(length, key_at, rough_floor(length, key_at, ceiling, wanted), ceiling);
+      room = min(max(2 * room, kThreads), kCapacity);
+    }
     if (count > room) {
       const Key floor = find_floor(length, key_at, ceiling, wanted, room);
       count = gather(length, key_at, floor, ceiling);
     }
-    sort(count);
+    if (count <= kThreads)
+      sort_in_registers(count);
+    else
+      sort_in_place(count);
     return count;
   }
 
@@ -86,6 +94,20 @@ struct BestFirst {
     }
     __syncthreads();
     return gathered_;
+  }
+
+  /// A key that `wanted` keys reach, and mostly few more. It comes from the best key of each
+  /// thread, which takes one pass over the keys in place of one for each digit.
+  template <class KeyAt>
+  Key rough_floor(int length, KeyAt key_at, Key ceiling, int wanted) {
+    Key own_best = kNoKey;
+#pragma unroll 8
+    for (int i = threadIdx.x; i < length; i += kThreads) {
+      const Key key = key_at(i);
+      if (key < ceiling) own_best = max(own_best, key);
+    }
+    return find_floor(
+        kThreads, [=](int) { return own_best; }, ceiling, wanted, wanted + wanted / 8);
   }
 
   /// A key that between `wanted` and `room` keys reach, or all if they are fewer.
@@ -141,8 +163,34 @@ struct BestFirst {
     return boundary_;
   }
 
-  /// A bitonic sort. Up to a distance of 32, a warp meets only the keys that it met before.
-  void sort(int count) {
+  /// A bitonic sort with a key for each thread. Within a warp, keys travel by shuffles.
+  void sort_in_registers(int count) {
+    const int own = threadIdx.x;
+    Key key = own < count ? keys[own] : kNoKey;
+    const auto meet = [&](Key other, int span, int distance) {
+      const bool takes_larger = ((own & span) == 0) == ((own & distance) == 0);
+      if ((other > key) == takes_larger) key = other;
+    };
+    int size = 32;
+    while (size < count) size *= 2;
+    const bool takes_part = own < size;
+    for (int span = 2; span <= size; span *= 2) {
+      for (int distance = span / 2; distance >= 32; distance /= 2) {
+        if (takes_part) keys[own] = key;
+        __syncthreads();
+        if (takes_part) meet(keys[own ^ distance], span, distance);
+        __syncthreads();
+      }
+      if (!takes_part) continue;
+      UNROLLED_FOR (int distance = 16; distance > 0; distance /= 2)
+        if (distance < span) meet(__shfl_xor_sync(kAllLanes, key, distance), span, distance);
+    }
+    if (takes_part) keys[own] = key;
+    __syncthreads();
+  }
+
+  /// The same for more keys. Up to a distance of 32, a warp meets only those that it met before.
+  void sort_in_place(int count) {
     int size = 64;
     while (size < count) size *= 2;
     for (int i = count + threadIdx.x; i < size; i += kThreads) keys[i] = kNoKey;

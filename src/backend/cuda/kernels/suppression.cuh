@@ -18,6 +18,11 @@ struct alignas(16) Box {
   float high[2];
 
   float area() const { return __fmul_rn(high[0] - low[0], high[1] - low[1]); }
+  /// A quick test that most pairs fail. It has no branches, so that many are in flight.
+  bool touches(const Box& other) const {
+    return (high[0] > other.low[0]) & (other.high[0] > low[0]) & (high[1] > other.low[1]) &
+           (other.high[1] > low[1]);
+  }
   bool hides(const Box& other, float most_overlap) const {
     const float across = fminf(high[0], other.high[0]) - fmaxf(low[0], other.low[0]);
     const float down = fminf(high[1], other.high[1]) - fmaxf(low[1], other.low[1]);
@@ -66,8 +71,10 @@ struct Suppression {
         const int count = min(kThreads, kept_count - first);
         if (threadIdx.x < count) shared.boxes[threadIdx.x] = box_at(kept[first + threadIdx.x]);
         __syncthreads();
-        for (int i = 0; i < count && is_alive; ++i)
-          is_alive = !shared.boxes[i].hides(box, most_overlap);
+        for (int warp = 0; warp * 32 < count && is_alive; ++warp) {
+          const int lanes = min(32, count - warp * 32);
+          is_alive = hiders_among(kAllLanes >> (32 - lanes), warp, box) == 0;
+        }
         __syncthreads();
       }
       return is_alive;
@@ -75,8 +82,13 @@ struct Suppression {
 
     /// Those of a warp's lanes that hide the box.
     unsigned hiders_among(unsigned lanes, int warp, const Box& box) const {
+      unsigned near = most_overlap < 0 ? kAllLanes : 0;
+      UNROLLED_FOR (int lane = 0; lane < 32; ++lane) {
+        const Box other = shared.boxes[warp * 32 + lane];
+        if (other.touches(box)) near |= 1u << lane;
+      }
       unsigned hiders = 0;
-      for (; lanes != 0; lanes &= lanes - 1) {
+      for (lanes &= near; lanes != 0; lanes &= lanes - 1) {
         const int lane = __ffs(lanes) - 1;
         if (shared.boxes[warp * 32 + lane].hides(box, most_overlap)) hiders |= 1u << lane;
       }
@@ -103,7 +115,7 @@ struct Suppression {
       bool is_alive = survives_earlier_batches(box, exists);
       shared.boxes[threadIdx.x] = box;
       __syncwarp();
-      const unsigned hiders = hiders_among(is_alive ? own_lane - 1 : 0, own_warp, box);
+      const unsigned hiders = is_alive ? hiders_among(own_lane - 1, own_warp, box) : 0;
 
       for (int warp = 0; warp * 32 < count && kept_count < extra.most_kept; ++warp) {
         if (warp == own_warp) {

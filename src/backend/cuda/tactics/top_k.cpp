@@ -104,7 +104,8 @@ void propose_counting(Candidates& candidates, const SharedProblem& problem) {
 }
 
 double sorting_cycles(int length, int k, int threads) {
-  return 3000 + 400.0 * length / threads + 2000.0 * std::max(k, threads) / threads;
+  return 3000 + (2 * k <= threads ? 250.0 : 400.0) * length / threads +
+         2000.0 * std::max(k, threads) / threads;
 }
 
 void propose_sorting(Candidates& candidates, const SharedProblem& problem) {
