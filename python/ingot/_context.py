@@ -1,5 +1,6 @@
 """Running an engine."""
 
+import math
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -25,12 +26,13 @@ class Binding:
     """The shape that the engine was built for."""
 
 
-def bindings(described: list[tuple[str, str, list[int], list[int]]]) -> dict[str, Binding]:
-    def sizes(shape: list[int]) -> tuple[int | None, ...]:
-        return tuple(None if size == FREE else size for size in shape)
+def _with_none_if_free(shape: list[int]) -> tuple[int | None, ...]:
+    return tuple(None if size == FREE else size for size in shape)
 
+
+def bindings(described: list[tuple[str, str, list[int], list[int]]]) -> dict[str, Binding]:
     return {
-        name: Binding(name, dtype_named(dtype), sizes(shape), sizes(default))
+        name: Binding(name, dtype_named(dtype), _with_none_if_free(shape), _with_none_if_free(default))
         for name, dtype, shape, default in described
     }
 
@@ -56,6 +58,9 @@ class Context:
         `inputs` is a dict of arrays, or a model's only input. With arrays on the host, the call waits for the result.
         PyTorch and CuPy arrays on the engine's GPU are read in place: the run is queued on their library's current
         stream, and the call does not wait. `outputs`, in the same form, gives arrays to write some or all outputs to.
+
+        An output whose size the data decides is written to an array of its `max_shape`. The call waits, and gives a
+        view of what was written. While a stream is being captured it gives the whole array; see `result_shape`.
         """
         inputs = by_name(inputs, self._inputs, "input")
         outputs = {} if outputs is None else by_name(outputs, self._outputs, "output")
@@ -73,7 +78,7 @@ class Context:
             if outputs:
                 results = self._run_bound(place, self._dense(place, inputs), outputs, stream=0)
                 self._native.synchronize(0)
-                return results
+                return self._cut_to_results(results)
             self._wait_for_last_stream()
             results = self._native.run(self._dense(place, inputs))
         return {
@@ -84,6 +89,28 @@ class Context:
         """Waits for the runs that are queued. If one met an index out of range, this or a later run raises that."""
         with self._lock:
             self._wait_for_last_stream()
+
+    def max_shape(self, output: str) -> tuple[int | None, ...]:
+        """The most that the data can make of an output, with None where no bound is known.
+
+        It is for the input shapes of the last run on arrays that are read in place, and at first for the default ones.
+        """
+        with self._lock:
+            return _with_none_if_free(self._native.max_shape(output))
+
+    def result_shape(self, output: str) -> tuple[int, ...]:
+        """That of the last such run, or of its replay, which must have finished. Its elements lie densely."""
+        with self._lock:
+            return tuple(self._native.result_shape(output))
+
+    def _depends_on_data(self, output: str) -> bool:
+        return None in self._outputs[output].shape and FREE in self._native.shape(output)
+
+    def _cut_to_results(self, results: dict[str, Any]) -> dict[str, Any]:
+        for name in filter(self._depends_on_data, results):
+            shape = self._native.result_shape(name)
+            results[name] = results[name].reshape(-1)[: math.prod(shape)].reshape(shape)
+        return results
 
     def _dense(self, place: Place, inputs: dict[str, Any]) -> dict[str, Any]:
         return {name: place.dense(name, array, self._inputs[name].dtype) for name, array in inputs.items()}
@@ -97,13 +124,17 @@ class Context:
     def _run_on_gpu(self, gpu: TorchGpu | CupyGpu, inputs: dict[str, Any], outputs: dict[str, Any]) -> dict[str, Any]:
         stream, handle = gpu.current_stream()
         inputs = self._dense(gpu, inputs)
-        if not gpu.is_capturing():
-            if handle != self._last_handle:
-                self._wait_for_last_stream()
-            self._last_stream, self._last_handle = stream, handle
-            if self._inputs_may_hold_sizes:
-                stream.synchronize()
-        return self._run_bound(gpu, inputs, outputs, handle)
+        if gpu.is_capturing():
+            return self._run_bound(gpu, inputs, outputs, handle)
+        if handle != self._last_handle:
+            self._wait_for_last_stream()
+        self._last_stream, self._last_handle = stream, handle
+        if self._inputs_may_hold_sizes:
+            stream.synchronize()
+        results = self._run_bound(gpu, inputs, outputs, handle)
+        if any(map(self._depends_on_data, results)):
+            self._wait_for_last_stream()
+        return self._cut_to_results(results)
 
     def _run_bound(self, place: Place, inputs: dict[str, Any], outputs: dict[str, Any], stream: int) -> dict[str, Any]:
         """Binds every array afresh, so that no address is used after its array has gone."""
@@ -118,9 +149,9 @@ class Context:
                     raise Error(f"output {name!r} is an input too, so it cannot have an array of its own")
                 results[name] = inputs[name]
                 continue
-            needed = self._native.shape(name)
+            needed = self._native.max_shape(name)
             if FREE in needed:
-                raise Error(f"the size of output {name!r} depends on the data; give host arrays, and no outputs")
+                raise Error(f"the size of output {name!r} depends on the data, with no bound; give host arrays, and no outputs")
             results[name] = outputs[name] if name in outputs else place.empty(needed, binding.dtype)
             memory, shape = self._bind(binding, place.export(results[name]), is_output=True)
             if shape != needed:

@@ -126,6 +126,8 @@ void bind_context(nb::module_& module) {
                       uintptr_t address) { context.bind(name, reinterpret_cast<void*>(address)); })
       .def("set_shape", &Context::set_shape)
       .def("shape", &Context::shape, WithoutGil())
+      .def("max_shape", &Context::max_shape, WithoutGil())
+      .def("result_shape", &Context::result_shape, WithoutGil())
       .def(
           "enqueue",
           [](Context& context, uintptr_t stream) {

@@ -137,3 +137,14 @@ def test_a_video_that_the_gpu_decodes_gives_the_hosts_boxes(tmp_path, monkeypatc
     expected = [detector.detect(frame) for frame in ingot.Video("a.mp4")]
     held = list(ingot.Video("a.mp4", engine.device))  # more than the decoder has surfaces
     assert all(expected) and [detector.detect(frame) for frame in held] == expected
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_a_size_that_depends_on_the_data(engine, model, library):
+    arrays = pytest.importorskip(library)
+    on_gpu = (lambda values: arrays.tensor(values, device="cuda")) if library == "torch" else arrays.asarray
+    context = ingot.Engine.open(model("(float[2, 2] x) => (int64[2, M] y) { y = NonZero(x) }")).create_context()
+    assert context.max_shape("y") == (2, 4)
+    for values in ([[0, 5], [7, 1]], [[0, 0], [0, 0]]):
+        found = context.run(on_gpu(np.array(values, np.float32)))["y"]
+        assert found.tolist() == np.array(np.nonzero(values)).tolist()

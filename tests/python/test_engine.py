@@ -129,8 +129,16 @@ def test_sizes_that_depend_on_the_data(model):
         model("(float[N] x) => (int64[1, M] y) { y = NonZero(x) }"), device="cpu"
     ).create_context()
     assert context.run([0, 5, 0, 7])["y"].tolist() == [[1, 3]]
-    with pytest.raises(ingot.Error, match="depends on the data"):
+    room = np.empty((1, 3), np.int64)
+    found = context.run([0, 5, 7], room)["y"]
+    assert found.tolist() == [[1, 2]] and np.shares_memory(found, room)
+    assert (context.max_shape("y"), context.result_shape("y")) == ((1, 3), (1, 2))
+    with pytest.raises(ingot.Error, match=r"is \(1, 1\), but the output is \(1, 2\)"):
         context.run([0, 5], np.empty((1, 1), np.int64))
+
+    unbounded = ingot.Engine.open(model("(float[N] x) => (float[M] y) { y = Unique(x) }"), device="cpu")
+    with pytest.raises(ingot.Error, match="depends on the data, with no bound"):
+        unbounded.create_context().run([0, 5], np.empty(2, np.float32))
 
 
 @pytest.mark.parametrize(
