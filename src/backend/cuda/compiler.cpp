@@ -1,10 +1,15 @@
 #include "backend/cuda/compiler.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <memory>
+#include <mutex>
+#include <optional>
 
 #include "backend/cuda/backend.h"
 #include "backend/cuda/driver.h"
@@ -75,6 +80,27 @@ const Nvrtc& nvrtc() {
   return api;
 }
 
+/// The loader gives a file's code and data only once, so this loads a copy that is held in memory.
+/// Nothing if the system does not allow that.
+std::optional<Nvrtc> open_copy_of_nvrtc() {
+  Dl_info place{};
+  dladdr(nvrtc().library.find("nvrtcVersion").address, &place);
+  const int copy = memfd_create("nvrtc", MFD_CLOEXEC);  // it stays open, as its number names it
+  const std::string path = fmt::format("/proc/self/fd/{}", copy);
+  std::ofstream file(path, std::ios::binary);
+  file << std::ifstream(place.dli_fname, std::ios::binary).rdbuf() << std::flush;
+  if (!file) return std::nullopt;
+  const SharedLibrary library({path});
+  return library ? std::optional(Nvrtc{library}) : std::nullopt;
+}
+
+const Nvrtc& nvrtc(size_t copy) {
+  static std::array<std::once_flag, kMostCompilers> opened;
+  static std::array<std::optional<Nvrtc>, kMostCompilers> copies;
+  if (copy > 0) std::call_once(opened.at(copy), [&] { copies[copy] = open_copy_of_nvrtc(); });
+  return copies[copy] ? *copies[copy] : nvrtc();
+}
+
 /// A GPU that is newer than the compiler gets PTX.
 Target supported(Target target) {
   int count = 0;
@@ -106,8 +132,8 @@ int compiler_version() {
   return major * 1000 + minor * 10;
 }
 
-Compiled compile(const std::string& source, const Target& wanted) {
-  const Nvrtc& api = nvrtc();
+Compiled compile(const std::string& source, const Target& wanted, size_t compiler) {
+  const Nvrtc& api = nvrtc(compiler);
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const KernelFile& file : kernel_files()) {

@@ -21,8 +21,12 @@ struct Compiled {
   std::string warnings;
 };
 
+/// NVRTC lets one thread at a time into its front end, which is a fifth of its work. So it may be
+/// loaded several times.
+constexpr size_t kMostCompilers = 3;
+
 /// Any thread may call it. Throws, with the remedy, if NVRTC is not installed.
-Compiled compile(const std::string& source, const Target& target);
+Compiled compile(const std::string& source, const Target& target, size_t compiler = 0);
 
 /// As 13000 for NVRTC 13.0.
 int compiler_version();

@@ -1,11 +1,13 @@
 #include "backend/cuda/module_store.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
 #include "backend/cuda/backend.h"
 #include "backend/cuda/compiler.h"
 #include "core/cache_files.h"
+#include "core/cores.h"
 #include "core/digest.h"
 #include "core/parallel.h"
 #include "ingot/log.h"
@@ -16,11 +18,18 @@ namespace {
 /// The one entry of a plan's kernels that is not code: a version, as "13.0".
 constexpr const char* kCompilerEntry = "NVRTC";
 
+/// One keeps about five cores busy. Each further one takes 100 MB, and a tenth of a second to load.
+size_t compilers_for(size_t kernels) {
+  const size_t wanted = std::min<size_t>(usable_cores() / 5, kernels / 16);
+  return std::clamp<size_t>(wanted, 1, kMostCompilers);
+}
+
 }  // namespace
 
 struct ModuleStore::Job {
   std::string key;
   const std::string* source;
+  size_t compiler = 0;
   Compiled result;
 };
 
@@ -37,7 +46,7 @@ void ModuleStore::fetch_or_compile(Job& job) const {
   const std::string cache_key = Digest().add(job.key).add(compiler_version()).hex();
   if (use_cache_) job.result.code = load_cached_kernel(cache_key).value_or("");
   if (!job.result.code.empty()) return;
-  job.result = compile(*job.source, target_);
+  job.result = compile(*job.source, target_, job.compiler);
   if (use_cache_) store_cached_kernel(cache_key, job.result.code);
 }
 
@@ -83,6 +92,8 @@ void ModuleStore::prepare(const std::vector<std::string>& sources,
   held_ = std::move(held);
   if (jobs.empty()) return;
 
+  const size_t compilers = compilers_for(jobs.size());
+  for (size_t i = 0; i < jobs.size(); ++i) jobs[i].compiler = i % compilers;
   auto report = [&](size_t done) {
     if (progress) progress({"compiling", done, jobs.size()});
   };

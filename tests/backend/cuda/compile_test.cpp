@@ -70,6 +70,15 @@ TEST(Nvrtc, ComesWithTheBuiltinsFromItsOwnFolder) {
   EXPECT_EQ(folders.begin()->second, folders.rbegin()->second);
 }
 
+TEST(Nvrtc, ACopyCompilesTheSameCode) {
+  if (!has_compiler()) GTEST_SKIP() << "there is no NVRTC";
+  const std::string source = "extern \"C\" __global__ void run(float* x) { *x = expf(*x); }";
+  EXPECT_EQ(compile(source, {80}, 1).code, compile(source, {80}).code);
+  std::ifstream maps("/proc/self/maps");
+  EXPECT_THAT(std::string(std::istreambuf_iterator<char>(maps), {}),
+              testing::HasSubstr("memfd:nvrtc"));
+}
+
 TEST(NvrtcDeathTest, OneThatIsTooOldForHopperIsNamedWithTheRemedy) {
   GTEST_FLAG_SET(death_test_style,
                  "threadsafe");  // a new process, which has not opened the real one

@@ -91,8 +91,9 @@ std::vector<Candidate*> Candidates::rank() {
 }
 
 std::vector<Tactic> Candidates::take() {
-  // Each timed tactic costs a third of a second of a core to compile.
-  constexpr size_t kMostTimed = 7;
+  // Each timed tactic costs a third of a second of a core to compile. The sixth and seventh
+  // guesses would gain a model under 1%.
+  constexpr size_t kMostTimed = 5;
   constexpr double kMostBehind = 2;
 
   std::vector<Tactic> tactics;
