@@ -51,7 +51,9 @@ bool looks_up_many_weights(const Node& node, const std::vector<Operand>& inputs,
   if (node.op != "Gather" || node.get<int64_t>("axis", 0) != 0) return false;
   const Tensor* table = graph.constant(node.inputs[0]);
   if (!table || !is_floating(table->type()) || table->shape().size() != 2) return false;
-  return table->shape()[1] >= kLeastRowElements && !inputs[1].shape.empty();
+  // Relative positions repeat rows, and are better looked up once.
+  const bool takes_a_part = element_count(inputs[1].shape) <= table->shape()[0];
+  return table->shape()[1] >= kLeastRowElements && !inputs[1].shape.empty() && takes_a_part;
 }
 
 bool may_take_integer_weights(const Node& node) {
@@ -98,20 +100,39 @@ std::vector<Operand> ConstantFolder::outputs_of(
     sources.push_back(inputs[i].value);
   }
   const std::optional<std::string> recipe = recipe_of(node);
-  if (!recipe) return fold_or_infer(node, inputs, tensors);
+  if (!recipe || sources.empty()) return fold_or_infer(node, inputs, tensors);
 
-  const std::vector<Tensor> values = derived_.get_all(sources, *recipe, [&] {
+  const auto fold = [&] {
     std::vector<Tensor> results;
     for (const Operand& output : fold_or_infer(node, inputs, tensors))
       results.push_back(output.value);
     return results;
-  });
+  };
+  const std::vector<Tensor> values =
+      shared_result(sources, *recipe, [&] { return derived_.get_all(sources, *recipe, fold); });
   std::vector<Operand> outputs;
   for (const Tensor& value : values) {
     if (!value) return fold_or_infer(node, inputs, tensors);  // it is left for the run
     outputs.push_back(known_operand(value));
   }
   return outputs;
+}
+
+std::vector<Tensor> ConstantFolder::shared_result(
+    const std::vector<Tensor>& sources, std::string recipe,
+    const std::function<std::vector<Tensor>()>& compute) {
+  constexpr int64_t kWorthSharing = 4096;
+  if (std::ranges::max(sources, {}, &Tensor::size).size() < kWorthSharing) return compute();
+  for (const Tensor& source : sources) {
+    recipe += fmt::format(" {} {} ", to_string(source.type()), to_string(source.shape()));
+    // Each layer has its own copy of a number.
+    if (source.size() == 1)
+      recipe.append(source.data<const char>(), source.bytes());
+    else
+      recipe += fmt::format("{}", source.data());
+  }
+  if (!shared_.contains(recipe)) shared_[recipe] = {sources, compute()};
+  return shared_.at(recipe).results;
 }
 
 bool ConstantFolder::is_deferred(const Node& node) const {

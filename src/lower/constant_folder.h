@@ -30,10 +30,20 @@ class ConstantFolder {
   Tensor real_weights(const Node& layer);
 
  private:
+  struct Folded {
+    /// They are held, as their addresses are in the key.
+    std::vector<Tensor> sources;
+    std::vector<Tensor> results;
+  };
+
+  /// Every layer of a transformer may compute the same mask for a new length. It is done once.
+  std::vector<Tensor> shared_result(const std::vector<Tensor>& sources, std::string recipe,
+                                    const std::function<std::vector<Tensor>()>& compute);
   void defer_weights(const std::vector<Operand>& inputs);
 
   const Graph& graph_;
   DerivedConstants& derived_;
+  std::unordered_map<std::string, Folded> shared_;
   /// DequantizeLinear nodes, by their outputs.
   std::unordered_map<std::string, const Node*> deferred_;
 };
