@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <map>
 
 #include "core/types.h"
 #include "lower/fusion/fusion.h"
+#include "lower/fusion/relocation.h"
 
 namespace ingot {
 namespace {
@@ -118,10 +120,65 @@ bool absorb_a_source(StepList& step_list, StepEditor& editor, size_t index, cons
   return false;
 }
 
+/// Whether the step writes a part of a concatenation, and more work costs it no further kernel. The
+/// copy of a part that others read too would otherwise be removed.
+bool takes_more_work(const Step& part, size_t index, const StepEditor& editor) {
+  if (!part.as<Map>()) return false;
+  return !part.epilogue.is_identity() || editor.sole_source(part.operands[0].storage, index);
+}
+
+/// The Map for just the elements of `whole` that are in `box`.
+std::optional<Step> restricted_map(Step map, const View& whole, const View& box) {
+  for (std::vector<View>* views : {&map.operands, &map.outputs}) {
+    for (View& view : *views) {
+      const std::optional<View> part = Relocation{whole, view}.moved(box);
+      if (!part) return std::nullopt;
+      view = *part;
+    }
+  }
+  return map;
+}
+
+/// If the Map at `index` alone reads a concatenation, and else only constants, the writer of each
+/// part takes over its share of the work.
+void spread_over_parts(StepList& step_list, StepEditor& editor, size_t index,
+                       const Backend& backend) {
+  // Nested concatenations would take quadratic time.
+  constexpr size_t kMostParts = 16;
+  const std::vector<View>& operands = step_list.steps[index].operands;
+  const auto is_computed = [&](const View& view) {
+    return !step_list.storage[view.storage].constant;
+  };
+  if (std::ranges::count_if(operands, is_computed) != 1) return;
+  const size_t link = std::ranges::find_if(operands, is_computed) - operands.begin();
+  const View read = operands[link];
+  const Storage& storage = step_list.storage[read.storage];
+  const size_t part_count = editor.writers(read.storage).size();
+  if (storage.kind != Storage::Kind::activation || is_byte(read.type) || part_count < 2 ||
+      part_count > kMostParts || editor.readers(read.storage).size() > 1)
+    return;
+  const std::optional<Step> map = rearranged_map(step_list.steps[index], read, storage.whole);
+  if (!map) return;
+
+  std::map<size_t, Step> parts;
+  for (const size_t writer : editor.writers(read.storage)) {
+    const Step& part = step_list.steps[writer];
+    if (!takes_more_work(part, writer, editor)) return;
+    const std::optional<Step> share = restricted_map(*map, storage.whole, part.output());
+    const std::optional<Step> merged = share ? merge(part, *share, link) : std::nullopt;
+    if (!merged || !backend.accepts(*merged)) return;
+    parts.emplace(writer, *merged);
+  }
+  editor.remove(index);
+  for (auto& [writer, step] : parts) editor.replace(writer, std::move(step));
+}
+
 }  // namespace
 
 void fuse_epilogues(StepList& step_list, const Backend& backend) {
   StepEditor editor(step_list);
+  for (size_t i = 0; i < step_list.steps.size(); ++i)
+    if (step_list.steps[i].as<Map>()) spread_over_parts(step_list, editor, i, backend);
   // Where one of two results must go through memory, it had better be the one in 8 bits, so those
   // merge last.
   for (const bool through_bytes : {false, true}) {

@@ -14,7 +14,7 @@ void remove_dead_steps(StepList& step_list);
 
 /// Merges each Map into the step that makes its operand, if nothing else reads that. As a
 /// concatenation, a change of layout and a change of type are Maps too, a kernel ends up writing
-/// its result where and how it is wanted.
+/// its result where and how it is wanted. A Map of a concatenation joins the makers of its parts.
 void fuse_epilogues(StepList& step_list, const Backend& backend);
 
 /// Moves a known value for each channel that an epilogue adds first into the convolution's bias.
