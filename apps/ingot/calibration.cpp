@@ -137,15 +137,19 @@ void calibrate_on_images(const std::vector<fs::path>& files, const Arguments& ar
   };
 }
 
+bool needs_ranges(Precision precision) {
+  return precision == Precision::int8 || precision == Precision::fp8;
+}
+
 void choose_int8_options(Arguments& arguments) {
   const Int8Arguments& given = arguments.int8;
   Int8Options& options = arguments.options.int8;
   for (const std::string& argument : given.layers) set_layer_precision(argument, arguments.options);
   const bool steers_int8 = !options.float_layers.empty() || !options.int8_layers.empty();
-  if ((gives_ranges(arguments) || steers_int8) && arguments.options.precision != Precision::int8)
+  if ((gives_ranges(arguments) || steers_int8) && !needs_ranges(arguments.options.precision))
     fail<UsageError>(
         "--calibrate, --table, --stand-in-ranges and --layer-precision NAME=float|int8 are for "
-        "--precision int8");
+        "--precision int8 or fp8");
   if (steers_int8 && !gives_ranges(arguments))
     fail<UsageError>(
         "--layer-precision NAME=float|int8 needs --calibrate, --table or --stand-in-ranges");

@@ -5,6 +5,8 @@
 
 namespace ingot::cli {
 
+bool needs_ranges(Precision precision);
+
 /// Whether the command line names a source of int8's ranges.
 bool gives_ranges(const Arguments& arguments);
 

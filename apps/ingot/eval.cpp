@@ -36,8 +36,8 @@ std::vector<std::filesystem::path> calibration_part(const vision::Dataset& datas
 Engine open_at(Precision precision, const Arguments& arguments, const vision::Dataset& dataset) {
   Options options = arguments.options;
   options.precision = precision;
-  if (precision != Precision::int8) options.int8 = {};
-  if (precision == Precision::int8 && !gives_ranges(arguments) && !is_plan_file(arguments.model)) {
+  if (!needs_ranges(precision)) options.int8 = {};
+  if (needs_ranges(precision) && !gives_ranges(arguments) && !is_plan_file(arguments.model)) {
     const std::vector<std::filesystem::path> images = calibration_part(dataset);
     show_message(
         "note",

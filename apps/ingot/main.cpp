@@ -13,8 +13,8 @@ constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
 Precision precision_named(std::string_view name) {
-  for (const Precision precision :
-       {Precision::fp32, Precision::tf32, Precision::fp16, Precision::int8})
+  for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::fp16,
+                                    Precision::bf16, Precision::int8, Precision::fp8})
     if (name == to_string(precision)) return precision;
   return Precision::automatic;
 }
@@ -190,7 +190,8 @@ class CommandLine {
     app.add_flag("--random-weights", options.random_weights, "Make up a prototxt's weights")
         ->excludes(weights);
     app.add_option("--device", device_, "auto, cpu, cuda or cuda:N [auto]")->type_name("DEVICE");
-    add_choice(app, "--precision", precisions_, {"auto", "fp32", "tf32", "fp16", "int8"},
+    add_choice(app, "--precision", precisions_,
+               {"auto", "fp32", "tf32", "fp16", "bf16", "int8", "fp8"},
                "auto is fp16 on a GPU and fp32 on a CPU")
         ->expected(1)
         ->allow_extra_args(false);
@@ -328,8 +329,8 @@ class CommandLine {
     options.device = Device::parse(device_);
     for (const std::string& name : precisions_) {
       arguments_.precisions.push_back(precision_named(name));
-      // The options of int8 are welcome if it is among them.
-      if (options.precision != Precision::int8) options.precision = arguments_.precisions.back();
+      // The options for ranges are welcome if int8 or fp8 is among them.
+      if (!needs_ranges(options.precision)) options.precision = arguments_.precisions.back();
     }
     if (!shapes_.empty()) options.shapes = {parse_shapes(shapes_)};
     if (!workspace_.empty()) options.workspace_limit = parse_bytes(workspace_);

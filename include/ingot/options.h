@@ -17,7 +17,8 @@ namespace ingot {
 /// float32 either way. `int8` is for convolutions and products with weights; the other layers are
 /// as with `fp16`. Inputs and outputs always keep the model's types. Plans store these numbers.
 /// `tf32` stores float32, and rounds the factors of products to 10 bits of fraction.
-enum class Precision { automatic, fp32, fp16, int8, tf32 };
+/// `bf16` is as `fp16`, with float32's range and 7 bits. `fp8` is as `int8`, with E4M3 factors.
+enum class Precision { automatic, fp32, fp16, int8, tf32, bf16, fp8 };
 
 INGOT_API std::string_view to_string(Precision precision);
 

@@ -70,7 +70,7 @@ class Engine:
 
     @property
     def precision(self) -> str:
-        """What it computes in: "fp32", "tf32", "fp16" or "int8"."""
+        """What it computes in: "fp32", "tf32", "fp16", "bf16", "int8" or "fp8"."""
         return self._native.precision()
 
     @property

@@ -39,7 +39,7 @@ class Options(TypedDict, total=False):
 
     device: str
     """One of auto (the GPU if there is a usable one), cpu, cuda and cuda:N."""
-    precision: Literal["auto", "fp32", "tf32", "fp16", "int8"]
+    precision: Literal["auto", "fp32", "tf32", "fp16", "bf16", "int8", "fp8"]
     weights: Path
     """The caffemodel that goes with a prototxt."""
     random_weights: bool

@@ -160,9 +160,14 @@ Options to_options(const nb::dict& given) {
   Keywords keywords(given);
   Options options;
   if (std::string device; keywords.read("device", device)) options.device = Device::parse(device);
-  keywords.choose(
-      "precision", options.precision,
-      {{"auto", automatic}, {"fp32", fp32}, {"tf32", tf32}, {"fp16", fp16}, {"int8", int8}});
+  keywords.choose("precision", options.precision,
+                  {{"auto", automatic},
+                   {"fp32", fp32},
+                   {"tf32", tf32},
+                   {"fp16", fp16},
+                   {"bf16", bf16},
+                   {"int8", int8},
+                   {"fp8", fp8}});
   keywords.read("weights", options.weights);
   keywords.read("random_weights", options.random_weights);
   keywords.read("outputs", options.outputs);

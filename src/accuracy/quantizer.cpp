@@ -15,7 +15,7 @@ Shapes default_shapes(const Plan& plan) {
 
 Quantizer::Quantizer(const Plan& plan, const Options& options)
     : options_(options),
-      is_needed_(plan.precision == Precision::int8 &&
+      is_needed_(quantize::needs_ranges(plan.precision) &&
                  (plan.quantization.table.ranges.empty() || quantize::gives_ranges(options.int8))) {
   if (!is_needed_) return;
   quantize::check_options(options.int8, plan.graph, plan.quantization.table.model);
@@ -29,6 +29,7 @@ void Quantizer::add_to_digest(Digest& digest) const {
 void Quantizer::apply(Plan& plan, const std::shared_ptr<Processor>& processor) {
   if (!is_needed_) return;
   quantize::CalibrationSet set{.samples = std::move(samples_.tensors),
+                               .format = plan.precision,
                                .progress = options_.progress};
   set.prepare = [&](Graph graph) {
     return exact_runner(std::move(graph), processor, options_.threads);
@@ -42,6 +43,8 @@ void Quantizer::apply(Plan& plan, const std::shared_ptr<Processor>& processor) {
   quantize::widen_to_float32(plan.graph, default_shapes(plan));
   const std::string model = plan.quantization.table.model;
   Int8Options int8 = options_.int8;
+  // Clipping buys an integer finer steps, and a real number nothing.
+  if (plan.precision == Precision::fp8) int8.method = Int8Options::Method::min_max;
   int8.float_layers.insert(plan.float32_layers.begin(), plan.float32_layers.end());
   plan.quantization = quantize::choose_quantization(plan.graph, default_shapes(plan), set, int8);
   plan.quantization.table.model = model;

@@ -55,7 +55,7 @@ void keep_outputs(Graph& graph, const std::vector<std::string>& outputs) {
 
 Plan unbuilt_plan(Graph graph, const Options& options) {
   Plan plan{.graph = std::move(graph), .workspace_limit = options.workspace_limit};
-  if (options.precision == Precision::int8)
+  if (quantize::needs_ranges(options.precision))
     plan.quantization.table.model = quantize::model_digest(plan.graph);
   check_float32_layers(plan.graph, options);
   keep_outputs(plan.graph, options.outputs);
@@ -89,9 +89,14 @@ std::shared_ptr<Engine::State> load_plan(const Bytes& bytes, const Options& opti
   check_float32_layers(plan.graph, options);
   keep_outputs(plan.graph, options.outputs);
   plan.workspace_limit = std::min<uint64_t>(plan.workspace_limit, options.workspace_limit);
-  // An int8 plan has no ranges if none of its layers needs one.
+  // What the guard found of one 8-bit format says nothing of the other.
+  const bool was_quantized = quantize::needs_ranges(plan.precision);
+  const bool changes_format = was_quantized && quantize::needs_ranges(options.precision) &&
+                              options.precision != plan.precision;
+  if (changes_format) plan.quantization.table.ranges.clear();
+  // A quantised plan has no ranges if none of its layers needs one.
   const bool is_calibrated =
-      plan.precision == Precision::int8 && !quantize::gives_ranges(options.int8);
+      was_quantized && !changes_format && !quantize::gives_ranges(options.int8);
   apply(options, plan);
   std::shared_ptr<Processor> processor = open_processor(options.device, plan.kernels.empty());
   if (!is_calibrated) Quantizer(plan, options).apply(plan, processor);
@@ -201,7 +206,7 @@ Precision Engine::precision() const { return state_->precision(); }
 
 const Quantization& Engine::quantization() const {
   static const Quantization none;
-  return precision() == Precision::int8 ? state_->quantization() : none;
+  return state_->is_calibrated() ? state_->quantization() : none;
 }
 
 const std::map<std::string, std::string>& Engine::metadata() const { return state_->metadata(); }
@@ -217,7 +222,8 @@ bool Engine::from_cache() const { return state_->from_cache; }
 std::string_view version() { return INGOT_VERSION; }
 
 std::string_view to_string(Precision precision) {
-  return std::array{"auto", "fp32", "fp16", "int8", "tf32"}.at(static_cast<size_t>(precision));
+  return std::array{"auto", "fp32", "fp16", "int8", "tf32", "bf16", "fp8"}.at(
+      static_cast<size_t>(precision));
 }
 
 }  // namespace ingot

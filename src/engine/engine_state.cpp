@@ -15,16 +15,19 @@ struct NumberFormat {
   Arithmetic arithmetic;
 };
 
-/// From the narrowest. An int8 plan's other layers, like an automatic one's, take the first.
-constexpr NumberFormat kNumberFormats[] = {
-    {Precision::fp16, kFloat16}, {Precision::tf32, kTensorFloat32}, {Precision::fp32, kFloat32}};
+/// From the narrowest. An int8 or fp8 plan's other layers, like an automatic one's, take the first.
+constexpr NumberFormat kNumberFormats[] = {{Precision::fp16, kFloat16},
+                                           {Precision::bf16, kBrainFloat16},
+                                           {Precision::tf32, kTensorFloat32},
+                                           {Precision::fp32, kFloat32}};
 
 /// That of the layers that compute on real numbers: the plan's, or else the next wider one.
 const Arithmetic& real_arithmetic(const Plan& plan, const Backend& backend) {
   const NumberFormat* format =
       std::ranges::find(kNumberFormats, plan.precision, &NumberFormat::precision);
   if (format == std::end(kNumberFormats)) format = kNumberFormats;
-  const Precision wanted = format->precision;
+  const bool lacks_float8 = plan.precision == Precision::fp8 && !backend.computes_in(kFloat8);
+  const Precision wanted = lacks_float8 ? Precision::fp8 : format->precision;
   while (!backend.computes_in(format->arithmetic)) ++format;
   if (format->precision != wanted && !backend.processor()->is_cpu())
     log(Severity::warning,
@@ -39,16 +42,15 @@ LayerArithmetics arithmetics_of(const Plan& plan, const Backend& backend) {
   return arithmetics;
 }
 
-Precision precision_of(const Plan& plan, const Executable& executable) {
-  if (plan.precision == Precision::int8) return Precision::int8;
-  return std::ranges::find(kNumberFormats, executable.arithmetics().usual,
-                           &NumberFormat::arithmetic)
-      ->precision;
+Precision precision_of(const Plan& plan, const Backend& backend, const Arithmetic& real) {
+  const bool has_float8 = plan.precision == Precision::fp8 && backend.computes_in(kFloat8);
+  if (plan.precision == Precision::int8 || has_float8) return plan.precision;
+  return std::ranges::find(kNumberFormats, real, &NumberFormat::arithmetic)->precision;
 }
 
-Graph graph_of(const Plan& plan, const Processor& processor) {
-  if (plan.precision != Precision::int8) return plan.graph;
-  return quantize::graph_to_run(plan.graph, plan.quantization, plan.float32_layers,
+Graph graph_of(const Plan& plan, Precision precision, const Processor& processor) {
+  if (!quantize::needs_ranges(precision)) return plan.graph;
+  return quantize::graph_to_run(plan.graph, plan.quantization, precision, plan.float32_layers,
                                 processor.device().kind);
 }
 
@@ -64,7 +66,8 @@ Executable make_executable(const Plan& plan, const std::shared_ptr<Processor>& p
                                 .pad_for = default_shapes(plan)};
   settings.records.read(options.tuning_records);
   settings.records.read(plan.tuning_records);
-  return {graph_of(plan, *processor), std::move(backend), std::move(settings)};
+  const Precision precision = precision_of(plan, *backend, settings.arithmetics.usual);
+  return {graph_of(plan, precision, *processor), std::move(backend), std::move(settings)};
 }
 
 }  // namespace
@@ -74,16 +77,19 @@ Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Opti
       processor_(std::move(processor)),
       bindings_(plan_.graph, default_shapes(plan_)),
       executable_(make_executable(plan_, processor_, options)),
-      precision_(precision_of(plan_, executable_)) {
-  if (precision_ == Precision::int8) quantize::log_quantization(graph(), quantization());
+      precision_(precision_of(plan_, executable_.backend(), executable_.arithmetics().usual)) {
+  if (quantize::needs_ranges(precision_))
+    quantize::log_quantization(graph(), quantization(), precision_);
   const std::vector<Shapes> named = plan_.shapes.empty() ? std::vector<Shapes>(1) : plan_.shapes;
   for (const Shapes& shapes : named)
     executable_.prepare(complete_shapes(graph(), shapes, 0), options.tune, options.progress);
 }
 
+bool Engine::State::is_calibrated() const { return quantize::needs_ranges(plan_.precision); }
+
 std::vector<LayerError> Engine::State::compare(const Tensors& inputs) const {
-  return layer_errors(plan_.graph, graph_of(plan_, *processor_), executable_.arithmetics(),
-                      processor_, inputs);
+  return layer_errors(plan_.graph, graph_of(plan_, precision_, *processor_),
+                      executable_.arithmetics(), processor_, inputs);
 }
 
 Plan Engine::State::plan() {

@@ -22,6 +22,8 @@ class Engine::State {
   const Bindings& bindings() const { return bindings_; }
   Processor& processor() const { return *processor_; }
   const Quantization& quantization() const { return plan_.quantization; }
+  /// Whether the plan is int8 or fp8, even if this device runs it in a wider format.
+  bool is_calibrated() const;
   Precision precision() const { return precision_; }
 
   Executable& executable() { return executable_; }

@@ -71,15 +71,15 @@ View Formula::emit(Symbol result, std::optional<DataType> stored_as) {
 
   // The result is laid out like the first activation of its size.
   const View* model = nullptr;
-  bool reads_float16 = false;
+  bool reads_half_width = false;
   for (const View& operand : step_.operands) {
     if (builder_.step_list().storage[operand.storage].kind == Storage::Kind::constant) continue;
     const bool is_broadcast = std::ranges::count(operand.strides, 0) > 0;
     if (!model && !is_broadcast) model = &operand;
-    if (operand.type == DataType::float16) reads_float16 = true;
+    if (is_half_width(operand.type)) reads_half_width = true;
     if (operand.type == DataType::float32) widen();
   }
-  if (type == DataType::float32 && reads_float16 && !is_wide_) type = builder_.real_type();
+  if (type == DataType::float32 && reads_half_width && !is_wide_) type = builder_.real_type();
   type = stored_as.value_or(type);
   View output =
       model ? builder_.allocate_like(*model, type, shape_) : builder_.allocate(type, shape_);

@@ -51,7 +51,8 @@ bool StepBuilder::has_one_output() const {
 View StepBuilder::view_of(const std::string& name, const Operand& operand) {
   if (operand.value) return constant(operand.value);
   const auto found = quantized_.find(name);
-  if (found == quantized_.end()) return views_.at(name);
+  // What is held as float8 is there as real numbers too.
+  if (found == quantized_.end() || !is_byte(found->second.view.type)) return views_.at(name);
   return dequantized(*this, found->second.view, found->second.grid);
 }
 
@@ -118,7 +119,7 @@ View StepBuilder::allocate_like(const View& model, DataType type, const Shape& s
 }
 
 DataType StepBuilder::type_after(const View& view) const {
-  return view.type == DataType::float16 ? real_type() : view.type;
+  return is_half_width(view.type) ? real_type() : view.type;
 }
 
 DataType StepBuilder::real_type_after(const View& view) const {

@@ -17,7 +17,7 @@ struct Grid {
   bool operator==(const Grid&) const = default;
 };
 
-/// A real tensor that is held as 8-bit integers.
+/// A real tensor that is held as 8-bit integers, or as float8.
 struct Quantized {
   View view;
   Grid grid;

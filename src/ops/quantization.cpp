@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/narrow_types.h"
 #include "ops/arrays.h"
 #include "ops/onnx_types.h"
 #include "ops/shapes.h"
@@ -225,6 +226,19 @@ Results scaled_product(const Call& call) {
                               make_scalar(call.real(kOutputZeroPoint)))};
 }
 
+Types round_to_float8_types(const ShapeCall& call) {
+  const float scale = call.real("scale", 1);
+  if (!std::isnormal(scale) || scale < 0) fail("its scale is {}, but must be positive", scale);
+  return like_input(call);
+}
+
+/// QuantizeLinear to E4M3 and DequantizeLinear in one, so that no tensor has a narrow type.
+Results round_to_float8(const Call& call) {
+  const Tensor scale = make_scalar(call.real("scale", 1));
+  const Tensor steps = compute("Div", {call.value(0).cast(DataType::float32), scale});
+  return {compute("Mul", {from_narrow(to_narrow(steps, DataType::float8_e4m3fn)), scale})};
+}
+
 }  // namespace
 
 std::vector<Operator> quantization_operators() {
@@ -234,6 +248,8 @@ std::vector<Operator> quantization_operators() {
        quantize},
       {"DequantizeLinear", "x:integer|narrow x_scale:real x_zero_point?:x", "y",
        "axis:int block_size:int output_dtype:int", dequantize_types, dequantize},
+      {"RoundToFloat8", "x:float32|float16", "y", "scale:float", round_to_float8_types,
+       round_to_float8},
       {"DynamicQuantizeLinear", "x:float32", "y y_scale y_zero_point", "", dynamic_quantize_types,
        dynamic_quantize},
       {"ConvInteger", "x:int8|uint8 w:int8|uint8 x_zero_point?:x w_zero_point?:w", "y",

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <utility>
 
@@ -126,6 +127,7 @@ class Widener {
   void widen_quantization(const Node& node) {
     graph_.nodes.push_back(node);
     if (!has_one_scale(node)) return;
+    if (node.get<int64_t>("saturate", 1) != 0) quantizers_[node.outputs[0]] = node;
     const DataType type = types_.at(node.outputs[0]).type;
     std::string steps = add(node, "Div", {real_input(node, 0), real_input(node, 1)});
     if (!is_floating(type)) steps = add(node, "Round", {steps});
@@ -136,8 +138,35 @@ class Widener {
     twins_[node.outputs[0]] = add(node, "Cast", {steps}, {{"to", to_onnx_type(widened(type))}});
   }
 
+  /// The node's one scale, if that is a positive constant and it has no zero point but 0.
+  std::optional<float> plain_scale(const Node& node) const {
+    const Tensor* scale = graph_.constant(node.inputs[1]);
+    const Tensor* zero_point = node.has_input(2) ? graph_.constant(node.inputs[2]) : nullptr;
+    const bool is_centred = !node.has_input(2) || (zero_point && zero_point->size() == 1 &&
+                                                   to_vector<float>(*zero_point)[0] == 0);
+    if (!scale || !is_centred) return std::nullopt;
+    const float value = to_vector<float>(*scale)[0];
+    return std::isnormal(value) && value > 0 ? std::optional(value) : std::nullopt;
+  }
+
+  /// A QuantizeLinear to E4M3 and its DequantizeLinear become the node that tensor cores know.
+  bool join_float8_pair(const Node& node) {
+    const auto found = quantizers_.find(node.inputs[0]);
+    if (found == quantizers_.end() || types_.at(node.inputs[0]).type != DataType::float8_e4m3fn)
+      return false;
+    const std::string& x = found->second.inputs[0];
+    const DataType type = types_.at(x).type;
+    const bool keeps_type = (type == DataType::float32 || type == DataType::float16) &&
+                            types_.at(node.outputs[0]).type == type;
+    const std::optional<float> scale = plain_scale(node);
+    if (!keeps_type || !scale || scale != plain_scale(found->second)) return false;
+    graph_.nodes.push_back({{"RoundToFloat8", node.name, {x}, node.outputs, {{"scale", *scale}}}});
+    return true;
+  }
+
   void widen_dequantization(const Node& node) {
     if (!has_one_scale(node)) return graph_.nodes.push_back(node);
+    if (join_float8_pair(node)) return;
     std::string steps = real_input(node, 0);
     if (node.has_input(2)) steps = add(node, "Sub", {steps, real_input(node, 2)});
     const std::string real = add(node, "Mul", {steps, real_input(node, 1)});
@@ -171,6 +200,8 @@ class Widener {
   const TensorTypes types_;
   NameSource names_;
   std::unordered_map<std::string, std::string> twins_;
+  /// The saturating QuantizeLinear nodes with one scale, by their outputs.
+  std::unordered_map<std::string, Node> quantizers_;
 };
 
 }  // namespace

@@ -32,7 +32,7 @@ class Reader {
 
   Plan read(const schema::Plan* stored) {
     Plan plan{.graph = read(stored->graph()),
-              .precision = read_enum(stored->precision(), Precision::tf32, "precision"),
+              .precision = read_enum(stored->precision(), Precision::fp8, "precision"),
               .shapes = read_list<Shapes>(stored->shapes()),
               .workspace_limit = stored->workspace_limit(),
               .metadata = read_map<decltype(Plan::metadata)>(stored->metadata()),

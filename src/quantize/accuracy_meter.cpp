@@ -5,6 +5,7 @@
 
 #include "ops/arrays.h"
 #include "passes/simplify.h"
+#include "quantize/float8.h"
 
 namespace ingot::quantize {
 namespace {
@@ -99,6 +100,8 @@ double AccuracyMeter::tensor_error(const Names& float_layers, size_t most_sample
 }
 
 Runner AccuracyMeter::prepare(const Names& float_layers) const {
+  if (set_.format == Precision::fp8)
+    return set_.prepare(with_float8(graph_, ranges_, float_layers));
   return set_.prepare(
       with_quantization(graph_, ranges_, float_layers, SignedForm::uint8_around_128));
 }

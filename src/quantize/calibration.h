@@ -25,6 +25,8 @@ struct CalibrationSet {
   /// The same, for a graph that all the samples go through, which repays compiling for a GPU.
   std::function<Runner(Graph)> prepare_for_all;
   Spool samples;
+  /// int8 or fp8.
+  Precision format = Precision::int8;
   std::function<void(const Progress&)> progress;
 
   void report(std::string_view stage, size_t done, size_t total) const {

@@ -6,6 +6,7 @@
 #include "core/shape.h"
 #include "core/types.h"
 #include "ingot/log.h"
+#include "quantize/float8.h"
 #include "quantize/guard.h"
 #include "shapes/free_shapes.h"
 
@@ -163,14 +164,17 @@ void add_to_digest(const Int8Options& options, const Samples& samples, Digest& d
 
 Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
                                  const CalibrationSet& set, const Int8Options& options) {
+  const std::string_view format = to_string(set.format);
+  const bool is_float8 = set.format == Precision::fp8;
   const bool is_quantized = std::ranges::count(graph.nodes, "DequantizeLinear", &Node::op) > 0;
   if (is_quantized && !gives_ranges(options)) return {};
   if (!gives_ranges(options))
-    fail("int8 needs ranges: give it calibration data or a calibration table");
+    fail("{} needs ranges: give it calibration data or a calibration table", format);
   const std::vector<const Node*> layers = weighted_layers(graph);
   if (layers.empty() && !is_quantized)
     log(Severity::warning,
-        "nothing runs in int8: no convolution or matrix product has constant weights");
+        fmt::format("nothing runs in {}: no convolution or matrix product has constant weights",
+                    format));
   if (layers.empty()) return {};
 
   Quantization quantization;
@@ -182,6 +186,7 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
   for (const Node* layer : layers) {
     const std::string& name = layer_name(*layer);
     const bool stays_float = options.float_layers.contains(name) ||
+                             (is_float8 && !suits_float8(graph, *layer)) ||
                              (over_images.contains(name) && !options.int8_layers.contains(name));
     const Tensor& weights = graph.constants.at(layer->inputs[1]);
     const bool is_wanted = !stays_float && std::isfinite(largest_magnitude(weights));
@@ -192,9 +197,9 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
   }
   if (wanted > 0 && without_range.size() == wanted)
     fail(
-        "int8 needs ranges, but {} have none: the calibration data is empty, or the table is of "
+        "{} needs ranges, but {} have none: the calibration data is empty, or the table is of "
         "another model",
-        quoted_list(without_range));
+        format, quoted_list(without_range));
   if (!without_range.empty())
     log(Severity::warning,
         fmt::format(
@@ -205,32 +210,35 @@ Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
   guard_accuracy(graph, work, set, options, quantization);
   if (quantization.error > options.error_budget)
     log(Severity::warning,
-        fmt::format("the layers that must be in int8 exceed the error budget of {}",
+        fmt::format("the layers that must be in {} exceed the error budget of {}", format,
                     options.error_budget));
   return quantization;
 }
 
-Graph graph_to_run(const Graph& graph, const Quantization& quantization,
+Graph graph_to_run(const Graph& graph, const Quantization& quantization, Precision format,
                    const std::vector<std::string>& float32_layers, Device::Kind device) {
   if (quantization.table.ranges.empty()) return graph;
   Names float_layers(quantization.float_layers.begin(), quantization.float_layers.end());
   float_layers.insert(float32_layers.begin(), float32_layers.end());
+  if (format == Precision::fp8) return with_float8(graph, quantization.table.ranges, float_layers);
   // A CPU's dot products take unsigned activations.
   const SignedForm form =
       device == Device::Kind::cpu ? SignedForm::uint8_around_128 : SignedForm::int8;
   return with_quantization(graph, quantization.table.ranges, float_layers, form);
 }
 
-void log_quantization(const Graph& graph, const Quantization& quantization) {
+void log_quantization(const Graph& graph, const Quantization& quantization, Precision format) {
   if (quantization.table.ranges.empty()) return;
   if (quantization.has_stand_in_ranges)
     return log(
         Severity::warning,
-        "this int8 engine has stand-in ranges: it is for timing, and its outputs mean nothing");
+        fmt::format(
+            "this {} engine has stand-in ranges: it is for timing, and its outputs mean nothing",
+            to_string(format)));
   const size_t layers = weighted_layers(graph).size();
   const size_t int8_layers = layers - std::min(layers, quantization.float_layers.size());
   std::string message =
-      fmt::format("{} of {} layers with weights are in int8", int8_layers, layers);
+      fmt::format("{} of {} layers with weights are in {}", int8_layers, layers, to_string(format));
   if (quantization.samples == 0)
     message += "; with no calibration data, the accuracy was not measured";
   else

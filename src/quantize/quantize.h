@@ -5,6 +5,10 @@
 
 namespace ingot::quantize {
 
+inline bool needs_ranges(Precision precision) {
+  return precision == Precision::int8 || precision == Precision::fp8;
+}
+
 /// Tells models apart by their weights, which neither names nor rewritten nodes change.
 std::string model_digest(const Graph& graph);
 
@@ -24,12 +28,12 @@ void add_to_digest(const Int8Options& options, const Samples& samples, Digest& d
 Quantization choose_quantization(const Graph& graph, const Shapes& defaults,
                                  const CalibrationSet& set, const Int8Options& options);
 
-/// What an int8 engine runs on a kind of device: the graph with the Q/DQ nodes that `quantization`
-/// calls for, and none around the `float32_layers`.
-Graph graph_to_run(const Graph& graph, const Quantization& quantization,
+/// What an int8 or fp8 engine runs on a kind of device: the graph with the Q/DQ nodes that
+/// `quantization` calls for, and none around the `float32_layers`.
+Graph graph_to_run(const Graph& graph, const Quantization& quantization, Precision format,
                    const std::vector<std::string>& float32_layers, Device::Kind device);
 
 /// Tells the log what was decided, and what it costs.
-void log_quantization(const Graph& graph, const Quantization& quantization);
+void log_quantization(const Graph& graph, const Quantization& quantization, Precision format);
 
 }  // namespace ingot::quantize

@@ -40,6 +40,7 @@ class Executable {
   const BoundedOutput* as_bounded(size_t output) const;
   /// The most that the data can make of each output, with `kFree` where no bound is known.
   std::vector<TensorType> largest_outputs(const Shapes& shapes) const;
+  const Backend& backend() const { return *backend_; }
   Processor& processor() const { return *backend_->processor(); }
 
   /// Makes, and keeps for good, the program of every stage whose shapes follow from these.

@@ -77,7 +77,7 @@ class RuleFinder {
  private:
   Rule with_first_padded(size_t axis) const {
     const std::string& op = node_.op;
-    if (op == "Clip") return keeps(axis, true);
+    if (op == "Clip" || op == "RoundToFloat8") return keeps(axis, true);
     if (op == "QuantizeLinear" || op == "DequantizeLinear") return keeps(axis, rank(1) == 0);
     if (op == "Softmax" || op == "LogSoftmax" || op == "TopK")
       return keeps(axis, axis != axis_attribute(-1));

@@ -19,7 +19,7 @@ struct Arithmetic {
   DataType sum;
   /// The bits of a factor's fraction that take part in a product.
   int mantissa_bits;
-  /// Whether the sums are integers, which become real numbers by a scale for each output channel.
+  /// Whether the factors have 8 bits, so that the sums need a scale for each output channel.
   bool is_scaled;
 
   bool operator==(const Arithmetic&) const = default;
@@ -39,6 +39,14 @@ inline constexpr Arithmetic kFloat16{.name = "float16",
                                      .mantissa_bits = 10,
                                      .is_scaled = false};
 
+/// float32's range in 16 bits.
+inline constexpr Arithmetic kBrainFloat16{.name = "bfloat16",
+                                          .storage = DataType::bfloat16,
+                                          .factor = DataType::bfloat16,
+                                          .sum = DataType::float32,
+                                          .mantissa_bits = 7,
+                                          .is_scaled = false};
+
 /// TF32: float32's range, with float16's fraction.
 inline constexpr Arithmetic kTensorFloat32{.name = "tfloat32",
                                            .storage = DataType::float32,
@@ -55,7 +63,20 @@ inline constexpr Arithmetic kInt8{.name = "int8",
                                   .mantissa_bits = 7,
                                   .is_scaled = true};
 
+/// E4M3. A layer gets it as it does int8.
+inline constexpr Arithmetic kFloat8{.name = "float8",
+                                    .storage = DataType::float16,
+                                    .factor = DataType::float8_e4m3fn,
+                                    .sum = DataType::float32,
+                                    .mantissa_bits = 3,
+                                    .is_scaled = true};
+
+constexpr bool is_half_width(DataType type) {
+  return type == DataType::float16 || type == DataType::bfloat16;
+}
+
 /// Those that lowering can be asked for, from the narrowest.
-inline constexpr Arithmetic kRealArithmetics[] = {kFloat16, kTensorFloat32, kFloat32};
+inline constexpr Arithmetic kRealArithmetics[] = {kFloat16, kBrainFloat16, kTensorFloat32,
+                                                  kFloat32};
 
 }  // namespace ingot

@@ -23,8 +23,9 @@ struct KindOf {
     const char* grouping = c.groups == 1                         ? ""
                            : c.groups == step.inputs[0].shape[1] ? "depthwise "
                                                                  : "grouped ";
-    return fmt::format("{}{}convolution {}", c.arithmetic == kInt8 ? "int8 " : "", grouping,
-                       window_text(c.window));
+    return fmt::format("{}{}convolution {}",
+                       c.arithmetic.is_scaled ? fmt::format("{} ", c.arithmetic.name) : "",
+                       grouping, window_text(c.window));
   }
   std::string operator()(const MatrixProduct&) const { return "matrix product"; }
   std::string operator()(const Pooling& p) const {

@@ -130,6 +130,10 @@ struct Gather {
 
 /// softmax(scale * Q K' + mask) V. The inputs are Q [B, H, M, D], K [B, H, N, D], V [B, H, N, E]
 /// and perhaps a real mask [B, H, M, N]; the output is [B, H, M, E].
+///
+/// With five inputs, the keys are a grid of R x C, and the mask is the sum of a number for the
+/// key's row, [..., R], and one for its column, [..., C]. Their leading axes count the B x H x M
+/// queries.
 struct Attention {
   float scale = 1;
   /// The probabilities are factors too.
@@ -195,7 +199,7 @@ struct Step {
 
 /// The type that elements stored as `type` are computed in.
 constexpr DataType computed_as(DataType type) {
-  return type == DataType::float16 ? DataType::float32 : type;
+  return is_half_width(type) || type == DataType::float8_e4m3fn ? DataType::float32 : type;
 }
 
 /// A step that copies `from` to `to`, which have one shape, converting the elements.

@@ -74,7 +74,9 @@ double tolerance_of(const Arithmetic& arithmetic) {
 
 /// The limit on single elements catches one wrong pixel, which the norm would hide.
 void expect_close(const Tensor& got, const Tensor& expected, const Arithmetic& arithmetic) {
-  const Arithmetic& coarsest = expected.type() == DataType::float16 ? kFloat16 : arithmetic;
+  const bool is_stored_coarser =
+      expected.type() == DataType::float16 && arithmetic.mantissa_bits > kFloat16.mantissa_bits;
+  const Arithmetic& coarsest = is_stored_coarser ? kFloat16 : arithmetic;
   const double tolerance = is_floating(expected.type()) ? tolerance_of(coarsest) : 0;
   EXPECT_LE(relative_error(got, expected), tolerance);
   const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);

@@ -9,6 +9,9 @@
 
 namespace ingot::test {
 
+/// For attributes.
+constexpr int64_t kOne = 1;
+
 /// A small graph that leads to the steps under test.
 struct KernelCase {
   std::string name;

@@ -7,8 +7,6 @@ using Names = std::vector<std::string>;
 using Cases = std::vector<KernelCase>;
 using std::string;
 
-constexpr int64_t kOne = 1;
-
 Attributes padded(int64_t pad, int64_t stride = 1, int64_t group = 1) {
   return {{"pads", Ints{pad, pad, pad, pad}}, {"strides", Ints{stride, stride}}, {"group", group}};
 }
@@ -72,6 +70,9 @@ Cases convolution_cases() {
       convolution("depthwise_strided", {1, 24, 15, 12}, {24, 1, 5, 5}, padded(2, 2, 24)),
       convolution("depthwise_dilated", {1, 16, 12, 12}, {16, 1, 3, 3},
                   {{"group", int64_t{16}}, {"dilations", Ints{2, 1}}, {"pads", Ints{2, 1, 2, 1}}}),
+      convolution("depthwise_large", {2, 21, 19, 14}, {21, 1, 7, 7}, padded(3, 1, 21)),
+      convolution("depthwise_lopsided", {1, 16, 9, 12}, {16, 1, 9, 6},
+                  {{"group", int64_t{16}}, {"pads", Ints{8, 0, 11, 2}}}),
       convolution("stem_of_one_channel", {2, 1, 21, 35}, {20, 1, 5, 5}, {}),
       convolution("strided_stem", {5, 3, 123, 150}, {90, 3, 3, 3}, padded(1, 2)),
       convolution("patches", {2, 3, 17, 24}, {24, 3, 8, 8}, padded(0, 8)),
@@ -173,6 +174,44 @@ KernelCase attention(const string& name, const Shape& queries, int64_t keys, boo
           }};
 }
 
+/// As Segment Anything adds its relative positions, for 2 images and 3 heads.
+KernelCase grid_attention(const string& name, int64_t rows, int64_t columns) {
+  return {name, [=](GraphBuilder& g) {
+            const int64_t tokens = rows * columns;
+            const auto input = [&](const Shape& shape) {
+              return g.add("Tanh", {g.input(shape, DataType::float16)});
+            };
+            const string keys =
+                g.add("Transpose", {input({2, 3, tokens, 32})}, {{"perm", Ints{0, 1, 3, 2}}});
+            const string scores = g.add("MatMul", {input({2, 3, tokens, 32}), keys});
+            // Its queries do not lie evenly spaced.
+            const string by_row = g.add("Transpose", {input({rows, 6, columns, rows, 1})},
+                                        {{"perm", Ints{1, 0, 2, 3, 4}}});
+            const string grid =
+                g.add("Reshape", {scores, g.ints({6, rows, columns, rows, columns})});
+            const string biased =
+                g.add("Add", {g.add("Add", {grid, by_row}), input({6, rows, columns, 1, columns})});
+            const string weights =
+                g.add("Softmax", {g.add("Reshape", {biased, g.ints({2, 3, tokens, tokens})})});
+            return Names{g.add("MatMul", {weights, input({2, 3, tokens, 32})})};
+          }};
+}
+
+/// Scales are powers of two, so that the reference rounds the input just as a kernel does.
+KernelCase float8_convolution(const string& name, const Shape& input, const Shape& filter,
+                              const Attributes& attributes) {
+  return {name, [=](GraphBuilder& g) {
+            const string x = g.add("RoundToFloat8", {g.input(input)}, {{"scale", 0x1p-7f}});
+            std::vector<float> scales(filter[0]);
+            for (size_t i = 0; i < scales.size(); ++i) scales[i] = i % 2 == 0 ? 0x1p-4f : 0x1p-5f;
+            const string values = g.constant(random_tensor(filter, 1).cast(kFloat8.factor));
+            const string weights =
+                g.add("DequantizeLinear", {values, g.constant(make_vector(scales))},
+                      {{"axis", int64_t{0}}});
+            return Names{g.add("Conv", {x, weights, g.random({filter[0]})}, attributes)};
+          }};
+}
+
 Cases matrix_cases() {
   return {
       {"fully_connected",
@@ -201,6 +240,11 @@ Cases matrix_cases() {
       attention("attention", {2, 3, 131, 64}, 150, false),
       attention("attention_over_many_tiles", {35, 8, 70, 16}, 400, false),
       attention("masked_attention", {2, 2, 19, 20}, 45, true),
+      grid_attention("attention_on_a_grid", 19, 16),
+      grid_attention("attention_on_an_even_grid", 5, 14),
+      grid_attention("attention_on_an_odd_grid", 7, 9),
+      float8_convolution("float8_pointwise", {2, 200, 9, 7}, {140, 200, 1, 1}, {}),
+      float8_convolution("float8_padded", {1, 48, 7, 6}, {32, 24, 3, 3}, padded(1, 1, 2)),
   };
 }
 

@@ -4,8 +4,6 @@
 namespace ingot::test {
 namespace {
 
-constexpr int64_t kOne = 1;
-
 KernelCase top_k(const std::string& name, const Shape& input, DataType type, int64_t axis,
                  int64_t k, int64_t largest = 1) {
   return {name, [=](GraphBuilder& g) {

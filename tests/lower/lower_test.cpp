@@ -64,6 +64,54 @@ TEST(Fusion, NestedConcatenationsCopyNothingEvenOfPartsThatOthersRead) {
       ElementsAre("convolution 2x2", "convolution 1x1", "convolution 1x1", "convolution 3x3"));
 }
 
+TEST(Fusion, WorkOnAConcatenationJoinsTheMakersOfItsParts) {
+  GraphBuilder g;
+  const std::string x = features(g);
+  const auto level = [&](int64_t size) {
+    return g.add("Reshape", {g.conv(x, {8, 16, size, size}), g.ints({2, 8, -1})});
+  };
+  const std::string levels = g.add("Concat", {level(1), level(3)}, {{"axis", int64_t{2}}});
+  EXPECT_THAT(kinds(g.finish({g.add("Sigmoid", {g.add("Mul", {levels, g.random({100})})})})),
+              ElementsAre("convolution 2x2", "convolution 1x1", "convolution 3x3"));
+}
+
+TEST(Fusion, AttentionTakesABiasOnAGridAndDropsAMaskOfZeros) {
+  const auto& cases = test::kernel_cases();
+  const auto grid = std::ranges::find(cases, "attention_on_a_grid", &test::KernelCase::name);
+  EXPECT_EQ(lowered(grid->graph()).steps.back().inputs.size(), 5);
+
+  for (const float bias : {0.0f, 1.0f}) {
+    GraphBuilder g;
+    const std::string x = g.input({1, 2, 8, 8}, DataType::float16);
+    std::vector<float> mask(8);
+    mask.back() = bias;
+    const std::string scores = g.add(
+        "Add", {g.add("MatMul", {x, x}), g.constant(make_vector(mask).cast(DataType::float16))});
+    const Step step =
+        lowered(g.finish({g.add("MatMul", {g.add("Softmax", {scores}), x})})).steps.back();
+    ASSERT_TRUE(step.as<Attention>());
+    EXPECT_EQ(step.inputs.size(), bias == 0 ? 3 : 4);
+  }
+}
+
+TEST(Precision, Float8IsWrittenByTheLayerBeforeIfTheGpuHasIt) {
+  GraphBuilder g;
+  const std::string x = g.add("RoundToFloat8", {g.add("Relu", {features(g)})}, {{"scale", 0.5f}});
+  const std::string weights =
+      g.constant(test::random_tensor({8, 16, 1, 1}, 1).cast(kFloat8.factor));
+  const Graph graph =
+      g.finish({g.add("Conv", {x, g.add("DequantizeLinear", {weights, g.scalar(2)})})});
+  const auto arithmetic_on = [&](int capability, const Arithmetic& wanted) {
+    const auto backend = cuda::create_backend({capability, 132, 99 * 1024});
+    const StepList step_list = test::lower_case(graph, *backend, wanted);
+    EXPECT_EQ(step_list.steps.size(), 2);
+    return step_list.steps.back().as<Convolution>()->arithmetic.name;
+  };
+  EXPECT_EQ(arithmetic_on(89, kFloat16), "float8");
+  EXPECT_EQ(arithmetic_on(87, kFloat16), "float16");
+  EXPECT_EQ(arithmetic_on(89, kFloat32), "float32");
+}
+
 TEST(Fusion, TheTransposesOfAChannelsLastModelCancel) {
   GraphBuilder g;
   std::string x = g.input({1, 9, 9, 3});

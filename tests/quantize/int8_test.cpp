@@ -92,6 +92,31 @@ TEST_P(Int8, StaysCloseToFloat32WithEachMethod) {
   }
 }
 
+TEST_P(Int8, Float8IsGuardedAndRunsWhereTheDeviceHasIt) {
+  Options wanted = options();
+  wanted.precision = Precision::fp8;
+  EXPECT_ERROR(Engine::State::build(classifier(), wanted), "fp8 needs ranges");
+  wanted.int8 = calibrated_;
+  wanted.int8.error_budget = 0.06;
+  const Engine engine = Engine::State::build(classifier(), wanted);
+  const Quantization& chosen = engine.quantization();
+  EXPECT_THAT(chosen.guarded_layers, testing::Not(IsEmpty()));
+  EXPECT_THAT(chosen.error, testing::AllOf(testing::Gt(0.02), testing::Le(0.06)));
+  const double error =
+      relative_error(run(engine, unseen_), evaluate(classifier(), {{"x", unseen_}})[0]);
+  const bool is_float8 = engine.precision() == Precision::fp8;
+  EXPECT_EQ(error > 0.02, is_float8);
+  EXPECT_LT(error, 0.08);
+
+  const std::string plan = engine.serialize();
+  Options reopening = options();
+  reopening.precision = Precision::automatic;
+  EXPECT_EQ(Engine::deserialize(plan.data(), plan.size(), reopening).precision(),
+            engine.precision());
+  reopening.precision = Precision::int8;
+  EXPECT_ERROR(Engine::deserialize(plan.data(), plan.size(), reopening), "int8 needs ranges");
+}
+
 TEST_P(Int8, KeepsActivationsInBytesBetweenLayers) {
   const std::vector<StepInfo> steps = build(classifier(), calibrated_).create_context().steps();
   EXPECT_EQ(std::ranges::count_if(

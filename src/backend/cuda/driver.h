@@ -37,6 +37,7 @@ constexpr int kRelaxedCapture = 2;
 constexpr int kMapOfBytes = 0;
 constexpr int kMapOfFloat16 = 6;
 /// The copy engine rounds these as it loads them.
+constexpr int kMapOfBrainFloat16 = 9;
 constexpr int kMapOfTensorFloat32 = 11;
 constexpr int kMapPromotes128Bytes = 2;
 

@@ -27,7 +27,8 @@ StepArguments arguments_of(const Step& step, const Addresses& addresses, int64_t
                           .backwards = backwards,
                           .output = addresses.of(step.output()),
                           .workspace = addresses.workspace};
-  for (size_t i = 0; i < step.inputs.size(); ++i)
+  // A kernel that has more inputs takes them in its own arguments.
+  for (size_t i = 0; i < std::min<size_t>(step.inputs.size(), kMostInputs); ++i)
     arguments.inputs[i] = addresses.of(step.inputs[i]);
   for (size_t i = 0; i < step.operands.size(); ++i)
     arguments.operands[i] = addresses.of(step.operands[i]);

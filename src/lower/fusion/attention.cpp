@@ -56,6 +56,60 @@ bool is_softmax_along(const Step& step, size_t axis) {
          normalization->axes == std::vector{axis};
 }
 
+/// Whether the two are the same elements in the same order, whatever their shapes.
+bool is_reshaping(const View& a, const View& b) {
+  const std::optional<View> reshaped = a.size() == b.size() ? a.reshaped(b.shape) : std::nullopt;
+  if (!reshaped || a.storage != b.storage || a.offset != b.offset) return false;
+  for (size_t axis = 0; axis < b.rank(); ++axis)
+    if (b.shape[axis] > 1 && reshaped->strides[axis] != b.strides[axis]) return false;
+  return true;
+}
+
+/// Whether the epilogue only adds up its three operands.
+bool is_sum_of_three(const Step& map) {
+  const std::vector<Term>& terms = map.epilogue.terms;
+  const auto is_real = [](const Term& term) { return term.type == DataType::float32; };
+  // A step has no unused terms, so two additions that reach three operands take each once.
+  return map.operands.size() == 3 && terms.size() == 5 && std::ranges::all_of(terms, is_real) &&
+         std::ranges::count(terms, Function::add, &Term::function) == 2;
+}
+
+/// A Map that adds to each score a number for its key's row in a grid, and one for its column.
+struct GridBias {
+  size_t map = 0;
+  View scores;
+  View by_row;
+  View by_column;
+};
+
+View without_axis(View view, size_t axis) {
+  view.shape.erase(view.shape.begin() + axis);
+  view.strides.erase(view.strides.begin() + axis);
+  return view;
+}
+
+std::optional<GridBias> as_grid_bias(const Step& map, size_t index, const View& biased) {
+  if (!map.as<Map>() || !is_sum_of_three(map) || !is_reshaping(map.output(), biased))
+    return std::nullopt;
+  const Shape& shape = map.output().shape;
+  if (shape.size() < 3 || shape.end()[-2] * shape.back() != biased.shape.back())
+    return std::nullopt;
+  const size_t rows = shape.size() - 2;
+  const size_t columns = shape.size() - 1;
+  GridBias bias{index};
+  for (const View& operand : map.operands) {
+    if (operand.strides[columns] == 0)
+      bias.by_row = without_axis(operand, columns);
+    else if (operand.strides[rows] == 0)
+      bias.by_column = without_axis(operand, rows);
+    else
+      bias.scores = operand;
+  }
+  const bool has_each =
+      bias.scores.storage >= 0 && bias.by_row.storage >= 0 && bias.by_column.storage >= 0;
+  return has_each ? std::optional(bias) : std::nullopt;
+}
+
 /// Attention always has a batch and a heads axis.
 View with_four_axes(View view) {
   while (view.rank() < 4) {
@@ -68,7 +122,10 @@ View with_four_axes(View view) {
 class Matcher {
  public:
   Matcher(StepList& step_list, const Backend& backend)
-      : steps_(step_list.steps), editor_(step_list), backend_(backend) {}
+      : steps_(step_list.steps),
+        storage_(step_list.storage),
+        editor_(step_list),
+        backend_(backend) {}
 
   /// Tries the step at `index` as the product with the values.
   void match(size_t index) {
@@ -78,11 +135,15 @@ class Matcher {
     if (!softmax || !is_softmax_along(steps_[*softmax], mixing.output().rank() - 1)) return;
     const bool zeroes_empty_rows = zeroes_nans(steps_[*softmax]);
     if (!zeroes_empty_rows && !steps_[*softmax].epilogue.is_identity()) return;
+    const View& biased = steps_[*softmax].inputs[0];
+    const std::optional<GridBias> grid = grid_bias_before(*softmax);
     const std::optional<size_t> scoring =
-        source_of(steps_[*softmax], steps_[*softmax].inputs[0], *softmax);
+        grid ? source_of_scores(*grid, biased) : source_of(steps_[*softmax], biased, *softmax);
     if (!scoring || !steps_[*scoring].as<MatrixProduct>()) return;
     std::optional<Affine> affine = as_affine(steps_[*scoring], Function::anchor);
     if (!affine) return;
+    if (affine->mask && holds_zeros(*affine->mask)) affine->mask.reset();
+    if (affine->mask && grid) return;
 
     std::vector<size_t> absorbed{*softmax, *scoring};
     const View queries = absorb_scale(*scoring, 0, *affine, absorbed);
@@ -93,6 +154,10 @@ class Matcher {
     for (auto* views : {&fused.inputs, &fused.operands, &fused.outputs})
       for (View& view : *views) view = with_four_axes(view);
     fused.inputs[1] = fused.inputs[1].transposed({0, 1, 3, 2});
+    if (grid) {
+      fused.inputs.insert(fused.inputs.end(), {grid->by_row, grid->by_column});
+      absorbed.insert(absorbed.begin() + 1, grid->map);
+    }
     const Arithmetic arithmetic = steps_[*scoring].as<MatrixProduct>()->arithmetic;
     fused.anchor = Attention{static_cast<float>(affine->scale), arithmetic, zeroes_empty_rows};
     if (arithmetic != mixing.as<MatrixProduct>()->arithmetic || !backend_.accepts(fused)) return;
@@ -110,6 +175,29 @@ class Matcher {
     const auto as_input = std::ranges::count(step.inputs, id, &View::storage);
     const auto as_operand = std::ranges::count(step.operands, id, &View::storage);
     return as_input + as_operand == 1;
+  }
+
+  /// As the mask is that an exporter writes for a model that was given none.
+  bool holds_zeros(const View& view) const {
+    const Tensor& constant = storage_[view.storage].constant;
+    if (!constant) return false;
+    const std::string_view bytes(constant.data<const char>(), constant.bytes());
+    return bytes.find_first_not_of('\0') == std::string_view::npos;
+  }
+
+  std::optional<GridBias> grid_bias_before(size_t softmax) const {
+    const View& biased = steps_[softmax].inputs[0];
+    const std::optional<size_t> map = editor_.sole_source(biased.storage, softmax);
+    if (!map || !reads_once(steps_[softmax], biased.storage)) return std::nullopt;
+    return as_grid_bias(steps_[*map], *map, biased);
+  }
+
+  std::optional<size_t> source_of_scores(const GridBias& grid, const View& biased) const {
+    const std::optional<size_t> source = editor_.sole_source(grid.scores.storage, grid.map);
+    if (!source || !reads_once(steps_[grid.map], grid.scores.storage)) return std::nullopt;
+    const View& written = steps_[*source].output();
+    return written.shape == biased.shape && is_reshaping(grid.scores, written) ? source
+                                                                               : std::nullopt;
   }
 
   /// The step that makes just `view`, for `reader` alone.
@@ -140,6 +228,7 @@ class Matcher {
   }
 
   const std::vector<Step>& steps_;
+  const std::vector<Storage>& storage_;
   StepEditor editor_;
   const Backend& backend_;
 };

@@ -253,7 +253,9 @@ View emit_image_pooling(StepBuilder& builder, const Pooling& pooling, const View
 
 View emit_convolution(StepBuilder& builder, Convolution convolution, const View& input,
                       const Shape& output_shape) {
-  if (size_of(input.type) == 1) {
+  if (input.type == kFloat8.factor)
+    return emit_float8_convolution(builder, std::move(convolution), output_shape, input);
+  if (is_byte(input.type)) {
     const Quantized integers{input, builder.quantized_input(0)->grid};
     return emit_integer_convolution(builder, std::move(convolution), integers,
                                     *builder.quantized_weights(1), output_shape,

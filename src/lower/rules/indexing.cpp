@@ -47,13 +47,14 @@ Gather checked_gather(StepBuilder& builder, const View& x, size_t axis) {
   return {x.shape[axis], x.strides[axis], checks.size() - 1};
 }
 
-/// Whether what is gathered from the node's first input may be stored as float16.
+/// Whether what is gathered from the node's first input may be stored in 16 bits.
 bool has_narrow_table(const StepBuilder& builder) {
-  constexpr float kLargestExact = 2048;  // beyond that float16 skips whole numbers
   const Tensor& table = builder.inputs()[0].value;
-  if (!table || table.type() != DataType::float32) return false;
-  return builder.real_type() == DataType::float16 &&
-         builder.derived().largest_magnitude(table) <= kLargestExact;
+  if (!table || table.type() != DataType::float32 || !is_half_width(builder.real_type()))
+    return false;
+  // Beyond this the format skips whole numbers.
+  const double largest_exact = std::ldexp(2.0, builder.arithmetic().mantissa_bits);
+  return builder.derived().largest_magnitude(table) <= largest_exact;
 }
 
 bool lower_gather(StepBuilder& builder) {
@@ -67,7 +68,7 @@ bool lower_gather(StepBuilder& builder) {
     return true;
   }
 
-  const DataType type = has_narrow_table(builder) ? DataType::float16 : builder.type_after(x);
+  const DataType type = has_narrow_table(builder) ? builder.real_type() : builder.type_after(x);
   builder.set_output(emit_gather(builder, x, axis, builder.input(1), type));
   return true;
 }

@@ -95,7 +95,7 @@ View emit_product(StepBuilder& builder, const View& a, const View& b) {
   const int64_t depth = a.shape.back();
   const int64_t columns = b.shape.back();
   // Two wide factors are wide for a reason, such as being coordinates.
-  const bool has_narrow_factor = a.type == DataType::float16 || b.type == DataType::float16;
+  const bool has_narrow_factor = is_half_width(a.type) || is_half_width(b.type);
   const bool all_are_wide = builder.real_type() == DataType::float32;
   const Arithmetic& arithmetic =
       has_narrow_factor || all_are_wide ? builder.arithmetic() : kFloat32;

@@ -118,7 +118,8 @@ bool lower_quantize(StepBuilder& builder) {
 
 /// Runs `rule` on the integers behind the node's first input.
 bool on_integers(StepBuilder& builder, const Rule& rule) {
-  if (!builder.quantized_input(0) || !builder.has_one_output()) return false;
+  const Quantized* x = builder.quantized_input(0);
+  if (!x || !is_byte(x->view.type) || !builder.has_one_output()) return false;
   return builder.with_integer_input(rule);
 }
 
@@ -145,18 +146,30 @@ Rule converting_afterwards(const Rule& rule) {
   };
 }
 
+bool has_float8_factors(const StepBuilder& builder, const QuantizedWeights& weights) {
+  const Quantized* x = builder.quantized_input(0);
+  if (!x || x->view.type != kFloat8.factor || weights.values.type() != kFloat8.factor) return false;
+  if (weights.zero_points && largest_magnitude(weights.zero_points.cast(DataType::float32)) != 0)
+    return false;
+  // Volumes have their weights rearranged, and depthwise layers use no tensor cores.
+  const Shape& shape = weights.values.shape();
+  const bool is_depthwise = builder.node().op == "Conv" && shape[1] == 1;
+  return shape.size() <= 4 && !is_depthwise && is_half_width(builder.real_type());
+}
+
 Rule with_integer_weights(const Rule& rule) {
   return [=](StepBuilder& builder) {
     const Node& node = builder.node();
     const QuantizedWeights* weights = builder.quantized_weights(1);
-    if (!weights || !is_byte(weights->values.type())) return false;
+    if (!weights) return false;
     const size_t rank = weights->values.shape().size();
     if (node.op != "Conv" && rank != 2) return false;
     const bool has_outputs_first = node.op == "Conv" || node.get<int64_t>("transB", 0) != 0;
     const size_t output_axis = has_outputs_first ? 0 : 1;
     const bool has_many_scales = weights->scales.size() > 1;
     if (has_many_scales && resolve_axis(weights->axis, rank) != output_axis) return false;
-    return on_integers(builder, rule);
+    if (is_byte(weights->values.type())) return on_integers(builder, rule);
+    return has_float8_factors(builder, *weights) && builder.with_integer_input(rule);
   };
 }
 
@@ -365,6 +378,23 @@ View emit_integer_convolution(StepBuilder& builder, Convolution convolution, con
   const Symbol factor = f.constant(factors);
   const Symbol correction = f.read(sums) * factor;
   return f.emit(uncorrected - correction);
+}
+
+View emit_float8_convolution(StepBuilder& builder, Convolution convolution, const Shape& shape,
+                             const View& input) {
+  const QuantizedWeights& weights = *builder.quantized_weights(1);
+  const float input_scale = builder.quantized_input(0)->grid.scale;
+  DerivedConstants& derived = builder.derived();
+  convolution.arithmetic = kFloat8;
+  convolution.filter.values = derived.cast(weights.values, DataType::float16);
+  convolution.scales =
+      derived.get({weights.scales}, fmt::format("times {}, for {} outputs", input_scale, shape[1]),
+                  [&] { return output_scales(weights, input_scale, shape[1]); });
+  View x = input.with_regular_strides();
+  if (!builder.backend().convolution_input(convolution, x))
+    x = builder.copy(input, builder.allocate_channels_last(input.type, input.shape));
+  const View y = builder.allocate_channels_last(builder.real_type(), shape);
+  return builder.emit(std::move(convolution), {x}, y);
 }
 
 void add_quantization_rules(Rules& rules) {

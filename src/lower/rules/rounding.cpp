@@ -52,8 +52,28 @@ bool lower_round_to_type(StepBuilder& builder) {
   return true;
 }
 
+/// Where tensor cores may take it, the result is held as float8 too. What nothing reads is dropped.
+bool lower_round_to_float8(StepBuilder& builder) {
+  const RealFormat format = format_of(kFloat8.factor);
+  const float scale = builder.node().get<float>("scale", 1);
+  Formula f(builder, builder.output().shape);
+  if (scale * format.largest() > Half::kMax) f.widen();
+  const Symbol steps = min(max(f.input(0) / scale, -format.largest()), format.largest());
+  builder.set_output(f.emit(nearest_in(format, steps) * scale));
+
+  // They add up with fewer bits than float32 has.
+  if (!is_half_width(builder.real_type()) || !builder.backend().computes_in(kFloat8)) return true;
+  Formula packing(builder, builder.output().shape);
+  const View packed = packing.emit(packing.input(0) * (1 / double{scale}), kFloat8.factor);
+  builder.set_output(Quantized{packed, {scale}});
+  return true;
+}
+
 }  // namespace
 
-void add_rounding_rules(Rules& rules) { rules["RoundToType"] = lower_round_to_type; }
+void add_rounding_rules(Rules& rules) {
+  rules["RoundToFloat8"] = lower_round_to_float8;
+  rules["RoundToType"] = lower_round_to_type;
+}
 
 }  // namespace ingot

@@ -52,6 +52,9 @@ View emit_convolution(StepBuilder& builder, Convolution convolution, const View&
 View emit_integer_convolution(StepBuilder& builder, Convolution convolution, const Quantized& input,
                               const QuantizedWeights& weights, const Shape& output_shape,
                               DataType type);
+/// The same for the float8 behind the node's input and weights.
+View emit_float8_convolution(StepBuilder& builder, Convolution convolution,
+                             const Shape& output_shape, const View& input);
 /// The Cast to float32 of what MatMulInteger or ConvInteger gave, which needs no step.
 bool lower_cast_of_sums(StepBuilder& builder);
 

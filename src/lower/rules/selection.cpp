@@ -164,7 +164,7 @@ View as_lines(const View& view, size_t axis) {
 }
 
 View as_computable(StepBuilder& builder, const View& view) {
-  const bool is_half = view.type == DataType::float16;
+  const bool is_half = is_half_width(view.type);
   if (view.type == DataType::float32 || (is_half && builder.backend().computes_in(kFloat16)))
     return view;
   return builder.copy(view, builder.allocate_like(view, DataType::float32, view.shape));

@@ -32,6 +32,7 @@ TEST_P(GpuKernels, InTheGeneralForm) {
 TEST_P(GpuKernels, AsTuring) { check("compute_75", kFloat16); }
 TEST_P(GpuKernels, AsAmpere) { check("compute_80", kFloat16); }
 TEST_P(GpuKernels, AsAmpereInTheGeneralForm) { check("compute_80", kFloat16, Form::general); }
+TEST_P(GpuKernels, AsAmpereInBrainFloat16) { check("compute_80", kBrainFloat16); }
 TEST_P(GpuKernels, AsAmpereInTensorFloat32) { check("compute_80", kTensorFloat32); }
 
 INSTANTIATE_TEST_SUITE_P(Cuda, GpuKernels, testing::Range<size_t>(0, test::kernel_cases().size()),

@@ -23,6 +23,9 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
   if (convolution && convolution->arithmetic == kTensorFloat32 &&
       tactic.name.find("halo") == std::string::npos)
     return "tf32";
+  if (convolution && convolution->arithmetic == kFloat8) return "fp8";
+  if (step.output().type == DataType::bfloat16) return "bf16";
+  if (step.as<Attention>()) traits += std::to_string(step.inputs.size());
   for (const char* trait : {"split", "halo", "in turns", "on wgmma", "any length", "unaligned",
                             "counting", "segments", "sorting"})
     if (tactic.name.find(trait) != std::string::npos) traits += trait;

@@ -192,7 +192,8 @@ bool accepts_attention(const Step& step) {
   auto suits = [](const View& view) {
     return view.type == DataType::float32 && view.shape.back() <= kMostFeatures;
   };
-  return suits(step.inputs[1]) && suits(step.inputs[2]);
+  const bool has_grid_mask = step.inputs.size() > 4;
+  return !has_grid_mask && suits(step.inputs[1]) && suits(step.inputs[2]);
 }
 
 Tactic attention_tactic(const SharedMachine& machine, const Step& step) {

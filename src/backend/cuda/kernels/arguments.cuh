@@ -56,6 +56,11 @@ struct MapArguments {
   long long* bad_index;
 };
 
+struct AttentionArguments {
+  /// The fifth input, if there is one.
+  const void* by_column;
+};
+
 /// Describes a tensor to Hopper's copy engine (TMA).
 struct alignas(64) TensorMap {
   unsigned long long opaque[16];

@@ -25,11 +25,13 @@ struct Attention {
   static constexpr int kPaddedDepth = round_up(Problem::kDepth, 16);
   static constexpr int kPaddedValueDepth = round_up(Problem::kValueDepth, 16);
 
+  using Factor = typename Problem::Factor;
+
   // The padding of 8 spreads eight rows over all banks.
   struct SharedMemory {
-    half queries[kTileQueries][kPaddedDepth + 8];
-    half keys[kConfig.stages][kTileKeys][kPaddedDepth + 8];
-    half values[kConfig.stages][kTileKeys][kPaddedValueDepth + 8];
+    Factor queries[kTileQueries][kPaddedDepth + 8];
+    Factor keys[kConfig.stages][kTileKeys][kPaddedDepth + 8];
+    Factor values[kConfig.stages][kTileKeys][kPaddedValueDepth + 8];
   };
 
   using Scores = float[kTileKeys / 2];
@@ -37,7 +39,7 @@ struct Attention {
 
   /// Rows from `first_row` on of one head's [rows, kColumns], with zeros beyond.
   template <class View, int kColumns, int kTileRows, int kPitch>
-  static void load_tile(half (&tile)[kTileRows][kPitch], const StepArguments& step,
+  static void load_tile(Factor (&tile)[kTileRows][kPitch], const StepArguments& step,
                         const void* base, Count head, int rows, int first_row) {
     using Element = typename View::Type;
     constexpr int kPackets = kPitch / 8 - 1;
@@ -50,42 +52,42 @@ struct Attention {
       const int count = is_real ? columns_left<8, kColumns>(column) : 0;
       const auto* from = static_cast<const Element*>(base) +
                          View::offset(step, head * rows + first_row + row, column);
-      if constexpr (kSame<Element, half> && View::template kIsPacked<8>)
+      if constexpr (kSame<Element, Factor> && View::template kIsPacked<8>)
         copy_packet(&tile[row][column], from, count);
       else
-        Packet<half, 8>::from(View::template load_at<8>(step, from, count).at)
+        Packet<Factor, 8>::from(View::template load_at<8>(step, from, count).at)
             .store(&tile[row][column]);
     }
   }
 
   static void score(const unsigned (&queries)[kPaddedDepth / 16][4],
-                    const half (&keys)[kTileKeys][kPaddedDepth + 8], Scores& scores) {
+                    const Factor (&keys)[kTileKeys][kPaddedDepth + 8], Scores& scores) {
     const int lane = threadIdx.x % 32;
     UNROLLED_FOR (int k = 0; k < kPaddedDepth / 16; ++k)
       UNROLLED_FOR (int j = 0; j < kTileKeys / 8; j += 2) {
         unsigned b[4];
         load_blocks(b, &keys[j * 8 + lane / 16 * 8 + lane % 8][k * 16 + lane / 8 % 2 * 8]);
-        mma(scores + j * 4, queries[k], b[0], b[1]);
-        mma(scores + j * 4 + 4, queries[k], b[2], b[3]);
+        mma<Factor>(scores + j * 4, queries[k], b[0], b[1]);
+        mma<Factor>(scores + j * 4 + 4, queries[k], b[2], b[3]);
       }
   }
 
-  static void mix(const Scores& weights, const half (&values)[kTileKeys][kPaddedValueDepth + 8],
+  static void mix(const Scores& weights, const Factor (&values)[kTileKeys][kPaddedValueDepth + 8],
                   Sums& sums) {
     const int lane = threadIdx.x % 32;
     UNROLLED_FOR (int k = 0; k < kTileKeys / 16; ++k) {
       unsigned a[4];
-      pack_weights(weights, k, a);
+      pack_weights<Factor>(weights, k, a);
       UNROLLED_FOR (int j = 0; j < kPaddedValueDepth / 8; j += 2) {
         unsigned b[4];
         load_blocks_transposed(b, &values[k * 16 + lane % 16][j * 8 + lane / 16 * 8]);
-        mma(sums + j * 4, a, b[0], b[1]);
-        mma(sums + j * 4 + 4, a, b[2], b[3]);
+        mma<Factor>(sums + j * 4, a, b[0], b[1]);
+        mma<Factor>(sums + j * 4 + 4, a, b[2], b[3]);
       }
     }
   }
 
-  static void run(const StepArguments& step) {
+  static void run(const StepArguments& step, const AttentionArguments& extra) {
     SharedMemory& shared = *dynamic_shared_memory<SharedMemory>();
     const int query_count = Problem::QueryCount::value(step);
     const int key_count = Problem::KeyCount::value(step);
@@ -106,7 +108,8 @@ struct Attention {
                                         first_query);
     load_keys(0);
 
-    RunningSoftmax<Problem> softmax{head, first_query + warp * 16 + lane / 4};
+    RunningSoftmax<Problem, kTileKeys> softmax(step, extra, head,
+                                               first_query + warp * 16 + lane / 4);
     unsigned queries[kPaddedDepth / 16][4];
     Sums sums = {};
 #pragma unroll 1

@@ -5,6 +5,7 @@
 // are flat arrays with four entries for each block of 8 columns, the upper row's pair first.
 #pragma once
 
+#include "attention_masks.cuh"
 #include "epilogue.cuh"
 
 struct HeadConfig {
@@ -15,30 +16,34 @@ struct HeadConfig {
   bool zeroes_empty_rows;
 };
 
-/// `MaskView` is the fourth input's matrix, or void. `step.count` is the batch times the heads.
-template <HeadConfig kConfig, class Queries, class Keys, class MaskView, class StepEpilogue>
+/// `FactorType` has 16 bits, and `MaskKind` is one of attention_masks.cuh. `step.count` is the
+/// batch times the heads.
+template <HeadConfig kConfig, class FactorType, class Queries, class Keys, class MaskKind,
+          class StepEpilogue>
 struct AttentionProblem {
+  using Factor = FactorType;
   using QueryCount = Queries;
   using KeyCount = Keys;
-  using Mask = MaskView;
+  using Mask = MaskKind;
   using Epilogue = StepEpilogue;
   static constexpr int kDepth = kConfig.depth;
   static constexpr int kValueDepth = kConfig.value_depth;
   static constexpr float kScale = kConfig.scale;
   static constexpr bool kZeroesEmptyRows = kConfig.zeroes_empty_rows;
-  static constexpr bool kHasMask = !kSame<Mask, void>;
+  static constexpr bool kHasMask = !kSame<Mask, NoMask>;
 };
 
 /// The weights of keys 16 * k and on, as the left factor of the product with the values.
+template <class Factor>
 inline void pack_weights(const float* weights, int k, unsigned (&factor)[4]) {
   UNROLLED_FOR (int i = 0; i < 4; ++i) {
     const float* pair = weights + k * 8 + i * 2;
-    factor[i] = pack_halves(pair[0], pair[1]);
+    factor[i] = pack_halves<Factor>(pair[0], pair[1]);
   }
 }
 
 /// The state of a lane's two rows.
-template <class Problem>
+template <class Problem, int kTileKeys>
 struct RunningSoftmax {
   // The scale can join the exponential's multiply-add, unless a mask comes between them.
   static constexpr bool kScalesLate = !Problem::kHasMask && Problem::kScale > 0;
@@ -46,11 +51,19 @@ struct RunningSoftmax {
 
   Count head;
   int upper_query;
+  typename Problem::Mask::template OfQuery<kTileKeys> masks[2];
   float largest[2] = {-infinity(), -infinity()};
   /// This lane's part of the sum of the weights.
   float total[2] = {};
   /// By how much the last tile has diminished all earlier weights.
   float shrink[2];
+
+  /// It reads the masks, so earlier kernels must have finished.
+  RunningSoftmax(const StepArguments& step, const AttentionArguments& extra, Count head,
+                 int upper_query)
+      : head(head),
+        upper_query(upper_query),
+        masks{{step, extra, line_of(step, 0)}, {step, extra, line_of(step, 1)}} {}
 
   /// Turns a tile's scores into weights. With `kMayEnd`, it may reach beyond the last key.
   template <bool kMayEnd, int kCount>
@@ -60,11 +73,14 @@ struct RunningSoftmax {
       float top = largest[row];
       UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
         const int key = first_key + block * 8 + threadIdx.x % 4 * 2;
-        const bool may_end = kMayEnd && may_end_in<kBlocks * 8>(block);
+        const bool may_end = kMayEnd && may_end_in(block);
         const int count =
             may_end ? min(static_cast<int>(Problem::KeyCount::value(step)) - key, 2) : 2;
         float* const pair = scores + block * 4 + row * 2;
-        if constexpr (!kScalesLate) scale_and_mask(step, row, key, count, pair);
+        if constexpr (!kScalesLate) {
+          UNROLLED_FOR (int i = 0; i < 2; ++i) pair[i] *= Problem::kScale;
+          masks[row].add(step, block, key, count, pair);
+        }
         UNROLLED_FOR (int i = 0; i < 2; ++i) {
           pair[i] = i < count ? pair[i] : -infinity();
           top = fmaxf(top, pair[i]);
@@ -118,7 +134,6 @@ struct RunningSoftmax {
 
  private:
   /// Whether this block of 8 columns of the last tile can lie beyond the keys.
-  template <int kTileKeys>
   static constexpr bool may_end_in(int block) {
     using Keys = typename Problem::KeyCount;
     return !Keys::is_multiple_of(kTileKeys) && block * 8 + 8 > Keys::value_or(0) % kTileKeys;
@@ -126,15 +141,10 @@ struct RunningSoftmax {
 
   static float exponent_of(float score) { return kScalesLate ? __fmul_rn(score, kFactor) : score; }
 
-  /// For the scores of two neighbouring keys, of which `count` exist.
-  void scale_and_mask(const StepArguments& step, int row, int key, int count, float* pair) const {
-    UNROLLED_FOR (int i = 0; i < 2; ++i) pair[i] *= Problem::kScale;
-    if constexpr (Problem::kHasMask) {
-      const int queries = Problem::QueryCount::value(step);
-      const Count line = head * queries + min(upper_query + row * 8, queries - 1);
-      const auto mask = Problem::Mask::template load<2>(step, step.inputs[3], line, key, count);
-      UNROLLED_FOR (int i = 0; i < 2; ++i) pair[i] += mask[i];
-    }
+  /// A query beyond the last takes the last one's mask.
+  Count line_of(const StepArguments& step, int row) const {
+    const int queries = Problem::QueryCount::value(step);
+    return head * queries + min(upper_query + row * 8, queries - 1);
   }
 
   template <class Combine>

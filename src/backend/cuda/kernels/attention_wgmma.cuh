@@ -43,6 +43,7 @@ struct WgmmaAttention {
   static constexpr int kValuePanels = ceil_div(Problem::kValueDepth, 64);
   using Descriptor = TileDescriptor<kRowBytes>;
 
+  using Factor = typename Problem::Factor;
   using Scores = float[kTileKeys / 2];
   using PackedWeights = unsigned[kTileKeys / 16][4];
   using Sums = float[kValuePanels * 32];
@@ -150,22 +151,23 @@ struct WgmmaAttention {
     begin_products();
     UNROLLED_FOR (int k = 0; k < kTileKeys / 16; ++k)
       UNROLLED_FOR (int panel = 0; panel < kValuePanels; ++panel)
-        multiply_registers(sums + panel * 32, weights[k],
-                           values + (panel * ValueQueue::kPanelBytes + k * 16 * kRowBytes));
+        multiply_registers<Factor>(sums + panel * 32, weights[k],
+                                   values + (panel * ValueQueue::kPanelBytes + k * 16 * kRowBytes));
     close_product_group();
   }
 
   static void pack(const Scores& scores, PackedWeights& weights) {
-    UNROLLED_FOR (int k = 0; k < kTileKeys / 16; ++k) pack_weights(scores, k, weights[k]);
+    UNROLLED_FOR (int k = 0; k < kTileKeys / 16; ++k) pack_weights<Factor>(scores, k, weights[k]);
   }
 
   /// One warpgroup's 64 queries of a tile.
-  static void attend(const StepArguments& step, Queues& queues, unsigned tile, int warp) {
+  static void attend(const StepArguments& step, const AttentionArguments& extra, Queues& queues,
+                     unsigned tile, int warp) {
     const int warpgroup = warp / 4;
     const int first_query = QueryTiles::remainder(tile, step) * kTileQueries;
-    RunningSoftmax<Problem> softmax{
-        QueryTiles::divide(tile, step),
-        first_query + warp * 16 + static_cast<int>(threadIdx.x % 32 / 4)};
+    const int upper_query = first_query + warp * 16 + threadIdx.x % 32 / 4;
+    RunningSoftmax<Problem, kTileKeys> softmax(step, extra, QueryTiles::divide(tile, step),
+                                               upper_query);
     const Descriptor queries = queues.queries.front() + warpgroup * 64 * kRowBytes;
     Scores scores;
     PackedWeights weights;
@@ -210,8 +212,8 @@ struct WgmmaAttention {
     softmax.finish(step, sums);
   }
 
-  static void run(const StepArguments& step, const TensorMap& queries, const TensorMap& keys,
-                  const TensorMap& values) {
+  static void run(const StepArguments& step, const AttentionArguments& extra,
+                  const TensorMap& queries, const TensorMap& keys, const TensorMap& values) {
     Queues queues(shared_address(dynamic_shared_memory<char>()));
     const int warp = uniform_warp_index();
     if (warp == kMathWarps && elect_lane()) {
@@ -231,7 +233,7 @@ struct WgmmaAttention {
       if (kConfig.takes_turns && warp / 4 == kWarpgroups - 1) pass_baton(0);
 #pragma unroll 1
       for (unsigned tile = blockIdx.x; tile < query_tiles(step); tile += gridDim.x)
-        attend(step, queues, tile, warp);
+        attend(step, extra, queues, tile, warp);
     } else {
       if constexpr (kBorrowsRegisters) shrink_registers<kWarpgroups == 2 ? 40 : 32>();
       if (warp == kMathWarps && elect_lane()) feed(step, queues, queries, keys, values);

@@ -34,11 +34,11 @@ struct StemStep {
   using Epilogue = StepEpilogue;
 };
 
-/// `Wgmma` is void for mma.sync. Without pooling, `Pooling` has a window of one pixel. `Tiles` is
-/// the Grid of tiles, `step.count` the number of images, and `blockIdx.y` picks the output
-/// channels.
-template <StemConfig kConfig, class Wgmma, class Element, class ChannelPitch, class Tiles,
-          class Convolution, class Pooling>
+/// `Factor` has 16 bits, and `Wgmma` is void for mma.sync. Without pooling, `Pooling` has a window
+/// of one pixel. `Tiles` is the Grid of tiles, `step.count` the number of images, and `blockIdx.y`
+/// picks the output channels.
+template <StemConfig kConfig, class Factor, class Wgmma, class Element, class ChannelPitch,
+          class Tiles, class Convolution, class Pooling>
 struct ConvStem {
   static constexpr int kWarps = kConfig.warps;
   static constexpr int kBandsAtOnce = kConfig.bands_at_once;
@@ -77,7 +77,7 @@ struct ConvStem {
     /// For mma.sync, each lane's share for two blocks of 8 outputs at a time. For wgmma,
     /// [step][8 outputs][2][output].
     alignas(128) uint4 weights[kBlockOutputs / 32][kSteps][2][32];
-    alignas(16) half results[kPools ? kRows * kColumns : 1][kBlockOutputs + 8];
+    alignas(16) Factor results[kPools ? kRows * kColumns : 1][kBlockOutputs + 8];
   };
 
   /// Where a row begins in `SharedMemory::patch`.
@@ -127,7 +127,7 @@ struct ConvStem {
         UNROLLED_FOR (int c = 0; c < kChannels; ++c) four[c] = pixels[round][c];
         const unsigned pixel = round * kThreads + threadIdx.x;
         const unsigned place = patch_row(pixel / kPatchColumns) + pixel % kPatchColumns;
-        if (pixel < kPatchPixels) shared.patch[place] = Packet<half, 4>::from(four).words[0];
+        if (pixel < kPatchPixels) shared.patch[place] = Packet<Factor, 4>::from(four).words[0];
       }
     }
   };
@@ -161,8 +161,8 @@ struct ConvStem {
       UNROLLED_FOR (int pair = 0; pair < kBlockOutputs / 16; ++pair) {
         const uint4 b = shared.weights[pair / 2][turn][pair % 2][lane];
         UNROLLED_FOR (int band = 0; band < kBandsAtOnce; ++band) {
-          mma(&sums[band][pair * 8], a[band], b.x, b.y);
-          mma(&sums[band][pair * 8 + 4], a[band], b.z, b.w);
+          mma<Factor>(&sums[band][pair * 8], a[band], b.x, b.y);
+          mma<Factor>(&sums[band][pair * 8 + 4], a[band], b.z, b.w);
         }
       }
     }
@@ -216,7 +216,8 @@ struct ConvStem {
         const Count row = Window::Output::index_of(step, tile.image, y, x);
         const int count = columns_left<8, kOutputs>(output);
         if constexpr (kPools) {
-          constexpr unsigned kLowest = 0xFC00FC00;  // minus infinity, twice
+          // Minus infinity, twice
+          constexpr unsigned kLowest = kSame<Factor, half> ? 0xFC00FC00 : 0xFF80FF80;
           uint4 result{kLowest, kLowest, kLowest, kLowest};
           if (is_real)
             result = Epilogue::compute(values, Epilogue::template load<8>(step, row, output, count))
@@ -242,9 +243,9 @@ struct ConvStem {
 
       const auto* corner =
           shared.results + y * Pool::kStrideDown * kColumns + x * Pool::kStrideAcross;
-      auto largest = Packet<half, 8>::load(&corner[0][place]);
+      auto largest = Packet<Factor, 8>::load(&corner[0][place]);
       UNROLLED_FOR (int tap = 1; tap < Pool::kTaps; ++tap)
-        raise(largest, Packet<half, 8>::load(
+        raise(largest, Packet<Factor, 8>::load(
                            &corner[Pool::tap_down(tap) * kColumns + Pool::tap_across(tap)][place]));
       float values[8];
       UNROLLED_FOR (int i = 0; i < 8; ++i) values[i] = largest[i];
@@ -260,9 +261,9 @@ struct ConvStem {
     SharedMemory& shared = *dynamic_shared_memory<SharedMemory>();
     constexpr int kWeightPackets = sizeof(shared.weights) / 16;
     for (int i = threadIdx.x; i < kWeightPackets; i += kThreads)
-      copy_packet(reinterpret_cast<half*>(shared.weights) + i * 8,
-                  static_cast<const half*>(weights.values) + (blockIdx.y * kWeightPackets + i) * 8,
-                  8);
+      copy_packet(
+          reinterpret_cast<Factor*>(shared.weights) + i * 8,
+          static_cast<const Factor*>(weights.values) + (blockIdx.y * kWeightPackets + i) * 8, 8);
     close_copy_group();
     const int warp = uniform_warp_index();
     const int tiles = step.count * Tiles::area(step);

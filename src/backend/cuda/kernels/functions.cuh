@@ -54,7 +54,7 @@ inline float pow(float x, float y) { return powf(x, y); }
 
 }  // namespace exact
 
-// For results that are stored as float16 or quantised. Each errs by a small part of float16's last
+// For results that are stored in 16 bits or fewer. Each errs by a small part of float16's last
 // place.
 namespace fast {
 
@@ -72,15 +72,14 @@ constexpr float kLog2E = 1.44269504f;
 inline float exp(float x) { return exp2(x * kLog2E); }
 inline float sigmoid(float x) { return reciprocal(1 + exp2(x * -kLog2E)); }
 
-/// Abramowitz and Stegun's formula 7.1.26, whose absolute error is 1.5e-7. Near zero that would be
-/// a large relative one, so the series takes over.
+/// 1 - erf(x) is 2 to the power of a polynomial, fitted here to an absolute error of 7e-7. Near
+/// zero that would be a large relative one, so the series takes over.
 inline float erf(float x) {
-  const float t = reciprocal(1 + 0.3275911f * fabsf(x));
-  const float polynomial =
-      t * (0.254829592f +
-           t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
-  return fabsf(x) < 0x1p-6f ? x * 1.12837917f
-                            : copysignf(1 - polynomial * exp2(x * x * -kLog2E), x);
+  const float t = fabsf(x);
+  const float exponent =
+      t * (-1.62789986f +
+           t * (-0.918453124f + t * (-0.148760658f + t * (0.0296536842f + t * -0.00295866894f))));
+  return t < 0x1p-6f ? x * 1.12837917f : copysignf(1 - exp2(exponent), x);
 }
 
 }  // namespace fast

@@ -139,18 +139,26 @@ inline void await_product_groups() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
-/// sums [64 x 64] += left [64 x 16] times right [16 x 64], in float16. `left` is in registers, as
-/// for mma.sync, and `right` lies with its columns innermost.
+/// sums [64 x 64] += left [64 x 16] times right [16 x 64], in reals of 16 bits. `left` is in
+/// registers, as for mma.sync, and `right` lies with its columns innermost.
+template <class Factor>
 inline void multiply_registers(float* d, const unsigned (&left)[4], unsigned long long right) {
 #define EIGHT_SUMS(i)                                                                         \
   "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), \
       "+f"(d[i + 6]), "+f"(d[i + 7])
-  asm volatile(
-      "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, "
-      "%10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, "
-      "%28, %29, %30, %31}, {%32, %33, %34, %35}, %36, 1, 1, 1, 1;"
-      : EIGHT_SUMS(0), EIGHT_SUMS(8), EIGHT_SUMS(16), EIGHT_SUMS(24)
-      : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right));
+#define MULTIPLY(types)                                                                         \
+  asm volatile(                                                                                 \
+      "wgmma.mma_async.sync.aligned.m64n64k16.f32." types                                       \
+      " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, " \
+      "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "                      \
+      "{%32, %33, %34, %35}, %36, 1, 1, 1, 1;"                                                  \
+      : EIGHT_SUMS(0), EIGHT_SUMS(8), EIGHT_SUMS(16), EIGHT_SUMS(24)                            \
+      : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right))
+  if constexpr (kSame<Factor, bfloat>)
+    MULTIPLY("bf16.bf16");
+  else
+    MULTIPLY("f16.f16");
+#undef MULTIPLY
 #undef EIGHT_SUMS
 }
 

@@ -36,6 +36,10 @@ struct Matrix {
   /// Whether every packet of N is moved in whole words.
   template <int N>
   static constexpr bool kIsPacked = Stride::is(1) && kAlignment * sizeof(T) >= kWordBytes<N>;
+  /// Whether it is moved in narrower ones, which are still whole registers.
+  template <int N>
+  static constexpr bool kIsPackedInParts =
+      Stride::is(1) && !kIsPacked<N> && kAlignment * sizeof(T) >= 4 && kAlignment > 1;
 
   static Index offset(const StepArguments& step, Count row, Index column) {
     return offset_along<RowAxes...>(step, row) + column * Stride::value(step);
@@ -53,6 +57,9 @@ struct Matrix {
   template <int N>
   static Packet<T, N> load_at(const StepArguments& step, const T* first, int count) {
     if (is_packed_at<N>(first) && count == N) return Packet<T, N>::load(first);
+    if constexpr (kIsPackedInParts<N>) {
+      if (count == N) return Packet<T, N>::template load_in_parts<kAlignment>(first);
+    }
     return Packet<T, N>::gather(first, Stride::value(step), count);
   }
   template <int N>
@@ -66,6 +73,9 @@ struct Matrix {
                     const Packet<T, N>& packet) {
     T* first = static_cast<T*>(base) + offset(step, row, column);
     if (is_packed_at<N>(first) && count == N) return packet.store(first);
+    if constexpr (kIsPackedInParts<N>) {
+      if (count == N) return packet.template store_in_parts<kAlignment>(first);
+    }
     UNROLLED_FOR (int i = 0; i < N; ++i)
       if (i < count) first[i * Stride::value(step)] = packet.at[i];
   }

@@ -23,6 +23,26 @@ inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
 #endif
 }
 
+#define REAL_MMA(shape_and_types)                                            \
+  asm("mma.sync.aligned." shape_and_types                                    \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+
+template <class Left>
+  requires kSame<Left, bfloat>
+inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  REAL_MMA("m16n8k16.row.col.f32.bf16.bf16");
+}
+
+/// The same for a [16 x 32] and a [32 x 8].
+template <class Left>
+  requires kSame<Left, float8>
+inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  REAL_MMA("m16n8k32.row.col.f32.e4m3.e4m3");
+}
+#undef REAL_MMA
+
 inline unsigned round_to_tf32(unsigned bits) {
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
   return bits;

@@ -3,10 +3,21 @@
 
 #include "prelude.cuh"
 
-/// For storage only: arithmetic is in float.
+// These are for storage only: arithmetic is in float.
 struct half {
   unsigned short bits;
 };
+/// It needs sm_80.
+struct bfloat {
+  unsigned short bits;
+};
+/// E4M3, which needs sm_89. Rounding to it saturates.
+struct float8 {
+  unsigned char bits;
+};
+
+template <class T>
+constexpr bool kIsHalfWidth = kSame<T, half> || kSame<T, bfloat>;
 
 template <class T>
 inline T widen(T value) {
@@ -18,7 +29,12 @@ inline float widen(half value) {
   return wide;
 }
 
+inline float widen(bfloat value) { return __uint_as_float(value.bits << 16); }
+
+/// One of two reals in 16 bits.
+template <class T = half>
 inline float widen_part(unsigned pair, bool is_high) {
+  if constexpr (kSame<T, bfloat>) return __uint_as_float(is_high ? pair & 0xFFFF0000 : pair << 16);
   float low;
   float high;
   asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
@@ -27,11 +43,25 @@ inline float widen_part(unsigned pair, bool is_high) {
   return is_high ? high : low;
 }
 
+inline float widen(float8 value) {
+  unsigned halves;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(static_cast<unsigned short>(value.bits)));
+  return widen_part(halves, false);
+}
+
+inline unsigned short pack_float8s(float low, float high) {
+  unsigned short pair;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
 template <class T>
 inline unsigned bits_of(T value) {
   return static_cast<unsigned>(value) & ((1u << 8 * sizeof(T)) - 1);
 }
 inline unsigned bits_of(half value) { return value.bits; }
+inline unsigned bits_of(bfloat value) { return value.bits; }
+inline unsigned bits_of(float8 value) { return value.bits; }
 
 /// A number that is rounded, and still to be clamped to the 8-bit type T. Storing does that for
 /// four at a time.
@@ -70,20 +100,30 @@ inline To convert(From value) {
            (0x1p23f + kShift);
   } else if constexpr (kSame<To, half>) {
     half narrow;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(static_cast<float>(value)));
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(static_cast<float>(widen(value))));
     return narrow;
+  } else if constexpr (kSame<To, bfloat>) {
+    bfloat narrow;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(static_cast<float>(widen(value))));
+    return narrow;
+  } else if constexpr (kSame<To, float8>) {
+    return {static_cast<unsigned char>(pack_float8s(widen(value), 0))};
   } else {
     return static_cast<To>(widen(value));
   }
 }
 
+template <class T = half>
 inline unsigned pack_halves(float low, float high) {
 #if __CUDA_ARCH__ >= 800
   unsigned pair;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  if constexpr (kSame<T, bfloat>)
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  else
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   return pair;
 #else
-  return convert<half>(low).bits | static_cast<unsigned>(convert<half>(high).bits) << 16;
+  return convert<T>(low).bits | static_cast<unsigned>(convert<T>(high).bits) << 16;
 #endif
 }
 
@@ -125,12 +165,42 @@ struct Packet {
     UNROLLED_FOR (int i = 0; i < kWords; ++i) reinterpret_cast<Word*>(to)[i] = words[i];
   }
 
+  /// For addresses that are aligned to only `kPart` elements, which fill whole registers.
+  template <int kPart>
+  static Packet load_in_parts(const T* from) {
+    using Part = Packet<T, kPart>;
+    constexpr int kPartRegisters = sizeof(Part) / 4;
+    Packet packet;
+    UNROLLED_FOR (int i = 0; i < N / kPart; ++i) {
+      const Part part = Part::load(from + i * kPart);
+      UNROLLED_FOR (int j = 0; j < kPartRegisters; ++j)
+        packet.registers[i * kPartRegisters + j] = part.registers[j];
+    }
+    return packet;
+  }
+  template <int kPart>
+  void store_in_parts(T* to) const {
+    using Part = Packet<T, kPart>;
+    constexpr int kPartRegisters = sizeof(Part) / 4;
+    UNROLLED_FOR (int i = 0; i < N / kPart; ++i) {
+      Part part;
+      UNROLLED_FOR (int j = 0; j < kPartRegisters; ++j)
+        part.registers[j] = registers[i * kPartRegisters + j];
+      part.store(to + i * kPart);
+    }
+  }
+
   template <class From>
   static Packet from(const From (&values)[N]) {
     Packet packet;
-    if constexpr (kSame<T, half> && kSame<From, float> && N > 1) {
+    if constexpr (kIsHalfWidth<T> && kSame<From, float> && N > 1) {
       UNROLLED_FOR (int i = 0; i < N; i += 2)
-        packet.registers[i / 2] = pack_halves(values[i], values[i + 1]);
+        packet.registers[i / 2] = pack_halves<T>(values[i], values[i + 1]);
+    } else if constexpr (kSame<T, float8> && kSame<From, float> && N > 1) {
+      UNROLLED_FOR (int i = 0; i < N; i += 2) {
+        const unsigned pair = pack_float8s(values[i], values[i + 1]);
+        packet.registers[i / 4] = i % 4 == 0 ? pair : packet.registers[i / 4] | pair << 16;
+      }
     } else if constexpr (kSame<From, Unclamped<T>> && N >= 4) {
       UNROLLED_FOR (int i = 0; i < N; i += 4) packet.registers[i / 4] = pack_bytes(values + i);
     } else {
@@ -156,8 +226,10 @@ struct Packet {
   auto operator[](int i) const {
     if constexpr (!kSharesRegisters)
       return widen(at[i]);
-    else if constexpr (kSame<T, half>)
-      return widen_part(registers[i / 2], i % 2);
+    else if constexpr (kIsHalfWidth<T>)
+      return widen_part<T>(registers[i / 2], i % 2);
+    else if constexpr (kSame<T, float8>)
+      return widen(float8{static_cast<unsigned char>(registers[i / 4] >> i % 4 * 8)});
     else
       return static_cast<T>(registers[i * sizeof(T) / 4] >> i * sizeof(T) % 4 * 8);
   }

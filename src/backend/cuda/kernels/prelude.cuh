@@ -88,6 +88,6 @@ struct ProductTypes {
   using Left = LeftType;
   using Right = RightType;
   using Sum = SumType;
-  /// Integer sums get a scale for each output channel.
-  static constexpr bool kIsScaled = kSame<Sum, int>;
+  /// Sums of 8-bit factors get a scale for each output channel.
+  static constexpr bool kIsScaled = sizeof(Right) == 1;
 };

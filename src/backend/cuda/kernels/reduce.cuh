@@ -41,7 +41,7 @@ struct Reduce {
   static constexpr bool kKeepsInput = kKnownRounds > 0 && kKnownRounds* kVector <= 64;
   static constexpr int kAtOnce = kKeepsInput ? kKnownRounds : (kKnownItems > 0 ? 8 : 4);
   static constexpr bool kHasWholeRounds = kKnownItems > 0 && kKnownItems % (kTeam * kAtOnce) == 0;
-  static constexpr bool kMayApproximate = kSame<typename Epilogue::Type, half>;
+  static constexpr bool kMayApproximate = kIsHalfWidth<typename Epilogue::Type>;
 
   using Operands = typename Epilogue::template Operands<kVector>;
 

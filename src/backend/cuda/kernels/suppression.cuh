@@ -36,7 +36,7 @@ struct alignas(16) Box {
 template <SuppressionConfig kConfig, class Boxes, class Scores>
 struct Suppression {
   static constexpr int kThreads = kConfig.threads;
-  static constexpr int kLeastBlocks = 0;
+  static constexpr int kLeastBlocks = 1;
 
   struct Shared {
     BestFirst<kThreads, kThreads> best;

@@ -56,7 +56,8 @@ Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
       {instance("Attention",
                 {settings, problem.write(writer), writer.size(tiling.query_tiles(problem)),
                  writer.matrix(inputs[0], Columns::fixed), writer.matrix(inputs[1], Columns::fixed),
-                 writer.matrix(inputs[2], Columns::fixed)})});
+                 writer.matrix(inputs[2], Columns::fixed)}),
+       {"AttentionArguments"}});
 }
 
 }  // namespace
@@ -65,7 +66,7 @@ bool can_fuse_attention(const Step& step) {
   // A warp keeps its queries and its sums in registers.
   constexpr int64_t kMostDepth = 128;
   const Attention& attention = *step.as<Attention>();
-  return attention.arithmetic == kFloat16 && std::isfinite(attention.scale) &&
+  return is_half_width(attention.arithmetic.factor) && std::isfinite(attention.scale) &&
          step.inputs[0].shape[3] <= kMostDepth && step.inputs[2].shape[3] <= kMostDepth;
 }
 
@@ -80,7 +81,8 @@ void propose_attention(Candidates& candidates) {
         const Launch launch = launch_of(module, problem->heads * tiling.query_tiles(*problem),
                                         warps * 32, tiling.shared_bytes(*problem));
         return [=](const Addresses& at) {
-          return std::vector{launch.with(arguments_of(problem->step, at, problem->heads))};
+          return std::vector{launch.with(arguments_of(problem->step, at, problem->heads),
+                                         problem->extra_arguments(at))};
         };
       };
       candidates.add({.name = fmt::format("attention {}x{}", tiling.queries(), keys),

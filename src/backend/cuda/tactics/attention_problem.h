@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cuda/launch.h"
 #include "backend/cuda/tactics/source_writer.h"
 
 namespace ingot::cuda {
@@ -17,9 +18,21 @@ struct AttentionProblem {
                               {"scale", attention.scale},
                               {"zeroes_empty_rows", attention.zeroes_empty_rows}});
     return instance("AttentionProblem",
-                    {settings, writer.size(queries), writer.size(keys),
-                     has_mask ? writer.matrix(step.inputs[3], Columns::free) : "void",
-                     writer.epilogue(step, Columns::fixed)});
+                    {settings, device_type(core.left), writer.size(queries), writer.size(keys),
+                     write_mask(writer), writer.epilogue(step, Columns::fixed)});
+  }
+
+  std::string write_mask(SourceWriter& writer) const {
+    if (!has_mask) return "NoMask";
+    const std::string first = writer.matrix(step.inputs[3], Columns::free);
+    if (!has_grid_mask) return instance("FullMask", {first});
+    const View& by_column = step.inputs[4];
+    return instance("GridMask", {first, writer.matrix(by_column, Columns::free),
+                                 writer.size(by_column.shape.back())});
+  }
+
+  AttentionArguments extra_arguments(const Addresses& at) const {
+    return {has_grid_mask ? at.of(step.inputs[4]) : nullptr};
   }
 
   Form form;
@@ -31,6 +44,8 @@ struct AttentionProblem {
   int64_t depth = step.inputs[0].shape[3];
   int64_t value_depth = step.output().shape[3];
   bool has_mask = step.inputs.size() > 3;
+  bool has_grid_mask = step.inputs.size() > 4;
+  TensorCore core = *tensor_core(step.as<Attention>()->arithmetic, step.inputs[0].type);
 };
 
 }  // namespace ingot::cuda

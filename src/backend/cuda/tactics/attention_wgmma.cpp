@@ -27,7 +27,7 @@ struct Tiling {
 
   /// The scores, the weights and the sums, and what else a thread holds.
   int64_t registers(const AttentionProblem& problem) const {
-    const int others = problem.has_mask ? 48 : 32;
+    const int others = problem.has_grid_mask ? 60 : problem.has_mask ? 48 : 32;
     return keys / 2 + keys / 4 + round_up(problem.value_depth, kPanelChannels) / 2 + others;
   }
   int64_t shared_bytes(const AttentionProblem& problem) const {
@@ -76,8 +76,8 @@ Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
                                       {"heads", step.output().shape[1]}});
   const std::string kernel = instance(
       "WgmmaAttention", {settings, problem.write(writer), writer.size(tiling.query_tiles(problem)),
-                         writer.wgmma(*tensor_core(kFloat16, DataType::float16), tiling.keys)});
-  return writer.finish({kernel, {"TensorMap", "TensorMap", "TensorMap"}});
+                         writer.wgmma(problem.core, tiling.keys)});
+  return writer.finish({kernel, {"AttentionArguments", "TensorMap", "TensorMap", "TensorMap"}});
 }
 
 Launches prepare(const Module& module, const std::shared_ptr<const AttentionProblem>& problem,
@@ -88,11 +88,11 @@ Launches prepare(const Module& module, const std::shared_ptr<const AttentionProb
   return [=](const Addresses& at) {
     auto map = [&](size_t input, int rows) {
       const View& view = problem->step.inputs[input];
-      return map_heads(view, at.of(view), {kMapOfFloat16, rows, kPanelChannels});
+      return map_heads(view, at.of(view), {problem->core.map_type, rows, kPanelChannels});
     };
     return std::vector{launch.with(arguments_of(problem->step, at, problem->heads),
-                                   map(0, tiling.queries()), map(1, tiling.keys),
-                                   map(2, tiling.keys))};
+                                   problem->extra_arguments(at), map(0, tiling.queries()),
+                                   map(1, tiling.keys), map(2, tiling.keys))};
   };
 }
 
@@ -101,7 +101,9 @@ Launches prepare(const Module& module, const std::shared_ptr<const AttentionProb
 void propose_wgmma_attention(Candidates& candidates) {
   const Target& target = candidates.target();
   const std::span factors = std::span(candidates.step().inputs).first(3);
-  if (!target.has_wgmma() || !std::ranges::all_of(factors, fits_head_map)) return;
+  const DataType factor = candidates.step().as<Attention>()->arithmetic.factor;
+  const auto suits = [&](const View& view) { return view.type == factor && fits_head_map(view); };
+  if (!target.has_wgmma() || !std::ranges::all_of(factors, suits)) return;
   const auto problem =
       std::make_shared<const AttentionProblem>(candidates.step(), candidates.form());
   for (Tiling tiling : kTilings) {

@@ -50,8 +50,32 @@ struct TensorFloat32 {
   uint32_t bits = 0;
 };
 
+struct BrainFloat16 {
+  BrainFloat16() = default;
+  explicit BrainFloat16(float value) {
+    const auto wide = std::bit_cast<uint32_t>(value);
+    const uint32_t to_even = 0x7FFF + (wide >> 16 & 1);
+    bits = std::isnan(value) ? 0x7FC0 : (wide + to_even) >> 16;
+  }
+
+  uint16_t bits = 0;
+};
+
+/// For a number that E4M3 holds. Its bits are those of a float16 that is 256 times smaller.
+struct Float8 {
+  Float8() = default;
+  explicit Float8(float value) {
+    const auto half = std::bit_cast<uint16_t>(Half(value / 256));
+    bits = std::isnan(value) ? 0x7F : (half >> 8 & 0x80) | (half >> 7 & 0x7F);
+  }
+
+  uint8_t bits = 0;
+};
+
 auto uploader_of(const Arithmetic& arithmetic) {
   if (arithmetic == kFloat16) return upload_lines<Half>;
+  if (arithmetic == kBrainFloat16) return upload_lines<BrainFloat16>;
+  if (arithmetic == kFloat8) return upload_lines<Float8>;
   if (arithmetic == kTensorFloat32) return upload_lines<TensorFloat32>;
   if (arithmetic == kInt8) return upload_lines<int8_t>;
   return upload_lines<float>;

@@ -76,8 +76,9 @@ std::string instance(std::string_view name, const std::vector<std::string>& argu
 
 std::string device_type(DataType type) {
   constexpr std::array kNames = {
-      "float",          "half", "double",   "signed char", "unsigned char",      "short",
-      "unsigned short", "int",  "unsigned", "long long",   "unsigned long long", "bool"};
+      "float",          "half",  "double",   "signed char", "unsigned char",      "short",
+      "unsigned short", "int",   "unsigned", "long long",   "unsigned long long", "bool",
+      "bfloat",         "float8"};
   return kNames.at(static_cast<size_t>(type));
 }
 
@@ -168,7 +169,7 @@ std::string SourceWriter::formula(const Step& step) {
   // Storing then clamps, four values at a time.
   const bool ends_unclamped =
       terms.back().function == Function::saturate && terms.back().type == stored;
-  const bool may_approximate = stored == DataType::float16 || ends_unclamped;
+  const bool may_approximate = computed_as(stored) != stored || ends_unclamped;
   std::string body;
   for (size_t i = 0; i < terms.size(); ++i) {
     const bool is_unclamped = ends_unclamped && i + 1 == terms.size();
@@ -192,7 +193,8 @@ std::string SourceWriter::wgmma(const TensorCore& core, int columns) {
   std::vector<std::string> constraints;
   for (int i = 0; i < sums; ++i) {
     registers.push_back(fmt::format("%{}", i));
-    constraints.push_back(fmt::format("\"+{}\"(d[{}])", core.arithmetic.is_scaled ? 'r' : 'f', i));
+    constraints.push_back(
+        fmt::format("\"+{}\"(d[{}])", core.arithmetic.sum == DataType::int32 ? 'r' : 'f', i));
   }
   const std::string instruction = fmt::format(
       "wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, %{}, %{}, %{}{};", columns, core.wgmma_shape,

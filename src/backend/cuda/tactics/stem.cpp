@@ -92,8 +92,9 @@ Source source_of(const Problem& problem, const Tiling& tiling) {
       instance("StemStep", {writer.window(problem.pool_window(), problem.result, shape),
                             writer.epilogue(last, Columns::fixed)});
   const std::string kernel =
-      instance("ConvStem", {settings, wgmma, device_type(input.type), writer.size(input.strides[1]),
-                            tiles, convolution, pooling});
+      instance("ConvStem", {settings, device_type(tensor_core(problem.step)->left), wgmma,
+                            device_type(input.type), writer.size(input.strides[1]), tiles,
+                            convolution, pooling});
   return writer.finish({kernel, {"Weights", SourceWriter::kStepArguments}});
 }
 
@@ -181,7 +182,7 @@ bool can_pool(const Step& convolution, const Step& reader) {
   const View& result = convolution.output();
   return pooling && pooling->kind == Pooling::Kind::max &&
          pooling->window.dilation == Window2d::Pair{1, 1} && pooling->window.taps() <= 16 &&
-         result.type == DataType::float16 && reader.inputs[0] == result &&
+         result.type == tensor_core(convolution)->left && reader.inputs[0] == result &&
          std::ranges::count(reader.operands, result.storage, &View::storage) == 0;
 }
 
@@ -190,7 +191,8 @@ bool can_pool(const Step& convolution, const Step& reader) {
 void propose_stem(Candidates& candidates) {
   const Step& step = candidates.step();
   const Convolution& convolution = *step.as<Convolution>();
-  if (!is_stem(convolution, step.inputs[0]) || convolution.arithmetic != kFloat16) return;
+  if (!is_stem(convolution, step.inputs[0]) || !is_half_width(convolution.arithmetic.factor))
+    return;
   const Step* pooling = candidates.sole_reader();
   if (pooling && !can_pool(step, *pooling)) pooling = nullptr;
   auto problem = [&](const Step* second, bool wgmma) {

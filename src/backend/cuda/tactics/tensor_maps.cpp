@@ -66,7 +66,7 @@ bool fits_head_map(const View& view) {
     const int64_t stride = view.strides[axis];
     return view.shape[axis] == 1 || (stride > 0 && stride % kPacket == 0);
   };
-  return view.type == DataType::float16 && view.strides[3] == 1 && view.offset % kPacket == 0 &&
+  return is_half_width(view.type) && view.strides[3] == 1 && view.offset % kPacket == 0 &&
          is_regular(0) && is_regular(1) && is_regular(2);
 }
 

@@ -1,4 +1,4 @@
-// Tactics for window.cuh: pooling and depthwise convolution.
+// Tactics for window.cuh and depthwise_strip.cuh: pooling and depthwise convolution.
 #include <utility>
 
 #include "backend/cuda/tactics/packing.h"
@@ -60,11 +60,12 @@ const Arithmetic& weight_arithmetic(const Convolution* convolution) {
   return convolution && convolution->arithmetic == kFloat16 ? kFloat16 : kFloat32;
 }
 
-PackedWeights pack_depthwise(KernelResources& resources, Convolution convolution) {
+PackedWeights pack_depthwise(KernelResources& resources, Convolution convolution,
+                             const Arithmetic& arithmetic) {
   const int64_t channels = convolution.groups;
   const int64_t columns = convolution.window.size[1];
   const Tensor scales = std::exchange(convolution.scales, {});
-  convolution.arithmetic = weight_arithmetic(&convolution);
+  convolution.arithmetic = arithmetic;
   const std::string layout =
       "depthwise " +
       (scales ? Digest().add({scales.data<const char>(), scales.bytes()}).hex() : "");
@@ -101,8 +102,10 @@ Source source_of(const Problem& problem, const Patch& patch) {
 
 Launches prepare(KernelResources& resources, const Module& module,
                  const std::shared_ptr<const Problem>& problem, const Patch& patch) {
+  const Convolution* convolution = problem->convolution();
   const PackedWeights weights =
-      problem->convolution() ? pack_depthwise(resources, *problem->convolution()) : PackedWeights{};
+      convolution ? pack_depthwise(resources, *convolution, weight_arithmetic(convolution))
+                  : PackedWeights{};
   const Launch launch =
       launch_of(module, ceil_div(patch.threads(problem->shape), kThreads), kThreads);
   return [=](const Addresses& at) {
@@ -128,7 +131,75 @@ double estimate(const Problem& problem, const Patch& patch, const Target& target
   const int64_t instructions = 60 + loads * (6 + patch.vector) + sums * (window.taps() + 3);
   const int64_t warps_per_scheduler =
       ceil_div(patch.threads(problem.shape), 128L * target.multiprocessors);
-  return 1500 + static_cast<double>(instructions * (2 + warps_per_scheduler));
+  // A large window's loads are not all under way at once.
+  const int64_t cycles = window.taps() > 25 ? 2 * instructions : instructions;
+  return 1500 + static_cast<double>(cycles * (2 + warps_per_scheduler));
+}
+
+constexpr int kStripThreads = 64;
+
+/// Whether the window is large enough for strips to pay, and its weights fit in registers.
+bool suits_strips(const Problem& problem) {
+  const Window2d& window = problem.window();
+  const Window2d::Pair ones{1, 1};
+  const bool is_real = computed_as(problem.step.inputs[0].type) == DataType::float32;
+  return problem.convolution() && is_real && window.stride == ones && window.dilation == ones &&
+         window.size[0] >= 5 && window.taps() >= 25 && window.taps() <= 121 &&
+         window.pad_before[0] < window.size[0];
+}
+
+/// A Patch here is a strip.
+Source strip_source(const Problem& problem, const Patch& strip) {
+  const Step& step = problem.step;
+  const Shape& shape = problem.shape;
+  SourceWriter writer("depthwise_strip.cuh", problem.form, {&step});
+  const std::string settings = config("StripConfig", {{"threads", kStripThreads},
+                                                      {"channels", shape[1]},
+                                                      {"vector", strip.vector},
+                                                      {"strip_columns", strip.columns}});
+  return writer.finish(
+      {instance("DepthwiseStrip",
+                {settings, writer.window(problem.window(), step.inputs[0], shape),
+                 writer.grid(ceil_div(shape[2], strip.rows), ceil_div(shape[3], strip.columns)),
+                 writer.size(strip.rows),
+                 writer.matrix(step.inputs[0].transposed(kChannelsLast), Columns::fixed),
+                 writer.epilogue(step, Columns::fixed)}),
+       {"Weights"}});
+}
+
+double strip_estimate(const Problem& problem, const Patch& strip, const Target& target) {
+  const Window2d& window = problem.window();
+  const int64_t rows = std::min(strip.rows + window.size[0] - 1, problem.step.inputs[0].shape[2]);
+  const int64_t loads = strip.columns + window.size[1] - 1;
+  const int64_t sums = int64_t{strip.columns} * strip.vector;
+  const int64_t row_instructions = 20 + loads * (2 + strip.vector) + sums * (window.taps() + 3);
+  const int64_t warps_per_scheduler =
+      ceil_div(strip.threads(problem.shape), 128L * target.multiprocessors);
+  return 2000 + static_cast<double>(rows * row_instructions) * (0.5 + warps_per_scheduler);
+}
+
+void propose_strips(Candidates& candidates, const std::shared_ptr<const Problem>& problem) {
+  KernelResources& resources = candidates.resources();
+  const int vector = problem->window().taps() <= 49 ? 2 : 1;
+  for (const int columns : {2, 4})
+    for (const int parts : {1, 2, 3, 4, 8}) {
+      const Patch strip{static_cast<int>(ceil_div(problem->shape[2], parts)), columns, vector};
+      const auto prepare = [=, &resources](const Module& module) -> Launches {
+        const PackedWeights weights = pack_depthwise(resources, *problem->convolution(), kFloat32);
+        const int64_t blocks = ceil_div(strip.threads(problem->shape), kStripThreads);
+        const Launch launch = launch_of(module, blocks, kStripThreads);
+        return [=](const Addresses& at) {
+          const int64_t images = problem->shape[0];
+          return std::vector{launch.with(
+              arguments_of(problem->step, at, images, problem->backwards), weights.arguments())};
+        };
+      };
+      candidates.add({.name = fmt::format("strips of {} in {}", columns, parts),
+                      .estimate = strip_estimate(*problem, strip, candidates.target()),
+                      .source = [=] { return strip_source(*problem, strip); },
+                      .prepare = prepare,
+                      .family = "strips"});
+    }
 }
 
 }  // namespace
@@ -137,6 +208,7 @@ void propose_window(Candidates& candidates) {
   const Step& step = candidates.step();
   const bool backwards = step.as<Convolution>() && candidates.walks_backwards(step);
   const auto problem = std::make_shared<const Problem>(step, candidates.form(), backwards);
+  if (suits_strips(*problem)) propose_strips(candidates, problem);
   const int wide = packet_width(step, problem->shape[1]);
   const int narrow = wide / 2;
   KernelResources& resources = candidates.resources();
