@@ -240,6 +240,8 @@ Cases matrix_cases() {
       attention("attention", {2, 3, 131, 64}, 150, false),
       attention("attention_over_many_tiles", {35, 8, 70, 16}, 400, false),
       attention("masked_attention", {2, 2, 19, 20}, 45, true),
+      attention("attention_of_wide_heads", {1, 2, 70, 160}, 90, false),
+      attention("attention_of_the_widest_heads", {1, 1, 40, 256}, 70, false),
       grid_attention("attention_on_a_grid", 19, 16),
       grid_attention("attention_on_an_even_grid", 5, 14),
       grid_attention("attention_on_an_odd_grid", 7, 9),

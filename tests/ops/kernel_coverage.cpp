@@ -66,6 +66,7 @@ std::vector<NodeCase> own_samples() {
       sample_of("ReduceLogSumExp", {image}, {}),
       sample_of("ResizeImages", {Tensor(DataType::uint8, {48}), Tensor(DataType::int64, {1, 7})},
                 {{"height", int64_t{2}}, {"width", int64_t{2}}}),
+      sample_of("RoundToFloat8", {image}, {{"scale", 0.5f}}),
       sample_of("RoundToType", {image}, {{"to", to_onnx_type(DataType::bfloat16)}}),
       sample_of("Suppress", {reals({1, 6, 4}), reals({1, 2, 6}), make_vector(Ints{3})}, {}, 2),
   };

@@ -109,7 +109,7 @@ class CudaBackend final : public Backend {
     if (const auto* lrn = step.as<LocalResponse>())
       return lrn->size <= 63 && std::isfinite(lrn->alpha + lrn->beta + lrn->bias);
     if (const auto* norm = step.as<Normalization>()) return std::isfinite(norm->epsilon);
-    if (step.as<Attention>()) return can_fuse_attention(step);
+    if (step.as<Attention>()) return can_fuse_attention(step, resources_.target);
     if (step.as<ResizeImages>()) return std::ranges::all_of(step.inputs, &View::is_dense);
     if (selects(step)) return has_selection_form(step);
     if (step.as<Recurrence>()) return has_recurrence_layout(step);

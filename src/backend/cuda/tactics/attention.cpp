@@ -27,8 +27,8 @@ struct Tiling {
 };
 
 bool suits(const AttentionProblem& problem, const Tiling& tiling, const Target& target) {
-  const bool outgrows_registers =
-      tiling.keys > 64 && std::max(problem.depth, problem.value_depth) > 64;
+  const int64_t depth = std::max(problem.depth, problem.value_depth);
+  const bool outgrows_registers = tiling.keys > (depth > 128 ? 32 : depth > 64 ? 64 : 112);
   if (outgrows_registers || tiling.shared_bytes(problem) > target.shared_bytes) return false;
   const bool has_idle_warp = tiling.warps > 1 && tiling.queries() - 16 >= problem.queries;
   const bool is_half_empty = tiling.keys > 32 && tiling.keys >= 2 * problem.keys;
@@ -62,12 +62,15 @@ Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
 
 }  // namespace
 
-bool can_fuse_attention(const Step& step) {
+bool can_fuse_attention(const Step& step, const Target& target) {
   // A warp keeps its queries and its sums in registers.
-  constexpr int64_t kMostDepth = 128;
+  constexpr int64_t kMostDepth = 256;
+  constexpr Tiling kSmallest{1, 32};
   const Attention& attention = *step.as<Attention>();
-  return is_half_width(attention.arithmetic.factor) && std::isfinite(attention.scale) &&
-         step.inputs[0].shape[3] <= kMostDepth && step.inputs[2].shape[3] <= kMostDepth;
+  if (!is_half_width(attention.arithmetic.factor) || !std::isfinite(attention.scale)) return false;
+  const AttentionProblem problem(step, Form::general);
+  return std::max(problem.depth, problem.value_depth) <= kMostDepth &&
+         suits(problem, kSmallest, target);
 }
 
 void propose_attention(Candidates& candidates) {

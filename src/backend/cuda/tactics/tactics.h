@@ -25,7 +25,7 @@ void propose_wgmma(Candidates& candidates);
 void propose_wgmma_attention(Candidates& candidates);
 void propose_window(Candidates& candidates);
 
-bool can_fuse_attention(const Step& step);
+bool can_fuse_attention(const Step& step, const Target& target);
 
 inline bool is_depthwise(const Convolution& convolution, const View& input) {
   return convolution.groups > 1 && convolution.groups == input.shape[1] &&
