@@ -3,6 +3,7 @@ project(ingot VERSION 0.1.0 DESCRIPTION "An inference engine for NVIDIA GPUs and
 
 option(INGOT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_BUILD_TENSORRT "Build TensorRT's headers, libraries and trtexec" ON)
+option(INGOT_BUILD_C "Build the C API" ON)
 option(INGOT_BUILD_PYTHON "Build the Python package; needs nanobind" OFF)
 option(INGOT_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 
@@ -33,6 +34,7 @@ find_file(INGOT_UTFCPP_HEADER utf8cpp/utf8.h REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(apps)
+add_subdirectory(integrations)
 if(INGOT_BUILD_TENSORRT)
   add_subdirectory(compat/tensorrt)
 endif()

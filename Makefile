@@ -8,7 +8,7 @@ export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
 files = $(shell { git ls-files --cached --others --exclude-standard || find * -type f -not -path 'build*'; } 2>/dev/null \
                 | grep -E '$(1)' | xargs -r ls -d 2>/dev/null)
 
-.PHONY: all python test sanitize demo install deb wheel lint format clean packages venv
+.PHONY: all python onnxruntime test sanitize demo install deb wheel lint format clean packages venv
 .NOTPARALLEL:
 
 all: packages build/build.ninja
@@ -16,6 +16,11 @@ all: packages build/build.ninja
 
 python: build/python/enabled
 	cmake --build build -j $(JOBS) --target ingot_python ingot_tensorrt_python
+
+onnxruntime: python
+	@scripts/install-onnxruntime-headers.sh
+	cmake -B build
+	cmake --build build -j $(JOBS) --target ingot_onnxruntime
 
 test: venv build/python/enabled
 	cmake --build build -j $(JOBS)
@@ -55,7 +60,7 @@ wheel: packages
 lint: build/python/enabled
 	@scripts/install-system-packages.sh lint
 	@scripts/install-python-packages.sh test demo lint
-	@echo clang-format; clang-format-19 --dry-run --Werror $(call files,\.(h|cpp|cu|cuh|js)$$)
+	@echo clang-format; clang-format-19 --dry-run --Werror $(call files,\.(h|c|cpp|cu|cuh|js)$$)
 	$(PYTHON) scripts/check_includes.py
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
@@ -72,7 +77,7 @@ lint: build/python/enabled
 format:
 	@scripts/install-system-packages.sh lint
 	@scripts/install-python-packages.sh lint
-	@clang-format-19 -i $(call files,\.(h|cpp|cu|cuh|js)$$)
+	@clang-format-19 -i $(call files,\.(h|c|cpp|cu|cuh|js)$$)
 	$(PYTHON) -m ruff format
 
 clean:

@@ -31,6 +31,17 @@ ingot_install_pkg_config(ingot ingot ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL
 ingot_install_pkg_config(ingot-vision ingot_vision ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_LIBDIR} ingot
                          "Images, video, classification, detection and segmentation for Ingot")
 
+if(INGOT_BUILD_C)
+  set_target_properties(ingot_c PROPERTIES EXPORT_NAME c)
+  ingot_set_rpath(ingot_c ${CMAKE_INSTALL_LIBDIR} ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS ingot_c EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  ingot_install_pkg_config(ingot-c ingot_c ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_LIBDIR} "" "Ingot's C API")
+endif()
+if(TARGET ingot_onnxruntime)
+  ingot_set_rpath(ingot_onnxruntime ${CMAKE_INSTALL_LIBDIR} ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS ingot_onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+
 # No compiler, linker or shell searches these folders unless told to, so they never shadow NVIDIA's TensorRT.
 function(ingot_install_tensorrt name command)
   set(root ${CMAKE_INSTALL_LIBDIR}/ingot/${name})

@@ -1,5 +1,6 @@
 """An inference engine for Caffe and ONNX models, on NVIDIA GPUs and CPUs."""
 
+from . import onnxruntime
 from ._classifier import Classifier, Outcome, Prediction
 from ._context import Binding, Context
 from ._detector import Detection, Detector, Keypoint, Mask
@@ -33,5 +34,6 @@ __all__ = [
     "VideoFrame",
     "VideoWriter",
     "evaluate",
+    "onnxruntime",
 ]
 __version__ = _version()

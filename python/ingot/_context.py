@@ -151,7 +151,9 @@ class Context:
                 continue
             needed = self._native.max_shape(name)
             if FREE in needed:
-                raise Error(f"the size of output {name!r} depends on the data, with no bound; give host arrays, and no outputs")
+                raise Error(
+                    f"the size of output {name!r} depends on the data, with no bound; give host arrays, and no outputs"
+                )
             results[name] = outputs[name] if name in outputs else place.empty(needed, binding.dtype)
             memory, shape = self._bind(binding, place.export(results[name]), is_output=True)
             if shape != needed:

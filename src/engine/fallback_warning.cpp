@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cfloat>
-#include <cstring>
 #include <numeric>
 
 #include "core/shape.h"
@@ -18,7 +17,6 @@ constexpr size_t kMostNamedSteps = 10;
 
 Memory upload_zeros(Processor& processor, const TensorType& type) {
   const Tensor zeros(type.type, type.shape);
-  std::memset(zeros.data(), 0, zeros.bytes());
   return processor.upload(zeros.data(), zeros.bytes());
 }
 

@@ -149,7 +149,7 @@ def test_sizes_that_depend_on_the_data(model):
         ({"outputs": "y"}, TypeError, "'outputs' cannot be 'y'"),
         ({"labels": 3}, TypeError, "labels"),
         ({"preprocessing": 3}, TypeError, "preprocessing"),
-        ({"precision": "fp8"}, ingot.Error, "unknown precision 'fp8'"),
+        ({"precision": "fp4"}, ingot.Error, "unknown precision 'fp4'"),
         ({"device": "gpu"}, ingot.Error, "unknown device 'gpu'"),
         ({"shapes": [{"x": (1, 4)}]}, ingot.Error, "1x4"),
         ({"weights": "net.caffemodel"}, ingot.Error, "holds its own weights"),
