@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -26,6 +27,16 @@ class INGOT_API Network {
     Shape default_shape;
   };
 
+  /// For the layers of a Caffe model that a program computes itself, whatever their types.
+  struct CaffeOverrides {
+    /// Whether the layer of this name is one.
+    std::function<bool(const std::string& name)> claims;
+    /// Sets the operator and the attributes of one, and gives the shapes of its outputs.
+    std::function<std::vector<Shape>(Layer& layer, const std::vector<Shape>& inputs,
+                                     const std::vector<Tensor>& weights)>
+        define;
+  };
+
   Network();
   Network(Network&&) noexcept;
   Network& operator=(Network&&) noexcept;
@@ -42,7 +53,7 @@ class INGOT_API Network {
   /// Without a caffemodel the weights are random. `inner_product_4d` makes that layer give NxCx1x1
   /// instead of NxC.
   static Network from_caffe(std::string_view prototxt, std::optional<std::string_view> caffemodel,
-                            bool inner_product_4d = false);
+                            bool inner_product_4d = false, const CaffeOverrides& overrides = {});
   /// Whether `op` is built in or a registered custom layer.
   static bool supports(const std::string& op);
   /// Reads what `serialize` wrote, or the simplified graph of any plan.

@@ -175,7 +175,7 @@ Network Network::from_onnx_node(Layer node, const std::vector<TensorType>& input
 }
 
 Network Network::from_caffe(std::string_view prototxt, std::optional<std::string_view> caffemodel,
-                            bool inner_product_4d) {
+                            bool inner_product_4d, const CaffeOverrides& overrides) {
   if (with_error_context("the prototxt", [&] { return identify_model(prototxt); }) !=
       ModelFormat::prototxt)
     fail("what was given as the prototxt is a caffemodel, an ONNX model or a plan");
@@ -186,7 +186,9 @@ Network Network::from_caffe(std::string_view prototxt, std::optional<std::string
   const CaffeSource source{.prototxt = prototxt,
                            .caffemodel = caffemodel,
                            .random_weights = !caffemodel,
-                           .keep_inner_product_4d = inner_product_4d};
+                           .keep_inner_product_4d = inner_product_4d,
+                           .claims = overrides.claims,
+                           .define = overrides.define};
   Network network;
   network.state_->adopt(reporting_exhaustion([&] { return import_caffe(source); }));
   return network;

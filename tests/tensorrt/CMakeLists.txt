@@ -5,7 +5,8 @@ target_link_libraries(ingot_tensorrt_generations PRIVATE ingot::tensorrt)
 target_compile_options(ingot_tensorrt_generations PRIVATE -Wpedantic)
 set_target_properties(ingot_tensorrt_generations PROPERTIES CXX_STANDARD 11)
 
-add_executable(ingot_tensorrt_tests driver_test.cpp layers_test.cpp runtime_test.cpp ../support/allocations.cpp)
+add_executable(ingot_tensorrt_tests
+  driver_test.cpp factories_test.cpp layers_test.cpp runtime_test.cpp ../support/allocations.cpp)
 target_include_directories(ingot_tensorrt_tests PRIVATE ..)
 target_link_libraries(ingot_tensorrt_tests
   PRIVATE ingot_tensorrt_generations ingot::tensorrt ingot GTest::gmock GTest::gtest_main)

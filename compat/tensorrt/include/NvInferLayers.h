@@ -229,6 +229,12 @@ class IGridSampleLayer : public ILayer {
   }
 };
 
+class IPluginLayer : public ILayer {
+ public:
+  /// Only for a layer that has one: a parsed layer of no other type is a `kPLUGIN` too.
+  IPlugin& getPlugin() noexcept { return *settings().plugin_v1; }
+};
+
 class IPluginV2Layer : public ILayer {
  public:
   /// The network's own clone.

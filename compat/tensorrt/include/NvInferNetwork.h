@@ -133,6 +133,10 @@ class TENSORRTAPI INetworkDefinition : public detail::Reporting {
                                             bool interleaved, int32_t size) noexcept;
   IRNNv2Layer* addRNNv2(ITensor& input, int32_t layers, int32_t hiddenSize, int32_t maxLength,
                         RNNOperation op) noexcept;
+  IPluginLayer* addPlugin(ITensor* const* inputs, int32_t count, IPlugin& plugin) noexcept;
+  IPluginLayer* addPluginExt(ITensor* const* inputs, int32_t count, IPluginExt& plugin) noexcept {
+    return addPlugin(inputs, count, plugin);
+  }
   /// The plugin is cloned, and stays the caller's.
   IPluginV2Layer* addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept;
   IPluginV3Layer* addPluginV3(ITensor* const* inputs, int32_t count, ITensor* const* shapeInputs,

@@ -1,7 +1,7 @@
 // The third generation of plugins, whose parts are interfaces of their own.
 #pragma once
 
-#include "NvInferRuntimePlugin.h"
+#include "NvInferPluginV1.h"
 
 namespace nvinfer1 {
 

@@ -11,8 +11,6 @@
 
 namespace nvinfer1 {
 
-class IPluginFactory;
-
 enum class OptProfileSelector : int32_t { kMIN, kOPT, kMAX };
 enum class LayerInformationFormat : int32_t { kONELINE, kJSON };
 enum class EngineCapability : int32_t {

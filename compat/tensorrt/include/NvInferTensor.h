@@ -88,6 +88,7 @@ struct LayerSettings {
   long double first = 0, step = 1;
   bool is_integral = false;
   Dims listed_axes{-1, {}};
+  IPlugin* plugin_v1 = nullptr;
   IPluginV2* plugin = nullptr;
   IPluginV3* plugin_v3 = nullptr;
 };

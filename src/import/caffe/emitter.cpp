@@ -70,6 +70,20 @@ Value Emitter::add_selection(const std::string& op, const Values& inputs, Attrib
           append(op, inputs, std::move(attributes), 1).outputs[0]};
 }
 
+Values Emitter::add_claimed(const Values& inputs) {
+  std::vector<Shape> input_shapes;
+  for (const Value& input : inputs) input_shapes.push_back(input.shape);
+  ingot::Layer claimed{.name = layer_.name()};
+  const std::vector<Shape> shapes =
+      source_.define(claimed, input_shapes, stored_ ? *stored_ : std::vector<Tensor>());
+  parameters_taken_ = stored_count();
+  const Node& node = append(claimed.op, inputs, claimed.attributes, shapes.size());
+  Values results;
+  for (size_t i = 0; i < shapes.size(); ++i)
+    results.push_back({{{DataType::float32, shapes[i]}}, node.outputs[i], inputs[0].moments});
+  return results;
+}
+
 Value Emitter::input(const Shape& shape) {
   graph_.inputs.push_back({names_.fresh(layer_.name() + "/input")});
   return {{{DataType::float32, shape}}, graph_.inputs.back().name};

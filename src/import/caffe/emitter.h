@@ -45,6 +45,9 @@ class Emitter {
   /// like `inputs[0]`.
   Value add_selection(const std::string& op, const Values& inputs, Attributes attributes);
 
+  /// For a layer that the source claims. It takes all the stored blobs.
+  Values add_claimed(const Values& inputs);
+
   /// Writes a body of this layer's control flow, which may read all that is written here.
   Emitter for_body(Graph& body) const { return {body, names_, source_, layer_, stored_}; }
   Value input(const Shape& shape);

@@ -28,6 +28,10 @@ bool is_input(const Layer& layer) {
   return layer.type() == "Input" || layer.type() == "MemoryData";
 }
 
+bool is_claimed(const Layer& layer, const CaffeSource& source) {
+  return !is_input(layer) && source.claims && source.claims(layer.name());
+}
+
 std::string title(const LayerDefinition& layer) {
   return fmt::format("line {}: layer '{}'", layer.line, layer.settings.name());
 }
@@ -135,9 +139,9 @@ class Importer {
   }
 
   void add_computation(const Layer& layer) {
-    const LayerType& type = layer_types().at(layer.type());
-    check_count("bottoms", layer.bottom_size(), type.bottoms);
-    check_count("tops", layer.top_size(), type.tops);
+    const LayerType* type = is_claimed(layer, source_) ? nullptr : &layer_types().at(layer.type());
+    check_count("bottoms", layer.bottom_size(), type ? type->bottoms : Count{1, INT_MAX});
+    if (type) check_count("tops", layer.top_size(), type->tops);
     Values bottoms;
     for (const std::string& bottom : layer.bottom()) {
       if (!blobs_.contains(bottom))
@@ -146,7 +150,7 @@ class Importer {
       unread_.erase(bottom);
     }
     Emitter out(graph_, names_, source_, layer, parameters_of(layer));
-    Values tops = type.convert(out, bottoms);
+    Values tops = type ? type->convert(out, bottoms) : out.add_claimed(bottoms);
     check_count("tops", layer.top_size(), {static_cast<int>(tops.size())});
 
     std::vector<std::string> names;
@@ -199,8 +203,12 @@ namespace ingot {
 Graph import_caffe(const CaffeSource& source) {
   caffe::Layers layers = caffe::read_prototxt(source.prototxt);
   caffe::keep_needed(layers, source.outputs);
-  caffe::check_types(layers);
-  for (const caffe::LayerDefinition& layer : layers)
+  caffe::Layers unclaimed = layers;
+  std::erase_if(unclaimed, [&](const caffe::LayerDefinition& layer) {
+    return caffe::is_claimed(layer.settings, source);
+  });
+  caffe::check_types(unclaimed);
+  for (const caffe::LayerDefinition& layer : unclaimed)
     if (!layer.field_error.empty()) fail("{}", layer.field_error);
 
   caffe::Importer importer(source, layers);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,10 @@ struct CaffeSource {
   std::vector<std::string> outputs;
   /// Gives an InnerProduct's output the shape NxCx1x1, as TensorRT's parser does.
   bool keep_inner_product_4d = false;
+  /// As in `Network::CaffeOverrides`.
+  std::function<bool(const std::string&)> claims;
+  std::function<std::vector<Shape>(Layer&, const std::vector<Shape>&, const std::vector<Tensor>&)>
+      define;
 };
 
 /// A blob's name goes to its last value, so it names the result of any in-place layers.

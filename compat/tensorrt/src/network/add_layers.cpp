@@ -220,6 +220,11 @@ IGridSampleLayer* Net::addGridSample(ITensor& input, ITensor& grid) noexcept {
       {.operation = code(InterpolationMode::kLINEAR), .second_operation = code(SampleMode::kFILL)});
 }
 
+IPluginLayer* Net::addPlugin(ITensor* const* inputs, int32_t count, IPlugin& plugin) noexcept {
+  return add<IPluginLayer>(this, LayerType::kPLUGIN, list_of(inputs, count),
+                           {.plugin_v1 = &plugin});
+}
+
 IPluginV2Layer* Net::addPluginV2(ITensor* const* inputs, int32_t count,
                                  IPluginV2& plugin) noexcept {
   return add<IPluginV2Layer>(this, LayerType::kPLUGIN_V2, list_of(inputs, count),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -181,11 +182,13 @@ class Definition final : public nv::INetworkDefinition {
   size_t drafted_ = 0;
 };
 
-/// Adds a parsed model's inputs, constants and layers, and gives its tensors by name. A plugin
-/// serves a node that no operator does, or any node of its name if `prefers_plugins`.
+/// Null unless a plugin is to serve this layer of a parsed model. It fills in the settings.
+using PluginFinder = std::function<std::shared_ptr<Plugin>(const Layer&, Settings&)>;
+
+/// Adds a parsed model's inputs, constants and layers, and gives its tensors by name.
 std::map<std::string, Value*> add_model(Definition& network,
                                         const std::shared_ptr<const Network>& model,
-                                        bool prefers_plugins = false);
+                                        const PluginFinder& plugin_for);
 
 /// With the default alpha and beta.
 Settings activation_settings(nv::ActivationType type);

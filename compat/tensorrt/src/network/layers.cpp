@@ -77,7 +77,7 @@ constexpr Kind kKinds[] = {
      new_facade<nv::IIfConditionalInputLayer>},
     {nv::LayerType::kCONDITIONAL_OUTPUT, "ConditionalOutput",
      new_facade<nv::IIfConditionalOutputLayer>},
-    {nv::LayerType::kPLUGIN, "Layer", new_facade<nv::ILayer>},
+    {nv::LayerType::kPLUGIN, "Layer", new_facade<nv::IPluginLayer>},
 };
 
 const Kind& kind_of(nv::LayerType type) { return *std::ranges::find(kKinds, type, &Kind::type); }

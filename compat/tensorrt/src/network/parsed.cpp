@@ -182,7 +182,7 @@ TensorType input_type(const Network::Input& input, bool is_implicit) {
 
 std::map<std::string, Value*> add_model(Definition& network,
                                         const std::shared_ptr<const Network>& model,
-                                        bool prefers_plugins) {
+                                        const PluginFinder& plugin_for) {
   network.changed();
   std::map<std::string, Value*> tensors;
   for (const Network::Input& input : model->inputs())
@@ -196,13 +196,9 @@ std::map<std::string, Value*> add_model(Definition& network,
   for (size_t index = 0; index < model->layer_count(); ++index) {
     const Layer& layer = model->layer(index);
     Settings of_plugin;
-    const bool asks_for_plugin = prefers_plugins || !Network::supports(layer.op);
-    const std::shared_ptr<Plugin> plugin =
-        asks_for_plugin ? create_plugin_for(layer, of_plugin) : nullptr;
-    const nv::LayerType plugin_type =
-        of_plugin.plugin_v3 ? nv::LayerType::kPLUGIN_V3 : nv::LayerType::kPLUGIN_V2;
-    const Description found =
-        plugin ? Description{plugin_type, of_plugin} : describe(layer, *model, network.is_implicit);
+    const std::shared_ptr<Plugin> plugin = plugin_for(layer, of_plugin);
+    const Description found = plugin ? Description{plugin_layer_type(of_plugin), of_plugin}
+                                     : describe(layer, *model, network.is_implicit);
     std::vector<Value*> inputs;
     for (const std::string& name : layer.inputs)
       inputs.push_back(name.empty() ? nullptr : tensors.at(name));

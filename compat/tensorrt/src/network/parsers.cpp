@@ -1,79 +1,12 @@
-#include <optional>
-
-#include "NvCaffeParser.h"
+// The parsers of ONNX and UFF.
 #include "NvOnnxParser.h"
 #include "NvUffParser.h"
 #include "definition.h"
 #include "parser_errors.h"
+#include "plugins/plugin.h"
 
 namespace ingot::trt {
 namespace {
-
-class BinaryProto final : public nvcaffeparser1::IBinaryProtoBlob {
- public:
-  explicit BinaryProto(Tensor blob) : blob_(std::move(blob)) {}
-  const void* getData() noexcept override { return blob_.data(); }
-
-  nv::DimsNCHW getDimensions() noexcept override {
-    nv::DimsNCHW dims(1, 1, 1, 1);
-    const Shape& shape = blob_.shape();
-    for (int64_t i = 0; i < std::ssize(shape); ++i) {
-      // The last sizes keep their places, and any before the fourth last join the first.
-      const int64_t axis = std::max<int64_t>(i + 4 - std::ssize(shape), 0);
-      dims.d[axis] *= static_cast<int32_t>(shape[i]);
-    }
-    return dims;
-  }
-
- private:
-  Tensor blob_;
-};
-
-class CaffeParser final : public nvcaffeparser1::ICaffeParser {
-  struct Blobs final : nvcaffeparser1::IBlobNameToTensor {
-    nv::ITensor* find(const char* name) const noexcept override {
-      const auto found = tensors.find(std::string(text_of(name)));
-      return found == tensors.end() ? nullptr : found->second;
-    }
-    std::map<std::string, Value*> tensors;
-  };
-
- public:
-  const Blobs* parse(const char* deploy, const char* model, nv::INetworkDefinition& network,
-                     nv::DataType type) noexcept override {
-    return guarded(network, "parse", [&] {
-      const std::string prototxt = read_bytes(deploy);
-      const std::string weights = model ? read_bytes(model) : "";
-      return parseBuffers(prototxt.data(), prototxt.size(), model ? weights.data() : nullptr,
-                          weights.size(), network, type);
-    });
-  }
-
-  const Blobs* parseBuffers(const void* deploy, size_t deploy_size, const void* model,
-                            size_t model_size, nv::INetworkDefinition& target,
-                            nv::DataType) noexcept override {
-    auto& network = static_cast<Definition&>(target);
-    // It is given no logger of its own.
-    reportTo(network.getLogger());
-    return guarded(*this, "parsing the Caffe model", [&] {
-      std::optional<std::string_view> weights;
-      if (model) weights.emplace(static_cast<const char*>(model), model_size);
-      if (!model) log(Severity::warning, "no caffemodel was given, so the weights are random");
-      const std::string_view prototxt(static_cast<const char*>(deploy), deploy ? deploy_size : 0);
-      const auto parsed = std::make_shared<Network>(Network::from_caffe(prototxt, weights, true));
-      parsed_.emplace_back().tensors = add_model(network, parsed);
-      return &parsed_.back();
-    });
-  }
-
-  nvcaffeparser1::IBinaryProtoBlob* parseBinaryProto(const char* file) noexcept override {
-    return guarded(*this, "parseBinaryProto",
-                   [&] { return new BinaryProto(read_binaryproto(text_of(file))); });
-  }
-
- private:
-  std::deque<Blobs> parsed_;
-};
 
 class OnnxParser final : public WithErrors<nvonnxparser::IParser> {
  public:
@@ -131,8 +64,12 @@ class OnnxParser final : public WithErrors<nvonnxparser::IParser> {
       fail("the network already has tensors with an implicit batch");
     network_.is_implicit = false;
     const size_t first = network_.nodes.size();
-    const std::map<std::string, Value*> tensors =
-        add_model(network_, model, getFlag(nvonnxparser::OnnxParserFlag::kENABLE_PLUGIN_OVERRIDE));
+    const bool prefers_plugins = getFlag(nvonnxparser::OnnxParserFlag::kENABLE_PLUGIN_OVERRIDE);
+    const auto plugin_for = [&](const Layer& layer, Settings& settings) {
+      const bool asks = prefers_plugins || !Network::supports(layer.op);
+      return asks ? create_plugin_for(layer, settings) : nullptr;
+    };
+    const std::map<std::string, Value*> tensors = add_model(network_, model, plugin_for);
     for (const std::string& name : model->outputs()) network_.markOutput(*tensors.at(name));
     bool is_supported = true;
     for (size_t i = first; i < network_.nodes.size(); ++i) {
@@ -171,11 +108,6 @@ Network read_onnx_file(const char* path) {
 }
 
 }  // namespace ingot::trt
-
-nvcaffeparser1::ICaffeParser* nvcaffeparser1::createCaffeParser() noexcept {
-  return ingot::trt::guarded(nullptr, "createCaffeParser",
-                             [] { return new ingot::trt::CaffeParser; });
-}
 
 nvonnxparser::IParser* nvonnxparser::createParser(nvinfer1::INetworkDefinition& network,
                                                   nvinfer1::ILogger& logger) noexcept {

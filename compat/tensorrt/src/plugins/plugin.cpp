@@ -1,6 +1,8 @@
 // Plugins for a network: clones of a program's, and those that creators make for ONNX nodes.
 #include "plugin.h"
 
+#include "first_generation.h"
+
 namespace ingot::trt {
 namespace {
 
@@ -47,8 +49,14 @@ nv::PluginField field_of(const std::string& name, const Tensor& value) {
 }  // namespace
 
 std::shared_ptr<Plugin> clone_plugin(nv::detail::LayerSettings& settings) {
+  if (settings.plugin_v1) return own_plugin(as_second_generation(*settings.plugin_v1), settings);
   if (settings.plugin_v3) return own_plugin(settings.plugin_v3->clone(), settings);
   return settings.plugin ? own_plugin(settings.plugin->clone(), settings) : nullptr;
+}
+
+nv::LayerType plugin_layer_type(const nv::detail::LayerSettings& settings) {
+  if (settings.plugin_v1) return nv::LayerType::kPLUGIN;
+  return settings.plugin_v3 ? nv::LayerType::kPLUGIN_V3 : nv::LayerType::kPLUGIN_V2;
 }
 
 std::shared_ptr<Plugin> create_plugin_for(const Layer& node, nv::detail::LayerSettings& settings) {

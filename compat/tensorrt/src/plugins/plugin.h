@@ -25,6 +25,7 @@ std::shared_ptr<Plugin> own_stock_plugin(nv::IPluginV2* plugin);
 
 /// Puts a clone in the place of the settings' plugin. Null if they have none.
 std::shared_ptr<Plugin> clone_plugin(nv::detail::LayerSettings& settings);
+nv::LayerType plugin_layer_type(const nv::detail::LayerSettings& settings);
 
 /// The plugin that a creator makes for an ONNX node, from its attributes; null if no creator has
 /// the node's name.

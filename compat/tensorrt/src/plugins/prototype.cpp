@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "first_generation.h"
 #include "plan_limits.h"
 
 extern "C" TENSORRTAPI ingot::CustomLayer* ingot_tensorrt_plugin_layer(
@@ -110,10 +111,15 @@ class PluginLayer final : public CustomLayer {
 std::unique_ptr<CustomLayer> make_plugin_layer(const Attributes& attributes,
                                                bool is_of_third_generation) {
   std::shared_ptr<Prototype> prototype = known_prototypes().recall(attributes);
+  const bool is_of_first = attribute<std::string>(attributes, "type") == kFirstGenerationType;
+  nv::IPluginFactory* factory = current_collector ? current_collector->factory : nullptr;
+  // The program may end an IPlugin with the engine that it was made for, so it serves no other.
+  if (is_of_first && factory && std::ranges::count(current_collector->found, prototype) == 0)
+    prototype = nullptr;
   if (!prototype) {
-    if (!PluginFacts::from(attributes).creator()) return nullptr;
+    if (!is_of_first && !PluginFacts::from(attributes).creator()) return nullptr;
     prototype = is_of_third_generation ? restore_third_generation(attributes)
-                                       : restore_second_generation(attributes);
+                                       : restore_second_generation(attributes, factory);
     known_prototypes().remember(attributes, prototype);
   }
   if (current_collector && std::ranges::count(current_collector->found, prototype) == 0)
@@ -200,7 +206,8 @@ void remember(const Attributes& attributes, const std::shared_ptr<Prototype>& pr
   known_prototypes().remember(attributes, prototype);
 }
 
-PrototypeCollector::PrototypeCollector() : outer_(std::exchange(current_collector, this)) {
+PrototypeCollector::PrototypeCollector(nv::IPluginFactory* factory)
+    : factory(factory), outer_(std::exchange(current_collector, this)) {
   register_plugin_operators();
 }
 

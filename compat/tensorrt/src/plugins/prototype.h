@@ -70,8 +70,9 @@ using Prototypes = std::vector<std::shared_ptr<Prototype>>;
 inline constexpr const char* kSecondGenerationOperator = "TensorRtPlugin";
 inline constexpr const char* kThirdGenerationOperator = "TensorRtPluginV3";
 
-// These two ask the registered creator.
-std::shared_ptr<Prototype> restore_second_generation(const Attributes& attributes);
+// These two ask the registered creator. For an IPlugin it is the factory, which may be null.
+std::shared_ptr<Prototype> restore_second_generation(const Attributes& attributes,
+                                                     nv::IPluginFactory* factory);
 std::shared_ptr<Prototype> restore_third_generation(const Attributes& attributes);
 
 /// While the prototype lives, a layer with these attributes leads to it, and needs no creator.
@@ -80,12 +81,13 @@ void remember(const Attributes& attributes, const std::shared_ptr<Prototype>& pr
 /// While it lives, Ingot can make an engine with plugins on this thread, and it gathers those.
 class PrototypeCollector {
  public:
-  PrototypeCollector();
+  explicit PrototypeCollector(nv::IPluginFactory* factory = nullptr);
   ~PrototypeCollector();
   PrototypeCollector(const PrototypeCollector&) = delete;
   PrototypeCollector& operator=(const PrototypeCollector&) = delete;
 
   Prototypes found;
+  nv::IPluginFactory* const factory;
 
  private:
   PrototypeCollector* outer_;

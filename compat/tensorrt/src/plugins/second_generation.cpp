@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "expressions.h"
+#include "first_generation.h"
 #include "plugin.h"
 #include "plugin_writer.h"
 
@@ -304,6 +305,13 @@ class PluginV2 final : public Plugin {
   const AnyV2 any_;
 };
 
+nv::IPluginV2* deserialize_by_creator(const PluginFacts& facts) {
+  auto* creator = dynamic_cast<nv::IPluginCreator*>(facts.creator());
+  if (!creator)
+    fail("the plan has an IPluginV2 '{}', but its creator makes an IPluginV3", facts.type);
+  return creator->deserializePlugin(facts.layer.c_str(), facts.data.data(), facts.data.size());
+}
+
 }  // namespace
 
 std::shared_ptr<Plugin> own_plugin(nv::IPluginV2* plugin, Settings& settings) {
@@ -312,13 +320,12 @@ std::shared_ptr<Plugin> own_plugin(nv::IPluginV2* plugin, Settings& settings) {
   return stock ? stock : std::make_shared<PluginV2>(plugin);
 }
 
-std::shared_ptr<Prototype> restore_second_generation(const Attributes& attributes) {
+std::shared_ptr<Prototype> restore_second_generation(const Attributes& attributes,
+                                                     nv::IPluginFactory* factory) {
   const PluginFacts facts = PluginFacts::from(attributes);
-  auto* creator = dynamic_cast<nv::IPluginCreator*>(facts.creator());
-  if (!creator)
-    fail("the plan has an IPluginV2 '{}', but its creator makes an IPluginV3", facts.type);
-  const AnyV2 restored(
-      creator->deserializePlugin(facts.layer.c_str(), facts.data.data(), facts.data.size()));
+  const AnyV2 restored(facts.type == kFirstGenerationType
+                           ? restore_first_generation(facts.layer, facts.data, factory)
+                           : deserialize_by_creator(facts));
   return std::make_shared<PrototypeV2>(facts, restored,
                                        attribute<int64_t>(attributes, "max_batch"));
 }

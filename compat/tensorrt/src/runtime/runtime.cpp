@@ -30,9 +30,9 @@ class Runtime final : public nv::IRuntime {
   explicit Runtime(nv::ILogger& logger) : current_logger_(logger) { reportTo(&logger); }
 
   nv::ICudaEngine* deserializeCudaEngine(const void* plan, size_t size,
-                                         nv::IPluginFactory*) noexcept override {
+                                         nv::IPluginFactory* factory) noexcept override {
     return guarded(*this, "deserializeCudaEngine", [&] {
-      const PrototypeCollector plugins;
+      const PrototypeCollector plugins(factory);
       const Engine engine = load_engine(plan, size);
       return new_engine(std::make_shared<Model>(engine, plugins.found, *this, getGpuAllocator()));
     });
