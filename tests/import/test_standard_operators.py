@@ -101,6 +101,19 @@ def test_dft_of_any_length_along_an_inner_axis(net, normal, length):
     net(graph, 20, axis=1).check([np.stack([spectrum.real, spectrum.imag], -1).astype(np.float32), x], x=x)
 
 
+@pytest.mark.parametrize(("samples", "length"), [(4096, 4096), (3000, 3375), (5000, 4410)])
+def test_long_real_transforms_need_no_reference(net, normal, samples, length):
+    graph = """(float[3, n, 1] x) => (float[] y, float[] back) {
+        y = DFT <onesided = 1> (x, length)
+        back = DFT <inverse = 1, onesided = 1> (y, length)
+    }"""
+    model, x = net(graph, 20, length=length), normal(3, samples, 1)
+    spectrum = np.fft.rfft(x[..., 0], length)
+    back = np.fft.irfft(spectrum, length)[..., None]
+    model.check([np.stack([spectrum.real, spectrum.imag], -1).astype(np.float32), back.astype(np.float32)], x=x)
+    assert not any("reference" in step for step in model.steps(x=x))
+
+
 @pytest.mark.parametrize(("length", "shape"), [(20, "2, n"), (400, "2, n, 1"), (4096, "2, n, 1")])
 def test_stft_with_a_window(net, normal, length, shape):
     graph = f"(float[{shape}] x) => (float[] y) {{ w = HannWindow(length) y = STFT(x, step, w, length) }}"

@@ -2,13 +2,14 @@
 // as the transforms of unit impulses.
 #include "core/shape.h"
 #include "core/types.h"
+#include "lower/rules/long_transform.h"
 #include "lower/rules/rules.h"
 #include "ops/arrays.h"
 
 namespace ingot {
 namespace {
 
-/// Enough for a real signal of 2,048 samples. Beyond, the reference's FFT has far less to do.
+/// Enough for a real signal of 2,048 samples. A longer one goes in two steps.
 constexpr int64_t kMostBasisElements = 5'000'000;
 
 /// One for each number of a signal: count x samples x parts.
@@ -51,6 +52,34 @@ Tensor known_input(const StepBuilder& builder, size_t input) {
   return builder.node().has_input(input) ? builder.inputs()[input].value : Tensor();
 }
 
+/// In the inverse of half a spectrum, each bin that stands for its mirror image too counts twice.
+Tensor factors_of_half_spectrum(int64_t length) {
+  std::vector<float> factors(length / 2 + 1, 2);
+  factors.front() = 1;
+  if (length % 2 == 0) factors.back() = 1;
+  return make_vector(factors);
+}
+
+/// Gives the first bins and parts, as many as `shape` ends in.
+std::optional<View> emit_transform_in_steps(StepBuilder& builder, const View& signals,
+                                            const LongTransform& transform, const Shape& shape) {
+  const std::optional<View> whole = emit_long_transform(builder, signals, transform);
+  if (!whole) return std::nullopt;
+  const size_t bins = shape.size() - 2;
+  return whole->sliced(bins, 0, shape[bins]).sliced(bins + 1, 0, shape.back());
+}
+
+std::optional<View> emit_long_dft(StepBuilder& builder, const View& signals, const Shape& shape) {
+  const Tensor length = known_input(builder, 1);
+  const bool is_inverse = builder.node().get<int64_t>("inverse", 0) != 0;
+  LongTransform transform{shape.end()[-2], is_inverse, {}, length};
+  if (!is_inverse)
+    transform.length = length ? to_vector<int64_t>(length)[0] : signals.shape.end()[-2];
+  if (is_inverse && builder.node().get<int64_t>("onesided", 0) != 0)
+    transform.factors = factors_of_half_spectrum(transform.length);
+  return emit_transform_in_steps(builder, signals, transform, shape);
+}
+
 bool lower_dft(StepBuilder& builder) {
   if (!is_real(builder)) return false;
   const View x = builder.input(0);
@@ -70,8 +99,10 @@ bool lower_dft(StepBuilder& builder) {
   // A length that cuts or pads the signal does not fix the signal's own.
   const int64_t whole = length ? to_vector<int64_t>(length)[0] : 0;
   const bool fixes_size = x.shape[axis] == whole || x.shape[axis] == whole / 2 + 1;
-  const std::optional<View> y = emit_transform_by_basis(
-      builder, x.transposed(order), columns, {fixes_size ? length : Tensor()}, transform);
+  const View signals = x.transposed(order);
+  std::optional<View> y = emit_transform_by_basis(builder, signals, columns,
+                                                  {fixes_size ? length : Tensor()}, transform);
+  if (!y) y = emit_long_dft(builder, signals, shape);
   if (y) builder.set_output(builder.reshape(*y, shape).transposed(inverse_order(order)));
   return y.has_value();
 }
@@ -95,8 +126,13 @@ bool lower_stft(StepBuilder& builder) {
     const Tensor real_window = window ? window.cast(DataType::float32) : window;
     return ops::compute("STFT", {impulses, step, real_window, length}, builder.node().attributes);
   };
-  const std::optional<View> y =
+  std::optional<View> y =
       emit_transform_by_basis(builder, frames, shape[2] * 2, {window, length}, transform);
+  if (!y) {
+    const Tensor factors = window ? builder.derived().cast(window, DataType::float32) : window;
+    y = emit_transform_in_steps(builder, frames,
+                                {samples, false, factors, window ? window : length}, shape);
+  }
   if (y) builder.set_output(builder.reshape(*y, shape));
   return y.has_value();
 }
