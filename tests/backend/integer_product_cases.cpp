@@ -28,6 +28,17 @@ Names quantized_dense_layer(GraphBuilder& g) {
   return {x[0], x[1], x[2], g.add("Mul", {with_reals(g, sums)[1], x[1]})};
 }
 
+/// As ONNX Runtime's quantiser writes a layer, with a residual and an activation.
+Names scaled_dense_layer(GraphBuilder& g) {
+  const Names x = g.add_many("DynamicQuantizeLinear", {g.input({1, 3, 40})}, {}, 3);
+  const std::string weights = random_bytes(g, {40, 1100}, kSigned, -127, 127);
+  const std::string sums = g.add("MatMulInteger", {x[0], weights, x[2]});
+  const std::string scales = g.add("Mul", {x[1], g.random({1100}, 0.01f)});
+  const std::string y = g.add("Mul", {with_reals(g, sums)[1], scales});
+  const std::string biased = g.add("Add", {g.random({1100}), y});
+  return {g.add("Relu", {g.add("Add", {biased, g.input({1, 3, 1100})})})};
+}
+
 Names quantized_constants(GraphBuilder& g) {
   const std::string zeros = g.add("Mul", {g.input({5}), g.scalar(0)});
   const std::string negative = g.add("Neg", {g.add("Abs", {g.input({})})});
@@ -60,6 +71,7 @@ KernelCase grouped_integer_convolution(const std::string& name, int64_t groups) 
 std::vector<KernelCase> integer_product_cases() {
   return {
       {"quantized_dense_layer", quantized_dense_layer},
+      {"scaled_dense_layer", scaled_dense_layer},
       {"quantized_constants", quantized_constants},
       {"padded_integer_convolution", padded_integer_convolution},
       grouped_integer_convolution("integer_convolution_in_groups", 3),

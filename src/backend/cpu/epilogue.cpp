@@ -106,11 +106,7 @@ void Epilogue::apply(const Addresses& addresses, const Region& region, const Blo
   if (integer_interpreter_) capacity = integer_interpreter_->capacity();
   const int64_t width = std::min(region.columns, capacity);
   const int64_t height = capacity / width;
-  // Left uninitialised, as most epilogues use one or none.
-  union Operands {
-    Operands() {}
-    Block blocks[Interpreter::kMostTerms];
-  } operands;
+  Interpreter::Operands operands;
 
   int64_t rows = 0;
   for (int64_t down = 0; down < region.rows; down += rows) {

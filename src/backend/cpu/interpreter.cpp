@@ -59,6 +59,8 @@ Interpreter::Interpreter(const Routines& routines, const Expression& expression,
 
   // Only a loop writes to the output. A tail reads an anchor or an operand where it is.
   const Instruction& ending = instructions_.back();
+  tail_can_scale_ =
+      tail_ && !tail_->quantization.first && ending.loop == routines.elementwise(Operation::mul);
   const bool is_read_by_tail = tail_ && ending.source != Function::literal;
   if (!ending.loop && !is_read_by_tail) {
     instructions_.push_back({.loop = routines.elementwise(Operation::copy),
@@ -111,6 +113,10 @@ void Interpreter::run(const Block& anchor, const Block* operands, const Block& o
       const Block target = is_result ? out : Block::of(spare, columns);
       const auto [a, b, c] = instruction.arguments;
       const std::array arguments = {values[a], values[b], values[c]};
+      const bool has_one_factor =
+          arguments[1].pitch == 0 && arguments[1].step == 0 && arguments[0].step == 1;
+      if (&instruction == &instructions_.back() && tail_can_scale_ && has_one_factor)
+        return quantize(arguments[0], *arguments[1].data, operands, out, rows, columns);
       // Blocks without gaps are one long row.
       const bool is_flat =
           target.pitch == columns && std::ranges::all_of(arguments, [&](const Argument& x) {
@@ -134,19 +140,20 @@ void Interpreter::run(const Block& anchor, const Block* operands, const Block& o
     }
   }
   if (tail_)
-    quantize(value[-1], operands, out, rows, columns);
+    quantize(value[-1], 1, operands, out, rows, columns);
   else if (!out.has_float_rows())
     copy_block(Block::of(registers + instructions_.back().slot * capacity_, columns), out, rows,
                columns);
 }
 
-void Interpreter::quantize(Argument x, const Block* operands, const Block& out, int64_t rows,
-                           int64_t columns) const {
+void Interpreter::quantize(Argument x, float factor, const Block* operands, const Block& out,
+                           int64_t rows, int64_t columns) const {
   alignas(64) uint8_t gathered[kRegionElements];
   alignas(64) uint8_t results[kRegionElements];
   Block addend = tail_->addend ? operands[*tail_->addend] : Block();
   Quantization quantization = tail_->quantization;
-  if (addend.data && addend.stride == 0 && addend.pitch == 0) {
+  quantization.last.weight *= factor;
+  if (addend.data && addend.stride == 0 && (addend.pitch == 0 || rows == 1)) {
     float number = 0;
     copy_block(addend, Block::of(&number, 1), 1, 1);
     quantization.last.offset =

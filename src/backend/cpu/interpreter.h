@@ -14,6 +14,12 @@ class Interpreter {
  public:
   static constexpr size_t kMostTerms = 96;
 
+  /// Room for all, left uninitialised, as most epilogues use one or none.
+  union Operands {
+    Operands() {}
+    Block blocks[kMostTerms];
+  };
+
   /// Whether float32 gives the expression's own results: integers may only be converted from, or at
   /// the end, to.
   static bool accepts(const Expression& expression, DataType output);
@@ -41,13 +47,16 @@ class Interpreter {
   /// Adds the instructions for a term and all that it needs, and gives the position of its own.
   /// `instruction_of` holds that for each term, or -1.
   int emit(const Expression& expression, int position, std::vector<int>& instruction_of);
-  void quantize(Argument x, const Block* operands, const Block& out, int64_t rows,
+  /// Of `x` times `factor`.
+  void quantize(Argument x, float factor, const Block* operands, const Block& out, int64_t rows,
                 int64_t columns) const;
 
   const Routines& routines_;
   std::vector<Instruction> instructions_;
   /// Takes the last instruction's value to the output, if that is of bytes.
   std::optional<QuantizingTail> tail_;
+  /// Whether the last instruction is a product, which the tail does itself if a factor is uniform.
+  bool tail_can_scale_ = false;
   int64_t slot_count_ = 0;
   int64_t capacity_ = 0;
 };

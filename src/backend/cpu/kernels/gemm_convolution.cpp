@@ -1,6 +1,7 @@
 // Any convolution as one matrix product, cut into tasks in several ways.
 #include <set>
 
+#include "backend/cpu/kernels/channel_scaling.h"
 #include "backend/cpu/kernels/window_product.h"
 
 namespace ingot::cpu {
@@ -28,7 +29,8 @@ class GemmConvolution : public Kernel {
   GemmConvolution(SharedMachine machine, const Step& step, Blocking blocking)
       : machine_(std::move(machine)),
         product_(*machine_, step),
-        epilogue_(image_epilogue(*machine_, step)),
+        scaling_(ChannelScaling::of(machine_->routines, step)),
+        epilogue_(image_epilogue(*machine_, scaling_ ? scaling_->rest() : step)),
         blocks_(pixel_blocks(*machine_, step, blocking)),
         slabs_(product_.panel_count(), blocking.by_channels ? machine_->pool.size() : 1),
         region_panels_(kRegionElements / machine_->routines.panel_width / blocks_.largest()) {
@@ -64,15 +66,21 @@ class GemmConvolution : public Kernel {
       const int64_t end = std::min(first + region_panels_, task_end);
       const int64_t next = end < slab + slab_size ? end : slab;
       const WindowProduct::Panels panels{first, end, next};
-      epilogue_.produce(addresses, product_.region(pixel, pixels, panels),
-                        [&](const Destination& out) {
-                          product_.multiply(addresses, pixel, pixels, panels, table, out);
-                        });
+      const Region region = product_.region(pixel, pixels, panels);
+      alignas(64) float scales[kRegionElements];
+      alignas(64) float bias[kRegionElements];
+      const WindowProduct::Scaling scaled{scales, bias};
+      if (scaling_) scaling_->compute(addresses, region, scales, bias);
+      epilogue_.produce(addresses, region, [&](const Destination& out) {
+        product_.multiply(addresses, pixel, pixels, panels, table, out,
+                          scaling_ ? &scaled : nullptr);
+      });
     }
   }
 
   SharedMachine machine_;
   WindowProduct product_;
+  std::optional<ChannelScaling> scaling_;
   Epilogue epilogue_;
   Partition blocks_;
   Partition slabs_;

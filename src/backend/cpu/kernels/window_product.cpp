@@ -169,7 +169,8 @@ void WindowProduct::fill(Table& table, const float* input) const {
 }
 
 void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t pixels,
-                             const Panels& panels, Table& table, const Destination& out) const {
+                             const Panels& panels, Table& table, const Destination& out,
+                             const Scaling* scaling) const {
   const int64_t first_column = panel(panels.first).column;
   PanelProduct product{.rows = pixels,
                        .depth = segments_.depth,
@@ -193,6 +194,10 @@ void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t 
     const int64_t next = index + 1 < panels.end ? index + 1 : panels.next;
     product.upcoming = weights_.get() + panel(next).position * depth();
     product.scales = scales_.empty() ? nullptr : scales_.data() + part.position;
+    if (scaling) {
+      product.scales = scaling->scales + part.column - first_column;
+      product.bias = scaling->bias + part.column - first_column;
+    }
     const auto routine = product.scales ? routines_.multiply_integers : routines_.multiply;
     routine(product, out.from_column(part.column - first_column));
   }

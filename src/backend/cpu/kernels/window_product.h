@@ -44,6 +44,12 @@ class WindowProduct {
     int64_t next;
   };
 
+  /// Stand-ins for the convolution's own, from the first panel's first column on.
+  struct Scaling {
+    const float* scales;
+    const float* bias;
+  };
+
   WindowProduct(Machine& machine, const Step& step);
 
   int64_t panel_count() const { return groups_ * group_panels_; }
@@ -54,7 +60,7 @@ class WindowProduct {
   /// The part of the output that `multiply` makes.
   Region region(int64_t pixel, int64_t pixels, const Panels& panels) const;
   void multiply(const Addresses& addresses, int64_t pixel, int64_t pixels, const Panels& panels,
-                Table& table, const Destination& out) const;
+                Table& table, const Destination& out, const Scaling* scaling = nullptr) const;
 
  private:
   struct Panel {
