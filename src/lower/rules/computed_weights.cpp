@@ -1,6 +1,7 @@
 // Convolutions whose weights only a run tells, as in a tracker's correlation or a generator's
 // modulated layers. A copy lays the windows out as a matrix, which the weights multiply.
 #include "core/shape.h"
+#include "core/types.h"
 #include "lower/formula.h"
 #include "lower/rules/windows.h"
 #include "ops/arrays.h"
@@ -110,7 +111,7 @@ View emit_padding(StepBuilder& builder, const View& x, const Window& window, con
 bool lower_with_computed_weights(StepBuilder& builder) {
   if (!is_real(builder) || !has_only_filled_inputs(builder)) return false;
   const View x = builder.input(0);
-  if (x.type != DataType::float32 && x.type != DataType::float16) return false;
+  if (is_byte(x.type)) return false;
   const int64_t groups = builder.node().get<int64_t>("group", 1);
   Window window = window_of(builder.node(), builder.inputs());
   View weights = product_factor(builder, 1);
