@@ -13,7 +13,7 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tensorrt/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
-if(SKBUILD_PROJECT_NAME STREQUAL ingot-tensorrt)
+if(SKBUILD_PROJECT_NAME STREQUAL "ingot_tensorrt")
   # The engine's library is that of the distribution ingot-engine, which has no version in its name.
   set_property(TARGET ingot PROPERTY VERSION)
   set_property(TARGET ingot PROPERTY SOVERSION)
