@@ -85,6 +85,15 @@ def test_an_output_type_of_float32_keeps_a_layer_exact(w):
     assert_near(w.run(layer), convolve(KERNEL))
 
 
+def test_an_identity_in_int8_keeps_its_numbers_real(w):
+    convolution = add_convolution(w)
+    calibrate(w, Calibrator())
+    identity = w.network.add_identity(convolution.get_output(0))
+    identity.set_output_type(0, trt.int8)
+    y = w.run(w.network.add_unary(identity.get_output(0), trt.UnaryOperation.NEG))
+    assert y.dtype == np.float32 and np.abs(y + convolve(KERNEL)).max() < 0.05 * np.abs(y).max()
+
+
 def test_a_constraint_that_must_be_obeyed_needs_its_flag(w):
     layer = add_convolution(w)
     layer.precision = trt.float16

@@ -69,9 +69,7 @@ std::string LayerWriter::compute() {
       return constant(settings.weights, batched(shape_of(settings.size), 1), "the constant",
                       nv::WeightsRole::kCONSTANT);
     case kCAST: return convert(in[0], type_of(static_cast<nv::DataType>(settings.operation)));
-    case kIDENTITY:
-      return node.output_types.contains(0) ? convert(in[0], type_of(node.output_types.at(0)))
-                                           : in[0];
+    case kIDENTITY: return identity();
     case kREDUCE:
       return add(chosen(kReductions), {in[0], ints(axes())},
                  {{"keepdims", int64_t{settings.keeps_dimensions}}});

@@ -89,6 +89,7 @@ class LayerWriter {
   std::string ragged_softmax();
   std::string fill();
   Attributes scaling(Names& operands);
+  std::string identity();
   std::string quantize();
   std::string dequantize();
 

@@ -220,6 +220,14 @@ Attributes LayerWriter::scaling(Names& operands) {
   return {{"axis", int64_t{size - input.begin()}}, {"block_size", (*size + *blocks - 1) / *blocks}};
 }
 
+// Its output type is a cast, but for int8: there it is a precision, and the numbers keep their
+// value.
+std::string LayerWriter::identity() {
+  const auto wanted = node.output_types.find(0);
+  if (wanted == node.output_types.end() || wanted->second == nv::DataType::kINT8) return in[0];
+  return convert(in[0], type_of(wanted->second));
+}
+
 // TensorRT's zero point is always zero.
 std::string LayerWriter::quantize() {
   Names operands{in[0], in[1]};
