@@ -1,6 +1,6 @@
 """Times Ingot and its peers on this GPU, checks their outputs, and writes JSON, tables and a chart.
 
-    pip install torch torchvision onnx matplotlib
+    pip install torch torchvision timm transformers ultralytics onnx matplotlib
     python bench/gpu.py FOLDER [MODEL:BATCH...] [--also int8 --also builds=resnet50:1]
 
 FOLDER keeps models, compiled kernels and results from run to run. A figure that a run does not measure stays as it
@@ -16,20 +16,11 @@ from functools import partial
 from pathlib import Path
 
 import gpu_report
-from common import ROOT, TITLES
+from common import ROOT
 from gpu_programs import Ingot, find_trtexec, output_of, time_trtexec
-from gpu_rows import Figure, Results, Row
+from gpu_rows import MODELS, Figure, Results, Row
 from gpu_worker import Worker
 
-BATCHES = {
-    "resnet50": [1, 8, 128],
-    "googlenet": [1, 128],
-    "mobilenet_v2": [1, 128],
-    "inception_v3": [1],
-    "efficientnet_b1": [1],
-    "vgg16": [1],
-    "vit_b_16": [1, 32],
-}
 TORCH_PEERS = ["cudnn", "compile", "eager"]
 EXTRAS = {
     "mma": "Ingot on the mma.sync kernels, which GPUs other than Hopper get",
@@ -42,15 +33,14 @@ SECONDS = 0.15  # of warm-up, and then again of single calls, before the windows
 
 def parse_row(text: str, work: Path) -> Row:
     model, _, batch = text.partition(":")
-    models = sorted(set(TITLES) - {"minilm", "resnet50_int8"})
-    if model not in models or not batch.isdecimal() or int(batch) < 1:
-        raise ValueError(f"'{text}' is not MODEL:BATCH, with one of {', '.join(models)}")
+    if model not in MODELS or not batch.isdecimal() or int(batch) < 1:
+        raise ValueError(f"'{text}' is not MODEL:BATCH, with one of {', '.join(MODELS)}")
     return Row(model, int(batch), work)
 
 
 def columns_by_row(arguments: argparse.Namespace) -> dict[Row, list[str]]:
     """What is asked for, in the order in which it is measured."""
-    usual = [f"{model}:{batch}" for model, batches in BATCHES.items() for batch in batches]
+    usual = [f"{name}:{batch}" for name, model in MODELS.items() for batch in model.batches]
     rows = [parse_row(text, arguments.folder) for text in arguments.rows or usual]
     peers = [] if arguments.peers == "none" else arguments.peers.split(",")
     if unknown := set(peers) - set(gpu_report.PEERS):

@@ -6,8 +6,8 @@ python bench/gpu_report.py RESULTS.json
 import argparse
 from pathlib import Path
 
-from common import TITLES, markdown_table
-from gpu_rows import Figure, Results
+from common import markdown_table
+from gpu_rows import MODELS, Figure, Results
 
 PEERS = {"eager": "PyTorch, fp32", "cudnn": "cuDNN", "compile": "torch.compile", "trtexec": "TensorRT"}
 OURS = {"ingot": "Ingot", "mma": "Ingot, mma.sync", "int8": "Ingot, int8"}
@@ -20,7 +20,7 @@ Figures = dict[str, Figure]
 
 def names_of(row: str) -> list[str]:
     model, batch = row.split(":")
-    return [TITLES[model], batch]
+    return [MODELS[model].title, batch]
 
 
 def value(figures: Figures, column: str, key: str = "ms") -> float | None:

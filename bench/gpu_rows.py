@@ -13,6 +13,34 @@ Figure = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class Model:
+    title: str
+    batches: tuple[int, ...]  # those of the documentation
+    sample_shape: tuple[int, ...] = (3, 224, 224)
+    takes_tokens: bool = False
+
+
+MODELS = {
+    "resnet50": Model("ResNet-50", (1, 8, 128)),
+    "googlenet": Model("GoogLeNet", (1, 128)),
+    "mobilenet_v2": Model("MobileNetV2", (1, 128)),
+    "inception_v3": Model("Inception-v3", (1,), (3, 299, 299)),
+    "efficientnet_b1": Model("EfficientNet-B1", (1,)),
+    "vgg16": Model("VGG-16", (1,)),
+    "squeezenet1_1": Model("SqueezeNet 1.1", ()),
+    "vit_b_16": Model("ViT-B/16", (1, 32)),
+    "convnext_tiny": Model("ConvNeXt-T", (32,)),
+    "yolo11n": Model("YOLO11n", (1,), (3, 640, 640)),
+    "yolo11m": Model("YOLO11m", (16,), (3, 640, 640)),
+    "dinov2_b": Model("DINOv2-B", (8,), (3, 518, 518)),
+    "depth_anything_s": Model("Depth Anything S", (1,), (3, 518, 518)),
+    "sam_b": Model("SAM-B encoder", (1,), (3, 1024, 1024)),
+    "whisper_base": Model("Whisper base encoder", (1,), (80, 3000)),
+    "bert_384": Model("BERT base, 384 tokens", (32,), (384,), takes_tokens=True),
+}
+
+
+@dataclass(frozen=True)
 class Row:
     model: str
     batch: int
@@ -22,9 +50,8 @@ class Row:
         return f"{self.model}:{self.batch}"
 
     @property
-    def shape(self) -> tuple[int, int, int, int]:
-        side = 299 if self.model == "inception_v3" else 224
-        return self.batch, 3, side, side
+    def shape(self) -> tuple[int, ...]:
+        return self.batch, *MODELS[self.model].sample_shape
 
     @property
     def shape_text(self) -> str:
@@ -53,7 +80,9 @@ class Row:
         expected = np.load(self.expected)
         if output.shape != expected.shape:
             return {"failure": f"WRONG OUTPUT: its shape is {output.shape}, not {expected.shape}"}
-        error = float(np.max(np.linalg.norm(output - expected, axis=1) / np.linalg.norm(expected, axis=1)))
+        differences = np.linalg.norm((output - expected).reshape(self.batch, -1), axis=1)
+        norms = np.linalg.norm(expected.reshape(self.batch, -1), axis=1)
+        error = float(np.max(differences / norms))
         if error <= tolerance:
             return {"error": error}
         return {"failure": f"WRONG OUTPUT: it differs from float32 by {error:.2g} of the norm; {tolerance} is allowed"}

@@ -1,6 +1,7 @@
 """PyTorch's part of bench/gpu.py: it exports the models, gives their float32 outputs, and is three of the peers."""
 
 import copy
+import dataclasses
 import functools
 import math
 import operator
@@ -12,8 +13,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from export_models import export_image_model, seeded_model
-from gpu_rows import Figure, Row
+from export_models import IMAGE_MODELS, export_image_model
+from gpu_networks import seeded_network
+from gpu_rows import MODELS, Figure, Row
 from torch import Tensor, fx, nn
 from torch.fx.experimental.optimization import fuse as fold_batch_norms
 
@@ -23,10 +25,13 @@ SHORTEST_WINDOW_SECONDS = 0.01
 Call = Callable[[], Tensor]
 
 
-def distinct_images(shape: tuple[int, ...]) -> Tensor:
+def distinct_samples(row: Row) -> Tensor:
     """Plain noise would give all samples much the same output, and so hide a mix-up among them."""
     generator = torch.Generator().manual_seed(1)
-    per_channel = (*shape[:2], 1, 1)
+    shape = row.shape
+    if MODELS[row.model].takes_tokens:
+        return torch.randint(1000, 20000, shape, generator=generator)
+    per_channel = (*shape[:2], *[1] * (len(shape) - 2))
     contrast = 0.5 + torch.rand(per_channel, generator=generator)
     brightness = torch.rand(per_channel, generator=generator) - 0.5
     return torch.randn(shape, generator=generator) * contrast + brightness
@@ -70,18 +75,28 @@ def fuse_relus(network: fx.GraphModule) -> fx.GraphModule:
     return network
 
 
-def peer_call(peer: str, model: nn.Module, image: Tensor) -> Call:
-    """Float32 NCHW in and float32 out, both on the device."""
+def as_half(given: Tensor) -> Tensor:
+    if not given.is_floating_point():
+        return given
+    layout = torch.channels_last if given.dim() == 4 else torch.preserve_format
+    return given.to(dtype=torch.float16, memory_format=layout)
+
+
+def peer_call(peer: str, row: Row, model: nn.Module, image: Tensor) -> Call:
+    """Float32 NCHW or tokens in, and float32 out, both on the device."""
     network: Any = copy.deepcopy(model)
     if peer == "eager":
         return functools.partial(network.to(image.device), image)
-    half: dict[str, Any] = {"dtype": torch.float16, "memory_format": torch.channels_last}
-    network = (fold_batch_norms(network, inplace=True) if peer == "cudnn" else network).to(image.device, **half)
-    if peer == "cudnn" and image.is_cuda:
+    # Only torchvision's networks can be traced. The others have no batch norm, or come with it folded.
+    is_rewritten = peer == "cudnn" and row.model in IMAGE_MODELS
+    if is_rewritten:
+        network = fold_batch_norms(network, inplace=True)
+    network = network.to(image.device, dtype=torch.float16, memory_format=torch.channels_last)
+    if is_rewritten and image.is_cuda:
         network = fuse_relus(network)
 
     def in_half(given: Tensor) -> Tensor:
-        return network(given.to(**half)).float()
+        return network(as_half(given)).float()
 
     return functools.partial(torch.compile(in_half) if peer == "compile" else in_half, image)
 
@@ -130,16 +145,16 @@ def sustained_ms(call: Call, wait: Callable[[], None], warm_up_seconds: float) -
 def prepare(row: Row, device: str, exports: bool) -> tuple[nn.Module, Tensor]:
     """Writes the row's files, and gives its model and input."""
     torch.manual_seed(0)
-    example = torch.randn(1, *row.shape[1:])
-    model = seeded_model(row.model, example)
+    example = distinct_samples(dataclasses.replace(row, batch=1))
+    model = seeded_network(row.model, example)
     if exports:
         export_image_model(model, example, partial := row.onnx.with_suffix(".partial"), free_batch=True)
         partial.replace(row.onnx)
-    image = distinct_images(row.shape).to(device)
+    image = distinct_samples(row).to(device)
     np.save(row.input, image.cpu().numpy())
     torch.backends.cudnn.allow_tf32 = False
     with torch.no_grad():
-        np.save(row.expected, peer_call("eager", model, image)().cpu().numpy())
+        np.save(row.expected, peer_call("eager", row, model, image)().cpu().numpy())
     torch.backends.cudnn.allow_tf32 = True
     return model, image
 
@@ -155,7 +170,7 @@ class Peers:
         torch.set_grad_enabled(False)
         for peer in peers:
             try:
-                self.calls[peer] = peer_call(peer, model, image)
+                self.calls[peer] = peer_call(peer, row, model, image)
                 self.calls[peer]()
             except Exception as error:
                 self.errors[peer] = error
