@@ -18,7 +18,7 @@ set_target_properties(ingot_command PROPERTIES OUTPUT_NAME ingot)
 target_link_libraries(ingot_command
   PRIVATE ingot ingot_vision CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 # These need no speed, and CLI11 and JSON take several times longer to compile optimised.
-foreach(name main build cache compare inspect run stats_file)
+foreach(name main build cache compare doctor inspect run stats_file)
   set_source_files_properties(ingot/${name}.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endforeach()
 compile_by_folder(ingot_command)

@@ -78,5 +78,6 @@ int inspect(const Arguments& arguments);
 int compare(const Arguments& arguments);
 int list_cache(const Arguments& arguments);
 int clear_cache(const Arguments& arguments);
+int doctor(const Arguments& arguments);
 
 }  // namespace ingot::cli

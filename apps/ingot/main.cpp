@@ -34,6 +34,7 @@ class CommandLine {
     add_inspect_command();
     add_compare_command();
     add_cache_command();
+    add_command(app_, "doctor", "Show the GPUs and libraries found, and what is missing", doctor);
   }
 
   int execute(int argc, char** argv) {
@@ -46,8 +47,8 @@ class CommandLine {
     }
     if (!command_)
       throw UsageError(
-          "give a command: build, run, classify, detect, segment, eval, bench, inspect, compare or "
-          "cache");
+          "give a command: build, run, classify, detect, segment, eval, bench, inspect, compare, "
+          "cache or doctor");
     finish_options();
     choose_int8_options(arguments_);
     show_library_messages(verbose_);

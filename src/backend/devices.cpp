@@ -4,6 +4,9 @@
 
 #include "backend/cpu/backend.h"
 #include "backend/cuda/backend.h"
+#include "backend/cuda/compiler.h"
+#include "backend/cuda/driver.h"
+#include "ingot/installation.h"
 #include "ingot/log.h"
 
 namespace ingot {
@@ -41,6 +44,14 @@ std::string to_string(const Device& device) {
 }
 
 int cuda_device_count() { return cuda::device_count(); }
+
+std::string cuda_driver_version() {
+  int version = 0;
+  cuda::check(cuda::driver().version(&version), "read the driver's version");
+  return cuda::version_text(version);
+}
+
+std::string cuda_compiler_version() { return cuda::version_text(cuda::compiler_version()); }
 
 Buffer::Buffer(const Device& device, MemoryKind kind, size_t bytes)
     : data_(open_processor(device)->allocate(bytes, kind)), bytes_(bytes) {}

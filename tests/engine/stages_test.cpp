@@ -92,6 +92,20 @@ TEST_P(Stages, BothBranchesAreLoweredAndEitherRuns) {
                         {{"x", random_tensor({3, 8}, flag)}, {"flag", make_scalar(flag)}});
 }
 
+TEST_P(Stages, ABranchForOtherShapesIsNoFallback) {
+  Graph graph = branching_graph();
+  graph.constants["weights"] = random_tensor({5, 8}, 7);
+  graph.inputs[0].shape = {3, kFree};
+  Options strict = options();
+  strict.allow_fallback = false;
+  strict.shapes = {{{"x", {3, 8}}}};
+  Context context = Engine::State::build(graph, strict).create_context();
+  expect_as_reference(context, graph,
+                      {{"x", random_tensor({3, 8}, 1)}, {"flag", make_scalar(false)}});
+  expect_as_reference(context, graph,
+                      {{"x", random_tensor({3, 5}, 1)}, {"flag", make_scalar(true)}});
+}
+
 TEST_P(Stages, ALoopCarriesAndStacks) {
   const Graph graph = looping_graph(
       {node_of("MatMul", {"state", "weights"}, "mixed"), node_of("Tanh", {"mixed"}, "next")});

@@ -1,8 +1,22 @@
 #include "vision/ffmpeg/ffmpeg.h"
 
-namespace ingot::vision {
+#include <fmt/ranges.h>
 
-extern "C" const VideoCodecs ingot_video_codecs = {ffmpeg::open_decoder, ffmpeg::create_encoder};
+namespace ingot::vision {
+namespace {
+
+std::string describe_decoders() {
+  std::vector<std::string> found;
+  for (const AVCodecID codec :
+       {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_VP9, AV_CODEC_ID_AV1, AV_CODEC_ID_MJPEG})
+    if (avcodec_find_decoder(codec)) found.emplace_back(avcodec_get_name(codec));
+  return fmt::format("FFmpeg {}: {}", av_version_info(), fmt::join(found, ", "));
+}
+
+}  // namespace
+
+extern "C" const VideoCodecs ingot_video_codecs = {ffmpeg::open_decoder, ffmpeg::create_encoder,
+                                                   describe_decoders};
 
 namespace ffmpeg {
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "ingot/installation.h"
 #include "vision/support.h"
 
 namespace ingot::vision {
@@ -24,5 +25,7 @@ const VideoCodecs& video_codecs() {
   static const VideoCodecs& codecs = load_codecs();
   return codecs;
 }
+
+std::string describe_video_codecs() { return video_codecs().describe(); }
 
 }  // namespace ingot::vision

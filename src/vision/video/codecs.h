@@ -36,6 +36,8 @@ struct VideoCodecs {
   /// `format` is FFmpeg's name for the container.
   std::unique_ptr<VideoEncoder> (*create)(const std::filesystem::path& file, const char* format,
                                           int width, int height, double rate);
+  /// For `describe_video_codecs`.
+  std::string (*describe)();
 };
 
 /// The library's one symbol.
