@@ -6,7 +6,7 @@
 namespace ingot::vision {
 namespace {
 
-constexpr std::string_view kBlanks = " \t\n";
+constexpr std::string_view kBetweenTokens = " \t\n";
 
 /// Moves the string at the front of `text` to `json`. Without its closing quote it stays open.
 void take_string(std::string_view& text, std::string& json) {
@@ -36,12 +36,12 @@ void take_string(std::string_view& text, std::string& json) {
 void take_number(std::string_view& text, std::string& json) {
   const std::string digits(text.substr(0, text.find_first_not_of("0123456789")));
   text.remove_prefix(digits.size());
-  const bool is_key = trimmed(text, kBlanks).starts_with(':');
+  const bool is_key = trimmed(text, kBetweenTokens).starts_with(':');
   json += is_key ? '"' + digits + '"' : digits;
 }
 
 void close_bracket(char bracket, std::string& json) {
-  const size_t last = json.find_last_not_of(kBlanks);
+  const size_t last = json.find_last_not_of(kBetweenTokens);
   if (last != std::string::npos && json[last] == ',') json[last] = ' ';
   json += bracket == ')' ? ']' : bracket;
 }
