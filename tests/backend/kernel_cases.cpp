@@ -359,6 +359,15 @@ Cases movement_cases() {
                       cast(DataType::float32, 6), cast(DataType::int32, 9),
                       cast(DataType::float16, 1)};
        }},
+      {"conversions_out_of_range",
+       [](GraphBuilder& g) {
+         // Bytes times powers of two are exact in every arithmetic.
+         const string x = g.add("Cast", {g.input({3, 19}, DataType::int8)}, {{"to", kOne}});
+         auto cast = [&](float factor, int64_t to) {
+           return g.add("Cast", {g.add("Mul", {x, g.scalar(factor)})}, {{"to", to}});
+         };
+         return Names{cast(4, 2), cast(4, 3), cast(512, 4), cast(512, 5)};
+       }},
   };
 }
 

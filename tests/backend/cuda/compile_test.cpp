@@ -58,6 +58,24 @@ TEST(CudaKernelFiles, GeneralFormsCompileWithoutSpillsOrSerialisedProducts) {
     EXPECT_EQ(compile(variety.source, hopper).warnings, "") << variety.title;
 }
 
+// The compiler works a constant out, so its code shows what a GPU would store.
+TEST(CudaKernelFiles, ARealSaturatesInANarrowInteger) {
+  if (!has_compiler()) GTEST_SKIP() << "there is no NVRTC";
+  const auto code_of = [](std::string_view value) {
+    const std::string source = fmt::format(R"(
+        #include "functions.cuh"
+        extern "C" __global__ void run(int* y) {{ *y = {}; }})",
+                                           value);
+    return compile(source, {80}).code;
+  };
+  EXPECT_EQ(code_of("exact::truncate<signed char>(-254.f)"), code_of("-128"));
+  EXPECT_EQ(code_of("exact::truncate<signed char>(-3.9f)"), code_of("-3"));
+  EXPECT_EQ(code_of("exact::truncate<unsigned char>(300.f)"), code_of("255"));
+  EXPECT_EQ(code_of("exact::truncate<short>(4e4)"), code_of("32767"));
+  EXPECT_EQ(code_of("exact::truncate<unsigned short>(-7.f)"), code_of("0"));
+  EXPECT_NE(code_of("exact::truncate<signed char>(-254.f)"), code_of("2"));
+}
+
 TEST(Nvrtc, ComesWithTheBuiltinsFromItsOwnFolder) {
   if (!has_compiler()) GTEST_SKIP() << "there is no NVRTC";
   std::map<std::string, std::filesystem::path> folders;

@@ -36,6 +36,15 @@ inline Unclamped<T> saturate(float x) {
   return {__float2int_rn(x)};
 }
 
+/// To an integer of 8 or 16 bits. A plain cast would saturate at 32 bits, and then wrap around.
+template <class T, class Real>
+inline T truncate(Real x) {
+  constexpr int kCount = 1 << 8 * sizeof(T);
+  constexpr int kLeast = static_cast<T>(-1) < 0 ? -kCount / 2 : 0;
+  const int whole = static_cast<int>(widen(x));
+  return static_cast<T>(min(max(whole, kLeast), kLeast + kCount - 1));
+}
+
 inline float abs(float x) { return fabsf(x); }
 inline float div(float x, float y) { return x / y; }
 inline float floor(float x) { return floorf(x); }

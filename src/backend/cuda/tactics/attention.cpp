@@ -28,7 +28,9 @@ struct Tiling {
 
 bool suits(const AttentionProblem& problem, const Tiling& tiling, const Target& target) {
   const int64_t depth = std::max(problem.depth, problem.value_depth);
-  const bool outgrows_registers = tiling.keys > (depth > 128 ? 32 : depth > 64 ? 64 : 112);
+  const bool needs_more_registers = depth > 64 || problem.has_free_grid();
+  const int64_t most_keys = depth > 128 ? 32 : needs_more_registers ? 64 : 112;
+  const bool outgrows_registers = tiling.keys > most_keys;
   if (outgrows_registers || tiling.shared_bytes(problem) > target.shared_bytes) return false;
   const bool has_idle_warp = tiling.warps > 1 && tiling.queries() - 16 >= problem.queries;
   const bool is_half_empty = tiling.keys > 32 && tiling.keys >= 2 * problem.keys;

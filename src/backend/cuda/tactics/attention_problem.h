@@ -31,6 +31,9 @@ struct AttentionProblem {
                                  writer.size(by_column.shape.back())});
   }
 
+  /// A key's place on the grid then takes a division at run time, and registers for it.
+  bool has_free_grid() const { return has_grid_mask && form == Form::general; }
+
   AttentionArguments extra_arguments(const Addresses& at) const {
     return {has_grid_mask ? at.of(step.inputs[4]) : nullptr};
   }

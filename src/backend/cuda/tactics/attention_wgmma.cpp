@@ -106,6 +106,7 @@ void propose_wgmma_attention(Candidates& candidates) {
   if (!target.has_wgmma() || !std::ranges::all_of(factors, suits)) return;
   const auto problem =
       std::make_shared<const AttentionProblem>(candidates.step(), candidates.form());
+  if (problem->has_free_grid()) return;
   for (Tiling tiling : kTilings) {
     if (!fit(tiling, *problem, target)) continue;
     candidates.add(

@@ -8,6 +8,8 @@
 
 #include "backend/cuda/tactics/views.h"
 
+#include "core/types.h"
+
 namespace ingot::cuda {
 namespace {
 
@@ -40,13 +42,22 @@ std::string literal(double value, DataType type) {
   return fmt::format("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(real));
 }
 
-std::string term_source(const Term& term, bool may_approximate) {
+std::string cast_source(const Term& term, DataType from) {
+  const bool is_narrow_integer =
+      !is_floating(term.type) && term.type != DataType::boolean && size_of(term.type) < sizeof(int);
+  const bool needs_clamp = is_narrow_integer && is_floating(from);
+  return fmt::format("{}<{}>(t{})", needs_clamp ? "exact::truncate" : "convert",
+                     device_type(term.type), term.arguments[0]);
+}
+
+std::string term_source(const std::vector<Term>& terms, size_t index, bool may_approximate) {
+  const Term& term = terms[index];
   const std::string type = device_type(term.type);
   switch (term.function) {
     case Function::anchor: return "anchor";
     case Function::operand: return fmt::format("x{}", term.operand);
     case Function::literal: return literal(term.literal, term.type);
-    case Function::cast: return fmt::format("convert<{}>(t{})", type, term.arguments[0]);
+    case Function::cast: return cast_source(term, terms[term.arguments[0]].type);
     case Function::saturate:
       return fmt::format("exact::saturate<{}>(t{})", type, term.arguments[0]);
     default: break;
@@ -174,7 +185,7 @@ std::string SourceWriter::formula(const Step& step) {
   for (size_t i = 0; i < terms.size(); ++i) {
     const bool is_unclamped = ends_unclamped && i + 1 == terms.size();
     body += fmt::format("const {} t{} = {}; ", is_unclamped ? "auto" : device_type(terms[i].type),
-                        i, term_source(terms[i], may_approximate));
+                        i, term_source(terms, i, may_approximate));
   }
   return define("Formula",
                 fmt::format("template <class A> static auto value(A anchor{}) {{ {}return t{}; }}",
