@@ -30,8 +30,8 @@ add_library(ingot_tensorrt_plugins MODULE plugin_library.cpp)
 target_link_libraries(ingot_tensorrt_plugins PRIVATE ingot::tensorrt)
 
 # What both sets of headers share is tested through the Python module, which takes no time to compile.
-add_test(NAME TensorRt.PythonModule COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/module)
-set_tests_properties(TensorRt.PythonModule PROPERTIES ENVIRONMENT "${cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+add_test(NAME tensorrt_module COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/module)
+set_tests_properties(tensorrt_module PROPERTIES ENVIRONMENT "${cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 
 add_test(NAME trtexec COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_trtexec.py)
 set_tests_properties(trtexec PROPERTIES ENVIRONMENT TRTEXEC=$<TARGET_FILE:trtexec>)

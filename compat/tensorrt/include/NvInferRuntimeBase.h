@@ -135,7 +135,7 @@ class Dims {
  public:
   enum : int32_t { MAX_DIMS = 8 };
   int32_t nbDims;
-  union {
+  __extension__ union {
     int32_t d[MAX_DIMS];
     /// The first generation's names for the first three.
     __extension__ struct {
