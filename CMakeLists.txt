@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(ingot VERSION 0.1.0 DESCRIPTION "An inference engine for NVIDIA GPUs and CPUs" LANGUAGES CXX)
 
 option(INGOT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})

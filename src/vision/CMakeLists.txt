@@ -1,6 +1,6 @@
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
-find_package(TIFF 4.5 REQUIRED)
+find_package(TIFF 4.3 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebp)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)

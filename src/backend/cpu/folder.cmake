@@ -1,4 +1,4 @@
-pkg_check_modules(hwy REQUIRED IMPORTED_TARGET GLOBAL libhwy)
+pkg_check_modules(hwy REQUIRED IMPORTED_TARGET GLOBAL libhwy>=0.16)
 target_link_libraries(ingot_objects PUBLIC PkgConfig::hwy)
 
 # Unoptimised, GCC refuses Highway's AVX-512 code, and the kernels would be too slow for a debug build anyway.

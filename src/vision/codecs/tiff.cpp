@@ -32,28 +32,61 @@ struct Source {
                                              : 0;
     return of(handle).position = base + offset;
   }
-  static int record_error(TIFF*, void* handle, const char* /*module*/, const char* format,
-                          va_list arguments) {
+  static tmsize_t write(thandle_t, void*, tmsize_t) { return -1; }
+  static int close(thandle_t) { return 0; }
+
+  void record_error(const char* format, va_list arguments) {
     char message[256];
     std::vsnprintf(message, sizeof message, format, arguments);
-    if (of(handle).first_error.empty()) of(handle).first_error = message;
-    return 1;  // handled, so that libtiff does not print it
+    if (first_error.empty()) first_error = message;
   }
 };
 
-std::unique_ptr<TIFF, void (*)(TIFF*)> open_tiff(Source& source) {
-  const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
-                                                                             TIFFOpenOptionsFree);
+#ifdef TIFFLIB_MAJOR_VERSION  // since 4.5, which has handlers for each file
+
+std::shared_ptr<TIFF> open_tiff(Source& source) {
+  const auto record = [](TIFF*, void* handle, const char*, const char* format, va_list arguments) {
+    Source::of(handle).record_error(format, arguments);
+    return 1;  // handled, so that libtiff does not print it
+  };
+  const auto ignore = [](TIFF*, void*, const char*, const char*, va_list) { return 1; };
+  const std::shared_ptr<TIFFOpenOptions> options(TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
   TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 4 * kMostPixels);
-  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), Source::record_error, &source);
-  TIFFOpenOptionsSetWarningHandlerExtR(
-      options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
-  return {TIFFClientOpenExt(
-              "image", "r", &source, Source::read,
-              [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; }, Source::seek,
-              [](thandle_t) { return 0; }, Source::size, nullptr, nullptr, options.get()),
-          TIFFClose};
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), record, &source);
+  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), ignore, nullptr);
+  TIFF* tiff = TIFFClientOpenExt("image", "r", &source, Source::read, Source::write, Source::seek,
+                                 Source::close, Source::size, nullptr, nullptr, options.get());
+  return tiff ? std::shared_ptr<TIFF>(tiff, TIFFClose) : nullptr;
 }
+
+#else
+
+thread_local Source* source_being_read = nullptr;
+
+/// Stands before the process's handler, which still hears of all files but Ingot's.
+template <TIFFErrorHandler (*kSetHandler)(TIFFErrorHandler)>
+void take_messages() {
+  static const TIFFErrorHandler previous =
+      kSetHandler([](const char* module, const char* format, va_list arguments) {
+        if (!source_being_read && previous) previous(module, format, arguments);
+        if (source_being_read && kSetHandler == TIFFSetErrorHandler)
+          source_being_read->record_error(format, arguments);
+      });
+}
+
+std::shared_ptr<TIFF> open_tiff(Source& source) {
+  take_messages<TIFFSetErrorHandler>();
+  take_messages<TIFFSetWarningHandler>();
+  source_being_read = &source;
+  TIFF* tiff = TIFFClientOpen("image", "r", &source, Source::read, Source::write, Source::seek,
+                              Source::close, Source::size, nullptr, nullptr);
+  return {tiff, [](TIFF* opened) {
+            if (opened) TIFFClose(opened);
+            source_being_read = nullptr;
+          }};
+}
+
+#endif
 
 /// False if libtiff reported an error.
 bool read_as_rgba(TIFF* tiff, int orientation, Image& image) {

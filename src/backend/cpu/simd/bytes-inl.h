@@ -21,8 +21,12 @@ constexpr float kRounder = 0x1.8p23f;
 /// Stores round(value) + shift, which must be within the range of a byte, signed or not.
 template <class Count>
 HWY_INLINE void store_bytes(Vector value, float shift, uint8_t* to, Count count) {
-  const auto bytes =
-      hn::TruncateTo(kBytes, hn::BitCast(kWords, value + splat(kRounder) + splat(shift)));
+  const auto words = hn::BitCast(kWords, value + splat(kRounder) + splat(shift));
+#if HWY_MAJOR >= 1
+  const auto bytes = hn::TruncateTo(kBytes, words);
+#else
+  const auto bytes = hn::U8FromU32(hn::And(words, hn::Set(kWords, 0xff)));
+#endif
   if constexpr (std::is_same_v<Count, Whole>) return hn::StoreU(bytes, kBytes, to);
   uint8_t lanes[kLanes];
   hn::StoreU(bytes, kBytes, lanes);

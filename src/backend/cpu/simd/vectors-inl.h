@@ -7,7 +7,7 @@
 
 // On x86, GCC leaves independent chains of instructions one after the other unless it is asked to
 // schedule them.
-#if HWY_COMPILER_GCC_ACTUAL
+#if !HWY_COMPILER_CLANG
 #define INGOT_INTERLEAVED __attribute__((noinline, optimize("schedule-insns", "sched-pressure")))
 #else
 #define INGOT_INTERLEAVED
@@ -32,22 +32,36 @@ HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vector load(const float* from, Whole = {}) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vector value, float* to, Whole = {}) { hn::StoreU(value, kFloats, to); }
 
-/// The other lanes are 0.
+// The first `count` lanes; a load makes the others 0. x86's instructions are named here, as the
+// Highway of Ubuntu 22.04 has no masked store, and its masked load needs an aligned address.
+#if HWY_TARGET == HWY_AVX3
 HWY_INLINE Vector load(const float* from, int64_t count) {
-  if constexpr (kIsX86) return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
+  return {_mm512_maskz_loadu_ps(hn::FirstN(kFloats, count).raw, from)};
+}
+HWY_INLINE void store(Vector value, float* to, int64_t count) {
+  _mm512_mask_storeu_ps(to, hn::FirstN(kFloats, count).raw, value.raw);
+}
+#elif HWY_TARGET == HWY_AVX2
+HWY_INLINE Vector load(const float* from, int64_t count) {
+  return {_mm256_maskload_ps(from, _mm256_castps_si256(hn::FirstN(kFloats, count).raw))};
+}
+HWY_INLINE void store(Vector value, float* to, int64_t count) {
+  _mm256_maskstore_ps(to, _mm256_castps_si256(hn::FirstN(kFloats, count).raw), value.raw);
+}
+#else
+HWY_INLINE Vector load(const float* from, int64_t count) {
   float lanes[kLanes] = {};
   for (int64_t i = 0; i < kLanes; ++i)
     if (i < count) lanes[i] = from[i];
   return load(lanes);
 }
-
 HWY_INLINE void store(Vector value, float* to, int64_t count) {
-  if constexpr (kIsX86) return hn::BlendedStore(value, hn::FirstN(kFloats, count), kFloats, to);
   float lanes[kLanes];
   store(value, lanes);
   for (int64_t i = 0; i < kLanes; ++i)
     if (i < count) to[i] = lanes[i];
 }
+#endif
 
 /// Calls `body(column, count)` for each vector of a row; the count is `Whole` for all but a short
 /// last one.
