@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ingot/error.h"
+#include "ingot/device.h"
 
 // What Ingot finds on this machine. Each throws, with the reason, if its part cannot be used.
 namespace ingot {
@@ -11,6 +11,9 @@ namespace ingot {
 INGOT_API std::string cuda_driver_version();
 /// Of the NVRTC that would compile kernels.
 INGOT_API std::string cuda_compiler_version();
+/// Whether this is a GPU that shares the host's memory, as on a Jetson. `MemoryKind::mapped` then
+/// saves a copy.
+INGOT_API bool is_integrated_gpu(const Device& device);
 
 namespace vision {
 

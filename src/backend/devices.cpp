@@ -53,6 +53,8 @@ std::string cuda_driver_version() {
 
 std::string cuda_compiler_version() { return cuda::version_text(cuda::compiler_version()); }
 
+bool is_integrated_gpu(const Device& device) { return open_processor(device)->is_integrated(); }
+
 Buffer::Buffer(const Device& device, MemoryKind kind, size_t bytes)
     : data_(open_processor(device)->allocate(bytes, kind)), bytes_(bytes) {}
 

@@ -45,13 +45,19 @@ std::optional<Bytes> map_file(const std::filesystem::path& path) {
   return Bytes{{static_cast<const char*>(data), size}, owner};
 }
 
-void release_if_mapped(const void* data, size_t bytes) {
+bool is_mapped(const void* data, size_t bytes) {
   const auto start = reinterpret_cast<uintptr_t>(data);
-  const auto page_start = start - start % sysconf(_SC_PAGESIZE);
   const std::lock_guard lock(mappings().mutex);
   const auto mapping = mappings().starts.lower_bound(start + bytes);
-  if (mapping != mappings().starts.end() && mapping->second <= start)
-    madvise(reinterpret_cast<void*>(page_start), start + bytes - page_start, MADV_DONTNEED);
+  return mapping != mappings().starts.end() && mapping->second <= start;
+}
+
+void release_if_mapped(const void* data, size_t bytes) {
+  // With no bytes the caller may hold nothing that keeps the mapping.
+  if (bytes == 0 || !is_mapped(data, bytes)) return;
+  const auto start = reinterpret_cast<uintptr_t>(data);
+  const auto page_start = start - start % sysconf(_SC_PAGESIZE);
+  madvise(reinterpret_cast<void*>(page_start), start + bytes - page_start, MADV_DONTNEED);
 }
 
 }  // namespace ingot

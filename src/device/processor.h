@@ -20,6 +20,8 @@ class Processor {
 
   virtual Device device() const = 0;
   bool is_cpu() const { return device().kind == Device::Kind::cpu; }
+  /// Whether this is a GPU whose memory is the host's, as on a Jetson.
+  virtual bool is_integrated() const { return false; }
   /// The product name.
   virtual std::string name() const = 0;
 

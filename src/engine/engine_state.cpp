@@ -4,6 +4,7 @@
 #include "accuracy/quantizer.h"
 #include "backend/cpu/backend.h"
 #include "backend/cuda/backend.h"
+#include "engine/disk_constants.h"
 #include "ingot/log.h"
 #include "quantize/quantize.h"
 
@@ -67,13 +68,20 @@ Executable make_executable(const Plan& plan, const std::shared_ptr<Processor>& p
   settings.records.read(options.tuning_records);
   settings.records.read(plan.tuning_records);
   const Precision precision = precision_of(plan, *backend, settings.arithmetics.usual);
-  return {graph_of(plan, precision, *processor), std::move(backend), std::move(settings)};
+  Graph graph = graph_of(plan, precision, *processor);
+  if (processor->is_integrated()) move_constants_to_disk(graph);
+  return {std::move(graph), std::move(backend), std::move(settings)};
+}
+
+Plan as_kept_for(const Processor& processor, Plan plan) {
+  if (processor.is_integrated()) move_constants_to_disk(plan.graph);
+  return plan;
 }
 
 }  // namespace
 
 Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Options& options)
-    : plan_(std::move(plan)),
+    : plan_(as_kept_for(*processor, std::move(plan))),
       processor_(std::move(processor)),
       bindings_(plan_.graph, default_shapes(plan_)),
       executable_(make_executable(plan_, processor_, options)),
@@ -83,6 +91,9 @@ Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Opti
   const std::vector<Shapes> named = plan_.shapes.empty() ? std::vector<Shapes>(1) : plan_.shapes;
   for (const Shapes& shapes : named)
     executable_.prepare(complete_shapes(graph(), shapes, 0), options.tune, options.progress);
+  if (!processor_->is_integrated()) return;
+  release_constants_on_disk(graph());
+  release_constants_on_disk(executable_.graph());
 }
 
 bool Engine::State::is_calibrated() const { return quantize::needs_ranges(plan_.precision); }

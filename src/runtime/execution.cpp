@@ -48,6 +48,7 @@ Execution::Execution(Executable& executable, std::vector<Shape> shapes)
       output_addresses_(graph().outputs.size()),
       bounded_(executable),
       pool_(executable.processor()),
+      mapped_pool_(executable.processor(), MemoryKind::mapped),
       runners_(executable),
       log_{std::vector<SharedProgram>(executable.stages().stage_count)} {
   for (void* address : bounded_.count_addresses()) output_addresses_.push_back(address);
@@ -223,11 +224,13 @@ std::vector<Tensor> Execution::run_whole(const std::vector<Tensor>& inputs) {
 
   // A CPU works on the tensors themselves, and a GPU on copies.
   Processor& processor = executable_.processor();
+  const bool is_mapped = processor.is_integrated();
+  MemoryPool& pool = is_mapped ? mapped_pool_ : pool_;
   std::vector<Memory> copies;
   const auto places_of = [&](const std::vector<Tensor>& tensors) {
     std::vector<void*> addresses;
     for (const Tensor& tensor : tensors) {
-      if (!processor.is_cpu()) copies.push_back(pool_.take(tensor.bytes()));
+      if (!processor.is_cpu()) copies.push_back(pool.take(tensor.bytes()));
       addresses.push_back(processor.is_cpu() ? tensor.data() : copies.back().get());
     }
     return addresses;
@@ -236,11 +239,18 @@ std::vector<Tensor> Execution::run_whole(const std::vector<Tensor>& inputs) {
   const std::vector<void*> output_addresses = places_of(outputs);
   runner->locate(runners_.arena_for(runner->program()), input_addresses, output_addresses);
 
-  for (size_t i = 0; i < inputs.size() && !processor.is_cpu(); ++i)
-    processor.copy(input_addresses[i], inputs[i].data(), inputs[i].bytes(), own_stream());
+  const auto copy = [&](void* to, const void* from, size_t bytes) {
+    if (is_mapped)
+      std::copy_n(static_cast<const char*>(from), bytes, static_cast<char*>(to));
+    else if (!processor.is_cpu())
+      processor.copy(to, from, bytes, own_stream());
+  };
+  for (size_t i = 0; i < inputs.size(); ++i)
+    copy(input_addresses[i], inputs[i].data(), inputs[i].bytes());
   runner->enqueue(own_stream());
-  for (size_t i = 0; i < outputs.size() && !processor.is_cpu(); ++i)
-    processor.copy(outputs[i].data(), output_addresses[i], outputs[i].bytes(), own_stream());
+  if (is_mapped) synchronize(own_stream());
+  for (size_t i = 0; i < outputs.size(); ++i)
+    copy(outputs[i].data(), output_addresses[i], outputs[i].bytes());
   synchronize(own_stream());
 
   for (const BoundedOutput& bounded : executable_.bounded_outputs()) {

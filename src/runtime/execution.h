@@ -74,6 +74,8 @@ class Execution {
 
   BoundedOutputs bounded_;
   MemoryPool pool_;
+  /// For the inputs and outputs of `run` on an integrated GPU, which uses them in place.
+  MemoryPool mapped_pool_;
   Runners runners_;
   StageLog log_;
   /// The shapes of the runs that `log_` tells of.

@@ -20,7 +20,7 @@ Memory MemoryPool::take(size_t bytes) {
   // Growing a block keeps their number to the most that were ever held at once.
   Block& block = too_small ? *too_small : blocks_.emplace_back();
   block = {};
-  block = {processor_.allocate(bytes, MemoryKind::device), bytes};
+  block = {processor_.allocate(bytes, kind_), bytes};
   return block.memory;
 }
 

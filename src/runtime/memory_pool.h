@@ -10,7 +10,8 @@ namespace ingot {
 /// it goes through one stream at a time.
 class MemoryPool {
  public:
-  explicit MemoryPool(Processor& processor) : processor_(processor) {}
+  explicit MemoryPool(Processor& processor, MemoryKind kind = MemoryKind::device)
+      : processor_(processor), kind_(kind) {}
 
   Memory take(size_t bytes);
 
@@ -23,6 +24,7 @@ class MemoryPool {
   };
 
   Processor& processor_;
+  MemoryKind kind_;
   std::vector<Block> blocks_;
 };
 

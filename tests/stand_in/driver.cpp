@@ -160,6 +160,7 @@ EXPORTED cuDeviceTotalMem_v2(size_t* bytes) { return give(bytes, size_t{80} << 3
 EXPORTED cuDeviceGetAttribute(int* value, int attribute) {
   if (attribute == kMultiprocessorCount)
     return give(value, setting("STAND_IN_MULTIPROCESSORS", 132));
+  if (attribute == kIsIntegrated) return give(value, setting("STAND_IN_INTEGRATED", 0));
   if (attribute == kMostSharedBytesOptIn) return give(value, 227 << 10);
   return give(value, attribute == kCapabilityMajor ? 9 : 0);
 }
@@ -219,7 +220,7 @@ EXPORTED cuMemcpyAsync(void* to, const void* from, size_t bytes, Object* stream)
   const auto locked = lock();
   if (const Result refused = use_stream(stream)) return refused;
   std::memmove(to, from, bytes);
-  return 0;
+  return setting("STAND_IN_COPY_RESULT", 0);
 }
 
 // Streams and events

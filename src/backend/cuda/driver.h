@@ -23,6 +23,7 @@ constexpr Result kLaunchOutOfResources = 701;
 constexpr Result kInvalidClusterSize = 912;
 
 constexpr int kMultiprocessorCount = 16;
+constexpr int kIsIntegrated = 18;
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
 constexpr int kMostSharedBytesOptIn = 97;

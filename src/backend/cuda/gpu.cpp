@@ -1,6 +1,7 @@
 #include "backend/cuda/gpu.h"
 
 #include <array>
+#include <cstdlib>
 #include <mutex>
 #include <optional>
 
@@ -77,6 +78,7 @@ Gpu::Gpu(int index, Handle context) : index_(index), context_(context) {
   };
   target_ = {attribute(kCapabilityMajor) * 10 + attribute(kCapabilityMinor),
              attribute(kMultiprocessorCount), attribute(kMostSharedBytesOptIn)};
+  is_integrated_ = attribute(kIsIntegrated) != 0 || std::getenv("INGOT_CUDA_INTEGRATED");
   if (target_.capability < 75)
     fail("the {} is {}, and the oldest GPUs supported are sm_75 (Turing)", name_, target_.name());
   check(driver().context_id(context, &context_id_), "open the GPU");

@@ -38,6 +38,7 @@ class Gpu final : public Processor {
   const Target& target() const { return target_; }
 
   Device device() const override { return {Device::Kind::cuda, index_}; }
+  bool is_integrated() const override { return is_integrated_; }
   std::string name() const override { return name_; }
   Memory allocate(size_t bytes, MemoryKind kind) override;
   std::shared_ptr<void> create_stream(StreamKind kind) override;
@@ -51,6 +52,7 @@ class Gpu final : public Processor {
   int index_;
   std::string name_;
   Target target_;
+  bool is_integrated_ = false;
   Handle context_;
   /// A reset keeps the primary context's handle, but changes this.
   unsigned long long context_id_ = 0;

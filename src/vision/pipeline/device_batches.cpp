@@ -3,6 +3,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "ingot/installation.h"
 #include "vision/pipeline/batch_source.h"
 #include "vision/pipeline/preprocess_network.h"
 
@@ -23,13 +24,18 @@ std::pair<int64_t, int64_t> pixels_used(int64_t size, Extent extent) {
   return {std::max<int64_t>(begin, 0), std::min(end, size)};
 }
 
-/// Pinned memory, and its twin on the device.
+/// Pinned memory, and its twin on the device. An integrated GPU needs no twin.
 struct Mirror {
   Buffer host;
   Buffer device;
 
   Mirror(const Device& where, size_t bytes)
-      : host(where, MemoryKind::pinned, bytes), device(where, MemoryKind::device, bytes) {}
+      : host(where, MemoryKind::mapped, bytes),
+        device(is_integrated_gpu(where) ? host : Buffer(where, MemoryKind::device, bytes)) {}
+
+  void upload(size_t bytes, const Stream& stream) const {
+    if (device.data() != host.data()) stream.copy(device.data(), host.data(), bytes);
+  }
 };
 
 struct DeviceBatchSource final : BatchSource {
@@ -94,8 +100,8 @@ class DeviceBatchBuffer final : public BatchBuffer {
 
   Tensor run(int64_t count, size_t bytes) override {
     // These copies overlap the run of the batch before.
-    stream_.copy(pixels_->device.data(), pixels_->host.data(), bytes);
-    stream_.copy(layouts_.device.data(), layouts_.host.data(), layouts_.host.bytes());
+    pixels_->upload(bytes, stream_);
+    layouts_.upload(layouts_.host.bytes(), stream_);
 
     // The network meets few batch sizes, as each new one takes time to prepare.
     const auto rounded = static_cast<int64_t>(std::bit_ceil(static_cast<size_t>(count)));

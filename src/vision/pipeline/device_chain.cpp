@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
+#include "ingot/installation.h"
 #include "vision/support.h"
 
 namespace ingot::vision {
@@ -26,6 +28,7 @@ Buffer memory_for(Context& context, const Binding& output, const Device& device)
 DeviceChain::DeviceChain(const ImageModel& model, Context& context,
                          const Preprocessing& preprocessing, Sides sides, const Tail& tail)
     : device_(model.engine().device()),
+      is_integrated_(is_integrated_gpu(device_)),
       stream_(device_),
       fill_(preprocessing.fill),
       preprocessor_(
@@ -94,9 +97,12 @@ size_t DeviceChain::bind_pixels(const Frame& frame, size_t bytes) {
     return offset;
   }
   // Capacities are powers of two, as the preprocessor must be made ready for each.
-  if (!pixels_ || pixels_->bytes() < bytes)
-    pixels_.emplace(device_, MemoryKind::device, std::bit_ceil(bytes));
-  stream_.copy(pixels_->data(), frame.pixels, bytes);
+  const MemoryKind kind = is_integrated_ ? MemoryKind::mapped : MemoryKind::device;
+  if (!pixels_ || pixels_->bytes() < bytes) pixels_.emplace(device_, kind, std::bit_ceil(bytes));
+  if (is_integrated_)
+    std::memcpy(pixels_->data(), frame.pixels, bytes);
+  else
+    stream_.copy(pixels_->data(), frame.pixels, bytes);
   preprocessor_.bind("pixels", pixels_->data(), {static_cast<int64_t>(pixels_->bytes())});
   return 0;
 }

@@ -41,6 +41,7 @@ class DeviceChain {
   size_t bind_pixels(const Frame& frame, size_t bytes);
 
   Device device_;
+  bool is_integrated_;
   Stream stream_;
   uint8_t fill_;
   Context preprocessor_;

@@ -24,6 +24,7 @@ TEST(CudaDriver, DeclarationsMatchTheToolkit) {
       {kEventWithoutTiming, CU_EVENT_DISABLE_TIMING},
       {kNoDevice, CUDA_ERROR_NO_DEVICE},
       {kMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
+      {kIsIntegrated, CU_DEVICE_ATTRIBUTE_INTEGRATED},
       {kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
       {kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
       {kMostSharedBytesOptIn, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},

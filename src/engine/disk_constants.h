@@ -1,0 +1,16 @@
+#pragma once
+
+#include "graph/graph.h"
+
+// An engine needs its model's constants again for each new shape, and to write its plan. Where the
+// GPU's memory is the host's they would be a second copy of the weights, so they wait on disk.
+namespace ingot {
+
+/// Has the constants refer to a mapped file with no name, in the cache's folder. If that cannot be
+/// written they stay where they are, with a warning.
+void move_constants_to_disk(Graph& graph);
+
+/// Gives back the pages of those that are on disk, until they are next read.
+void release_constants_on_disk(const Graph& graph);
+
+}  // namespace ingot
