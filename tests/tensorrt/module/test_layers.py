@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorrt as trt
-from workshop import assert_near, random
+from workshop import assert_near, execute, random, shared
 
 Op = trt.ElementWiseOperation
 
@@ -175,6 +175,24 @@ def test_a_counted_loop_iterates_and_concatenates(w):
     stacked, final = w.run(sums, last)
     assert_near(stacked, np.pad(expected, [(0, 0), (0, 1)]))
     assert_near(final, expected[:, -1])
+
+
+@pytest.mark.parametrize("width", [4, -1])
+def test_a_stack_with_a_length_has_its_shape_whatever_the_count(w, width):
+    x = random(3, 4)
+    loop = w.network.add_loop()
+    row = loop.add_iterator(w.input(x, "x", (3, width))).get_output(0)
+    loop.add_trip_limit(w.input(np.int32(0), "n"), trt.TripLimit.COUNT)
+    doubled = w.network.add_elementwise(row, row, Op.SUM).get_output(0)
+    stack = loop.add_loop_output(doubled, trt.LoopOutput.CONCATENATE)
+    stack.set_input(1, w.constant(3, np.int32))
+    w.config.add_optimization_profile(w.profile(x=[(3, 4)] * 3 if width > 0 else [(3, 1), (3, 2), (3, 8)]))
+    context = w.build(stack).create_execution_context()
+    assert context.set_input_shape("x", x.shape) and context.get_tensor_shape("y") == x.shape
+    for count in (2, 0, 3):
+        y = shared(np.ones_like(x))
+        assert execute(context, shared(x), shared(np.int32(count)), y), w.log.text
+        assert_near(y, np.pad(2 * x[:count], [(0, 3 - count), (0, 0)]))
 
 
 def test_a_while_loop_tests_before_each_iteration_and_holds_a_conditional(w):

@@ -153,14 +153,14 @@ class LoopWriter {
 
   void write() {
     write_body();
-    Names initial;
     for (const Node* recurrence : recurrences_)
-      initial.push_back(out_.name_of(*recurrence->inputs[0]));
+      initial_.push_back(out_.name_of(*recurrence->inputs[0]));
     Layer loop{
         "Loop",
         scope_.name,
-        {count_ ? out_.name_of(*count_) : "", condition_ ? condition_at(out_, initial) : ""}};
-    std::ranges::copy(initial, std::back_inserter(loop.inputs));
+        {count_ ? out_.name_of(*count_) : "", condition_ ? condition_at(out_, initial_) : ""}};
+    loop.attributes["body_output_types"] = body_output_types();
+    std::ranges::copy(initial_, std::back_inserter(loop.inputs));
     while (loop.outputs.size() + 1 < body_.network.outputs().size())
       loop.outputs.push_back(out_.fresh_name(scope_.name));
     out_.network.add_layer(loop, {{"body", &body_.network}});
@@ -209,16 +209,47 @@ class LoopWriter {
     set_body_outputs(body_, results, scope_.name);
   }
 
+  /// What the Loop stacks if it never runs. Without it, not even a stack's rank would be known.
+  Shape body_output_types() const {
+    Shape words(2 * (1 + recurrences_.size()), 0);
+    for (const Node* exit : exits_) {
+      if (!stacks(*exit)) continue;
+      const TensorType item = out_.definition.type_of(*exit->inputs[0]);
+      words.insert(words.end(), {cast_code(item.type), std::ssize(item.shape)});
+      for (const int64_t size : item.shape) words.push_back(std::max<int64_t>(size, 0));
+    }
+    return words;
+  }
+
+  /// Writes a tensor of the body once more, for these states.
+  std::string value_at(Translation& place, const Value& value, const Names& states,
+                       const std::string& iteration) {
+    const std::string counter = std::exchange(place.iteration, iteration);
+    place.forget(inside_);
+    for (size_t i = 0; i < recurrences_.size(); ++i) place.assume(*recurrences_[i], {states[i]});
+    const std::string name = place.name_of(value);
+    place.forget(inside_);
+    place.iteration = counter;
+    return name;
+  }
+
   /// TensorRT tests before an iteration, and Loop takes the answer from the one before. So the test
   /// is written twice: of the initial states, and of those that the body leaves.
   std::string condition_at(Translation& place, const Names& states) {
-    const std::string counter = std::exchange(place.iteration, "");
-    place.forget(inside_);
-    for (size_t i = 0; i < recurrences_.size(); ++i) place.assume(*recurrences_[i], {states[i]});
-    const std::string condition = place.name_of(*condition_);
-    place.forget(inside_);
-    place.iteration = counter;
-    return condition;
+    return value_at(place, *condition_, states, "");
+  }
+
+  /// The sizes of what is stacked. The stack's own free ones are known only after the run, so they
+  /// are read off a copy of the first iteration, of which nothing else is used or computed.
+  std::string item_shape(const std::string& stack, const Node& exit) {
+    const Value& item = *exit.inputs[0];
+    const bool is_plain = std::ranges::none_of(inside_, [&](const Node* node) {
+      return node->plugin || (node->scope && node->scope != &scope_);
+    });
+    if (is_fixed(out_.definition.type_of(item).shape) || !is_plain)
+      return out_.add("Shape", exit.name, {stack}, {{"start", int64_t{1}}});
+    const std::string zero = out_.add("Squeeze", exit.name, {out_.ints({0}, exit.name)});
+    return out_.add("Shape", exit.name, {value_at(out_, item, initial_, zero)});
   }
 
   /// Reverses, pads and transposes what was stacked along a new first axis.
@@ -233,11 +264,15 @@ class LoopWriter {
     if (exit.inputs.size() > 1) {
       const std::string length =
           add("Reshape", {out_.cast(out_.name_of(*exit.inputs[1]), DataType::int64), ints({1})});
-      const std::string missing = add("Sub", {length, add("Shape", {y}, {{"end", int64_t{1}}})});
-      const std::string shape =
-          add("Concat", {length, add("Shape", {y}, {{"start", int64_t{1}}})}, first_axis);
-      y = add("Pad", {y, add("Concat", {ints({0}), missing}, first_axis), "", ints({0})});
-      y = add("Reshape", {y, shape});  // tells the length without the count of iterations
+      const std::string count = add("Shape", {y}, {{"end", int64_t{1}}});
+      const std::string item = item_shape(y, exit);
+      const auto with_length = [&](const std::string& stack, const std::string& first_size) {
+        const std::string shape = add("Concat", {first_size, item}, first_axis);
+        return add("Reshape", {stack, shape}, {{"allowzero", int64_t{1}}});
+      };
+      const std::string pads = add("Concat", {ints({0}), add("Sub", {length, count})}, first_axis);
+      y = add("Pad", {with_length(y, count), pads, "", ints({0})});
+      y = with_length(y, length);  // tells the length without the count of iterations
     }
     Shape order(out_.definition.type_of(*exit.inputs[0]).shape.size());
     std::iota(order.begin(), order.end(), 1);
@@ -253,6 +288,7 @@ class LoopWriter {
   Translation body_;
   const std::vector<const Node*> recurrences_;
   const std::vector<const Node*> exits_;
+  Names initial_;
   const Value* count_ = nullptr;
   const Value* condition_ = nullptr;
 };
