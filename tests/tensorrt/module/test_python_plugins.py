@@ -5,7 +5,7 @@ import numpy as np
 import onnx.parser
 import pytest
 import tensorrt as trt
-from workshop import Workshop, assert_near, copy, random, shared, wait
+from workshop import Workshop, assert_near, copy, execute, random, shared, wait
 
 
 def read(desc, address):
@@ -97,6 +97,29 @@ class Above(trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPlu
         write(outputs[1], np.int64((x > self.least).sum()))
 
 
+class Corner(Above):
+    """The rows and columns of a matrix that begin with a value above the least."""
+
+    def __init__(self, least, cuts_rows):
+        super().__init__(least)
+        self.plugin_name, self.num_outputs, self.cuts_rows = "Corner", 3, cuts_rows
+
+    def get_output_data_types(self, input_types):
+        return [input_types[0], trt.int32, trt.int32]
+
+    def get_output_shapes(self, inputs, shape_inputs, builder):
+        rows, columns = (builder.declare_size_tensor(1 + i, inputs[0][i], inputs[0][i]) for i in range(2))
+        return [trt.DimsExprs([rows if self.cuts_rows else inputs[0][0], columns]), trt.DimsExprs(0), trt.DimsExprs(0)]
+
+    def expected(self, x):
+        return x[(x[:, 0] > self.least) | (not self.cuts_rows)][:, x[0] > self.least]
+
+    def enqueue(self, input_desc, output_desc, inputs, outputs, workspace, stream):
+        y = self.expected(read(input_desc[0], inputs[0]))
+        for address, values in zip(outputs, [y, *np.int32(y.shape)], strict=True):
+            write(address, values)
+
+
 class AboveCreator(trt.IPluginCreatorV3One):
     name = "Above"
 
@@ -133,6 +156,24 @@ def test_one_of_the_second_generation_serves_an_onnx_node():
 def test_one_of_the_third_generation_sizes_its_output(w):
     x = random(20)
     assert_near(w.run(w.network.add_plugin_v3([w.input(x)], [], Above(0.25))), x[x > 0.25])
+
+
+def test_a_plugin_may_size_two_axes(w):
+    x, plugin = random(6, 9), Corner(0, cuts_rows=True)
+    w.mark(w.network.add_plugin_v3([w.input(x)], [], plugin))
+    context = w.builder.build_engine(w.network, w.config).create_execution_context()
+    assert_near(w.run(context=context), plugin.expected(x))
+
+
+def test_an_output_that_a_plugin_sizes_goes_to_an_address_that_holds_its_bound(w):
+    x, plugin = random(6, 9), Corner(0, cuts_rows=False)
+    w.mark(w.network.add_plugin_v3([w.input(x)], [], plugin))
+    context = w.builder.build_engine(w.network, w.config).create_execution_context()
+    assert context.get_max_output_size("y") == x.nbytes
+    for given in (x, -x):
+        y, expected = shared(np.zeros(x.size, np.float32)), plugin.expected(given)
+        assert execute(context, shared(given), y), w.log.text
+        assert_near(y[: expected.size].reshape(context.get_tensor_shape("y")), expected)
 
 
 def test_a_resource_lasts_from_its_first_user_to_its_last():

@@ -207,22 +207,35 @@ std::unique_ptr<LivePlugin> PrototypeV3::start(const TensorTypes&, PluginPool& p
   return std::make_unique<LiveV3>(*this, own_v3(runtime_of(*original_).attachToContext(&pool)));
 }
 
-/// The plugin wrote its elements densely, at the start of memory that would hold the bounds.
+/// The plugin wrote its elements densely, at the start of memory that would hold the bounds. They
+/// are spread out to those bounds and then selected, as the engine keeps a selection's bound.
 std::string cut_to_size(LayerWriter& writer, const Names& results, size_t output,
                         const Shape& size_tensors) {
-  if (std::ranges::count(size_tensors, -1) == std::ssize(size_tensors)) return results[output];
-  Names sizes;
-  for (const int64_t source : size_tensors) {
-    const auto axis = std::ssize(sizes);
-    sizes.push_back(
-        source < 0 ? writer.add("Shape", {results[output]}, {{"start", axis}, {"end", axis + 1}})
-                   : writer.as_sizes(element(results, source, "output for a size tensor")));
+  const std::string& written = results[output];
+  if (std::ranges::count(size_tensors, -1) == std::ssize(size_tensors)) return written;
+  const auto number = [&](int64_t value) { return writer.scalar(value, DataType::int64); };
+  std::string sources;
+  std::map<int64_t, std::string> masks;
+  for (int64_t axis = 0; axis < std::ssize(size_tensors); ++axis) {
+    const std::string bound = writer.add("Gather", {writer.add("Shape", {written}), number(axis)});
+    const std::string places = writer.add("Range", {number(0), bound, number(1)});
+    std::string size = bound;
+    if (size_tensors[axis] >= 0) {
+      size = writer.as_sizes(element(results, size_tensors[axis], "output for a size tensor"));
+      masks[axis] = writer.add("Less", {places, size});
+    }
+    if (axis == 0) {
+      sources = places;
+      continue;
+    }
+    const std::string lines = writer.add("Unsqueeze", {sources, writer.ints({-1})});
+    sources = writer.add("Add", {writer.add("Mul", {lines, size}), places});
   }
-  const std::string shape = writer.concatenate(sizes);
-  const std::string flat = writer.add("Reshape", {results[output], writer.ints({-1})});
-  const std::string written =
-      writer.add("Slice", {flat, writer.ints({0}), writer.add("ReduceProd", {shape})});
-  return writer.add("Reshape", {written, shape}, {{"allowzero", int64_t{1}}});
+  const std::string flat = writer.add("Reshape", {written, writer.ints({-1})});
+  std::string result = writer.add("Gather", {flat, sources});
+  for (const auto& [axis, mask] : masks)
+    result = writer.add("Compress", {result, mask}, {{"axis", axis}});
+  return result;
 }
 
 class PluginV3 final : public Plugin {
