@@ -26,6 +26,19 @@ struct NewLogger : nvinfer1::ILogger {
   }
 } new_logger;
 
+static_assert(sizeof(nvinfer1::Dims) == 36 && std::is_trivial<nvinfer1::Dims>::value,
+              "plugins copy Dims into plans");
+
+nvinfer1::Dims labelled(int32_t channels) {
+#if __GNUC__ >= 9 && !defined(__clang__)
+  nvinfer1::Dims dims{1, {channels}, {nvinfer1::DimensionType::kSPATIAL}};
+  dims.type[0] = nvinfer1::DimensionType::kCHANNEL;
+  return dims;
+#else
+  return {1, {channels}};
+#endif
+}
+
 std::string text(const nvinfer1::Dims& dims) {
   std::string sizes;
   for (int i = 0; i < dims.nbDims; ++i) sizes += (i ? "x" : "") + std::to_string(dims.d[i]);
@@ -89,7 +102,7 @@ std::string first(const char* prototxt, int batch, float* input, float* output) 
   void* bindings[] = {input, output};
   const bool done = context->execute(batch, bindings);
   runtime->destroy(), engine->destroy(), context->destroy();
-  return done ? text(nvinfer1::DimsCHW(dims.c, dims.h, dims.w)) : "";
+  return done ? text(nvinfer1::DimsCHW(labelled(dims.c).c, dims.h, dims.w)) : "";
 }
 
 std::string seventh(const char* prototxt, int batch, float* input, float* output) {

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 
 #include "NvInferVersion.h"
 
@@ -131,6 +132,19 @@ namespace detail {
 using Extent = int32_t;
 }
 
+/// Up to version 7 a program could label the axes. The labels have no effect, and cannot be read.
+enum class DimensionType : int32_t { kSPATIAL, kCHANNEL, kINDEX, kSEQUENCE };
+namespace detail {
+struct AxisLabels {
+  struct Label {
+    Label& operator=(DimensionType) { return *this; }
+  };
+  AxisLabels() = default;
+  AxisLabels(std::initializer_list<DimensionType>) {}
+  Label operator[](int32_t) const { return {}; }
+};
+}  // namespace detail
+
 class Dims {
  public:
   enum : int32_t { MAX_DIMS = 8 };
@@ -142,6 +156,11 @@ class Dims {
       int32_t c, h, w;
     };
   };
+  // Plugins save Dims byte for byte, so it must not grow. Other compilers would give this member
+  // a size, or warn wherever it is left out.
+#if __GNUC__ >= 9 && !defined(__clang__) && !defined(__CUDACC__)
+  [[no_unique_address]] detail::AxisLabels type;
+#endif
 };
 using Dims32 = Dims;
 #endif
