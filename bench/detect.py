@@ -52,7 +52,8 @@ def main() -> None:
         timer = compile_file("detector_times.cpp", Path(scratch) / "detector_times", *libraries)
         times = json.loads(subprocess.check_output([timer, arguments.model, arguments.video, str(arguments.calls)]))
     print(f"A frame to {times['boxes']} boxes: median {times['median_ms']} ms, 99th percentile {times['p99_ms']} ms")
-    print(f"Over {arguments.calls} frames, resident memory grew by {times['growth_mib']} MiB", flush=True)
+    growth = f"resident memory grew by {times['growth_mib']} MiB, and the GPU's by {times['device_growth_mib']}"
+    print(f"Over {arguments.calls} frames, {growth}", flush=True)
 
     command = [str(arguments.ingot), "detect", arguments.model, arguments.video, "--json"]
     for place, options in (("device", []), ("cpu", ["--no-nvdec"])):

@@ -1,6 +1,7 @@
 // Prints as JSON how long a detector takes from a frame in its device's memory to boxes, and how
 // many frames a second a video gives when it is only decoded.
 //   detector_times MODEL VIDEO CALLS
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,6 +28,25 @@ double resident_mib() {
   return resident_pages * static_cast<double>(getpagesize()) / (1 << 20);
 }
 
+/// What all processes have taken of a GPU's memory; 0 on a CPU.
+double device_mib(const Device& device) {
+  if (device.kind != Device::Kind::cuda) return 0;
+  void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
+  const auto call = [&](const char* name, auto... arguments) {
+    const auto function = reinterpret_cast<int (*)(decltype(arguments)...)>(dlsym(driver, name));
+    if (function(arguments...) != 0) throw Error(std::string(name) + " failed");
+  };
+  const Stream stream(device);
+  void* context = nullptr;
+  size_t free = 0;
+  size_t total = 0;
+  call("cuStreamGetCtx", stream.handle(), &context);
+  call("cuCtxPushCurrent_v2", context);
+  call("cuMemGetInfo_v2", &free, &total);
+  call("cuCtxPopCurrent_v2", &context);
+  return static_cast<double>(total - free) / (1 << 20);
+}
+
 /// The video's first frame, in the device's memory.
 vision::VideoFrame first_frame_on(const Device& device, const char* source) {
   const vision::Image image = vision::to_image(vision::Video(source).next().value().frame);
@@ -46,6 +66,7 @@ void time_frames(const Engine& engine, const char* source, size_t count) {
   for (int i = 0; i < kWarmUp; ++i) boxes = detector.detect(held.frame).size();
 
   std::vector<double> times(count);
+  const double device_before = device_mib(engine.device());
   const double memory_before = resident_mib();
   for (double& milliseconds : times) {
     const auto start = Clock::now();
@@ -56,6 +77,7 @@ void time_frames(const Engine& engine, const char* source, size_t count) {
   std::ranges::sort(times);
   std::printf(R"("boxes": %zu, "median_ms": %.4f, "p99_ms": %.4f, "growth_mib": %.2f, )", boxes,
               times[count / 2], times[count * 99 / 100], growth);
+  std::printf(R"("device_growth_mib": %.2f, )", device_mib(engine.device()) - device_before);
 }
 
 /// Frames a second, from the first frame on.
