@@ -72,8 +72,7 @@ int detect(const Arguments& arguments) {
     detections = detector.detect(picture.frame);
     (arguments.json ? print_as_json : print_as_table)(picture, detections);
   };
-  return watch.run(
-      {engine.device(), run, [&](vision::Image& image) { vision::draw(image, detections); }});
+  return watch.run({engine, run, [&](vision::Image& image) { vision::draw(image, detections); }});
 }
 
 }  // namespace ingot::cli

@@ -250,7 +250,7 @@ class CommandLine {
 
   void add_watching(CLI::App& app) {
     app.add_flag("--no-nvdec", arguments_.no_nvdec,
-                 "Decode video on the CPU, which notices more kinds of damage");
+                 "Decode video and JPEGs on the CPU, which notices more kinds of damage");
     app.add_option("--save", arguments_.save,
                    "Draw the results, into a picture, a video or a folder")
         ->type_name("PATH");

@@ -77,8 +77,8 @@ int segment(const Arguments& arguments) {
     print_areas(picture, areas_of(map, settings.labels), arguments.json);
     if (!masks.empty()) save_mask(map, masks[picture.source], picture);
   };
-  return watch.run({engine.device(), run,
-                    [&](vision::Image& image) { vision::draw(image, map, settings.labels); }});
+  return watch.run(
+      {engine, run, [&](vision::Image& image) { vision::draw(image, map, settings.labels); }});
 }
 
 }  // namespace ingot::cli

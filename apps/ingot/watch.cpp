@@ -4,16 +4,6 @@
 #include "terminal.h"
 
 namespace ingot::cli {
-namespace {
-
-std::optional<vision::Image> next_or_report(vision::ImageQueue& queue) try {
-  return queue.next();
-} catch (const Error& error) {
-  show_message("error", error.what());
-  return std::nullopt;
-}
-
-}  // namespace
 
 std::string Picture::title() const {
   return number ? fmt::format("{}, frame {}", escaped(file), *number) : escaped(file);
@@ -36,24 +26,27 @@ int Watch::run(const Task& task) const {
 int Watch::run_on_images(std::span<const Source> images, const Task& task) const {
   std::vector<std::filesystem::path> files;
   for (const Source& image : images) files.push_back(image.path);
-  vision::ImageQueue queue(files);
+  // nvJPEG's pixels are not quite the CPU's, which only matters where all else is exact.
+  const bool needs_cpu = decodes_on_cpu_ || task.engine.precision() == Precision::fp32;
+  vision::FrameQueue queue(files, needs_cpu ? Device{Device::Kind::cpu} : task.engine.device());
   const ImageProgress progress(files.size());
   int status = 0;
-  for (size_t i = 0; i < files.size(); ++i) {
-    std::optional<vision::Image> image = next_or_report(queue);
-    if (!image) {
+  while (const std::optional<vision::VideoFrame> next = queue.next()) {
+    if (!next->error.empty()) {
+      show_message("error", next->error);
       status = 1;
       continue;
     }
-    const size_t source = &images[i] - sources_.data();
+    const size_t source = &images[next->number] - sources_.data();
     progress.hide();
-    task.run({source, files[i], std::nullopt, vision::frame_of(*image)});
+    task.run({source, files[next->number], std::nullopt, next->frame});
     flush_results();
-    progress.show(i + 1);
+    progress.show(next->number + 1);
     if (drawings_.empty()) continue;
-    task.draw(*image);
+    vision::Image image = vision::to_image(next->frame);
+    task.draw(image);
     create_folder_of(drawings_[source]);
-    vision::write_image(*image, drawings_[source]);
+    vision::write_image(image, drawings_[source]);
   }
   return status;
 }
@@ -79,7 +72,7 @@ int Watch::run_on_video(const Source& source, const Task& task) const {
     task.draw(image);
     writer->write(image, frame.seconds);
   };
-  const Device device = decodes_on_cpu_ ? Device{Device::Kind::cpu} : task.device;
+  const Device device = decodes_on_cpu_ ? Device{Device::Kind::cpu} : task.engine.device();
   const int status = play(source, device, most_frames_, use);
   if (writer) writer->finish();
   return status;

@@ -28,7 +28,7 @@ class Watch {
   const std::vector<std::filesystem::path>& drawings() const { return drawings_; }
 
   struct Task {
-    Device device;
+    Engine engine;
     /// Prints a picture's results.
     std::function<void(const Picture&)> run;
     /// Draws the last results.

@@ -48,6 +48,22 @@ class INGOT_API Video {
   std::unique_ptr<State> state_;
 };
 
+/// Image files as frames, which it reads on all cores, a few ahead of the caller. Given an engine's
+/// GPU, nvJPEG decodes large JPEGs there if it is installed. Such frames are `on_device`, and their
+/// pixels may differ slightly from the CPU's. It needs no FFmpeg.
+class INGOT_API FrameQueue {
+ public:
+  FrameQueue(std::vector<std::filesystem::path> files, const Device& device);
+  ~FrameQueue();
+
+  /// Nothing after the last file. A frame's number is its file's position.
+  std::optional<VideoFrame> next();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
 /// Writes .mp4, .mov, .mkv, .webm or .avi, at the size of the first image, rounded up to even.
 /// It replaces only a video, and only in `finish`.
 class INGOT_API VideoWriter {

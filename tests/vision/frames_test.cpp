@@ -5,8 +5,10 @@
 #include "ingot/detection.h"
 #include "ingot/network.h"
 #include "ingot/segmentation.h"
+#include "ingot/video.h"
 #include "support/errors.h"
 #include "support/gpu.h"
+#include "support/scratch_folder.h"
 
 namespace ingot::vision {
 namespace {
@@ -102,6 +104,47 @@ TEST_P(FramesOnDevice, GiveTheHostsClasses) {
       EXPECT_EQ(on_device.segment(frame(format, true)).classes,
                 on_host.segment(to_image(frame(format, false))).classes);
   }
+}
+
+Image ramps(int width, int height) {
+  Image image{width, height};
+  for (int y = 0; y < height; ++y)
+    for (int x = 0; x < width; ++x)
+      for (const int value : {255 * x / width, 255 * y / height, 128 * (x + y) / (width + height)})
+        image.pixels.push_back(value);
+  return image;
+}
+
+int largest_difference(const Frame& frame, const Image& expected, const Device& device) {
+  std::vector<uint8_t> pixels(expected.pixels.size());
+  const Stream stream(device);
+  stream.copy(pixels.data(), frame.pixels, pixels.size());
+  stream.synchronize();
+  int largest = 0;
+  for (size_t i = 0; i < pixels.size(); ++i)
+    largest = std::max(largest, std::abs(pixels[i] - expected.pixels[i]));
+  return largest;
+}
+
+TEST_P(FramesOnDevice, ComeFromImageFilesInOrderAndADamagedOneIsNamed) {
+  const test::ScratchFolder folder;
+  const std::vector files{folder / "large.jpg", folder / "cut.jpg", folder / "small.png"};
+  write_image(ramps(1201, 903), files[0]);
+  std::filesystem::copy(files[0], files[1]);
+  std::filesystem::resize_file(files[1], std::filesystem::file_size(files[0]) / 2);
+  write_image(ramps(7, 5), files[2]);
+
+  FrameQueue queue(files, device_);
+  const VideoFrame large = queue.next().value();
+  EXPECT_THAT(queue.next()->error, testing::HasSubstr("cut.jpg': the JPEG ends early"));
+  const VideoFrame small = queue.next().value();
+  EXPECT_FALSE(queue.next());
+  EXPECT_EQ(std::tie(small.number, small.frame.width), std::tuple(2, 7));
+  EXPECT_EQ(to_image(small.frame).pixels, ramps(7, 5).pixels);
+  ASSERT_EQ(std::tie(large.frame.width, large.frame.height), std::tuple(1201, 903));
+  // The standard lets each of Y, Cb and Cr be off by 1, and blue takes 1.8 times Cb.
+  const int allowed = large.frame.on_device ? 3 : 0;
+  EXPECT_LE(largest_difference(large.frame, read_image(files[0]), device_), allowed);
 }
 
 TEST(Frames, Nv12HasTheStandardsColours) {

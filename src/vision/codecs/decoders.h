@@ -17,6 +17,14 @@ Image decode_tiff(std::string_view bytes);
 Image decode_bmp(std::string_view bytes);
 Image decode_ppm(std::string_view bytes);
 
+/// What a JPEG's header says, for one that any decoder reads alike.
+struct PlainJpeg {
+  int width;
+  int height;
+};
+/// Nothing unless the bytes are a baseline JPEG in YCbCr that is upright, and ends where it should.
+std::optional<PlainJpeg> as_plain_jpeg(std::string_view bytes);
+
 /// The numbers in a PNG as they are stored: its greys, or its places in the palette.
 ClassMap decode_class_map(std::string_view bytes);
 

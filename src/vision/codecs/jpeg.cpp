@@ -43,21 +43,43 @@ void convert_inks(const std::vector<uint8_t>& cmyk, bool is_inverted, uint8_t* r
       *rgb++ = (light(i + channel) * light(i + 3) + 127) / 255;
 }
 
+/// A decoder that has read the header.
+class JpegReader {
+ public:
+  explicit JpegReader(std::string_view bytes) {
+    decoder.err = jpeg_std_error(&errors_);
+    errors_.error_exit = throw_error;
+    errors_.emit_message = throw_on_damage;
+    jpeg_create_decompress(&decoder);
+    jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xFFFF);
+    jpeg_read_header(&decoder, TRUE);
+  }
+
+  jpeg_decompress_struct decoder{};
+
+ private:
+  jpeg_error_mgr errors_{};
+  std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> guard_{
+      &decoder, jpeg_destroy_decompress};
+};
+
 }  // namespace
 
-Image decode_jpeg(std::string_view bytes) {
-  jpeg_error_mgr errors{};
-  jpeg_decompress_struct decoder{};
-  decoder.err = jpeg_std_error(&errors);
-  errors.error_exit = throw_error;
-  errors.emit_message = throw_on_damage;
-  jpeg_create_decompress(&decoder);
-  const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> guard(
-      &decoder, jpeg_destroy_decompress);
-  jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-  jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xFFFF);
-  jpeg_read_header(&decoder, TRUE);
+std::optional<PlainJpeg> as_plain_jpeg(std::string_view bytes) {
+  if (!bytes.starts_with("\xFF\xD8") || !bytes.ends_with("\xFF\xD9")) return std::nullopt;
+  const JpegReader reader(bytes);
+  const jpeg_decompress_struct& header = reader.decoder;
+  const bool is_baseline = !header.progressive_mode && !header.arith_code;
+  if (!is_baseline || header.jpeg_color_space != JCS_YCbCr || orientation_of(header) != 1)
+    return std::nullopt;
+  check_sides(header.image_width, header.image_height);
+  return PlainJpeg{static_cast<int>(header.image_width), static_cast<int>(header.image_height)};
+}
 
+Image decode_jpeg(std::string_view bytes) {
+  JpegReader reader(bytes);
+  jpeg_decompress_struct& decoder = reader.decoder;
   Image image = blank_image(decoder.image_width, decoder.image_height);
   const bool is_cmyk = decoder.num_components == 4;
   std::vector<uint8_t> inks(is_cmyk ? size_t{4} * image.width : 0);

@@ -1,6 +1,6 @@
 #include "vision/ffmpeg/nvdec.h"
 
-#include <dlfcn.h>
+#include "vision/cuda_driver.h"
 
 // These are all that FFmpeg's header needs of CUDA's, so that building needs no toolkit.
 #define CUDA_VERSION 12000
@@ -32,15 +32,6 @@ bool has_video_driver() {
   return is_there;
 }
 
-CUcontext context_of(CUstream stream) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  void* const function = driver ? dlsym(driver, "cuStreamGetCtx") : nullptr;
-  const auto get_context = reinterpret_cast<int (*)(CUstream, CUcontext*)>(function);
-  CUcontext context = nullptr;
-  if (!get_context || get_context(stream, &context) != 0) fail("cannot find the GPU's context");
-  return context;
-}
-
 }  // namespace
 
 std::optional<Nvdec> Nvdec::open(const Device& device, const AVCodec& codec) {
@@ -55,7 +46,7 @@ std::optional<Nvdec> Nvdec::open(const Device& device, const AVCodec& codec) {
   const auto* generic = reinterpret_cast<AVHWDeviceContext*>(shared->data);
   auto* cuda = static_cast<AVCUDADeviceContext*>(generic->hwctx);
   cuda->stream = static_cast<CUstream>(stream.handle());
-  cuda->cuda_ctx = context_of(cuda->stream);
+  cuda->cuda_ctx = static_cast<CUcontext>(cuda_context_of(stream));
   check(av_hwdevice_ctx_init(shared.get()), "FFmpeg cannot use the GPU");
   return Nvdec(stream, std::move(shared));
 }

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "ingot/video.h"
+
+namespace ingot::vision {
+
+/// Decodes JPEGs into a GPU's memory, with the CUDA toolkit's library. Many threads may call it.
+class Nvjpeg : public std::enable_shared_from_this<Nvjpeg> {
+ public:
+  /// Null unless the device is a GPU, and the library is there and starts.
+  static std::shared_ptr<Nvjpeg> open(const Device& device);
+  explicit Nvjpeg(const Device& device);
+  ~Nvjpeg();
+
+  /// Nothing for a file that the CPU should decode: it does that sooner, or nvJPEG cannot.
+  std::optional<VideoFrame> decode(std::string_view bytes);
+
+ private:
+  struct Lane;
+
+  /// It returns to `idle_` when it is let go, as allocating would stall the whole GPU.
+  std::shared_ptr<Lane> borrow_lane();
+
+  Device device_;
+  /// It keeps the context alive.
+  Stream stream_;
+  void* context_;
+  void* handle_ = nullptr;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Lane>> idle_;
+};
+
+}  // namespace ingot::vision
