@@ -35,7 +35,7 @@ function(write_headers folder major minor patch)
   configure_file(include/NvInferVersion.h.in ${folder}/NvInferVersion.h @ONLY)
   foreach(pair Infer:NvInfer caffeParser:NvCaffeParser NvInferLegacyDims:NvInferRuntimeBase
                NvInferRuntimeCommon:NvInferPluginV3 NvInferPluginBase:NvInferPluginV3
-               NvInferPluginUtils:NvInferPluginV3 NvInferConsistency:NvInferSafeRuntime)
+               NvInferConsistency:NvInferSafeRuntime)
     string(REGEX MATCH "(.*):(.*)" pair ${pair})
     file(CONFIGURE OUTPUT ${folder}/${CMAKE_MATCH_1}.h CONTENT "#pragma once\n#include \"${CMAKE_MATCH_2}.h\"\n")
   endforeach()
