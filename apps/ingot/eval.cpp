@@ -33,11 +33,18 @@ std::vector<std::filesystem::path> calibration_part(const vision::Dataset& datas
   return part;
 }
 
+bool is_calibrated_plan(const Arguments& arguments) {
+  if (!is_plan_file(arguments.model)) return false;
+  const Engine engine =
+      Engine::open(arguments.model, {.device = {Device::Kind::cpu}, .tune = false});
+  return needs_ranges(engine.precision()) || !engine.quantization().table.ranges.empty();
+}
+
 Engine open_at(Precision precision, const Arguments& arguments, const vision::Dataset& dataset) {
   Options options = arguments.options;
   options.precision = precision;
   if (!needs_ranges(precision)) options.int8 = {};
-  if (needs_ranges(precision) && !gives_ranges(arguments) && !is_plan_file(arguments.model)) {
+  if (needs_ranges(precision) && !gives_ranges(arguments) && !is_calibrated_plan(arguments)) {
     const std::vector<std::filesystem::path> images = calibration_part(dataset);
     show_message(
         "note",

@@ -122,6 +122,15 @@ def test_precisions_side_by_side(ingot, yolo_set):
     assert table[2].split()[:4] == ["int8", "2", "75.25%", "67.67%"]
 
 
+def test_a_plan_is_calibrated_unless_it_has_ranges(ingot, yolo_set):
+    ingot("build", yolo_set, "-o", "real.plan")
+    ingot("build", yolo_set, "-o", "int8.plan", "--precision", "int8", "--calibrate", "set/images")
+    for plan, calibrates in (("real.plan", True), ("int8.plan", False)):
+        done = ingot("eval", plan, "set", "--precision", "int8")
+        assert ("calibrating on 2" in done.stderr) == calibrates
+        assert done.stdout.splitlines()[1].split()[:3] == ["int8", "2", "75.25%"]
+
+
 @pytest.mark.parametrize("mode", ["L", "P", "RGB", "I;16"])
 def test_masks(ingot, mode):
     put("set/images/a.bmp", picture((32, 32), red=(0, 0, 16, 32), blue=(16, 0, 32, 32)))
