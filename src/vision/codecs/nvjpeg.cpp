@@ -77,24 +77,22 @@ struct Nvjpeg::Lane {
   std::optional<Buffer> pixels;
 };
 
-std::shared_ptr<Nvjpeg> Nvjpeg::open(const Device& device) try {
-  if (device.kind != Device::Kind::cuda) return nullptr;
-  return std::make_shared<Nvjpeg>(device);
-} catch (const Error& error) {
-  log(Severity::detail, fmt::format("decoding JPEGs on the CPU: {}", error.what()));
-  return nullptr;
-}
-
 Nvjpeg::Nvjpeg(const Device& device)
-    : device_(device), stream_(device), context_(cuda_context_of(stream_)) {
+    : device_(device), stream_(device), context_(cuda_context_of(stream_)) {}
+
+void Nvjpeg::start() try {
   if (!nvjpeg_library()) fail("libnvjpeg was not found");
-  const CurrentCudaContext current(context_);
   void* const no_allocator = nullptr;
+  void* handle = nullptr;
   require_of_nvjpeg("nvjpegCreateEx", kDefaultBackend, no_allocator, no_allocator,
-                    kRefusesDamage | kInterpolatesChroma, &handle_);
+                    kRefusesDamage | kInterpolatesChroma, &handle);
+  handle_ = handle;
+} catch (const Error& error) {
+  log(Severity::detail, fmt::format("decoding all JPEGs on the CPU: {}", error.what()));
 }
 
 Nvjpeg::~Nvjpeg() {
+  if (!handle_) return;
   const CurrentCudaContext current(context_);
   for (const std::unique_ptr<Lane>& lane : idle_)
     call_nvjpeg("nvjpegJpegStateDestroy", lane->state);
@@ -122,6 +120,8 @@ std::optional<VideoFrame> Nvjpeg::decode(std::string_view bytes) try {
   const std::optional<PlainJpeg> jpeg = as_plain_jpeg(bytes);
   if (!jpeg || int64_t{jpeg->width} * jpeg->height < kFewestPixelsForGpu) return std::nullopt;
   const CurrentCudaContext current(context_);
+  std::call_once(started_, &Nvjpeg::start, this);
+  if (!handle_) return std::nullopt;
   const std::shared_ptr<Lane> lane = borrow_lane();
   const size_t stride = size_t{3} * jpeg->width;
   const size_t size = stride * jpeg->height;

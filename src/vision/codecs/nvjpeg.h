@@ -10,8 +10,7 @@ namespace ingot::vision {
 /// Decodes JPEGs into a GPU's memory, with the CUDA toolkit's library. Many threads may call it.
 class Nvjpeg : public std::enable_shared_from_this<Nvjpeg> {
  public:
-  /// Null unless the device is a GPU, and the library is there and starts.
-  static std::shared_ptr<Nvjpeg> open(const Device& device);
+  /// For a GPU. The library is loaded for the first file that suits it.
   explicit Nvjpeg(const Device& device);
   ~Nvjpeg();
 
@@ -21,6 +20,8 @@ class Nvjpeg : public std::enable_shared_from_this<Nvjpeg> {
  private:
   struct Lane;
 
+  /// It leaves the handle null if that fails.
+  void start();
   /// It returns to `idle_` when it is let go, as allocating would stall the whole GPU.
   std::shared_ptr<Lane> borrow_lane();
 
@@ -28,6 +29,7 @@ class Nvjpeg : public std::enable_shared_from_this<Nvjpeg> {
   /// It keeps the context alive.
   Stream stream_;
   void* context_;
+  std::once_flag started_;
   void* handle_ = nullptr;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Lane>> idle_;

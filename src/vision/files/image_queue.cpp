@@ -74,9 +74,10 @@ struct FrameQueue::State : ReadAhead<VideoFrame> {
   using ReadAhead::ReadAhead;
 };
 
-FrameQueue::FrameQueue(std::vector<std::filesystem::path> files, const Device& device)
-    : state_(std::make_unique<State>(std::move(files),
-                                     std::bind_front(read_frame, Nvjpeg::open(device)))) {}
+FrameQueue::FrameQueue(std::vector<std::filesystem::path> files, const Device& device) {
+  const auto gpu = device.kind == Device::Kind::cuda ? std::make_shared<Nvjpeg>(device) : nullptr;
+  state_ = std::make_unique<State>(std::move(files), std::bind_front(read_frame, gpu));
+}
 
 FrameQueue::~FrameQueue() = default;
 
