@@ -29,6 +29,12 @@ include(cmake/unity.cmake)
 set(INGOT_COMMON_HEADERS <algorithm> <array> <atomic> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
                          <optional> <random> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>)
 
+# In fmt 8, as on Ubuntu 22.04, format.h may not follow a use of core.h.
+find_package(fmt REQUIRED)
+if(fmt_VERSION VERSION_LESS 9)
+  list(PREPEND INGOT_COMMON_HEADERS <fmt/format.h>)
+endif()
+
 # It is only headers, and its CMake target has another name in each release.
 find_file(INGOT_UTFCPP_HEADER utf8cpp/utf8.h REQUIRED)
 

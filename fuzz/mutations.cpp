@@ -1,6 +1,7 @@
 #include "mutations.h"
 
 #include <google/protobuf/descriptor.h>
+#include <google/protobuf/empty.pb.h>
 #include <google/protobuf/message.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/unknown_field_set.h>
@@ -107,7 +108,9 @@ class Mutator {
       else if (field.type() != UnknownField::TYPE_LENGTH_DELIMITED ||
                !change_field(*field.mutable_length_delimited(), skipped, parts, depth + 1))
         continue;
-      return fields.SerializeToString(&message);
+      protobuf::Empty holder;
+      holder.GetReflection()->MutableUnknownFields(&holder)->Swap(&fields);
+      return holder.SerializeToString(&message);
     }
     return false;
   }

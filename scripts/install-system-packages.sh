@@ -1,16 +1,17 @@
 #!/bin/bash
-# Installs the missing Debian or Ubuntu packages of the named groups: build, python, deb, lint, sanitize.
+# Installs the missing Debian or Ubuntu packages of the named groups: build, python, deb, lint, sanitize, arm64.
 # The CUDA toolkit is never needed to build: Ingot opens the driver and NVRTC at run time.
 set -euo pipefail
 
 declare -A groups=(
-  [build]="g++ cmake ninja-build pkgconf
+  [build]="g++ cmake ninja-build pkg-config
            libfmt-dev libxxhash-dev libhwy-dev libprotobuf-dev protobuf-compiler libflatbuffers-dev flatbuffers-compiler
            libcli11-dev nlohmann-json3-dev libjpeg-dev libpng-dev libwebp-dev libtiff-dev
            libcsv-dev libutfcpp-dev libyaml-cpp-dev libstb-dev fonts-dejavu-core
            libavformat-dev libavcodec-dev libswscale-dev
            libgtest-dev libgmock-dev"
   [python]="python3 python3-venv python3-dev ca-certificates"
+  [arm64]="g++-11-aarch64-linux-gnu qemu-user"
   [deb]="dpkg-dev file"
   [lint]="clang-format-19 clang-tidy-19"
   [sanitize]="clang-19 libclang-rt-19-dev llvm-19"

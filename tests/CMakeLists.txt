@@ -47,6 +47,7 @@ add_pytest(scripts scripts)
 if(INGOT_BUILD_PYTHON)
   add_pytest(python python --ignore-glob=*/test_ray.py)
   add_pytest(ray python/test_ray.py)
+  set_tests_properties(ray PROPERTIES SKIP_RETURN_CODE 5)  # pytest's when Ray is missing, as on Python 3.10
 endif()
 if(INGOT_BUILD_TENSORRT)
   add_subdirectory(tensorrt)

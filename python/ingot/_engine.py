@@ -1,9 +1,10 @@
 """Building, loading and saving an engine."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Self, Unpack
+from typing import Any
 
 import numpy as np
+from typing_extensions import Self, Unpack
 
 from . import _native
 from ._arrays import as_numpy, by_name

@@ -3,7 +3,9 @@
 import logging
 import threading
 import weakref
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from . import _native
 from ._frames import Frame, native_frame

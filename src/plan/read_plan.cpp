@@ -117,7 +117,7 @@ class Reader {
     const Kind kind = stored->value() ? stored->value_type() : Kind{};
     switch (kind) {
       case kind_of<schema::Int>: return stored->value_as_Int()->value();
-      case kind_of<schema::Float>: return stored->value_as_Float()->value().value_or(0.0f);
+      case kind_of<schema::Float>: return stored->value_as_Float()->value();
       case kind_of<schema::Text>: return read(stored->value_as_Text()->value());
       case kind_of<schema::Ints>: return read_numbers(stored->value_as_Ints()->values());
       case kind_of<schema::Floats>: return read_numbers(stored->value_as_Floats()->values());

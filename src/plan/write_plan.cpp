@@ -65,7 +65,12 @@ class Writer {
   }
 
   auto write_value(int64_t value) { return schema::CreateInt(builder_, value); }
-  auto write_value(float value) { return schema::CreateFloat(builder_, value); }
+  auto write_value(float value) {
+    builder_.ForceDefaults(true);  // or -0 would be dropped as equal to the default
+    const auto written = schema::CreateFloat(builder_, value);
+    builder_.ForceDefaults(false);
+    return written;
+  }
   auto write_value(const std::string& value) { return schema::CreateText(builder_, write(value)); }
   auto write_value(const std::vector<int64_t>& values) {
     return schema::CreateInts(builder_, write_numbers(values));

@@ -220,7 +220,7 @@ TEST(Endurance, RunningOutOfMemoryIsAnErrorThatLeavesTheContextUsable) {
 /// it meets.
 class EnduranceDeathTest : public testing::Test {
  protected:
-  void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+  void SetUp() override { testing::GTEST_FLAG(death_test_style) = "threadsafe"; }
 
   [[noreturn]] static void build_with_and_without_asking_for_a_gpu() {
     set_log_sink(

@@ -224,8 +224,8 @@ TEST_P(Runtime, AModelWithStagesWritesFixedOutputsToBoundMemory) {
   EXPECT_ERROR(context.execute(), "output 'Size' is not bound");
   context.bind(found, count.data());
   context.execute();
-  EXPECT_THAT(std::span(static_cast<float*>(out.data()), 6),
-              testing::ElementsAre(1, 0, 3, 0, 0, 6));
+  const float* written = static_cast<float*>(out.data());
+  EXPECT_THAT(std::vector(written, written + 6), testing::ElementsAre(1, 0, 3, 0, 0, 6));
   EXPECT_EQ(*static_cast<int64_t*>(count.data()), 2 * 3);
   EXPECT_EQ(context.profile().size(), context.steps().size());
 }

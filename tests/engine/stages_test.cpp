@@ -184,9 +184,9 @@ TEST_P(Stages, AnOutputWhoseSizeTheDataDecidesGoesToMemoryOfItsLargestShape) {
   EXPECT_EQ(context.max_shape("NonZero"), (Shape{2, 6}));
   context.execute();
   EXPECT_EQ(context.result_shape("NonZero"), (Shape{2, 3}));
-  const std::span written(static_cast<int64_t*>(found.data()), 12 + 1);
-  EXPECT_THAT(written.first(6), testing::ElementsAre(0, 1, 1, 1, 0, 2));
-  EXPECT_EQ(written.back(), -1);
+  const int64_t* written = static_cast<int64_t*>(found.data());
+  EXPECT_THAT(std::vector(written, written + 6), testing::ElementsAre(0, 1, 1, 1, 0, 2));
+  EXPECT_EQ(written[12], -1);
 
   context.set_shape("x", {3, 3});
   EXPECT_ERROR(context.execute(), "may reach 2x9");

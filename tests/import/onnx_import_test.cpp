@@ -19,7 +19,7 @@ using Names = std::vector<std::string>;
 
 void fill(TensorProto& proto, const Tensor& tensor) {
   proto.set_data_type(static_cast<int>(to_onnx_type(tensor.type())));
-  proto.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
+  proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
   proto.set_raw_data(tensor.data(), tensor.bytes());
 }
 
@@ -37,8 +37,8 @@ NodeProto& add_node(Parent& parent, const std::string& op, const Names& inputs,
   NodeProto& node = *parent.add_node();
   node.set_op_type(op);
   node.set_name("to_" + outputs.front());
-  node.mutable_input()->Assign(inputs.begin(), inputs.end());
-  node.mutable_output()->Assign(outputs.begin(), outputs.end());
+  *node.mutable_input() = {inputs.begin(), inputs.end()};
+  *node.mutable_output() = {outputs.begin(), outputs.end()};
   for (const auto& [name, value] : attributes) {
     if (const auto* i = std::get_if<int64_t>(&value))
       add_attribute(node, name, AttributeProto::INT).set_i(*i);
@@ -51,11 +51,11 @@ NodeProto& add_node(Parent& parent, const std::string& op, const Names& inputs,
     if (const auto* ints = std::get_if<Ints>(&value))
       add_attribute(node, name, AttributeProto::INTS)
           .mutable_ints()
-          ->Assign(ints->begin(), ints->end());
+          ->Add(ints->begin(), ints->end());
     if (const auto* floats = std::get_if<Floats>(&value))
       add_attribute(node, name, AttributeProto::FLOATS)
           .mutable_floats()
-          ->Assign(floats->begin(), floats->end());
+          ->Add(floats->begin(), floats->end());
   }
   return node;
 }

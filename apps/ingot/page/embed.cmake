@@ -1,5 +1,5 @@
 # Writes page.html of FOLDER, with the files that it names between @ signs, to OUTPUT as a C++ string literal.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 file(GLOB names RELATIVE ${FOLDER} ${FOLDER}/*.css ${FOLDER}/*.js)
 foreach(name IN LISTS names)
   file(READ ${FOLDER}/${name} ${name})

@@ -39,7 +39,11 @@ class Transposer {
   /// The lanes from `kFirst` on of each, in turns.
   template <size_t kFirst, size_t... kLanes>
   static Line interleaved(Line a, Line b, std::index_sequence<kLanes...>) {
+#ifdef __clang__
     return __builtin_shufflevector(a, b, (kFirst + kLanes / 2 + kLanes % 2 * kSide)...);
+#else
+    return __builtin_shuffle(a, b, Line{(kFirst + kLanes / 2 + kLanes % 2 * kSide)...});
+#endif
   }
 
   /// A perfect shuffle of all elements rotates the bits of their positions by one.

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <ranges>
+#include <sstream>
 
 #include "vision/datasets/contents.h"
 #include "vision/labels/forms.h"
@@ -81,12 +81,12 @@ TrueBox box_on(std::string line, const Categories& categories, size_t keypoint_n
 
 std::vector<TrueBox> boxes_in(std::string_view bytes, const Categories& categories,
                               size_t keypoint_numbers) {
-  const std::string text = text_of(bytes);
+  std::istringstream text(text_of(bytes));
   std::vector<TrueBox> boxes;
   int number = 0;
-  for (const auto part : std::views::split(text, '\n')) {
+  for (std::string part; std::getline(text, part);) {
     ++number;
-    const std::string_view whole(part.begin(), part.end());
+    const std::string_view whole = part;
     const std::string_view line = trimmed(whole.substr(0, whole.find('#')));
     try {
       if (!line.empty()) boxes.push_back(box_on(std::string(line), categories, keypoint_numbers));

@@ -34,7 +34,8 @@ Dictionary options_for(SourceKind kind) {
 
 Owned<AVFormatContext> open_source(const std::string& source, SourceKind kind,
                                    const std::atomic<bool>& is_stopped) {
-  const AVInputFormat* input = kind == SourceKind::camera ? camera_format() : nullptr;
+  // Before FFmpeg 5 it is not taken as const.
+  auto* input = const_cast<AVInputFormat*>(kind == SourceKind::camera ? camera_format() : nullptr);
   const std::string address = kind == SourceKind::file ? "file:" + source : source;
   Dictionary options = options_for(kind);
   AVFormatContext* format = own(avformat_alloc_context()).release();

@@ -98,8 +98,8 @@ TEST(Nvrtc, ACopyCompilesTheSameCode) {
 }
 
 TEST(NvrtcDeathTest, OneThatIsTooOldForHopperIsNamedWithTheRemedy) {
-  GTEST_FLAG_SET(death_test_style,
-                 "threadsafe");  // a new process, which has not opened the real one
+  testing::GTEST_FLAG(death_test_style) =
+      "threadsafe";  // a new process, which has not opened the real one
   const auto programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   const auto compile_for = [&](int capability) {
     setenv("INGOT_NVRTC", (programs / "../lib/libingot_old_nvrtc.so").c_str(), 1);

@@ -1,5 +1,5 @@
 # This folder is also a project of its own, which uses an installed Ingot: cmake -S examples -B build-examples
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(ingot_examples LANGUAGES CXX)
 if(PROJECT_IS_TOP_LEVEL)
   find_package(ingot 0.1 REQUIRED)

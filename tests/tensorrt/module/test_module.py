@@ -5,7 +5,6 @@ import enum
 import inspect
 import re
 import subprocess
-import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -57,8 +56,8 @@ def test_the_versions_agree():
     major, minor, patch, _ = map(int, trt.__version__.split("."))
     assert _native.function("getInferLibVersion")() == major * 10000 + minor * 100 + patch
     version = re.search(r"project\(ingot VERSION ([0-9.]+)", (PROJECT / "CMakeLists.txt").read_text())[1]
-    project = tomllib.loads((PROJECT / "compat/tensorrt/python/pyproject.toml").read_text())["project"]
-    assert project["version"] == version and f"ingot-engine=={version}" in project["dependencies"]
+    project = (PROJECT / "compat/tensorrt/python/pyproject.toml").read_text()
+    assert f'\nversion = "{version}"' in project and f'"ingot-engine=={version}"' in project
 
 
 def test_dims_and_types_behave_as_scripts_expect():

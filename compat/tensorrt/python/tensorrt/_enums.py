@@ -1,7 +1,8 @@
 """The enumerations, bar those of layers. Their values are those of the headers for version 10."""
 
 import enum
-from typing import Self
+
+from typing_extensions import Self
 
 
 class Enumeration(enum.Enum):

@@ -8,9 +8,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, overload
 
 import numpy as np
+from typing_extensions import Self
 
 from ._enums import DataType
 from ._types import Dims, IHostMemory, InvalidDims, Permutation, ShapeLike, Weights, WithBlock, as_weights, bytes_at

@@ -4,9 +4,10 @@ import ctypes
 import math
 import operator
 from collections.abc import Iterable, Iterator
-from typing import Any, Self, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
+from typing_extensions import Self
 
 from ._enums import DataType
 

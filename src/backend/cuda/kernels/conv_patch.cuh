@@ -185,7 +185,7 @@ struct ConvPatch {
     Stage* const stages = dynamic_shared_memory<Stage>();
     const Tile tile(step, block_index(step));
     const PatchLoader patch(step, tile);
-    const Warp warp;
+    const Warp warp{};
 
     // Where this lane's pixel of each band has its first tap in a stage
     int corners[kWarpBands];

@@ -147,7 +147,7 @@ struct GemmMma {
     const SlabLoader<Right, Tile::kColumns, true> right(step, weights, tile.slice,
                                                         tile.first_column);
     auto depth_of = [&](int turn) { return tile.first_depth + turn * Tile::kDepth; };
-    const Warp warp;
+    const Warp warp{};
     const int turns = Tile::turns(step);
 
     // Fill the ring. Weights need not wait for earlier kernels.
