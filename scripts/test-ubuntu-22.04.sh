@@ -16,9 +16,9 @@ scripts/install-system-packages.sh build arm64
 if [[ ! -f $root/complete ]]; then
   micromamba create --yes --quiet --prefix "$root" --override-channels --channel conda-forge \
     "${same_versions[@]}" "${nearest_versions[@]}"
-  # These two have not changed in years, and are the system's.
-  ln -sf /usr/include/{csv.h,stb} "$root/include"
-  ln -sf /usr/lib/x86_64-linux-gnu/libcsv.so* "$root/lib"
+  # libcsv, stb and libjpeg-turbo are much the same in Debian 12, and are the system's.
+  ln -sf /usr/include/{csv.h,stb,jpeglib.h,jmorecfg.h,jerror.h,x86_64-linux-gnu/jconfig.h} "$root/include"
+  ln -sf /usr/lib/x86_64-linux-gnu/lib{csv,jpeg}.so* "$root/lib"
   # Ubuntu has these, and conda-forge does not.
   ln -sfn . "$root/include/utf8cpp"
   printf 'Name: yaml-cpp\nDescription: YAML\nVersion: 0.7\nLibs: -L%s -lyaml-cpp\n' "$root/lib" \
@@ -31,7 +31,7 @@ export PATH=$root/bin:$PATH
 VENV=$build/venv scripts/install-python-packages.sh python test
 
 python=$build/venv/bin/python
-cmake --preset release -B "$build" -DCMAKE_PREFIX_PATH="$root" -DCMAKE_BUILD_RPATH="$root/lib" \
+cmake --preset release -B "$build" -DCMAKE_PREFIX_PATH="$root" -DCMAKE_{BUILD,INSTALL}_RPATH="$root/lib" \
   -DCMAKE_C_COMPILER=x86_64-conda-linux-gnu-gcc -DCMAKE_CXX_COMPILER=x86_64-conda-linux-gnu-g++ \
   -DCMAKE_CXX_FLAGS="-isystem $root/include" -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$root/lib" \
   -DINGOT_UNITY_BUILD=ON -DINGOT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python" -DINGOT_TEST_PYTHON="$python"

@@ -63,7 +63,7 @@ def test_ros_node_takes_rows_with_padding():
     assert printed == "red at 48 16, 32x32\n"
 
 
-def test_an_installed_tree_serves_cmake_and_pkg_config_wherever_it_is_moved(finds_blue):
+def test_an_installed_tree_serves_cmake_and_pkg_config_wherever_it_is_moved(finds_blue, monkeypatch):
     run("cmake", "--install", BIN.parent, "--strip", "--prefix", "first")
     prefix = Path("first").rename("moved").resolve()
     (library,) = prefix.glob("lib*/libingot.so")
@@ -75,8 +75,10 @@ def test_an_installed_tree_serves_cmake_and_pkg_config_wherever_it_is_moved(find
     run("cmake", "--build", "examples", "--target", "example_classify")
     assert finds_blue("examples/example_classify")
 
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(library.parent / "pkgconfig"))
+
     def flags(package):
-        return run("pkg-config", "--cflags", "--libs", "--with-path", library.parent / "pkgconfig", package).split()
+        return run("pkg-config", "--cflags", "--libs", package).split()
 
     run("c++", ROOT / "examples/classify.cpp", *flags("ingot-vision"), "-o", "classify")
     assert finds_blue("./classify")

@@ -98,6 +98,8 @@ def test_rotary_embedding(net, normal, shape, attributes, pairs, positions):
 )
 @pytest.mark.parametrize(("tokens", "past", "lengths"), [(5, 0, [5, 5]), (1, 4, [5, 3]), (3, 2, [5])])
 def test_group_query_attention(net, normal, attributes, tokens, past, lengths):
+    if "window" in attributes:
+        pytest.importorskip("onnxruntime", "1.24")  # 1.23 gives the window another meaning
     batch = len(lengths)
     inputs = {"q": normal(batch, tokens, 64), "k": normal(batch, tokens, 32), "v": normal(batch, tokens, 32)}
     inputs |= {"old_k": normal(batch, 2, past, 16), "old_v": normal(batch, 2, past, 16)}

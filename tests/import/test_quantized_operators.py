@@ -85,6 +85,8 @@ def test_quantized_embeddings(net, integers):
     [(4, ""), (4, ', packed, "", bias'), (4, ", reals"), (4, ', "", blocks'), (8, ", packed"), (2, "")],
 )
 def test_matmul_nbits_with_a_short_last_block(net, normal, integers, bits, more_inputs):
+    if bits == 2:
+        pytest.importorskip("onnxruntime", "1.24")  # 1.23 refuses them
     depth = 48 if "blocks" in more_inputs else 40
     graph = f"""(float[2, {depth}] x) => (float[] y) {{
         y = com.microsoft.MatMulNBits <K = {depth}, N = 5, bits = {bits}, block_size = 16> (x, w, scales{more_inputs})

@@ -25,10 +25,12 @@ Dictionary options_for(SourceKind kind) {
   // A playlist under a video's name must not reach the network.
   if (kind == SourceKind::file) return {{"protocol_whitelist", "file"}};
   if (kind == SourceKind::camera) return {};
+  // Before FFmpeg 5, "timeout" had it wait for a connection from the camera.
+  const char* timeout = LIBAVFORMAT_VERSION_MAJOR < 59 ? "stimeout" : "timeout";
   // TCP loses no parts of frames. The times are in microseconds.
   return {{"rtsp_flags", "prefer_tcp"},
           {"allowed_media_types", "video"},
-          {"timeout", "5000000"},
+          {timeout, "5000000"},
           {"analyzeduration", "500000"}};
 }
 

@@ -46,7 +46,7 @@ def test_every_call_and_property_is_in_the_table():
     for each in classes:
         own = [base for base in each.__mro__ if base.__module__.startswith("tensorrt")]
         names = [name for base in own for name in re.findall(r'self\._call\(\s*"(\w+)"', inspect.getsource(base))]
-        for _, member in inspect.getmembers_static(each):
+        for member in [inspect.getattr_static(each, name) for name in dir(each)]:
             if isinstance(member, _native.Answer | _native.Attached):
                 names += [name for key, name in vars(member).items() if key in ("_getter", "_setter")]
         assert all(_native._method(each, name) for name in names)
