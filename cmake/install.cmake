@@ -39,7 +39,12 @@ if(INGOT_BUILD_C)
 endif()
 if(TARGET ingot_onnxruntime)
   ingot_set_rpath(ingot_onnxruntime ${CMAKE_INSTALL_LIBDIR} ${CMAKE_INSTALL_LIBDIR})
-  install(TARGETS ingot_onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS ingot_onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR} OPTIONAL)
+endif()
+if(TARGET triton_ingot)
+  set(folder ${CMAKE_INSTALL_LIBDIR}/ingot/backends/ingot)
+  ingot_set_rpath(triton_ingot ${folder} ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS triton_ingot DESTINATION ${folder} OPTIONAL)
 endif()
 
 # No compiler, linker or shell searches these folders unless told to, so they never shadow NVIDIA's TensorRT.

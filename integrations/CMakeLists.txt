@@ -32,3 +32,18 @@ if(INGOT_ONNXRUNTIME_HEADERS)
   target_link_libraries(ingot_onnxruntime PRIVATE ingot_named_options protobuf::libprotobuf)
   compile_by_folder(ingot_onnxruntime)
 endif()
+
+# So does the backend for Triton. They come with the server, and are in its `core` repository.
+find_path(INGOT_TRITON_HEADERS triton/core/tritonbackend.h HINTS /opt/tritonserver/include)
+if(INGOT_TRITON_HEADERS)
+  find_package(nlohmann_json REQUIRED)
+  file(GLOB sources CONFIGURE_DEPENDS triton/*.cpp)
+  add_library(triton_ingot MODULE ${sources})
+  target_include_directories(triton_ingot SYSTEM PRIVATE ${INGOT_TRITON_HEADERS})
+  target_link_libraries(triton_ingot PRIVATE ingot_named_options nlohmann_json::nlohmann_json)
+  # Ingot's threads and its record of GPUs last as long as the process, so it is never unloaded.
+  target_link_options(triton_ingot PRIVATE -Wl,-z,nodelete
+                      -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/triton/exports.map)
+  set_target_properties(triton_ingot PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/backends/ingot)
+  compile_by_folder(triton_ingot)
+endif()
