@@ -1,18 +1,21 @@
-# A front for CMake that also sets up the machine. Any target works on a fresh Debian 12 or 13, or Ubuntu 24.04.
+# A front for CMake that also sets up the machine. Any target works on a fresh Debian 12 or 13, or Ubuntu 24.04, and all
+# but lint, format and sanitize on Ubuntu 22.04.
 PYTHON := build/venv/bin/python
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
+# The newest that a wheel may need. One that is built on a later system than Debian 12 needs that system's.
+GLIBC ?= $(shell getconf GNU_LIBC_VERSION | awk '{ print ($$2 > 2.36 ? $$2 : 2.35) }')
 export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
 
 # The tracked and new files that match the patterns; outside a Git checkout, all but the build folders'.
 files = $(shell { git ls-files --cached --others --exclude-standard || find * -type f -not -path 'build*'; } 2>/dev/null \
                 | grep -E '$(1)' | xargs -r ls -d 2>/dev/null)
 
-.PHONY: all python onnxruntime test sanitize demo install deb wheel lint format clean packages venv
+.PHONY: all python onnxruntime triton test test-triton test-packages sanitize demo install deb wheel lint format clean packages venv
 .NOTPARALLEL:
 
 all: packages build/build.ninja
-	cmake --build build -j $(JOBS) --target ingot_command trtexec trtexec10
+	cmake --build build -j $(JOBS) --target ingot_command ingot_c trtexec trtexec10
 
 python: build/python/enabled
 	cmake --build build -j $(JOBS) --target ingot_python ingot_tensorrt_python
@@ -21,6 +24,17 @@ onnxruntime: python
 	@scripts/install-onnxruntime-headers.sh
 	cmake -B build
 	cmake --build build -j $(JOBS) --target ingot_onnxruntime
+
+triton: packages build/build.ninja
+	cmake -B build $(if $(TRITON_HEADERS),-DINGOT_TRITON_HEADERS='$(abspath $(TRITON_HEADERS))')
+	@grep -q '^INGOT_TRITON_HEADERS:.*=/' build/CMakeCache.txt || \
+	  { echo "Give the folder that holds triton/core/tritonbackend.h as TRITON_HEADERS." >&2; exit 1; }
+	cmake --build build -j $(JOBS) --target triton_ingot
+
+test-triton: all triton
+	@scripts/install-python-packages.sh test triton
+	@scripts/install-triton-server.sh
+	$(PYTHON) -m pytest tests/triton
 
 test: venv build/python/enabled
 	cmake --build build -j $(JOBS)
@@ -45,17 +59,18 @@ deb: all
 
 wheel: packages
 	@scripts/install-system-packages.sh python
-	@scripts/install-python-packages.sh wheel
-	rm -rf build-wheel/unrepaired
-	$(PYTHON) -m pip wheel . --no-deps -w build-wheel/unrepaired --config-settings build-dir=build-wheel
-	@# FFmpeg stays the distribution's.
-	PATH="$(CURDIR)/build/venv/bin:$$PATH" auditwheel repair -w build/dist build-wheel/unrepaired/ingot_engine*.whl \
-	  --exclude 'libav*' --exclude 'libswscale*'
-	$(PYTHON) -m pip wheel compat/tensorrt/python --no-deps -w build-wheel/unrepaired \
+	@scripts/install-python-packages.sh python wheel
+	@scripts/install-onnxruntime-headers.sh || echo "The wheel will have no provider for ONNX Runtime"
+	rm -rf build-wheel/unbundled build/dist/ingot_*.whl
+	$(PYTHON) -m pip wheel . --no-deps -w build-wheel/unbundled --config-settings build-dir=build-wheel \
+	  --config-settings cmake.define.CMAKE_INCLUDE_PATH=$(CURDIR)/build/onnxruntime/include
+	$(PYTHON) -m pip wheel compat/tensorrt/python --no-deps -w build-wheel/unbundled \
 	  --config-settings build-dir=$(CURDIR)/build-wheel
-	@# The engine's library is in the other wheel.
-	PATH="$(CURDIR)/build/venv/bin:$$PATH" auditwheel repair -w build/dist build-wheel/unrepaired/ingot_tensorrt*.whl \
-	  --exclude libingot.so
+	$(PYTHON) scripts/wheel/bundle.py build-wheel/unbundled/*.whl --into build/dist
+	$(PYTHON) scripts/wheel/check.py build/dist/ingot_*.whl --glibc $(GLIBC)
+
+test-packages: wheel venv
+	$(PYTHON) -m pytest tests/packages
 
 lint: build/python/enabled
 	@scripts/install-system-packages.sh lint
@@ -81,7 +96,7 @@ format:
 	$(PYTHON) -m ruff format
 
 clean:
-	rm -rf build build-wheel build-asan build-tsan build-fuzz
+	rm -rf build build-wheel build-asan build-tsan build-fuzz build-ubuntu build-aarch64
 
 packages:
 	@scripts/install-system-packages.sh build
