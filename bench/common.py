@@ -14,6 +14,7 @@ TITLES = {
     "squeezenet1_1": "SqueezeNet 1.1",
     "vit_b_16": "ViT-B/16",
     "minilm": "all-MiniLM-L6-v2",
+    "minilm_int8": "all-MiniLM-L6-v2, dynamic int8",
     "resnet50_int8": "ResNet-50, int8",
 }
 

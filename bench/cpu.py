@@ -3,7 +3,8 @@
     pip install numpy onnxruntime openvino
     python bench/cpu.py FOLDER [MODEL...]
 
-FOLDER holds the files that bench/export_models.py writes. docs/performance-cpu.md describes the method.
+FOLDER holds the files that bench/export_models.py writes, and any others with one output; a quantised one's name ends
+in int8. docs/performance-cpu.md describes the method.
 """
 
 import argparse
@@ -16,6 +17,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +53,8 @@ def sample_inputs(session: onnxruntime.InferenceSession) -> Inputs:
     for given in session.get_inputs():
         if given.type == "tensor(float)":
             inputs[given.name] = random.standard_normal((1, *given.shape[1:]), dtype=np.float32)
+        elif given.type == "tensor(uint8)":
+            inputs[given.name] = random.integers(0, 256, (1, *given.shape[1:]), dtype=np.uint8)
         elif given.name == "input_ids":
             inputs[given.name] = random.integers(1000, 20000, (1, TOKENS))
         else:
@@ -73,27 +78,38 @@ def take_turn(call: Call, seconds: float) -> list[float]:
     return latencies(seconds, 2)
 
 
+def together(calls: list[Call]) -> Call:
+    """Makes each call on a thread of its own, and gives the first one's result."""
+    if len(calls) == 1:
+        return calls[0]
+    threads = ThreadPoolExecutor(len(calls))
+    return lambda: [future.result() for future in [threads.submit(call) for call in calls]][0]
+
+
 def open_onnx_runtime(model: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def openvino_call(model: Path, inputs: Inputs, threads: int) -> Call:
+def openvino_call(model: Path, inputs: Inputs, threads: int, contexts: int) -> Call:
     import openvino
 
     core = openvino.Core()
     network = core.read_model(model)
     network.reshape({name: list(array.shape) for name, array in inputs.items()})
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
-    request = core.compile_model(network, "CPU", settings).create_infer_request()
-    request.infer(inputs)
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads * contexts}
+    settings |= {"PERFORMANCE_HINT": "LATENCY"} if contexts == 1 else {"NUM_STREAMS": contexts}
+    compiled = core.compile_model(network, "CPU", settings)
+    requests = [compiled.create_infer_request() for _ in range(contexts)]
+    for request in requests:
+        request.infer(inputs)
 
-    def call() -> Array:
+    def call(request: openvino.InferRequest) -> Array:
         request.infer(share_outputs=True)
         return np.asarray(request.get_output_tensor(0).data)
 
-    return call
+    return together([partial(call, request) for request in requests])
 
 
 class Ingot:
@@ -110,33 +126,35 @@ class Ingot:
         if error := function(*arguments):
             sys.exit(f"Ingot: {error.decode()}")
 
-    def open(self, model: Path, inputs: Inputs, output_shape: tuple[int, ...], threads: int) -> Call:
+    def open(self, model: Path, inputs: Inputs, output_shape: tuple[int, ...], threads: int, contexts: int) -> Call:
         for name, array in inputs.items():
             data = ctypes.c_void_p(array.ctypes.data)
-            self.invoke("add_input", name.encode(), data, array.dtype.kind == "f", array.ctypes.shape, array.ndim)
+            self.invoke("add_input", name.encode(), data, array.itemsize, array.ctypes.shape, array.ndim)
         result = ctypes.POINTER(ctypes.c_float)()
         self.multiply_adds.value = 0
-        self.invoke("open_model", bytes(model), threads, ctypes.byref(result), ctypes.byref(self.multiply_adds))
+        answers = ctypes.byref(result), ctypes.byref(self.multiply_adds)
+        self.invoke("open_model", bytes(model), threads, contexts, *answers)
         output = np.ctypeslib.as_array(result, output_shape)
 
-        def call() -> Array:
-            self.invoke("run_model")
+        def call(context: int) -> Array:
+            self.invoke("run_model", context)
             return output
 
-        return call
+        return together([partial(call, context) for context in range(contexts)])
 
 
 def measure(name: str, arguments: argparse.Namespace, ingot: Ingot, peak: float) -> str:
     """Gives a row of the table."""
     model = arguments.folder / f"{name}.onnx"
-    session = open_onnx_runtime(model, arguments.threads)
+    threads, contexts = (1, arguments.threads) if arguments.throughput else (arguments.threads, 1)
+    session = open_onnx_runtime(model, threads)
     inputs = sample_inputs(session)
-    peers: dict[str, Call] = {"ONNX Runtime": lambda: np.asarray(session.run(None, inputs)[0])}
+    peers = {"ONNX Runtime": together([lambda: np.asarray(session.run(None, inputs)[0])] * contexts)}
     expected = peers["ONNX Runtime"]()
     if not arguments.no_openvino:
-        peers["OpenVINO"] = openvino_call(model, inputs, arguments.threads)
+        peers["OpenVINO"] = openvino_call(model, inputs, threads, contexts)
     time.sleep(SETTLING_SECONDS)
-    calls = {"Ingot": ingot.open(model, inputs, expected.shape, arguments.threads), **peers}
+    calls = {"Ingot": ingot.open(model, inputs, expected.shape, threads, contexts), **peers}
 
     errors = {engine: np.linalg.norm(call() - expected) / np.linalg.norm(expected) for engine, call in calls.items()}
     for engine, error in errors.items():
@@ -152,7 +170,7 @@ def measure(name: str, arguments: argparse.Namespace, ingot: Ingot, peak: float)
     ratios = [np.divide(medians[engine], medians["Ingot"]) for engine in peers]
     low, middle, high = np.percentile(min(ratios, key=np.median), [25, 50, 75])
     share = 2e-6 * ingot.multiply_adds.value / statistics.median(medians["Ingot"]) / peak
-    cells = [TITLES[name], *(f"{statistics.median(own):.2f}" for own in medians.values())]
+    cells = [TITLES.get(name, name), *(f"{statistics.median(own):.2f}" for own in medians.values())]
     cells += [f"{middle:.2f} ({low:.2f} to {high:.2f})", f"{share:.0%}", f"{errors['Ingot']:.0e}"]
     return "| " + " | ".join(cells) + " |"
 
@@ -160,15 +178,17 @@ def measure(name: str, arguments: argparse.Namespace, ingot: Ingot, peak: float)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"by default all: {', '.join(TITLES)}")
+    parser.add_argument("models", nargs="*", metavar="MODEL", help="a file's name without .onnx; by default all")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="Ingot's build folder")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--throughput", action="store_true", help="time a call on each thread, side by side")
     parser.add_argument("--rounds", type=int, default=11, help="turns for each engine")
     parser.add_argument("--seconds", type=float, default=0.1, help="the least length of a turn")
     parser.add_argument("--no-openvino", action="store_true", help="compare with ONNX Runtime alone")
     arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(TITLES):
-        parser.error(f"unknown models: {', '.join(sorted(unknown))}")
+    present = sorted(path.stem for path in arguments.folder.glob("*.onnx"))
+    if unknown := set(arguments.models) - set(present):
+        parser.error(f"no such models in {arguments.folder}: {', '.join(sorted(unknown))}")
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -180,7 +200,7 @@ def main() -> None:
             peers.append(f"OpenVINO {importlib.metadata.version('openvino')}")
         headings = ["Model", "Ingot", *peers, "Times faster (quartiles)", "Share of peak", "Error"]
         print("\n" + markdown_table(headings, []), end="")
-        for name in arguments.models or TITLES:
+        for name in arguments.models or present:
             print(measure(name, arguments, ingot, peak), flush=True)
 
 

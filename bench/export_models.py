@@ -24,6 +24,7 @@ IMAGE_MODELS = {
     "squeezenet1_1": 224,
     "vit_b_16": 224,
 }
+MINILM_FILES = {"minilm": "onnx/model.onnx", "minilm_int8": "onnx/model_quantized.onnx"}
 
 
 def seeded_model(name: str, image: torch.Tensor) -> torch.nn.Module:
@@ -80,10 +81,10 @@ def export_image_model(model: torch.nn.Module, image: torch.Tensor, path: Path, 
 def export(name: str, folder: Path, free_batch: bool) -> None:
     path = folder / f"{name}.onnx"
     torch.manual_seed(0)
-    if name == "minilm":
+    if name in MINILM_FILES:
         from huggingface_hub import hf_hub_download
 
-        shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+        shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", MINILM_FILES[name]), path)
     elif name == "resnet50_int8":
         export("resnet50", folder, free_batch)
         quantize(folder / "resnet50.onnx", path)
@@ -93,7 +94,7 @@ def export(name: str, folder: Path, free_batch: bool) -> None:
 
 
 def main() -> None:
-    known = [*IMAGE_MODELS, "minilm", "resnet50_int8"]
+    known = [*IMAGE_MODELS, *MINILM_FILES, "resnet50_int8"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="*", metavar="MODEL", help=f"by default all: {', '.join(known)}")
