@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "core/types.h"
 #include "passes/passes.h"
@@ -46,13 +47,43 @@ void fold_into(Node& conv, const Node& pad, const Graph& graph) {
   conv.inputs[0] = pad.inputs[0];
 }
 
+/// Whether two nodes that quantise or dequantise have the same one known grid of 8 bits.
+bool share_a_grid(const Node& a, const Node& b, const Graph& graph) {
+  const auto is_shared = [&](size_t input) {
+    const Tensor* of_a = graph.constant(a.inputs[input]);
+    const Tensor* of_b = graph.constant(b.inputs[input]);
+    return of_a && of_b && of_a->size() == 1 && of_a->type() == of_b->type() &&
+           to_vector<double>(*of_a) == to_vector<double>(*of_b);
+  };
+  const auto has_own_type = [](const Node& node) {
+    return node.has("output_dtype") || node.has("precision");
+  };
+  if (!is_shared(1) || !is_shared(2) || has_own_type(a) || has_own_type(b)) return false;
+  const Tensor& scale = *graph.constant(a.inputs[1]);
+  return scale.type() == DataType::float32 && std::isnormal(*scale.data<float>()) &&
+         is_byte(graph.constant(a.inputs[2])->type());
+}
+
+/// The Pad that makes `tensor`. A quantised model rounds its result to the grid that its input was
+/// on, which changes nothing.
+const Node* pad_behind(const std::string& tensor, const Producers& producers, const Graph& graph) {
+  const Node* dequantize = producers.find(tensor, "DequantizeLinear", 3);
+  if (!dequantize) return producers.find(tensor, "Pad", 2);
+  const Node* quantize = producers.find(dequantize->inputs[0], "QuantizeLinear", 3);
+  const Node* pad = quantize ? producers.find(quantize->inputs[0], "Pad", 2) : nullptr;
+  const Node* source = pad ? producers.find(pad->inputs[0], "DequantizeLinear", 3) : nullptr;
+  const bool keeps_grid = source && share_a_grid(*source, *quantize, graph) &&
+                          share_a_grid(*source, *dequantize, graph);
+  return keeps_grid ? pad : nullptr;
+}
+
 }  // namespace
 
 void fold_padding(Graph& graph) {
   const Producers producers(graph);
   for (Node& node : graph.nodes) {
     if (node.op != "Conv" || !node.has_input(0)) continue;
-    const Node* pad = producers.find(node.inputs[0], "Pad", 2);
+    const Node* pad = pad_behind(node.inputs[0], producers, graph);
     if (pad) with_error_context(node.title(), [&] { fold_into(node, *pad, graph); });
   }
 }

@@ -26,7 +26,7 @@ void widen_narrow_types(Graph& graph);
 /// ConvTranspose or Gemm before.
 void fold_scales(Graph& graph);
 
-/// Folds a Pad with zeros into the Conv after it.
+/// Folds a Pad with zeros into the Conv after it, in a quantised model too.
 void fold_padding(Graph& graph);
 
 /// Moves a QuantizeLinear above the Concat that only it reads, so that the parts are made in 8

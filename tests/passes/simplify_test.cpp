@@ -49,6 +49,17 @@ Name padded_conv(GraphBuilder& g, Names pad_inputs, const std::string& mode,
                 std::move(attributes));
 }
 
+/// The input is on a grid of quarters.
+Name quantized_padded_conv(GraphBuilder& g, const Name& x, float scale_after_padding) {
+  const auto rounded = [&](const Name& y, float scale) {
+    const Name zero = g.constant(make_scalar<int8_t>(-3));
+    const Name bytes = g.add("QuantizeLinear", {y, g.scalar(scale), zero});
+    return g.add("DequantizeLinear", {bytes, g.scalar(scale), zero});
+  };
+  const Name padded = g.add("Pad", {rounded(x, 0.25f), g.ints({0, 0, 0, 0, 0, 0, 1, 1})});
+  return g.conv(rounded(padded, scale_after_padding), {3, 4, 3, 3});
+}
+
 // clang-format off
 const std::vector<Case> kCases = {
     {"unused", "Relu", [](auto& g, Name x) { g.conv(x, {3, 4, 1, 1}); return Names{g.add("Relu", {x})}; }},
@@ -93,6 +104,10 @@ const std::vector<Case> kCases = {
        return Names{padded_conv(g, {x, pads}, "reflect"), padded_conv(g, {x, pads, g.scalar(1)}, "constant"),
                     padded_conv(g, {x, pads}, "constant", {{"auto_pad", "SAME_UPPER"s}}),
                     padded_conv(g, {x, g.ints({1, 0, 0, 0, 0, 0, 0, 0})}, "constant")}; }},
+    {"quantised_padding", "QuantizeLinear DequantizeLinear Conv", [](auto& g, Name x) {
+       return Names{quantized_padded_conv(g, x, 0.25f)}; }},
+    {"padding_on_another_grid", "QuantizeLinear DequantizeLinear Pad QuantizeLinear DequantizeLinear Conv", [](auto& g, Name x) {
+       return Names{quantized_padded_conv(g, x, 0.5f)}; }},
     {"layer_norm", "LayerNormalization LayerNormalization", [](auto& g, Name x) {
        return Names{layer_norm(g, x, {-1}, {-1}), layer_norm(g, x, {-2, -1}, {-1, -2})}; }},
     {"norm_of_other_axes", "ReduceMean Sub Pow ReduceMean Add Sqrt Div", [](auto& g, Name x) {
