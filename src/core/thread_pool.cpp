@@ -13,8 +13,6 @@
 namespace ingot {
 namespace {
 
-constexpr uint32_t kOpen = 1u << 31;
-
 /// Spins until `is_done`, or gives up. It bridges the gaps between a network's steps, where a sleep
 /// would cost more than the wait; yielding now and then keeps it from starving a thread that shares
 /// the core.
@@ -53,6 +51,7 @@ ThreadPool::ThreadPool(int threads) {
   if (threads < 1 || threads > CPU_SETSIZE)
     fail("{} threads were asked for; expected 1 to {}", threads, CPU_SETSIZE);
   runs_ = std::vector<Tasks::Run>(threads);
+  presences_ = std::vector<Presence>(threads);
   try {
     for (int thread = 1; thread < threads; ++thread)
       workers_.emplace_back(&ThreadPool::serve, this, thread);
@@ -72,8 +71,8 @@ void ThreadPool::stop() {
     return;
   }
   stopping_ = true;
-  ++jobs_begun_;
-  jobs_begun_.notify_all();
+  phase_ += 2;
+  phase_.notify_all();
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -89,38 +88,41 @@ void ThreadPool::run(int64_t count, Job job) {
     runs_[thread].end = ceil_div(count * (thread + 1), size());
   }
   job_ = job;
-  gate_.store(kOpen, std::memory_order_release);
-  ++jobs_begun_;
-  if (sleepers_ > 0) jobs_begun_.notify_all();
+  ++phase_;
+  if (sleepers_ > 0) phase_.notify_all();
 
   Tasks tasks(runs_.data(), size(), 0);
   job.call(job.work, tasks);
 
-  gate_ -= kOpen;
-  while (!spin_until([&] { return gate_.load(std::memory_order_acquire) == 0; }))
+  // A worker says that it is in before it looks at the phase again. So it either sees the job
+  // closed, or is seen here.
+  ++phase_;
+  const auto is_in_job = [](const Presence& presence) { return presence.is_in_job.load(); };
+  const auto have_all_left = [&] { return std::ranges::count_if(presences_, is_in_job) == 0; };
+  while (!have_all_left() && !spin_until(have_all_left))
     std::this_thread::sleep_for(std::chrono::microseconds(20));
   taken_.clear(std::memory_order_release);
 }
 
-uint32_t ThreadPool::wait_for_job_after(uint32_t seen) {
-  if (!spin_until([&] { return jobs_begun_.load(std::memory_order_relaxed) != seen; })) {
+uint32_t ThreadPool::wait_for_phase_after(uint32_t seen) {
+  if (!spin_until([&] { return phase_.load(std::memory_order_relaxed) != seen; })) {
     ++sleepers_;
-    jobs_begun_.wait(seen);
+    phase_.wait(seen);
     --sleepers_;
   }
-  return jobs_begun_;
+  return phase_;
 }
 
 void ThreadPool::serve(int thread) {
-  for (uint32_t seen = wait_for_job_after(0); !stopping_; seen = wait_for_job_after(seen)) {
-    uint32_t gate = gate_.load(std::memory_order_relaxed);
-    while ((gate & kOpen) != 0 &&
-           !gate_.compare_exchange_weak(gate, gate + 1, std::memory_order_acquire)) {
+  std::atomic<bool>& is_in_job = presences_[thread].is_in_job;
+  for (uint32_t seen = wait_for_phase_after(0); !stopping_; seen = wait_for_phase_after(seen)) {
+    if (seen % 2 == 0) continue;
+    is_in_job = true;
+    if (phase_ == seen) {
+      Tasks tasks(runs_.data(), size(), thread);
+      job_.call(job_.work, tasks);
     }
-    if ((gate & kOpen) == 0) continue;
-    Tasks tasks(runs_.data(), size(), thread);
-    job_.call(job_.work, tasks);
-    gate_.fetch_sub(1, std::memory_order_release);
+    is_in_job.store(false, std::memory_order_release);
   }
 }
 

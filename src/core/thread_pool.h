@@ -70,21 +70,26 @@ class ThreadPool {
     void (*call)(const void* work, Tasks& tasks);
   };
 
+  /// On a line of its own, so that workers join and leave a job without waiting for each other.
+  struct alignas(64) Presence {
+    std::atomic<bool> is_in_job = false;
+  };
+
   void run(int64_t count, Job job);
   void serve(int thread);
-  uint32_t wait_for_job_after(uint32_t seen);
+  uint32_t wait_for_phase_after(uint32_t seen);
   void stop();
 
   std::vector<Tasks::Run> runs_;
+  std::vector<Presence> presences_;
   std::vector<std::thread> workers_;
   /// A forked child has the pool, but not its workers.
   pid_t process_ = getpid();
   alignas(64) std::atomic_flag taken_;
   std::atomic<int> sleepers_ = 0;
 
-  alignas(64) std::atomic<uint32_t> jobs_begun_ = 0;
-  /// `kOpen` while workers may join the job, plus the number that are in it.
-  std::atomic<uint32_t> gate_ = 0;
+  /// It counts up, and is odd while workers may join a job. They only read this line.
+  alignas(64) std::atomic<uint32_t> phase_ = 0;
   std::atomic<bool> stopping_ = false;
   Job job_{};
 };
