@@ -24,6 +24,8 @@ constexpr NumberFormat kNumberFormats[] = {{Precision::fp16, kFloat16},
 
 /// That of the layers that compute on real numbers: the plan's, or else the next wider one.
 const Arithmetic& real_arithmetic(const Plan& plan, const Backend& backend) {
+  if (plan.precision == Precision::bf16 && backend.computes_in(cpu::kBrainFloat16Factors))
+    return cpu::kBrainFloat16Factors;
   const NumberFormat* format =
       std::ranges::find(kNumberFormats, plan.precision, &NumberFormat::precision);
   if (format == std::end(kNumberFormats)) format = kNumberFormats;
@@ -46,6 +48,7 @@ LayerArithmetics arithmetics_of(const Plan& plan, const Backend& backend) {
 Precision precision_of(const Plan& plan, const Backend& backend, const Arithmetic& real) {
   const bool has_float8 = plan.precision == Precision::fp8 && backend.computes_in(kFloat8);
   if (plan.precision == Precision::int8 || has_float8) return plan.precision;
+  if (real == cpu::kBrainFloat16Factors) return Precision::bf16;
   return std::ranges::find(kNumberFormats, real, &NumberFormat::arithmetic)->precision;
 }
 

@@ -22,17 +22,21 @@ class CpuBackend : public Backend {
                        machine_->pool.size());
   }
 
+  bool computes_in(const Arithmetic& arithmetic) const override {
+    return arithmetic == kFloat32 ||
+           (arithmetic == kBrainFloat16Factors && machine_->routines.brain_floats);
+  }
   /// Integer products read four channels at a time.
   int64_t channel_alignment(DataType type) const override { return is_byte(type) ? 4 : 1; }
   bool convolution_input(const Convolution& convolution, const View& input) const override {
-    return is_convolution_input(convolution, input);
+    return is_convolution_input(machine_->routines, convolution, input);
   }
 
   bool accepts(const Step& step) const override {
     if (selects(step)) return has_selection_form(step);
     if (step.as<Recurrence>()) return accepts_recurrence(step);
     if (step.as<Opaque>() || step.as<ResizeImages>() || !Epilogue::accepts(step)) return false;
-    if (step.as<Convolution>()) return accepts_convolution(step);
+    if (step.as<Convolution>()) return accepts_convolution(machine_->routines, step);
     if (step.as<MatrixProduct>()) return step.inputs[0].type == DataType::float32;
     if (step.as<Pooling>()) return has_contiguous_channels(step.inputs[0]);
     if (step.as<LocalResponse>()) return accepts_local_response(step);

@@ -6,6 +6,14 @@
 
 namespace ingot::cpu {
 
+/// `Precision::bf16` on a processor that multiplies bfloat16. All else is faster in float32.
+inline constexpr Arithmetic kBrainFloat16Factors{.name = "bfloat16 factors",
+                                                 .storage = DataType::float32,
+                                                 .factor = DataType::bfloat16,
+                                                 .sum = DataType::float32,
+                                                 .mantissa_bits = 7,
+                                                 .is_scaled = false};
+
 std::shared_ptr<Processor> open_processor();
 
 /// The instruction sets that there are kernels for and that this processor has, the best first.

@@ -114,7 +114,7 @@ Rows as_float_rows(const Routines& routines, const Block& block, int64_t rows, i
                    float* spare) {
   if (block.has_float_rows()) return block.rows();
   if (block.has_byte_rows())
-    routines.widen(block.byte_rows(), 0, rows, columns, spare, columns);
+    routines.widen(block.byte_rows(), rows, columns, spare, columns);
   else
     copy_block(block, Block::of(spare, columns), rows, columns);
   return {spare, columns};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/cpu/byte_function.h"
 #include "core/convert.h"
 
 namespace ingot::cpu {
@@ -51,8 +52,7 @@ bool Interpreter::accepts(const Expression& expression, DataType output) {
 Interpreter::Interpreter(const Routines& routines, const Expression& expression, DataType output)
     : routines_(routines) {
   const Term& last = expression.terms.back();
-  if (last.function == Function::saturate && last.type == output)
-    tail_ = Selector(expression).select_tail();
+  if (last.function == Function::saturate && last.type == output) choose_tail(expression);
   const int result_term = tail_ ? tail_->argument : static_cast<int>(expression.terms.size()) - 1;
   std::vector<int> instruction_of(expression.terms.size(), -1);
   const int result = emit(expression, result_term, instruction_of);
@@ -74,13 +74,28 @@ Interpreter::Interpreter(const Routines& routines, const Expression& expression,
   capacity_ = slot_count_ == 1 ? kRegionElements : std::min(kLargestRegister, slot_floats);
 }
 
+void Interpreter::choose_tail(const Expression& expression) {
+  const std::optional<ByteFunction> function = ByteFunction::ending(routines_, expression);
+  const int last = static_cast<int>(expression.terms.size()) - 1;
+  tail_ = Selector(expression).select_tail(function ? function->argument() : last);
+  if (!function) return;
+  const std::optional<Rounding> joined = function->joined_to(tail_->quantization.last);
+  if (joined)
+    tail_->quantization.last = *joined;
+  else
+    table_ = function->table();
+}
+
 int Interpreter::emit(const Expression& expression, int position,
                       std::vector<int>& instruction_of) {
   if (instruction_of[position] >= 0) return instruction_of[position];
   const Term& term = expression.terms[position];
   Instruction instruction{.source = term.function, .operand = term.operand};
   instruction.literal.fill(static_cast<float>(term.literal));
-  if (argument_count(term.function) > 0) {
+  instruction.grid = Selector(expression).select_grid_rounding(position);
+  if (instruction.grid) {
+    instruction.arguments[0] = emit(expression, instruction.grid->argument, instruction_of);
+  } else if (argument_count(term.function) > 0) {
     const Call call = Selector(expression).select(position);
     if (call.operation == Operation::copy) {
       instruction_of[position] = emit(expression, call.arguments[0], instruction_of);
@@ -125,6 +140,11 @@ void Interpreter::run(const Block& anchor, const Block* operands, const Block& o
       instruction.loop(arguments, is_flat ? 1 : rows, is_flat ? rows * columns : columns,
                        target.floats(), target.pitch);
       *value++ = {target.floats(), target.pitch, 1};
+    } else if (instruction.grid) {
+      const Argument x = values[instruction.arguments[0]];
+      routines_.round_to_grid(instruction.grid->rounding, instruction.grid->scale, x, rows, columns,
+                              spare);
+      *value++ = {spare, columns, 1};
     } else if (instruction.source == Function::literal) {
       *value++ = {instruction.literal.data(), 0, 0};
     } else {
@@ -165,8 +185,10 @@ void Interpreter::quantize(Argument x, float factor, const Block* operands, cons
     addend = {gathered, addend.type, columns};
   }
   const Block target = out.has_byte_rows() ? out : Block{results, out.type, columns};
-  routines_.quantize(quantization, {x.data, x.pitch}, addend.byte_rows(), rows, columns,
-                     static_cast<uint8_t*>(target.data), target.pitch);
+  auto* const bytes = static_cast<uint8_t*>(target.data);
+  routines_.quantize(quantization, {x.data, x.pitch}, addend.byte_rows(), rows, columns, bytes,
+                     target.pitch);
+  if (table_) routines_.look_up(*table_, rows, columns, bytes, target.pitch);
   if (!out.has_byte_rows()) copy_block(target, out, rows, columns);
 }
 

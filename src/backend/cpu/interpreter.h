@@ -34,16 +34,19 @@ class Interpreter {
  private:
   /// It gives the value with its own position in the list.
   struct Instruction {
-    /// `anchor`, `operand` or `literal` if there is no loop.
+    /// `anchor`, `operand` or `literal` if it computes nothing.
     Function source = Function::anchor;
     int operand = 0;
     std::array<float, kMostLanes> literal{};
     Elementwise loop = nullptr;
+    /// If there is one, it takes the loop's place.
+    std::optional<GridRounding> grid;
     std::array<int, 3> arguments{};
     /// Which of the registers holds the value.
     int64_t slot = 0;
   };
 
+  void choose_tail(const Expression& expression);
   /// Adds the instructions for a term and all that it needs, and gives the position of its own.
   /// `instruction_of` holds that for each term, or -1.
   int emit(const Expression& expression, int position, std::vector<int>& instruction_of);
@@ -55,6 +58,8 @@ class Interpreter {
   std::vector<Instruction> instructions_;
   /// Takes the last instruction's value to the output, if that is of bytes.
   std::optional<QuantizingTail> tail_;
+  /// What the tail's bytes then go through.
+  std::optional<ByteTable> table_;
   /// Whether the last instruction is a product, which the tail does itself if a factor is uniform.
   bool tail_can_scale_ = false;
   int64_t slot_count_ = 0;

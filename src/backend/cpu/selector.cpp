@@ -228,8 +228,20 @@ bool Selector::peel_addend(QuantizingTail& tail) const {
   return false;
 }
 
-QuantizingTail Selector::select_tail() const {
-  QuantizingTail tail{static_cast<int>(terms_.size()) - 1};
+std::optional<GridRounding> Selector::select_grid_rounding(int position) const {
+  const std::optional<float> scale = peel(position, Function::mul);
+  const float zero_point = peel(position, Function::sub).value_or(0);
+  const Position integer = converted(position);
+  const bool is_byte_value = std::abs(zero_point) <= 255 && zero_point == std::floor(zero_point);
+  if (!scale || !is_byte_value || !argument_of(integer, Function::saturate)) return std::nullopt;
+  GridRounding grid{.argument = *integer, .scale = *scale};
+  grid.rounding = peel_rounding(grid.argument);
+  grid.rounding.shift -= zero_point;
+  return grid;
+}
+
+QuantizingTail Selector::select_tail(int position) const {
+  QuantizingTail tail{position};
   tail.quantization.last = peel_rounding(tail.argument);
   const bool has_addend = peel_addend(tail);
   if (has_addend) peel_all_arithmetic(tail.argument, tail.quantization.last);

@@ -23,6 +23,14 @@ struct QuantizingTail {
   Quantization quantization;
 };
 
+/// A real that is quantised and at once dequantised, which `Routines::round_to_grid` does in one
+/// pass.
+struct GridRounding {
+  int argument = 0;
+  Rounding rounding;
+  float scale = 1;
+};
+
 /// Finds the routines that cover the most terms of an expression at once.
 class Selector {
  public:
@@ -30,8 +38,10 @@ class Selector {
 
   /// For a term that has arguments.
   Call select(int position) const;
-  /// For an expression that ends in `saturate`.
-  QuantizingTail select_tail() const;
+  /// Nothing unless the term ends one.
+  std::optional<GridRounding> select_grid_rounding(int position) const;
+  /// For a term that is `saturate`.
+  QuantizingTail select_tail(int position) const;
 
  private:
   using Position = std::optional<int>;

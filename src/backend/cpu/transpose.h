@@ -16,7 +16,7 @@ class Transposer {
   static constexpr int64_t kSide = 16 / sizeof(Bits);
 
   /// Both sizes are at least `kSide`. The last squares overlap their neighbours.
-  static void copy(const Block& from, const Block& to, int64_t rows, int64_t columns) {
+  static void copy(const Block from, const Block to, int64_t rows, int64_t columns) {
     const auto square = [&](int64_t row, int64_t column) {
       row = std::min(row, rows - kSide);
       column = std::min(column, columns - kSide);
@@ -46,19 +46,25 @@ class Transposer {
 #endif
   }
 
-  /// A perfect shuffle of all elements rotates the bits of their positions by one.
+  /// A perfect shuffle of all elements rotates the bits of their positions by one. The lines stay
+  /// in registers only if every loop is unrolled.
   static void copy_square(const Bits* from, int64_t from_pitch, Bits* to, int64_t to_pitch) {
     constexpr auto kEachLane = std::make_index_sequence<kSide>();
     Line lines[kSide];
+#pragma GCC unroll 16
     for (int64_t i = 0; i < kSide; ++i) std::memcpy(&lines[i], from + i * from_pitch, sizeof(Line));
+#pragma GCC unroll 4
     for (int64_t reach = 1; reach < kSide; reach *= 2) {
       Line shuffled[kSide];
+#pragma GCC unroll 8
       for (int64_t i = 0; i < kSide / 2; ++i) {
         shuffled[2 * i] = interleaved<0>(lines[i], lines[i + kSide / 2], kEachLane);
         shuffled[2 * i + 1] = interleaved<kSide / 2>(lines[i], lines[i + kSide / 2], kEachLane);
       }
+#pragma GCC unroll 16
       for (int64_t i = 0; i < kSide; ++i) lines[i] = shuffled[i];
     }
+#pragma GCC unroll 16
     for (int64_t i = 0; i < kSide; ++i) std::memcpy(to + i * to_pitch, &lines[i], sizeof(Line));
   }
 };

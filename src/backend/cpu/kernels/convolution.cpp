@@ -5,15 +5,29 @@
 
 namespace ingot::cpu {
 
-double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int64_t blocks,
-                      bool by_channels) {
+int64_t useful_threads(const Machine& machine, const Step& step) {
+  // About 2 microseconds of work. Fetching a weight takes as long as using it a few times.
+  constexpr int64_t kLeastMultiplies = 1 << 17;
+  constexpr int64_t kUsesPerFetch = 4;
+  const Convolution& convolution = *step.as<Convolution>();
+  const Image output(step.output());
+  const int64_t inputs = step.inputs[0].shape[1] / convolution.groups;
+  const int64_t weights =
+      round_up(output.channels, kMostLanes) * inputs * convolution.window.taps();
+  const int64_t multiplies = std::max(output.pixels(), kUsesPerFetch) * weights;
+  return std::clamp<int64_t>(multiplies / kLeastMultiplies, 1, machine.pool.size());
+}
+
+double product_cycles(const Machine& machine, double rows, int64_t weights, const Cuts& cuts) {
   // Two vectors of multiply-adds a cycle, and the 5 bytes a cycle that a Zen 3 core reads from
   // memory.
   constexpr double kCyclesPerFetch = sizeof(float) / 5.0;
-  const int64_t fetches = by_channels ? 1 : std::min<int64_t>(machine.pool.size(), blocks);
+  const int64_t fetches = std::min(ceil_div(cuts.threads, cuts.slabs), cuts.blocks);
   const double multiplying = 0.5 * rows / machine.routines.lanes;
   const double fetching = kCyclesPerFetch * fetches;
-  return weights * (std::max(multiplying, fetching) + kCyclesPerCachedFloat * blocks);
+  const int64_t busy_threads = std::min(cuts.threads, cuts.slabs * cuts.blocks);
+  return weights * (std::max(multiplying, fetching) + kCyclesPerCachedFloat * cuts.blocks) *
+         cuts.threads / busy_threads;
 }
 
 void pack_filter_panel(const Convolution& convolution, int64_t inputs, int64_t first, int64_t count,
@@ -38,17 +52,18 @@ std::vector<float> padded_per_channel(const Tensor& values, int64_t groups, int6
   return padded;
 }
 
-bool is_convolution_input(const Convolution& convolution, const View& input) {
+bool is_convolution_input(const Routines& routines, const Convolution& convolution,
+                          const View& input) {
   if (!has_contiguous_channels(input)) return false;
   if (convolution.arithmetic != kInt8) return input.type == DataType::float32;
-  return is_depthwise(convolution, input.shape[1]) ||
-         (input.type == DataType::uint8 && as_words(input));
+  const DataType factor = routines.multiplies_signed_bytes ? DataType::int8 : DataType::uint8;
+  return is_depthwise(convolution, input.shape[1]) || (input.type == factor && as_words(input));
 }
 
-bool accepts_convolution(const Step& step) {
+bool accepts_convolution(const Routines& routines, const Step& step) {
   const Convolution& convolution = *step.as<Convolution>();
-  if (!is_convolution_input(convolution, step.inputs[0])) return false;
-  if (is_depthwise(step)) return accepts_depthwise(step);
+  if (!is_convolution_input(routines, convolution, step.inputs[0])) return false;
+  if (is_depthwise(step)) return true;
   if (Segments(step).count > kMostWindowPieces) return false;
   if (!is_integer(step)) return true;
   // This many products of 255 and 128 still fit in 32 bits.
@@ -63,7 +78,8 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step
   const Step& step = step_list.steps[first];
   if (is_depthwise(step)) return {depthwise_tactic(machine, step)};
   std::vector<Candidate> candidates = gemm_candidates(machine, step);
-  std::ranges::move(winograd_candidates(machine, step), std::back_inserter(candidates));
+  for (const auto propose : {winograd_candidates, integer_winograd_candidates})
+    std::ranges::move(propose(machine, step), std::back_inserter(candidates));
   for (const auto propose : {dot_candidate, narrow_groups_candidate}) {
     std::optional<Candidate> candidate = propose(machine, step);
     if (candidate) candidates.push_back(std::move(*candidate));
@@ -84,7 +100,8 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step
     // On Zen 3 it draws level once the image between the steps has 1.5 MB, and wins beyond that.
     constexpr int64_t kLargeImage = 512 << 10;
     fused->promising = step.output().size() > kLargeImage / 8;
-    const bool is_best_guess = step.output().size() > kLargeImage;
+    const bool is_best_guess =
+        step.output().size() > kLargeImage * ceil_div(machine->pool.size(), 4);
     tactics.insert(is_best_guess ? tactics.begin() : tactics.end(), std::move(*fused));
   }
   return tactics;

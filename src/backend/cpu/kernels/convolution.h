@@ -19,6 +19,7 @@ inline constexpr int64_t kMostWindowPieces = 1024;
 std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step& step);
 /// None unless the window is dense, with sizes and strides that there are transforms for.
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step);
+std::vector<Candidate> integer_winograd_candidates(const SharedMachine& machine, const Step& step);
 /// Nothing unless a group has too few outputs to fill a vector.
 std::optional<Candidate> dot_candidate(const SharedMachine& machine, const Step& step);
 /// Nothing unless several groups fit in a vector, each with as many outputs as inputs.
@@ -26,10 +27,14 @@ std::optional<Candidate> narrow_groups_candidate(const SharedMachine& machine, c
 
 inline bool is_integer(const Step& step) { return step.as<Convolution>()->arithmetic == kInt8; }
 
+/// The one that every convolution of the step's kind of input can have.
+inline const Multiplier& plain_multiplier(const Routines& routines, const Step& step) {
+  return is_integer(step) ? routines.bytes : routines.floats;
+}
+
 /// Whether each output channel comes from the same input channel alone.
 bool is_depthwise(const Convolution& convolution, int64_t input_channels);
 bool is_depthwise(const Step& step);
-bool accepts_depthwise(const Step& step);
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step);
 /// For a convolution and a depthwise one that alone reads it, without the image between them ever
 /// being whole.
@@ -39,11 +44,24 @@ std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepL
 /// A rough cost of bringing a float from the shared cache into a core's own.
 inline constexpr double kCyclesPerCachedFloat = 0.1;
 
+/// How many threads the step has enough work for.
+int64_t useful_threads(const Machine& machine, const Step& step);
+
+/// How a product is cut up. A thread starts on some blocks of rows, in one slab of the channels.
+struct Cuts {
+  int64_t threads = 1;
+  int64_t slabs = 1;
+  int64_t blocks = 1;
+
+  /// At least `fewest` blocks, and so many that the threads of a slab have equal numbers.
+  static int64_t even_blocks(int64_t fewest, int64_t threads, int64_t slabs) {
+    return round_up(fewest, ceil_div(threads, slabs));
+  }
+};
+
 /// The cycles, summed over the threads, to multiply `rows` by packed weights, or if that is longer
-/// to fetch those from memory. The rows go in `blocks`; unless the threads divide the channels
-/// among them, each fetches all the weights.
-double product_cycles(const Machine& machine, int64_t rows, int64_t weights, int64_t blocks,
-                      bool by_channels);
+/// to fetch those from memory, as each thread does for its slab. Idle threads count too.
+double product_cycles(const Machine& machine, double rows, int64_t weights, const Cuts& cuts);
 
 /// Writes output channels [first, first + count) as [row][column][input channel][output channel],
 /// where the last axis is padded with zeros to `pitch`.

@@ -13,12 +13,11 @@ namespace {
 class DepthwiseRows {
  public:
   /// Some channels of some rows of one image, from the row `top` and the first of those channels
-  /// on.
+  /// on. The block's rows are pixels.
   struct Source {
-    const float* data;
+    Block first;
     int64_t top;
     int64_t row_pitch;
-    int64_t pixel_pitch;
   };
 
   DepthwiseRows(Machine& machine, const Step& step)
@@ -27,7 +26,9 @@ class DepthwiseRows {
         input_(step.inputs[0]),
         output_(step.output()),
         group_(input_.channels / step.as<Convolution>()->groups),
-        epilogue_(image_epilogue(machine, step)) {
+        epilogue_(image_epilogue(machine, step)),
+        padding_(DepthwiseRow::kMostChannels * size_of(input_.view.type),
+                 static_cast<uint8_t>(step.as<Convolution>()->padding)) {
     const Convolution& convolution = *step.as<Convolution>();
     const int64_t lanes = routines_.lanes;
     const int64_t channels = input_.channels;
@@ -70,11 +71,12 @@ class DepthwiseRows {
     const int64_t first_weight =
         (channel * window_.taps() + rows.first * window_.size[1] * routines_.lanes) * group_;
     DepthwiseRow row{.channels = channels,
-                     .input = {source.data + first_row * source.row_pitch,
-                               source.row_pitch * window_.dilation[0]},
+                     .input = source.first.at(0, first_row * source.row_pitch).data,
                      .rows = rows.count,
+                     .row_pitch = source.row_pitch * window_.dilation[0],
                      .width = input_.width,
-                     .pixel_pitch = source.pixel_pitch,
+                     .pixel_pitch = source.first.pitch,
+                     .padding = padding_.data(),
                      .size = window_.size[1],
                      .stride = window_.stride[1],
                      .dilation = window_.dilation[1],
@@ -82,6 +84,7 @@ class DepthwiseRows {
                      .bias = bias_.data() + channel,
                      .taps = window_.taps(),
                      .group = group_};
+    if (is_byte(source.first.type)) row.sign = source.first.byte_rows().sign;
     static_assert(DepthwiseRow::kMostChannels * DepthwiseRow::kRunPixels <= kRegionElements);
     const int64_t most_pixels =
         kRegionElements / DepthwiseRow::kRunPixels / channels * DepthwiseRow::kRunPixels;
@@ -114,6 +117,7 @@ class DepthwiseRows {
   /// The channels of a group.
   int64_t group_;
   Epilogue epilogue_;
+  std::vector<uint8_t> padding_;
   std::vector<float> bias_;
   std::shared_ptr<const float> weights_;
 };
@@ -138,8 +142,8 @@ class DepthwiseKernel : public Kernel {
       const int64_t slice = at.x % slices_.count();
       const Region part{pieces_.begin(piece), pieces_.size(piece), slices_.begin(slice),
                         slices_.size(slice)};
-      const float* const data = input.data(addresses) + input.offset(at.image, 0, 0) + part.column;
-      rows_.make(addresses, {data, 0, input.row_pitch, input.pixel_pitch}, at.image, at.y, part);
+      const Block first = input.block(addresses).at(0, input.offset(at.image, 0, 0) + part.column);
+      rows_.make(addresses, {first, 0, input.row_pitch}, at.image, at.y, part);
     });
   }
 
@@ -151,7 +155,7 @@ class DepthwiseKernel : public Kernel {
   Partition pieces_;
 };
 
-/// For a depthwise step whose input exists as floats only a few rows at a time. A task takes a
+/// For a depthwise step whose input exists only a few rows at a time. A task takes a
 /// slice of the channels down a band of the image, through a buffer that stays in the core's cache.
 struct Banding {
   static constexpr int64_t kBufferFloats = 32 << 10;
@@ -200,7 +204,7 @@ struct Banding {
         end = std::min(top + rows, needed_end);
         fill(top + kept, end - top - kept, kept);
       }
-      depthwise.make(addresses, {buffer, top, row_floats, pitch}, task.image, y,
+      depthwise.make(addresses, {Block::of(buffer, pitch), top, row_floats}, task.image, y,
                      {0, depthwise.output().width, slices.begin(task.x), slices.size(task.x)});
     }
   }
@@ -213,43 +217,6 @@ struct Banding {
   int64_t row_floats;
 };
 
-/// With so few products for each element, 8-bit multiplies would gain nothing on converting the
-/// input once.
-class IntegerDepthwiseKernel : public Kernel {
- public:
-  IntegerDepthwiseKernel(SharedMachine machine, const Step& step)
-      : machine_(std::move(machine)),
-        banding_(step, machine_->pool.size(), kMostLanes),
-        depthwise_(*machine_, step),
-        offset_(-static_cast<float>(step.as<Convolution>()->padding)) {}
-
-  void launch(const Addresses& addresses, StreamHandle) const override {
-    const Image& input = depthwise_.input();
-    const int64_t bands = banding_.bands.count();
-    const int64_t slices = banding_.slices.count();
-    machine_->pool.for_each(input.batch * bands * slices, [&](int64_t index) {
-      const GridCursor task(index, bands, slices);
-      const Block slice = input.block(addresses).at(0, banding_.slices.begin(task.x));
-      alignas(64) float buffer[Banding::kBufferFloats];
-      const auto widen_rows = [&](int64_t y, int64_t count, int64_t slot) {
-        for (int64_t i = 0; i < count; ++i) {
-          const Block bytes = slice.at(0, input.offset(task.image, y + i, 0));
-          float* const floats = buffer + (slot + i) * banding_.row_floats;
-          machine_->routines.widen(bytes.byte_rows(), offset_, input.width,
-                                   banding_.slices.size(task.x), floats, banding_.pitch);
-        }
-      };
-      banding_.slide(depthwise_, addresses, task, buffer, widen_rows);
-    });
-  }
-
- private:
-  SharedMachine machine_;
-  Banding banding_;
-  DepthwiseRows depthwise_;
-  float offset_;
-};
-
 class ExpansionKernel : public Kernel {
  public:
   /// `buffers` are those of all threads, as pixels by channels.
@@ -257,7 +224,7 @@ class ExpansionKernel : public Kernel {
                   const Banding& banding, const View& buffers)
       : machine_(std::move(machine)),
         banding_(banding),
-        product_(*machine_, step),
+        product_(*machine_, step, plain_multiplier(machine_->routines, step)),
         into_buffer_(machine_->routines, step.epilogue, {buffers}),
         depthwise_(*machine_, depthwise) {}
 
@@ -323,17 +290,8 @@ bool is_depthwise(const Step& step) {
   return step.as<Convolution>() && is_depthwise(*step.as<Convolution>(), step.inputs[0].shape[1]);
 }
 
-bool accepts_depthwise(const Step& step) {
-  if (!is_integer(step)) return true;
-  // More threads only make the slices narrower.
-  const Banding banding(step, 1, kMostLanes);
-  return step.as<Convolution>()->window.dilation[0] == 1 &&
-         banding.rows * banding.row_floats <= Banding::kBufferFloats;
-}
-
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step) {
-  return is_integer(step) ? tactic_of<IntegerDepthwiseKernel>("depthwise", machine, step)
-                          : tactic_of<DepthwiseKernel>("depthwise", machine, step);
+  return tactic_of<DepthwiseKernel>("depthwise", machine, step);
 }
 
 std::optional<Candidate> narrow_groups_candidate(const SharedMachine& machine, const Step& step) {

@@ -9,35 +9,54 @@ namespace {
 
 /// A task takes one block of pixels through some panels of weights.
 struct Blocking {
+  const Multiplier* multiplier;
   int64_t pixels;
   /// Whether the threads begin on different channels, and so each reads only its share of the
   /// weights.
   bool by_channels;
 };
 
+Partition panel_slabs(const Machine& machine, const Step& step, Blocking blocking) {
+  const int64_t groups = step.as<Convolution>()->groups;
+  const int64_t panels =
+      groups * ceil_div(step.output().shape[1] / groups, blocking.multiplier->panel_width);
+  return {panels, blocking.by_channels ? useful_threads(machine, step) : 1};
+}
+
 Partition pixel_blocks(const Machine& machine, const Step& step, Blocking blocking) {
-  constexpr int64_t kGrain = PanelProduct::kTileRows;
+  const int64_t grain = blocking.multiplier->tile_rows;
   const int64_t pixels = Image(step.output()).pixels();
   const int64_t most = std::min({blocking.pixels, Segments(step).most_pixels,
-                                 kRegionElements / machine.routines.panel_width});
-  const int64_t blocks = Partition::at_most(pixels, most, kGrain).count();
-  return {pixels, blocking.by_channels ? blocks : round_up(blocks, machine.pool.size()), kGrain};
+                                 kRegionElements / blocking.multiplier->panel_width});
+  const int64_t blocks = Partition::at_most(pixels, most, grain).count();
+  const int64_t slabs = panel_slabs(machine, step, blocking).count();
+  return {pixels, Cuts::even_blocks(blocks, useful_threads(machine, step), slabs), grain};
+}
+
+/// The workspace of each thread.
+int64_t gathered_words(const Machine& machine, const Step& step, Blocking blocking) {
+  const Multiplier& multiplier = *blocking.multiplier;
+  if (!multiplier.gather) return 0;
+  const int64_t rows = pixel_blocks(machine, step, blocking).largest();
+  return round_up(rows, multiplier.tile_rows) * gathered_pitch(window_words(multiplier, step));
 }
 
 class GemmConvolution : public Kernel {
  public:
   GemmConvolution(SharedMachine machine, const Step& step, Blocking blocking)
       : machine_(std::move(machine)),
-        product_(*machine_, step),
+        multiplier_(*blocking.multiplier),
+        product_(*machine_, step, multiplier_),
         scaling_(ChannelScaling::of(machine_->routines, step)),
         epilogue_(image_epilogue(*machine_, scaling_ ? scaling_->rest() : step)),
         blocks_(pixel_blocks(*machine_, step, blocking)),
-        slabs_(product_.panel_count(), blocking.by_channels ? machine_->pool.size() : 1),
-        region_panels_(kRegionElements / machine_->routines.panel_width / blocks_.largest()) {
+        slabs_(panel_slabs(*machine_, step, blocking)),
+        gathered_words_(gathered_words(*machine_, step, blocking)),
+        region_panels_(kRegionElements / multiplier_.panel_width / blocks_.largest()) {
     // Tasks of a few microseconds leave little for one thread to finish while the others wait.
     constexpr int64_t kTaskMultiplies = 1 << 18;
-    int64_t task_panels = ceil_div(
-        kTaskMultiplies, blocks_.largest() * product_.depth() * machine_->routines.panel_width);
+    int64_t task_panels =
+        ceil_div(kTaskMultiplies, blocks_.largest() * product_.depth() * multiplier_.panel_width);
     // The interpreter is faster on wider regions.
     if (!epilogue_.is_in_registers())
       task_panels = round_up(task_panels, std::min<int64_t>(region_panels_, 4));
@@ -48,8 +67,11 @@ class GemmConvolution : public Kernel {
     const int64_t task_count = slabs_.count() * blocks_.count() * slab_tasks_;
     machine_->pool.share(task_count, [&](ThreadPool::Tasks& tasks) {
       WindowProduct::Table table;
+      table.gathered = static_cast<float*>(addresses.workspace) + tasks.thread() * gathered_words_;
+      if (multiplier_.begin) multiplier_.begin();
       for (auto task = tasks.next(); task; task = tasks.next())
         run(addresses, GridCursor(*task, blocks_.count(), slab_tasks_), table);
+      if (multiplier_.end) multiplier_.end();
     });
   }
 
@@ -79,53 +101,85 @@ class GemmConvolution : public Kernel {
   }
 
   SharedMachine machine_;
+  const Multiplier& multiplier_;
   WindowProduct product_;
   std::optional<ChannelScaling> scaling_;
   Epilogue epilogue_;
   Partition blocks_;
   Partition slabs_;
+  int64_t gathered_words_;
   /// How many panels can go through the epilogue together.
   int64_t region_panels_;
   int64_t slab_tasks_;
 };
 
-double estimated_cycles(const Machine& machine, const Step& step, Blocking blocking) {
-  const Segments segments(step);
+/// `cycles` stands in for the multiplier's own.
+double estimated_cycles(const Machine& machine, const Step& step, Blocking blocking,
+                        double cycles) {
+  const Multiplier& multiplier = *blocking.multiplier;
   const Image input(step.inputs[0]);
   const Image output(step.output());
   const Partition blocks = pixel_blocks(machine, step, blocking);
   const int64_t groups = step.as<Convolution>()->groups;
-  const int64_t lanes = groups * round_up(output.channels / groups, machine.routines.lanes);
-  const int64_t weights = segments.count * segments.depth * lanes;
-  const int64_t threads = machine.pool.size();
+  const int64_t columns = groups * round_up(output.channels / groups, multiplier.column_grain);
+  const int64_t depth = window_words(multiplier, step);
+  const int64_t slabs = panel_slabs(machine, step, blocking).count();
+  const Cuts cuts{useful_threads(machine, step), slabs, blocks.count()};
 
   // The input is fetched for each slab, or for each panel if a block of it is too large to stay in
   // the cache.
   constexpr int64_t kCachedFloats = 64 << 10;
-  const int64_t slabs = blocking.by_channels ? threads : 1;
-  const int64_t panels = ceil_div(output.channels, machine.routines.panel_width);
+  const int64_t panels = ceil_div(output.channels, multiplier.panel_width);
   const int64_t input_passes = blocks.largest() * input.channels > kCachedFloats ? panels : slabs;
-  return product_cycles(machine, output.pixels(), weights, blocks.count(), blocking.by_channels) +
-         kCyclesPerCachedFloat * output.pixels() * input.channels * input_passes;
+  double moved_floats = output.pixels() * input.channels * input_passes;
+  int64_t rows = output.pixels();
+  if (multiplier.gather) {
+    rows = round_up(rows, multiplier.tile_rows);
+    moved_floats += output.pixels() * (groups * depth * slabs + columns);
+  }
+  const double rows_of_floats = rows * cycles / machine.routines.floats.cycles;
+  return product_cycles(machine, rows_of_floats, depth * columns, cuts) +
+         kCyclesPerCachedFloat * moved_floats;
+}
+
+void add_blockings(const SharedMachine& machine, const Step& step, const Multiplier& multiplier,
+                   std::vector<Candidate>& candidates) {
+  double cycles = multiplier.cycles;
+  if (multiplier.packing == Packing::tame_quads) cycles *= 1 + excess_share(step);
+
+  std::set<std::pair<int64_t, bool>> distinct;
+  for (const bool by_channels : {false, true})
+    for (const int64_t pixels :
+         multiplier.gather ? std::array{32, 64, 192} : std::array{48, 96, 384}) {
+      const Blocking blocking{&multiplier, pixels, by_channels};
+      const std::string name =
+          fmt::format("{} {} by {}", multiplier.name, pixels, by_channels ? "channels" : "pixels");
+      Tactic tactic = tactic_of<GemmConvolution>(name, machine, step, blocking);
+      tactic.workspace_bytes =
+          machine->pool.size() * gathered_words(*machine, step, blocking) * sizeof(float);
+      // Blockings that come to the same tasks are timed once.
+      const int64_t blocks = pixel_blocks(*machine, step, blocking).count();
+      const bool divides_channels = panel_slabs(*machine, step, blocking).count() > 1;
+      tactic.promising = distinct.emplace(blocks, divides_channels).second;
+      candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, blocking, cycles)});
+    }
+}
+
+/// Null if the step's arithmetic has none.
+const Multiplier* special_multiplier(const Routines& routines, const Step& step) {
+  if (is_integer(step)) return routines.faster_bytes;
+  const bool may_round = step.as<Convolution>()->arithmetic.factor == DataType::bfloat16;
+  return may_round ? routines.brain_floats : nullptr;
 }
 
 }  // namespace
 
 std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step& step) {
   std::vector<Candidate> candidates;
-  std::set<std::pair<int64_t, bool>> distinct;
-  for (const bool by_channels : {false, true})
-    for (const int64_t pixels : {48, 96, 384}) {
-      const Blocking blocking{pixels, by_channels};
-      const std::string name =
-          fmt::format("gemm {} by {}", pixels, by_channels ? "channels" : "pixels");
-      Tactic tactic = tactic_of<GemmConvolution>(name, machine, step, blocking);
-      // Blockings that come to the same tasks are timed once.
-      const int64_t blocks = pixel_blocks(*machine, step, blocking).count();
-      const bool divides_channels = by_channels && machine->pool.size() > 1;
-      tactic.promising = distinct.emplace(blocks, divides_channels).second;
-      candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, blocking)});
-    }
+  add_blockings(machine, step, plain_multiplier(machine->routines, step), candidates);
+  const Multiplier* special = special_multiplier(machine->routines, step);
+  if (special && special->tile_rows <= Segments(step).most_pixels)
+    add_blockings(machine, step, *special, candidates);
   return candidates;
 }
 

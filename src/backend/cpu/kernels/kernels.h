@@ -31,8 +31,9 @@ bool accepts_recurrence(const Step& step);
 /// The best guess first.
 std::vector<Tactic> recurrence_tactics(const SharedMachine& machine, const Step& step);
 
-bool is_convolution_input(const Convolution& convolution, const View& input);
-bool accepts_convolution(const Step& step);
+bool is_convolution_input(const Routines& routines, const Convolution& convolution,
+                          const View& input);
+bool accepts_convolution(const Routines& routines, const Step& step);
 /// The best guess first.
 std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const StepList& step_list,
                                         size_t first);

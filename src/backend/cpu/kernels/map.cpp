@@ -122,7 +122,9 @@ class GatherKernel : public Kernel {
 }  // namespace
 
 Tactic map_tactic(const SharedMachine& machine, const Step& step) {
-  return tactic_of<MapKernel>("map", machine, step, in_memory_order(epilogue_views(step)));
+  Tactic tactic = tactic_of<MapKernel>("map", machine, step, in_memory_order(epilogue_views(step)));
+  tactic.works_in_place = true;
+  return tactic;
 }
 
 Tactic gather_tactic(const SharedMachine& machine, const Step& step) {

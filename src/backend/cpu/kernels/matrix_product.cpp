@@ -114,6 +114,14 @@ class AttentionKernel : public Kernel {
     machine_->routines.elementwise(operation)(arguments, rows, pitch, out, pitch);
   }
 
+  /// A mask of padding is the same for all queries, and so needs just a vector for each key.
+  Argument pack_mask(const Block& mask, int64_t keys, int64_t queries, float* packed) const {
+    const bool is_by_key = mask.stride == 0 && queries >= kMostLanes;
+    const int64_t pitch =
+        pack_panel(machine_->routines, mask, keys, is_by_key ? kMostLanes : queries, packed);
+    return {packed, pitch, is_by_key ? 0 : 1};
+  }
+
   void attend(const Addresses& addresses, int64_t head, int64_t row, int64_t count) const {
     const Routines& routines = machine_->routines;
     const int64_t depth = inputs_[kQueries].columns();
@@ -143,9 +151,9 @@ class AttentionKernel : public Kernel {
       multiply(routines, inputs_[kKeys].at(addresses, head * keys_ + first, 0), keys, depth,
                queries, pitch, scores, false);
       if (inputs_.size() > kMask) {
-        pack_panel(routines, inputs_[kMask].at(addresses, row, first).transposed(), keys, count,
-                   mask);
-        compute(Operation::add, {panel(scores), panel(mask)}, keys, pitch, scores);
+        const Block given = inputs_[kMask].at(addresses, row, first).transposed();
+        compute(Operation::add, {panel(scores), pack_mask(given, keys, count, mask)}, keys, pitch,
+                scores);
       }
 
       factors = largest;

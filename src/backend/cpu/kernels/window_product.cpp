@@ -1,7 +1,6 @@
 #include "backend/cpu/kernels/window_product.h"
 
 #include <bit>
-#include <cstring>
 
 namespace ingot::cpu {
 namespace {
@@ -9,6 +8,8 @@ namespace {
 Image words_of(const Step& step) {
   return Image(is_integer(step) ? *as_words(step.inputs[0]) : step.inputs[0]);
 }
+
+float word_of(uint8_t byte) { return std::bit_cast<float>(byte * 0x01010101u); }
 
 }  // namespace
 
@@ -45,80 +46,20 @@ Segments::Segments(const Step& step) {
     most_pixels = std::min(most_pixels, Table::kPatchFloats / (count * depth));
 }
 
-WindowProduct::WindowProduct(Machine& machine, const Step& step)
-    : routines_(machine.routines),
+WindowProduct::WindowProduct(Machine& machine, const Step& step, const Multiplier& multiplier)
+    : multiplier_(multiplier),
       window_(step.as<Convolution>()->window),
       input_(words_of(step)),
       output_(step.output()),
       input_pixels_(input_.view.transposed(pixels_by_channels())),
       segments_(step),
-      groups_(step.as<Convolution>()->groups),
-      group_outputs_(output_.channels / groups_),
-      padded_outputs_(round_up(group_outputs_, routines_.lanes)),
-      group_panels_(ceil_div(group_outputs_, routines_.panel_width)),
-      parts_(is_integer(step) ? routines_.integer_parts : 1),
-      padding_(segments_.depth,
-               std::bit_cast<float>(step.as<Convolution>()->padding * 0x01010101u)) {
-  const Convolution& convolution = *step.as<Convolution>();
-  bias_ = padded_per_channel(convolution.bias, groups_, padded_outputs_);
-  if (is_integer(step)) scales_ = padded_per_channel(convolution.scales, groups_, padded_outputs_);
-  const int64_t channels = step.inputs[0].shape[1] / groups_;
-  const std::string layout = fmt::format("gemm {} {} {} {}x{}", groups_, output_.channels, channels,
-                                         window_.size[0], window_.size[1]);
-  const auto pack = [&](float* packed) {
-    machine.pool.for_each(panel_count(), [&](int64_t index) {
-      const Panel part = panel(index);
-      float* const target = packed + part.position * depth();
-      const int64_t pitch = round_up(part.columns, routines_.lanes);
-      if (is_integer(step))
-        pack_integers(convolution, channels, part, target);
-      else
-        pack_filter_panel(convolution, channels, part.column, part.columns, pitch, target);
-    });
-  };
-  weights_ = machine.packed(convolution.filter, layout, groups_ * padded_outputs_ * depth(), pack);
-}
-
-/// In the form that `Routines::multiply_integers` takes. The channels that fill up a word get
-/// weights of 0.
-void WindowProduct::pack_integers(const Convolution& convolution, int64_t channels,
-                                  const Panel& part, float* packed) const {
-  const int64_t pitch = round_up(part.columns, routines_.lanes);
-  const int64_t words = ceil_div(channels, 4);
-  std::memset(packed, 0, pitch * depth() * sizeof(float));
-  for (int64_t tap = 0; tap < window_.taps(); ++tap) {
-    const int64_t y = tap / window_.size[1];
-    const int64_t x = tap % window_.size[1];
-    for (int64_t column = 0; column < part.columns; ++column)
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        const auto weight =
-            static_cast<int16_t>(convolution.filter.at(part.column + column, channel, y, x));
-        const int64_t byte = channel % 4;
-        const int64_t row = (tap * words + channel / 4) * parts_;
-        if (parts_ == 1) {
-          auto* const word = reinterpret_cast<int8_t*>(packed + row * pitch + column);
-          word[byte] = static_cast<int8_t>(weight);
-        } else {
-          // The even channels of a word go in one row and the odd ones in the next, as 16 bits
-          // each.
-          auto* const word = reinterpret_cast<char*>(packed + (row + byte % 2) * pitch + column);
-          std::memcpy(word + byte / 2 * 2, &weight, 2);
-        }
-      }
-  }
-}
-
-WindowProduct::Panel WindowProduct::panel(int64_t index) const {
-  const int64_t width = routines_.panel_width;
-  const int64_t group = groups_ == 1 ? 0 : index / group_panels_;
-  const int64_t first = (index - group * group_panels_) * width;
-  return {group, group * group_outputs_ + first, std::min(width, group_outputs_ - first),
-          group * padded_outputs_ + first};
-}
+      depth_(window_words(multiplier, step)),
+      padding_(segments_.depth, word_of(static_cast<uint8_t>(step.as<Convolution>()->padding))),
+      filter_(machine, multiplier, step, segments_.count) {}
 
 Region WindowProduct::region(int64_t pixel, int64_t pixels, const Panels& panels) const {
-  const Panel first = panel(panels.first);
-  const Panel last = panel(panels.end - 1);
+  const PackedFilter::Panel first = filter_.panel(panels.first);
+  const PackedFilter::Panel last = filter_.panel(panels.end - 1);
   return {pixel, pixels, first.column, last.column + last.columns - first.column};
 }
 
@@ -168,38 +109,41 @@ void WindowProduct::fill(Table& table, const float* input) const {
   }
 }
 
+PanelProduct WindowProduct::windows(const Addresses& addresses, int64_t pixel, int64_t pixels,
+                                    int64_t group, Table& table) const {
+  const bool is_new = table.pixel != pixel || table.pixels != pixels || table.group != group;
+  table.pixel = pixel;
+  table.pixels = pixels;
+  table.group = group;
+
+  const int64_t channel = group * segments_.depth;
+  PanelProduct pieces{.rows = pixels, .depth = segments_.depth, .segments = segments_.count};
+  if (segments_.is_pointwise) {
+    pieces.a = input_pixels_.at(addresses, pixel, channel).rows();
+  } else {
+    if (is_new) fill(table, input_.data(addresses) + channel);
+    pieces.table = table.pointers;
+    pieces.table_pitch = pixels;
+  }
+  if (!multiplier_.gather) return pieces;
+  if (is_new) multiplier_.gather(pieces, depth_, table.gathered, gathered_pitch(depth_));
+  return {.rows = pixels, .depth = depth_, .a = {table.gathered, gathered_pitch(depth_)}};
+}
+
 void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t pixels,
                              const Panels& panels, Table& table, const Destination& out,
                              const Scaling* scaling) const {
-  const int64_t first_column = panel(panels.first).column;
-  PanelProduct product{.rows = pixels,
-                       .depth = segments_.depth,
-                       .segments = segments_.count,
-                       .table = segments_.is_pointwise ? nullptr : table.pointers,
-                       .table_pitch = pixels};
+  const int64_t first_column = filter_.panel(panels.first).column;
   for (int64_t index = panels.first; index < panels.end; ++index) {
-    const Panel part = panel(index);
-    const int64_t channel = part.group * segments_.depth;
-    if (segments_.is_pointwise) {
-      product.a = input_pixels_.at(addresses, pixel, channel).rows();
-    } else if (table.pixel != pixel || table.pixels != pixels || table.group != part.group) {
-      table.pixel = pixel;
-      table.pixels = pixels;
-      table.group = part.group;
-      fill(table, input_.data(addresses) + channel);
-    }
-    product.columns = part.columns;
-    product.panel = weights_.get() + part.position * depth();
-    product.bias = bias_.data() + part.position;
-    const int64_t next = index + 1 < panels.end ? index + 1 : panels.next;
-    product.upcoming = weights_.get() + panel(next).position * depth();
-    product.scales = scales_.empty() ? nullptr : scales_.data() + part.position;
+    const PackedFilter::Panel part = filter_.panel(index);
+    const int64_t column = part.column - first_column;
+    PanelProduct product = windows(addresses, pixel, pixels, part.group, table);
+    filter_.select(index, index + 1 < panels.end ? index + 1 : panels.next, product);
     if (scaling) {
-      product.scales = scaling->scales + part.column - first_column;
-      product.bias = scaling->bias + part.column - first_column;
+      product.scales = scaling->scales + column;
+      product.bias = scaling->bias + column;
     }
-    const auto routine = product.scales ? routines_.multiply_integers : routines_.multiply;
-    routine(product, out.from_column(part.column - first_column));
+    multiplier_.multiply(product, out.from_column(column));
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/cpu/kernels/convolution.h"
+#include "backend/cpu/kernels/packed_filter.h"
 
 namespace ingot::cpu {
 
@@ -18,9 +18,12 @@ struct Segments {
   int64_t most_pixels;
 };
 
+/// An odd number of cache lines, or a tile's rows would fall into few sets of the cache.
+inline int64_t gathered_pitch(int64_t depth) { return round_up(depth, kLineFloats) | kLineFloats; }
+
 /// A convolution as a matrix product: a row for each output pixel, times panels of packed weights.
-/// The rows are never built; a table points at the input under each tap, or at a pixel of padding.
-/// Bytes go four channels to a word.
+/// A table points at the input under each tap, or at a pixel of padding, and the rows are built
+/// only for a multiplier that gathers. Bytes go four channels to a word.
 class WindowProduct {
  public:
   /// The windows of one block of pixels in one group. A thread keeps it on its stack from one call
@@ -29,6 +32,8 @@ class WindowProduct {
     static constexpr int64_t kPointers = kMostWindowPieces * PanelProduct::kTileRows;
     static constexpr int64_t kPatchFloats = 8192;
 
+    /// If the multiplier gathers, `gathered_pitch` words for each row of whole tiles.
+    float* gathered = nullptr;
     int64_t pixel = -1;
     int64_t pixels = 0;
     int64_t group = 0;
@@ -50,11 +55,10 @@ class WindowProduct {
     const float* bias;
   };
 
-  WindowProduct(Machine& machine, const Step& step);
+  WindowProduct(Machine& machine, const Step& step, const Multiplier& multiplier);
 
-  int64_t panel_count() const { return groups_ * group_panels_; }
-  /// The rows of a panel.
-  int64_t depth() const { return segments_.count * segments_.depth * parts_; }
+  /// The words of a window.
+  int64_t depth() const { return depth_; }
   int64_t most_pixels() const { return segments_.most_pixels; }
 
   /// The part of the output that `multiply` makes.
@@ -63,38 +67,22 @@ class WindowProduct {
                 Table& table, const Destination& out, const Scaling* scaling = nullptr) const;
 
  private:
-  struct Panel {
-    int64_t group;
-    int64_t column;
-    int64_t columns;
-    /// Of its first channel, when each group's are padded to whole vectors.
-    int64_t position;
-  };
-
-  Panel panel(int64_t index) const;
-  void pack_integers(const Convolution& convolution, int64_t channels, const Panel& part,
-                     float* packed) const;
+  /// Makes the windows of some pixels, in one group, the left-hand factor of a product.
+  PanelProduct windows(const Addresses& addresses, int64_t pixel, int64_t pixels, int64_t group,
+                       Table& table) const;
   void fill(Table& table, const float* input) const;
   void point_along_row(const float* line, int64_t left, int64_t count, const float** pointers,
                        float*& patch) const;
 
-  const Routines& routines_;
+  const Multiplier& multiplier_;
   Window2d window_;
   Image input_;
   Image output_;
   Matrix input_pixels_;
   Segments segments_;
-  int64_t groups_;
-  int64_t group_outputs_;
-  int64_t padded_outputs_;
-  int64_t group_panels_;
-  /// The rows of a panel for each element of a window.
-  int64_t parts_;
+  int64_t depth_;
   std::vector<float> padding_;
-  std::vector<float> bias_;
-  /// Empty unless the input is of bytes.
-  std::vector<float> scales_;
-  std::shared_ptr<const float> weights_;
+  PackedFilter filter_;
 };
 
 }  // namespace ingot::cpu

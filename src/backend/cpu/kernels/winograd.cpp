@@ -65,9 +65,15 @@ struct Layout {
     positions = tile[0] * tile[1];
     tiles = output.batch * grid[0] * grid[1];
     threads = machine.pool.size();
+    busy_threads = useful_threads(machine, step);
     const int64_t fewest_blocks = ceil_div(tiles, variant.block_tiles);
-    blocks = Partition(tiles, by_channels ? fewest_blocks : round_up(fewest_blocks, threads));
+    blocks = Partition(tiles, by_channels ? fewest_blocks : round_up(fewest_blocks, busy_threads));
+    // Narrow panels are slower, but better than idle threads.
     chunk = std::max<int64_t>(machine.routines.panel_width, 32);
+    while (by_channels && chunk > kMostLanes &&
+           blocks.count() * ceil_div(output.channels, chunk) < busy_threads)
+      chunk /= 2;
+    panel_width = std::min(chunk, machine.routines.panel_width);
     // The odd cache line keeps the positions of a tile from all falling into one set of the cache.
     tile_pitch = round_up(input.channels, kMostLanes);
     input_pitch = blocks.largest() * tile_pitch | kMostLanes;
@@ -102,9 +108,11 @@ struct Layout {
   int64_t positions;
   int64_t tiles;
   int64_t threads;
+  int64_t busy_threads;
   Partition blocks{1, 1};
   /// Output channels that are finished together.
   int64_t chunk;
+  int64_t panel_width;
   /// Inputs are [position][tile][channel], and products [position][tile][channel of the chunk].
   int64_t tile_pitch;
   int64_t input_pitch;
@@ -128,9 +136,9 @@ class WinogradConvolution : public Kernel {
       output_transforms_[axis] =
           machine_->routines.output_transform(layout.tile[axis], layout.outputs[axis]);
     }
-    const std::string name =
-        fmt::format("winograd {} {} {}x{} {}x{}", output_.channels, input_.channels, layout.tile[0],
-                    layout.tile[1], layout.outputs[0], layout.outputs[1]);
+    const std::string name = fmt::format("winograd {} {} {}x{} {}x{} {}", output_.channels,
+                                         input_.channels, layout.tile[0], layout.tile[1],
+                                         layout.outputs[0], layout.outputs[1], layout.panel_width);
     const int64_t floats = round_up(output_.channels, machine_->routines.lanes) *
                            layout.plane_count() * input_.channels;
     weights_ = machine_->packed(convolution.filter, name, floats,
@@ -146,7 +154,7 @@ class WinogradConvolution : public Kernel {
 
  private:
   int64_t panel_pitch(int64_t column) const {
-    return round_up(std::min(machine_->routines.panel_width, output_.channels - column),
+    return round_up(std::min(layout_.panel_width, output_.channels - column),
                     machine_->routines.lanes);
   }
   /// The weights are [panel][plane][input channel][output channel].
@@ -159,7 +167,7 @@ class WinogradConvolution : public Kernel {
     const Pair& size = convolution.window.size;
     const Pair& tile = layout_.tile;
     const int64_t taps = convolution.window.taps();
-    const int64_t width = routines.panel_width;
+    const int64_t width = layout_.panel_width;
     std::vector<float> coefficients;
     const auto along = layout_.stride == 1 ? filter_coefficient : strided_filter_coefficient;
     for (int64_t plane = 0; plane < layout_.plane_count(); ++plane)
@@ -266,7 +274,7 @@ class WinogradConvolution : public Kernel {
                     int thread) const {
     const float* const weights = weights_.get();
     const int64_t end = std::min(first + layout_.chunk, output_.channels);
-    const int64_t width = machine_->routines.panel_width;
+    const int64_t width = layout_.panel_width;
     const int64_t tiles = layout_.blocks.size(block);
     float* const products = layout_.products(addresses, thread);
     GridCursor next(0, layout_.tile[0], layout_.tile[1]);
@@ -348,8 +356,10 @@ double estimated_cycles(const Machine& machine, const Step& step, const Layout& 
   // A call costs as much as a few vectors.
   const int64_t vectors = ceil_div(inputs, lanes) + ceil_div(outputs, lanes) + 4;
   const int64_t rows = layout.tiles * layout.positions / layout.plane_count();
+  const int64_t slabs = layout.by_channels ? ceil_div(outputs, layout.chunk) : 1;
+  const Cuts cuts{layout.busy_threads, slabs, layout.blocks.count()};
   return product_cycles(machine, rows, layout.plane_count() * inputs * round_up(outputs, lanes),
-                        layout.blocks.count(), layout.by_channels) +
+                        cuts) +
          transform_cycles_per_vector(layout) * layout.tiles * layout.positions * vectors;
 }
 

@@ -2,21 +2,45 @@
 // is broadcast, and multiplied by `kParts` vectors of B. Integers travel as the bits of floats.
 namespace ingot::cpu::HWY_NAMESPACE {
 
-struct FloatArithmetic {
-  static constexpr bool kIsInteger = false;
+#if HWY_TARGET == HWY_NEON
+// An assembler takes newer instructions by name only in a file that may use them everywhere. So
+// they are encoded here, with a symbol for the number of each register.
+asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+    ".equ .Lnumber_of_v\\n, \\n\n"
+    ".endr");
+
+enum class ArmProduct { sdot = 0x4E809400, smmla = 0x4E80A400 };
+
+template <ArmProduct kInstruction>
+HWY_INLINE float32x4_t plus_product(float32x4_t sums, float32x4_t a, float32x4_t b) {
+  asm volatile(".inst %c3 + .Lnumber_of_%0 + (.Lnumber_of_%1 << 5) + (.Lnumber_of_%2 << 16)"
+               : "+w"(sums)
+               : "w"(a), "w"(b), "i"(kInstruction));
+  return sums;
+}
+#endif
+
+/// What an arithmetic has unless it says otherwise.
+struct WholeWords {
+  static constexpr Packing kPacking = Packing::quads;
+  static constexpr bool kIsInteger = true;
+  /// If so, the sums are stored as they are, and panels are whole.
+  static constexpr bool kIsRaw = false;
   static constexpr int kParts = 1;
 
   static HWY_INLINE Vector part_of(Vector word, int) { return word; }
+};
+
+struct FloatArithmetic : WholeWords {
+  static constexpr Packing kPacking = Packing::floats;
+  static constexpr bool kIsInteger = false;
+
   static HWY_INLINE void accumulate(Vector& sum, Vector a, Vector b) { add_product(sum, a, b); }
 };
 
-/// Four unsigned bytes times four signed ones, in one instruction where there is VNNI. Highway 1.0
-/// has no such operation.
-struct QuadArithmetic {
-  static constexpr bool kIsInteger = true;
-  static constexpr int kParts = 1;
-
-  static HWY_INLINE Vector part_of(Vector word, int) { return word; }
+/// Four bytes times four signed ones, in one instruction: VNNI's, whose bytes are unsigned, or
+/// Arm's dot product, whose bytes are signed. Highway 1.0 has no such operation.
+struct QuadArithmetic : WholeWords {
   static HWY_INLINE void accumulate(Vector& sum, Vector a, Vector b) {
 #if HWY_TARGET == HWY_AVX3
     auto raw = sum.raw;
@@ -26,6 +50,8 @@ struct QuadArithmetic {
     auto raw = sum.raw;
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(raw) : "x"(a.raw), "x"(b.raw));
     sum.raw = raw;
+#elif HWY_TARGET == HWY_NEON
+    sum.raw = plus_product<ArmProduct::sdot>(sum.raw, a.raw, b.raw);
 #else
     const auto inputs = std::bit_cast<std::array<uint8_t, 4 * kLanes> >(a.raw);
     const auto weights = std::bit_cast<std::array<int8_t, 4 * kLanes> >(b.raw);
@@ -36,13 +62,32 @@ struct QuadArithmetic {
   }
 };
 
+#if HWY_TARGET == HWY_AVX2
+/// The same in three instructions, of which the first saturates each pair's sum at 16 bits. So the
+/// weights must be tame.
+struct TameArithmetic : WholeWords {
+  static constexpr Packing kPacking = Packing::tame_quads;
+  static_assert(ExcessRow::kColumns == kLanes);
+
+  static HWY_INLINE void accumulate(Vector& sum, Vector a, Vector b) {
+    // These stay in memory, as the tile takes all the registers.
+    alignas(32) static constexpr std::array<int16_t, 16> kOnes = {1, 1, 1, 1, 1, 1, 1, 1,
+                                                                  1, 1, 1, 1, 1, 1, 1, 1};
+    auto raw = sum.raw, spare = raw;
+    asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+                 : "+x"(raw), "=&x"(spare)
+                 : "x"(a.raw), "x"(b.raw), "m"(kOnes));
+    sum.raw = raw;
+  }
+};
+#endif
+
 #if HWY_TARGET == HWY_SCALAR
 using IntegerArithmetic = QuadArithmetic;
 #else
-/// The even bytes, then the odd ones, times pairs of 16-bit weights. Multiplying the bytes as they
-/// are would be faster, but x86 saturates those sums at 16 bits.
-struct IntegerArithmetic {
-  static constexpr bool kIsInteger = true;
+/// The even bytes, then the odd ones, times pairs of 16-bit weights, which is exact for any.
+struct IntegerArithmetic : WholeWords {
+  static constexpr Packing kPacking = Packing::widened_quads;
   static constexpr int kParts = 2;
 
   static HWY_INLINE Vector part_of(Vector word, int part) {
@@ -64,6 +109,23 @@ struct IntegerArithmetic {
     asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
                  : "+v"(raw), "=&v"(spare)
                  : "v"(a.raw), "v"(b.raw));
+#endif
+    sum.raw = raw;
+  }
+};
+
+/// Two 16-bit integers times two.
+template <bool kHasVnni>
+struct ShortArithmetic : WholeWords {
+  static constexpr bool kIsRaw = true;
+
+  static HWY_INLINE void accumulate(Vector& sum, Vector a, Vector b) {
+    if constexpr (!kHasVnni) return IntegerArithmetic::accumulate(sum, a, b);
+    auto raw = sum.raw;
+#if HWY_TARGET == HWY_AVX3
+    asm("vpdpwssd %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+#elif HWY_TARGET == HWY_AVX2
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(raw) : "x"(a.raw), "x"(b.raw));
 #endif
     sum.raw = raw;
   }

@@ -3,29 +3,42 @@ namespace ingot::cpu::HWY_NAMESPACE {
 
 constexpr hn::RebindToSigned<decltype(kFloats)> kIntegers;
 constexpr hn::RebindToUnsigned<decltype(kFloats)> kWords;
+using Words = hn::Vec<decltype(kWords)>;
 constexpr hn::Rebind<uint8_t, decltype(kFloats)> kBytes;
-
-/// `sign` is `ByteRows::sign`. Flipping that bit and subtracting its value extends it.
-template <class Count>
-HWY_INLINE Vector load_bytes(const uint8_t* from, int32_t sign, Count count) {
-  uint8_t lanes[kLanes] = {};
-  if constexpr (!std::is_same_v<Count, Whole>) from = std::copy_n(from, count, lanes) - count;
-  const auto bit = hn::Set(kIntegers, sign);
-  return hn::ConvertTo(kFloats,
-                       hn::Xor(hn::PromoteTo(kIntegers, hn::LoadU(kBytes, from)), bit) - bit);
-}
 
 /// Adding this rounds a small number to an integer, and leaves that in the low bits.
 constexpr float kRounder = 0x1.8p23f;
 
-/// Stores round(value) + shift, which must be within the range of a byte, signed or not.
+/// Reads bytes as floats, less `zero`. Flipping `ByteRows::sign` makes a byte unsigned, and in the
+/// low bits of `kRounder` it is then a float, with no conversion.
+class ByteReader {
+ public:
+  HWY_INLINE explicit ByteReader(int32_t sign, int32_t zero = 0)
+      : bits_(hn::Set(kIntegers, std::bit_cast<int32_t>(kRounder) | sign)),
+        origin_(splat(kRounder + static_cast<float>(sign + zero))) {}
+
+  template <class Count = Whole>
+  HWY_INLINE Vector operator()(const uint8_t* from, Count count = {}) const {
+    uint8_t lanes[kLanes] = {};
+    if constexpr (!std::is_same_v<Count, Whole>) from = std::copy_n(from, count, lanes) - count;
+    const auto bytes = hn::PromoteTo(kIntegers, hn::LoadU(kBytes, from));
+    return hn::BitCast(kFloats, hn::Xor(bytes, bits_)) - origin_;
+  }
+
+ private:
+  hn::Vec<decltype(kIntegers)> bits_;
+  Vector origin_;
+};
+
+/// Stores the low byte of each word.
 template <class Count>
-HWY_INLINE void store_bytes(Vector value, float shift, uint8_t* to, Count count) {
-  const auto words = hn::BitCast(kWords, value + splat(kRounder) + splat(shift));
-#if HWY_MAJOR >= 1
+HWY_INLINE void store_bytes(Words words, uint8_t* to, Count count) {
+#if HWY_TARGET == HWY_AVX3
+  const hn::Vec<decltype(kBytes)> bytes{_mm512_maskz_cvtepi32_epi8(0xFFFF, words.raw)};
+#elif HWY_MAJOR >= 1
   const auto bytes = hn::TruncateTo(kBytes, words);
 #else
-  const auto bytes = hn::U8FromU32(hn::And(words, hn::Set(kWords, 0xff)));
+  const auto bytes = hn::U8FromU32(hn::And(words, hn::Set(kWords, 0xFF)));
 #endif
   if constexpr (std::is_same_v<Count, Whole>) return hn::StoreU(bytes, kBytes, to);
   uint8_t lanes[kLanes];
@@ -33,12 +46,54 @@ HWY_INLINE void store_bytes(Vector value, float shift, uint8_t* to, Count count)
   std::copy_n(lanes, count, to);
 }
 
-void widen(const ByteRows x, float offset, int64_t rows, int64_t columns, float* out,
-           int64_t out_pitch) {
+/// The same for four whole vectors. x86 packs them in fewer shuffles, within each 16 bytes.
+HWY_INLINE void store_bytes(Words (&words)[4], uint8_t* to) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  constexpr hn::Repartition<uint8_t, decltype(kFloats)> kAll;
+  INGOT_UNROLL for (Words& word : words) word = hn::And(word, hn::Set(kWords, 0xFF));
+#if HWY_TARGET == HWY_AVX3
+  const Words packed{_mm512_packus_epi16(_mm512_packus_epi32(words[0].raw, words[1].raw),
+                                         _mm512_packus_epi32(words[2].raw, words[3].raw))};
+  static constexpr int32_t kOrder[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+#else
+  const Words packed{_mm256_packus_epi16(_mm256_packus_epi32(words[0].raw, words[1].raw),
+                                         _mm256_packus_epi32(words[2].raw, words[3].raw))};
+  static constexpr int32_t kOrder[] = {0, 4, 1, 5, 2, 6, 3, 7};
+#endif
+  const Words ordered = hn::TableLookupLanes(packed, hn::SetTableIndices(kWords, kOrder));
+  hn::StoreU(hn::BitCast(kAll, ordered), kAll, to);
+#else
+  INGOT_UNROLL for (int i = 0; i < 4; ++i) store_bytes(words[i], to + i * kLanes, Whole{});
+#endif
+}
+
+/// `kRounder` plus the rounding of x, but for its shift.
+HWY_INLINE Vector rounded(Vector x, const Rounding& rounding, Vector offset) {
+  const Vector scaled = hn::MulAdd(x, splat(rounding.weight), offset);
+  return clamp(scaled, rounding.low, rounding.high) + splat(kRounder);
+}
+
+HWY_INLINE Vector rounded_and_shifted(Vector x, const Rounding& rounding) {
+  return rounded(x, rounding, splat(rounding.offset)) - splat(kRounder - rounding.shift);
+}
+
+void round_to_grid(const Rounding& given, float scale, Argument x, int64_t rows, int64_t columns,
+                   float* out) {
+  const Rounding rounding = given;
+  if (x.pitch == columns * x.step) columns *= std::exchange(rows, 1);
   for (int64_t row = 0; row < rows; ++row)
     each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
-      store(load_bytes(x.data + row * x.pitch + column, x.sign, count) + splat(offset),
-            out + row * out_pitch + column, count);
+      const Vector value = load(x.data + row * x.pitch + column * x.step, count);
+      store(rounded_and_shifted(value, rounding) * splat(scale), out + row * columns + column,
+            count);
+    });
+}
+
+void widen(const ByteRows x, int64_t rows, int64_t columns, float* out, int64_t out_pitch) {
+  const ByteReader read(x.sign);
+  for (int64_t row = 0; row < rows; ++row)
+    each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
+      store(read(x.data + row * x.pitch + column, count), out + row * out_pitch + column, count);
     });
 }
 
@@ -47,28 +102,66 @@ void quantize_rows(const Quantization& q, Rows x, ByteRows addend, int64_t rows,
                    uint8_t* out, int64_t out_pitch) {
   const Rounding first = q.first.value_or(Rounding()), last = q.last;
   const Vector addend_weight = splat(q.addend_weight);
-  for (int64_t row = 0; row < rows; ++row)
-    each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
+  const ByteReader read(addend.sign);
+  for (int64_t row = 0; row < rows; ++row, out += out_pitch) {
+    const auto words_at = [&](int64_t column, auto count) INGOT_INLINE {
       Vector value = load(x.data + row * x.pitch + column, count), offset = splat(last.offset);
-      if constexpr (kRoundsTwice)
-        value = clamp(hn::MulAdd(value, splat(first.weight), splat(first.offset)), first.low,
-                      first.high) +
-                splat(kRounder) - splat(kRounder - first.shift);
+      if constexpr (kRoundsTwice) value = rounded_and_shifted(value, first);
       if constexpr (kAdds)
-        offset =
-            hn::MulAdd(load_bytes(addend.data + row * addend.pitch + column, addend.sign, count),
-                       addend_weight, offset);
-      store_bytes(clamp(hn::MulAdd(value, splat(last.weight), offset), last.low, last.high),
-                  last.shift, out + row * out_pitch + column, count);
+        offset = hn::MulAdd(read(addend.data + row * addend.pitch + column, count), addend_weight,
+                            offset);
+      // x86 has more multipliers to spare than adders.
+      Vector shifted = splat(last.shift);
+      add_product(shifted, rounded(value, last, offset), splat(1));
+      return hn::BitCast(kWords, shifted);
+    };
+    int64_t done = 0;
+    for (; done + 4 * kLanes <= columns; done += 4 * kLanes) {
+      Words words[4];
+      INGOT_UNROLL for (int i = 0; i < 4; ++i) words[i] = words_at(done + i * kLanes, Whole{});
+      store_bytes(words, out + done);
+    }
+    each_vector(columns - done, [&](int64_t offset, auto count) INGOT_INLINE {
+      store_bytes(words_at(done + offset, count), out + done + offset, count);
     });
+  }
 }
 
 void quantize(const Quantization& q, Rows x, ByteRows addend, int64_t rows, int64_t columns,
               uint8_t* out, int64_t out_pitch) {
   static constexpr std::array kLoops = {quantize_rows<false, false>, quantize_rows<false, true>,
                                         quantize_rows<true, false>, quantize_rows<true, true>};
+  // Blocks without gaps are one long row.
+  if (x.pitch == columns && out_pitch == columns && (!addend.data || addend.pitch == columns))
+    columns *= std::exchange(rows, 1);
   kLoops[2 * q.first.has_value() + (addend.data != nullptr)](q, x, addend, rows, columns, out,
                                                              out_pitch);
+}
+
+/// A shuffle looks up 16 entries, so each of the 16 values of a byte's high half has its own.
+void look_up(const ByteTable& table, int64_t rows, int64_t columns, uint8_t* x, int64_t pitch) {
+  if (pitch == columns) columns *= std::exchange(rows, 1);
+  for (int64_t row = 0; row < rows; ++row, x += pitch) {
+    int64_t column = 0;
+#if HWY_TARGET != HWY_SCALAR
+    constexpr hn::ScalableTag<uint8_t> kAll;
+    for (; column + 4 * kLanes <= columns; column += 4 * kLanes) {
+      const auto bytes = hn::LoadU(kAll, x + column);
+      const auto low = hn::And(bytes, hn::Set(kAll, 15));
+      hn::Vec<decltype(kAll)> found[16];
+      INGOT_UNROLL for (int high = 0; high < 16; ++high) found[high] =
+          hn::TableLookupBytes(hn::LoadDup128(kAll, &table[16 * high]), low);
+      INGOT_UNROLL for (int bit = 0; bit < 4; ++bit) {
+        const auto is_set = hn::TestBit(bytes, hn::Set(kAll, 16 << bit));
+        INGOT_UNROLL for (int i = 0; i < 8; ++i) {
+          if (i < 8 >> bit) found[i] = hn::IfThenElse(is_set, found[2 * i + 1], found[2 * i]);
+        }
+      }
+      hn::StoreU(found[0], kAll, x + column);
+    }
+#endif
+    for (; column < columns; ++column) x[column] = table[x[column]];
+  }
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -16,6 +16,13 @@ struct Prefetcher {
   }
 };
 
+/// It need not be a float.
+HWY_INLINE Vector splat_word(const float* from) {
+  float word;
+  std::memcpy(&word, from, sizeof(word));
+  return splat(word);
+}
+
 /// A round of the depth loop. It fetches up to half as much of the next panel as it uses of this
 /// one.
 template <class Arithmetic>
@@ -51,17 +58,28 @@ struct Tile {
           add_product(sums[row][0], a[row] + at, b[0]);
           continue;
         }
-        float word;
-        std::memcpy(&word, a[row] + at, sizeof(word));
-        const Vector element = Arithmetic::part_of(splat(word), part);
+        const Vector element = Arithmetic::part_of(splat_word(a[row] + at), part);
         INGOT_UNROLL for (int v = 0; v < kVectors; ++v)
             Arithmetic::accumulate(sums[row][v], element, b[v]);
       }
     }
   }
 
+  /// Those of one piece. Gives the lists of the next.
+  HWY_INLINE const ExcessRow* add_excess(const float* const (&a)[kRows], const ExcessRow* excess) {
+    INGOT_UNROLL for (int v = 0; v < kVectors; ++v, ++excess) {
+      for (; excess->word != ExcessRow::kEndOfList; ++excess) {
+        const Vector b = load(reinterpret_cast<const float*>(excess->weights));
+        INGOT_UNROLL for (int row = 0; row < kRows; ++row)
+            Arithmetic::accumulate(sums[row][v], splat_word(a[row] + excess->word), b);
+      }
+    }
+    return excess;
+  }
+
   HWY_INLINE void accumulate(const PanelProduct& product, int64_t first_row, Prefetcher& upcoming) {
     const float* panel = product.panel;
+    [[maybe_unused]] const ExcessRow* excess = product.excess;
     const int64_t stride = Arithmetic::kIsInteger ? 1 : product.stride;
     for (int64_t segment = 0; segment < product.segments; ++segment) {
       const float* a[kRows];
@@ -83,6 +101,7 @@ struct Tile {
         }
       if constexpr (kUnroll > 1)
         for (; panel != end; at += stride, panel += kPanelStep) add_products(a, at, panel);
+      if constexpr (Arithmetic::kPacking == Packing::tame_quads) excess = add_excess(a, excess);
     }
   }
 
@@ -135,13 +154,13 @@ struct Tile {
         sum = Arithmetic::kIsInteger ? splat(0) : load(bias + column);
       });
       tile.accumulate(product, top, upcoming);
-      if constexpr (Arithmetic::kIsInteger)
+      if constexpr (Arithmetic::kIsInteger && !Arithmetic::kIsRaw)
         tile.each_sum([&](Vector& sum, int, int64_t column) INGOT_INLINE {
           sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kIntegers, sum)),
                            load(product.scales + column), load(bias + column));
         });
 
-      if (kLanes == 1 || product.columns == kWidth)
+      if (kLanes == 1 || Arithmetic::kIsRaw || product.columns == kWidth)
         tile.send(out, top, Whole{});
       else
         tile.send(out, top, product.columns - (kWidth - kLanes));
@@ -177,8 +196,8 @@ void multiply_row(const PanelProduct& product, const Destination& out) {
 
 template <class Arithmetic, size_t... kShapes>
 constexpr auto tile_functions(std::index_sequence<kShapes...>) {
-  return std::array{
-      &Tile<Arithmetic, kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>::run...};
+  return std::array{&Tile < Arithmetic, kShapes / kTileVectors + 1,
+                    Arithmetic::kIsRaw ? kTileVectors : kShapes % kTileVectors + 1 > ::run...};
 }
 
 template <class Arithmetic>
@@ -210,6 +229,16 @@ void multiply(const PanelProduct& product, const Destination& out) {
   };
   if (tall_rows > 0) upcoming.address = tile_of(height + 1)(product, out, 0, tall_rows, upcoming);
   tile_of(height)(product, out, tall_rows, rows, upcoming);
+}
+
+template <class Arithmetic>
+constexpr Multiplier multiplier_in_place(double cycles, std::string_view name = "gemm") {
+  return {.name = name,
+          .packing = Arithmetic::kPacking,
+          .panel_width = kTileVectors * kLanes,
+          .column_grain = kLanes,
+          .cycles = cycles,
+          .multiply = multiply<Arithmetic>};
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

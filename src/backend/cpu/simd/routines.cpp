@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backend/cpu/simd/extensions.h"
 #include "core/half.h"
 
 // Every target costs build time, so there are just the baseline (NEON on Arm, else scalar), AVX2
@@ -35,14 +36,24 @@ HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/simd/math-inl.h"
 #include "backend/cpu/simd/elementwise-inl.h"
 #include "backend/cpu/simd/multiply-inl.h"
+#include "backend/cpu/simd/gathered-inl.h"
+#include "backend/cpu/simd/matrix_units-inl.h"
 #include "backend/cpu/simd/dots-inl.h"
 #include "backend/cpu/simd/ranking-inl.h"
 #include "backend/cpu/simd/statistics-inl.h"
 #include "backend/cpu/simd/windows-inl.h"
 #include "backend/cpu/simd/winograd-inl.h"
+#include "backend/cpu/simd/integer_winograd-inl.h"
 // clang-format on
 
 namespace ingot::cpu::HWY_NAMESPACE {
+
+#if HWY_TARGET != HWY_SCALAR
+constexpr IntegerWinograd kWinograd = integer_winograd<ShortArithmetic<false>>(0.75);
+#endif
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+constexpr IntegerWinograd kVnniWinograd = integer_winograd<ShortArithmetic<true>>(0.5);
+#endif
 
 constexpr Routines kRoutines{
     .name = HWY_TARGET == HWY_AVX3   ? "avx512"
@@ -52,10 +63,15 @@ constexpr Routines kRoutines{
     .lanes = kLanes,
     .panel_width = kTileVectors * kLanes,
     .multiply = multiply<FloatArithmetic>,
-    .multiply_integers = multiply<IntegerArithmetic>,
-    .integer_parts = IntegerArithmetic::kParts,
+    .floats = multiplier_in_place<FloatArithmetic>(0.5),
+    .bytes = multiplier_in_place<IntegerArithmetic>(1.5),
+#if HWY_TARGET != HWY_SCALAR
+    .integer_winograd = &kWinograd,
+#endif
     .widen = widen,
     .quantize = quantize,
+    .round_to_grid = round_to_grid,
+    .look_up = look_up,
     .depthwise = depthwise,
     .window_dots = window_dots,
     .input_transform = input_transform,
@@ -74,15 +90,56 @@ constexpr Routines kRoutines{
     .largest = {best_of_columns<true>, count_no_better<true>},
 };
 
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-constexpr Routines kVnniRoutines = [] {
+#if HWY_TARGET != HWY_SCALAR
+constexpr Routines with_dot_products(std::string_view name,
+                                     const Multiplier* faster_bytes = nullptr,
+                                     const Multiplier* brain_floats = nullptr) {
   Routines routines = kRoutines;
-  routines.name = HWY_TARGET == HWY_AVX3 ? "avx512-vnni" : "avx2-vnni";
-  routines.multiply_integers = multiply<QuadArithmetic>;
-  routines.integer_parts = QuadArithmetic::kParts;
-  return routines;
-}();
+  routines.name = name;
+  routines.bytes = multiplier_in_place<QuadArithmetic>(0.5);
+  routines.faster_bytes = faster_bytes;
+  routines.brain_floats = brain_floats;
+#if HWY_TARGET == HWY_NEON
+  routines.multiplies_signed_bytes = true;
+  routines.integer_winograd = nullptr;
+#else
+  routines.integer_winograd = &kVnniWinograd;
 #endif
+  return routines;
+}
+#endif
+
+/// Adds those of this target, the best first.
+void add_supported(std::vector<const Routines*>& supported) {
+  [[maybe_unused]] const Extensions& has = extensions();
+#if HWY_TARGET == HWY_AVX3
+  static constexpr Routines kAmx = with_dot_products("avx512-amx", &kAmxBytes, &kAmxBrainFloats);
+  static constexpr Routines kBrain = with_dot_products("avx512-bf16", nullptr, &kBrainPairs);
+  static constexpr Routines kVnni = with_dot_products("avx512-vnni");
+  if (has.amx) supported.push_back(&kAmx);
+  if (has.avx512_bf16) supported.push_back(&kBrain);
+  if (has.avx512_vnni) supported.push_back(&kVnni);
+  supported.push_back(&kRoutines);
+#elif HWY_TARGET == HWY_AVX2
+  static constexpr Routines kVnni = with_dot_products("avx2-vnni");
+  static constexpr Multiplier kTame = multiplier_in_place<TameArithmetic>(1.05, "tame gemm");
+  static constexpr Routines kPlain = [] {
+    Routines routines = kRoutines;
+    routines.faster_bytes = &kTame;
+    return routines;
+  }();
+  if (has.avx_vnni) supported.push_back(&kVnni);
+  supported.push_back(&kPlain);
+#elif HWY_TARGET == HWY_NEON
+  static constexpr Routines kMatrices = with_dot_products("neon-i8mm", &kByteMatrices);
+  static constexpr Routines kDots = with_dot_products("neon-dot");
+  if (has.i8mm) supported.push_back(&kMatrices);
+  if (has.dot_product) supported.push_back(&kDots);
+  supported.push_back(&kRoutines);
+#else
+  supported.push_back(&kRoutines);
+#endif
+}
 
 }  // namespace ingot::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -93,18 +150,12 @@ namespace ingot::cpu {
 std::vector<const Routines*> supported_routines() {
   std::vector<const Routines*> supported;
 #if HWY_TARGETS & HWY_AVX3
-  if (hwy::SupportedTargets() & HWY_AVX3) {
-    if (__builtin_cpu_supports("avx512vnni")) supported.push_back(&N_AVX3::kVnniRoutines);
-    supported.push_back(&N_AVX3::kRoutines);
-  }
+  if (hwy::SupportedTargets() & HWY_AVX3) N_AVX3::add_supported(supported);
 #endif
 #if HWY_TARGETS & HWY_AVX2
-  if (hwy::SupportedTargets() & HWY_AVX2) {
-    if (__builtin_cpu_supports("avxvnni")) supported.push_back(&N_AVX2::kVnniRoutines);
-    supported.push_back(&N_AVX2::kRoutines);
-  }
+  if (hwy::SupportedTargets() & HWY_AVX2) N_AVX2::add_supported(supported);
 #endif
-  supported.push_back(&HWY_STATIC_DISPATCH(kRoutines));
+  HWY_STATIC_DISPATCH(add_supported)(supported);
   return supported;
 }
 

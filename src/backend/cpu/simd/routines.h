@@ -2,36 +2,16 @@
 
 #include <array>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string_view>
 #include <vector>
+
+#include "backend/cpu/simd/multiplier.h"
 
 // The inner loops of the CPU kernels, compiled once for each instruction set. They work on rows of
 // contiguous floats, touch nothing beyond the columns that they are given, and know nothing of
 // steps or threads.
 namespace ingot::cpu {
-
-inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
-/// Of any instruction set.
-inline constexpr int64_t kMostLanes = 16, kWidestPanel = 64;
-
-/// In a line of the cache.
-inline constexpr int64_t kLineFloats = 16;
-
-/// Rows of contiguous floats, `pitch` apart.
-struct Rows {
-  const float* data = nullptr;
-  int64_t pitch = 0;
-};
-
-/// Rows of contiguous 8-bit integers.
-struct ByteRows {
-  const uint8_t* data = nullptr;
-  int64_t pitch = 0;
-  /// 0x80 if they are signed, else 0.
-  int32_t sign = 0;
-};
 
 /// round(clamp(x * weight + offset)) + shift
 struct Rounding {
@@ -48,51 +28,7 @@ struct Quantization {
   Rounding last;
 };
 
-/// Where rows of results go, and what happens to them on the way: the addends are added in order,
-/// and the sum clamped.
-struct Destination {
-  float* data = nullptr;
-  int64_t pitch = 0;
-  int addend_count = 0;
-  std::array<Rows, 2> addends{};
-  float low = -kInfinity, high = kInfinity;
-
-  Destination from_row(int64_t row) const {
-    Destination moved = *this;
-    moved.data += row * pitch;
-    for (int i = 0; i < addend_count; ++i) moved.addends[i].data += row * addends[i].pitch;
-    return moved;
-  }
-  Destination from_column(int64_t column) const {
-    Destination moved = *this;
-    moved.data += column;
-    for (int i = 0; i < addend_count; ++i) moved.addends[i].data += column;
-    return moved;
-  }
-};
-
-/// bias + A B, for one panel of B: at most `Routines::panel_width` columns.
-struct PanelProduct {
-  /// The height of the register tile.
-  static constexpr int64_t kTileRows = 6;
-
-  int64_t rows = 0, columns = 0;
-  /// A row of A is `segments` pieces of `depth` elements, and the elements of a piece are `stride`
-  /// apart.
-  int64_t depth = 0, segments = 1, stride = 1;
-  /// Where each piece begins: at `table[segment * table_pitch + row]`, or without a table, at a row
-  /// of `a`.
-  Rows a;
-  const float* const* table = nullptr;
-  int64_t table_pitch = 0;
-  /// B, row by row. Its rows and the bias, which may be null, are padded to whole vectors.
-  const float* panel = nullptr;
-  const float* bias = nullptr;
-  /// The panel that comes next, if it may be far away in memory. It is fetched meanwhile.
-  const float* upcoming = nullptr;
-  /// For integers, what each column's sum is multiplied by; padded like the bias.
-  const float* scales = nullptr;
-};
+using ByteTable = std::array<uint8_t, 256>;
 
 /// Some pixels of one output row of a depthwise convolution.
 struct DepthwiseRow {
@@ -102,9 +38,13 @@ struct DepthwiseRow {
   static constexpr int64_t kRunPixels = 8;
 
   int64_t pixels = 0, channels = 0;
-  /// Pixel 0 of each input row that the window meets.
-  Rows input;
-  int64_t rows = 0, width = 0, pixel_pitch = 0;
+  /// Pixel 0 of the first input row that the window meets.
+  const void* input = nullptr;
+  int64_t rows = 0, row_pitch = 0, width = 0, pixel_pitch = 0;
+  /// Absent for floats; for bytes, as in `ByteRows`. Those are read less the padding's value.
+  std::optional<int32_t> sign;
+  /// A pixel of the padding: `kMostChannels` equal elements.
+  const void* padding = nullptr;
   /// Where the first window begins; negative in the padding.
   int64_t x = 0;
   int64_t size = 0, stride = 1, dilation = 1;
@@ -255,6 +195,24 @@ using InputTransform = void (*)(const float* const* pixels, int64_t channels, fl
 using OutputTransform = void (*)(Rows tile, int64_t channels, const float* bias, int64_t count,
                                  const Destination& out);
 
+/// Winograd's method for unsigned bytes and a 3 x 3 filter, with tiles of 6 x 6. A tile's positions
+/// are in row-major order.
+struct IntegerWinograd {
+  /// No output's sum may be further from 0.
+  static constexpr int64_t kLargestSum = (1 << 25) - 1;
+
+  /// From a pointer to each pixel to rows of 16-bit integers. The channels must fill a vector.
+  void (*transform_bytes)(const uint8_t* const* pixels, int64_t channels, float* out,
+                          int64_t pitch);
+  /// Words of two such integers, times a whole panel of the like. It gives the int32 sums.
+  void (*multiply)(const PanelProduct& product, const Destination& out);
+  /// From a row of sums for each position to 4 rows of 4 pixels of whole vectors of floats.
+  void (*transform_products)(Rows products, int64_t channels, const float* scales,
+                             const float* bias, float* out, int64_t row_pitch);
+  /// As `Multiplier::cycles`.
+  double cycles;
+};
+
 /// Searches in one direction of TopK's order.
 struct Ranking {
   /// Gives the row of each column's first best element. `positions` is padded to whole vectors.
@@ -268,16 +226,23 @@ struct Routines {
   int64_t lanes, panel_width;
 
   void (*multiply)(const PanelProduct& product, const Destination& out);
-  /// Each element of A is four unsigned bytes. With one part, each element of B is four signed
-  /// ones. With two, B has two rows for each element of A: 16-bit weights for bytes 0 and 2, then
-  /// for bytes 1 and 3.
-  void (*multiply_integers)(const PanelProduct& product, const Destination& out);
-  int64_t integer_parts;
-  /// out = x + offset
-  void (*widen)(ByteRows x, float offset, int64_t rows, int64_t columns, float* out,
-                int64_t out_pitch);
+  /// For packed weights. Those of floats and bytes read their rows in place; the others are null
+  /// where there are no instructions for them.
+  Multiplier floats, bytes;
+  const Multiplier* faster_bytes = nullptr;
+  const Multiplier* brain_floats = nullptr;
+  const IntegerWinograd* integer_winograd = nullptr;
+  /// Whether the bytes of A are signed. Weights always are.
+  bool multiplies_signed_bytes = false;
+
+  void (*widen)(ByteRows x, int64_t rows, int64_t columns, float* out, int64_t out_pitch);
   void (*quantize)(const Quantization& quantization, Rows x, ByteRows addend, int64_t rows,
                    int64_t columns, uint8_t* out, int64_t out_pitch);
+  /// out = rounding(x) * scale
+  void (*round_to_grid)(const Rounding& rounding, float scale, Argument x, int64_t rows,
+                        int64_t columns, float* out);
+  /// x = table[x]
+  void (*look_up)(const ByteTable& table, int64_t rows, int64_t columns, uint8_t* x, int64_t pitch);
 
   void (*depthwise)(const DepthwiseRow& row, const Destination& out);
   void (*window_dots)(const WindowDots& dots, const Destination& out);

@@ -3,11 +3,24 @@ namespace ingot::cpu::HWY_NAMESPACE {
 
 constexpr int kDepthwisePixels = DepthwiseRow::kRunPixels;
 
+/// Gives a function that reads a vector of the row's input.
+template <class Element>
+HWY_INLINE auto reader_for(const DepthwiseRow& row) {
+  if constexpr (std::is_same_v<Element, float>) {
+    return [](const float* from, auto lanes) INGOT_INLINE { return load(from, lanes); };
+  } else {
+    const int32_t padding = *static_cast<const uint8_t*>(row.padding);
+    return ByteReader(*row.sign, (padding ^ *row.sign) - *row.sign);
+  }
+}
+
 /// A run of pixels and one vector of channels, under any window.
-template <bool kAtEdge, bool kInGroups, class Count>
+template <class Element, bool kAtEdge, bool kInGroups, class Count>
 HWY_INLINE void depthwise_any_run(const DepthwiseRow& row, int64_t first_pixel, int64_t channel,
                                   Count lanes, const Destination& out) {
   const int64_t stride = row.stride, width = row.width, pixel_pitch = row.pixel_pitch;
+  const auto* const image = static_cast<const Element*>(row.input);
+  const auto read = reader_for<Element>(row);
   const auto group = static_cast<int32_t>(kInGroups ? row.group : 1);
   const auto first_of_group = hn::And(hn::Iota(kIntegers, 0), hn::Set(kIntegers, -group));
   Vector sums[kDepthwisePixels];
@@ -20,10 +33,10 @@ HWY_INLINE void depthwise_any_run(const DepthwiseRow& row, int64_t first_pixel, 
         const auto sources =
             hn::IndicesFromVec(kFloats, first_of_group + hn::Set(kIntegers, member));
         int64_t x = row.x + first_pixel * stride + tap * row.dilation;
-        int64_t at = y * row.input.pitch + x * pixel_pitch + channel;
+        int64_t at = y * row.row_pitch + x * pixel_pitch + channel;
         INGOT_UNROLL for (Vector& sum : sums) {
           if (!kAtEdge || (x >= 0 && x < width)) {
-            const Vector input = load(row.input.data + at, lanes);
+            const Vector input = read(image + at, lanes);
             add_product(sum, kInGroups ? hn::TableLookupLanes(input, sources) : input, weight);
           }
           x += stride;
@@ -43,37 +56,39 @@ HWY_INLINE bool is_inside(const DepthwiseRow& row, int64_t pixel) {
   return x >= 0 && x + reach < row.width && pixel + kDepthwisePixels <= row.pixels;
 }
 
-template <bool kInGroups>
+template <class Element, bool kInGroups>
 HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel,
                                 const Destination& destination) {
   const Destination out = destination;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels)
     each_vector(row.channels - first_channel, [&](int64_t offset, auto lanes) INGOT_INLINE {
       if (is_inside(row, pixel))
-        depthwise_any_run<false, kInGroups>(row, pixel, first_channel + offset, lanes, out);
+        depthwise_any_run<Element, false, kInGroups>(row, pixel, first_channel + offset, lanes,
+                                                     out);
       else
-        depthwise_any_run<true, kInGroups>(row, pixel, first_channel + offset, lanes, out);
+        depthwise_any_run<Element, true, kInGroups>(row, pixel, first_channel + offset, lanes, out);
     });
 }
 
 /// A run of pixels. One row of weights sits in registers, and each input is loaded once for all the
 /// sums that it is in. At an edge of the image the inputs are found through a table, which points
-/// at zeros for those in the padding.
-template <int kSize, int kStride, bool kAtEdge>
+/// at a pixel of padding for those outside.
+template <class Element, int kSize, int kStride, bool kAtEdge>
 HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel,
                                 const Destination& out) {
   constexpr int kInputs = (kDepthwisePixels - 1) * kStride + kSize;
   const int64_t first_x = row.x + first_pixel * kStride, pixels = row.pixels - first_pixel;
   const int64_t rows = row.rows, pixel_pitch = row.pixel_pitch, channels = row.channels;
-  alignas(64) static constexpr float kZeros[DepthwiseRow::kMostChannels] = {};
+  const auto* const image = static_cast<const Element*>(row.input);
+  const auto* const padding = static_cast<const Element*>(row.padding);
+  const auto read = reader_for<Element>(row);
 
-  const float* table[kSize][kInputs];
+  const Element* table[kSize][kInputs];
   if constexpr (kAtEdge)
     for (int64_t i = 0, x = first_x; i < kInputs; ++i, ++x) {
       const bool is_in_image = x >= 0 && x < row.width;
-      const float* const top = is_in_image ? row.input.data + x * pixel_pitch : kZeros;
-      for (int64_t y = 0; y < rows; ++y)
-        table[y][i] = top + (is_in_image ? y * row.input.pitch : 0);
+      const Element* const top = is_in_image ? image + x * pixel_pitch : padding;
+      for (int64_t y = 0; y < rows; ++y) table[y][i] = top + (is_in_image ? y * row.row_pitch : 0);
     }
 
   for (int64_t channel = 0; channel + kLanes <= channels; channel += kLanes) {
@@ -81,12 +96,12 @@ HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel,
     INGOT_UNROLL for (Vector& sum : sums) sum = load(row.bias + channel);
     const float* weights = row.weights + channel * row.taps;
     int64_t at = first_x * pixel_pitch + channel;
-    for (int64_t y = 0; y < rows; ++y, weights += kSize * kLanes, at += row.input.pitch) {
+    for (int64_t y = 0; y < rows; ++y, weights += kSize * kLanes, at += row.row_pitch) {
       Vector taps[kSize];
       INGOT_UNROLL for (int tap = 0; tap < kSize; ++tap) taps[tap] = load(weights + tap * kLanes);
       INGOT_UNROLL for (int i = 0; i < kInputs; ++i) {
         const Vector input =
-            load(kAtEdge ? table[y][i] + channel : row.input.data + at + i * pixel_pitch);
+            read(kAtEdge ? table[y][i] + channel : image + at + i * pixel_pitch, Whole{});
         INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
           if (const int tap = i - pixel * kStride; tap >= 0 && tap < kSize)
             add_product(sums[pixel], input, taps[tap]);
@@ -98,28 +113,34 @@ HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel,
 }
 
 /// Gives whether the row has this window.
-template <int kSize, int kStride>
+template <class Element, int kSize, int kStride>
 bool depthwise_of(const DepthwiseRow& row, const Destination& out) {
   if (row.size != kSize || row.stride != kStride || row.dilation != 1 || row.rows > kSize)
     return false;
   if (row.channels < kLanes) return false;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels) {
-    const auto run = is_inside(row, pixel) ? depthwise_run<kSize, kStride, false>
-                                           : depthwise_run<kSize, kStride, true>;
+    const auto run = is_inside(row, pixel) ? depthwise_run<Element, kSize, kStride, false>
+                                           : depthwise_run<Element, kSize, kStride, true>;
     run(row, pixel, out);
   }
   return true;
 }
 
-void depthwise(const DepthwiseRow& row, const Destination& out) {
-  if (row.group > 1) return depthwise_any<true>(row, 0, out);
+template <class Element>
+void depthwise_of_single_channels(const DepthwiseRow& row, const Destination& out) {
   bool is_common = false;
   if constexpr (kLanes > 1)
-    is_common = depthwise_of<3, 1>(row, out) || depthwise_of<3, 2>(row, out) ||
-                depthwise_of<5, 1>(row, out) || depthwise_of<5, 2>(row, out) ||
-                depthwise_of<7, 1>(row, out);
+    is_common = depthwise_of<Element, 3, 1>(row, out) || depthwise_of<Element, 3, 2>(row, out) ||
+                depthwise_of<Element, 5, 1>(row, out) || depthwise_of<Element, 5, 2>(row, out) ||
+                depthwise_of<Element, 7, 1>(row, out);
   const int64_t done = is_common ? row.channels / kLanes * kLanes : 0;
-  if (done < row.channels) depthwise_any<false>(row, done, out);
+  if (done < row.channels) depthwise_any<Element, false>(row, done, out);
+}
+
+void depthwise(const DepthwiseRow& row, const Destination& out) {
+  if (row.sign) return depthwise_of_single_channels<uint8_t>(row, out);
+  if (row.group == 1) return depthwise_of_single_channels<float>(row, out);
+  depthwise_any<float, true>(row, 0, out);
 }
 
 template <Fold kFold, class Element>
@@ -129,7 +150,7 @@ HWY_INLINE void pool(const PoolWindow window, float divisor, int64_t channels,
     if constexpr (std::is_same_v<Element, float>)
       return load(from, lanes);
     else
-      return load_bytes(from, *window.sign, lanes);
+      return ByteReader(*window.sign)(from, lanes);
   };
   auto vectors = [&]<int kCount>(int64_t channel, auto lanes) INGOT_INLINE {
     Vector results[kCount];

@@ -1,0 +1,20 @@
+#pragma once
+
+namespace ingot::cpu {
+
+/// The instructions that this process may use, beyond those of Highway's targets.
+struct Extensions {
+  bool avx_vnni = false;
+  bool avx512_vnni = false;
+  /// Each of these two implies the one before.
+  bool avx512_bf16 = false;
+  bool amx = false;
+
+  bool dot_product = false;
+  /// It implies the dot product.
+  bool i8mm = false;
+};
+
+const Extensions& extensions();
+
+}  // namespace ingot::cpu

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <string_view>
+
+#include "backend/cpu/simd/rows.h"
+
+// The ways in which processors multiply matrices.
+namespace ingot::cpu {
+
+/// How a panel holds its weights. But for `widened_quads`, it is [run][column][weight of the run],
+/// where a run is of neighbours along the depth.
+enum class Packing {
+  /// Runs of one float32.
+  floats,
+  /// Runs of two bfloat16.
+  brain_pairs,
+  /// Runs of four int8.
+  quads,
+  /// The same, where no pair times any unsigned bytes can overflow 16 bits. The second weight of a
+  /// pair that could is in an `ExcessRow` instead.
+  tame_quads,
+  /// Two rows for each word of A: 16-bit weights for its bytes 0 and 2, then for bytes 1 and 3.
+  widened_quads,
+  /// Runs of eight int8.
+  octets,
+};
+
+/// A further row of one vector of a panel's columns.
+struct ExcessRow {
+  static constexpr int64_t kColumns = 8;
+  static constexpr int32_t kEndOfList = -1;
+
+  /// Which word of A's piece it multiplies.
+  int32_t word = kEndOfList;
+  int8_t weights[kColumns][4] = {};
+};
+
+/// bias + A B, for one panel of B: at most `Multiplier::panel_width` columns. The elements of A are
+/// words of 32 bits: a float, or four bytes.
+struct PanelProduct {
+  /// The height of the register tile.
+  static constexpr int64_t kTileRows = 6;
+
+  int64_t rows = 0, columns = 0;
+  /// A row of A is `segments` pieces of `depth` elements, and the elements of a piece are `stride`
+  /// apart.
+  int64_t depth = 0, segments = 1, stride = 1;
+  /// Where each piece begins: at `table[segment * table_pitch + row]`, or without a table, at a row
+  /// of `a`.
+  Rows a;
+  const float* const* table = nullptr;
+  int64_t table_pitch = 0;
+  /// B, row by row. Its rows and the bias, which may be null, are padded to whole vectors.
+  const float* panel = nullptr;
+  const float* bias = nullptr;
+  /// The panel that comes next, if it may be far away in memory. It is fetched meanwhile.
+  const float* upcoming = nullptr;
+  /// For integers, what each column's sum is multiplied by; padded like the bias.
+  const float* scales = nullptr;
+  /// For `Packing::tame_quads`: a list for each piece and, within that, each vector of columns.
+  const ExcessRow* excess = nullptr;
+};
+
+/// An instruction for products, and the form in which it wants its factors.
+struct Multiplier {
+  /// It begins the names of tactics.
+  std::string_view name = "gemm";
+  Packing packing = Packing::floats;
+  int64_t panel_width = 0;
+  /// Panels are padded with zeros to multiples of these; the depth is in words.
+  int64_t column_grain = 0, depth_grain = 1;
+  /// Rows are best given in multiples of this.
+  int64_t tile_rows = PanelProduct::kTileRows;
+  /// Roughly, for a word of A times a vector of columns.
+  double cycles = 0.5;
+
+  void (*multiply)(const PanelProduct& product, const Destination& out) = nullptr;
+  /// If there is this, A must first go through it. It joins the pieces of each row in the panel's
+  /// type, and fills the `depth` words with zeros. `multiply` then reads whole tiles of those rows.
+  void (*gather)(const PanelProduct& pieces, int64_t depth, float* out, int64_t pitch) = nullptr;
+  /// If there are these, a thread calls them before and after its products.
+  void (*begin)() = nullptr;
+  void (*end)() = nullptr;
+};
+
+}  // namespace ingot::cpu
