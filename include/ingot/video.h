@@ -49,7 +49,7 @@ class INGOT_API Video {
 };
 
 /// Image files as frames, which it reads on all cores, a few ahead of the caller. Given an engine's
-/// GPU, nvJPEG decodes large JPEGs there if it is installed. Such frames are `on_device`, and their
+/// GPU, nvJPEG decodes large JPEGs there if it can. Such frames are `on_device`, and their
 /// pixels may differ slightly from the CPU's. It needs no FFmpeg.
 class INGOT_API FrameQueue {
  public:

@@ -1,5 +1,6 @@
 // Frames in a device's memory, against the same in the host's. On the CPU they take a GPU's way
 // too.
+#include <fstream>
 #include <random>
 
 #include "ingot/detection.h"
@@ -132,11 +133,12 @@ TEST_P(FramesOnDevice, ComeFromImageFilesInOrderAndADamagedOneIsNamed) {
   write_image(ramps(1201, 903), files[0]);
   std::filesystem::copy(files[0], files[1]);
   std::filesystem::resize_file(files[1], std::filesystem::file_size(files[0]) / 2);
+  std::ofstream(files[1], std::ios::app) << "\xFF\xD9";  // so that only its data tells
   write_image(ramps(7, 5), files[2]);
 
   FrameQueue queue(files, device_);
   const VideoFrame large = queue.next().value();
-  EXPECT_THAT(queue.next()->error, testing::HasSubstr("cut.jpg': the JPEG ends early"));
+  EXPECT_THAT(queue.next()->error, testing::HasSubstr("cut.jpg': cannot decode the JPEG"));
   const VideoFrame small = queue.next().value();
   EXPECT_FALSE(queue.next());
   EXPECT_EQ(std::tie(small.number, small.frame.width), std::tuple(2, 7));

@@ -24,6 +24,8 @@ struct PlainJpeg {
 };
 /// Nothing unless the bytes are a baseline JPEG in YCbCr that is upright, and ends where it should.
 std::optional<PlainJpeg> as_plain_jpeg(std::string_view bytes);
+/// Throws where `decode_jpeg` would, in a fraction of its time.
+void check_jpeg(std::string_view bytes);
 
 /// The numbers in a PNG as they are stored: its greys, or its places in the palette.
 ClassMap decode_class_map(std::string_view bytes);

@@ -77,6 +77,17 @@ std::optional<PlainJpeg> as_plain_jpeg(std::string_view bytes) {
   return PlainJpeg{static_cast<int>(header.image_width), static_cast<int>(header.image_height)};
 }
 
+void check_jpeg(std::string_view bytes) {
+  JpegReader reader(bytes);
+  jpeg_decompress_struct& decoder = reader.decoder;
+  // All the codes are read, but a block gives just one pixel.
+  decoder.scale_denom = DCTSIZE;
+  jpeg_start_decompress(&decoder);
+  std::vector<uint8_t> row(size_t{decoder.output_width} * decoder.output_components);
+  JSAMPROW target = row.data();
+  while (decoder.output_scanline < decoder.output_height) jpeg_read_scanlines(&decoder, &target, 1);
+}
+
 Image decode_jpeg(std::string_view bytes) {
   JpegReader reader(bytes);
   jpeg_decompress_struct& decoder = reader.decoder;

@@ -10,9 +10,8 @@ namespace {
 constexpr int64_t kFewestPixelsForGpu = 1'000'000;
 
 // These are all that is needed of nvjpeg.h, so that building needs no toolkit.
-constexpr int kDefaultBackend = 0;
+constexpr int kHardwareBackend = 3;
 constexpr int kInterleavedRgb = 5;
-constexpr unsigned kRefusesDamage = 1 << 2;
 constexpr unsigned kInterpolatesChroma = 1 << 5;
 struct NvjpegImage {
   void* planes[4];
@@ -84,8 +83,9 @@ void Nvjpeg::start() try {
   if (!nvjpeg_library()) fail("libnvjpeg was not found");
   void* const no_allocator = nullptr;
   void* handle = nullptr;
-  require_of_nvjpeg("nvjpegCreateEx", kDefaultBackend, no_allocator, no_allocator,
-                    kRefusesDamage | kInterpolatesChroma, &handle);
+  // The other backends read the codes on the CPU, which after `check_jpeg` would save nothing.
+  require_of_nvjpeg("nvjpegCreateEx", kHardwareBackend, no_allocator, no_allocator,
+                    kInterpolatesChroma, &handle);
   handle_ = handle;
 } catch (const Error& error) {
   log(Severity::detail, fmt::format("decoding all JPEGs on the CPU: {}", error.what()));
@@ -122,6 +122,8 @@ std::optional<VideoFrame> Nvjpeg::decode(std::string_view bytes) try {
   const CurrentCudaContext current(context_);
   std::call_once(started_, &Nvjpeg::start, this);
   if (!handle_) return std::nullopt;
+  // nvJPEG would make up what a damaged file lacks.
+  check_jpeg(bytes);
   const std::shared_ptr<Lane> lane = borrow_lane();
   const size_t stride = size_t{3} * jpeg->width;
   const size_t size = stride * jpeg->height;
@@ -129,8 +131,12 @@ std::optional<VideoFrame> Nvjpeg::decode(std::string_view bytes) try {
     lane->pixels.emplace(device_, MemoryKind::device, size);
 
   NvjpegImage target{{lane->pixels->data()}, {stride}};
-  require_of_nvjpeg("nvjpegDecode", handle_, lane->state, bytes.data(), bytes.size(),
-                    kInterleavedRgb, &target, lane->stream.handle());
+  const char* const data = bytes.data();
+  const size_t length = bytes.size();
+  // Only a batch goes to the hardware. This one is of one image, on one thread.
+  require_of_nvjpeg("nvjpegDecodeBatchedInitialize", handle_, lane->state, 1, 1, kInterleavedRgb);
+  require_of_nvjpeg("nvjpegDecodeBatched", handle_, lane->state, &data, &length, &target,
+                    lane->stream.handle());
   lane->stream.synchronize();
   const Frame frame{lane->pixels->data(), jpeg->width, jpeg->height, stride,
                     PixelFormat::rgb,     true};

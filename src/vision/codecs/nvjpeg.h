@@ -7,7 +7,7 @@
 
 namespace ingot::vision {
 
-/// Decodes JPEGs into a GPU's memory, with the CUDA toolkit's library. Many threads may call it.
+/// A GPU's JPEG decoders, which the CUDA toolkit's library drives. Many threads may call it.
 class Nvjpeg : public std::enable_shared_from_this<Nvjpeg> {
  public:
   /// For a GPU. The library is loaded for the first file that suits it.
