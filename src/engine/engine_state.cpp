@@ -6,6 +6,7 @@
 #include "backend/cuda/backend.h"
 #include "engine/disk_constants.h"
 #include "ingot/log.h"
+#include "passes/box_layers.h"
 #include "quantize/quantize.h"
 
 namespace ingot {
@@ -42,6 +43,8 @@ const Arithmetic& real_arithmetic(const Plan& plan, const Backend& backend) {
 LayerArithmetics arithmetics_of(const Plan& plan, const Backend& backend) {
   LayerArithmetics arithmetics{real_arithmetic(plan, backend)};
   for (const std::string& layer : plan.float32_layers) arithmetics.exceptions[layer] = kFloat32;
+  for (const std::string& layer : layers_before_suppression(plan.graph))
+    arithmetics.exceptions[layer] = kFloat32;
   return arithmetics;
 }
 
