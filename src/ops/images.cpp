@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t kShortLayout = 7;
 constexpr int64_t kLongLayout = 32;
 constexpr int64_t kLongestSide = int64_t{1} << 30;
+/// The bits of fraction in the weights of the antialiased filter.
+constexpr int kFilterBits = 22;
 
 Types resize_images_types(const ShapeCall& call) {
   call.expect_rank(0, 1);
@@ -48,19 +50,20 @@ struct Side {
 
   /// The source pixels of output pixel `i` and their weights: a triangle, cut off at the image's
   /// edges.
-  std::vector<std::pair<int64_t, float>> taps(int64_t i) const {
+  std::vector<std::pair<int64_t, int>> taps(int64_t i) const {
     const double step = static_cast<double>(size) / static_cast<double>(scaled);
     const double radius = std::max(step, 1.0);
     const double centre = (static_cast<double>(first + i) + 0.5) * step - 0.5;
     const int64_t begin = std::max<int64_t>(0, static_cast<int64_t>(std::ceil(centre - radius)));
-    const auto start = static_cast<float>(static_cast<double>(begin) - centre);
-    std::vector<std::pair<int64_t, float>> list;
-    float total = 0;
-    for (int64_t at = begin; at < size && static_cast<double>(at) <= centre + radius; ++at)
-      total += list.emplace_back(at, static_cast<float>(radius) -
-                                         std::abs(start + static_cast<float>(at - begin)))
-                   .second;
-    for (auto& [at, weight] : list) weight *= 1 / total;
+    const int64_t last = std::min(size - 1, static_cast<int64_t>(std::floor(centre + radius)));
+    const auto height = [&](int64_t at) {
+      return radius - std::abs(static_cast<double>(at) - centre);
+    };
+    double total = 0;
+    for (int64_t at = begin; at <= last; ++at) total += height(at);
+    std::vector<std::pair<int64_t, int>> list;
+    for (int64_t at = begin; at <= last; ++at)
+      list.emplace_back(at, std::lround(height(at) / total * (1 << kFilterBits)));
     return list;
   }
 };
@@ -122,16 +125,20 @@ struct Source {
     return static_cast<uint8_t>(sum >> 2);
   }
 
+  /// In Pillow's: across, to a byte, and then down.
   uint8_t antialiased(int64_t row, int64_t column, int64_t channel) const {
-    const auto down = rows.taps(row);
-    float sum = 0.5f;  // so that the conversion rounds
-    for (const auto& [x, x_weight] : columns.taps(column)) {
-      float column_sum = 0;
-      for (const auto& [y, y_weight] : down)
-        column_sum += y_weight * static_cast<float>(sampling.colour(bytes, y, x, channel));
-      sum += x_weight * column_sum;
+    const auto rounded = [](int sum) {
+      return std::min((sum + (1 << (kFilterBits - 1))) >> kFilterBits, 255);
+    };
+    const auto across = columns.taps(column);
+    int sum = 0;
+    for (const auto& [y, y_weight] : rows.taps(row)) {
+      int row_sum = 0;
+      for (const auto& [x, x_weight] : across)
+        row_sum += x_weight * sampling.colour(bytes, y, x, channel);
+      sum += y_weight * rounded(row_sum);
     }
-    return static_cast<uint8_t>(std::min(sum, 255.0f));
+    return static_cast<uint8_t>(rounded(sum));
   }
 };
 

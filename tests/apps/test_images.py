@@ -154,15 +154,13 @@ def test_resizing_matches_opencv_and_pillow(pixels, size):
     PICTURE.save("noise.png")
     np.testing.assert_allclose(pixels("noise.png", *size), cv2.resize(NOISE, size), atol=1)
     expected = np.asarray(PICTURE.resize(size, Image.Resampling.BILINEAR))
-    np.testing.assert_allclose(pixels("noise.png", *size, "--filter", "antialiased"), expected, atol=1)
+    np.testing.assert_array_equal(pixels("noise.png", *size, "--filter", "antialiased"), expected)
 
 
 def test_a_crop_is_cut_from_the_centre(pixels):
     PICTURE.save("noise.png")
     expected = np.asarray(PICTURE.resize((11, 8), Image.Resampling.BILINEAR))[0:7, 2:9]
-    np.testing.assert_allclose(
-        pixels("noise.png", 7, 7, "--resize", "crop", "--filter", "antialiased"), expected, atol=1
-    )
+    np.testing.assert_array_equal(pixels("noise.png", 7, 7, "--resize", "crop", "--filter", "antialiased"), expected)
 
 
 def colour_model(model, batch="N"):

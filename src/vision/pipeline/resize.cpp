@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "vision/codecs/decoders.h"
 #include "vision/pipeline/sampling.h"
@@ -67,10 +68,16 @@ void resize_bilinear(const Frame& frame, Extent columns, Extent rows, uint8_t* c
   }
 }
 
+/// The bits of fraction in the weights of Pillow's filters.
+constexpr int kTapBits = 22;
+constexpr int kHalfOfTap = 1 << (kTapBits - 1);
+
+uint8_t byte_of_taps(int sum) { return static_cast<uint8_t>(std::min(sum >> kTapBits, 255)); }
+
 /// The weights of the source pixels from `first` on that make one output pixel.
 struct Taps {
   size_t first = 0;
-  std::vector<float> weights;
+  std::vector<int> weights;
 };
 
 /// A triangle filter, centred on each output pixel. Weights that would fall outside the image go to
@@ -83,46 +90,55 @@ std::vector<Taps> taps_along(int size, Extent extent) {
     const double centre = scaled * step - 0.5;
     const int first = std::max(0, static_cast<int>(std::ceil(centre - radius)));
     const int last = std::min(size - 1, static_cast<int>(std::floor(centre + radius)));
+    const auto height = [&](int at) { return radius - std::abs(at - centre); };
+    double total = 0;
+    for (int at = first; at <= last; ++at) total += height(at);
     Taps& taps = all.emplace_back(Taps{static_cast<size_t>(first)});
-    const auto start = static_cast<float>(first - centre);
-    float total = 0;
-    for (int tap = 0; tap <= last - first; ++tap) {
-      const float distance = std::abs(start + static_cast<float>(tap));
-      const float weight = static_cast<float>(radius) - distance;
-      taps.weights.push_back(weight);
-      total += weight;
-    }
-    for (float& weight : taps.weights) weight *= 1 / total;
+    for (int at = first; at <= last; ++at)
+      taps.weights.push_back(static_cast<int>(std::lround(height(at) / total * (1 << kTapBits))));
   }
   return all;
 }
 
+std::vector<uint8_t> filtered_row(const uint8_t* row, const std::vector<Taps>& across) {
+  std::vector<uint8_t> filtered(3 * across.size());
+  uint8_t* to = filtered.data();
+  for (const Taps& taps : across) {
+    std::array<int, 3> sums = {kHalfOfTap, kHalfOfTap, kHalfOfTap};
+    const uint8_t* pixel = row + 3 * taps.first;
+    for (const int weight : taps.weights)
+      for (int& sum : sums) sum += weight * *pixel++;
+    for (const int sum : sums) *to++ = byte_of_taps(sum);
+  }
+  return filtered;
+}
+
+/// As Pillow does it: across, to bytes, and then down. Models tell the difference here too.
 void resize_antialiased(const Frame& frame, Extent columns, Extent rows, uint8_t* corner) {
   if (frame.format != PixelFormat::rgb)
     return resize_antialiased(frame_of(to_image(frame)), columns, rows, corner);
+  const auto* pixels = static_cast<const uint8_t*>(frame.pixels);
   const size_t stride = Sampling(frame).planes[0].pitch;
   const std::vector<Taps> across = taps_along(frame.width, columns);
-  const size_t begin = 3 * across.front().first;
-  const size_t end = 3 * (across.back().first + across.back().weights.size());
 
-  std::vector<float> line(size_t{3} * frame.width);
+  // The filtered rows from `top` on, which neighbouring output rows share.
+  std::deque<std::vector<uint8_t>> window;
+  size_t top = 0;
+  std::vector<int> sums(3 * across.size());
   size_t start = 0;
   for (const Taps& down : taps_along(frame.height, rows)) {
-    std::ranges::fill(line, 0.0f);
-    for (size_t t = 0; t < down.weights.size(); ++t) {
-      const auto* row = static_cast<const uint8_t*>(frame.pixels) + (down.first + t) * stride;
-      const float weight = down.weights[t];
-      for (size_t i = begin; i < end; ++i) line[i] += weight * static_cast<float>(row[i]);
+    for (; top < down.first; ++top)
+      if (!window.empty()) window.pop_front();
+    while (window.size() < down.weights.size())
+      window.push_back(filtered_row(pixels + (top + window.size()) * stride, across));
+
+    std::ranges::fill(sums, kHalfOfTap);
+    for (size_t tap = 0; tap < down.weights.size(); ++tap) {
+      const int weight = down.weights[tap];
+      std::ranges::transform(sums, window[tap], sums.begin(),
+                             [=](int sum, uint8_t value) { return sum + weight * value; });
     }
-    uint8_t* to = corner + start;
-    for (const Taps& taps : across) {
-      for (size_t channel = 0; channel < 3; ++channel) {
-        float sum = 0.5f;  // so that the conversion rounds
-        for (size_t t = 0; t < taps.weights.size(); ++t)
-          sum += taps.weights[t] * line[3 * (taps.first + t) + channel];
-        *to++ = static_cast<uint8_t>(std::min(sum, 255.0f));
-      }
-    }
+    std::ranges::transform(sums, corner + start, byte_of_taps);
     start += 3 * columns.kept;
   }
 }

@@ -11,7 +11,6 @@ namespace {
 
 // NOLINTBEGIN: these stand in for CUDA's names
 #define UNROLLED_FOR for
-#define __fmul_rn(a, b) ((a) * (b))
 #define __dmul_rn(a, b) ((a) * (b))
 using Count = unsigned;
 struct {

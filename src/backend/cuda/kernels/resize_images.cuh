@@ -129,21 +129,31 @@ class Triangle {
     const double begin = fmax(ceil(centre - radius), 0.0);
     first = static_cast<int>(begin);
     count = static_cast<int>(fmin(floor(centre + radius), size - 1)) - first + 1;
-    start_ = static_cast<float>(begin - centre);
-    radius_ = static_cast<float>(radius);
-    float total = 0;
-    for (int tap = 0; tap < count; ++tap) total += height(tap);
-    scale_ = 1 / total;
+    double total = 0;
+    for (int tap = 0; tap < count; ++tap) total += radius - fabs(begin + tap - centre);
+    const double unit = static_cast<double>(1LL << (kBits + kGuardBits)) / total;
+    peak_ = static_cast<long long>(radius * unit) + (1LL << (kGuardBits - 1));
+    start_ = static_cast<long long>((begin - centre) * unit);
+    slope_ = static_cast<long long>(unit);
   }
 
-  float weight(int tap) const { return __fmul_rn(height(tap), scale_); }
+  int weight(int tap) const {
+    const long long distance = start_ + tap * slope_;
+    return static_cast<int>((peak_ - (distance < 0 ? -distance : distance)) >> kGuardBits);
+  }
+
+  /// The byte for a sum of weighted bytes.
+  static int rounded(int sum) { return clamped((sum + (1 << (kBits - 1))) >> kBits, 255); }
 
  private:
-  float height(int tap) const { return radius_ - fabsf(start_ + static_cast<float>(tap)); }
+  /// Of a weight's fraction.
+  static constexpr int kBits = 22;
+  /// With these, integers give the weights that doubles would, which most GPUs are slow at.
+  static constexpr int kGuardBits = 36;
 
-  float start_;
-  float radius_;
-  float scale_;
+  long long peak_;
+  long long start_;
+  long long slope_;
 };
 
 /// `step.count` is the number of output pixels, and `bytes` the size of the first input.
@@ -209,20 +219,21 @@ struct ResizeImages {
     UNROLLED_FOR (int c = 0; c < 3; ++c) values[c] = static_cast<unsigned char>(sums[c] >> 2);
   }
 
+  /// In Pillow's: across, to bytes, and then down.
   static void antialiased(const Source& source, const Triangle& down, const Triangle& across,
                           unsigned char (&values)[4]) {
-    float sums[3] = {0.5f, 0.5f, 0.5f};
-    for (int x = 0; x < across.count; ++x) {
-      float column_sums[3] = {};
-      for (int y = 0; y < down.count; ++y) {
+    int sums[3] = {};
+    for (int y = 0; y < down.count; ++y) {
+      int row_sums[3] = {};
+      for (int x = 0; x < across.count; ++x) {
         int colours[3];
         source.read(down.first + y, across.first + x, colours);
-        UNROLLED_FOR (int c = 0; c < 3; ++c)
-          column_sums[c] += __fmul_rn(down.weight(y), static_cast<float>(colours[c]));
+        UNROLLED_FOR (int c = 0; c < 3; ++c) row_sums[c] += across.weight(x) * colours[c];
       }
-      UNROLLED_FOR (int c = 0; c < 3; ++c) sums[c] += __fmul_rn(across.weight(x), column_sums[c]);
+      UNROLLED_FOR (int c = 0; c < 3; ++c)
+        sums[c] += down.weight(y) * Triangle::rounded(row_sums[c]);
     }
     UNROLLED_FOR (int c = 0; c < 3; ++c)
-      values[c] = static_cast<unsigned char>(fminf(sums[c], 255));
+      values[c] = static_cast<unsigned char>(Triangle::rounded(sums[c]));
   }
 };
