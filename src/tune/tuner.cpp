@@ -12,6 +12,7 @@
 #include "tune/kernel_timer.h"
 #include "tune/program_timer.h"
 #include "tune/step_tactics.h"
+#include "tune/tactic_offers.h"
 
 namespace ingot {
 namespace {
@@ -55,6 +56,16 @@ class Tuner {
     const bool has_host_step =
         std::ranges::any_of(step_list_.steps, [](const Step& step) { return step.as<Opaque>(); });
     if (backend_.tunes_in_place() && !has_host_step && !close_tactics_.empty()) time_in_program();
+  }
+
+  /// From the first step on, as a pick settles which step comes next.
+  void defer_to(const TacticChooser& chooser) {
+    TacticOffers offers(step_list_, steps_, backend_, chooser);
+    for (size_t i = 0; i < steps_.size(); i += recorded_choice(steps_[i]).covers) {
+      if (step_list_.steps[i].as<Opaque>()) continue;
+      const auto& [key, batch] = steps_[i].identity();
+      records_.impose(key, batch, offers.ask(i, recorded_choice(steps_[i])).name);
+    }
   }
 
   ChosenTactics make_kernels() {
@@ -278,6 +289,7 @@ ChosenTactics choose_tactics(const StepList& step_list, Backend& backend, Tuning
                              const TunerSettings& settings) {
   Tuner tuner(step_list, backend, records, settings);
   if (settings.time_tactics) tuner.tune();
+  if (settings.time_tactics && current_tactic_chooser()) tuner.defer_to(*current_tactic_chooser());
   return tuner.make_kernels();
 }
 

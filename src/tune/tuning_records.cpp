@@ -64,6 +64,10 @@ void TuningRecords::add_timed(const std::string& key, int64_t batch, const std::
   if (use_cache_) store_cached_kernel(cache_key(key, batch), tactic);
 }
 
+void TuningRecords::impose(const std::string& key, int64_t batch, const std::string& tactic) {
+  choices_[key][batch] = {tactic, true};
+}
+
 void TuningRecords::add_guess(const std::string& key, int64_t batch, const std::string& tactic) {
   // An endless run of new shapes must not fill memory, and a guess is cheap to make again.
   constexpr size_t kMostGuesses = 4096;

@@ -27,6 +27,8 @@ class TuningRecords {
   std::optional<std::string> find_nearest(const std::string& key, int64_t batch) const;
 
   void add_timed(const std::string& key, int64_t batch, const std::string& tactic);
+  /// A caller's choice. It counts as timed, but stays out of the cache folder.
+  void impose(const std::string& key, int64_t batch, const std::string& tactic);
   void add_guess(const std::string& key, int64_t batch, const std::string& tactic);
 
  private:

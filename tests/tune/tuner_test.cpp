@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "backend/cpu/backend.h"
+#include "ingot/tactic_chooser.h"
 
 namespace ingot {
 namespace {
@@ -129,6 +130,27 @@ TEST(Tuner, ATacticThatTheDeviceRefusesGivesWayToTheNext) {
   EXPECT_THAT(
       [&] { backend.choose(tuned, 1, {}); },
       testing::ThrowsMessage<Error>(testing::HasSubstr("can launch none of the 2 tactics")));
+}
+
+TEST(Tuner, AChooserHasTheLastWordAndTheRecordsKeepIt) {
+  ScriptedBackend backend;
+  backend.scripts = {{{.name = "a+b", .ms = 1, .covers = 2}, {"a", 5}}, {{"b", 4}, {"fast b", 3}}};
+  TuningRecords records(false);
+  std::vector<std::string> favourites;
+  {
+    const ScopedTacticChooser slowest([&](const TacticChoice& choice) {
+      favourites.push_back(choice.tactics[0].name);
+      return std::ranges::max_element(choice.tactics, {}, &TacticChoice::Tactic::milliseconds) -
+             choice.tactics.begin();
+    });
+    EXPECT_THAT(backend.choose(records, 1, {}), ElementsAre("a", "b"));
+  }
+  EXPECT_THAT(favourites, ElementsAre("a+b", "fast b"));
+  EXPECT_THAT(backend.choose(records, 1, {}), ElementsAre("a", "b"));
+
+  const ScopedTacticChooser mistaken([](const TacticChoice&) { return 2; });
+  EXPECT_THAT([&] { backend.choose(records, 1, {}); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("but there are 2")));
 }
 
 TEST(Tuner, RecordsSpareTimingAndServeOtherBatchSizes) {
