@@ -48,7 +48,7 @@ function(add_tensorrt suffix major minor patch)
 
   add_library(${library}_building OBJECT ${building_sources})
   target_include_directories(${library}_building PRIVATE . src include ${root}/include)
-  target_link_libraries(${library}_building PRIVATE ingot fmt::fmt)
+  target_link_libraries(${library}_building PRIVATE ingot fmt::fmt PkgConfig::xxhash)
 
   # One library answers to all five link names. Its own name is not NVIDIA's, so no binary loads the wrong one.
   add_library(${library} SHARED ${running_sources})

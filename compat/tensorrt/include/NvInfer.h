@@ -123,10 +123,10 @@ class ITimingCache : public detail::Owned {
   virtual bool combine(const ITimingCache& other, bool ignoreMismatch) noexcept = 0;
   virtual bool reset() noexcept = 0;
 
-  // Its records cannot be edited, so it shows no keys.
-  int64_t queryKeys(TimingCacheKey*, int64_t) const noexcept { return 0; }
-  TimingCacheValue query(const TimingCacheKey&) const noexcept { return {UINT64_MAX, -1}; }
-  bool update(const TimingCacheKey&, const TimingCacheValue&) noexcept { return false; }
+  // Only a build with kEDITABLE_TIMING_CACHE makes keys.
+  virtual int64_t queryKeys(TimingCacheKey* keys, int64_t capacity) const noexcept = 0;
+  virtual TimingCacheValue query(const TimingCacheKey& key) const noexcept = 0;
+  virtual bool update(const TimingCacheKey& key, const TimingCacheValue& value) noexcept = 0;
 };
 
 class IBuilderConfig : public detail::Reporting {

@@ -56,7 +56,7 @@ class IProgressMonitor : public IVersionedInterface {
   virtual void phaseFinish(const char* phase) = 0;
 };
 
-// An IAlgorithmSelector is never called, and a build says so. Programs that have one compile.
+// An IAlgorithmSelector chooses among Ingot's tactics, for each of its fused steps.
 class IAlgorithmIOInfo : public detail::Owned {
  public:
   virtual TensorFormat getTensorFormat() const noexcept = 0;

@@ -109,15 +109,17 @@ struct ErrorRecorder final : Forwarder<nv::IErrorRecorder> {
   RefCount decRefCount() override { return 1; }
 };
 
-/// The library never calls one, and only says so.
 struct AlgorithmSelector final : Forwarder<nv::IAlgorithmSelector> {
   using Forwarder::Forwarder;
-  int32_t selectAlgorithms(const nv::IAlgorithmContext&, const nv::IAlgorithm* const*, int32_t,
-                           int32_t*) override {
-    return 0;
+  int32_t selectAlgorithms(const nv::IAlgorithmContext& context,
+                           const nv::IAlgorithm* const* choices, int32_t count,
+                           int32_t* selection) override {
+    return static_cast<int32_t>(ask(0, &context, choices, count, selection));
   }
-  void reportAlgorithms(const nv::IAlgorithmContext* const*, const nv::IAlgorithm* const*,
-                        int32_t) override {}
+  void reportAlgorithms(const nv::IAlgorithmContext* const* contexts,
+                        const nv::IAlgorithm* const* choices, int32_t count) override {
+    ask(1, contexts, choices, count);
+  }
 };
 
 template <class Callback>

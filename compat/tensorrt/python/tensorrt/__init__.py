@@ -1,9 +1,8 @@
 """TensorRT's Python interface on the Ingot inference engine. It is not NVIDIA's product; see docs/tensorrt.md."""
 
 # ruff: noqa: F401
-from ._builder import Builder, IBuilderConfig, IOptimizationProfile, ITimingCache
+from ._builder import Builder, IBuilderConfig, IOptimizationProfile
 from ._callbacks import (
-    IAlgorithmSelector,
     IDebugListener,
     IErrorRecorder,
     IGpuAllocator,
@@ -166,6 +165,16 @@ from ._plugins import (
 )
 from ._refitter import Refitter
 from ._registry import IPluginRegistry, get_plugin_registry, init_libnvinfer_plugins
+from ._tactics import (
+    IAlgorithm,
+    IAlgorithmContext,
+    IAlgorithmIOInfo,
+    IAlgorithmSelector,
+    IAlgorithmVariant,
+    ITimingCache,
+    TimingCacheKey,
+    TimingCacheValue,
+)
 from ._types import Dims, Dims2, Dims3, Dims4, DimsHW, IHostMemory, Permutation, Weights, nptype, volume
 
 __version__ = "10.16.0.0"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._callbacks import (
-    IAlgorithmSelector,
     IGpuAllocator,
     IInt8Calibrator,
     ILogger,
@@ -31,17 +30,16 @@ from ._native import (
     Answer,
     Attached,
     Native,
-    Owned,
     Setting,
     array_of,
     buffer_of,
     function,
     handle_of,
-    take_host_memory,
     to_text,
 )
 from ._network import INetworkDefinition
 from ._registry import get_plugin_registry
+from ._tactics import IAlgorithmSelector, ITimingCache
 from ._types import Dims, IHostMemory, InvalidDims, ShapeLike
 
 
@@ -72,17 +70,6 @@ class IOptimizationProfile(Native):
 
     def __bool__(self) -> bool:
         return self._call("isValid")
-
-
-class ITimingCache(Owned):
-    def serialize(self) -> IHostMemory | None:
-        return take_host_memory(self._call("serialize"))
-
-    def combine(self, input_cache: "ITimingCache", ignore_mismatch: bool) -> bool:
-        return self._call("combine", handle_of(input_cache, ITimingCache), ignore_mismatch)
-
-    def reset(self) -> bool:
-        return self._call("reset")
 
 
 class IBuilderConfig(Reporting):

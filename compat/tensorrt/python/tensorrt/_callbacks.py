@@ -266,12 +266,6 @@ class IErrorRecorder(Callback):
         return [("is", lambda code, text: self.report_error(ErrorCodeTRT(code), text))]
 
 
-class IAlgorithmSelector(Callback):
-    """It is never called, and a build says so."""
-
-    _MAKER = "makeAlgorithmSelector"
-
-
 class IStreamReader:
     def read(self, size: int) -> bytes:
         raise NotImplementedError

@@ -2,6 +2,7 @@
 #include "precision.h"
 #include "profiles.h"
 #include "runtime/model.h"
+#include "tactic_control.h"
 
 namespace ingot::trt {
 namespace {
@@ -169,16 +170,25 @@ class Builder final : public nv::IBuilder {
   static Options common_options(const Config& config, Phases& phases) {
     Options options;
     options.device = choose_device();
-    options.tune = config.getBuilderOptimizationLevel() > 0;
+    options.tune = config.getBuilderOptimizationLevel() > 0 || TacticControl::is_wanted(config);
     options.workspace_limit = config.getMaxWorkspaceSize();
     options.use_cache = !config.getFlag(Flag::kDISABLE_COMPILATION_CACHE);
-    if (uses_cache(config)) options.tuning_records = *config.cache->records;
+    if (config.uses_cache()) options.tuning_records = config.cache->records();
     options.progress = [&phases](const Progress& progress) { phases.show(progress); };
     return options;
   }
 
-  static bool uses_cache(const Config& config) {
-    return config.cache && !config.getFlag(Flag::kDISABLE_TIMING_CACHE);
+  static Engine build_engine(const Network& network, const Options& options, const Config& config) {
+    std::optional<TacticControl> control;
+    if (TacticControl::is_wanted(config)) control.emplace(config);
+    const Engine engine = Engine::build(network, options);
+    if (control) control->report();
+    // A selector's choices must not pass for the fastest in later builds.
+    const bool fills_cache = config.uses_cache() && !config.getAlgorithmSelector();
+    const bool missed_cache = fills_cache && config.cache->add_records(engine.tuning_records());
+    if (missed_cache && config.getFlag(Flag::kERROR_ON_TIMING_CACHE_MISS))
+      fail("the timing cache lacked some of the layers");
+    return engine;
   }
 
   nv::ICudaEngine* build(Definition& network, const Config& config) const {
@@ -210,11 +220,8 @@ class Builder final : public nv::IBuilder {
     limits.store(options.metadata);
     options.shapes = limits.shapes_to_tune(translation.network);
     const PrototypeCollector plugins;
-    const Engine engine = Engine::build(translation.network, options);
+    const Engine engine = build_engine(translation.network, options, config);
     if (int8) int8->write_cache(engine);
-    const bool missed_cache = uses_cache(config) && config.cache->add(engine.tuning_records());
-    if (missed_cache && config.getFlag(Flag::kERROR_ON_TIMING_CACHE_MISS))
-      fail("the timing cache lacked some of the layers");
     phases.finish();
     return new_engine(std::make_shared<Model>(engine, plugins.found, *this, getGpuAllocator()));
   }

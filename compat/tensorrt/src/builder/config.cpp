@@ -1,11 +1,7 @@
 #include "config.h"
 
-#include <sstream>
-
 namespace ingot::trt {
 namespace {
-
-constexpr std::string_view kCacheSignature = "Ingot timing cache\n";
 
 /// Null if the profile lacks the input.
 template <class Entries>
@@ -92,36 +88,6 @@ void OptimizationProfile::check() const {
              to_string(given[0]), to_string(given[1]), to_string(given[2]));
 }
 
-nv::IHostMemory* TimingCache::serialize() const noexcept {
-  return guarded(nullptr, "serialize",
-                 [&] { return new_host_memory(std::string(kCacheSignature) + *records); });
-}
-
-bool TimingCache::combine(const ITimingCache& other, bool) noexcept {
-  return succeeds(nullptr, "combine",
-                  [&] { add(*static_cast<const TimingCache&>(other).records); });
-}
-
-bool TimingCache::reset() noexcept {
-  records->clear();
-  return true;
-}
-
-bool TimingCache::add(const std::string& more) const {
-  std::set<std::string> lines;
-  const auto read = [&](const std::string& all) {
-    std::istringstream text(all);
-    for (std::string line; std::getline(text, line);)
-      if (!line.empty()) lines.insert(line);
-    return lines.size();
-  };
-  const size_t known = read(*records);
-  const bool has_new = read(more) > known;
-  records->clear();
-  for (const std::string& line : lines) *records += line + '\n';
-  return has_new;
-}
-
 Config::Config(const Reporting& builder) {
   reportLike(builder);
   setMaxWorkspaceSize(device_memory_bytes());
@@ -140,18 +106,12 @@ bool Config::setCalibrationProfile(const nv::IOptimizationProfile* given) noexce
 
 nv::ITimingCache* Config::createTimingCache(const void* blob, size_t size) const noexcept {
   return guarded(*this, "createTimingCache", [&] {
-    const std::string_view text(static_cast<const char*>(blob), blob ? size : 0);
-    const bool is_ours = text.starts_with(kCacheSignature);
-    if (!is_ours && !text.empty())
-      log(Severity::warning,
-          "the timing cache was not written by Ingot, so an empty one takes its place");
-    const std::string_view records = is_ours ? text.substr(kCacheSignature.size()) : "";
-    return new TimingCache(std::make_shared<std::string>(records));
+    return new TimingCache({static_cast<const char*>(blob), blob ? size : 0});
   });
 }
 
 bool Config::setTimingCache(const nv::ITimingCache& given, bool) noexcept {
-  cache.emplace(static_cast<const TimingCache&>(given).records);
+  cache.emplace(static_cast<const TimingCache&>(given));
   return true;
 }
 
@@ -204,10 +164,6 @@ void Config::warn_of_unmet_requests() const {
           "Ingot chooses none of bf16, fp8, int4 and fp4 by itself; those flags have no effect");
   warn_if(getFlag(kSTRIP_PLAN), "the plan keeps its weights, and can be refitted");
   warn_if(getFlag(kWEIGHT_STREAMING), "Ingot does not stream weights; all are on the device");
-  warn_if(getFlag(kEDITABLE_TIMING_CACHE), "Ingot's timing cache cannot be edited");
-  warn_if(getAlgorithmSelector(),
-          "Ingot does not call an IAlgorithmSelector; a timing cache makes builds repeat their "
-          "choices");
   warn_if(getRuntimePlatform() != nv::RuntimePlatform::kSAME_AS_BUILD, "Ingot runs on Linux alone");
   warn_if(!plugin_libraries_.empty(),
           "a plan holds no plugin libraries; load them before the plan");

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "plan_limits.h"
+#include "timing_cache.h"
 
 namespace ingot::trt {
 
@@ -36,21 +37,6 @@ class OptimizationProfile final : public nv::IOptimizationProfile,
   std::map<std::string, std::array<std::vector<int32_t>, 3>> narrow_values_;
 };
 
-/// Copies share the records.
-class TimingCache final : public nv::ITimingCache {
- public:
-  explicit TimingCache(std::shared_ptr<std::string> records) : records(std::move(records)) {}
-
-  nv::IHostMemory* serialize() const noexcept override;
-  bool combine(const ITimingCache& other, bool) noexcept override;
-  bool reset() noexcept override;
-
-  /// A record is a line, and is kept once. Returns whether any was new.
-  bool add(const std::string& more) const;
-
-  std::shared_ptr<std::string> records;
-};
-
 class Config final : public nv::IBuilderConfig {
  public:
   explicit Config(const Reporting& builder);
@@ -78,6 +64,7 @@ class Config final : public nv::IBuilderConfig {
   /// Logs what it asks for and a build does not do.
   void warn_of_unmet_requests() const;
   bool allows_refit() const;
+  bool uses_cache() const { return cache && !getFlag(nv::BuilderFlag::kDISABLE_TIMING_CACHE); }
 
   std::vector<std::shared_ptr<const OptimizationProfile>> profiles;
   std::shared_ptr<const OptimizationProfile> calibration_profile;
