@@ -33,6 +33,14 @@ int64_t default_max_batch_size(TRITONBACKEND_Model* model) {
   return std::stoll(json_in(settings).at("cmdline").value("default-max-batch-size", "4"));
 }
 
+/// As a prototxt gives one, or a plan was built for. Clients will send batches of that size.
+int64_t declared_batch_size(const Engine& engine) {
+  int64_t size = 0;
+  for (const Binding& input : engine.inputs())
+    if (!input.default_shape.empty()) size = std::max(size, input.default_shape.front());
+  return size;
+}
+
 void refuse_what_is_unsupported(const Json& config) {
   for (const char* setting : {"sequence_batching", "batch_input", "batch_output"})
     if (config.contains(setting) && config[setting] != Json::array())
@@ -180,7 +188,8 @@ void Config::complete_batching(const std::function<bool()>& may_batch, const Eng
   const bool leaves_size_open = max_batch_size() == 0 &&
                                 !lists_every_axis(config["input"], engine.inputs()) &&
                                 !lists_every_axis(config["output"], engine.outputs());
-  const int64_t size = leaves_size_open ? default_max_batch_size(model_) : max_batch_size();
+  const int64_t by_default = std::max(default_max_batch_size(model_), declared_batch_size(engine));
+  const int64_t size = leaves_size_open ? by_default : max_batch_size();
   const bool was_asked_for = config.contains("dynamic_batching");
   if (size <= 1 || (was_asked_for && !leaves_size_open) || !may_batch()) return;
   config["max_batch_size"] = size;

@@ -197,6 +197,12 @@ def test_an_input_may_be_an_output(serve):
     np.testing.assert_array_equal(model(y=rows(2)), rows(2))
 
 
+def test_a_plan_takes_the_batch_that_it_was_built_for(serve, ingot, model, tmp_path):
+    ingot("build", model(TWO_OUTPUTS), "-o", tmp_path / "built.plan", "--batch", 16)
+    served = serve({"model.plan": (tmp_path / "built.plan").read_bytes()})
+    np.testing.assert_array_equal(served(x=rows(16)), -rows(16))
+
+
 def test_plans_caffe_and_other_layouts_of_the_folder(serve, ingot, model, tmp_path):
     ingot("build", model(TWO_OUTPUTS), "-o", tmp_path / "built.plan")
     plan, file = (tmp_path / "built.plan").read_bytes(), onnx_file(TWO_OUTPUTS)
