@@ -14,6 +14,10 @@ void check_has_shape(const std::string& input, const Shape& shape) {
   if (has_free_size(shape)) fail("input '{}' is {}: give its shape first", input, to_string(shape));
 }
 
+void copy_on_host(void* to, const void* from, size_t bytes) {
+  if (to != from) std::copy_n(static_cast<const char*>(from), bytes, static_cast<char*>(to));
+}
+
 /// In the graph's order.
 std::vector<Tensor> checked_inputs(const Graph& graph, const Tensors& inputs) {
   std::vector<std::string> names;
@@ -239,19 +243,14 @@ std::vector<Tensor> Execution::run_whole(const std::vector<Tensor>& inputs) {
   const std::vector<void*> output_addresses = places_of(outputs);
   runner->locate(runners_.arena_for(runner->program()), input_addresses, output_addresses);
 
-  const auto copy = [&](void* to, const void* from, size_t bytes) {
+  for (size_t i = 0; i < inputs.size() && !processor.is_cpu(); ++i) {
     if (is_mapped)
-      std::copy_n(static_cast<const char*>(from), bytes, static_cast<char*>(to));
-    else if (!processor.is_cpu())
-      processor.copy(to, from, bytes, own_stream());
-  };
-  for (size_t i = 0; i < inputs.size(); ++i)
-    copy(input_addresses[i], inputs[i].data(), inputs[i].bytes());
+      copy_on_host(input_addresses[i], inputs[i].data(), inputs[i].bytes());
+    else
+      processor.copy(input_addresses[i], inputs[i].data(), inputs[i].bytes(), own_stream());
+  }
   runner->enqueue(own_stream());
-  if (is_mapped) synchronize(own_stream());
-  for (size_t i = 0; i < outputs.size(); ++i)
-    copy(outputs[i].data(), output_addresses[i], outputs[i].bytes());
-  synchronize(own_stream());
+  await_outputs(outputs, output_addresses);
 
   for (const BoundedOutput& bounded : executable_.bounded_outputs()) {
     Tensor& padded = outputs[bounded.output];
@@ -260,6 +259,24 @@ std::vector<Tensor> Execution::run_whole(const std::vector<Tensor>& inputs) {
     padded = Tensor(padded.type(), shape, padded.data()).clone();
   }
   return outputs;
+}
+
+void Execution::await_outputs(const std::vector<Tensor>& outputs, std::vector<void*> addresses) {
+  // The driver waits at each copy to ordinary memory, so the smaller outputs pass through pinned.
+  constexpr size_t kMostPinnedBytes = 4 << 20;
+  Processor& processor = executable_.processor();
+  const bool is_apart = !processor.is_cpu() && !processor.is_integrated();
+  std::vector<Memory> pinned;
+  for (size_t i = 0; i < outputs.size() && is_apart; ++i) {
+    const size_t bytes = outputs[i].bytes();
+    void* on_host = outputs[i].data();
+    if (bytes <= kMostPinnedBytes) on_host = pinned.emplace_back(mapped_pool_.take(bytes)).get();
+    processor.copy(on_host, addresses[i], bytes, own_stream());
+    addresses[i] = on_host;
+  }
+  synchronize(own_stream());
+  for (size_t i = 0; i < outputs.size(); ++i)
+    copy_on_host(outputs[i].data(), addresses[i], outputs[i].bytes());
 }
 
 StagedRun Execution::begin_staged_run(const std::vector<Shape>& shapes, StreamHandle stream,

@@ -55,6 +55,8 @@ class Execution {
   Runner& bound_runner(StreamHandle stream);
   void capture(StreamHandle stream);
   std::vector<Tensor> run_whole(const std::vector<Tensor>& inputs);
+  /// Waits for the run, and fills the tensors from where it wrote them.
+  void await_outputs(const std::vector<Tensor>& outputs, std::vector<void*> addresses);
 
   // For a model of several.
   StagedRun begin_staged_run(const std::vector<Shape>& shapes, StreamHandle stream, bool is_timed);
@@ -74,7 +76,7 @@ class Execution {
 
   BoundedOutputs bounded_;
   MemoryPool pool_;
-  /// For the inputs and outputs of `run` on an integrated GPU, which uses them in place.
+  /// For the tensors of `run`. An integrated GPU uses them in place.
   MemoryPool mapped_pool_;
   Runners runners_;
   StageLog log_;

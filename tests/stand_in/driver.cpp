@@ -216,6 +216,10 @@ EXPORTED cuMemFree_v2(void* data) {
 }
 EXPORTED cuMemHostAlloc(void** data, size_t bytes) { return cuMemAlloc_v2(data, bytes); }
 EXPORTED cuMemFreeHost(void* data) { return cuMemFree_v2(data); }
+EXPORTED cuPointerGetAttributes(unsigned, const int*, unsigned** types, const void* address) {
+  const auto locked = lock();
+  return give(types[0], is_allocated(address) ? kDeviceMemory : 0);
+}
 EXPORTED cuMemcpyAsync(void* to, const void* from, size_t bytes, Object* stream) {
   const auto locked = lock();
   if (const Result refused = use_stream(stream)) return refused;
@@ -267,6 +271,7 @@ EXPORTED cuEventRecord(Object* event, Object* stream) {
   event->queued = stream->queued;
   return give(&event->stream, stream);
 }
+EXPORTED cuEventQuery() { return setting("STAND_IN_EVENT_RESULT", unsafe_call()); }
 EXPORTED cuEventSynchronize(Object* event) {
   const auto locked = lock();
   for (Object* module : event->queued) event->stream->queued.erase(module);

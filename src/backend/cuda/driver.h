@@ -33,6 +33,8 @@ constexpr int kRequiredClusterWidth = 11;
 constexpr unsigned kNonBlockingStream = 1;
 constexpr unsigned kPortableHostMemory = 1;
 constexpr unsigned kMappedHostMemory = 2;
+constexpr int kPointerMemoryType = 2;
+constexpr unsigned kDeviceMemory = 2;
 constexpr unsigned kEventWithoutTiming = 2;
 constexpr int kRelaxedCapture = 2;
 constexpr int kMapOfBytes = 0;
@@ -104,6 +106,8 @@ struct Driver {
   Result (*free_host)(void*) = library.require("cuMemFreeHost");
   Result (*copy)(void* to, const void* from, size_t,
                  Handle stream) = library.require("cuMemcpyAsync");
+  Result (*pointer_attributes)(unsigned count, const int* attributes, void** values,
+                               const void* address) = library.require("cuPointerGetAttributes");
 
   Result (*create_stream)(Handle*, unsigned flags) = library.require("cuStreamCreate");
   Result (*destroy_stream)(Handle) = library.require("cuStreamDestroy_v2");
@@ -114,6 +118,7 @@ struct Driver {
   Result (*create_event)(Handle*, unsigned flags) = library.require("cuEventCreate");
   Result (*destroy_event)(Handle) = library.require("cuEventDestroy_v2");
   Result (*record_event)(Handle, Handle stream) = library.require("cuEventRecord");
+  Result (*query_event)(Handle) = library.require("cuEventQuery");
   Result (*synchronize_event)(Handle) = library.require("cuEventSynchronize");
   Result (*elapsed_ms)(float*, Handle start, Handle end) = library.require("cuEventElapsedTime");
 

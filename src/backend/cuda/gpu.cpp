@@ -164,8 +164,12 @@ std::shared_ptr<void> Gpu::create_stream(StreamKind kind) {
 
 void Gpu::copy(void* to, const void* from, size_t bytes, StreamHandle stream) {
   const Scope scope(*this);
-  if (bytes > 0)
-    check_queued(driver().copy(to, from, bytes, stream), "copy memory to or from the GPU", stream);
+  const size_t staged = is_integrated_ ? 0 : staging_.queue_upload(to, from, bytes, stream);
+  if (staged == bytes) return;
+  const Result result =
+      driver().copy(static_cast<char*>(to) + staged, static_cast<const char*>(from) + staged,
+                    bytes - staged, stream);
+  check_queued(result, "copy memory to or from the GPU", stream);
 }
 
 bool Gpu::is_capturing(StreamHandle stream) const {

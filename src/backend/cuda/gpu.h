@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cuda/driver.h"
+#include "backend/cuda/staging.h"
 #include "backend/cuda/target.h"
 #include "device/backend.h"
 
@@ -58,6 +59,7 @@ class Gpu final : public Processor {
   unsigned long long context_id_ = 0;
   /// Apart from the default stream, so that loading an engine does not wait for running ones.
   std::shared_ptr<void> upload_stream_;
+  Staging staging_{*this};
 };
 
 }  // namespace ingot::cuda

@@ -33,6 +33,8 @@ TEST(CudaDriver, DeclarationsMatchTheToolkit) {
       {kNonBlockingStream, CU_STREAM_NON_BLOCKING},
       {kPortableHostMemory, CU_MEMHOSTALLOC_PORTABLE},
       {kMappedHostMemory, CU_MEMHOSTALLOC_DEVICEMAP},
+      {kPointerMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
+      {kDeviceMemory, CU_MEMORYTYPE_DEVICE},
       {kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED},
       {kMapOfBytes, CU_TENSOR_MAP_DATA_TYPE_UINT8},
       {kMapOfFloat16, CU_TENSOR_MAP_DATA_TYPE_FLOAT16},
