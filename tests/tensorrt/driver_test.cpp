@@ -54,6 +54,8 @@ TEST(TensorRtDriver, GraphsOfGrowingBatchesAllReplayAndAProfilerIsRefused) {
     context->setProfiler(&profiler);
     EXPECT_FALSE(enqueue());
   });
+  context->setEnqueueEmitsProfile(false);
+  graphs.emplace_back(stream, [&] { EXPECT_TRUE(enqueue() && context->reportToProfiler()); });
   EXPECT_THAT(w.log.text,
               testing::HasSubstr("cannot be captured, as it waits for the GPU: a profiler is set"));
 

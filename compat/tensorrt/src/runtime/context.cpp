@@ -165,6 +165,8 @@ class ExecutionContext final : public nv::IExecutionContext {
   bool reportToProfiler() const noexcept override {
     return succeeds(*this, "reportToProfiler", [&] {
       if (!getProfiler()) fail("there is no profiler");
+      // A captured run has not happened yet, and waiting for it would end the capture.
+      if (session_.is_capturing(last_stream_)) return;
       session_.wait_for(last_stream_);
       session_.run(std::nullopt, getProfiler(), nullptr);
     });
