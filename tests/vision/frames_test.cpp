@@ -130,7 +130,8 @@ int largest_difference(const Frame& frame, const Image& expected, const Device& 
 TEST_P(FramesOnDevice, ComeFromImageFilesInOrderAndADamagedOneIsNamed) {
   const test::ScratchFolder folder;
   const std::vector files{folder / "large.jpg", folder / "cut.jpg", folder / "small.png"};
-  write_image(ramps(1201, 903), files[0]);
+  const int width = device_.kind == Device::Kind::cuda ? 9001 : 91;
+  write_image(ramps(width, 903), files[0]);
   std::filesystem::copy(files[0], files[1]);
   std::filesystem::resize_file(files[1], std::filesystem::file_size(files[0]) / 2);
   std::ofstream(files[1], std::ios::app) << "\xFF\xD9";  // so that only its data tells
@@ -143,7 +144,7 @@ TEST_P(FramesOnDevice, ComeFromImageFilesInOrderAndADamagedOneIsNamed) {
   EXPECT_FALSE(queue.next());
   EXPECT_EQ(std::tie(small.number, small.frame.width), std::tuple(2, 7));
   EXPECT_EQ(to_image(small.frame).pixels, ramps(7, 5).pixels);
-  ASSERT_EQ(std::tie(large.frame.width, large.frame.height), std::tuple(1201, 903));
+  ASSERT_EQ(std::tie(large.frame.width, large.frame.height), std::tuple(width, 903));
   // The standard lets each of Y, Cb and Cr be off by 1, and blue takes 1.8 times Cb.
   const int allowed = large.frame.on_device ? 3 : 0;
   EXPECT_LE(largest_difference(large.frame, read_image(files[0]), device_), allowed);

@@ -6,8 +6,8 @@
 namespace ingot::vision {
 namespace {
 
-/// Below this, the launches cost more than they save.
-constexpr int64_t kFewestPixelsForGpu = 1'000'000;
+/// On an H100, 12 cores were faster at 2 megapixels, and slower at 12.
+constexpr int64_t kFewestPixelsForGpu = 8'000'000;
 
 // These are all that is needed of nvjpeg.h, so that building needs no toolkit.
 constexpr int kHardwareBackend = 3;
