@@ -49,7 +49,7 @@ struct Tactic {
   /// line breaks.
   std::string name;
   /// How many steps it runs. Storage that is private to them gets no memory, so the kernel must not
-  /// touch it.
+  /// touch it. A step whose input is the result of the one before gets that inside the kernel.
   size_t covers = 1;
   size_t workspace_bytes = 0;
   /// Whether it could win at this size, and so is timed. The others serve when another batch size
@@ -111,6 +111,10 @@ class Backend {
   /// A node whose steps are refused runs by its reference kernel; a fusion that is refused is not
   /// made.
   virtual bool accepts(const Step& step) const = 0;
+
+  /// Whether one convolution is so much faster than several that a second copy of their weights
+  /// is worth it.
+  virtual bool gains_from_wider_layers() const { return false; }
 
   /// The tactics that begin at `step_list.steps[first]`, the best guess first. One of those that
   /// cover a single step needs no workspace.

@@ -27,6 +27,8 @@ struct Access {
   size_t block = 0;
   bool writes = false;
   Footprint footprint;
+  /// Whether it is an input that the step before makes in the same kernel.
+  bool is_handed_over = false;
 };
 
 class Verifier {
@@ -66,6 +68,9 @@ class Verifier {
         const auto element_bytes = static_cast<int64_t>(size_of(step.inputs[0].type));
         accesses[first_read].footprint.repeat(gather->extent, gather->stride * element_bytes);
       }
+      if (first_read > 0 && !step.inputs.empty())
+        accesses[first_read].is_handed_over =
+            are_alike(accesses[first_read], accesses[first_read - 1]);
       for (const View& view : step.outputs) accesses.push_back(access_to(view, true));
     }
     // Nothing lasts in the workspace, so each use of it is a block of its own.
@@ -84,6 +89,11 @@ class Verifier {
 
   static Access access_to(const View& view, bool writes) {
     return {static_cast<size_t>(view.storage), writes, Footprint(view)};
+  }
+
+  static bool are_alike(const Access& a, const Access& b) {
+    return a.block == b.block && a.footprint.first_byte() == b.footprint.first_byte() &&
+           a.footprint.last_byte() == b.footprint.last_byte();
   }
 
   Storage::Kind kind_of(size_t block) const {
@@ -127,7 +137,8 @@ class Verifier {
   bool reads_what_it_writes(size_t tactic, const Access& write) const {
     if (stays_in_kernel(write.block)) return false;
     return std::ranges::any_of(accesses_[tactic], [&](const Access& read) {
-      return !read.writes && read.block == write.block && read.footprint.overlaps(write.footprint);
+      return !read.writes && !read.is_handed_over && read.block == write.block &&
+             read.footprint.overlaps(write.footprint);
     });
   }
 

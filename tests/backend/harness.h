@@ -33,6 +33,7 @@ const std::vector<KernelCase>& kernel_cases();
 /// Those of them that have files of their own.
 std::vector<KernelCase> recurrence_cases();
 std::vector<KernelCase> volume_cases();
+std::vector<KernelCase> fusion_cases();
 std::vector<KernelCase> selection_cases();
 std::vector<KernelCase> indexing_cases();
 std::vector<KernelCase> integer_product_cases();

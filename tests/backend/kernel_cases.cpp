@@ -510,7 +510,7 @@ const std::vector<KernelCase>& kernel_cases() {
     for (const Cases& family :
          {convolution_cases(), matrix_cases(), window_cases(), reduction_cases(), movement_cases(),
           elementwise_cases(), integer_cases(), selection_cases(), recurrence_cases(),
-          volume_cases(), indexing_cases(), integer_product_cases()})
+          volume_cases(), fusion_cases(), indexing_cases(), integer_product_cases()})
       cases.insert(cases.end(), family.begin(), family.end());
     return cases;
   }();

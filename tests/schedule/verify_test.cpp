@@ -131,6 +131,22 @@ TEST_F(Verify, OnlyADeclaredStepWorksInPlaceAndOnlyElementByElement) {
   EXPECT_THAT(hazards(schedule), testing::SizeIs(1));
 }
 
+TEST_F(Verify, AKernelReadsItsOwnResultOnlyAsTheNextStepsWholeInput) {
+  const View made = copy(input_, block());
+  copy(made, block());
+  copy(made, block(Storage::Kind::output));
+  tactics_ = {{.covers = 2}, {}};
+  Step& second = list_.steps[1];
+  const Schedule schedule = with_waits({{}, {0}});
+  EXPECT_THAT(hazards(schedule), testing::SizeIs(1)) << "as an operand";
+
+  second.operands.clear();
+  second.inputs = {made};
+  EXPECT_THAT(hazards(schedule), IsEmpty());
+  second.inputs = {made.sliced(0, 1, 7)};
+  EXPECT_THAT(hazards(schedule), testing::SizeIs(1)) << "in part";
+}
+
 TEST_F(Verify, ViewsStayInTheirBlocksAndBlocksInTheArena) {
   const View result = copy(input_, block());
   Schedule schedule = with_waits({{}});

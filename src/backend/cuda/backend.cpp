@@ -41,6 +41,7 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
     propose_gemm(candidates);
     propose_patch(candidates);
     propose_dense(candidates);
+    propose_chain(candidates);
   } else if (convolution || step.as<Pooling>()) {
     propose_window(candidates);
   } else if (step.as<MatrixProduct>()) {
@@ -48,6 +49,7 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
   } else if (step.as<Reduction>() || step.as<Normalization>()) {
     propose_reduce(candidates);
     propose_gate(candidates);
+    propose_chain(candidates);
   } else if (step.as<Attention>()) {
     propose_wgmma_attention(candidates);
     propose_attention(candidates);
@@ -121,6 +123,8 @@ class CudaBackend final : public Backend {
     return true;
   }
 
+  bool gains_from_wider_layers() const override { return true; }
+
   std::vector<Tactic> tactics(const StepList& step_list, size_t first) override {
     return list_tactics({resources_, step_list, first, Form::fixed});
   }
@@ -179,8 +183,10 @@ Target forced(Target target, const std::string& architecture) {
   if (capability > target.capability)
     fail("INGOT_CUDA_ARCH is {}, but the GPU is only {}", architecture, target.name());
   // The least shared memory of the cards that run such code.
-  return {capability, target.multiprocessors,
-          std::min(target.shared_bytes, (capability == 75 ? 64 : 99) * 1024), true};
+  return {.capability = capability,
+          .multiprocessors = target.multiprocessors,
+          .shared_bytes = std::min(target.shared_bytes, (capability == 75 ? 64 : 99) * 1024),
+          .actual_capability = target.capability};
 }
 
 }  // namespace

@@ -146,14 +146,20 @@ Compiled compile(const std::string& source, const Target& wanted, size_t compile
     fail("cannot start NVRTC");
   const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, api.destroy);
 
-  const Target target = supported(wanted);
+  const Target target =
+      supported(wanted.actual_capability > 0 ? Target{wanted.actual_capability} : wanted);
   // PTX for sm_90a runs on nothing newer, so a newer GPU gets that of plain sm_90.
   const std::string architecture =
       "--gpu-architecture=" +
-      (target.has_wgmma() && !wanted.has_wgmma() ? "compute_90" : target.name());
+      (target.has_wgmma() && target.is_virtual ? "compute_90" : target.name());
+  const std::string capability =
+      fmt::format("-DCAPABILITY={}", std::min(wanted.capability, target.capability));
   // The front end's remarks are all about branches and variables that this kernel's constants make
   // idle.
-  std::vector options{architecture.c_str(), "--std=c++20", "-default-device",
+  std::vector options{architecture.c_str(),
+                      capability.c_str(),
+                      "--std=c++20",
+                      "-default-device",
                       "--diag-suppress=39,111,128,177,179,185,186,550",
                       "--ptxas-options=--warn-on-spills"};
   // Only one thread at a time can be in NVRTC's front end, which this shortens.

@@ -56,16 +56,21 @@ int Module::resident_blocks(Handle function, const LaunchShape& shape) const {
   return blocks;
 }
 
+int Module::resident_clusters(Handle function, const LaunchShape& shape) const {
+  const Gpu::Scope scope(gpu_);
+  const LaunchConfig config{shape};
+  int clusters = 0;
+  check(driver().resident_clusters(&clusters, function, &config), "place a kernel's clusters");
+  return clusters;
+}
+
 /// A small GPU, or a slice of a large one, may have too few multiprocessors close together.
 void Module::check_cluster_fits(Handle function, const LaunchShape& shape) const {
   int blocks = 0;
   check(driver().function_attribute(&blocks, kRequiredClusterWidth, function),
         "read a kernel's properties");
   if (blocks <= 1) return;
-  const LaunchConfig config{shape};
-  int clusters = 0;
-  check(driver().resident_clusters(&clusters, function, &config), "place a kernel's clusters");
-  if (clusters == 0)
+  if (resident_clusters(function, shape) == 0)
     throw TacticRefused(
         fmt::format("the {} has no room for a cluster of {} blocks", gpu_.name(), blocks));
 }

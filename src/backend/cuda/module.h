@@ -26,6 +26,8 @@ class Module {
   Handle function(const char* name, const LaunchShape& shape) const;
   /// How many blocks of it one multiprocessor holds.
   int resident_blocks(Handle function, const LaunchShape& shape) const;
+  /// On the whole GPU.
+  int resident_clusters(Handle function, const LaunchShape& shape) const;
   const std::string& code() const { return code_; }
 
  private:

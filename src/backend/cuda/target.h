@@ -13,6 +13,8 @@ struct Target {
   int shared_bytes = 0;
   /// Whether to compile to PTX, which the driver then compiles for a newer GPU.
   bool is_virtual = false;
+  /// That of a newer GPU that stands in for this one, or 0.
+  int actual_capability = 0;
 
   bool has_wgmma() const { return capability == 90; }
   bool has_clusters() const { return capability >= 90; }
@@ -22,6 +24,9 @@ struct Target {
   }
   bool overlaps_launches() const { return capability >= 90; }
   std::string name() const {
+    if (actual_capability > 0)
+      return "compute_" + std::to_string(capability) + " on sm_" +
+             std::to_string(actual_capability);
     return (is_virtual ? "compute_" : "sm_") + std::to_string(capability) +
            (has_wgmma() ? "a" : "");
   }

@@ -34,11 +34,16 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
     files.insert(variety.file);
   }
   for (const KernelFile& file : kernel_files()) {
-    const bool is_kernel = std::string_view(file.text).find(
-                               "\n  static constexpr int kLeastBlocks") != std::string_view::npos;
     const std::string_view name = file.name;
-    const bool is_for_target =
-        GetParam().has_wgmma() ? name != "conv_patch.cuh" : !name.ends_with("_wgmma.cuh");
+    // A chain's source includes the file of its products.
+    const bool is_kernel =
+        std::string_view(file.text).find(name.starts_with("chain")
+                                             ? "ChainProducts {"
+                                             : "\n  static constexpr int kLeastBlocks") !=
+        std::string_view::npos;
+    const bool is_for_target = GetParam().has_wgmma()
+                                   ? name != "conv_patch.cuh" && name != "chain_mma.cuh"
+                                   : !name.ends_with("_wgmma.cuh");
     EXPECT_EQ(files.contains(file.name), is_kernel && is_for_target) << file.name;
   }
 }

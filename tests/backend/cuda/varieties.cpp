@@ -27,7 +27,7 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
   if (step.output().type == DataType::bfloat16) return "bf16";
   if (step.as<Attention>()) traits += std::to_string(step.inputs.size());
   for (const char* trait : {"split", "halo", "in turns", "on wgmma", "any length", "unaligned",
-                            "counting", "segments", "sorting"})
+                            "with norm", "counting", "segments", "sorting"})
     if (tactic.name.find(trait) != std::string::npos) traits += trait;
   return traits;
 }

@@ -49,6 +49,12 @@ struct Weights {
   const float* scales;
 };
 
+struct ChainWeights {
+  Weights first;
+  Weights shortcut;
+  Weights second;
+};
+
 /// What the anchors of map.cuh need besides their views.
 struct MapArguments {
   const void* taps;

@@ -1,6 +1,6 @@
 // softmax(scale * Q K' + mask) V on mma.sync, without the scores ever leaving registers. A warp has
-// 16 queries, and the block's warps share tiles of keys and values, which pass through two stages
-// of shared memory. Sums are rescaled whenever a row's running maximum grows.
+// one or two slabs of 16 queries, and the block's warps share tiles of keys and values, which pass
+// through two stages of shared memory. Sums are rescaled whenever a row's running maximum grows.
 #pragma once
 
 #include "attention_problem.cuh"
@@ -8,6 +8,8 @@
 
 struct AttentionConfig {
   int warps;
+  /// With two, each load from shared memory serves twice as many products.
+  int slabs;
   int tile_keys;
   /// One is enough if one tile holds all the keys.
   int stages;
@@ -20,7 +22,8 @@ template <AttentionConfig kConfig, class Problem, class QueryTiles, class Querie
 struct Attention {
   static constexpr int kThreads = kConfig.warps * 32;
   static constexpr int kLeastBlocks = 1;
-  static constexpr int kTileQueries = kConfig.warps * 16;
+  static constexpr int kSlabs = kConfig.slabs;
+  static constexpr int kTileQueries = kConfig.warps * kSlabs * 16;
   static constexpr int kTileKeys = kConfig.tile_keys;
   static constexpr int kPaddedDepth = round_up(Problem::kDepth, 16);
   static constexpr int kPaddedValueDepth = round_up(Problem::kValueDepth, 16);
@@ -34,41 +37,58 @@ struct Attention {
     Factor values[kConfig.stages][kTileKeys][kPaddedValueDepth + 8];
   };
 
-  using Scores = float[kTileKeys / 2];
-  using Sums = float[kPaddedValueDepth / 2];
+  using Scores = float[kSlabs][kTileKeys / 2];
+  using Sums = float[kSlabs][kPaddedValueDepth / 2];
+  using QueryFactors = unsigned[kSlabs][kPaddedDepth / 16][4];
+  using Softmax = RunningSoftmax<Problem, kTileKeys>;
 
-  /// Rows from `first_row` on of one head's [rows, kColumns], with zeros beyond.
-  template <class View, int kColumns, int kTileRows, int kPitch>
-  static void load_tile(Factor (&tile)[kTileRows][kPitch], const StepArguments& step,
-                        const void* base, Count head, int rows, int first_row) {
+  /// One head's [rows, kColumns] of an input.
+  template <class View, int kColumns>
+  struct Head {
     using Element = typename View::Type;
-    constexpr int kPackets = kPitch / 8 - 1;
-    UNROLLED_FOR (int first = 0; first < kTileRows * kPackets; first += kThreads) {
-      const unsigned item = first + threadIdx.x;
-      const int row = item / kPackets;
-      const int column = item % kPackets * 8;
-      if (kTileRows * kPackets % kThreads != 0 && row >= kTileRows) break;
-      const bool is_real = first_row + row < rows && column < kColumns;
-      const int count = is_real ? columns_left<8, kColumns>(column) : 0;
-      const auto* from = static_cast<const Element*>(base) +
-                         View::offset(step, head * rows + first_row + row, column);
-      if constexpr (kSame<Element, Factor> && View::template kIsPacked<8>)
-        copy_packet(&tile[row][column], from, count);
-      else
-        Packet<Factor, 8>::from(View::template load_at<8>(step, from, count).at)
-            .store(&tile[row][column]);
-    }
-  }
+    const Element* first;
+    Index pitch;
+    int rows;
 
-  static void score(const unsigned (&queries)[kPaddedDepth / 16][4],
-                    const Factor (&keys)[kTileKeys][kPaddedDepth + 8], Scores& scores) {
+    Head(const StepArguments& step, int input, Count head, int rows)
+        : first(static_cast<const Element*>(step.inputs[input]) +
+                View::offset(step, head * rows, 0)),
+          pitch(View::offset(step, 1, 0)),
+          rows(rows) {}
+
+    /// The rows from `first_row` on, with zeros beyond the last.
+    template <int kTileRows, int kPitch>
+    void load(const StepArguments& step, Factor (&tile)[kTileRows][kPitch], int first_row) const {
+      constexpr int kPackets = kPitch / 8 - 1;
+      UNROLLED_FOR (int first_item = 0; first_item < kTileRows * kPackets; first_item += kThreads) {
+        const unsigned item = first_item + threadIdx.x;
+        const int row = item / kPackets;
+        const int column = item % kPackets * 8;
+        if (kTileRows * kPackets % kThreads != 0 && row >= kTileRows) break;
+        const bool is_real = first_row + row < rows && column < kColumns;
+        const int count = is_real ? columns_left<8, kColumns>(column) : 0;
+        const Element* from =
+            first + ((first_row + row) * pitch + column * View::ColumnStride::value(step));
+        if constexpr (kSame<Element, Factor> && View::template kIsPacked<8>)
+          copy_packet(&tile[row][column], from, count);
+        else
+          Packet<Factor, 8>::from(View::template load_at<8>(step, from, count).at)
+              .store(&tile[row][column]);
+      }
+    }
+  };
+
+  static void score(const QueryFactors& queries, const Factor (&keys)[kTileKeys][kPaddedDepth + 8],
+                    Scores& scores) {
     const int lane = threadIdx.x % 32;
     UNROLLED_FOR (int k = 0; k < kPaddedDepth / 16; ++k)
       UNROLLED_FOR (int j = 0; j < kTileKeys / 8; j += 2) {
         unsigned b[4];
         load_blocks(b, &keys[j * 8 + lane / 16 * 8 + lane % 8][k * 16 + lane / 8 % 2 * 8]);
-        mma<Factor>(scores + j * 4, queries[k], b[0], b[1]);
-        mma<Factor>(scores + j * 4 + 4, queries[k], b[2], b[3]);
+        UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab) {
+          mma<Factor>(scores[slab] + j * 4, queries[slab][k], b[0], b[1]);
+          mma<Factor>(scores[slab] + j * 4 + 4, queries[slab][k], b[2], b[3]);
+        }
       }
   }
 
@@ -76,58 +96,83 @@ struct Attention {
                   Sums& sums) {
     const int lane = threadIdx.x % 32;
     UNROLLED_FOR (int k = 0; k < kTileKeys / 16; ++k) {
-      unsigned a[4];
-      pack_weights<Factor>(weights, k, a);
+      unsigned a[kSlabs][4];
+      UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
+        pack_weights<Factor>(weights[slab], k, a[slab]);
       UNROLLED_FOR (int j = 0; j < kPaddedValueDepth / 8; j += 2) {
         unsigned b[4];
         load_blocks_transposed(b, &values[k * 16 + lane % 16][j * 8 + lane / 16 * 8]);
-        mma<Factor>(sums + j * 4, a, b[0], b[1]);
-        mma<Factor>(sums + j * 4 + 4, a, b[2], b[3]);
+        UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab) {
+          mma<Factor>(sums[slab] + j * 4, a[slab], b[0], b[1]);
+          mma<Factor>(sums[slab] + j * 4 + 4, a[slab], b[2], b[3]);
+        }
       }
     }
   }
+
+  /// A warp's queries on their way through the tiles of keys.
+  struct Warp {
+    QueryFactors queries;
+    Softmax softmaxes[kSlabs];
+    Sums sums = {};
+
+    template <bool kMayEnd>
+    void attend(const StepArguments& step, const SharedMemory& shared, int stage, int tile) {
+      Scores scores = {};
+      score(queries, shared.keys[stage], scores);
+      UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab) {
+        softmaxes[slab].template weigh<kMayEnd>(step, tile * kTileKeys, scores[slab]);
+        softmaxes[slab].rescale(sums[slab]);
+      }
+      mix(scores, shared.values[stage], sums);
+    }
+  };
 
   static void run(const StepArguments& step, const AttentionArguments& extra) {
     SharedMemory& shared = *dynamic_shared_memory<SharedMemory>();
     const int query_count = Problem::QueryCount::value(step);
     const int key_count = Problem::KeyCount::value(step);
-    const int key_tiles = ceil_div(key_count, kTileKeys);
     const Count head = QueryTiles::divide(blockIdx.x, step);
     const int first_query = QueryTiles::remainder(blockIdx.x, step) * kTileQueries;
-    const int warp = threadIdx.x / 32;
+    const int first_row = threadIdx.x / 32 * kSlabs * 16;
     const int lane = threadIdx.x % 32;
+    const bool has_queries = first_query + first_row < query_count;
+    const Head<Keys, Problem::kDepth> keys(step, 1, head, key_count);
+    const Head<Values, Problem::kValueDepth> values(step, 2, head, key_count);
+
+    // Keys go from the last tile to the first, so that only the first pass looks for their end.
+    const int last_tile = ceil_div(key_count, kTileKeys) - 1;
+    auto stage_of = [&](int tile) { return (last_tile - tile) % 2u; };
     auto load_keys = [&](int tile) {
-      load_tile<Keys, Problem::kDepth>(shared.keys[tile % 2], step, step.inputs[1], head, key_count,
-                                       tile * kTileKeys);
-      load_tile<Values, Problem::kValueDepth>(shared.values[tile % 2], step, step.inputs[2], head,
-                                              key_count, tile * kTileKeys);
+      keys.load(step, shared.keys[stage_of(tile)], tile * kTileKeys);
+      values.load(step, shared.values[stage_of(tile)], tile * kTileKeys);
       close_copy_group();
     };
-    await_earlier_kernels();
-    load_tile<Queries, Problem::kDepth>(shared.queries, step, step.inputs[0], head, query_count,
-                                        first_query);
-    load_keys(0);
-
-    RunningSoftmax<Problem, kTileKeys> softmax(step, extra, head,
-                                               first_query + warp * 16 + lane / 4);
-    unsigned queries[kPaddedDepth / 16][4];
-    Sums sums = {};
-#pragma unroll 1
-    for (int tile = 0; tile < key_tiles; ++tile) {
+    auto await_keys = [&](int tile) {
       await_copy_groups<0>();
       __syncthreads();
-      if (tile + 1 < key_tiles) load_keys(tile + 1);
-      if (first_query + warp * 16 >= query_count) continue;
-      if (tile == 0)
-        UNROLLED_FOR (int k = 0; k < kPaddedDepth / 16; ++k)
-          load_blocks(queries[k], &shared.queries[warp * 16 + lane % 16][k * 16 + lane / 16 * 8]);
+      if (tile > 0) load_keys(tile - 1);
+    };
+    await_earlier_kernels();
+    Head<Queries, Problem::kDepth>(step, 0, head, query_count)
+        .load(step, shared.queries, first_query);
+    load_keys(last_tile);
 
-      Scores scores = {};
-      score(queries, shared.keys[tile % 2], scores);
-      softmax.template weigh<true>(step, tile * kTileKeys, scores);
-      softmax.rescale(sums);
-      mix(scores, shared.values[tile % 2], sums);
+    Warp warp;
+    UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
+      warp.softmaxes[slab] = {step, extra, head, first_query + first_row + slab * 16 + lane / 4};
+    await_keys(last_tile);
+    UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
+      UNROLLED_FOR (int k = 0; k < kPaddedDepth / 16; ++k)
+        load_blocks(warp.queries[slab][k],
+                    &shared.queries[first_row + slab * 16 + lane % 16][k * 16 + lane / 16 * 8]);
+    if (has_queries) warp.template attend<true>(step, shared, 0, last_tile);
+#pragma unroll 1
+    for (int tile = last_tile - 1; tile >= 0; --tile) {
+      await_keys(tile);
+      if (has_queries) warp.template attend<false>(step, shared, stage_of(tile), tile);
     }
-    softmax.finish(step, sums);
+    UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
+      warp.softmaxes[slab].finish(step, warp.sums[slab]);
   }
 };

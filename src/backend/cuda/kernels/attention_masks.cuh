@@ -7,6 +7,7 @@
 struct NoMask {
   template <int kTileKeys>
   struct OfQuery {
+    OfQuery() = default;
     OfQuery(const StepArguments&, const AttentionArguments&, Count) {}
     void add(const StepArguments&, int, unsigned, int, float*) const {}
   };
@@ -19,6 +20,7 @@ struct FullMask {
   struct OfQuery {
     Count line;
 
+    OfQuery() = default;
     OfQuery(const StepArguments&, const AttentionArguments&, Count line) : line(line) {}
     void add(const StepArguments& step, int, unsigned key, int count, float* pair) const {
       const auto mask = View::template load<2>(step, step.inputs[3], line, key, count);
@@ -44,6 +46,7 @@ struct GridMask {
     const typename ByColumn::Type* columns;
     Pair held[kHeld];
 
+    OfQuery() = default;
     OfQuery(const StepArguments& step, const AttentionArguments& extra, Count line)
         : rows(static_cast<const typename ByRow::Type*>(step.inputs[3]) +
                ByRow::offset(step, line, 0)),

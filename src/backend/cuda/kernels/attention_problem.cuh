@@ -49,6 +49,10 @@ struct RunningSoftmax {
   static constexpr bool kScalesLate = !Problem::kHasMask && Problem::kScale > 0;
   static constexpr float kFactor = Problem::kScale * fast::kLog2E;
 
+  /// `largest` follows a row's scores only once a weight would pass 2^8, so sums seldom need
+  /// rescaling.
+  static constexpr float kSlack = kScalesLate ? 8 : 8 / fast::kLog2E;
+
   Count head;
   int upper_query;
   typename Problem::Mask::template OfQuery<kTileKeys> masks[2];
@@ -58,6 +62,7 @@ struct RunningSoftmax {
   /// By how much the last tile has diminished all earlier weights.
   float shrink[2];
 
+  RunningSoftmax() = default;
   /// It reads the masks, so earlier kernels must have finished.
   RunningSoftmax(const StepArguments& step, const AttentionArguments& extra, Count head,
                  int upper_query)
@@ -88,25 +93,30 @@ struct RunningSoftmax {
       }
       top = across_row(top, [](float x, float y) { return fmaxf(x, y); });
 
-      const bool is_all_masked = top == -infinity();
-      const float offset = exponent_of(is_all_masked ? 0 : top);
-      const float gap = exponent_of(largest[row]) - offset;
-      shrink[row] = kScalesLate ? fast::exp2(gap) : fast::exp(gap);
-      largest[row] = top;
-      total[row] *= shrink[row];
+      const bool has_outgrown = exponent_of(top - largest[row]) > kSlack;
+      const float offset = raise_to(row, has_outgrown ? top : largest[row]);
       UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
         UNROLLED_FOR (int i = 0; i < 2; ++i) {
           float& score = scores[block * 4 + row * 2 + i];
-          score =
-              kScalesLate ? fast::exp2(fmaf(score, kFactor, -offset)) : fast::exp(score - offset);
+          score = power(kScalesLate ? fmaf(score, kFactor, -offset) : score - offset);
           total[row] += score;
         }
     }
   }
 
-  /// Brings the sums over earlier tiles to the scale of the one that was weighed last.
+  /// Adds another's state for a row, over other keys. Gives the factor for that one's sums.
+  float take_in(int row, float other_largest, float other_total) {
+    const float offset = raise_to(row, fmaxf(largest[row], other_largest));
+    const float weight = power(exponent_of(other_largest) - offset);
+    total[row] += other_total * weight;
+    return weight;
+  }
+
+  /// Brings the sums over earlier tiles to the scale of the one that was weighed last. The whole
+  /// warp calls it.
   template <int kCount>
   void rescale(float (&sums)[kCount]) const {
+    if (__all_sync(~0u, shrink[0] == 1 && shrink[1] == 1)) return;
     UNROLLED_FOR (int i = 0; i < kCount; ++i) sums[i] *= shrink[i / 2 % 2];
   }
 
@@ -140,6 +150,20 @@ struct RunningSoftmax {
   }
 
   static float exponent_of(float score) { return kScalesLate ? __fmul_rn(score, kFactor) : score; }
+
+  static float power(float exponent) {
+    return kScalesLate ? fast::exp2(exponent) : fast::exp(exponent);
+  }
+
+  /// Makes `top` a row's largest score, and gives what to take off its exponents.
+  float raise_to(int row, float top) {
+    const bool is_all_masked = top == -infinity();
+    const float offset = exponent_of(is_all_masked ? 0 : top);
+    shrink[row] = power(exponent_of(largest[row]) - offset);
+    largest[row] = top;
+    total[row] *= shrink[row];
+    return offset;
+  }
 
   /// A query beyond the last takes the last one's mask.
   Count line_of(const StepArguments& step, int row) const {

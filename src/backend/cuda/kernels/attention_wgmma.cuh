@@ -4,7 +4,8 @@
 // With heads this narrow the exponentials take as long as the products, so the two must overlap. As
 // the FlashAttention-3 paper describes, a warpgroup starts the scores of one tile of keys together
 // with the mixing of the one before, and works out the softmax while that runs, or while another
-// warpgroup has its turn.
+// warpgroup has its turn. Where there are too few queries for that, the warpgroups of a block share
+// 64 of them, and each takes a part of the keys.
 #pragma once
 
 #include "attention_problem.cuh"
@@ -17,6 +18,8 @@ struct WgmmaAttentionConfig {
   /// Whether the warpgroups start their products in turn, so that they do not all want the tensor
   /// cores at once.
   bool takes_turns;
+  /// If so, each warpgroup is a team with queues of its own, and a block has just one tile.
+  bool splits_keys;
   int blocks_per_sm;
   /// Those of one sample.
   int heads;
@@ -27,7 +30,9 @@ struct WgmmaAttentionConfig {
 template <WgmmaAttentionConfig kConfig, class Problem, class QueryTiles, class Wgmma>
 struct WgmmaAttention {
   static constexpr int kWarpgroups = kConfig.warpgroups;
-  static constexpr int kTileQueries = 64 * kWarpgroups;
+  static constexpr int kTeams = kConfig.splits_keys ? kWarpgroups : 1;
+  static constexpr int kTeamWarps = 4 * kWarpgroups / kTeams;
+  static constexpr int kTileQueries = 16 * kTeamWarps;
   static constexpr int kTileKeys = kConfig.tile_keys;
   static constexpr int kStages = kConfig.stages;
   static constexpr int kMathWarps = 4 * kWarpgroups;
@@ -47,6 +52,7 @@ struct WgmmaAttention {
   using Scores = float[kTileKeys / 2];
   using PackedWeights = unsigned[kTileKeys / 16][4];
   using Sums = float[kValuePanels * 32];
+  using Softmax = RunningSoftmax<Problem, kTileKeys>;
 
   /// Tiles of one input on their way from the feeding thread to the warpgroups. Each side has a
   /// copy, with its own place.
@@ -66,7 +72,7 @@ struct WgmmaAttention {
     void set_up() const {
       UNROLLED_FOR (int index = 0; index < kPlaces; ++index) {
         full(index).init(1);
-        empty(index).init(kMathWarps);
+        empty(index).init(kTeamWarps);
       }
     }
 
@@ -88,44 +94,60 @@ struct WgmmaAttention {
       if (threadIdx.x % 32 == 0) empty(place.index).arrive();
       place.advance();
     }
+    void skip() {
+      front();
+      __syncwarp();
+      pop();
+    }
   };
-  using QueryQueue = Queue<kTileQueries, kKeyPanels, 2>;
+  using QueryQueue = Queue<kTileQueries, kKeyPanels, kTeams == 1 ? 2 : 1>;
   using KeyQueue = Queue<kTileKeys, kKeyPanels, kStages>;
   using ValueQueue = Queue<kTileKeys, kValuePanels, kStages>;
 
-  /// Shared memory holds the tiles of all three, and then their barriers.
+  /// Shared memory holds the tiles of all three for each team, and then their barriers.
   struct Queues {
     QueryQueue queries;
     KeyQueue keys;
     ValueQueue values;
 
-    explicit Queues(unsigned base) {
-      queries.tiles = base;
+    Queues(unsigned base, int team) {
+      constexpr int kBytes = QueryQueue::kBytes + KeyQueue::kBytes + ValueQueue::kBytes;
+      constexpr int kBarrierBytes = QueryQueue::kBarrierBytes + 2 * KeyQueue::kBarrierBytes;
+      queries.tiles = base + team * kBytes;
       keys.tiles = queries.tiles + QueryQueue::kBytes;
       values.tiles = keys.tiles + KeyQueue::kBytes;
-      queries.barriers = values.tiles + ValueQueue::kBytes;
+      queries.barriers = base + kTeams * kBytes + team * kBarrierBytes;
       keys.barriers = queries.barriers + QueryQueue::kBarrierBytes;
       values.barriers = keys.barriers + KeyQueue::kBarrierBytes;
+    }
+  };
+
+  /// A team's tiles of keys. It goes from the last to the first, so that only its first pass looks
+  /// for their end.
+  struct KeyTiles {
+    int first;
+    int last;
+
+    KeyTiles(const StepArguments& step, int team) {
+      const int count = ceil_div(Problem::KeyCount::value(step), kTileKeys);
+      first = count * team / kTeams;
+      last = count * (team + 1) / kTeams - 1;
     }
   };
 
   static unsigned query_tiles(const StepArguments& step) {
     return step.count * QueryTiles::value(step);
   }
-  /// Keys go from the last tile to the first, so that only the first pass looks for their end.
-  static int last_key_tile(const StepArguments& step) {
-    return ceil_div(Problem::KeyCount::value(step), kTileKeys) - 1;
-  }
 
-  static void feed(const StepArguments& step, Queues& queues, const TensorMap& queries,
-                   const TensorMap& keys, const TensorMap& values) {
+  static void feed(const StepArguments& step, Queues& queues, KeyTiles key_tiles,
+                   const TensorMap& queries, const TensorMap& keys, const TensorMap& values) {
     await_earlier_kernels();
 #pragma unroll 1
     for (unsigned tile = blockIdx.x; tile < query_tiles(step); tile += gridDim.x) {
       const unsigned head = QueryTiles::divide(tile, step);
       queues.queries.push(queries, QueryTiles::remainder(tile, step) * kTileQueries, head);
 #pragma unroll 1
-      for (int key_tile = last_key_tile(step); key_tile >= 0; --key_tile) {
+      for (int key_tile = key_tiles.last; key_tile >= key_tiles.first; --key_tile) {
         queues.keys.push(keys, key_tile * kTileKeys, head);
         queues.values.push(values, key_tile * kTileKeys, head);
       }
@@ -160,15 +182,58 @@ struct WgmmaAttention {
     UNROLLED_FOR (int k = 0; k < kTileKeys / 16; ++k) pack_weights<Factor>(scores, k, weights[k]);
   }
 
+  /// The first team takes in what the others found, through the memory of the queues.
+  static void gather_teams(int team, Softmax& softmax, Sums& sums) {
+    constexpr int kCount = sizeof(Sums) / sizeof(float);
+    // The state of the softmax follows the sums.
+    auto* const found = dynamic_shared_memory<float[kCount + 4][128]>();
+    const unsigned place = threadIdx.x % 128;
+    sync_threads<kMathWarps * 32>();
+    if (team > 0) {
+      UNROLLED_FOR (int i = 0; i < kCount; ++i) found[team - 1][i][place] = sums[i];
+      UNROLLED_FOR (int row = 0; row < 2; ++row) {
+        found[team - 1][kCount + row][place] = softmax.largest[row];
+        found[team - 1][kCount + 2 + row][place] = softmax.total[row];
+      }
+    }
+    sync_threads<kMathWarps * 32>();
+    if (team > 0) return;
+    UNROLLED_FOR (int other = 0; other < kTeams - 1; ++other) {
+      float weights[2];
+      UNROLLED_FOR (int row = 0; row < 2; ++row)
+        weights[row] = softmax.take_in(row, found[other][kCount + row][place],
+                                       found[other][kCount + 2 + row][place]);
+      softmax.rescale(sums);
+      UNROLLED_FOR (int i = 0; i < kCount; ++i)
+        sums[i] += found[other][i][place] * weights[i / 2 % 2];
+    }
+  }
+
+  /// A warpgroup that has no queries in a head's last tile only keeps the queues moving.
+  static void stand_by(Queues& queues, KeyTiles key_tiles, int warpgroup) {
+    queues.queries.skip();
+    queues.keys.skip();
+#pragma unroll 1
+    for (int key_tile = key_tiles.first; key_tile < key_tiles.last; ++key_tile) {
+      queues.keys.skip();
+      if (kConfig.takes_turns) await_baton(warpgroup);
+      if (kConfig.takes_turns) pass_baton((warpgroup + 1) % kWarpgroups);
+      queues.values.skip();
+    }
+    queues.values.skip();
+  }
+
   /// One warpgroup's 64 queries of a tile.
   static void attend(const StepArguments& step, const AttentionArguments& extra, Queues& queues,
-                     unsigned tile, int warp) {
+                     KeyTiles key_tiles, unsigned tile, int warp) {
     const int warpgroup = warp / 4;
+    const int team_warp = warp % kTeamWarps;
     const int first_query = QueryTiles::remainder(tile, step) * kTileQueries;
-    const int upper_query = first_query + warp * 16 + threadIdx.x % 32 / 4;
-    RunningSoftmax<Problem, kTileKeys> softmax(step, extra, QueryTiles::divide(tile, step),
-                                               upper_query);
-    const Descriptor queries = queues.queries.front() + warpgroup * 64 * kRowBytes;
+    if (kTeamWarps > 4 && first_query + warpgroup * 64 >= Problem::QueryCount::value(step))
+      return stand_by(queues, key_tiles, warpgroup);
+    const int upper_query = first_query + team_warp * 16 + threadIdx.x % 32 / 4;
+    Softmax softmax(step, extra, QueryTiles::divide(tile, step), upper_query);
+    const Descriptor queries = queues.queries.front() + team_warp / 4 * 64 * kRowBytes;
     Scores scores;
     PackedWeights weights;
     Sums sums = {};
@@ -178,11 +243,11 @@ struct WgmmaAttention {
     await_product_groups<0>();
     pin(scores);
     queues.keys.pop();
-    softmax.template weigh<true>(step, last_key_tile(step) * kTileKeys, scores);
+    softmax.template weigh<true>(step, key_tiles.last * kTileKeys, scores);
     pack(scores, weights);
 
 #pragma unroll 1
-    for (int key_tile = last_key_tile(step) - 1; key_tile >= 0; --key_tile) {
+    for (int key_tile = key_tiles.last - 1; key_tile >= key_tiles.first; --key_tile) {
       const Descriptor keys = queues.keys.front();
       if (kConfig.takes_turns) await_baton(warpgroup);
       start_scoring(queries, keys, scores);
@@ -209,14 +274,20 @@ struct WgmmaAttention {
     await_product_groups<0>();
     pin(sums);
     queues.values.pop();
-    softmax.finish(step, sums);
+    if constexpr (kTeams > 1) gather_teams(warpgroup, softmax, sums);
+    if (kTeams == 1 || warpgroup == 0) softmax.finish(step, sums);
   }
 
   static void run(const StepArguments& step, const AttentionArguments& extra,
                   const TensorMap& queries, const TensorMap& keys, const TensorMap& values) {
-    Queues queues(shared_address(dynamic_shared_memory<char>()));
     const int warp = uniform_warp_index();
-    if (warp == kMathWarps && elect_lane()) {
+    const bool multiplies = warp < kMathWarps;
+    // Each team has a feeding warp.
+    const int team = kTeams == 1 ? 0 : multiplies ? warp / 4 : warp - kMathWarps;
+    const bool feeds = !multiplies && warp < kMathWarps + kTeams;
+    Queues queues(shared_address(dynamic_shared_memory<char>()), team);
+    const KeyTiles key_tiles(step, team);
+    if (feeds && elect_lane()) {
       prefetch_map(queries);
       prefetch_map(keys);
       prefetch_map(values);
@@ -227,16 +298,16 @@ struct WgmmaAttention {
     }
     __syncthreads();
 
-    if (warp < kMathWarps) {
+    if (multiplies) {
       if constexpr (kBorrowsRegisters) grow_registers<kWarpgroups == 2 ? 232 : 160>();
       await_earlier_kernels();
       if (kConfig.takes_turns && warp / 4 == kWarpgroups - 1) pass_baton(0);
 #pragma unroll 1
       for (unsigned tile = blockIdx.x; tile < query_tiles(step); tile += gridDim.x)
-        attend(step, extra, queues, tile, warp);
+        attend(step, extra, queues, key_tiles, tile, warp);
     } else {
       if constexpr (kBorrowsRegisters) shrink_registers<kWarpgroups == 2 ? 40 : 32>();
-      if (warp == kMathWarps && elect_lane()) feed(step, queues, queries, keys, values);
+      if (feeds && elect_lane()) feed(step, queues, key_tiles, queries, keys, values);
     }
   }
 };

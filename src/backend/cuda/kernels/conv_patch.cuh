@@ -130,56 +130,82 @@ struct ConvPatch {
     int first_output = index % kWarpsAcross * 32;
   };
 
-  static void store(const StepArguments& step, const Weights& weights, const Tile& tile,
-                    unsigned pixel, int output, const Sum (&sums)[8]) {
+  /// A lane has a packet of 8 outputs in each strip of 8 pixels, and the layers of warps share out
+  /// the strips. Loads that stand between stores wait one after another, so those of a batch of
+  /// strips come first.
+  struct Results {
+    static constexpr int kStrips = 2 * kWarpBands;
+    static constexpr int kOwnStrips = ceil_div(kStrips, kLayers);
+    static constexpr int kBatch = lesser(kOwnStrips, Epilogue::kBytesByElement <= 2 ? 8 : 2);
     using Output = typename Window::Output;
-    const int y = tile.first_row + pixel / kTileColumns;
-    const int x = tile.first_column + pixel % kTileColumns;
-    if (pixel >= kTileRows * kTileColumns || !Output::contains(step, y, x) || output >= kOutputs)
-      return;
-    const auto bias = Packet<float, 8>::load(weights.bias + output);
-    const auto scales = Types::kIsScaled ? Packet<float, 8>::load(weights.scales + output) : bias;
-    float values[8];
-    UNROLLED_FOR (int i = 0; i < 8; ++i)
-      values[i] = Types::kIsScaled ? sums[i] * scales[i] + bias[i] : sums[i] + bias[i];
-    Epilogue::finish(step, Output::index_of(step, tile.image, y, x), output,
-                     columns_left<8, kOutputs>(output), values);
-  }
 
-  /// A lane has a packet of 8 outputs in each strip of 8 pixels. The layers of warps share out the
-  /// strips to add up, in the memory of the stages.
-  static void finish(const StepArguments& step, const Weights& weights, const Tile& tile,
-                     const Warp& warp, const Sums& sums, Stage* stages) {
-    constexpr int kStrips = 2 * kWarpBands;
-    using Quad = Packet<Sum, 4>;
-    auto partial = reinterpret_cast<Quad(*)[kLayers][2][kLayerThreads]>(stages);
-    auto sum = [&](int strip, int i) { return sums[strip / 2][i / 2][strip % 2 * 2 + i % 2]; };
-    const unsigned place = threadIdx.x % kLayerThreads;
-    UNROLLED_FOR (int first = 0; first < kStrips; first += kLayers) {
-      Sum totals[8] = {};
-      if constexpr (kLayers == 1) {
-        UNROLLED_FOR (int i = 0; i < 8; ++i) totals[i] = sum(first, i);
-      } else {
-        __syncthreads();
-        UNROLLED_FOR (int strip = first; strip < lesser(first + kLayers, kStrips); ++strip)
-          UNROLLED_FOR (int i = 0; i < 8; i += 4) {
-            const Sum four[4] = {sum(strip, i), sum(strip, i + 1), sum(strip, i + 2),
-                                 sum(strip, i + 3)};
-            Quad::from(four).store(partial[strip - first][warp.layer][i / 4][place].at);
-          }
-        __syncthreads();
-        UNROLLED_FOR (int other = 0; other < kLayers; ++other)
-          UNROLLED_FOR (int i = 0; i < 8; i += 4) {
-            const Quad part = Quad::load(partial[warp.layer][other][i / 4][place].at);
-            UNROLLED_FOR (int j = 0; j < 4; ++j) totals[i + j] += part[j];
-          }
-      }
-      const int strip = first + warp.layer;
-      const int output = tile.first_output + warp.first_output + warp.lane % 4 * 8;
-      if (strip < kStrips)
-        store(step, weights, tile, warp.first_pixel + strip * 8 + warp.lane / 4, output, totals);
+    const Tile& tile;
+    const Warp& warp;
+    int output = tile.first_output + warp.first_output + warp.lane % 4 * 8;
+    int count = columns_left<8, kOutputs>(output);
+    ChannelTerms<8, Types::kIsScaled> terms;
+    /// Negative for those that do not exist.
+    Index pixels[kBatch];
+    typename Epilogue::template Operands<8> operands[kBatch];
+
+    Index pixel_of(const StepArguments& step, int own) const {
+      const int strip = own * kLayers + warp.layer;
+      const unsigned place = warp.first_pixel + strip * 8 + warp.lane / 4;
+      const int y = tile.first_row + place / kTileColumns;
+      const int x = tile.first_column + place % kTileColumns;
+      const bool exists = strip < kStrips && place < kTileRows * kTileColumns &&
+                          Output::contains(step, y, x) && output < kOutputs;
+      return exists ? static_cast<Index>(Output::index_of(step, tile.image, y, x)) : -1;
     }
-  }
+
+    void load_batch(const StepArguments& step, int first) {
+      UNROLLED_FOR (int i = 0; i < kBatch; ++i) {
+        pixels[i] = pixel_of(step, first + i);
+        if (output < kOutputs)
+          operands[i] = Epilogue::template load<8>(step, max(pixels[i], Index{0}), output, count);
+      }
+    }
+
+    /// Of one of this lane's strips. The layers add up their sums in the memory of the stages.
+    void total(const Sums& sums, int own, Stage* stages, Sum (&totals)[8]) const {
+      using Quad = Packet<Sum, 4>;
+      auto sum = [&](int strip, int i) { return sums[strip / 2][i / 2][strip % 2 * 2 + i % 2]; };
+      if constexpr (kLayers == 1) {
+        UNROLLED_FOR (int i = 0; i < 8; ++i) totals[i] = sum(own, i);
+        return;
+      }
+      auto partial = reinterpret_cast<Quad(*)[kLayers][2][kLayerThreads]>(stages);
+      const unsigned place = threadIdx.x % kLayerThreads;
+      const int first = own * kLayers;
+      __syncthreads();
+      UNROLLED_FOR (int strip = first; strip < lesser(first + kLayers, kStrips); ++strip)
+        UNROLLED_FOR (int i = 0; i < 8; i += 4) {
+          const Sum four[4] = {sum(strip, i), sum(strip, i + 1), sum(strip, i + 2),
+                               sum(strip, i + 3)};
+          Quad::from(four).store(partial[strip - first][warp.layer][i / 4][place].at);
+        }
+      __syncthreads();
+      UNROLLED_FOR (int other = 0; other < kLayers; ++other)
+        UNROLLED_FOR (int i = 0; i < 8; i += 4) {
+          const Quad part = Quad::load(partial[warp.layer][other][i / 4][place].at);
+          UNROLLED_FOR (int j = 0; j < 4; ++j) totals[i + j] += part[j];
+        }
+    }
+
+    void finish(const StepArguments& step, const Weights& weights, const Sums& sums,
+                Stage* stages) {
+      terms = terms.load(weights, output);
+      UNROLLED_FOR (int own = 0; own < kOwnStrips; ++own) {
+        const int i = own % kBatch;
+        if (i == 0) load_batch(step, own);
+        Sum totals[8] = {};
+        total(sums, own, stages, totals);
+        float values[8];
+        UNROLLED_FOR (int j = 0; j < 8; ++j) values[j] = terms.applied(totals[j], j);
+        if (pixels[i] >= 0) Epilogue::finish(step, pixels[i], output, count, values, operands[i]);
+      }
+    }
+  };
 
   static void run(const StepArguments& step, const Weights& weights) {
     Stage* const stages = dynamic_shared_memory<Stage>();
@@ -238,6 +264,6 @@ struct ConvPatch {
       }
       own_weights = next_weights;
     }
-    finish(step, weights, tile, warp, sums, stages);
+    Results{tile, warp}.finish(step, weights, sums, stages);
   }
 };

@@ -1,8 +1,9 @@
 // Convolution on Hopper's warpgroup products. One thread feeds a ring of stages (wgmma_ring.cuh),
-// and one or two warpgroups multiply.
+// and one or two warpgroups multiply. A norm along the channels may follow, in the same registers.
 #pragma once
 
-#include "epilogue.cuh"
+#include "cluster_norm.cuh"
+#include "lane_tile.cuh"
 #include "wgmma_ring.cuh"
 
 struct WgmmaConfig {
@@ -17,10 +18,13 @@ struct WgmmaConfig {
   /// Whether registers allow holding these while the products run.
   bool loads_operands_early;
   bool loads_scales_early;
+  /// It need not if only the norm reads it.
+  bool stores_result;
 };
 
-/// `Ring` is a WgmmaRing, and `Wgmma` the instruction for its tile's width.
-template <WgmmaConfig kConfig, class Ring, class Wgmma, class Epilogue>
+/// `Ring` is a WgmmaRing, and `Wgmma` the instruction for its tile's width. `Norm` is void or a
+/// RowNorm, for which the tiles across the output are a cluster.
+template <WgmmaConfig kConfig, class Ring, class Wgmma, class Epilogue, class Norm>
 struct ConvWgmma {
   static constexpr bool kAlternates = kConfig.alternates;
   static constexpr int kMathWarps = kConfig.warpgroups * 4;
@@ -99,8 +103,7 @@ struct ConvWgmma {
     constexpr int kQuads = kTileColumns / 8;
     auto offset = [&](int sender, int quad) {
       const int sent_warp = warp / kSplit * kSplit + sender;
-      return shared.partial_sums_offset() +
-             ((sent_warp * kQuads + quad) * 32 + threadIdx.x % 32) * 16;
+      return shared.received_offset() + ((sent_warp * kQuads + quad) * 32 + threadIdx.x % 32) * 16;
     };
     const int owner = warp % kSplit;
     if (owner != rank) {
@@ -122,35 +125,32 @@ struct ConvWgmma {
       }
   }
 
-  /// A lane's part of a tile. Thanks to `column_at` it is a packet in each block of columns, in two
-  /// rows of each slab.
-  struct Fragment {
-    static constexpr int kBands = kSlabs * 2;
-    static constexpr int kGroupColumns = Ring::kGroupColumns;
+  static constexpr LaneTileConfig kLane{kVector, 2 * kSlabs, kBlocks, Ring::kGroupColumns};
+  using Lane = LaneTile<kLane, Epilogue>;
+  static constexpr bool kHasNorm = !kSame<Norm, void>;
+  using Normalizer = ClusterNorm<Lane, Norm>;
+
+  /// A lane's part of a tile, with its sums.
+  struct Fragment : Lane {
+    static constexpr int kBands = Lane::kBands;
     using Floats = Packet<float, kVector>;
 
-    int pixels[kBands];
-    int first_column;
-    int group_start;
     Sums sums;
-    typename Epilogue::template Operands<kVector> operands[kBands][kBlocks];
     Floats scales[kBlocks];
     Floats biases[kBlocks];
 
-    Fragment(const StepArguments& step, const Tile& tile, int warp)
-        : first_column(tile.first_column + threadIdx.x % 4 * kVector),
-          group_start(tile.group * kGroupColumns) {
+    Fragment(const StepArguments& step, const Tile& tile, int warp) {
+      this->first_column = tile.first_column;
+      this->group_start = tile.group * Ring::kGroupColumns;
       const int first_row =
           tile.first_row + warp / 4 * kSlabs * 64 + warp % 4 * 16 + threadIdx.x % 32 / 4;
       UNROLLED_FOR (int band = 0; band < kBands; ++band)
-        pixels[band] = Ring::output_pixel(step, first_row + band / 2 * 64 + band % 2 * 8);
+        this->rows[band] = Ring::output_pixel(step, first_row + band / 2 * 64 + band % 2 * 8);
     }
 
-    Sum& sum(int band, int block, int i) {
-      return sums[band / 2][block * 2 * kVector + i / 2 * 4 + band % 2 * 2 + i % 2];
-    }
+    Sum& sum(int band, int block, int i) { return sums[band / 2][Lane::sum_index(band, block, i)]; }
     Floats per_column(const float* values, int block) const {
-      return Floats::load(values + group_start + first_column + block * Ring::kBlockColumns);
+      return Floats::load(values + this->group_start + this->column_of(block));
     }
 
     /// Real sums start from the bias. Integer ones get it with their scale, at the end.
@@ -166,48 +166,64 @@ struct ConvWgmma {
       }
     }
 
-    /// Calls `visit(band, row, column, count)` for each packet that exists.
-    template <class Visitor>
-    void each_band(int block, Visitor visit) const {
-      const int column = first_column + block * Ring::kBlockColumns;
-      const bool has_columns = kGroupColumns % kTileColumns == 0 || column < kGroupColumns;
-      UNROLLED_FOR (int band = 0; band < kBands; ++band)
-        if (pixels[band] >= 0 && has_columns)
-          visit(band, pixels[band], group_start + column,
-                columns_left<kVector, kGroupColumns>(column));
-    }
-
     void load_scales(const Weights& weights, int block) {
       if (!Wgmma::kIsScaled) return;
       scales[block] = per_column(weights.scales, block);
       biases[block] = per_column(weights.bias, block);
     }
-    void load_operands(const StepArguments& step, int block) {
-      each_band(block, [&](int band, int row, int column, int count) {
-        operands[band][block] = Epilogue::template load<kVector>(step, row, column, count);
-      });
+
+    /// Asks for the operands, as far as registers allow before the products.
+    void prepare_operands(const StepArguments& step) {
+      if (kConfig.loads_operands_early) return this->load_operands(step);
+      this->prefetch_operands(step);
     }
 
-    void finish(const StepArguments& step, int block) {
-      each_band(block, [&](int band, int row, int column, int count) {
-        float values[kVector];
-        UNROLLED_FOR (int i = 0; i < kVector; ++i) {
+    /// Hands each block's results to `keep` too.
+    template <class Keeper>
+    void finish(const StepArguments& step, const Weights& weights, Keeper keep) {
+      if (!kConfig.loads_operands_early) {
+        this->load_by_column(step);
+        this->load_by_element(step, 0);
+      }
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
+        if (!kConfig.loads_scales_early) load_scales(weights, block);
+        if (!kConfig.loads_operands_early && block + 1 < kBlocks)
+          this->load_by_element(step, block + 1);
+        const auto anchor = [&](int band, int i) -> float {
           const Sum total = sum(band, block, i);
-          values[i] = Wgmma::kIsScaled ? total * scales[block][i] + biases[block][i] : total;
-        }
-        Epilogue::finish(step, row, column, count, values, operands[band][block]);
+          return Wgmma::kIsScaled ? total * scales[block][i] + biases[block][i] : total;
+        };
+        typename Lane::Results results;
+        this->compute(block, anchor, results);
+        if (kConfig.stores_result) this->store(step, block, results);
+        keep(block, results);
+      }
+    }
+
+    void finish_with_norm(const StepArguments& step, const Weights& weights,
+                          const StepArguments& norm_step, Normalizer& normalizer) {
+      typename Normalizer::Values values;
+      finish(step, weights, [&](int block, const typename Lane::Results& results) {
+        UNROLLED_FOR (int band = 0; band < kBands; ++band)
+          UNROLLED_FOR (int i = 0; i < kVector; ++i) values[band][block][i] = results[band][i];
       });
+      auto lane = this->template for_epilogue<typename Norm::Epilogue>();
+      lane.load_operands(norm_step);
+      normalizer.normalize(values);
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
+        lane.finish(norm_step, block, [&](int band, int i) { return values[band][block][i]; });
     }
   };
 
-  static void compute(const SharedMemory& shared, const char* memory, const Share& share,
-                      int block_warp, const StepArguments& step, const Weights& main,
-                      const Weights& shortcut) {
+  static void compute(const SharedMemory& shared, char* memory, const Share& share, int block_warp,
+                      const StepArguments& step, const Weights& main, const Weights& shortcut,
+                      const StepArguments& norm_step) {
     const int team = kAlternates ? block_warp / 4 : 0;
     const int warp = block_warp % kTileWarps;
     const bool finishes = warp % kSplit == share.rank;
     const unsigned first = share.first_tile + team * share.tile_stride;
     const unsigned stride = Ring::kTakesOneTile ? 1 : share.tile_stride * (kAlternates ? 2 : 1);
+    Normalizer normalizer(memory + shared.received_offset(), block_warp);
     Reader reader;
     if (team > 0) reader.skip_tile();
     if (kAlternates) await_earlier_kernels();
@@ -218,9 +234,8 @@ struct ConvWgmma {
       fragment.start(finishes, main, shortcut);
       UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
         if (kConfig.loads_scales_early) fragment.load_scales(main, block);
-      if (!kAlternates && index == first) await_earlier_kernels();
-      UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
-        if (kConfig.loads_operands_early && finishes) fragment.load_operands(step, block);
+      if (!kAlternates) await_earlier_kernels();  // after the first tile it passes at once
+      if (finishes) fragment.prepare_operands(step);
 
       // The products
       if (kAlternates && index != share.first_tile) await_baton(team);
@@ -234,16 +249,14 @@ struct ConvWgmma {
       // The results
       if constexpr (kSplit > 1)
         gather_split_sums(shared, memory, share.rank, warp, fragment.sums[0]);
-      if (!finishes) continue;
-      UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
-        if (!kConfig.loads_scales_early) fragment.load_scales(main, block);
-        if (!kConfig.loads_operands_early) fragment.load_operands(step, block);
-        fragment.finish(step, block);
-      }
+      if constexpr (kHasNorm)
+        fragment.finish_with_norm(step, main, norm_step, normalizer);
+      else if (finishes)
+        fragment.finish(step, main, [](int, const auto&) {});
     }
   }
 
-  static void set_up_barriers(const SharedMemory& shared) {
+  static void set_up_barriers(const SharedMemory& shared, char* memory) {
     UNROLLED_FOR (int stage = 0; stage < Ring::kStages; ++stage) {
       shared.full(stage).init(1);
       if (Ring::kRefills) shared.empty(stage).init(kTileWarps);
@@ -253,33 +266,41 @@ struct ConvWgmma {
       shared.gathered().init(1);
       shared.gathered().arrive_expecting(kOwnSums * sizeof(Sum) * (kSplit - 1));
     }
+    if constexpr (kHasNorm) Normalizer::set_up(memory + shared.received_offset(), kMathWarps);
     publish_barriers();
   }
 
   static void run(const StepArguments& step, const Weights& main_weights,
                   const Weights& shortcut_weights, const TensorMap& main_map,
-                  const TensorMap& shortcut_map) {
-    const char* const memory = dynamic_shared_memory<char>();
+                  const TensorMap& shortcut_map, const StepArguments& norm_step) {
+    char* const memory = dynamic_shared_memory<char>();
     const SharedMemory shared(step, memory);
     const Share share(step);
     const int warp = uniform_warp_index();
     if (warp == kMathWarps && elect_lane()) {
       prefetch_map(main_map);
       if (Ring::kHasShortcut) prefetch_map(shortcut_map);
-      set_up_barriers(shared);
+      set_up_barriers(shared, memory);
     }
-    if (kSplit > 1)
+    if (kSplit > 1 || kHasNorm)
       sync_cluster();
     else
       __syncthreads();
 
     if (warp < kMathWarps) {
       if constexpr (kConfig.borrows_registers) grow_registers<232>();
-      compute(shared, memory, share, warp, step, main_weights, shortcut_weights);
+      compute(shared, memory, share, warp, step, main_weights, shortcut_weights, norm_step);
     } else {
       if constexpr (kConfig.borrows_registers) shrink_registers<40>();
       if (warp == kMathWarps && elect_lane())
         Ring::feed(shared, share, {main_weights, shortcut_weights, main_map, shortcut_map}, step);
     }
+  }
+
+  /// Without a norm. Each further parameter would lengthen the launch.
+  static void run(const StepArguments& step, const Weights& main_weights,
+                  const Weights& shortcut_weights, const TensorMap& main_map,
+                  const TensorMap& shortcut_map) {
+    run(step, main_weights, shortcut_weights, main_map, shortcut_map, step);
   }
 };

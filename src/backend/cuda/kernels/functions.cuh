@@ -20,7 +20,7 @@ template <class T> inline bool equal(T x, T y) { return x == y; }
 template <class T> inline T select(bool condition, T x, T y) { return condition ? x : y; }
 // clang-format on
 
-#if __CUDA_ARCH__ >= 800
+#if CAPABILITY >= 80
 inline float min(float x, float y) {
   asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
   return x;
@@ -93,10 +93,29 @@ inline float erf(float x) {
 
 }  // namespace fast
 
+// For the gate of an activation, x times something between 0 and 1, whose result is stored in 16
+// bits or fewer. A gate's error counts against 1, and not against its own size. These err by a
+// small part of float16's last place there, and halve the work of the special function unit.
+namespace gate {
+
+inline float tanh(float x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+inline float sigmoid(float x) { return fmaf(0.5f, tanh(0.5f * x), 0.5f); }
+
+/// The polynomial is fitted here, to an absolute error of 4e-5. It turns back beyond the limit.
+inline float erf(float x) {
+  const float square = fminf(x * x, 25);
+  return tanh(x * (1.12814338f + square * (0.104081186f + square * -0.00178647462f)));
+}
+
+}  // namespace gate
+
 /// Makes each element the larger of itself and the other packet's.
 template <class T, int N>
 inline void raise(Packet<T, N>& packet, const Packet<T, N>& other) {
-#if __CUDA_ARCH__ >= 800
+#if CAPABILITY >= 80
   if constexpr (kSame<T, half> && N > 1) {
     UNROLLED_FOR (int i = 0; i < N / 2; ++i)
       asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(packet.registers[i]) : "r"(other.registers[i]));

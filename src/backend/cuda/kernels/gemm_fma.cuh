@@ -94,8 +94,13 @@ struct GemmFma {
             sums[i][j / 4][j % 4] += a[i / 4][i % 4] * b[j / 4][j % 4];
       }
     }
-    UNROLLED_FOR (int i = 0; i < kBlocksDown * 4; ++i)
-      UNROLLED_FOR (int j = 0; j < kBlocksAcross; ++j)
-        tile.deliver(step, weights, row_of(i / 4) + i % 4, column_of(j), sums[i][j]);
+    UNROLLED_FOR (int i = 0; i < kBlocksDown; ++i)
+      UNROLLED_FOR (int j = 0; j < kBlocksAcross; ++j) {
+        typename Tile::template Extras<4> extras[4];
+        UNROLLED_FOR (int row = 0; row < 4; ++row)
+          extras[row] = tile.template load_extras<4>(step, weights, row_of(i) + row, column_of(j));
+        UNROLLED_FOR (int row = 0; row < 4; ++row)
+          tile.deliver(step, row_of(i) + row, column_of(j), sums[i * 4 + row][j], extras[row]);
+      }
   }
 };

@@ -5,8 +5,8 @@
 // the packet width. One that is not `kIsPacked` is asked for single elements.
 #pragma once
 
+#include "epilogue.cuh"
 #include "geometry.cuh"
-#include "matrix.cuh"
 
 template <class T>
 struct Run {
@@ -24,7 +24,7 @@ struct Patches {
   static constexpr bool kIsConstant = false;
 
   struct Cursor {
-    const T* corner;
+    Index corner;
     int top;
     int left;
   };
@@ -32,9 +32,8 @@ struct Patches {
   static Cursor at(const StepArguments& step, const Weights&, int group, int pixel) {
     constexpr int kFarOutside = -(1 << 30);
     const auto [image, top, left] = Window::corner_of(step, pixel);
-    const T* corner = static_cast<const T*>(step.inputs[0]) +
-                      Window::offset(step, image, top, left) +
-                      group * kChannels * ChannelPitch::value(step);
+    const Index corner =
+        Window::offset(step, image, top, left) + group * kChannels * ChannelPitch::value(step);
     return {corner, pixel < step.count ? top : kFarOutside, left};
   }
 
@@ -46,8 +45,27 @@ struct Patches {
     const int dx = Window::tap_across(tap);
     const bool is_real =
         tap < Window::kTaps && Window::contains(step, cursor.top + dy, cursor.left + dx);
-    return {cursor.corner + Window::offset(step, 0, dy, dx) + channel * ChannelPitch::value(step),
+    const Index in_window = Window::offset(step, 0, dy, dx) + channel * ChannelPitch::value(step);
+    return {static_cast<const T*>(step.inputs[0]) + (cursor.corner + in_window),
             is_real ? columns_left<N, kChannels>(channel) : 0};
+  }
+};
+
+/// The same for a pointwise convolution, whose pixels lie `kPitch` apart in whole packets.
+template <class T, int kChannels, Index kPitch>
+struct Pixels {
+  using Type = T;
+  using Cursor = Index;
+  static constexpr bool kIsPacked = true;
+  static constexpr bool kIsConstant = false;
+
+  static Cursor at(const StepArguments& step, const Weights&, int group, int pixel) {
+    return min(pixel, static_cast<int>(step.count) - 1) * kPitch + group * kChannels;
+  }
+  template <int N>
+  static Run<T> run(const StepArguments& step, Cursor cursor, int depth) {
+    return {static_cast<const T*>(step.inputs[0]) + depth + cursor,
+            depth < kChannels ? columns_left<N, kChannels>(depth) : 0};
   }
 };
 
@@ -117,11 +135,9 @@ struct ConvolutionResult {
   static int slices(const StepArguments&) { return kGroups; }
   static Count output_row(const StepArguments&, int, int row) { return row; }
   static Index output_column(int group, int column) { return group * kColumns + column; }
-  /// The bias is padded, so a packet may reach past the last column.
-  static float value(const Weights& weights, int group, int column, float sum) {
-    const int channel = group * kColumns + column;
-    return (kScales ? sum * weights.scales[channel] : sum) + weights.bias[channel];
-  }
+
+  template <int N>
+  using Terms = ChannelTerms<N, kScales>;
 };
 
 /// `step.count` is the number of products.
@@ -135,5 +151,10 @@ struct ProductResult {
     return static_cast<Count>(slice) * rows(step) + row;
   }
   static Index output_column(int, int column) { return column; }
-  static float value(const Weights&, int, int, float sum) { return sum; }
+
+  template <int N>
+  struct Terms {
+    static Terms load(const Weights&, Index) { return {}; }
+    float applied(float sum, int) const { return sum; }
+  };
 };

@@ -41,17 +41,58 @@ struct GemmTile {
     return ceil_div(ceil_div(Depth::value(step), kDepth), kSplit);
   }
 
+  /// What the sums of N neighbouring columns need from memory to become results. Loads that stand
+  /// between stores wait one after another, so a kernel asks for those of many packets first.
+  template <int N>
+  struct Extras {
+    typename Result::template Terms<N> terms;
+    typename Epilogue::template Operands<N> operands;
+  };
+
+  /// For how many packets of 8 the extras fit in registers. Both numbers are powers of two.
+  static constexpr int packets_at_once(int packets) {
+    constexpr int kMostBytes = 256;
+    while (packets > 1 && packets * 8 * Epilogue::kBytesByElement > kMostBytes) packets /= 2;
+    return packets;
+  }
+
+  /// The position is inside the tile. One beyond the result reads the last packet there is.
+  template <int N>
+  Extras<N> load_extras(const StepArguments& step, const Weights& weights, int row,
+                        int column) const {
+    if constexpr (kSplit > 1) return {};
+    const int last_packet = (columns(step) - 1) / N * N;
+    return extras_at<N>(step, weights, slice, min(first_row + row, Result::rows(step) - 1),
+                        min(first_column + column, last_packet));
+  }
+
+  /// Has the block's threads bring the tile's operands to the L2 cache.
+  template <int kThreads>
+  void prefetch_operands(const StepArguments& step) const {
+    constexpr int kLineColumns = 64;
+    constexpr int kLinesAcross = ceil_div(kColumns, kLineColumns);
+    if constexpr (kSplit > 1) return;
+    UNROLLED_FOR (int first = 0; first < kRows * kLinesAcross; first += kThreads) {
+      const unsigned line = first + threadIdx.x;
+      const int row = first_row + line / kLinesAcross;
+      const int column = first_column + line % kLinesAcross * kLineColumns;
+      if (row < min(first_row + kRows, Result::rows(step)) && column < columns(step))
+        Epilogue::prefetch_operands(step, Result::output_row(step, slice, row),
+                                    Result::output_column(slice, column));
+    }
+  }
+
   /// Takes the sums of N neighbouring columns, at a position inside the tile.
   template <int N>
-  void deliver(const StepArguments& step, const Weights& weights, int row, int column,
-               float (&sums)[N]) const {
+  void deliver(const StepArguments& step, int row, int column, float (&sums)[N],
+               const Extras<N>& extras) const {
     row += first_row;
     column += first_column;
     if (row >= Result::rows(step) || column >= columns(step)) return;
     if (kSplit > 1)
       Packet<float, N>::from(sums).store(partial_sums(step, blockIdx.y, slice, row, column));
     else
-      finish(step, weights, slice, row, column, sums);
+      finish(step, slice, row, column, sums, extras);
   }
 
   /// The second kernel of a split product.
@@ -69,13 +110,14 @@ struct GemmTile {
       const int row = line % Result::rows(step);
       await_earlier_kernels();
       if (slice >= Result::slices(step)) return;
+      const auto extras = extras_at<kVector>(step, weights, slice, row, column);
       float sums[kVector] = {};
       UNROLLED_FOR (int part = 0; part < kSplit; ++part) {
         const auto packet =
             Packet<float, kVector>::load(partial_sums(step, part, slice, row, column));
         UNROLLED_FOR (int i = 0; i < kVector; ++i) sums[i] += packet[i];
       }
-      finish(step, weights, slice, row, column, sums);
+      finish(step, slice, row, column, sums, extras);
     }
   };
 
@@ -89,12 +131,21 @@ struct GemmTile {
   }
 
   template <int N>
-  static void finish(const StepArguments& step, const Weights& weights, int slice, int row,
-                     int column, float (&sums)[N]) {
-    UNROLLED_FOR (int i = 0; i < N; ++i)
-      sums[i] = Result::value(weights, slice, column + i, sums[i]);
+  static Extras<N> extras_at(const StepArguments& step, const Weights& weights, int slice, int row,
+                             int column) {
+    const int count = columns_left<N, typename Result::Columns>(step, column);
+    const Index output_column = Result::output_column(slice, column);
+    return {Result::template Terms<N>::load(weights, output_column),
+            Epilogue::template load<N>(step, Result::output_row(step, slice, row), output_column,
+                                       count)};
+  }
+
+  template <int N>
+  static void finish(const StepArguments& step, int slice, int row, int column, float (&sums)[N],
+                     const Extras<N>& extras) {
+    UNROLLED_FOR (int i = 0; i < N; ++i) sums[i] = extras.terms.applied(sums[i], i);
     const int count = columns_left<N, typename Result::Columns>(step, column);
     Epilogue::finish(step, Result::output_row(step, slice, row),
-                     Result::output_column(slice, column), count, sums);
+                     Result::output_column(slice, column), count, sums, extras.operands);
   }
 };

@@ -183,6 +183,12 @@ inline bool elect_lane() {
   return is_elected;
 }
 
+/// The block's first threads wait for each other.
+template <int kCount>
+inline void sync_threads() {
+  asm volatile("bar.sync 15, %0;" ::"n"(kCount) : "memory");
+}
+
 // One warpgroup lets another, `team`, go on.
 inline void pass_baton(int team) { asm volatile("bar.arrive %0, 256;" ::"r"(1 + team) : "memory"); }
 inline void await_baton(int team) { asm volatile("bar.sync %0, 256;" ::"r"(1 + team) : "memory"); }

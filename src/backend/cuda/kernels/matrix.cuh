@@ -41,8 +41,15 @@ struct Matrix {
   static constexpr bool kIsPackedInParts =
       Stride::is(1) && !kIsPacked<N> && kAlignment * sizeof(T) >= 4 && kAlignment > 1;
 
+  static constexpr bool kIsSameInAllRows = (RowAxes::Stride::is(0) && ...);
+
   static Index offset(const StepArguments& step, Count row, Index column) {
     return offset_along<RowAxes...>(step, row) + column * Stride::value(step);
+  }
+  static void prefetch_element(const StepArguments& step, const void* base, Count row,
+                               Index column) {
+    if constexpr (Stride::is(1) && !kIsSameInAllRows)
+      prefetch(static_cast<const T*>(base) + offset(step, row, column));
   }
 
   template <int N>

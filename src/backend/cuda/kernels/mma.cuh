@@ -8,7 +8,7 @@
 template <class Left = half>
   requires kSame<Left, half>
 inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
-#if __CUDA_ARCH__ >= 800
+#if CAPABILITY >= 80
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, "
       "%9}, {%0, %1, %2, "
       "%3};"
@@ -62,7 +62,7 @@ inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
 /// The same for a [16 x 32] of signed or unsigned bytes and a [32 x 8] of signed ones.
 template <class Left>
 inline void mma(int (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
-#if __CUDA_ARCH__ >= 800
+#if CAPABILITY >= 80
 #define INTEGER_MMA(left)                                                       \
   asm("mma.sync.aligned.m16n8k32.row.col.s32." left                             \
       ".s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
@@ -96,13 +96,14 @@ inline void load_blocks_transposed(unsigned (&blocks)[4], const void* row) {
                : "memory");
 }
 
-/// Copies `count` elements to shared memory and fills up to 16 bytes with zeros. From sm_80 on it
-/// is asynchronous.
+constexpr bool kCopiesAreAsynchronous = CAPABILITY >= 80;
+
+/// Copies `count` elements to shared memory and fills up to 16 bytes with zeros.
 template <class T>
 inline void copy_packet(T* to, const T* from, int count) {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
-               "r"(count * static_cast<int>(sizeof(T)))
+#if CAPABILITY >= 80
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+               "l"(from), "r"(count * static_cast<int>(sizeof(T)))
                : "memory");
 #else
   using Whole = Packet<T, 16 / sizeof(T)>;
@@ -111,13 +112,13 @@ inline void copy_packet(T* to, const T* from, int count) {
 #endif
 }
 inline void close_copy_group() {
-#if __CUDA_ARCH__ >= 800
+#if CAPABILITY >= 80
   asm volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
 template <int kPending>
 inline void await_copy_groups() {
-#if __CUDA_ARCH__ >= 800
+#if CAPABILITY >= 80
   asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 #endif
 }

@@ -115,7 +115,7 @@ inline To convert(From value) {
 
 template <class T = half>
 inline unsigned pack_halves(float low, float high) {
-#if __CUDA_ARCH__ >= 800
+#if CAPABILITY >= 80
   unsigned pair;
   if constexpr (kSame<T, bfloat>)
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
@@ -218,6 +218,14 @@ struct Packet {
     } else {
       UNROLLED_FOR (T& element : packet.at) element = value;
     }
+    return packet;
+  }
+
+  /// Another lane's. The whole warp calls it.
+  Packet of_lane(int lane) const {
+    Packet packet;
+    UNROLLED_FOR (int i = 0; i < sizeof(registers) / 4; ++i)
+      packet.registers[i] = __shfl_sync(~0u, registers[i], lane);
     return packet;
   }
 

@@ -5,6 +5,11 @@
 
 using namespace ingot::cuda;
 
+// The kernels of older cards can be compiled for a newer one, to test and time them there.
+#ifndef CAPABILITY
+#define CAPABILITY (__CUDA_ARCH__ / 10)
+#endif
+
 // Offsets, and their unsigned twins. 32 bits are faster where all of a step's tensors allow them.
 #ifdef WIDE_INDEX
 using Index = long long;
@@ -45,7 +50,7 @@ constexpr int lesser(int a, int b) { return a < b ? a : b; }
 /// Only then may the next kernel start. If kernels ran further ahead they would fill the GPU, and
 /// each one's blocks would pile up on the few multiprocessors that came free.
 inline void await_earlier_kernels() {
-#if __CUDA_ARCH__ >= 900
+#if CAPABILITY >= 90
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }

@@ -107,7 +107,7 @@ struct WgmmaRing {
         : tiles(ceil_div(step.count, kTileRows) * kTilesAcross) {}
   };
 
-  /// The slots of pixels, the stages of weights, the barriers, and last the sums from other blocks.
+  /// The slots of pixels, the stages of weights, the barriers, and last what other blocks send.
   struct SharedMemory {
     unsigned base;
     int pixel_bytes;
@@ -117,7 +117,7 @@ struct WgmmaRing {
         : base(shared_address(memory)), pixel_bytes(Load::Pixels::value(step) * kRowBytes) {}
 
     int barriers_offset() const { return kSlots * slot_bytes + kStages * kStageBytes; }
-    int partial_sums_offset() const { return barriers_offset() + 512; }
+    int received_offset() const { return barriers_offset() + 512; }
 
     unsigned pixels(unsigned slot) const { return base + slot * slot_bytes; }
     unsigned weights(unsigned stage) const {

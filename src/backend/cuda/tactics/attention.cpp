@@ -11,8 +11,9 @@ namespace {
 struct Tiling {
   int warps;
   int keys;
+  int slabs = 1;
 
-  int64_t queries() const { return warps * 16L; }
+  int64_t queries() const { return 16L * warps * slabs; }
   int64_t query_tiles(const AttentionProblem& problem) const {
     return ceil_div(problem.queries, queries());
   }
@@ -29,17 +30,20 @@ struct Tiling {
 bool suits(const AttentionProblem& problem, const Tiling& tiling, const Target& target) {
   const int64_t depth = std::max(problem.depth, problem.value_depth);
   const bool needs_more_registers = depth > 64 || problem.has_free_grid();
-  const int64_t most_keys = depth > 128 ? 32 : needs_more_registers ? 64 : 112;
-  const bool outgrows_registers = tiling.keys > most_keys;
+  const int64_t most_keys = depth > 128 ? 32 : needs_more_registers || tiling.slabs > 1 ? 64 : 112;
+  const int most_slabs = depth > 64 || problem.has_grid_mask ? 1 : 2;
+  const bool outgrows_registers = tiling.keys > most_keys || tiling.slabs > most_slabs;
   if (outgrows_registers || tiling.shared_bytes(problem) > target.shared_bytes) return false;
-  const bool has_idle_warp = tiling.warps > 1 && tiling.queries() - 16 >= problem.queries;
+  const bool has_idle_warp =
+      tiling.warps > 1 && tiling.queries() - 16L * tiling.slabs >= problem.queries;
   const bool is_half_empty = tiling.keys > 32 && tiling.keys >= 2 * problem.keys;
   return problem.form == Form::general || (!has_idle_warp && !is_half_empty);
 }
 
 double estimate(const AttentionProblem& problem, const Tiling& tiling, const Target& target) {
-  const int64_t tile_cycles =
-      200 + tiling.keys * (problem.depth + problem.value_depth) * (2 + 4 / tiling.warps) / 16;
+  // The second slab costs less than the first, as it shares its loads.
+  const int64_t work = 3 + tiling.slabs + 2 * (4 / tiling.warps);
+  const int64_t tile_cycles = 200 + tiling.keys * (problem.depth + problem.value_depth) * work / 32;
   const int64_t blocks = problem.heads * tiling.query_tiles(problem);
   const int64_t warps_per_scheduler =
       ceil_div(ceil_div(blocks, target.multiprocessors) * tiling.warps, 4);
@@ -51,9 +55,10 @@ double estimate(const AttentionProblem& problem, const Tiling& tiling, const Tar
 Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
   const std::vector<View>& inputs = problem.step.inputs;
   SourceWriter writer("attention.cuh", problem.form, {&problem.step});
-  const std::string settings = config(
-      "AttentionConfig",
-      {{"warps", tiling.warps}, {"tile_keys", tiling.keys}, {"stages", tiling.stages(problem)}});
+  const std::string settings = config("AttentionConfig", {{"warps", tiling.warps},
+                                                          {"slabs", tiling.slabs},
+                                                          {"tile_keys", tiling.keys},
+                                                          {"stages", tiling.stages(problem)}});
   return writer.finish(
       {instance("Attention",
                 {settings, problem.write(writer), writer.size(tiling.query_tiles(problem)),
@@ -78,19 +83,20 @@ bool can_fuse_attention(const Step& step, const Target& target) {
 void propose_attention(Candidates& candidates) {
   const auto problem =
       std::make_shared<const AttentionProblem>(candidates.step(), candidates.form());
-  for (const int warps : {1, 2, 4, 7, 8})
+  for (const auto& [warps, slabs] : {std::pair{1, 1}, {2, 1}, {4, 1}, {7, 1}, {8, 1}, {4, 2}})
     for (const int keys : {32, 64, 112}) {
-      const Tiling tiling{warps, keys};
+      const Tiling tiling{warps, keys, slabs};
       if (!suits(*problem, tiling, candidates.target())) continue;
       auto prepare = [=](const Module& module) -> Launches {
         const Launch launch = launch_of(module, problem->heads * tiling.query_tiles(*problem),
-                                        warps * 32, tiling.shared_bytes(*problem));
+                                        tiling.warps * 32, tiling.shared_bytes(*problem));
         return [=](const Addresses& at) {
           return std::vector{launch.with(arguments_of(problem->step, at, problem->heads),
                                          problem->extra_arguments(at))};
         };
       };
-      candidates.add({.name = fmt::format("attention {}x{}", tiling.queries(), keys),
+      candidates.add({.name = fmt::format("attention {}x{}{}", tiling.queries(), keys,
+                                          slabs > 1 ? " tall" : ""),
                       .estimate = estimate(*problem, tiling, candidates.target()),
                       .source = [=] { return source_of(*problem, tiling); },
                       .prepare = prepare});

@@ -15,9 +15,11 @@ struct Tiling {
   int warpgroups;
   int keys;
   bool takes_turns;
+  bool splits_keys = false;
   int stages = 3;
 
-  int queries() const { return 64 * warpgroups; }
+  int teams() const { return splits_keys ? warpgroups : 1; }
+  int queries() const { return 64 * warpgroups / teams(); }
   int blocks_per_sm() const { return warpgroups == 1 ? 2 : 1; }
   int threads() const { return 128 * warpgroups + (warpgroups > 1 ? 128 : 32); }
   int register_limit() const { return warpgroups == 2 ? 232 : 160; }
@@ -34,18 +36,24 @@ struct Tiling {
     constexpr int64_t kBarrierBytes = 256;
     const int64_t key_bytes = 2 * round_up(problem.depth, kPanelChannels);
     const int64_t value_bytes = 2 * round_up(problem.value_depth, kPanelChannels);
-    return 2 * key_bytes * queries() + (key_bytes + value_bytes) * stages * keys + kBarrierBytes;
+    const int64_t query_bytes = (splits_keys ? 1 : 2) * key_bytes * queries();
+    return teams() * (query_bytes + (key_bytes + value_bytes) * stages * keys + kBarrierBytes);
   }
 };
 
-constexpr Tiling kTilings[] = {{1, 64, false},  {1, 128, false}, {2, 64, true}, {2, 128, true},
-                               {2, 208, false}, {3, 96, true},   {3, 128, true}};
+constexpr Tiling kTilings[] = {{1, 64, false},      {1, 128, false},       {2, 64, true},
+                               {2, 128, true},      {2, 208, false},       {3, 96, true},
+                               {3, 128, true},      {2, 128, false, true}, {3, 128, false, true},
+                               {3, 64, false, true}};
 
 /// Gives the tiling as many stages as fit, if that is enough.
 bool fit(Tiling& tiling, const AttentionProblem& problem, const Target& target) {
   const int64_t room = (target.shared_bytes + 1024) / tiling.blocks_per_sm() -
                        1024;  // the driver keeps 1 KiB a block
   if (tiling.shared_bytes(problem) > room) --tiling.stages;
+  const bool has_keys_for_all =
+      problem.form == Form::fixed && ceil_div(problem.keys, tiling.keys) >= tiling.teams();
+  if (tiling.splits_keys && !has_keys_for_all) return false;
   return tiling.shared_bytes(problem) <= room &&
          tiling.registers(problem) <= tiling.register_limit();
 }
@@ -57,11 +65,13 @@ double estimate(const AttentionProblem& problem, const Tiling& tiling, const Tar
   const int64_t channels =
       round_up(problem.depth, 16) + round_up(problem.value_depth, kPanelChannels);
   const int64_t key_tile_cycles = 100 + tiling.keys * channels / 26;
-  const int64_t warpgroup_cycles = 600 + ceil_div(problem.keys, tiling.keys) * key_tile_cycles;
+  const int64_t warpgroup_cycles =
+      600 + ceil_div(problem.keys, tiling.keys * tiling.teams()) * key_tile_cycles;
   // Three warpgroups hide each other's softmax best, and a lone one has none to overlap with.
   const double share = tiling.warpgroups == 3 ? 2.5 : tiling.warpgroups;
   const double busy = std::max(static_cast<double>(waves) * share, 1.5);
-  return 3200 + busy * static_cast<double>(warpgroup_cycles);
+  return 3200 + (tiling.splits_keys ? 2000.0 * static_cast<double>(waves) - 1500 : 0) +
+         busy * static_cast<double>(warpgroup_cycles);
 }
 
 Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
@@ -72,6 +82,7 @@ Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
                                       {"tile_keys", tiling.keys},
                                       {"stages", tiling.stages},
                                       {"takes_turns", tiling.takes_turns},
+                                      {"splits_keys", tiling.splits_keys},
                                       {"blocks_per_sm", tiling.blocks_per_sm()},
                                       {"heads", step.output().shape[1]}});
   const std::string kernel = instance(
@@ -83,7 +94,8 @@ Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
 Launches prepare(const Module& module, const std::shared_ptr<const AttentionProblem>& problem,
                  const Tiling& tiling, const Target& target) {
   const int64_t room = int64_t{target.multiprocessors} * tiling.blocks_per_sm();
-  const int64_t blocks = std::min(problem->heads * tiling.query_tiles(*problem), room);
+  const int64_t tiles = problem->heads * tiling.query_tiles(*problem);
+  const int64_t blocks = tiling.splits_keys ? tiles : std::min(tiles, room);
   const Launch launch = launch_of(module, blocks, tiling.threads(), tiling.shared_bytes(*problem));
   return [=](const Addresses& at) {
     auto map = [&](size_t input, int rows) {
@@ -110,8 +122,9 @@ void propose_wgmma_attention(Candidates& candidates) {
   for (Tiling tiling : kTilings) {
     if (!fit(tiling, *problem, target)) continue;
     candidates.add(
-        {.name = fmt::format("attention on wgmma {}x{}{}", tiling.queries(), tiling.keys,
-                             tiling.takes_turns ? " in turns" : ""),
+        {.name = fmt::format("attention on wgmma {}x{}{}{}", tiling.queries(), tiling.keys,
+                             tiling.takes_turns ? " in turns" : "",
+                             tiling.splits_keys ? fmt::format(" split {}", tiling.teams()) : ""),
          .estimate = estimate(*problem, tiling, target),
          .source = [=] { return source_of(*problem, tiling); },
          .prepare = [=](const Module& module) { return prepare(module, problem, tiling, target); },

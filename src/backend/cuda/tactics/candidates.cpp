@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <span>
+#include <tuple>
 
 namespace ingot::cuda {
 namespace {
@@ -40,9 +41,13 @@ std::unique_ptr<Kernel> make_kernel(KernelResources& resources, std::span<const 
 
 }  // namespace
 
+const Step* Candidates::later_step(size_t ahead) const {
+  return first_ + ahead < step_list_.steps.size() ? &step_list_.steps[first_ + ahead] : nullptr;
+}
+
 const Step* Candidates::sole_reader(size_t ahead) const {
+  if (!later_step(ahead + 1)) return nullptr;
   const size_t writer = first_ + ahead;
-  if (writer + 1 >= step_list_.steps.size()) return nullptr;
   const StorageId result = step_list_.steps[writer].output().storage;
   return step_list_.is_private(result, writer, 2) ? &step_list_.steps[writer + 1] : nullptr;
 }
@@ -74,7 +79,8 @@ std::vector<Candidate*> Candidates::rank() {
   // A tactic that covers more steps saves a launch and a round trip through memory, so it is the
   // better guess.
   auto key = [](const Candidate* candidate) {
-    return std::pair(-static_cast<int>(candidate->covers), candidate->estimate);
+    return std::tuple(!candidate->may_win, -static_cast<int>(candidate->covers),
+                      candidate->estimate);
   };
   std::ranges::stable_sort(ranked, {}, key);
 
@@ -105,16 +111,17 @@ std::vector<Tactic> Candidates::take() {
       leader = candidate;
       place = 0;
     }
+    const bool is_near_the_lead =
+        place < kMostTimed && candidate->estimate <= leader->estimate * kMostBehind;
     const std::span steps(&step(), candidate->covers);
-    tactics.push_back(
-        {.name = candidate->name,
-         .covers = candidate->covers,
-         .workspace_bytes = candidate->workspace_bytes,
-         .promising = place < kMostTimed && candidate->estimate <= leader->estimate * kMostBehind,
-         .source = [candidate] { return candidate->written_source().text; },
-         .make = [&resources = resources_, steps,
-                  candidate] { return make_kernel(resources, steps, *candidate); },
-         .fits_any_size = is_general() && candidate->fits_any_size});
+    tactics.push_back({.name = candidate->name,
+                       .covers = candidate->covers,
+                       .workspace_bytes = candidate->workspace_bytes,
+                       .promising = candidate->may_win && is_near_the_lead,
+                       .source = [candidate] { return candidate->written_source().text; },
+                       .make = [&resources = resources_, steps,
+                                candidate] { return make_kernel(resources, steps, *candidate); },
+                       .fits_any_size = is_general() && candidate->fits_any_size});
     ++place;
   }
   return tactics;

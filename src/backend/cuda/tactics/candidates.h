@@ -34,6 +34,8 @@ struct Candidate {
   std::string family;
   /// As in `Tactic`.
   bool fits_any_size = true;
+  /// If not, it is neither timed nor guessed at this size.
+  bool may_win = true;
 };
 
 /// Collects the candidates for one step.
@@ -48,6 +50,8 @@ class Candidates {
   /// Then what is proposed should not depend on the sizes that are passed.
   bool is_general() const { return form_ == Form::general; }
   const Step& step() const { return step_list_.steps[first_]; }
+  /// Null beyond the last.
+  const Step* later_step(size_t ahead) const;
   /// The step after the one that is `ahead` places on, if it alone reads that one's result.
   const Step* sole_reader(size_t ahead = 0) const;
 

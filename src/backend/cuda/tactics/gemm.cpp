@@ -4,6 +4,7 @@
 #include <span>
 
 #include "backend/cuda/tactics/packing.h"
+#include "backend/cuda/tactics/tensor_maps.h"
 #include "core/shape.h"
 
 namespace ingot::cuda {
@@ -44,6 +45,7 @@ class Problem {
   int64_t count = 0;
 
  private:
+  std::string write_input(SourceWriter& writer) const;
   ProblemTypes write_convolution(SourceWriter& writer) const;
   ProblemTypes write_product(SourceWriter& writer) const;
 
@@ -81,14 +83,23 @@ Problem::Problem(const Step& plain, Form form, bool any_alignment)
   core = tensor_core(arithmetic, plain.inputs[0].type);
 }
 
-ProblemTypes Problem::write_convolution(SourceWriter& writer) const {
+std::string Problem::write_input(SourceWriter& writer) const {
   const View& input = step.inputs[0];
-  const std::string window = writer.window(step.as<Convolution>()->window, input, output_shape);
+  const Window2d& window = step.as<Convolution>()->window;
+  const int64_t channels = input.shape[1] / slices;
   const bool reads_packets = is_packed(input.transposed(kChannelsLast));
+  if (reads_packets && input.is_channels_last() && is_pointwise(window, input, output_shape))
+    return fmt::format("Pixels<{}, {}, {}>", device_type(input.type), channels,
+                       input.pixel_pitch());
+  const std::string window_type = writer.window(window, input, output_shape);
   const std::string channel_pitch = reads_packets ? writer.fixed(1) : writer.size(input.strides[1]);
+  return fmt::format("Patches<{}, {}, {}, {}, {}, {}>", device_type(input.type), window_type,
+                     channels, tap_depth_, channel_pitch, reads_packets);
+}
+
+ProblemTypes Problem::write_convolution(SourceWriter& writer) const {
   return {
-      .left = fmt::format("Patches<{}, {}, {}, {}, {}, {}>", device_type(input.type), window,
-                          input.shape[1] / slices, tap_depth_, channel_pitch, reads_packets),
+      .left = write_input(writer),
       .right = fmt::format("PackedFilter<{}, {}, {}>", device_type(arithmetic.factor), columns,
                            filter_pitch()),
       .result = fmt::format("ConvolutionResult<{}, {}, {}>", slices, columns, arithmetic.is_scaled),
@@ -140,18 +151,19 @@ struct Tiling {
   int threads() const {
     return is_mma() ? 32 * down * across * deep : rows * columns / (16 * down * across);
   }
-  size_t shared_bytes() const { return size_t{2} * stages * (rows + columns) * (depth + 8); }
+  size_t shared_bytes() const { return size_t{2} * stages * (rows + columns) * depth; }
   int64_t tiles(const Problem& problem) const {
     return problem.slices * ceil_div(problem.rows, rows) * ceil_div(problem.columns, columns);
   }
 };
 
 constexpr Tiling kMmaTilings[] = {
-    {32, 32, 128, 1, 1, 4, 3}, {32, 32, 64, 1, 1, 4, 4},   {64, 32, 64, 2, 1, 2, 4},
-    {32, 64, 64, 1, 2, 2, 4},  {64, 64, 64, 2, 2, 2, 3},   {64, 32, 32, 4, 1, 1, 4},
-    {64, 64, 32, 2, 2, 1, 4},  {128, 32, 32, 4, 1, 1, 3},  {128, 64, 32, 2, 2, 1, 3},
-    {64, 128, 32, 2, 2, 1, 3}, {128, 128, 32, 2, 2, 1, 3}, {128, 128, 64, 2, 4, 1, 2},
-    {256, 64, 32, 4, 1, 1, 3}, {256, 128, 32, 4, 2, 1, 3}};
+    {32, 32, 128, 1, 1, 4, 3},  {32, 32, 64, 1, 1, 4, 4},   {64, 32, 64, 2, 1, 2, 4},
+    {32, 64, 64, 1, 2, 2, 4},   {64, 64, 64, 2, 2, 2, 3},   {64, 32, 32, 4, 1, 1, 4},
+    {64, 64, 32, 2, 2, 1, 4},   {128, 32, 32, 4, 1, 1, 3},  {128, 64, 32, 2, 2, 1, 3},
+    {64, 128, 32, 2, 2, 1, 3},  {128, 64, 64, 2, 2, 1, 3},  {128, 96, 64, 4, 1, 1, 3},
+    {128, 128, 32, 2, 2, 1, 3}, {128, 128, 64, 2, 2, 1, 3}, {256, 64, 32, 4, 1, 1, 4},
+    {128, 256, 32, 2, 4, 1, 4}};
 constexpr Tiling kFmaTilings[] = {{32, 32, 16, 1, 1},
                                   {64, 32, 16, 1, 1},
                                   {64, 64, 16, 1, 1},
@@ -174,18 +186,33 @@ bool suits(const Problem& problem, const Tiling& tiling, const Target& target) {
   return !is_half_empty && (tiling.split == 1 || is_worth_splitting);
 }
 
-double estimate(const Problem& problem, const Tiling& tiling, const Target& target) {
+/// The cycles for one slab, if other blocks keep the multiprocessor busy meanwhile.
+double shared_slab_cycles(const Tiling& tiling) {
   const double area = tiling.rows * tiling.columns;
   const double edge = tiling.rows + tiling.columns;
-  const double step =
-      tiling.depth * (tiling.is_mma() ? area / 2048 + edge / 24 : area / 128 + edge / 6);
-  const auto steps =
-      static_cast<double>(ceil_div(ceil_div(problem.depth, tiling.depth), tiling.split));
+  if (!tiling.is_mma()) return tiling.depth * (area / 128 + edge / 6);
+  // A warp loads its own rows and columns from shared memory.
+  const double loaded = tiling.rows * tiling.across + tiling.columns * tiling.down;
+  const bool fills_registers = tiling.threads() > 128 && area > 128 * 128;
+  return (tiling.depth * (area / 2000 + (edge + loaded) / 128) + 0.15 * edge) *
+         (fills_registers ? 1.08 : 1);
+}
+
+/// A block alone on its multiprocessor waits for its loads instead.
+double lone_slab_cycles(const Tiling& tiling) {
+  if (!tiling.is_mma()) return shared_slab_cycles(tiling) + 500;
+  const double area = tiling.rows * tiling.columns;
+  return tiling.depth * (area / 2048 + (tiling.rows + tiling.columns) / 24.0) + 100;
+}
+
+double estimate(const Problem& problem, const Tiling& tiling, const Target& target) {
+  const double area = tiling.rows * tiling.columns;
+  const auto slabs = static_cast<double>(
+      ceil_div(ceil_div(problem.depth, elements_in(problem, tiling.depth)), tiling.split));
   const auto waves =
       static_cast<double>(ceil_div(tiling.tiles(problem) * tiling.split, target.multiprocessors));
-  // A block alone on its multiprocessor also waits out each step's latency.
-  const double latency = tiling.is_mma() ? 100 : 500;
-  const double cycles = std::max(waves * (steps * step + area / 16), steps * (step + latency));
+  const double cycles = std::max(waves * (slabs * shared_slab_cycles(tiling) + area / 16),
+                                 slabs * lone_slab_cycles(tiling));
   const double adding_parts = tiling.split > 1 ? 2500 + waves * area / 4 : 0;
   return 3000 + cycles + adding_parts;
 }

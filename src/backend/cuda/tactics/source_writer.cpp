@@ -42,12 +42,48 @@ std::string literal(double value, DataType type) {
   return fmt::format("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(real));
 }
 
+bool reads(const Term& term, int index) {
+  return std::ranges::count(std::span(term.arguments.data(), argument_count(term.function)),
+                            index) > 0;
+}
+
 std::string cast_source(const Term& term, DataType from) {
   const bool is_narrow_integer =
       !is_floating(term.type) && term.type != DataType::boolean && size_of(term.type) < sizeof(int);
   const bool needs_clamp = is_narrow_integer && is_floating(from);
   return fmt::format("{}<{}>(t{})", needs_clamp ? "exact::truncate" : "convert",
                      device_type(term.type), term.arguments[0]);
+}
+
+/// Whether `user` makes an activation's gate of the term at `index`: x * sigmoid(x), perhaps with
+/// another factor inside, or 1 + erf(x), or 1 + tanh(x).
+bool uses_as_gate(const std::vector<Term>& terms, const Term& user, int index) {
+  const int other = user.arguments[user.arguments[0] == index ? 1 : 0];
+  if (terms[index].function != Function::sigmoid)
+    return user.function == Function::add && terms[other].function == Function::literal &&
+           terms[other].literal == 1;
+  const int inside = terms[index].arguments[0];
+  const bool is_factor_inside =
+      terms[inside].function == Function::mul && reads(terms[inside], other);
+  return user.function == Function::mul && (other == inside || is_factor_inside);
+}
+
+bool is_gate(const std::vector<Term>& terms, int index) {
+  const auto allows = [&](const Term& user) {
+    return !reads(user, index) || uses_as_gate(terms, user, index);
+  };
+  return index + 1 < std::ssize(terms) && std::ranges::all_of(terms, allows);
+}
+
+/// The namespace of functions.cuh that has the quickest form that will do.
+std::string_view approximation_of(const std::vector<Term>& terms, int index) {
+  switch (terms[index].function) {
+    case Function::exp: return "fast";
+    case Function::sigmoid:
+    case Function::erf: return is_gate(terms, index) ? "gate" : "fast";
+    case Function::tanh: return is_gate(terms, index) ? "gate" : "exact";
+    default: return "exact";
+  }
 }
 
 std::string term_source(const std::vector<Term>& terms, size_t index, bool may_approximate) {
@@ -62,10 +98,9 @@ std::string term_source(const std::vector<Term>& terms, size_t index, bool may_a
       return fmt::format("exact::saturate<{}>(t{})", type, term.arguments[0]);
     default: break;
   }
-  const bool has_fast_form = term.function == Function::exp || term.function == Function::sigmoid ||
-                             term.function == Function::erf;
   const std::span arguments(term.arguments.data(), argument_count(term.function));
-  return fmt::format("{}::{}(t{})", may_approximate && has_fast_form ? "fast" : "exact",
+  return fmt::format("{}::{}(t{})",
+                     may_approximate ? approximation_of(terms, static_cast<int>(index)) : "exact",
                      to_string(term.function), fmt::join(arguments, ", t"));
 }
 
@@ -130,7 +165,8 @@ std::string SourceWriter::matrix(const View& view, Columns columns) {
   for (size_t axis = rows.rank(); axis-- > 0;) {
     // The outermost size grows with the batch, and is not needed.
     const std::string extent = axis > 0 ? size(rows.shape[axis]) : fixed(0);
-    arguments.push_back(instance("Axis", {extent, size(rows.strides[axis])}));
+    const int64_t pitch = rows.strides[axis];
+    arguments.push_back(instance("Axis", {extent, pitch == 0 ? fixed(0) : size(pitch)}));
   }
   return instance("Matrix", arguments);
 }
@@ -198,7 +234,15 @@ std::string SourceWriter::epilogue(const Step& step, Columns columns) {
   return instance("EpilogueOf", arguments);
 }
 
-std::string SourceWriter::wgmma(const TensorCore& core, int columns) {
+std::string SourceWriter::norm(const Step& step) {
+  const Normalization& norm = *step.as<Normalization>();
+  const std::string settings = config(
+      "NormConfig",
+      {{"centres", norm.kind == Normalization::Kind::standardize}, {"epsilon", norm.epsilon}});
+  return instance("RowNorm", {settings, epilogue(step, Columns::fixed)});
+}
+
+std::string SourceWriter::wgmma(const TensorCore& core, int columns, LeftFactor left) {
   const int sums = columns / 2;
   std::vector<std::string> registers;
   std::vector<std::string> constraints;
@@ -207,14 +251,21 @@ std::string SourceWriter::wgmma(const TensorCore& core, int columns) {
     constraints.push_back(
         fmt::format("\"+{}\"(d[{}])", core.arithmetic.sum == DataType::int32 ? 'r' : 'f', i));
   }
-  const std::string instruction = fmt::format(
-      "wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, %{}, %{}, %{}{};", columns, core.wgmma_shape,
-      fmt::join(registers, ","), sums, sums + 1, sums + 2, core.wgmma_options);
+  // The operands after the sums: the right factor, whether to add, and the left factor
+  const bool in_registers = left == LeftFactor::in_registers;
+  const std::string left_operand =
+      in_registers ? fmt::format("{{%{}, %{}, %{}, %{}}}", sums + 2, sums + 3, sums + 4, sums + 5)
+                   : fmt::format("%{}", sums + 2);
+  const std::string instruction =
+      fmt::format("wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, {}, %{}, %{}{};", columns,
+                  core.wgmma_shape, fmt::join(registers, ","), left_operand, sums, sums + 1,
+                  in_registers ? ", 1, 1, 0" : core.wgmma_options);
   const std::string body = fmt::format(
-      "template <bool kAdds = true> static void multiply(Sum* d, unsigned long long a, unsigned "
-      "long long b) {{ "
-      "asm volatile(\"{}\" : {} : \"l\"(a), \"l\"(b), \"n\"(int{{kAdds}})); }}",
-      instruction, fmt::join(constraints, ","));
+      "template <bool kAdds = true> static void multiply(Sum* d, {} a, unsigned long long b) {{ "
+      "asm volatile(\"{}\" : {} : \"l\"(b), \"n\"(int{{kAdds}}), {}); }}",
+      in_registers ? "const unsigned*" : "unsigned long long", instruction,
+      fmt::join(constraints, ","),
+      in_registers ? R"("r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))" : R"("l"(a))");
   return define("Wgmma", body, product_types(core));
 }
 

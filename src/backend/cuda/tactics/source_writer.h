@@ -41,6 +41,9 @@ std::string instance(std::string_view name, const std::vector<std::string>& argu
 /// shape.
 enum class Columns { fixed, free };
 
+/// Where wgmma finds its left factor. One in registers has 16 bits.
+enum class LeftFactor { in_shared_memory, in_registers };
+
 /// Writes the few lines that specialise a kernel: types, and one call. Only numbers and fixed words
 /// go in, never a name from the model. The functions that give a string give a type for use in
 /// others.
@@ -66,7 +69,10 @@ class SourceWriter {
   std::string epilogue(const Step& step, Columns columns);
   /// A ProductTypes with `multiply`. The instruction names each of its registers, so it is written
   /// out for a tile's width.
-  std::string wgmma(const TensorCore& core, int columns);
+  std::string wgmma(const TensorCore& core, int columns,
+                    LeftFactor left = LeftFactor::in_shared_memory);
+  /// A RowNorm, for a step that `as_norm_of_rows` gave.
+  std::string norm(const Step& step);
 
   /// Gives a type a name, for the reader of the source.
   std::string alias(std::string_view name, std::string_view type);

@@ -5,6 +5,20 @@
 #include <numeric>
 
 namespace ingot::cuda {
+namespace {
+
+/// Whether the two have the same elements in the same rows, whatever their other axes.
+bool are_same_matrix(const View& a, const View& b) {
+  if (a.storage != b.storage || a.offset != b.offset || a.size() != b.size() ||
+      a.shape.back() != b.shape.back())
+    return false;
+  const std::optional<View> reshaped = a.reshaped(b.shape);
+  for (size_t axis = 0; reshaped && axis < b.rank(); ++axis)
+    if (b.shape[axis] > 1 && reshaped->strides[axis] != b.strides[axis]) return false;
+  return reshaped.has_value();
+}
+
+}  // namespace
 
 Step with_output_order(Step step, const std::vector<size_t>& order) {
   for (View& view : step.operands) view = view.transposed(order);
@@ -25,6 +39,53 @@ int64_t row_alignment(const View& view) {
   if (view.rank() <= 1) return alignment;
   for (const int64_t stride : rows_of(view).strides) alignment = std::gcd(alignment, stride);
   return alignment;
+}
+
+bool hands_over(const Step& writer, const Step& reader) {
+  return are_same_matrix(writer.output(), reader.inputs[0]) &&
+         std::ranges::count(reader.operands, writer.output().storage, &View::storage) == 0;
+}
+
+OperandBytes operand_bytes(const Step& step) {
+  OperandBytes bytes;
+  for (const View& operand : step.operands) {
+    const Shape strides = rows_of(operand).strides;
+    const bool is_by_column = std::ranges::count(strides, 0) == std::ssize(strides);
+    (is_by_column ? bytes.by_column : bytes.by_element) += static_cast<int>(size_of(operand.type));
+  }
+  return bytes;
+}
+
+std::optional<Step> as_norm_of_rows(const Step& step) {
+  using Kind = Normalization::Kind;
+  const auto* norm = step.as<Normalization>();
+  if (!norm || norm->axes.size() != 1 ||
+      (norm->kind != Kind::standardize && norm->kind != Kind::rms))
+    return std::nullopt;
+  std::vector<size_t> order(step.output().rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order, [&](size_t axis) { return axis != norm->axes[0]; });
+  Step ordered = with_output_order(step, order);
+  ordered.inputs[0] = step.inputs[0].transposed(order);
+  return ordered;
+}
+
+std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
+  const View& result = shortcut.output();
+  if (!shortcut.epilogue.is_identity() || !reader.as<Convolution>() ||
+      reader.inputs[0].storage == result.storage)
+    return std::nullopt;
+  // Integer sums have scales of their own, and cannot be mixed.
+  for (const Convolution* part : {shortcut.as<Convolution>(), reader.as<Convolution>()})
+    if (part->groups > 1 || part->arithmetic != shortcut.as<Convolution>()->arithmetic ||
+        part->arithmetic.is_scaled)
+      return std::nullopt;
+  if (std::ranges::count(reader.operands, result.storage, &View::storage) != 1) return std::nullopt;
+
+  const std::optional<size_t> added = operand_added_to_anchor(reader);
+  if (!added || reader.operands[*added] != result) return std::nullopt;
+  drop_added_operand(reader);
+  return reader;
 }
 
 int packet_width(const Step& step, int64_t columns) {

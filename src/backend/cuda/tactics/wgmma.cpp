@@ -1,5 +1,6 @@
 // Tactics for conv_wgmma.cuh: float16 and int8 convolutions on Hopper.
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "backend/cuda/tactics/tensor_maps.h"
@@ -70,7 +71,9 @@ std::string ring_type(SourceWriter& writer, const Tiling& tiling) {
 Source source_of(const Tiling& tiling, Form form) {
   const Problem& problem = *tiling.problem;
   const Step& step = problem.step;
-  SourceWriter writer("conv_wgmma.cuh", form, {&step, problem.other ? &*problem.other : &step});
+  SourceWriter writer(
+      "conv_wgmma.cuh", form,
+      {&step, problem.other ? &*problem.other : &step, problem.norm ? &*problem.norm : &step});
   const int scale_registers = tiling.columns / 2 + (tiling.borrows_registers() ? 16 : 0);
   const std::string settings =
       config("WgmmaConfig", {{"warpgroups", tiling.warpgroups},
@@ -78,12 +81,15 @@ Source source_of(const Tiling& tiling, Form form) {
                              {"blocks_per_sm", tiling.blocks_per_sm},
                              {"borrows_registers", tiling.borrows_registers()},
                              {"loads_operands_early", tiling.spare_registers() >= 0},
-                             {"loads_scales_early", tiling.spare_registers() >= scale_registers}});
-  const std::string kernel =
-      instance("ConvWgmma", {settings, ring_type(writer, tiling),
-                             writer.wgmma(*tensor_core(step), tiling.columns),
-                             writer.epilogue(step, Columns::fixed)});
-  return writer.finish({kernel, {"Weights", "Weights", "TensorMap", "TensorMap"}, tiling.split});
+                             {"loads_scales_early", tiling.spare_registers() >= scale_registers},
+                             {"stores_result", problem.stores_result}});
+  const std::string kernel = instance(
+      "ConvWgmma",
+      {settings, ring_type(writer, tiling), writer.wgmma(*tensor_core(step), tiling.columns),
+       writer.epilogue(step, Columns::fixed), problem.norm ? writer.norm(*problem.norm) : "void"});
+  std::vector<std::string_view> parameters{"Weights", "Weights", "TensorMap", "TensorMap"};
+  if (problem.norm) parameters.push_back(SourceWriter::kStepArguments);
+  return writer.finish({kernel, parameters, tiling.cluster()});
 }
 
 /// As shared memory will hold them: in each row, packet p lies at p XOR a few bits of the row's
@@ -122,68 +128,86 @@ TensorMap map_input(const Tiling& tiling, const Step& part, const Addresses& at)
   return map_patches(window, input, walked_shape(tiling), at.of(input), box);
 }
 
+Launch launch_for(const Module& module, const Tiling& tiling, const Target& target) {
+  const int64_t tiles = tiling.tiles();
+  auto launch_blocks = [&](int64_t blocks) {
+    return launch_of(module, blocks, tiling.threads(), tiling.shared_bytes());
+  };
+  if (tiling.takes_one_tile) return launch_blocks(tiles * tiling.split);
+  const int64_t across = tiling.tiles_across();
+  int64_t room = int64_t{target.multiprocessors} * tiling.blocks_per_sm;
+  if (tiling.cluster() > 1) {
+    const Launch one = launch_blocks(tiling.cluster());
+    room = int64_t{module.resident_clusters(one.function, one.shape)} * tiling.cluster();
+  }
+  // A block that stays in one column of tiles may keep its weights.
+  if (tiling.keeps_weights() && room % across * 20 < room) room -= room % across;
+  return launch_blocks(std::min(tiles, room));
+}
+
 Launches prepare(KernelResources& resources, const Module& module,
                  const std::shared_ptr<const Problem>& problem, const Tiling& tiling,
                  bool backwards) {
-  const int64_t tiles = tiling.tiles();
-  const int64_t across = tiling.tiles_across();
-  int64_t room = static_cast<int64_t>(resources.target.multiprocessors) * tiling.blocks_per_sm;
-  // A block that stays in one column of tiles may keep its weights.
-  if (tiling.keeps_weights() && room % across * 20 < room) room -= room % across;
-  const Launch launch =
-      launch_of(module, tiling.takes_one_tile ? tiles * tiling.split : std::min(tiles, room),
-                tiling.threads(), tiling.shared_bytes());
+  const Launch launch = launch_for(module, tiling, resources.target);
   const PackedWeights main = pack(resources, *problem, problem->step, tiling.vector());
   const PackedWeights shortcut = problem->other
                                      ? pack(resources, *problem, *problem->other, tiling.vector())
                                      : PackedWeights{};
   return [=](const Addresses& at) {
-    return std::vector{
-        launch.with(arguments_of(problem->step, at, tiling.product_rows(), backwards),
-                    main.arguments(), shortcut.arguments(), map_input(tiling, problem->step, at),
-                    problem->other ? map_input(tiling, *problem->other, at) : TensorMap{})};
+    auto with = [&](const auto&... more) {
+      return launch.with(
+          arguments_of(problem->step, at, tiling.product_rows(), backwards), main.arguments(),
+          shortcut.arguments(), map_input(tiling, problem->step, at),
+          problem->other ? map_input(tiling, *problem->other, at) : TensorMap{}, more...);
+    };
+    return std::vector{problem->norm ? with(arguments_of(*problem->norm, at, 0)) : with()};
   };
 }
 
-void propose_tilings(Candidates& candidates, const std::shared_ptr<const Problem>& problem,
-                     bool backwards) {
+/// Gives the best estimate. Tilings that should take over `most_cycles` are not worth timing.
+double propose_tilings(Candidates& candidates, const std::shared_ptr<const Problem>& problem,
+                       bool backwards, double most_cycles = INFINITY) {
+  double best = INFINITY;
   KernelResources& resources = candidates.resources();
   const Form form = candidates.form();
   for (const Tiling& tiling : wgmma::tilings_for(*problem, candidates.target())) {
     const std::string name = tiling.name();
+    const double estimate = tiling.estimate(candidates.target());
+    best = std::min(best, estimate);
     // The tiling points into the problem, so each function holds that too.
     candidates.add({.name = name,
-                    .estimate = tiling.estimate(candidates.target()),
+                    .estimate = estimate,
                     .source = [problem, tiling, form] { return source_of(tiling, form); },
                     .prepare =
                         [=, &resources](const Module& module) {
                           return prepare(resources, module, problem, tiling, backwards);
                         },
-                    .covers = problem->other ? size_t{2} : size_t{1},
+                    .covers = problem->other || problem->norm ? size_t{2} : size_t{1},
                     .family = name.substr(0, name.find(" r")),
                     // A halo's shared memory grows with the image's width.
-                    .fits_any_size = !tiling.has_halo});
+                    .fits_any_size = !tiling.has_halo,
+                    .may_win = estimate <= most_cycles});
   }
+  return best;
 }
 
-/// `reader` without its addition of `shortcut`'s result, if that is the only use of it and of
-/// `reader`'s own sums.
-std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
-  const View& result = shortcut.output();
-  if (!shortcut.epilogue.is_identity() || !suits_wgmma(reader) ||
-      reader.inputs[0].storage == result.storage)
-    return std::nullopt;
-  // Integer sums have scales of their own, and cannot be mixed.
-  for (const Convolution* part : {shortcut.as<Convolution>(), reader.as<Convolution>()})
-    if (part->groups > 1 || part->arithmetic != shortcut.as<Convolution>()->arithmetic ||
-        part->arithmetic.is_scaled)
-      return std::nullopt;
-  if (std::ranges::count(reader.operands, result.storage, &View::storage) != 1) return std::nullopt;
+/// The step with the norm that follows it, if that is along its channels.
+std::shared_ptr<const Problem> with_norm(const Candidates& candidates) {
+  const Step* next = candidates.later_step(1);
+  const std::optional<Step> norm = next ? as_norm_of_rows(*next) : std::nullopt;
+  if (!norm) return nullptr;
+  auto problem = std::make_shared<Problem>(candidates.step(), nullptr);
+  if (problem->product.groups > 1 || !hands_over(problem->step, *norm)) return nullptr;
+  problem->norm = norm;
+  problem->stores_result = !candidates.sole_reader();
+  return problem;
+}
 
-  const std::optional<size_t> added = operand_added_to_anchor(reader);
-  if (!added || reader.operands[*added] != result) return std::nullopt;
-  drop_added_operand(reader);
-  return reader;
+/// Roughly those of a norm as a kernel of its own, which waits for memory.
+double norm_cycles(const Step& norm, const Target& target) {
+  constexpr double kElementsPerCycle = 3.5;
+  return 3000 +
+         static_cast<double>(norm.output().size()) / target.multiprocessors / kElementsPerCycle;
 }
 
 }  // namespace
@@ -191,9 +215,15 @@ std::optional<Step> without_shortcut(Step reader, const Step& shortcut) {
 void propose_wgmma(Candidates& candidates) {
   const Step& step = candidates.step();
   if (!candidates.target().has_wgmma() || !suits_wgmma(step)) return;
-  propose_tilings(candidates, std::make_shared<const Problem>(step, nullptr),
-                  candidates.walks_backwards(step));
-  if (const Step* reader = candidates.sole_reader())
+  const bool backwards = candidates.walks_backwards(step);
+  const double alone =
+      propose_tilings(candidates, std::make_shared<const Problem>(step, nullptr), backwards);
+  if (const std::shared_ptr<const Problem> problem = with_norm(candidates)) {
+    constexpr double kErrorOfEstimates = 1.15;
+    const double apart = alone + norm_cycles(*problem->norm, candidates.target());
+    propose_tilings(candidates, problem, backwards, kErrorOfEstimates * apart);
+  }
+  if (const Step* reader = candidates.sole_reader(); reader && suits_wgmma(*reader))
     if (const std::optional<Step> main = without_shortcut(*reader, step))
       propose_tilings(candidates, std::make_shared<const Problem>(*main, &step),
                       candidates.walks_backwards(*reader));

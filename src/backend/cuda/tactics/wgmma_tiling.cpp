@@ -40,7 +40,19 @@ bool suits(const TileShape& shape, int64_t columns) {
                                  (shape.columns % 3 != 0 || covered <= round_up(columns, 128)));
 }
 
+/// A cluster must have all of some rows, and a lane their values beside the norm's operands.
+bool suits_norm(const Tiling& tiling, const Step& norm) {
+  constexpr int kLargestCluster = 8;
+  const int bytes =
+      std::max(operand_bytes(norm).by_element, operand_bytes(tiling.problem->step).by_element);
+  const int operands = bytes * tiling.sums_per_thread() / 4;
+  return !tiling.has_halo && tiling.split == 1 && tiling.cluster() <= kLargestCluster &&
+         tiling.problem->product.columns % tiling.columns == 0 &&
+         tiling.sums_per_thread() + std::max(operands + 56, 80) <= tiling.register_limit();
+}
+
 bool is_possible(const Tiling& tiling) {
+  if (tiling.problem->norm && !suits_norm(tiling, *tiling.problem->norm)) return false;
   constexpr int64_t kMostLoadedPixels = 1024;
   const int64_t steps = tiling.problem->steps();
   if (tiling.takes_one_tile &&
@@ -114,10 +126,9 @@ int Tiling::register_limit() const {
 
 int Tiling::spare_registers() const {
   const int others = borrows_registers() ? 40 : 56;
-  size_t bytes = 0;
-  for (const View& operand : problem->step.operands) bytes += size_of(operand.type);
-  return register_limit() - sums_per_thread() - static_cast<int>(bytes) * sums_per_thread() / 4 -
-         others;
+  const OperandBytes bytes = operand_bytes(problem->step);
+  const int operands = (bytes.by_element * sums_per_thread() + bytes.by_column * vector()) / 4;
+  return register_limit() - sums_per_thread() - operands - others;
 }
 
 int Tiling::vector() const {
@@ -155,17 +166,25 @@ int64_t Tiling::slots() const {
 int64_t Tiling::shared_bytes() const {
   constexpr int64_t kBarrierBytes = 512;
   const int64_t partial_sums = split > 1 ? 4L * rows * columns : 0;
+  // Each warp has two mailboxes, with two floats for each of its rows from each block, and a
+  // barrier.
+  const int64_t warp_rows = rows / (alternates ? 4 : 4 * warpgroups);
+  const int64_t mailboxes = problem->norm ? 8L * warpgroups * (warp_rows * cluster() + 1) * 8 : 0;
   return slots() * round_up(loaded_pixels() * problem->row_bytes, 1024) +
          static_cast<int64_t>(stages) * stage_steps * columns * problem->row_bytes + kBarrierBytes +
-         partial_sums;
+         partial_sums + mailboxes;
 }
 
 std::string Tiling::name() const {
-  return fmt::format(
-      "wgmma {}x{}{}{}{} {}{}", rows, columns, alternates ? " in turns" : "",
-      has_halo ? " halo" : "", split > 1 ? fmt::format(" split {}", split) : "",
-      is_resident() ? "resident" : fmt::format("ring {}x{}", stages * stage_steps, blocks_per_sm),
-      problem->other ? " with shortcut" : "");
+  std::string name = fmt::format("wgmma {}x{}", rows, columns);
+  if (alternates) name += " in turns";
+  if (has_halo) name += " halo";
+  if (split > 1) name += fmt::format(" split {}", split);
+  name +=
+      is_resident() ? " resident" : fmt::format(" ring {}x{}", stages * stage_steps, blocks_per_sm);
+  if (problem->other) name += " with shortcut";
+  if (problem->norm) name += " with norm";
+  return name;
 }
 
 /// The rates are roughly an H100's.
@@ -177,7 +196,9 @@ double Tiling::estimate(const Target& target) const {
   const double bytes = problem->row_bytes;
   const auto steps = static_cast<double>(loads() * taps_per_load());
   const double depth = stages * stage_steps;
-  const double load = static_cast<double>(tiles() * split) / target.multiprocessors;
+  // Wide clusters leave some multiprocessors of each group idle.
+  const double usable = target.multiprocessors * (problem->norm && cluster() > 2 ? 0.91 : 1);
+  const double load = static_cast<double>(tiles() * split) / usable;
   const double waves = std::ceil(load);
 
   // A block with one tile has a ring of weights before it starts, and some rings keep theirs.
@@ -196,9 +217,10 @@ double Tiling::estimate(const Target& target) const {
                              : std::max(steps * waves / sharing - depth, 0.0) *
                                    std::max(kLoadLatency / depth - step * sharing, 0.0);
 
-  // Operands that are not held cost a wait for each block of columns.
+  // Operands that are not held cost a short wait for each block of columns.
   const bool waits = !problem->step.operands.empty() && spare_registers() < 0;
-  const double epilogue = 200 + area / 16 + (waits ? 20.0 * columns : 0);
+  const double epilogue =
+      200 + area / 16 + (waits ? 6.0 * columns : 0) + (problem->norm ? 700 + area / 12 : 0);
   const double gathering = split > 1 ? 700 + 50 * split + area / 16 : 0;
   const double products = steps * step;
   const double exposed =
@@ -219,7 +241,8 @@ std::vector<Tiling> tilings_for(const Problem& problem, const Target& target) {
            {std::pair{false, 1}, {true, 1}, {true, 2}, {true, 4}})
         for (const int blocks_per_sm : {2, 3, 1})
           if (Tiling tiling{shape, &problem, has_halo, takes_one_tile, split, blocks_per_sm};
-              target.may_fit_cluster(split) && is_possible(tiling) && fit_ring(tiling, target))
+              target.may_fit_cluster(tiling.cluster()) && is_possible(tiling) &&
+              fit_ring(tiling, target))
             tilings.push_back(tiling);
     }
   return tilings;

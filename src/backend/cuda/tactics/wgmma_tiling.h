@@ -29,6 +29,9 @@ struct Problem {
   int element_bytes = static_cast<int>(size_of(step.inputs[0].type));
   int row_bytes;
   int step_channels;
+  /// One that follows, as `as_norm_of_rows` gives it.
+  std::optional<Step> norm;
+  bool stores_result = true;
 };
 
 struct TileShape {
@@ -63,6 +66,7 @@ struct Tiling : TileShape {
   int64_t product_rows() const;
   int64_t tiles_across() const;
   int64_t tiles() const;
+  int cluster() const { return problem->norm ? static_cast<int>(tiles_across()) : split; }
   int64_t taps_per_load() const { return has_halo ? problem->window().taps() : 1; }
   int64_t loaded_pixels() const;
   /// The most that one block makes for a tile.
