@@ -189,11 +189,14 @@ StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Bac
 
   StepList step_list = std::move(builder.step_list());
   remove_dead_steps(step_list);
+  share_copies(step_list);
   fuse_epilogues(step_list, backend);
   fold_biases(step_list, derived);
   fuse_attention(step_list, backend);
+  join_copies(step_list);
   remove_copies(step_list, backend);
   share_concatenations(step_list, backend);
+  if (backend.gains_from_wider_layers()) merge_siblings(step_list, backend, derived);
   bring_operands_close(step_list);
   step_list.note_uses();
   return step_list;

@@ -34,6 +34,7 @@ struct Window2d {
   Pair pad_before{};
   Pair pad_after{};
 
+  bool operator==(const Window2d&) const = default;
   int64_t taps() const { return size[0] * size[1]; }
 };
 
@@ -129,11 +130,11 @@ struct Gather {
 };
 
 /// softmax(scale * Q K' + mask) V. The inputs are Q [B, H, M, D], K [B, H, N, D], V [B, H, N, E]
-/// and perhaps a real mask [B, H, M, N]; the output is [B, H, M, E].
+/// and perhaps a real mask [..., N], whose leading axes count the B x H x M queries; the output is
+/// [B, H, M, E].
 ///
 /// With five inputs, the keys are a grid of R x C, and the mask is the sum of a number for the
-/// key's row, [..., R], and one for its column, [..., C]. Their leading axes count the B x H x M
-/// queries.
+/// key's row, [..., R], and one for its column, [..., C].
 struct Attention {
   float scale = 1;
   /// The probabilities are factors too.

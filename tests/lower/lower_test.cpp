@@ -144,6 +144,36 @@ TEST(Fusion, ShapeArithmeticLeavesNoSteps) {
       ElementsAre("convolution 2x2"));
 }
 
+/// Of a kernel case, without the steps that only bring tensors in and out.
+std::vector<std::string> anchors_of(std::string_view name) {
+  const auto& cases = test::kernel_cases();
+  std::vector<std::string> found =
+      kinds(std::ranges::find(cases, name, &test::KernelCase::name)->graph());
+  std::erase_if(found,
+                [](const std::string& kind) { return kind == "copy" || kind == "elementwise"; });
+  return found;
+}
+
+TEST(Fusion, QueriesKeysAndValuesAreOneLayerWhateverTheirScales) {
+  EXPECT_THAT(anchors_of("attention_of_three_layers"), ElementsAre("convolution 1x1", "attention"));
+}
+
+TEST(Fusion, AttentionMayHaveItsValuesOnTheLeftOrTwoMasks) {
+  EXPECT_THAT(anchors_of("attention_of_pixels"),
+              ElementsAre("convolution 1x1", "attention", "max pooling 1x1"));
+  EXPECT_THAT(anchors_of("attention_in_shifted_windows"), ElementsAre("attention"));
+  EXPECT_THAT(anchors_of("attention_in_shifted_windows_of_a_batch"), ElementsAre("attention"));
+}
+
+TEST(Fusion, TheHalvesOfASplitGoIntoAConcatenationWithNoCopy) {
+  GraphBuilder g;
+  std::vector<std::string> parts =
+      g.add_many("Split", {features(g)}, {{"axis", int64_t{1}}, {"num_outputs", int64_t{2}}}, 2);
+  parts.push_back(g.conv(parts[1], {8, 8, 1, 1}));
+  EXPECT_THAT(kinds(g.finish({g.conv(g.add("Concat", parts, kOnChannels), {4, 24, 3, 3})})),
+              ElementsAre("convolution 2x2", "convolution 1x1", "convolution 3x3"));
+}
+
 TEST(Fusion, ExportedAttentionBecomesOneStep) {
   GraphBuilder g;
   const std::string packed =
@@ -179,10 +209,12 @@ TEST(Placement, AChainOfAnyLengthNeedsTwoActivations) {
 TEST(Placement, BranchesThatRunTogetherShareNoMemory) {
   GraphBuilder g;
   const std::string x = features(g);
-  auto branch = [&] {
-    return g.conv(g.conv(g.conv(x, {16, 16, 1, 1}), {16, 16, 1, 1}), {16, 16, 1, 1});
+  // With the same activation, their first layers would be merged.
+  auto branch = [&](const char* activation) {
+    const std::string first = g.add(activation, {g.conv(x, {16, 16, 1, 1})});
+    return g.conv(g.conv(first, {16, 16, 1, 1}), {16, 16, 1, 1});
   };
-  const std::string left = branch(), right = branch();
+  const std::string left = branch("Relu"), right = branch("Tanh");
   const StepList step_list =
       lowered(g.finish({g.conv(g.add("Concat", {left, right}, kOnChannels), {8, 32, 1, 1})}));
   const std::vector<Tactic> tactics(step_list.steps.size());

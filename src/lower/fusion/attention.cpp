@@ -1,15 +1,19 @@
 #include <algorithm>
+#include <map>
+#include <numeric>
 
+#include "core/shape.h"
 #include "lower/fusion/fusion.h"
+#include "lower/fusion/relocation.h"
 
 namespace ingot {
 namespace {
 
-/// An epilogue of the form `value * scale + mask`, where the value is the anchor or the first
+/// An epilogue of the form `value * scale + masks`, where the value is the anchor or the first
 /// operand.
 struct Affine {
   double scale = 1;
-  std::optional<View> mask;
+  std::vector<View> masks;
 };
 
 std::optional<Affine> as_affine(const Step& step, int index, Function base) {
@@ -20,15 +24,17 @@ std::optional<Affine> as_affine(const Step& step, int index, Function base) {
   const int sides = term.function == Function::div ? 1 : 2;
   for (int side = 0; side < sides; ++side) {
     std::optional<Affine> inner = as_affine(step, term.arguments[side], base);
-    if (!inner || inner->mask) continue;
+    if (!inner) continue;
     const Term& other = terms[term.arguments[1 - side]];
-    if (other.function == Function::literal) {
+    if (other.function == Function::literal && inner->masks.empty()) {
       if (term.function == Function::mul) return Affine{inner->scale * other.literal};
       if (term.function == Function::div) return Affine{inner->scale / other.literal};
       if (term.function == Function::add && other.literal == 0) return inner;
     }
-    if (other.function == Function::operand && term.function == Function::add)
-      return Affine{inner->scale, step.operands[other.operand]};
+    if (other.function == Function::operand && term.function == Function::add) {
+      inner->masks.push_back(step.operands[other.operand]);
+      return inner;
+    }
   }
   return std::nullopt;
 }
@@ -65,13 +71,31 @@ bool is_reshaping(const View& a, const View& b) {
   return true;
 }
 
-/// Whether the epilogue only adds up its three operands.
-bool is_sum_of_three(const Step& map) {
+/// Whether the step only adds up its operands, of which it has so many.
+bool is_sum_of(const Step& map, int count) {
   const std::vector<Term>& terms = map.epilogue.terms;
   const auto is_real = [](const Term& term) { return term.type == DataType::float32; };
-  // A step has no unused terms, so two additions that reach three operands take each once.
-  return map.operands.size() == 3 && terms.size() == 5 && std::ranges::all_of(terms, is_real) &&
-         std::ranges::count(terms, Function::add, &Term::function) == 2;
+  // A step has no unused terms, so this many additions take each operand once.
+  return map.as<Map>() && std::ssize(map.operands) == count && std::ssize(terms) == 2 * count - 1 &&
+         std::ranges::all_of(terms, is_real) &&
+         std::ranges::count(terms, Function::add, &Term::function) == count - 1;
+}
+
+/// The Map that adds up views of one shape into float32 storage `id`, leaving out the axes along
+/// which all of them repeat.
+Step sum_step(const std::vector<View>& views, StorageId id) {
+  Shape shape = views.front().shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (std::ranges::all_of(views, [&](const View& view) { return view.strides[axis] == 0; }))
+      shape[axis] = 1;
+  Step sum{.outputs = {{id, DataType::float32, 0, shape, dense_strides(shape)}}};
+  std::optional<int> total;
+  for (View view : views) {
+    view.shape = shape;
+    const int term = sum.read_operand(view);
+    total = total ? sum.epilogue.add({Function::add, DataType::float32, {*total, term}}) : term;
+  }
+  return sum;
 }
 
 /// A Map that adds to each score a number for its key's row in a grid, and one for its column.
@@ -89,8 +113,7 @@ View without_axis(View view, size_t axis) {
 }
 
 std::optional<GridBias> as_grid_bias(const Step& map, size_t index, const View& biased) {
-  if (!map.as<Map>() || !is_sum_of_three(map) || !is_reshaping(map.output(), biased))
-    return std::nullopt;
+  if (!is_sum_of(map, 3) || !is_reshaping(map.output(), biased)) return std::nullopt;
   const Shape& shape = map.output().shape;
   if (shape.size() < 3 || shape.end()[-2] * shape.back() != biased.shape.back())
     return std::nullopt;
@@ -110,6 +133,25 @@ std::optional<GridBias> as_grid_bias(const Step& map, size_t index, const View& 
   return has_each ? std::optional(bias) : std::nullopt;
 }
 
+/// A Map that adds a mask to the scores, and counts them by other leading axes than their product
+/// does. Swin's has a mask for each window, which repeats for each image.
+struct LateMask {
+  size_t map = 0;
+  View scores;
+  View mask;
+};
+
+/// Brings the masks to the shape of another, and adds that. Gives whether it could.
+bool add_mask(std::vector<View>& masks, const View& other) {
+  for (View& mask : masks) {
+    const std::optional<View> reshaped = mask.reshaped(other.shape);
+    if (!reshaped) return false;
+    mask = *reshaped;
+  }
+  masks.push_back(other);
+  return true;
+}
+
 /// Attention always has a batch and a heads axis.
 View with_four_axes(View view) {
   while (view.rank() < 4) {
@@ -119,58 +161,106 @@ View with_four_axes(View view) {
   return view;
 }
 
+/// The same product as (B' A')'.
+Step transposed_product(Step product) {
+  std::vector<size_t> order(product.output().rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.end()[-2], order.back());
+  for (auto* views : {&product.inputs, &product.operands, &product.outputs})
+    for (View& view : *views) view = view.transposed(order);
+  std::swap(product.inputs[0], product.inputs[1]);
+  return product;
+}
+
+/// What becomes of the steps around a match, by position.
+using Edits = std::map<size_t, Step>;
+
 class Matcher {
  public:
   Matcher(StepList& step_list, const Backend& backend)
-      : steps_(step_list.steps),
-        storage_(step_list.storage),
-        editor_(step_list),
-        backend_(backend) {}
+      : step_list_(step_list), steps_(step_list.steps), editor_(step_list), backend_(backend) {}
 
-  /// Tries the step at `index` as the product with the values.
+  /// Tries the step at `index` as the product with the values. Convolutional networks have those
+  /// on the left, and their channels outermost.
   void match(size_t index) {
-    const Step& mixing = steps_[index];
-    if (!mixing.as<MatrixProduct>() || mixing.output().rank() > 4) return;
+    if (!steps_[index].as<MatrixProduct>() || steps_[index].output().rank() > 4) return;
+    if (fuse(steps_[index], index)) return;
+    if (fuse(transposed_product(steps_[index]), index)) store_by_query(steps_[index].output());
+  }
+
+ private:
+  bool fuse(const Step& mixing, size_t index) {
     const std::optional<size_t> softmax = source_of(mixing, mixing.inputs[0], index);
-    if (!softmax || !is_softmax_along(steps_[*softmax], mixing.output().rank() - 1)) return;
+    if (!softmax || !is_softmax_along(steps_[*softmax], mixing.output().rank() - 1)) return false;
     const bool zeroes_empty_rows = zeroes_nans(steps_[*softmax]);
-    if (!zeroes_empty_rows && !steps_[*softmax].epilogue.is_identity()) return;
+    if (!zeroes_empty_rows && !steps_[*softmax].epilogue.is_identity()) return false;
     const View& biased = steps_[*softmax].inputs[0];
     const std::optional<GridBias> grid = grid_bias_before(*softmax);
-    const std::optional<size_t> scoring =
-        grid ? source_of_scores(*grid, biased) : source_of(steps_[*softmax], biased, *softmax);
-    if (!scoring || !steps_[*scoring].as<MatrixProduct>()) return;
+    const std::optional<LateMask> late = late_mask_before(*softmax);
+    const std::optional<size_t> scoring = grid   ? source_of_scores(grid->map, grid->scores, biased)
+                                          : late ? source_of_scores(late->map, late->scores, biased)
+                                                 : source_of(steps_[*softmax], biased, *softmax);
+    if (!scoring || !steps_[*scoring].as<MatrixProduct>()) return false;
     std::optional<Affine> affine = as_affine(steps_[*scoring], Function::anchor);
-    if (!affine) return;
-    if (affine->mask && holds_zeros(*affine->mask)) affine->mask.reset();
-    if (affine->mask && grid) return;
+    if (!affine) return false;
+    std::vector<View>& masks = affine->masks;
+    std::erase_if(masks, [&](const View& mask) { return holds_zeros(mask); });
+    if (!masks.empty() && grid) return false;
+    if (late && !add_mask(masks, late->mask)) return false;
 
     std::vector<size_t> absorbed{*softmax, *scoring};
-    const View queries = absorb_scale(*scoring, 0, *affine, absorbed);
-    const View keys = absorb_scale(*scoring, 1, *affine, absorbed);
+    if (grid || late) absorbed.insert(absorbed.begin() + 1, grid ? grid->map : late->map);
+    Edits edits;
+    const View queries = absorb_scale(*scoring, 0, *affine, absorbed, edits);
+    const View keys = absorb_scale(*scoring, 1, *affine, absorbed, edits);
     Step fused = mixing;
     fused.inputs = {queries, keys, mixing.inputs[1]};
-    if (affine->mask) fused.inputs.push_back(*affine->mask);
+    const bool sums_masks = masks.size() > 1;
+    if (sums_masks) {
+      Step& sum = edits[*softmax] =
+          sum_step(masks, static_cast<StorageId>(step_list_.storage.size()));
+      sum.layers = steps_[*scoring].layers;
+      masks = {sum.output().broadcast(masks.front().shape)};
+    }
+    if (!masks.empty()) fused.inputs.push_back(masks[0].reshaped(biased.shape).value_or(masks[0]));
     for (auto* views : {&fused.inputs, &fused.operands, &fused.outputs})
       for (View& view : *views) view = with_four_axes(view);
     fused.inputs[1] = fused.inputs[1].transposed({0, 1, 3, 2});
-    if (grid) {
-      fused.inputs.insert(fused.inputs.end(), {grid->by_row, grid->by_column});
-      absorbed.insert(absorbed.begin() + 1, grid->map);
-    }
+    if (grid) fused.inputs.insert(fused.inputs.end(), {grid->by_row, grid->by_column});
     const Arithmetic arithmetic = steps_[*scoring].as<MatrixProduct>()->arithmetic;
     fused.anchor = Attention{static_cast<float>(affine->scale), arithmetic, zeroes_empty_rows};
-    if (arithmetic != mixing.as<MatrixProduct>()->arithmetic || !backend_.accepts(fused)) return;
+    if (arithmetic != mixing.as<MatrixProduct>()->arithmetic || !backend_.accepts(fused))
+      return false;
 
+    if (sums_masks) {
+      const View& sum = edits[*softmax].output();
+      editor_.add_storage({.bytes = sum.size() * size_of(sum.type), .whole = sum});
+    }
     for (const size_t other : absorbed) {
       fused.layers.insert(fused.layers.begin(), steps_[other].layers.begin(),
                           steps_[other].layers.end());
       editor_.remove(other);
     }
+    for (auto& [position, step] : edits) editor_.replace(position, std::move(step));
     editor_.replace(index, std::move(fused));
+    return true;
   }
 
- private:
+  /// Lays an attention's result out with the heads of each query together, if its readers allow.
+  void store_by_query(View result) {
+    Storage& storage = step_list_.storage[result.storage];
+    if (storage.kind != Storage::Kind::activation || result.size() != storage.whole.size()) return;
+    const std::vector<size_t> heads_inside{0, 2, 1, 3};
+    View target = result.transposed(heads_inside);
+    target.strides = dense_strides(target.shape);
+    const Relocation relocation{std::move(result), target.transposed(heads_inside)};
+    const std::optional<View> whole = relocation.moved(storage.whole);
+    Edits users;
+    if (!whole || !relocation.move_users(step_list_, editor_, backend_, users)) return;
+    storage.whole = *whole;
+    for (auto& [position, step] : users) editor_.replace(position, std::move(step));
+  }
+
   static bool reads_once(const Step& step, StorageId id) {
     const auto as_input = std::ranges::count(step.inputs, id, &View::storage);
     const auto as_operand = std::ranges::count(step.operands, id, &View::storage);
@@ -179,25 +269,45 @@ class Matcher {
 
   /// As the mask is that an exporter writes for a model that was given none.
   bool holds_zeros(const View& view) const {
-    const Tensor& constant = storage_[view.storage].constant;
+    const Tensor& constant = step_list_.storage[view.storage].constant;
     if (!constant) return false;
     const std::string_view bytes(constant.data<const char>(), constant.bytes());
     return bytes.find_first_not_of('\0') == std::string_view::npos;
   }
 
-  std::optional<GridBias> grid_bias_before(size_t softmax) const {
-    const View& biased = steps_[softmax].inputs[0];
-    const std::optional<size_t> map = editor_.sole_source(biased.storage, softmax);
-    if (!map || !reads_once(steps_[softmax], biased.storage)) return std::nullopt;
-    return as_grid_bias(steps_[*map], *map, biased);
+  /// The step that makes the softmax's input, for it alone.
+  std::optional<size_t> step_before(size_t softmax) const {
+    const StorageId biased = steps_[softmax].inputs[0].storage;
+    return reads_once(steps_[softmax], biased) ? editor_.sole_source(biased, softmax)
+                                               : std::nullopt;
   }
 
-  std::optional<size_t> source_of_scores(const GridBias& grid, const View& biased) const {
-    const std::optional<size_t> source = editor_.sole_source(grid.scores.storage, grid.map);
-    if (!source || !reads_once(steps_[grid.map], grid.scores.storage)) return std::nullopt;
+  std::optional<GridBias> grid_bias_before(size_t softmax) const {
+    const std::optional<size_t> map = step_before(softmax);
+    return map ? as_grid_bias(steps_[*map], *map, steps_[softmax].inputs[0]) : std::nullopt;
+  }
+
+  std::optional<LateMask> late_mask_before(size_t softmax) const {
+    const View& biased = steps_[softmax].inputs[0];
+    const std::optional<size_t> index = step_before(softmax);
+    if (!index) return std::nullopt;
+    const Step& map = steps_[*index];
+    if (!is_sum_of(map, 2) || !is_reshaping(map.output(), biased) ||
+        map.output().shape.back() != biased.shape.back() || map.output().rank() < biased.rank())
+      return std::nullopt;
+    for (const size_t side : {0, 1})
+      if (const auto source = source_of_scores(*index, map.operands[side], biased);
+          source && steps_[*source].as<MatrixProduct>())
+        return LateMask{*index, map.operands[side], map.operands[1 - side]};
+    return std::nullopt;
+  }
+
+  /// The step that makes what `map` reads as `scores`, in the shape that the softmax sees.
+  std::optional<size_t> source_of_scores(size_t map, const View& scores, const View& biased) const {
+    const std::optional<size_t> source = editor_.sole_source(scores.storage, map);
+    if (!source || !reads_once(steps_[map], scores.storage)) return std::nullopt;
     const View& written = steps_[*source].output();
-    return written.shape == biased.shape && is_reshaping(grid.scores, written) ? source
-                                                                               : std::nullopt;
+    return written.shape == biased.shape && is_reshaping(scores, written) ? source : std::nullopt;
   }
 
   /// The step that makes just `view`, for `reader` alone.
@@ -210,25 +320,34 @@ class Matcher {
     return both[0] == both[1] ? source : std::nullopt;
   }
 
-  /// A factor of the scores. If a Map only scales it, the scale moves into the attention and the
-  /// Map goes.
-  View absorb_scale(size_t scoring, size_t input, Affine& affine,
-                    std::vector<size_t>& absorbed) const {
+  /// A factor of the scores. If its maker ends by scaling it, the scale moves into the attention. A
+  /// Map that does no more is absorbed, and any other step is left without that epilogue.
+  View absorb_scale(size_t scoring, size_t input, Affine& affine, std::vector<size_t>& absorbed,
+                    Edits& edits) const {
     const View& factor = steps_[scoring].inputs[input];
     const std::optional<size_t> source = editor_.sole_source(factor.storage, scoring);
     if (!source || !reads_once(steps_[scoring], factor.storage)) return factor;
-    const Step& map = steps_[*source];
-    if (!map.as<Map>() || map.operands.size() != 1) return factor;
-    const std::optional<Affine> scaling = as_affine(map, Function::operand);
-    const std::optional<View> original = rearranged(map.operands[0], map.output(), factor);
-    if (!scaling || scaling->mask || !original) return factor;
+    const Step& maker = steps_[*source];
+    if (maker.as<Convolution>()) {
+      const std::optional<Affine> scaling = as_affine(maker, Function::anchor);
+      if (!scaling || !scaling->masks.empty() || !is_half_width(maker.inputs[0].type))
+        return factor;
+      affine.scale *= scaling->scale;
+      Step& plain = edits[*source] = maker;
+      plain.set_result(plain.epilogue.add({Function::anchor}));
+      return factor;
+    }
+    if (!maker.as<Map>() || maker.operands.size() != 1) return factor;
+    const std::optional<Affine> scaling = as_affine(maker, Function::operand);
+    const std::optional<View> original = rearranged(maker.operands[0], maker.output(), factor);
+    if (!scaling || !scaling->masks.empty() || !original) return factor;
     affine.scale *= scaling->scale;
     absorbed.push_back(*source);
     return *original;
   }
 
+  StepList& step_list_;
   const std::vector<Step>& steps_;
-  const std::vector<Storage>& storage_;
   StepEditor editor_;
   const Backend& backend_;
 };

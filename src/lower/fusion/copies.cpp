@@ -25,6 +25,38 @@ std::vector<size_t> copies_in_order_of_removal(const StepList& step_list) {
   return copies;
 }
 
+/// Whether `next` goes on where `view` ends along the axis.
+bool continues(const View& view, const View& next, size_t axis) {
+  View expected = view;
+  expected.offset += view.shape[axis] * view.strides[axis];
+  expected.shape[axis] = next.shape[axis];
+  return next == expected;
+}
+
+std::optional<Step> joined(Step copy, const Step& next) {
+  if (!is_plain_copy(copy) || !is_plain_copy(next) || copy.output().rank() != next.output().rank())
+    return std::nullopt;
+  for (size_t axis = 0; axis < copy.output().rank(); ++axis) {
+    if (!continues(copy.operands[0], next.operands[0], axis) ||
+        !continues(copy.output(), next.output(), axis))
+      continue;
+    copy.operands[0].shape[axis] += next.output().shape[axis];
+    copy.outputs[0].shape[axis] += next.output().shape[axis];
+    return copy;
+  }
+  return std::nullopt;
+}
+
+/// Whether the step is there only to give convolutions their input in the form that they need.
+bool prepares_input(const Step& step, const StepList& step_list, const StepEditor& editor) {
+  if (!step.as<Map>() || !step.epilogue.is_identity()) return false;
+  const StorageId id = step.output().storage;
+  const auto convolves = [&](size_t reader) { return step_list.steps[reader].as<Convolution>(); };
+  return step_list.storage[id].kind == Storage::Kind::activation &&
+         step_list.storage[id].whole == step.output() &&
+         std::ranges::all_of(editor.readers(id), convolves);
+}
+
 class CopyRemover {
  public:
   CopyRemover(StepList& step_list, const Backend& backend)
@@ -79,6 +111,46 @@ class CopyRemover {
 };
 
 }  // namespace
+
+void share_copies(StepList& step_list) {
+  StepEditor editor(step_list);
+  // By the storage that they read
+  std::map<StorageId, size_t> latest_copies;
+  for (size_t i = 0; i < step_list.steps.size(); ++i) {
+    const Step& copy = step_list.steps[i];
+    if (!prepares_input(copy, step_list, editor)) continue;
+    size_t& latest = latest_copies.try_emplace(copy.operands[0].storage, i).first->second;
+    const Step& earlier = step_list.steps[latest];
+    const StorageId own = copy.output().storage;
+    View shared = copy.output();
+    shared.storage = earlier.output().storage;
+    if (latest == i || earlier.operands != copy.operands || earlier.output() != shared) {
+      latest = i;
+      continue;
+    }
+    for (const size_t index : std::set(editor.readers(own))) {
+      Step reader = step_list.steps[index];
+      Step::each_read(reader, [&](View& view) {
+        if (view.storage == own) view.storage = shared.storage;
+      });
+      editor.replace(index, std::move(reader));
+    }
+    editor.remove(i);
+  }
+}
+
+void join_copies(StepList& step_list) {
+  std::vector<Step> steps;
+  for (Step& step : step_list.steps) {
+    const bool follows_copy = !steps.empty() && is_plain_copy(steps.back());
+    std::optional<Step> both = follows_copy ? joined(steps.back(), step) : std::nullopt;
+    if (both)
+      steps.back() = std::move(*both);
+    else
+      steps.push_back(std::move(step));
+  }
+  step_list.steps = std::move(steps);
+}
 
 void remove_copies(StepList& step_list, const Backend& backend) {
   CopyRemover remover(step_list, backend);

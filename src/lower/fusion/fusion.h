@@ -12,6 +12,9 @@ namespace ingot {
 /// Drops steps whose results nothing reads, as when only a tensor's shape was wanted.
 void remove_dead_steps(StepList& step_list);
 
+/// Has convolutions that each got the same copy of their input read just one.
+void share_copies(StepList& step_list);
+
 /// Merges each Map into the step that makes its operand, if nothing else reads that. As a
 /// concatenation, a change of layout and a change of type are Maps too, a kernel ends up writing
 /// its result where and how it is wanted. A Map of a concatenation joins the makers of its parts.
@@ -27,12 +30,20 @@ void fuse_attention(StepList& step_list, const Backend& backend);
 /// its reader, where one tactic can cover both.
 void bring_operands_close(StepList& step_list);
 
+/// Makes one copy of two in a row whose sources are neighbours as their destinations are, as when
+/// the halves of a Split go into one Concat.
+void join_copies(StepList& step_list);
+
 /// Removes the copies that fusion had to leave, by moving their source into their destination.
 void remove_copies(StepList& step_list, const Backend& backend);
 
 /// Drops a concatenation whose parts already lie side by side in another, as cat(a, b) does in
 /// cat(a, b, c). Its readers read them there.
 void share_concatenations(StepList& step_list, const Backend& backend);
+
+/// Makes one wider convolution of those that read the same input in the same way, as attention's
+/// queries, keys and values do. Their results then lie side by side.
+void merge_siblings(StepList& step_list, const Backend& backend, DerivedConstants& derived);
 
 /// Who reads and writes each storage, kept up to date while a pass replaces and removes steps.
 class StepEditor {
@@ -48,6 +59,7 @@ class StepEditor {
   /// The one step that writes the activation `id`, if `reader` alone reads it.
   std::optional<size_t> sole_source(StorageId id, size_t reader) const;
 
+  void add_storage(Storage storage);
   void replace(size_t index, Step step);
   void remove(size_t index) { replace(index, {}); }
 

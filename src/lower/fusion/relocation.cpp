@@ -68,6 +68,19 @@ std::optional<Step> Relocation::moved(Step step, const Backend& backend) const {
   return step;
 }
 
+bool Relocation::move_users(const StepList& step_list, const StepEditor& editor,
+                            const Backend& backend, std::map<size_t, Step>& users) const {
+  std::set<size_t> positions = editor.writers(whole.storage);
+  positions.insert(editor.readers(whole.storage).begin(), editor.readers(whole.storage).end());
+  for (const size_t position : positions) {
+    Step& user = users.try_emplace(position, step_list.steps[position]).first->second;
+    std::optional<Step> after = moved(user, backend);
+    if (!after) return false;
+    user = std::move(*after);
+  }
+  return true;
+}
+
 bool is_plain_copy(const Step& step) {
   return step.as<Map>() && step.epilogue.is_identity() &&
          step.operands[0].type == step.output().type;

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
-#include "device/backend.h"
+#include "lower/fusion/fusion.h"
 
 namespace ingot {
 
@@ -18,6 +19,10 @@ struct Relocation {
   std::optional<View> moved(const View& view) const;
   /// The step with all such views moved, if the backend can still run it.
   std::optional<Step> moved(Step step, const Backend& backend) const;
+  /// Does that for all steps that touch the storage, and gives whether it could. They go into
+  /// `users`, by position; one that is there already is moved further.
+  bool move_users(const StepList& step_list, const StepEditor& editor, const Backend& backend,
+                  std::map<size_t, Step>& users) const;
 };
 
 /// Whether the step only moves elements, and does not convert them.

@@ -28,6 +28,12 @@ std::optional<size_t> StepEditor::sole_source(StorageId id, size_t reader) const
   return *writers_[id].begin();
 }
 
+void StepEditor::add_storage(Storage storage) {
+  step_list_.storage.push_back(std::move(storage));
+  readers_.emplace_back();
+  writers_.emplace_back();
+}
+
 void StepEditor::replace(size_t index, Step step) {
   Step::each_read(step_list_.steps[index],
                   [&](const View& view) { readers_[view.storage].erase(index); });

@@ -201,7 +201,12 @@ bool accepts_attention(const Step& step) {
     return view.type == DataType::float32 && view.shape.back() <= kMostFeatures;
   };
   const bool has_grid_mask = step.inputs.size() > 4;
-  return !has_grid_mask && suits(step.inputs[1]) && suits(step.inputs[2]);
+  const auto has_the_same_heads = [&](const View& view) {
+    return view.rank() == 4 && view.shape[0] == step.output().shape[0] &&
+           view.shape[1] == step.output().shape[1];
+  };
+  return !has_grid_mask && std::ranges::all_of(step.inputs, has_the_same_heads) &&
+         suits(step.inputs[1]) && suits(step.inputs[2]);
 }
 
 Tactic attention_tactic(const SharedMachine& machine, const Step& step) {
