@@ -25,6 +25,7 @@ TORCH_PEERS = ["cudnn", "compile", "eager"]
 EXTRAS = {
     "mma": "Ingot on the mma.sync kernels, which GPUs other than Hopper get",
     "int8": "Ingot in int8",
+    "fp8": "Ingot in fp8",
     "calls": "one call at a time with resident, copied and mapped memory, and the bare transfer",
     "builds": "a cold build, a build with cached kernels, and a plan's first result",
 }
@@ -53,7 +54,7 @@ def columns_by_row(arguments: argparse.Namespace) -> dict[Row, list[str]]:
             raise ValueError(f"--also takes {', '.join(EXTRAS)}, not '{extra}'")
         for row in [parse_row(text, arguments.folder) for text in chosen.split(",")] if chosen else rows:
             asked.setdefault(row, set()).add(extra)
-    order = [*TORCH_PEERS, "trtexec", "builds", "ingot", "calls", "mma", "int8"]
+    order = [*TORCH_PEERS, "trtexec", "builds", "ingot", "calls", "mma", "int8", "fp8"]
     return {row: sorted(columns, key=order.index) for row, columns in asked.items()}
 
 
@@ -84,6 +85,7 @@ def measure(plan: dict[Row, list[str]], arguments: argparse.Namespace, results: 
         "ingot": ingot.sustained,
         "mma": partial(ingot.sustained, architecture="compute_80"),
         "int8": partial(ingot.sustained, precision="int8"),
+        "fp8": partial(ingot.sustained, precision="fp8"),
         "calls": ingot.whole_calls,
         "builds": ingot.build_times,
     }

@@ -15,7 +15,7 @@ import numpy as np
 from common import compile_file, with_ingot
 from gpu_rows import Figure, Row
 
-TOLERANCE = {"fp16": 0.02, "int8": 0.1}  # of the norm of each sample's output
+TOLERANCE = {"fp16": 0.02, "int8": 0.1, "fp8": 0.1}  # of the norm of each sample's output
 CALIBRATION_SAMPLES = 8
 PATIENCE_SECONDS = 900
 
@@ -48,7 +48,7 @@ class Ingot:
     def __init__(self, program: Path, device: str, work: Path, seconds: float) -> None:
         self.program, self.device, self.work, self.seconds = program, device, work, seconds
         self.cache = work / "ingot-cache"
-        self.fresh_plans: set[Path] = set()
+        self.build_seconds: dict[Path, float] = {}  # of the plans that this run made
 
     def sustained(self, row: Row, precision: str = "fp16", architecture: str = "") -> Figure:
         variables = {"INGOT_CUDA_ARCH": architecture} if architecture else {}
@@ -56,7 +56,8 @@ class Ingot:
         self._command("run", plan, "--input", row.input, "--save", row.file("outputs"), **variables)
         verdict = row.judge(np.load(row.file("outputs") / "output_0.npy"), TOLERANCE[precision])
         figures = self._bench(row, plan, "resident", variables)
-        return {"ms": figures["sustained_ms"], "latency_ms": figures["median_ms"]} | verdict
+        times = {"ms": figures["sustained_ms"], "latency_ms": figures["median_ms"], "build_s": self.build_seconds[plan]}
+        return times | verdict
 
     def whole_calls(self, row: Row) -> Figure:
         plan = self._plan(row, "fp16", {})
@@ -82,7 +83,7 @@ class Ingot:
 
     def _plan(self, row: Row, precision: str, variables: dict[str, str]) -> Path:
         plan = row.file("-".join([precision, *variables.values()]) + ".plan")
-        if plan not in self.fresh_plans:
+        if plan not in self.build_seconds:
             self._build(row, plan, precision, self.cache, variables)
         return plan
 
@@ -90,15 +91,15 @@ class Ingot:
         """Builds anew, with whatever kernels and timed tactics the cache has. Gives the seconds."""
         shutil.rmtree(cache / "engines", ignore_errors=True)
         options: list[object] = ["--shape", f"image={row.shape_text}", "--precision", precision, "--no-fallback"]
-        if precision == "int8":
+        if precision != "fp16":
             (samples := row.file("calibration")).mkdir(exist_ok=True)
             np.save(samples / "samples.npy", np.load(row.input, mmap_mode="r")[:CALIBRATION_SAMPLES])
             options += ["--calibrate", samples, "--error-budget", "inf"]
         report = self._command("build", row.onnx, "-o", plan, *options, INGOT_CACHE_DIR=str(cache), **variables)
         if report["from_cache"]:
             raise RuntimeError("the engine came from the cache, and was not built")
-        self.fresh_plans.add(plan)
-        return float(report["seconds"])
+        self.build_seconds[plan] = float(report["seconds"])
+        return self.build_seconds[plan]
 
     @cached_property
     def _probe_program(self) -> Path:

@@ -10,8 +10,8 @@ from common import markdown_table
 from gpu_rows import MODELS, Figure, Results
 
 PEERS = {"eager": "PyTorch, fp32", "cudnn": "cuDNN", "compile": "torch.compile", "trtexec": "TensorRT"}
-OURS = {"ingot": "Ingot", "mma": "Ingot, mma.sync", "int8": "Ingot, int8"}
-COLOURS = {"ingot": "#d9730d", "mma": "#f0b77e", "int8": "#8a4508"}
+OURS = {"ingot": "Ingot", "mma": "Ingot, mma.sync", "int8": "Ingot, int8", "fp8": "Ingot, fp8"}
+COLOURS = {"ingot": "#d9730d", "mma": "#f0b77e", "int8": "#8a4508", "fp8": "#4d2604"}
 WHOLE_CALL = {"resident_ms": "Resident", "transfer_ms": "Transfer alone", "copy_ms": "Copied", "mapped_ms": "Mapped"}
 BUILDS = {"cold_s": "Cold build, s", "warm_s": "With cached kernels, s", "first_result_ms": "Plan to first result, ms"}
 

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Calibrates a classifier on a folder of photos, and compares its int8 plan with float32 on random crops of them.
+"""Calibrates a classifier on a folder of photos, and compares its 8-bit plan with float32 on random crops.
 
     check_int8.py PHOTOS resnet50.onnx --preprocess imagenet
     check_int8.py PHOTOS deploy.prototxt --weights net.caffemodel --preprocess caffe --device cuda
+    check_int8.py PHOTOS vit.onnx --preprocess inception --device cuda --precision fp8
 
 Options that it does not know go to `ingot build`. It needs Pillow.
 """
@@ -18,8 +19,9 @@ from typing import Any
 
 from PIL import Image
 
-LEAST_AGREEMENT = 0.97
-LEAST_INT8_SHARE = 0.90
+LEAST_AGREEMENT = {"int8": 0.97, "fp8": 0.99}
+STEP_PREFIX = {"int8": "int8 ", "fp8": "float8 "}
+LEAST_8_BIT_SHARE = 0.90
 # Where float32 itself is unsure, another answer is not a worse one.
 CONFIDENT = 0.5
 
@@ -44,6 +46,7 @@ def main() -> int:
     parser.add_argument("model")
     parser.add_argument("--ingot", default=Path(__file__).resolve().parents[1] / "build/bin/ingot")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", default="int8", choices=LEAST_AGREEMENT)
     parser.add_argument("--crops", type=int, default=12, help="of each photo")
     options, build_options = parser.parse_known_args()
 
@@ -55,11 +58,11 @@ def main() -> int:
         return [json.loads(line) for line in result.stdout.splitlines()]
 
     with tempfile.TemporaryDirectory() as scratch:
-        crops, exact, rounded = (Path(scratch) / name for name in ("crops", "fp32.plan", "int8.plan"))
+        crops, exact, rounded = (Path(scratch) / name for name in ("crops", "fp32.plan", "8-bit.plan"))
         write_crops(options.photos, crops, options.crops)
         build = ["build", options.model, *build_options]
         ingot(*build, "--precision", "fp32", "-o", exact)
-        [built] = ingot(*build, "--precision", "int8", "--calibrate", options.photos, "-o", rounded)
+        [built] = ingot(*build, "--precision", options.precision, "--calibrate", options.photos, "-o", rounded)
         expected, got = ([line["top"][0] for line in ingot("classify", plan, crops)] for plan in (exact, rounded))
         steps = ingot("inspect", rounded)[0]["steps"]
 
@@ -69,13 +72,14 @@ def main() -> int:
         sys.exit("float32 is confident of no crop; is the preprocessing right?")
     agreement = sum(confident) / len(confident)
     work = sum(step["multiply_adds"] for step in steps)
-    share = sum(step["multiply_adds"] for step in steps if step["kind"].startswith("int8 ")) / work
+    prefix = STEP_PREFIX[options.precision]
+    share = sum(step["multiply_adds"] for step in steps if step["kind"].startswith(prefix)) / work
     report = built["quantization"]
     print(f"built in {built['seconds']:.0f} s; error {report['error']:.3f}; the guard kept {report['guarded_layers']}")
     print(f"top-1 agreement on the {len(confident)} confident crops: {agreement:.1%}")
     print(f"top-1 agreement on all {len(same)}: {sum(same) / len(same):.1%}")
-    print(f"multiply-adds in int8: {share:.1%}")
-    return 0 if agreement >= LEAST_AGREEMENT and share >= LEAST_INT8_SHARE else 1
+    print(f"multiply-adds in {options.precision}: {share:.1%}")
+    return 0 if agreement >= LEAST_AGREEMENT[options.precision] and share >= LEAST_8_BIT_SHARE else 1
 
 
 if __name__ == "__main__":
