@@ -1,5 +1,6 @@
 """PyTorch's part of bench/gpu.py: it exports the models, gives their float32 outputs, and is three of the peers."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -190,8 +191,13 @@ class Peers:
 
     def _time(self, peer: str, warm_up_seconds: float) -> Figure:
         torch.set_grad_enabled(False)
-        call = captured(self.calls[peer]) if self.on_gpu and peer != "eager" else self.calls[peer]
-        figure = {"ms": sustained_ms(call, self._wait, warm_up_seconds), "version": str(torch.__version__)}
+        call = self.calls[peer]
+        if self.on_gpu and peer != "eager":
+            # A model that copies from the host on its way cannot be captured.
+            with contextlib.suppress(RuntimeError):
+                call = captured(call)
+        ms = sustained_ms(call, self._wait, warm_up_seconds)
+        figure = {"ms": ms, "captured": call is not self.calls[peer], "version": str(torch.__version__)}
         return figure | self.row.judge(call().cpu().numpy(), TOLERANCE)
 
     def _wait(self) -> None:
