@@ -193,9 +193,10 @@ StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Bac
   fuse_epilogues(step_list, backend);
   fold_biases(step_list, derived);
   fuse_attention(step_list, backend);
-  join_copies(step_list);
   remove_copies(step_list, backend);
   share_concatenations(step_list, backend);
+  const bool has_new_copies = join_copies(step_list);
+  if (has_new_copies) remove_copies(step_list, backend);
   if (backend.gains_from_wider_layers()) merge_siblings(step_list, backend, derived);
   bring_operands_close(step_list);
   step_list.note_uses();

@@ -99,6 +99,14 @@ std::vector<size_t> inverse_order(const std::vector<size_t>& order) {
   return inverse;
 }
 
+bool is_reshaping(const View& a, const View& b) {
+  const std::optional<View> reshaped = a.size() == b.size() ? a.reshaped(b.shape) : std::nullopt;
+  if (!reshaped || a.storage != b.storage || a.offset != b.offset) return false;
+  for (size_t axis = 0; axis < b.rank(); ++axis)
+    if (b.shape[axis] > 1 && reshaped->strides[axis] != b.strides[axis]) return false;
+  return true;
+}
+
 std::optional<View> rearranged(const View& view, const View& from, const View& to) {
   if (from == to) return view;
   if (from.offset != to.offset || from.size() != to.size()) return std::nullopt;

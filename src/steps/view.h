@@ -47,6 +47,9 @@ struct View {
 /// The order that undoes a transposition by `order`.
 std::vector<size_t> inverse_order(const std::vector<size_t>& order);
 
+/// Whether the two are the same elements in the same order, whatever their shapes.
+bool is_reshaping(const View& a, const View& b);
+
 /// `from` and `to` are two arrangements of the same elements, and `view` has the shape of `from`.
 /// Gives `view` in the arrangement of `to`, or nothing if the elements differ or the strides do not
 /// allow it.

@@ -174,6 +174,35 @@ TEST(Fusion, TheHalvesOfASplitGoIntoAConcatenationWithNoCopy) {
               ElementsAre("convolution 2x2", "convolution 1x1", "convolution 3x3"));
 }
 
+TEST(Fusion, NeighbouringPartsOfASplitAreConcatenatedWhereTheyLie) {
+  GraphBuilder g;
+  const std::vector<std::string> parts =
+      g.add_many("Split", {g.conv(features(g), {24, 16, 1, 1})},
+                 {{"axis", int64_t{1}}, {"num_outputs", int64_t{3}}}, 3);
+  EXPECT_THAT(
+      kinds(g.finish({g.conv(g.add("Concat", {parts[1], parts[2]}, kOnChannels), {4, 16, 3, 3})})),
+      ElementsAre("convolution 2x2", "convolution 1x1", "convolution 3x3"));
+}
+
+TEST(Precision, OnlyAnActivationsGateIsApproximatedCoarsely) {
+  const auto has_gate = [](auto define) {
+    GraphBuilder g;
+    const Graph graph = g.finish({g.conv(define(g, features(g)), {8, 16, 3, 3})});
+    const auto backend = cuda::create_backend({90, 132, 227 * 1024});
+    const StepList step_list = lowered(graph);
+    return backend->tactics(step_list, 0).front().source().find("gate::") != std::string::npos;
+  };
+  using Name = const std::string&;
+  EXPECT_TRUE(has_gate([](GraphBuilder& g, Name x) { return g.add("Gelu", {x}); }));
+  EXPECT_TRUE(
+      has_gate([](GraphBuilder& g, Name x) { return g.add("Mul", {x, g.add("Sigmoid", {x})}); }));
+  EXPECT_FALSE(has_gate([](GraphBuilder& g, Name x) { return g.add("Sigmoid", {x}); }));
+  EXPECT_FALSE(has_gate([](GraphBuilder& g, Name x) {
+    const std::string erf = g.add("Erf", {g.add("Mul", {x, g.scalar(0.7f)})});
+    return g.add("Log", {g.add("Add", {erf, g.scalar(1)})});
+  }));
+}
+
 TEST(Fusion, ExportedAttentionBecomesOneStep) {
   GraphBuilder g;
   const std::string packed =

@@ -23,9 +23,10 @@ std::optional<Affine> as_affine(const Step& step, int index, Function base) {
   if (argument_count(term.function) != 2) return std::nullopt;
   const int sides = term.function == Function::div ? 1 : 2;
   for (int side = 0; side < sides; ++side) {
+    const Term& other = terms[term.arguments[1 - side]];
+    if (other.function != Function::literal && other.function != Function::operand) continue;
     std::optional<Affine> inner = as_affine(step, term.arguments[side], base);
     if (!inner) continue;
-    const Term& other = terms[term.arguments[1 - side]];
     if (other.function == Function::literal && inner->masks.empty()) {
       if (term.function == Function::mul) return Affine{inner->scale * other.literal};
       if (term.function == Function::div) return Affine{inner->scale / other.literal};
@@ -60,15 +61,6 @@ bool is_softmax_along(const Step& step, size_t axis) {
   const auto* normalization = step.as<Normalization>();
   return normalization && normalization->kind == Normalization::Kind::softmax &&
          normalization->axes == std::vector{axis};
-}
-
-/// Whether the two are the same elements in the same order, whatever their shapes.
-bool is_reshaping(const View& a, const View& b) {
-  const std::optional<View> reshaped = a.size() == b.size() ? a.reshaped(b.shape) : std::nullopt;
-  if (!reshaped || a.storage != b.storage || a.offset != b.offset) return false;
-  for (size_t axis = 0; axis < b.rank(); ++axis)
-    if (b.shape[axis] > 1 && reshaped->strides[axis] != b.strides[axis]) return false;
-  return true;
 }
 
 /// Whether the step only adds up its operands, of which it has so many.
@@ -137,7 +129,7 @@ std::optional<GridBias> as_grid_bias(const Step& map, size_t index, const View& 
 /// does. Swin's has a mask for each window, which repeats for each image.
 struct LateMask {
   size_t map = 0;
-  View scores;
+  size_t scoring = 0;
   View mask;
 };
 
@@ -198,7 +190,7 @@ class Matcher {
     const std::optional<GridBias> grid = grid_bias_before(*softmax);
     const std::optional<LateMask> late = late_mask_before(*softmax);
     const std::optional<size_t> scoring = grid   ? source_of_scores(grid->map, grid->scores, biased)
-                                          : late ? source_of_scores(late->map, late->scores, biased)
+                                          : late ? late->scoring
                                                  : source_of(steps_[*softmax], biased, *softmax);
     if (!scoring || !steps_[*scoring].as<MatrixProduct>()) return false;
     std::optional<Affine> affine = as_affine(steps_[*scoring], Function::anchor);
@@ -298,7 +290,7 @@ class Matcher {
     for (const size_t side : {0, 1})
       if (const auto source = source_of_scores(*index, map.operands[side], biased);
           source && steps_[*source].as<MatrixProduct>())
-        return LateMask{*index, map.operands[side], map.operands[1 - side]};
+        return LateMask{*index, *source, map.operands[1 - side]};
     return std::nullopt;
   }
 

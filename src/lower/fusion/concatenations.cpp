@@ -7,13 +7,6 @@
 namespace ingot {
 namespace {
 
-bool are_same_elements(const View& a, const View& b) {
-  if (a.storage != b.storage || a.offset != b.offset || a.shape != b.shape) return false;
-  for (size_t axis = 0; axis < a.rank(); ++axis)
-    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
-  return true;
-}
-
 /// The box of another storage that `writers` copy into `whole`, if they do just that.
 std::optional<Relocation> find_original(const View& whole, const std::set<size_t>& writers,
                                         const StepList& step_list) {
@@ -38,7 +31,7 @@ std::optional<Relocation> find_original(const View& whole, const std::set<size_t
   for (const size_t writer : writers) {
     const Step& copy = step_list.steps[writer];
     const std::optional<View> expected = relocation.moved(copy.output());
-    if (!expected || !are_same_elements(*expected, copy.operands[0])) return std::nullopt;
+    if (!expected || !is_reshaping(*expected, copy.operands[0])) return std::nullopt;
   }
   return relocation;
 }
@@ -52,14 +45,10 @@ void try_to_share(StorageId id, const StepList& step_list, StepEditor& editor,
   const std::optional<Relocation> relocation = find_original(storage.whole, writers, step_list);
   if (!relocation) return;
 
-  std::map<size_t, Step> readers;
-  for (const size_t reader : editor.readers(id)) {
-    std::optional<Step> moved = relocation->moved(step_list.steps[reader], backend);
-    if (!moved) return;
-    readers.emplace(reader, std::move(*moved));
-  }
+  std::map<size_t, Step> users;
+  if (!relocation->move_users(step_list, editor, backend, users)) return;
+  for (auto& [user, step] : users) editor.replace(user, std::move(step));
   for (const size_t writer : writers) editor.remove(writer);
-  for (auto& [reader, step] : readers) editor.replace(reader, std::move(step));
 }
 
 }  // namespace

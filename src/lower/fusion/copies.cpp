@@ -73,16 +73,9 @@ class CopyRemover {
     ++tries_[source];
 
     std::map<size_t, Step> users;
-    for (const auto* indices : {&editor_.writers(source), &editor_.readers(source)}) {
-      for (const size_t user : *indices) {
-        if (user == index) continue;
-        std::optional<Step> moved = relocation->moved(step_list_.steps[user], backend_);
-        if (!moved) return;
-        users.emplace(user, std::move(*moved));
-      }
-    }
-    editor_.remove(index);
+    if (!relocation->move_users(step_list_, editor_, backend_, users)) return;
     for (auto& [user, step] : users) editor_.replace(user, std::move(step));
+    editor_.remove(index);
   }
 
  private:
@@ -139,7 +132,7 @@ void share_copies(StepList& step_list) {
   }
 }
 
-void join_copies(StepList& step_list) {
+bool join_copies(StepList& step_list) {
   std::vector<Step> steps;
   for (Step& step : step_list.steps) {
     const bool follows_copy = !steps.empty() && is_plain_copy(steps.back());
@@ -149,7 +142,9 @@ void join_copies(StepList& step_list) {
     else
       steps.push_back(std::move(step));
   }
+  const bool has_joined = steps.size() < step_list.steps.size();
   step_list.steps = std::move(steps);
+  return has_joined;
 }
 
 void remove_copies(StepList& step_list, const Backend& backend) {

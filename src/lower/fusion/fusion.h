@@ -31,8 +31,8 @@ void fuse_attention(StepList& step_list, const Backend& backend);
 void bring_operands_close(StepList& step_list);
 
 /// Makes one copy of two in a row whose sources are neighbours as their destinations are, as when
-/// the halves of a Split go into one Concat.
-void join_copies(StepList& step_list);
+/// the halves of a Split go into one Concat. Gives whether there were any.
+bool join_copies(StepList& step_list);
 
 /// Removes the copies that fusion had to leave, by moving their source into their destination.
 void remove_copies(StepList& step_list, const Backend& backend);

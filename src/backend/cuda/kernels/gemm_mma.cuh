@@ -126,7 +126,7 @@ struct GemmMma {
     static constexpr int kBatch = Tile::packets_at_once(kOwnPackets);
     /// A few leave registers to load their extras before the products.
     static constexpr bool kLoadsEarly = kOwnPackets <= 4 && kBatch == kOwnPackets;
-    static_assert(kPackets % kLayers == 0);
+    static_assert(kPackets % kLayers == 0 && kOwnPackets % kBatch == 0);
 
     const Tile& tile;
     const Warp& warp;

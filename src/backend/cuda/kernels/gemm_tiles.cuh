@@ -49,7 +49,7 @@ struct GemmTile {
     typename Epilogue::template Operands<N> operands;
   };
 
-  /// For how many packets of 8 the extras fit in registers. Both numbers are powers of two.
+  /// For how many packets of 8 the extras fit in registers. It halves their number until they do.
   static constexpr int packets_at_once(int packets) {
     constexpr int kMostBytes = 256;
     while (packets > 1 && packets * 8 * Epilogue::kBytesByElement > kMostBytes) packets /= 2;

@@ -3,12 +3,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cmath>
 
+#include "backend/cuda/tactics/formula_source.h"
 #include "backend/cuda/tactics/views.h"
-
-#include "core/types.h"
 
 namespace ingot::cuda {
 namespace {
@@ -30,78 +29,6 @@ bool fits_32_bits(const Step* step) {
   std::ranges::for_each(step->outputs, check);
   const auto* gather = step->as<Gather>();
   return fits && (!gather || std::abs(gather->extent * gather->stride) < kMostNarrowIndex);
-}
-
-std::string literal(double value, DataType type) {
-  if (type == DataType::float64)
-    return fmt::format("__longlong_as_double({})", std::bit_cast<int64_t>(value));
-  if (computed_as(type) != DataType::float32)
-    return fmt::format("static_cast<{}>({})", device_type(type), static_cast<int64_t>(value));
-  const auto real = static_cast<float>(value);
-  if (std::isfinite(real)) return fmt::format("{:.8e}f", real);
-  return fmt::format("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(real));
-}
-
-bool reads(const Term& term, int index) {
-  return std::ranges::count(std::span(term.arguments.data(), argument_count(term.function)),
-                            index) > 0;
-}
-
-std::string cast_source(const Term& term, DataType from) {
-  const bool is_narrow_integer =
-      !is_floating(term.type) && term.type != DataType::boolean && size_of(term.type) < sizeof(int);
-  const bool needs_clamp = is_narrow_integer && is_floating(from);
-  return fmt::format("{}<{}>(t{})", needs_clamp ? "exact::truncate" : "convert",
-                     device_type(term.type), term.arguments[0]);
-}
-
-/// Whether `user` makes an activation's gate of the term at `index`: x * sigmoid(x), perhaps with
-/// another factor inside, or 1 + erf(x), or 1 + tanh(x).
-bool uses_as_gate(const std::vector<Term>& terms, const Term& user, int index) {
-  const int other = user.arguments[user.arguments[0] == index ? 1 : 0];
-  if (terms[index].function != Function::sigmoid)
-    return user.function == Function::add && terms[other].function == Function::literal &&
-           terms[other].literal == 1;
-  const int inside = terms[index].arguments[0];
-  const bool is_factor_inside =
-      terms[inside].function == Function::mul && reads(terms[inside], other);
-  return user.function == Function::mul && (other == inside || is_factor_inside);
-}
-
-bool is_gate(const std::vector<Term>& terms, int index) {
-  const auto allows = [&](const Term& user) {
-    return !reads(user, index) || uses_as_gate(terms, user, index);
-  };
-  return index + 1 < std::ssize(terms) && std::ranges::all_of(terms, allows);
-}
-
-/// The namespace of functions.cuh that has the quickest form that will do.
-std::string_view approximation_of(const std::vector<Term>& terms, int index) {
-  switch (terms[index].function) {
-    case Function::exp: return "fast";
-    case Function::sigmoid:
-    case Function::erf: return is_gate(terms, index) ? "gate" : "fast";
-    case Function::tanh: return is_gate(terms, index) ? "gate" : "exact";
-    default: return "exact";
-  }
-}
-
-std::string term_source(const std::vector<Term>& terms, size_t index, bool may_approximate) {
-  const Term& term = terms[index];
-  const std::string type = device_type(term.type);
-  switch (term.function) {
-    case Function::anchor: return "anchor";
-    case Function::operand: return fmt::format("x{}", term.operand);
-    case Function::literal: return literal(term.literal, term.type);
-    case Function::cast: return cast_source(term, terms[term.arguments[0]].type);
-    case Function::saturate:
-      return fmt::format("exact::saturate<{}>(t{})", type, term.arguments[0]);
-    default: break;
-  }
-  const std::span arguments(term.arguments.data(), argument_count(term.function));
-  return fmt::format("{}::{}(t{})",
-                     may_approximate ? approximation_of(terms, static_cast<int>(index)) : "exact",
-                     to_string(term.function), fmt::join(arguments, ", t"));
 }
 
 }  // namespace
@@ -207,25 +134,7 @@ std::string SourceWriter::constant(double value, DataType type) {
 }
 
 std::string SourceWriter::formula(const Step& step) {
-  std::string parameters;
-  for (size_t i = 0; i < step.operands.size(); ++i)
-    parameters += fmt::format(", {} x{}", device_type(computed_as(step.operands[i].type)), i);
-
-  const std::vector<Term>& terms = step.epilogue.terms;
-  const DataType stored = step.output().type;
-  // Storing then clamps, four values at a time.
-  const bool ends_unclamped =
-      terms.back().function == Function::saturate && terms.back().type == stored;
-  const bool may_approximate = computed_as(stored) != stored || ends_unclamped;
-  std::string body;
-  for (size_t i = 0; i < terms.size(); ++i) {
-    const bool is_unclamped = ends_unclamped && i + 1 == terms.size();
-    body += fmt::format("const {} t{} = {}; ", is_unclamped ? "auto" : device_type(terms[i].type),
-                        i, term_source(terms, i, may_approximate));
-  }
-  return define("Formula",
-                fmt::format("template <class A> static auto value(A anchor{}) {{ {}return t{}; }}",
-                            parameters, body, terms.size() - 1));
+  return define("Formula", formula_source(step));
 }
 
 std::string SourceWriter::epilogue(const Step& step, Columns columns) {

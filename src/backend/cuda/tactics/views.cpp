@@ -5,20 +5,6 @@
 #include <numeric>
 
 namespace ingot::cuda {
-namespace {
-
-/// Whether the two have the same elements in the same rows, whatever their other axes.
-bool are_same_matrix(const View& a, const View& b) {
-  if (a.storage != b.storage || a.offset != b.offset || a.size() != b.size() ||
-      a.shape.back() != b.shape.back())
-    return false;
-  const std::optional<View> reshaped = a.reshaped(b.shape);
-  for (size_t axis = 0; reshaped && axis < b.rank(); ++axis)
-    if (b.shape[axis] > 1 && reshaped->strides[axis] != b.strides[axis]) return false;
-  return reshaped.has_value();
-}
-
-}  // namespace
 
 Step with_output_order(Step step, const std::vector<size_t>& order) {
   for (View& view : step.operands) view = view.transposed(order);
@@ -42,7 +28,9 @@ int64_t row_alignment(const View& view) {
 }
 
 bool hands_over(const Step& writer, const Step& reader) {
-  return are_same_matrix(writer.output(), reader.inputs[0]) &&
+  const View& input = reader.inputs[0];
+  return writer.output().shape.back() == input.shape.back() &&
+         is_reshaping(writer.output(), input) &&
          std::ranges::count(reader.operands, writer.output().storage, &View::storage) == 0;
 }
 
