@@ -18,6 +18,16 @@ int64_t useful_threads(const Machine& machine, const Step& step) {
   return std::clamp<int64_t>(multiplies / kLeastMultiplies, 1, machine.pool.size());
 }
 
+int64_t balanced_slabs(int64_t threads, int64_t weight_bytes, int64_t input_bytes) {
+  const auto fetched = [&](int64_t slabs) {
+    return weight_bytes / slabs + input_bytes * slabs / threads;
+  };
+  int64_t best = threads;
+  for (int64_t slabs = 2; slabs < threads; ++slabs)
+    if (threads % slabs == 0 && fetched(slabs) < fetched(best)) best = slabs;
+  return best;
+}
+
 double product_cycles(const Machine& machine, double rows, int64_t weights, const Cuts& cuts) {
   // Two vectors of multiply-adds a cycle, and the 5 bytes a cycle that a Zen 3 core reads from
   // memory.

@@ -47,6 +47,15 @@ inline constexpr double kCyclesPerCachedFloat = 0.1;
 /// How many threads the step has enough work for.
 int64_t useful_threads(const Machine& machine, const Step& step);
 
+/// Into how many slabs the threads should cut the output channels. With more, each fetches fewer
+/// weights, but more of the input. The result divides the threads, and is 1 only for one.
+int64_t balanced_slabs(int64_t threads, int64_t weight_bytes, int64_t input_bytes);
+
+/// The output channels that fill a cache line, which two threads should not both write.
+inline int64_t line_channels(const Step& step) {
+  return kLineFloats * sizeof(float) / size_of(step.output().type);
+}
+
 /// How a product is cut up. A thread starts on some blocks of rows, in one slab of the channels.
 struct Cuts {
   int64_t threads = 1;

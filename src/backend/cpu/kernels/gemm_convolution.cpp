@@ -7,56 +7,69 @@
 namespace ingot::cpu {
 namespace {
 
-/// A task takes one block of pixels through some panels of weights.
+/// A task takes one block of pixels through some panels of weights, of one slab.
 struct Blocking {
-  const Multiplier* multiplier;
-  int64_t pixels;
-  /// Whether the threads begin on different channels, and so each reads only its share of the
-  /// weights.
-  bool by_channels;
+  /// `by_channels` is whether the threads begin on different slabs, and so each reads only its
+  /// share of the weights.
+  Blocking(const Machine& machine, const Step& step, const Multiplier& given, int64_t most_pixels,
+           bool by_channels)
+      : multiplier(given),
+        depth(window_words(given, step)),
+        threads(useful_threads(machine, step)) {
+    const Image input(step.inputs[0]);
+    const Image output(step.output());
+    const int64_t groups = step.as<Convolution>()->groups;
+    const int64_t input_bytes = input.view.size() * size_of(input.view.type);
+    const int64_t wanted_slabs =
+        by_channels ? balanced_slabs(threads, depth * output.channels * sizeof(float), input_bytes)
+                    : 1;
+
+    // Half of a wide panel is nearly as fast, and spares two threads fetching the same weights.
+    const int64_t half = multiplier.panel_width / 2;
+    const bool has_few_panels = output.channels < wanted_slabs * multiplier.panel_width;
+    if (has_few_panels && half >= std::max(2 * kMostLanes, line_channels(step)))
+      multiplier.panel_width = half;
+    const int64_t width = multiplier.panel_width;
+    const int64_t panels = groups * ceil_div(output.channels / groups, width);
+    slabs = Partition(panels, wanted_slabs, ceil_div(line_channels(step), width));
+
+    const int64_t most =
+        std::min({most_pixels, Segments(step).most_pixels, kRegionElements / width});
+    const int64_t fewest = Partition::at_most(output.pixels(), most, multiplier.tile_rows).count();
+    blocks = Partition(output.pixels(), Cuts::even_blocks(fewest, threads, slabs.count()),
+                       multiplier.tile_rows);
+  }
+
+  /// The workspace of each thread.
+  int64_t gathered_words() const {
+    if (!multiplier.gather) return 0;
+    return round_up(blocks.largest(), multiplier.tile_rows) * gathered_pitch(depth);
+  }
+
+  Multiplier multiplier;
+  /// The words of a window.
+  int64_t depth;
+  int64_t threads;
+  Partition slabs{1, 1};
+  Partition blocks{1, 1};
 };
-
-Partition panel_slabs(const Machine& machine, const Step& step, Blocking blocking) {
-  const int64_t groups = step.as<Convolution>()->groups;
-  const int64_t panels =
-      groups * ceil_div(step.output().shape[1] / groups, blocking.multiplier->panel_width);
-  return {panels, blocking.by_channels ? useful_threads(machine, step) : 1};
-}
-
-Partition pixel_blocks(const Machine& machine, const Step& step, Blocking blocking) {
-  const int64_t grain = blocking.multiplier->tile_rows;
-  const int64_t pixels = Image(step.output()).pixels();
-  const int64_t most = std::min({blocking.pixels, Segments(step).most_pixels,
-                                 kRegionElements / blocking.multiplier->panel_width});
-  const int64_t blocks = Partition::at_most(pixels, most, grain).count();
-  const int64_t slabs = panel_slabs(machine, step, blocking).count();
-  return {pixels, Cuts::even_blocks(blocks, useful_threads(machine, step), slabs), grain};
-}
-
-/// The workspace of each thread.
-int64_t gathered_words(const Machine& machine, const Step& step, Blocking blocking) {
-  const Multiplier& multiplier = *blocking.multiplier;
-  if (!multiplier.gather) return 0;
-  const int64_t rows = pixel_blocks(machine, step, blocking).largest();
-  return round_up(rows, multiplier.tile_rows) * gathered_pitch(window_words(multiplier, step));
-}
 
 class GemmConvolution : public Kernel {
  public:
-  GemmConvolution(SharedMachine machine, const Step& step, Blocking blocking)
+  GemmConvolution(SharedMachine machine, const Step& step, const Blocking& blocking)
       : machine_(std::move(machine)),
-        multiplier_(*blocking.multiplier),
+        multiplier_(blocking.multiplier),
         product_(*machine_, step, multiplier_),
         scaling_(ChannelScaling::of(machine_->routines, step)),
         epilogue_(image_epilogue(*machine_, scaling_ ? scaling_->rest() : step)),
-        blocks_(pixel_blocks(*machine_, step, blocking)),
-        slabs_(panel_slabs(*machine_, step, blocking)),
-        gathered_words_(gathered_words(*machine_, step, blocking)),
+        blocks_(blocking.blocks),
+        slabs_(blocking.slabs),
+        gathered_words_(blocking.gathered_words()),
         region_panels_(kRegionElements / multiplier_.panel_width / blocks_.largest()) {
     // Tasks of a few microseconds leave little for one thread to finish while the others wait.
     constexpr int64_t kTaskMultiplies = 1 << 18;
     int64_t task_panels =
-        ceil_div(kTaskMultiplies, blocks_.largest() * product_.depth() * multiplier_.panel_width);
+        ceil_div(kTaskMultiplies, blocks_.largest() * blocking.depth * multiplier_.panel_width);
     // The interpreter is faster on wider regions.
     if (!epilogue_.is_in_registers())
       task_panels = round_up(task_panels, std::min<int64_t>(region_panels_, 4));
@@ -101,7 +114,7 @@ class GemmConvolution : public Kernel {
   }
 
   SharedMachine machine_;
-  const Multiplier& multiplier_;
+  Multiplier multiplier_;
   WindowProduct product_;
   std::optional<ChannelScaling> scaling_;
   Epilogue epilogue_;
@@ -114,17 +127,17 @@ class GemmConvolution : public Kernel {
 };
 
 /// `cycles` stands in for the multiplier's own.
-double estimated_cycles(const Machine& machine, const Step& step, Blocking blocking,
+double estimated_cycles(const Machine& machine, const Step& step, const Blocking& blocking,
                         double cycles) {
-  const Multiplier& multiplier = *blocking.multiplier;
+  const Multiplier& multiplier = blocking.multiplier;
   const Image input(step.inputs[0]);
   const Image output(step.output());
-  const Partition blocks = pixel_blocks(machine, step, blocking);
+  const Partition& blocks = blocking.blocks;
   const int64_t groups = step.as<Convolution>()->groups;
   const int64_t columns = groups * round_up(output.channels / groups, multiplier.column_grain);
-  const int64_t depth = window_words(multiplier, step);
-  const int64_t slabs = panel_slabs(machine, step, blocking).count();
-  const Cuts cuts{useful_threads(machine, step), slabs, blocks.count()};
+  const int64_t depth = blocking.depth;
+  const int64_t slabs = blocking.slabs.count();
+  const Cuts cuts{blocking.threads, slabs, blocks.count()};
 
   // The input is fetched for each slab, or for each panel if a block of it is too large to stay in
   // the cache.
@@ -147,20 +160,18 @@ void add_blockings(const SharedMachine& machine, const Step& step, const Multipl
   double cycles = multiplier.cycles;
   if (multiplier.packing == Packing::tame_quads) cycles *= 1 + excess_share(step);
 
-  std::set<std::pair<int64_t, bool>> distinct;
+  // A block of gathered rows leaves room in its region for a cache line of bytes.
+  const auto block_sizes = multiplier.gather ? std::array{32, 64, 96} : std::array{48, 96, 384};
+  std::set<std::pair<int64_t, int64_t>> distinct;
   for (const bool by_channels : {false, true})
-    for (const int64_t pixels :
-         multiplier.gather ? std::array{32, 64, 192} : std::array{48, 96, 384}) {
-      const Blocking blocking{&multiplier, pixels, by_channels};
+    for (const int64_t pixels : block_sizes) {
+      const Blocking blocking(*machine, step, multiplier, pixels, by_channels);
       const std::string name =
           fmt::format("{} {} by {}", multiplier.name, pixels, by_channels ? "channels" : "pixels");
       Tactic tactic = tactic_of<GemmConvolution>(name, machine, step, blocking);
-      tactic.workspace_bytes =
-          machine->pool.size() * gathered_words(*machine, step, blocking) * sizeof(float);
+      tactic.workspace_bytes = machine->pool.size() * blocking.gathered_words() * sizeof(float);
       // Blockings that come to the same tasks are timed once.
-      const int64_t blocks = pixel_blocks(*machine, step, blocking).count();
-      const bool divides_channels = panel_slabs(*machine, step, blocking).count() > 1;
-      tactic.promising = distinct.emplace(blocks, divides_channels).second;
+      tactic.promising = distinct.emplace(blocking.blocks.count(), blocking.slabs.count()).second;
       candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, blocking, cycles)});
     }
 }

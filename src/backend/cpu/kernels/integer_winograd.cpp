@@ -26,8 +26,11 @@ struct TileLayout {
         chunk(std::max<int64_t>(machine.routines.panel_width, 32)),
         columns(round_up(output.channels, chunk)),
         threads(useful_threads(machine, step)),
-        slabs(columns, by_channels ? threads : 1, chunk) {
+        slabs(columns, 1) {
     constexpr int64_t kMostTiles = 30;
+    if (by_channels)
+      slabs = Partition(columns, balanced_slabs(threads, columns, tiles),
+                        std::max(chunk, line_channels(step)));
     blocks =
         Partition(tiles, Cuts::even_blocks(ceil_div(tiles, kMostTiles), threads, slabs.count()));
     // The odd cache line keeps the positions of a tile from all falling into one set of the cache.

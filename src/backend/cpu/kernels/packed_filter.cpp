@@ -158,9 +158,9 @@ PackedFilter::PackedFilter(Machine& machine, const Multiplier& multiplier, const
   bias_ = padded_per_channel(convolution.bias, groups_, padded_outputs_);
   if (is_integer(step)) scales_ = padded_per_channel(convolution.scales, groups_, padded_outputs_);
 
-  std::string layout =
-      fmt::format("{} {} {} {} {}x{}", multiplier.name, groups_, group_outputs_, group_inputs(step),
-                  convolution.window.size[0], convolution.window.size[1]);
+  std::string layout = fmt::format("{} {} {} {} {} {}x{}", multiplier.name, multiplier.panel_width,
+                                   groups_, group_outputs_, group_inputs(step),
+                                   convolution.window.size[0], convolution.window.size[1]);
   if (multiplier.packing == Packing::tame_quads) layout += fmt::format(" in {}", segments);
   const auto make = [&] { return std::make_shared<Weights>(pack(machine.pool, step, segments)); };
   weights_ = std::static_pointer_cast<const Weights>(
@@ -199,7 +199,7 @@ void PackedFilter::select(int64_t index, int64_t next, PanelProduct& product) co
   const auto* const panels = static_cast<const float*>(weights_->panels.get());
   product.columns = part.columns;
   product.panel = panels + part.position * panel_rows_;
-  product.upcoming = panels + panel(next).position * panel_rows_;
+  if (next != index) product.upcoming = panels + panel(next).position * panel_rows_;
   product.bias = bias_.data() + part.position;
   if (!scales_.empty()) product.scales = scales_.data() + part.position;
   if (!weights_->excess.empty()) product.excess = weights_->excess[index].data();

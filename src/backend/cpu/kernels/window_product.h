@@ -55,10 +55,9 @@ class WindowProduct {
     const float* bias;
   };
 
+  /// The multiplier must outlive it.
   WindowProduct(Machine& machine, const Step& step, const Multiplier& multiplier);
 
-  /// The words of a window.
-  int64_t depth() const { return depth_; }
   int64_t most_pixels() const { return segments_.most_pixels; }
 
   /// The part of the output that `multiply` makes.

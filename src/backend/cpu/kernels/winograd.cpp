@@ -43,18 +43,15 @@ double strided_filter_coefficient(int64_t tile, int64_t plane, int64_t, int64_t 
 struct Variant {
   /// Of the input.
   Pair tile;
-  /// Either each task transforms the input of its own block of tiles, and takes it through all the
-  /// weights, or the threads transform many blocks together, and then each takes them through its
-  /// own share of the weights.
+  /// A task transforms the input of a block of tiles, and takes it through all the weights, or else
+  /// through one slab of them. Sharing the transformed input would cost more than making it again.
   bool by_channels;
   int64_t block_tiles;
 };
 
-/// The sizes of the work, and of the workspace: transformed inputs first, then each thread's
-/// products.
+/// The sizes of the work, and of each thread's workspace: transformed inputs, then products.
 struct Layout {
-  Layout(const Machine& machine, const Step& step, const Variant& variant)
-      : tile(variant.tile), by_channels(variant.by_channels) {
+  Layout(const Machine& machine, const Step& step, const Variant& variant) : tile(variant.tile) {
     const Image input(step.inputs[0]);
     const Image output(step.output());
     const Pair& size = step.as<Convolution>()->window.size;
@@ -64,23 +61,23 @@ struct Layout {
     grid = {ceil_div(output.height, outputs[0]), ceil_div(output.width, outputs[1])};
     positions = tile[0] * tile[1];
     tiles = output.batch * grid[0] * grid[1];
-    threads = machine.pool.size();
-    busy_threads = useful_threads(machine, step);
-    const int64_t fewest_blocks = ceil_div(tiles, variant.block_tiles);
-    blocks = Partition(tiles, by_channels ? fewest_blocks : round_up(fewest_blocks, busy_threads));
-    // Narrow panels are slower, but better than idle threads.
+    threads = useful_threads(machine, step);
+    const int64_t wanted_slabs =
+        variant.by_channels
+            ? balanced_slabs(threads, plane_count() * output.channels, positions * tiles)
+            : 1;
+    // Narrow panels are slower, but better than fetching the same weights in several threads.
     chunk = std::max<int64_t>(machine.routines.panel_width, 32);
-    while (by_channels && chunk > kMostLanes &&
-           blocks.count() * ceil_div(output.channels, chunk) < busy_threads)
+    while (wanted_slabs > 1 && chunk > kMostLanes && chunk * wanted_slabs > output.channels)
       chunk /= 2;
     panel_width = std::min(chunk, machine.routines.panel_width);
+    slabs = Partition(output.channels, wanted_slabs, chunk);
+    const int64_t fewest_blocks = ceil_div(tiles, variant.block_tiles);
+    blocks = Partition(tiles, Cuts::even_blocks(fewest_blocks, threads, slabs.count()));
     // The odd cache line keeps the positions of a tile from all falling into one set of the cache.
     tile_pitch = round_up(input.channels, kMostLanes);
     input_pitch = blocks.largest() * tile_pitch | kMostLanes;
     product_pitch = blocks.largest() * chunk | kMostLanes;
-    constexpr int64_t kSharedFloats = 1 << 20;
-    const int64_t fitting_blocks = kSharedFloats / (positions * input_pitch);
-    blocks_at_once = by_channels ? std::clamp<int64_t>(fitting_blocks, 1, blocks.count()) : threads;
   }
 
   int64_t plane_count() const { return planes[0] * planes[1]; }
@@ -88,27 +85,18 @@ struct Layout {
     return std::min(y, planes[0] - 1) * planes[1] + std::min(x, planes[1] - 1);
   }
 
-  float* inputs(const Addresses& addresses, int64_t slot) const {
-    return static_cast<float*>(addresses.workspace) + slot * positions * input_pitch;
-  }
-  float* products(const Addresses& addresses, int thread) const {
-    return inputs(addresses, blocks_at_once) + thread * positions * product_pitch;
-  }
-  size_t workspace_bytes() const {
-    return positions * (blocks_at_once * input_pitch + threads * product_pitch) * sizeof(float);
-  }
+  int64_t thread_floats() const { return positions * (input_pitch + product_pitch); }
 
   Pair tile;
   Pair outputs;
   Pair grid;
   /// Of the transformed filter: one for each position, unless positions share them.
   Pair planes;
-  bool by_channels;
   int64_t stride;
   int64_t positions;
   int64_t tiles;
   int64_t threads;
-  int64_t busy_threads;
+  Partition slabs{1, 1};
   Partition blocks{1, 1};
   /// Output channels that are finished together.
   int64_t chunk;
@@ -117,7 +105,6 @@ struct Layout {
   int64_t tile_pitch;
   int64_t input_pitch;
   int64_t product_pitch;
-  int64_t blocks_at_once;
 };
 
 class WinogradConvolution : public Kernel {
@@ -146,10 +133,13 @@ class WinogradConvolution : public Kernel {
   }
 
   void launch(const Addresses& addresses, StreamHandle) const override {
-    if (layout_.by_channels)
-      run_by_channels(addresses);
-    else
-      run_by_tiles(addresses);
+    const int64_t blocks = layout_.blocks.count();
+    machine_->pool.share(layout_.slabs.count() * blocks, [&](ThreadPool::Tasks& tasks) {
+      float* const workspace =
+          static_cast<float*>(addresses.workspace) + tasks.thread() * layout_.thread_floats();
+      for (auto task = tasks.next(); task; task = tasks.next())
+        run(addresses, *task / blocks, *task % blocks, workspace);
+    });
   }
 
  private:
@@ -177,7 +167,7 @@ class WinogradConvolution : public Kernel {
         coefficients.push_back(static_cast<float>(down * across));
       }
 
-    std::vector<float> plain(layout_.threads * taps * input_.channels * width);
+    std::vector<float> plain(machine_->pool.size() * taps * input_.channels * width);
     machine_->pool.share(ceil_div(output_.channels, width), [&](ThreadPool::Tasks& tasks) {
       float* const panel = plain.data() + tasks.thread() * taps * input_.channels * width;
       for (auto task = tasks.next(); task; task = tasks.next()) {
@@ -194,40 +184,12 @@ class WinogradConvolution : public Kernel {
     });
   }
 
-  void run_by_tiles(const Addresses& addresses) const {
-    machine_->pool.share(layout_.blocks.count(), [&](ThreadPool::Tasks& tasks) {
-      float* const inputs = layout_.inputs(addresses, tasks.thread());
-      for (auto block = tasks.next(); block; block = tasks.next()) {
-        for (int64_t i = 0; i < layout_.blocks.size(*block); ++i)
-          transform_input(addresses, *block, i, inputs);
-        for (int64_t column = 0; column < output_.channels; column += layout_.chunk)
-          finish_chunk(addresses, *block, column, inputs, tasks.thread());
-      }
-    });
-  }
-
-  void run_by_channels(const Addresses& addresses) const {
-    const Partition rounds = Partition::at_most(layout_.blocks.count(), layout_.blocks_at_once);
-    const int64_t largest = layout_.blocks.largest();
-    const int64_t chunks = ceil_div(output_.channels, layout_.chunk);
-    for (int64_t round = 0; round < rounds.count(); ++round) {
-      const int64_t first = rounds.begin(round);
-      const int64_t blocks = rounds.size(round);
-      machine_->pool.for_each(blocks * largest, [&](int64_t task) {
-        const int64_t slot = task / largest;
-        const int64_t i = task % largest;
-        if (i < layout_.blocks.size(first + slot))
-          transform_input(addresses, first + slot, i, layout_.inputs(addresses, slot));
-      });
-      machine_->pool.share(chunks * blocks, [&](ThreadPool::Tasks& tasks) {
-        for (auto task = tasks.next(); task; task = tasks.next()) {
-          const int64_t slot = *task % blocks;
-          const int64_t column = *task / blocks * layout_.chunk;
-          finish_chunk(addresses, first + slot, column, layout_.inputs(addresses, slot),
-                       tasks.thread());
-        }
-      });
-    }
+  void run(const Addresses& addresses, int64_t slab, int64_t block, float* inputs) const {
+    for (int64_t i = 0; i < layout_.blocks.size(block); ++i)
+      transform_input(addresses, block, i, inputs);
+    const int64_t end = layout_.slabs.begin(slab + 1);
+    for (int64_t column = layout_.slabs.begin(slab); column < end; column += layout_.chunk)
+      finish_chunk(addresses, block, column, inputs);
   }
 
   /// For the block's tile number `index`: along each row, then down each column.
@@ -270,13 +232,12 @@ class WinogradConvolution : public Kernel {
 
   /// Multiplies a block's transformed inputs by one chunk of the weights, and transforms the
   /// products to outputs.
-  void finish_chunk(const Addresses& addresses, int64_t block, int64_t first, const float* inputs,
-                    int thread) const {
+  void finish_chunk(const Addresses& addresses, int64_t block, int64_t first, float* inputs) const {
     const float* const weights = weights_.get();
     const int64_t end = std::min(first + layout_.chunk, output_.channels);
     const int64_t width = layout_.panel_width;
     const int64_t tiles = layout_.blocks.size(block);
-    float* const products = layout_.products(addresses, thread);
+    float* const products = inputs + layout_.positions * layout_.input_pitch;
     GridCursor next(0, layout_.tile[0], layout_.tile[1]);
     for (int64_t position = 0; position < layout_.positions; ++position) {
       const int64_t plane = layout_.plane_of(next.y, next.x);
@@ -343,21 +304,18 @@ class WinogradConvolution : public Kernel {
   std::shared_ptr<const float> weights_;
 };
 
-/// Measured on Zen 3. Inputs that threads share cost more, as do the large ones of stride 2.
-double transform_cycles_per_vector(const Layout& layout) {
-  if (layout.stride > 1) return 20;
-  return layout.by_channels ? 7.5 : 5;
-}
+/// Measured on Zen 3. The large inputs of stride 2 cost more.
+double transform_cycles_per_vector(const Layout& layout) { return layout.stride > 1 ? 20 : 5; }
 
 double estimated_cycles(const Machine& machine, const Step& step, const Layout& layout) {
   const int64_t inputs = step.inputs[0].shape[1];
   const int64_t outputs = step.output().shape[1];
   const int64_t lanes = machine.routines.lanes;
   // A call costs as much as a few vectors.
-  const int64_t vectors = ceil_div(inputs, lanes) + ceil_div(outputs, lanes) + 4;
+  const int64_t vectors =
+      (ceil_div(inputs, lanes) + 2) * layout.slabs.count() + ceil_div(outputs, lanes) + 2;
   const int64_t rows = layout.tiles * layout.positions / layout.plane_count();
-  const int64_t slabs = layout.by_channels ? ceil_div(outputs, layout.chunk) : 1;
-  const Cuts cuts{layout.busy_threads, slabs, layout.blocks.count()};
+  const Cuts cuts{layout.threads, layout.slabs.count(), layout.blocks.count()};
   return product_cycles(machine, rows, layout.plane_count() * inputs * round_up(outputs, lanes),
                         cuts) +
          transform_cycles_per_vector(layout) * layout.tiles * layout.positions * vectors;
@@ -396,7 +354,7 @@ std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const S
         fmt::format("winograd {}x{} {} by {}", variant.tile[0], variant.tile[1],
                     variant.block_tiles, variant.by_channels ? "channels" : "tiles");
     Tactic tactic = tactic_of<WinogradConvolution>(name, machine, step, layout);
-    tactic.workspace_bytes = layout.workspace_bytes();
+    tactic.workspace_bytes = machine->pool.size() * layout.thread_floats() * sizeof(float);
     candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, layout)});
   }
   return candidates;

@@ -42,28 +42,49 @@ class PanelFetcher {
   int64_t lines_;
 };
 
-/// A `Unit` multiplies up to `kRows` rows by a whole panel of `kWidth` columns, and leaves the sums
-/// in memory.
+/// The sums that a `Unit` leaves in memory.
 template <class Unit>
-void multiply_gathered(const PanelProduct& product, const Destination& destination) {
-  const Destination out = destination;
-  PanelFetcher fetcher(product, Unit::kWidth, (product.rows + Unit::kRows - 1) / Unit::kRows);
-  for (int64_t top = 0; top < product.rows; top += Unit::kRows) {
-    const int64_t rows = std::min(Unit::kRows, product.rows - top);
-    alignas(64) float sums[Unit::kRows][Unit::kWidth];
-    const Rows a{product.a.data + top * product.a.pitch, product.a.pitch};
-    Unit::multiply(a, rows, product.panel, product.depth, fetcher, sums);
+struct alignas(64) UnitSums {
+  float values[Unit::kRows][Unit::kWidth];
 
+  static HWY_INLINE Vector result(const float* sum, Vector scale, Vector bias) {
+    if constexpr (!Unit::kIsInteger) return load(sum) + bias;
+    return hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kIntegers, load(sum))), scale, bias);
+  }
+
+  HWY_INLINE void send(const PanelProduct& product, int64_t rows, const Destination out) const {
+    const bool is_bare = out.addend_count == 0 && out.low == -kInfinity && out.high == kInfinity;
     each_vector(product.columns, [&](int64_t column, auto count) INGOT_INLINE {
       const Vector bias = load(product.bias + column);
-      const Vector scale = Unit::kIsInteger ? load(product.scales + column) : splat(1);
-      for (int64_t row = 0; row < rows; ++row) {
-        Vector sum = load(&sums[row][column]);
-        if constexpr (Unit::kIsInteger) sum = hn::ConvertTo(kFloats, hn::BitCast(kIntegers, sum));
-        finish(hn::MulAdd(sum, scale, bias), out, top + row, column, count);
+      const Vector scale = Unit::kIsInteger ? load(product.scales + column) : bias;
+      if (is_bare) {
+        _Pragma("GCC unroll 4") for (int64_t row = 0; row < rows; ++row) store(
+            result(&values[row][column], scale, bias), out.data + row * out.pitch + column, count);
+      } else {
+        for (int64_t row = 0; row < rows; ++row)
+          finish(result(&values[row][column], scale, bias), out, row, column, count);
       }
     });
   }
+};
+
+/// A `Unit` multiplies up to `kRows` rows by a whole panel of `kWidth` columns. It calls
+/// `meanwhile` before it stores the sums, so a unit that works by itself need not be waited for.
+template <class Unit>
+void multiply_gathered(const PanelProduct& product, const Destination& out) {
+  PanelFetcher fetcher(product, Unit::kWidth, (product.rows + Unit::kRows - 1) / Unit::kRows);
+  UnitSums<Unit> sums;
+  int64_t top = 0;
+  for (; top < product.rows; top += Unit::kRows) {
+    const Rows a{product.a.data + top * product.a.pitch, product.a.pitch};
+    const auto meanwhile = [&]() INGOT_INLINE {
+      if (top > 0) sums.send(product, Unit::kRows, out.from_row(top - Unit::kRows));
+    };
+    Unit::multiply(a, product.rows - top, product.panel, product.depth, fetcher, meanwhile,
+                   sums.values);
+  }
+  top -= Unit::kRows;
+  sums.send(product, product.rows - top, out.from_row(top));
 }
 
 template <class Unit>

@@ -24,7 +24,9 @@ struct BrainPairUnit {
   }
 
   static HWY_INLINE void multiply(Rows a, int64_t, const float* panel, int64_t depth,
-                                  PanelFetcher& fetcher, float (&out)[kRows][kWidth]) {
+                                  PanelFetcher& fetcher, const auto& meanwhile,
+                                  float (&out)[kRows][kWidth]) {
+    meanwhile();
     Vector left[kRows], right[kRows];
     INGOT_UNROLL for (int row = 0; row < kRows; ++row) left[row] = right[row] = splat(0);
     for (int64_t at = 0; at < depth; ++at, panel += kWidth) {
@@ -92,7 +94,8 @@ struct AmxUnit {
   enum { kUpperLeft, kUpperRight, kLowerLeft, kLowerRight, kUpper, kLower, kLeft, kRight };
 
   static HWY_INLINE void multiply(Rows a, int64_t rows, const float* panel, int64_t depth,
-                                  PanelFetcher& fetcher, float (&out)[kRows][kWidth]) {
+                                  PanelFetcher& fetcher, const auto& meanwhile,
+                                  float (&out)[kRows][kWidth]) {
     using amx::kSide;
     const bool has_lower_half = rows > kSide;
     amx::clear<kUpperLeft>();
@@ -112,6 +115,7 @@ struct AmxUnit {
       }
       fetcher.advance();
     }
+    meanwhile();
     amx::write<kUpperLeft>(&out[0][0], kWidth);
     amx::write<kUpperRight>(&out[0][kSide], kWidth);
     if (!has_lower_half) return;
@@ -148,7 +152,9 @@ struct ByteMatrixUnit {
   static constexpr int64_t kRows = 6, kWidth = 16;
 
   static HWY_INLINE void multiply(Rows a, int64_t, const float* panel, int64_t depth,
-                                  PanelFetcher& fetcher, float (&out)[kRows][kWidth]) {
+                                  PanelFetcher& fetcher, const auto& meanwhile,
+                                  float (&out)[kRows][kWidth]) {
+    meanwhile();
     float32x4_t sums[kRows / 2][kWidth / 2] = {};
     for (int64_t at = 0; at < depth; at += 2) {
       if (at % kLanes == 0) fetcher.advance();
