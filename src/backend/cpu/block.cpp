@@ -59,6 +59,17 @@ void move_elements(const Block from, const Block to, int64_t rows, int64_t colum
       for (; i + kGroup <= columns; i += kGroup)
         std::memcpy(target + i * kBytes, group, sizeof(group));
     }
+    // Every second element, as a channel shuffle takes. The last group would read one too far.
+    if (from.stride == 2 && to.stride == 1)
+      for (; i + kGroup < columns; i += kGroup) {
+        using Group [[gnu::vector_size(kGroup * kBytes)]] = Bits;
+        Group low;
+        Group high;
+        std::memcpy(&low, source + 2 * i * kBytes, sizeof(Group));
+        std::memcpy(&high, source + (2 * i + kGroup) * kBytes, sizeof(Group));
+        const Group even = {low[0], low[2], high[0], high[2]};
+        std::memcpy(target + i * kBytes, &even, sizeof(Group));
+      }
 #pragma GCC unroll 4
     for (; i < columns; ++i)
       std::memcpy(target + i * to.stride * kBytes, source + i * from.stride * kBytes, kBytes);
