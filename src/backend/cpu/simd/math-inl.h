@@ -20,54 +20,25 @@ HWY_INLINE Vector power_of_two(Vector biased) {
       kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(kFloats)>(), biased)));
 }
 
-constexpr float kLog2E = 1.44269504f;
-
-/// x - n ln 2
-HWY_INLINE Vector remainder_of(Vector x, Vector n) {
-  constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
-  return hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
-}
-
-/// Where n is the integer nearest to x / ln 2. The relative error is 1e-7.
+/// exp(x - n ln 2), where n is the integer nearest to x / ln 2. The relative error is 1e-7.
 HWY_INLINE Vector exp_of_remainder(Vector x, Vector n) {
-  const Vector r = remainder_of(x, n);
+  constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
+  const Vector r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
   return polynomial(r, 1.0f, 0.999999706f, 0.499991481f, 0.166676377f, 0.0418981309f,
                     0.00829029547f);
 }
 
 HWY_INLINE Vector biased_exponent(Vector x) {
-  return hn::MulAdd(x, splat(kLog2E), splat(kExponentBias));
+  return hn::MulAdd(x, splat(1.44269504f), splat(kExponentBias));
 }
 
 /// Gives 0 below 1e-38 and infinity above 2.4e38, a little early, which is as good inside a sigmoid
 /// or a softmax.
-#if HWY_TARGET == HWY_AVX3
-HWY_INLINE Vector quick_exp(Vector x) {
-  // Two registers hold 2^(i / 32), so x / ln 2 is rounded to a 32nd, and a parabola does the rest.
-  alignas(64) static constexpr std::array<float, 32> kPowers = [] {
-    std::array<float, 32> powers{};
-    double power = 1;
-    for (float& entry : powers)
-      entry = static_cast<float>(std::exchange(power, power * 1.0218971486541166));
-    return powers;
-  }();
-  const Vector bias = splat(kRounder / 32);
-  const auto is_normal = _mm512_cmp_ps_mask(x.raw, splat(-87.3f).raw, _CMP_NLT_UQ);
-  x = at_most(x, splat(89));
-  const Vector biased = hn::MulAdd(x, splat(kLog2E), bias);
-  const Vector n = biased - bias;
-  const auto fraction = _mm512_permutex2var_ps(
-      load(&kPowers[0]).raw, _mm512_castps_si512(biased.raw), load(&kPowers[kLanes]).raw);
-  const Vector rest = polynomial(remainder_of(x, n), 1.0f, 1.0000147f, 0.5f);
-  return {_mm512_maskz_scalef_ps(is_normal, (rest * Vector{fraction}).raw, n.raw)};
-}
-#else
 HWY_INLINE Vector quick_exp(Vector x) {
   x = clamp(x, -88, 89);
   const Vector biased = biased_exponent(x);
   return exp_of_remainder(x, biased - splat(kExponentBias)) * power_of_two(biased);
 }
-#endif
 
 /// Applies 2^n in two halves, so as to reach the subnormal and the very largest numbers.
 HWY_INLINE Vector exp(Vector x) {
