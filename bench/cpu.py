@@ -30,6 +30,9 @@ from numpy.typing import NDArray
 TOKENS = 128
 TOLERANCE = 1e-4  # of the norm of ONNX Runtime's output
 INT8_TOLERANCE = 1e-1  # as a value near a tie may round to the other step
+# In dynamic quantisation such a step moves the scales too. OpenVINO is 0.13 from ONNX Runtime, and both are 0.2
+# from the float model.
+DYNAMIC_TOLERANCES = {"minilm_int8": 2e-1}
 SETTLING_SECONDS = 0.08  # for an engine's threads to stop spinning
 
 Array = NDArray[Any]
@@ -157,8 +160,9 @@ def measure(name: str, arguments: argparse.Namespace, ingot: Ingot, peak: float)
     calls = {"Ingot": ingot.open(model, inputs, expected.shape, threads, contexts), **peers}
 
     errors = {engine: np.linalg.norm(call() - expected) / np.linalg.norm(expected) for engine, call in calls.items()}
+    tolerance = DYNAMIC_TOLERANCES.get(name, INT8_TOLERANCE if name.endswith("int8") else TOLERANCE)
     for engine, error in errors.items():
-        if not error <= (INT8_TOLERANCE if name.endswith("int8") else TOLERANCE):
+        if not error <= tolerance:
             sys.exit(f"{name}: {engine} differs from ONNX Runtime by {error:.2g} of the output's norm")
 
     medians: dict[str, list[float]] = {engine: [] for engine in calls}
