@@ -16,8 +16,12 @@ function(optimise_hot_sources)
   set(simd src/backend/cpu/simd/routines.cpp)
   set(hot ${simd} src/core/tensor.cpp src/ops/arrays.cpp src/ops/convolution.cpp src/ops/matrix.cpp)
   set_source_files_properties(${hot} DIRECTORY src PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
-  # In the unrolled kernels, a branch at every pointer and sum costs the optimiser minutes.
-  set_property(SOURCE ${simd} DIRECTORY src APPEND PROPERTY COMPILE_OPTIONS
-               -fno-sanitize=null,alignment,pointer-overflow,object-size,signed-integer-overflow,fuzzer-no-link)
+  # In the unrolled kernels, a branch at every pointer and sum costs the optimiser minutes. So they have no UBSan, and
+  # their accesses are checked by calls.
+  set_property(SOURCE ${simd} DIRECTORY src APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined,fuzzer-no-link)
+  if(INGOT_SANITIZE MATCHES address)
+    set_property(SOURCE ${simd} DIRECTORY src APPEND PROPERTY COMPILE_OPTIONS
+                 -fsanitize-address-outline-instrumentation -fno-sanitize-address-use-after-scope)
+  endif()
 endfunction()
 cmake_language(DEFER CALL optimise_hot_sources)
