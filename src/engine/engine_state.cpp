@@ -93,7 +93,7 @@ Engine::State::State(Plan plan, std::shared_ptr<Processor> processor, const Opti
       executable_(make_executable(plan_, processor_, options)),
       precision_(precision_of(plan_, executable_.backend(), executable_.arithmetics().usual)) {
   if (quantize::needs_ranges(precision_))
-    quantize::log_quantization(graph(), quantization(), precision_);
+    quantize::log_quantization(graph(), quantization(), precision_, bindings_.outputs);
   const std::vector<Shapes> named = plan_.shapes.empty() ? std::vector<Shapes>(1) : plan_.shapes;
   for (const Shapes& shapes : named)
     executable_.prepare(complete_shapes(graph(), shapes, 0), options.tune, options.progress);

@@ -92,7 +92,11 @@ AccuracyMeter::AccuracyMeter(Graph graph, const CalibrationSet& set, const Range
 
 Accuracy AccuracyMeter::measure(const Names& float_layers, double budget) const {
   const Runner run = prepare(float_layers);
-  return is_judged_ ? by_judge(run, budget) : by_tensors(run, samples(), true);
+  const bool has_top_classes = !is_judged_ && judged_.has_plain_output;
+  Accuracy accuracy =
+      is_judged_ ? by_judge(run, budget) : by_tensors(run, samples(), has_top_classes);
+  if (!has_top_classes) accuracy.agreement = std::max(1 - accuracy.error, 0.0);
+  return accuracy;
 }
 
 double AccuracyMeter::tensor_error(const Names& float_layers, size_t most_samples) const {
@@ -139,7 +143,6 @@ Accuracy AccuracyMeter::by_judge(const Runner& run, double budget) const {
     sum += *loss;
     accuracy.error = sum / static_cast<double>(losses.size());
   }
-  accuracy.agreement = 1 - accuracy.error;
   return accuracy;
 }
 

@@ -108,6 +108,7 @@ JudgedTensors judged_tensors(const Graph& graph) {
     else
       for (const auto& [op, parts] : kinds) judged.groups.push_back(parts);
   }
+  judged.has_plain_output = !judged.groups.empty() && judged.groups[0] == Names{graph.outputs[0]};
   return judged;
 }
 

@@ -12,6 +12,8 @@ struct JudgedTensors {
   /// The results, with one that joins different kinds of values, such as boxes and scores, taken
   /// apart. The tensors of a group are of one kind.
   std::vector<Names> groups;
+  /// Whether the first output is a result, and of one kind, so that it may hold classes' scores.
+  bool has_plain_output = false;
 };
 
 JudgedTensors judged_tensors(const Graph& graph);

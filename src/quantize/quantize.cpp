@@ -8,6 +8,7 @@
 #include "ingot/log.h"
 #include "quantize/float8.h"
 #include "quantize/guard.h"
+#include "quantize/judged_tensors.h"
 #include "shapes/free_shapes.h"
 
 namespace ingot::quantize {
@@ -108,6 +109,16 @@ void check_named_layers(const Int8Options& options, const Graph& graph) {
   for (const std::string& name : options.int8_layers)
     if (options.float_layers.contains(name))
       fail("layer '{}' is to be both in int8 and in floating point", name);
+}
+
+/// Whether the only output has one score for each class, along axis 1.
+bool is_classifier(const Graph& graph, const std::vector<Binding>& outputs) {
+  if (outputs.size() != 1) return false;
+  const Shape& shape = outputs[0].shape;
+  if (shape.size() < 2 || shape[1] < 2) return false;
+  const bool has_one_position =
+      std::all_of(shape.begin() + 2, shape.end(), [](int64_t size) { return size == 1; });
+  return has_one_position && judged_tensors(graph).has_plain_output;
 }
 
 }  // namespace
@@ -227,7 +238,8 @@ Graph graph_to_run(const Graph& graph, const Quantization& quantization, Precisi
   return with_quantization(graph, quantization.table.ranges, float_layers, form);
 }
 
-void log_quantization(const Graph& graph, const Quantization& quantization, Precision format) {
+void log_quantization(const Graph& graph, const Quantization& quantization, Precision format,
+                      const std::vector<Binding>& outputs) {
   if (quantization.table.ranges.empty()) return;
   if (quantization.has_stand_in_ranges)
     return log(
@@ -242,10 +254,10 @@ void log_quantization(const Graph& graph, const Quantization& quantization, Prec
   if (quantization.samples == 0)
     message += "; with no calibration data, the accuracy was not measured";
   else
-    message += fmt::format(
-        "; on {} calibration samples the error against float32 is {:.3f}, and the "
-        "agreement {:.1f}%",
-        quantization.samples, quantization.error, 100 * quantization.agreement);
+    message += fmt::format("; on {} calibration samples the error against float32 is {:.3f}",
+                           quantization.samples, quantization.error);
+  if (quantization.samples > 0 && is_classifier(graph, outputs))
+    message += fmt::format(", and the top-1 agreement {:.1f}%", 100 * quantization.agreement);
   if (!quantization.guarded_layers.empty())
     message += fmt::format("; to meet the error budget, {} stay in floating point",
                            quoted_list(quantization.guarded_layers));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/digest.h"
+#include "ingot/engine.h"
 #include "quantize/calibration.h"
 
 namespace ingot::quantize {
@@ -34,6 +35,7 @@ Graph graph_to_run(const Graph& graph, const Quantization& quantization, Precisi
                    const std::vector<std::string>& float32_layers, Device::Kind device);
 
 /// Tells the log what was decided, and what it costs.
-void log_quantization(const Graph& graph, const Quantization& quantization, Precision format);
+void log_quantization(const Graph& graph, const Quantization& quantization, Precision format,
+                      const std::vector<Binding>& outputs);
 
 }  // namespace ingot::quantize

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "engine/engine_state.h"
+#include "ingot/log.h"
 #include "ops/arrays.h"
 #include "passes/simplify.h"
 #include "quantize/calibration.h"
@@ -203,8 +204,20 @@ TEST_P(Int8, GuardSeesScoresBesideBoxesAndBehindASelection) {
   graph.nodes.push_back({{"TopK", "", {"both", "k"}, {"best", "positions"}}});
   for (const char* output : {"both", "positions"}) {
     graph.outputs = {output};
-    EXPECT_THAT(build(graph, int8).quantization().guarded_layers, ElementsAre("Conv#2")) << output;
+    const Quantization chosen = build(graph, int8).quantization();
+    EXPECT_THAT(chosen.guarded_layers, ElementsAre("Conv#2")) << output;
+    EXPECT_EQ(chosen.agreement, 1 - chosen.error) << output;
   }
+}
+
+TEST_P(Int8, OnlyAClassifiersAgreementIsLogged) {
+  std::string messages;
+  const ScopedLogSink sink([&](Severity, std::string_view message) { messages += message; });
+  build(with_an_outlier(), {.calibration = in_batches(random_tensor({2, 16, 4, 4}, 3), 2)});
+  EXPECT_THAT(messages, testing::HasSubstr("the error against float32"));
+  EXPECT_THAT(messages, testing::Not(testing::HasSubstr("agreement")));
+  build(classifier(), calibrated_);
+  EXPECT_THAT(messages, testing::HasSubstr("top-1 agreement"));
 }
 
 TEST_P(Int8, GuardGoesByAJudgeIfThatHasResults) {
