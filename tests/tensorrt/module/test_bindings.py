@@ -133,6 +133,7 @@ def reshape_by_input(w, least, most):
 def test_an_input_that_decides_a_shape_is_read_from_the_host(w):
     engine = reshape_by_input(w, [-1, 2], [3, 6])
     assert engine.is_shape_inference_io("sizes") and engine.get_tensor_location("sizes") == trt.TensorLocation.HOST
+    assert engine.get_tensor_profile_values(0, "sizes") == engine.get_tensor_profile_values("sizes", 0)
     assert engine.get_tensor_profile_values("sizes", 0)[2] == [3, 6] and engine.get_tensor_shape("y") == (-1, -1)
     context = engine.create_execution_context()
     assert context.infer_shapes() == ["sizes"]

@@ -1,5 +1,6 @@
 """Holds the module against the headers and the table of calls."""
 
+import copy
 import ctypes
 import enum
 import inspect
@@ -66,7 +67,29 @@ def test_dims_and_types_behave_as_scripts_expect():
     assert dims == (2, 3, 4) and dims != [2, 3] and dims[1:] == (3, 4) and str(dims) == "(2, 3, 4)"
     assert np.empty(dims, trt.nptype(trt.float16)).nbytes == trt.volume(dims) * trt.float16.itemsize
     assert trt.float32 and trt.float32 != trt.LayerType.CONVOLUTION and str(trt.float32) == "DataType.FLOAT"
-    assert trt.DimsHW(2, 5).w == 5
+    assert trt.DimsHW(2, 5).w == 5 and trt.DimsHW(w=5, h=2) == (2, 5)
+    assert trt.tensorrt.Dims is trt.Dims
+
+
+def test_a_plan_is_an_array_of_bytes(w):
+    plan = w.build(w.network.add_identity(w.input(np.ones(2, np.float32)))).serialize()
+    assert np.array(plan).shape == (plan.nbytes,)
+    assert trt.Runtime(w.log).deserialize_cuda_engine(np.array(plan))
+
+
+def test_a_setting_that_does_not_exist_is_refused(w):
+    layer = w.network.add_quantize(w.input(np.ones((2, 2), np.float32)), w.constant(1, np.float32))
+    with pytest.raises(AttributeError, match="IQuantizeLayer has no setting 'block_shape'"):
+        layer.block_shape = (1, 2)
+    with pytest.raises(TypeError, match="expected a str"):
+        layer.name = 3
+
+
+def test_an_object_of_the_library_is_not_copied(w):
+    for duplicate in (copy.copy, copy.deepcopy):
+        with pytest.raises(TypeError, match="cannot copy or pickle IBuilderConfig"):
+            duplicate(w.config)
+    assert copy.deepcopy(trt.Logger(trt.Logger.ERROR)).min_severity == trt.Logger.ERROR
 
 
 def test_the_logger_prints_what_is_severe_enough(capsys):

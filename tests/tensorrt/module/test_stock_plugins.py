@@ -19,9 +19,9 @@ def run_plugin(w, name, inputs, **fields):
     creator = trt.get_plugin_registry().get_plugin_creator(name, "1")
     assert creator in trt.get_plugin_registry().plugin_creator_list
     assert set(fields) <= {field.name for field in creator.field_names}
-    layer = w.network.add_plugin_v2(
-        [w.input(np.float32(each)) for each in inputs], creator.create_plugin("plugin", given)
-    )
+    plugin = creator.create_plugin("plugin", given).clone()
+    assert len(plugin.serialize()) == plugin.serialization_size
+    layer = w.network.add_plugin_v2([w.input(np.float32(each)) for each in inputs], plugin)
     for i in range(layer.num_outputs):
         w.network.mark_output(layer.get_output(i))
     return w.run()

@@ -139,7 +139,8 @@ std::vector<Entry> network_calls() {
       METHOD(IPluginCreatorV3One, createPlugin),
       PROPERTY(IPluginV2, PluginNamespace), METHOD(IPluginV2, getPluginType),
       METHOD(IPluginV2, getPluginVersion), METHOD(IPluginV2, getNbOutputs),
-      METHOD(IPluginV2, destroy),
+      METHOD(IPluginV2, getSerializationSize), METHOD(IPluginV2, serialize),
+      METHOD(IPluginV2, clone), METHOD(IPluginV2, destroy), METHOD(IPluginV3, clone),
       FUNCTION("IPluginV3.destroy", [](IPluginV3* self) { delete self; }),
   };
   // clang-format on

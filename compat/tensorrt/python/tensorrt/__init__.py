@@ -1,6 +1,8 @@
 """TensorRT's Python interface on the Ingot inference engine. It is not NVIDIA's product; see docs/tensorrt.md."""
 
 # ruff: noqa: F401
+import sys as _sys
+
 from ._builder import Builder, IBuilderConfig, IOptimizationProfile
 from ._callbacks import (
     IDebugListener,
@@ -164,7 +166,7 @@ from ._plugins import (
     PluginTensorDesc,
 )
 from ._refitter import Refitter
-from ._registry import IPluginRegistry, get_plugin_registry, init_libnvinfer_plugins
+from ._registry import IPluginRegistry, get_builder_plugin_registry, get_plugin_registry, init_libnvinfer_plugins
 from ._tactics import (
     IAlgorithm,
     IAlgorithmContext,
@@ -191,6 +193,9 @@ fp8 = DataType.FP8
 int4 = DataType.INT4
 fp4 = DataType.FP4
 e8m0 = DataType.E8M0
+
+# NVIDIA's classes are defined in `tensorrt.tensorrt`, and some scripts name them so.
+tensorrt = _sys.modules[f"{__name__}.tensorrt"] = _sys.modules[__name__]
 
 # Lets a script tell this module from NVIDIA's.
 INGOT = True

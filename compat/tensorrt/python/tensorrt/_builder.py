@@ -146,6 +146,12 @@ class IBuilderConfig(Reporting):
     def get_device_type(self, layer: ILayer) -> DeviceType:
         return DeviceType(self._call("getDeviceType", layer))
 
+    def is_device_type_set(self, layer: ILayer) -> bool:
+        return False
+
+    def reset_device_type(self, layer: ILayer) -> None:
+        pass
+
     def can_run_on_DLA(self, layer: ILayer) -> bool:
         return False
 

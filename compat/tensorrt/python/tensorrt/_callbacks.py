@@ -49,6 +49,9 @@ class Callback(Native):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy gets another half of its own."""
         return {name: value for name, value in vars(self).items() if name not in ("_address", "_owner", "_kept")}
@@ -280,7 +283,7 @@ class IStreamReaderV2:
 
 
 class IStreamWriter:
-    def write(self, data: bytes) -> int:
+    def write(self, data: bytes | bytearray) -> int:
         raise NotImplementedError
 
 

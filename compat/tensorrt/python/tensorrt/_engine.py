@@ -141,7 +141,10 @@ class ICudaEngine(Reporting):
     def get_tensor_profile_shape(self, name: str, profile_index: int) -> list[Dims]:
         return [self._call("getProfileShape", name, profile_index, select) for select in range(3)]
 
-    def get_tensor_profile_values(self, name: str, profile_index: int) -> list[list[int]]:
+    def get_tensor_profile_values(self, name: Any, profile_index: Any) -> list[list[int]]:
+        """Takes them in either order: TensorRT documents the name first, but wants the index first."""
+        if isinstance(profile_index, str):
+            name, profile_index = profile_index, name
         addresses = [self._call("getProfileTensorValuesV2", name, profile_index, select) for select in range(3)]
         if not all(addresses):
             raise ValueError(f"profile {profile_index} has no values for '{name}'")

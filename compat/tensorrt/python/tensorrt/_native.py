@@ -56,6 +56,8 @@ def _to_c_permutation(order: ShapeLike) -> _CPermutation:
 def to_text(given: str | bytes | os.PathLike[str] | None) -> bytes | None:
     """Names need not be UTF-8, and come back as they were."""
     text = os.fspath(given) if isinstance(given, os.PathLike) else given
+    if not isinstance(text, str | bytes | None):
+        raise TypeError(f"expected a str, but got {type(given).__name__}")
     return text.encode(errors="surrogateescape") if isinstance(text, str) else text
 
 
@@ -183,6 +185,17 @@ class Native(WithBlock):
             return self._owner._keep(weights)
         kept = as_weights(weights)
         return self._kept.setdefault(id(kept), kept)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A setting that does not exist must not pass for one that was made."""
+        is_subclassed = not type(self).__module__.startswith(f"{__package__}.")
+        if not (name.startswith("_") or hasattr(type(self), name) or is_subclassed):
+            raise AttributeError(f"{type(self).__name__} has no setting '{name}'")
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy would destroy the library's object a second time."""
+        raise TypeError(f"cannot copy or pickle {type(self).__name__}")
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Native) and self._address == other._address != 0)

@@ -111,6 +111,10 @@ class INetworkDefinition(Reporting):
         self.mark_output(tensor)
         return tensor.is_network_output
 
+    def unmark_output_for_shapes(self, tensor: ITensor) -> bool:
+        self.unmark_output(tensor)
+        return True
+
     def remove_tensor(self, tensor: ITensor) -> None:
         """What no output needs is left out anyway."""
 
@@ -129,6 +133,8 @@ class INetworkDefinition(Reporting):
     def mark_weights_refittable(self, name: str) -> bool:
         """With any of the flags for refitting, all weights can be refitted."""
         return True
+
+    unmark_weights_refittable = are_weights_marked_refittable = mark_weights_refittable
 
     def add_input(self, name: str, dtype: DataType, shape: ShapeLike) -> ITensor | None:
         return self._add(ITensor, "addInput", name, dtype, shape)

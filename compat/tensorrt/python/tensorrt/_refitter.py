@@ -20,10 +20,14 @@ class Refitter(Reporting):
     max_threads = 1
 
     def __init__(self, engine: ICudaEngine, logger: ILogger) -> None:
-        self.logger = logger
+        self._logger = logger
         self._adopt(function("createInferRefitter")(handle_of(engine, ICudaEngine), handle_of(logger, ILogger)), engine)
         if not self._address:
             raise ValueError("the engine was built without BuilderFlag.REFIT")
+
+    @property
+    def logger(self) -> ILogger:
+        return self._logger
 
     def set_weights(self, layer_name: str, role: WeightsRole, weights: WeightsLike) -> bool:
         return self._call("setWeights", layer_name, role, as_weights(weights))
@@ -35,6 +39,9 @@ class Refitter(Reporting):
 
     def get_named_weights(self, weights_name: str) -> np.ndarray:
         return self._call("getNamedWeights", weights_name).numpy()
+
+    def get_weights_location(self, weights_name: str) -> TensorLocation:
+        return TensorLocation.HOST
 
     def unset_named_weights(self, weights_name: str) -> bool:
         return self._call("unsetNamedWeights", weights_name)

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from ._callbacks import ILogger
-from ._enums import TensorRTPhase
+from ._enums import EngineCapability, TensorRTPhase
 from ._native import Answer, Native, Owned, Setting, buffer_of, function
 from ._plugin_bridge import bridge_creator, bridge_plugin
 from ._plugin_structs import Fields, addresses_at, fields_at
@@ -19,6 +19,7 @@ from ._plugins import (
     IPluginV3,
     PluginFieldCollection,
 )
+from ._types import IHostMemory
 
 
 class _NativeV2(Owned, IPluginV2):
@@ -28,10 +29,22 @@ class _NativeV2(Owned, IPluginV2):
     plugin_version = Answer("getPluginVersion", str)
     plugin_namespace = Setting("PluginNamespace", str)
     num_outputs = Answer("getNbOutputs", int)
+    serialization_size = Answer("getSerializationSize", int)
+
+    def serialize(self) -> IHostMemory:
+        data = IHostMemory(self.serialization_size)
+        self._call("serialize", buffer_of(data).ctypes.data)
+        return data
+
+    def clone(self) -> Any:
+        return self._at(self._call("clone"), self._owner)
 
 
 class _NativeV3(Owned, IPluginV3):
     _NATIVE_NAME = "IPluginV3"
+
+    def clone(self) -> Any:
+        return self._at(self._call("clone"), self._owner)
 
 
 def native_plugin(plugin: Any, expected: type) -> Any:
@@ -159,6 +172,10 @@ _REGISTRY = IPluginRegistry()
 
 
 def get_plugin_registry() -> IPluginRegistry:
+    return _REGISTRY
+
+
+def get_builder_plugin_registry(capability: EngineCapability) -> IPluginRegistry:
     return _REGISTRY
 
 

@@ -96,6 +96,9 @@ class Dims4(_DimsOfRank):
 
 
 class DimsHW(Dims2):
+    def __init__(self, *sizes: Any, h: int | None = None, w: int | None = None) -> None:
+        super().__init__(*sizes, *(size for size in (h, w) if size is not None))
+
     h = property(operator.itemgetter(0), lambda self, size: self.__setitem__(0, size))
     w = property(operator.itemgetter(1), lambda self, size: self.__setitem__(1, size))
 
@@ -162,7 +165,9 @@ class WithBlock:
         pass
 
 
-class IHostMemory(WithBlock, bytes):
+class IHostMemory(WithBlock, bytearray):
+    """Not `bytes`, which NumPy would take for one string."""
+
     dtype = DataType.INT8
 
     @property
