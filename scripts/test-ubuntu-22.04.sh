@@ -31,9 +31,10 @@ export PATH=$root/bin:$PATH
 VENV=$build/venv scripts/install-python-packages.sh python test
 
 python=$build/venv/bin/python
+# Programs link to the libgcc in $root/lib: like 22.04's, it is newer than the compiler, and Highway needs it.
 cmake --preset release -B "$build" -DCMAKE_PREFIX_PATH="$root" -DCMAKE_{BUILD,INSTALL}_RPATH="$root/lib" \
   -DCMAKE_C_COMPILER=x86_64-conda-linux-gnu-gcc -DCMAKE_CXX_COMPILER=x86_64-conda-linux-gnu-g++ \
-  -DCMAKE_CXX_FLAGS="-isystem $root/include" -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$root/lib" \
+  -DCMAKE_CXX_FLAGS="-isystem $root/include" -DCMAKE_EXE_LINKER_FLAGS="-L$root/lib -Wl,-rpath-link,$root/lib" \
   -DINGOT_UNITY_BUILD=ON -DINGOT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python" -DINGOT_TEST_PYTHON="$python"
 cmake --build "$build" -j "${JOBS:-$(nproc)}"
 PYTHONPATH=$build/python ctest --test-dir "$build" -j "${JOBS:-$(nproc)}" --output-on-failure "$@"
