@@ -82,8 +82,8 @@ struct Quantization {
   /// The root mean square of the difference from float32, over the standard deviation of float32's
   /// values, for the output where that is largest; or else the mean of `Int8Options::judge`.
   double error = 0;
-  /// How often the first output has its largest value along axis 1 where float32 has it: top-1
-  /// agreement. With a judge, it is 1 less the error.
+  /// Top-1 agreement: how often the first output has its largest value along axis 1 where float32
+  /// has it. With a judge, or an output that is selected or of unlike parts, 1 less the error.
   double agreement = 0;
 };
 
