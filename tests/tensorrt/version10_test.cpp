@@ -16,6 +16,7 @@ TEST(TensorRt10, EveryNetworkHasAnExplicitBatchAndSizesOf64Bits) {
   Workshop w(false);
   ITensor& x = w.input(Dims2(-1, int64_t{1} << 33));
   EXPECT_FALSE(w.network->hasImplicitBatchDimension());
+  EXPECT_EQ(&w.network->getBuilder(), w.builder.get());
   EXPECT_EQ(w.network->addIdentity(x)->getOutput(0)->getDimensions().d[1], int64_t{1} << 33);
 }
 

@@ -16,6 +16,8 @@ enum class NetworkDefinitionCreationFlag : int32_t {
 };
 using NetworkDefinitionCreationFlags = uint32_t;
 
+class IBuilder;
+
 class TENSORRTAPI INetworkDefinition : public detail::Reporting {
  public:
   virtual ITensor* addInput(const char* name, DataType type, Dims dims) noexcept = 0;
@@ -63,6 +65,8 @@ class TENSORRTAPI INetworkDefinition : public detail::Reporting {
 
   virtual ILoop* addLoop() noexcept = 0;
   virtual IIfConditional* addIfConditional() noexcept = 0;
+  /// Only while that lives.
+  virtual IBuilder& getBuilder() const noexcept = 0;
 
   IConvolutionLayer* addConvolutionNd(ITensor& input, detail::Extent maps, Dims size,
                                       Weights kernel, Weights bias) noexcept;

@@ -52,6 +52,15 @@ def test_a_slice_names_its_axes(w):
     assert_near(w.run(layer), random(2, 3, 4)[..., 1:3])
 
 
+@pytest.mark.parametrize("stride_is_a_tensor", [False, True])
+def test_a_slice_with_a_stride_of_0_repeats(w, stride_is_a_tensor):
+    x = random(2, 3, 4)
+    layer = w.network.add_slice(w.input(x), (0, 1, 3), (2, 5, 2), (1, 0, -2))
+    if stride_is_a_tensor:
+        layer.set_input(3, w.constant([1, 0, -2], np.int32))
+    assert_near(w.run(layer), x[:, [1] * 5, 3::-2])
+
+
 def test_fills(w):
     w.input(random(1))
     line = w.network.add_fill((4,), trt.FillOperation.LINSPACE, trt.int64)

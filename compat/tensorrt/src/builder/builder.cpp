@@ -96,7 +96,8 @@ class Builder final : public nv::IBuilder {
   }
 
   nv::INetworkDefinition* createNetwork() noexcept override {
-    return guarded(*this, "createNetwork", [&] { return new Definition(*this, true, false); });
+    return guarded(*this, "createNetwork",
+                   [&] { return new Definition(*this, *this, true, false); });
   }
 
   nv::INetworkDefinition* createNetworkV2(
@@ -109,7 +110,7 @@ class Builder final : public nv::IBuilder {
         kIsVersion10 ? (flags & strongly_typed) != 0 : flags == strongly_typed;
     const bool is_implicit = !kIsVersion10 && flags == 0;
     return guarded(*this, "createNetworkV2",
-                   [&] { return new Definition(*this, is_implicit, is_strongly_typed); });
+                   [&] { return new Definition(*this, *this, is_implicit, is_strongly_typed); });
   }
 
   nv::IBuilderConfig* createBuilderConfig() noexcept override {

@@ -67,7 +67,7 @@ class FactoryLayers {
 
   /// A network of this one layer tells, as a stock plugin has no answer of its own.
   std::vector<Shape> output_shapes(const Settings& plugin, const std::vector<Shape>& inputs) const {
-    Definition alone(network_, network_.is_implicit, false);
+    Definition alone(network_, network_.getBuilder(), network_.is_implicit, false);
     std::vector<nv::ITensor*> tensors;
     for (const Shape& shape : inputs) {
       const Shape seen = shape_of(dims_of(shape, alone.is_implicit));

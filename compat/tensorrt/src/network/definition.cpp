@@ -86,9 +86,10 @@ const char* Value::getDimensionName(int32_t axis) const noexcept {
   return found == dimension_names.end() || found->second.empty() ? nullptr : found->second.c_str();
 }
 
-Definition::Definition(const Reporting& builder, bool is_implicit, bool is_strongly_typed)
-    : is_implicit(is_implicit), is_strongly_typed(is_strongly_typed) {
-  reportLike(builder);
+Definition::Definition(const Reporting& maker, nv::IBuilder& builder, bool is_implicit,
+                       bool is_strongly_typed)
+    : is_implicit(is_implicit), is_strongly_typed(is_strongly_typed), builder_(builder) {
+  reportLike(maker);
 }
 
 Definition::~Definition() = default;

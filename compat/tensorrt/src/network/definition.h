@@ -115,7 +115,9 @@ struct Node {
 
 class Definition final : public nv::INetworkDefinition {
  public:
-  Definition(const Reporting& builder, bool is_implicit, bool is_strongly_typed);
+  /// It reports like `maker`. The builder may be destroyed first.
+  Definition(const Reporting& maker, nv::IBuilder& builder, bool is_implicit,
+             bool is_strongly_typed);
   ~Definition() override;
 
   nv::ITensor* addInput(const char* name, nv::DataType type, nv::Dims dims) noexcept override;
@@ -131,6 +133,7 @@ class Definition final : public nv::INetworkDefinition {
   const char* getName() const noexcept override { return name.c_str(); }
   bool hasImplicitBatchDimension() const noexcept override { return is_implicit; }
   nv::NetworkDefinitionCreationFlags getFlags() const noexcept override;
+  nv::IBuilder& getBuilder() const noexcept override { return builder_; }
   bool markDebug(nv::ITensor& tensor) noexcept override;
   bool unmarkDebug(nv::ITensor& tensor) noexcept override {
     return std::erase(debug_tensors, &tensor) > 0;
@@ -176,6 +179,7 @@ class Definition final : public nv::INetworkDefinition {
   std::map<const void*, std::string> weights_names;
 
  private:
+  nv::IBuilder& builder_;
   Translation& draft();
 
   std::unique_ptr<Translation> draft_;

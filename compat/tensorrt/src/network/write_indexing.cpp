@@ -53,7 +53,10 @@ std::string LayerWriter::slice() {
   const Shape axes = sliced_axes();
   if (settings.operation != static_cast<int32_t>(nv::SampleMode::kSTRICT_BOUNDS))
     return slice_past_edges(axes);
-  if (has(1) || has(2) || has(3)) return slice_by_tensors(axes);
+  if (has(1) || has(2) || has(3)) {
+    require_explicit("a second input");
+    return slice_by_tensors(axes);
+  }
   const Shape input = type(0).shape;
   const Shape start = shape_of(settings.start);
   const Shape size = shape_of(settings.size);
@@ -72,6 +75,7 @@ std::string LayerWriter::slice() {
     // A negative end would count from the back.
     end.push_back(last + stride[i] < 0 ? INT32_MIN : last + stride[i]);
   }
+  if (std::ranges::count(stride, 0) > 0) return slice_by_tensors(axes);
   return add("Slice", {in[0], ints(start), ints(end), ints(axes), ints(stride)});
 }
 
@@ -80,13 +84,26 @@ std::string LayerWriter::slice_part(size_t input, const nv::Dims& fixed) {
 }
 
 std::string LayerWriter::slice_by_tensors(const Shape& axes) {
-  require_explicit("a second input");
   const std::string first = slice_part(1, settings.start);
+  const auto take = [&](const std::string& size, const std::string& step) {
+    const std::string past = add("Add", {first, add("Mul", {size, step})});
+    const std::string is_before = add("Less", {past, ints({0})});
+    const std::string stop = add("Where", {is_before, ints({INT32_MIN}), past});
+    return add("Slice", {in[0], first, stop, ints(axes), step});
+  };
+  const std::string size = slice_part(2, settings.size);
   const std::string step = slice_part(3, settings.stride);
-  const std::string past = add("Add", {first, add("Mul", {slice_part(2, settings.size), step})});
-  const std::string is_before = add("Less", {past, ints({0})});
-  const std::string stop = add("Where", {is_before, ints({INT32_MIN}), past});
-  return add("Slice", {in[0], first, stop, ints(axes), step});
+  const bool may_repeat = has(3) || std::ranges::count(shape_of(settings.stride), 0) > 0;
+  if (!may_repeat) return take(size, step);
+
+  // A stride of 0 repeats an element, which is how programs broadcast.
+  const std::string one = ints({1});
+  const std::string repeats = add("Equal", {step, ints({0})});
+  const std::string each_once =
+      take(add("Where", {repeats, one, size}), add("Where", {repeats, one, step}));
+  Names sizes(rank(), one);
+  for (int64_t i = 0; i < std::ssize(axes); ++i) sizes[axes[i]] = add("Gather", {size, ints({i})});
+  return add("Expand", {each_once, concatenate(sizes)});
 }
 
 /// Brings indices that lie outside an axis into it, as the mode says.
