@@ -112,9 +112,9 @@ class Backend {
   /// made.
   virtual bool accepts(const Step& step) const = 0;
 
-  /// Whether one convolution is so much faster than several that a second copy of their weights
-  /// is worth it.
-  virtual bool gains_from_wider_layers() const { return false; }
+  /// Whether a few wide steps are so much faster than many narrow ones that they are worth some
+  /// further arithmetic, or a second copy of their weights.
+  virtual bool prefers_wide_steps() const { return false; }
 
   /// The tactics that begin at `step_list.steps[first]`, the best guess first. One of those that
   /// cover a single step needs no workspace.

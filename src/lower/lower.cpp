@@ -191,13 +191,17 @@ StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Bac
   remove_dead_steps(step_list);
   share_copies(step_list);
   fuse_epilogues(step_list, backend);
+  const bool has_joined = backend.prefers_wide_steps() && join_halves(step_list, backend);
+  const bool has_composed = compose_moves(step_list, backend);
+  if (has_joined || has_composed) fuse_epilogues(step_list, backend);
   fold_biases(step_list, derived);
   fuse_attention(step_list, backend);
+  prepare_known_masks(step_list, derived);
   remove_copies(step_list, backend);
   share_concatenations(step_list, backend);
   const bool has_new_copies = join_copies(step_list);
   if (has_new_copies) remove_copies(step_list, backend);
-  if (backend.gains_from_wider_layers()) merge_siblings(step_list, backend, derived);
+  if (backend.prefers_wide_steps()) merge_siblings(step_list, backend, derived);
   bring_operands_close(step_list);
   step_list.note_uses();
   return step_list;

@@ -65,6 +65,18 @@ void StepBuilder::set_output(const View& view, size_t index) {
   views_[node_->outputs[index]] = view;
   quantized_.erase(node_->outputs[index]);
   as_reals_.erase(node_->outputs[index]);
+  before_reshape_.erase(node_->outputs[index]);
+}
+
+void StepBuilder::set_reshaped_output(View view) {
+  set_output(reshape(view, output().shape));
+  const bool has_copied = result().storage != view.storage;
+  if (has_copied && !gives_integers_) before_reshape_[node_->outputs[0]] = std::move(view);
+}
+
+const View* StepBuilder::input_before_reshape(size_t index) const {
+  const auto found = before_reshape_.find(node_->inputs[index]);
+  return found == before_reshape_.end() || gives_integers_ ? nullptr : &found->second;
 }
 
 const Quantized* StepBuilder::quantized_input(size_t index) const {
@@ -161,7 +173,9 @@ View StepBuilder::reshape(const View& view, const Shape& shape) {
   if (without_copy) return *without_copy;
 
   // A channel shuffle stays channels-last.
-  const bool stays_image = shape.size() == 4 && view.axis_order().back() != view.rank() - 1;
+  const bool has_whole_rows = view.shape.back() > 1 && view.strides.back() == 1;
+  const bool stays_image =
+      shape.size() == 4 && !has_whole_rows && view.axis_order().back() != view.rank() - 1;
   if (stays_image) {
     View image = allocate_channels_last(type_after(view), shape);
     const std::optional<View> target = image.reshaped(view.shape);

@@ -65,6 +65,11 @@ class StepBuilder {
   View input(size_t index);
   View constant(const Tensor& value);
   void set_output(const View& view, size_t index = 0);
+  /// Gives the first output as `view` in the output's shape. If that takes a copy, later nodes can
+  /// still ask for `view`, and a copy that none reads is dropped.
+  void set_reshaped_output(View view);
+  /// Null unless the input was copied so.
+  const View* input_before_reshape(size_t index) const;
   /// What `set_output` was given for the first output.
   const View& result() const { return views_.at(node_->outputs[0]); }
 
@@ -117,6 +122,7 @@ class StepBuilder {
   std::unordered_map<std::string, Quantized> quantized_;
   std::unordered_map<std::string, QuantizedWeights> weights_;
   std::unordered_map<std::string, View> as_reals_;
+  std::unordered_map<std::string, View> before_reshape_;
   bool gives_integers_ = false;
   const Node* node_ = nullptr;
   const std::vector<Operand>* inputs_ = nullptr;

@@ -126,6 +126,23 @@ Results rms_norm(const Call& call) {
                       call.doubles(1)})};
 }
 
+std::vector<size_t> standardized_axes(const ShapeCall& call) {
+  return resolve_axes(call.ints("axes", {-1}), call.rank(0));
+}
+
+Types standardize_types(const ShapeCall& call) {
+  standardized_axes(call);
+  return like_input(call);
+}
+
+/// x / sqrt(mean of squares + epsilon), with `centres` after the mean is taken off.
+Results standardize(const Call& call) {
+  return {map_rows(call.value(0), standardized_axes(call), [&](Row x) {
+    if (call.flag("centres")) centre(x);
+    scale_to_unit(x, epsilon_of(call));
+  })};
+}
+
 Types axis_types(const ShapeCall& call) {
   call.axis(-1);
   return like_input(call);
@@ -227,6 +244,8 @@ std::vector<Operator> normalization_operators() {
        "axis:int epsilon:float stash_type:int", layer_norm_types, layer_norm},
       {"RMSNormalization", "X:real scale:real", "Y", "axis:int epsilon:float stash_type:int",
        rms_norm_types, rms_norm},
+      {"Standardize", "X:real", "Y", "axes:ints centres:flag epsilon:float", standardize_types,
+       standardize},
       {"LpNormalization", "input:real", "output", "axis:int p:int", lp_norm_types, lp_norm},
       {"MeanVarianceNormalization", "X:real", "Y", "axes:ints", mvn_types, mvn},
       {"LRN", "X:real", "Y", "alpha:float beta:float bias:float size:int", lrn_types, lrn},

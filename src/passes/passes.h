@@ -33,8 +33,12 @@ void fold_padding(Graph& graph);
 /// bits, in their places.
 void hoist_quantization(Graph& graph);
 
-/// (x - mean) / sqrt(variance + epsilon) over the last axes, spelt out, becomes LayerNormalization.
-void recognise_layer_norm(Graph& graph);
+/// A layer norm or an RMS norm that is spelt out, along any axes, becomes Standardize.
+void recognise_norms(Graph& graph);
+
+/// Attention that fills its masked scores with a large negative number adds a mask to them instead,
+/// which is the form that fuses.
+void add_attention_masks(Graph& graph);
 
 /// GELU spelt out with Erf or Tanh, its factors in any order, becomes Gelu.
 void recognise_gelu(Graph& graph);

@@ -6,6 +6,7 @@
 
 #include "core/shape.h"
 #include "core/types.h"
+#include "ops/arrays.h"
 
 namespace ingot {
 namespace {
@@ -84,6 +85,10 @@ class RuleFinder {
     if (op == "Split") return keeps(axis, axis != axis_attribute(0));
     if (op == "LayerNormalization")
       return keeps(axis, axis < axis_attribute(-1) && others_lack(axis));
+    if (op == "Standardize") {
+      const Shape axes = node_.get<Shape>("axes", {-1});
+      return keeps(axis, std::ranges::count(ops::resolve_axes(axes, rank(0)), axis) == 0);
+    }
     if (op == "MatMul") return keeps(axis, axis + 1 < rank(0) && rank(1) == 2);
     if (op == "Gemm") {
       const bool is_row_axis = axis == 0 && node_.get<int64_t>("transA", 0) == 0;

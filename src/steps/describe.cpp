@@ -103,7 +103,11 @@ std::string signature(const Step& step) {
     text += fmt::format(" {} {} {} {}", c->arithmetic.name, c->groups, c->window.dilation[0],
                         c->window.dilation[1]);
   if (const auto* product = step.as<MatrixProduct>()) text += product->arithmetic.name;
-  if (const auto* attention = step.as<Attention>()) text += attention->arithmetic.name;
+  if (const auto* attention = step.as<Attention>()) {
+    text += attention->arithmetic.name;
+    if (attention->band)
+      text += fmt::format(" {} {}", attention->band->lowest, attention->band->highest);
+  }
   if (const auto* recurrence = step.as<Recurrence>())
     text += fmt::format(" {} {}", recurrence->arithmetic.name, recurrence->early_gates);
   if (const auto* normalization = step.as<Normalization>())

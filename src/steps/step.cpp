@@ -12,6 +12,17 @@ int Step::read_operand(const View& view) {
       {.function = Function::operand, .type = computed_as(view.type), .operand = position});
 }
 
+int Step::append_terms(const Expression& other, const std::function<int(int)>& term_for) {
+  std::vector<int> positions;
+  for (Term term : other.terms) {
+    for (int a = 0; a < argument_count(term.function); ++a)
+      term.arguments[a] = positions[term.arguments[a]];
+    const bool is_operand = term.function == Function::operand;
+    positions.push_back(is_operand ? term_for(term.operand) : epilogue.add(term));
+  }
+  return positions.back();
+}
+
 void Step::set_result(int result) {
   const std::vector<Term> terms = std::exchange(epilogue.terms, {});
   const std::vector<View> views = std::exchange(operands, {});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -136,11 +137,20 @@ struct Gather {
 /// With five inputs, the keys are a grid of R x C, and the mask is the sum of a number for the
 /// key's row, [..., R], and one for its column, [..., C].
 struct Attention {
+  /// The least and the most by which a key's number may exceed its query's, as in causal order or a
+  /// sliding window. It leaves each query some key.
+  struct Band {
+    int64_t lowest = 0;
+    int64_t highest = 0;
+  };
+
   float scale = 1;
   /// The probabilities are factors too.
   Arithmetic arithmetic = kFloat32;
   /// Whether a row whose softmax is NaN, as when every key is masked, gives zeros.
   bool zeroes_empty_rows = false;
+  /// If the mask is known to be 0 within it and to shut out all else, a kernel need not read that.
+  std::optional<Band> band;
 };
 
 /// The operator of that name. Its two inputs are dense bytes and int64 layouts, and the output is N
@@ -185,6 +195,9 @@ struct Step {
   /// Adds `view` to the operands unless it is one, and gives the position of the term that reads
   /// it.
   int read_operand(const View& view);
+  /// Adds another formula's terms to the epilogue, and gives the position of its value.
+  /// `term_for(operand)` gives the position of what stands for one of its operands.
+  int append_terms(const Expression& other, const std::function<int(int)>& term_for);
   /// Makes the term at `result` the epilogue's value, and drops the terms and operands that it does
   /// not need.
   void set_result(int result);

@@ -123,6 +123,66 @@ KernelCase shifted_windows(const string& name, int64_t images) {
           }};
 }
 
+/// Each query sees the keys whose numbers exceed its own by `lowest` to `highest`.
+KernelCase banded_attention(const string& name, const Shape& queries, int64_t keys, int64_t lowest,
+                            int64_t highest) {
+  return {name, [=](GraphBuilder& g) {
+            auto factor = [&](int64_t rows) {
+              return g.add(
+                  "Tanh", {g.input({queries[0], queries[1], rows, queries[3]}, DataType::float16)});
+            };
+            const Tensor mask(DataType::float32, {queries[2], keys});
+            for (int64_t i = 0; i < mask.size(); ++i) {
+              const int64_t lead = i % keys - i / keys;
+              mask.data<float>()[i] = lead < lowest || lead > highest ? -INFINITY : 0;
+            }
+            const string turned = g.add("Transpose", {factor(keys)}, {{"perm", Ints{0, 1, 3, 2}}});
+            const string scores = g.add("MatMul", {factor(queries[2]), turned});
+            const string masked = g.add("Add", {scores, g.constant(mask.cast(DataType::float16))});
+            return Names{g.add("MatMul", {g.add("Softmax", {masked}), factor(keys)})};
+          }};
+}
+
+/// x * cos + turned * sin, where `turned` has each pair swapped, and one of the two negated.
+KernelCase rotary(const string& name, bool is_interleaved) {
+  return {name, [=](GraphBuilder& g) {
+            const string all = linear(g, g.input({2, 19, 24}), 24, 96);
+            const string x = g.add("Transpose", {g.add("Reshape", {all, g.ints({2, 19, 3, 32})})},
+                                   {{"perm", Ints{0, 2, 1, 3}}});
+            const string pairs =
+                g.add("Reshape",
+                      {x, g.ints(is_interleaved ? Ints{2, 3, 19, 16, 2} : Ints{2, 3, 19, 2, 16})});
+            const int64_t axis = is_interleaved ? 4 : 3;
+            const Names sides =
+                g.add_many("Split", {pairs}, {{"axis", axis}, {"num_outputs", int64_t{2}}}, 2);
+            const string swapped =
+                g.add("Concat", {g.add("Neg", {sides[1]}), sides[0]}, {{"axis", axis}});
+            const string turned = g.add("Reshape", {swapped, g.ints({2, 3, 19, 32})});
+            return Names{g.add("Add", {g.add("Mul", {x, g.random({19, 32})}),
+                                       g.add("Mul", {turned, g.random({19, 32})})})};
+          }};
+}
+
+/// As Swin rolls an image, cuts it into windows, and in the end undoes both.
+Names rolled_windows(GraphBuilder& g) {
+  auto rolled = [&](const string& x, int64_t axis, int64_t by) {
+    const string tail = g.add("Slice", {x, g.ints({by}), g.ints({99}), g.ints({axis})});
+    const string head = g.add("Slice", {x, g.ints({0}), g.ints({by}), g.ints({axis})});
+    return g.add("Concat", {tail, head}, {{"axis", axis}});
+  };
+  auto regrouped = [&](const string& x, const Ints& cut, const Ints& shape) {
+    const string parts = g.add("Reshape", {x, g.ints(cut)});
+    const string turned = g.add("Transpose", {parts}, {{"perm", Ints{0, 1, 3, 2, 4, 5}}});
+    return g.add("Reshape", {turned, g.ints(shape)});
+  };
+  const string image = linear(g, g.input({2, 6, 10, 24}), 24, 24);
+  const string windows =
+      regrouped(rolled(rolled(image, 1, 1), 2, 2), {2, 2, 3, 2, 5, 24}, {8, 15, 24});
+  const string mixed = linear(g, windows, 24, 24);
+  const string back = regrouped(mixed, {2, 2, 2, 3, 5, 24}, {2, 6, 10, 24});
+  return {g.add("Add", {rolled(rolled(back, 1, 5), 2, 8), image})};
+}
+
 /// With the channels outermost, and the values on the left.
 Names attention_of_pixels(GraphBuilder& g) {
   const string all =
@@ -149,6 +209,12 @@ std::vector<KernelCase> fusion_cases() {
           seam("seam_of_many_tiles", {3, 8, 113, 107}, 40, 8),
           shifted_windows("attention_in_shifted_windows", 1),
           shifted_windows("attention_in_shifted_windows_of_a_batch", 2),
+          banded_attention("causal_attention", {1, 2, 403, 16}, 403, -403, 0),
+          banded_attention("causal_attention_of_many_tiles", {3, 47, 70, 8}, 135, -70, 65),
+          banded_attention("attention_in_a_sliding_window", {1, 1, 550, 24}, 540, -150, 21),
+          {"rolled_windows", rolled_windows},
+          rotary("rotary_halves", false),
+          rotary("rotary_neighbours", true),
           {"attention_of_few_queries", attention_of_few_queries},
           {"seam_with_a_shortcut", seam_with_a_shortcut},
           {"split_block", split_block},

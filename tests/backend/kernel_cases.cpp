@@ -55,6 +55,19 @@ KernelCase computed_layer(const string& name, const string& op, const Shape& inp
           }};
 }
 
+/// A transposed convolution whose four phases differ in their taps and their padding.
+KernelCase doubling(const string& name, const Shape& input, const Shape& weights, int64_t groups) {
+  return {name, [=](GraphBuilder& g) {
+            const Attributes attributes{{"strides", Ints{2, 2}},
+                                        {"pads", Ints{weights[2] / 4, 1, 1, 0}},
+                                        {"output_padding", Ints{0, 1}},
+                                        {"group", groups}};
+            const Names inputs{g.input(input), g.random(weights, 0.2f),
+                               g.random({weights[1] * groups})};
+            return Names{inside(g, g.add("Relu", {g.add("ConvTranspose", inputs, attributes)}))};
+          }};
+}
+
 Cases convolution_cases() {
   return {
       convolution("pointwise", {2, 136, 9, 11}, {250, 136, 1, 1}, {}),
@@ -136,6 +149,10 @@ Cases convolution_cases() {
        [](GraphBuilder& g) {
          return Names{g.conv(g.input({2, 10, 45}), {12, 10, 5}, {{"pads", Ints{2, 1}}})};
        }},
+      convolution("few_outputs", {2, 40, 9, 14}, {3, 40, 3, 5},
+                  {{"pads", Ints{1, 3, 0, 1}}, {"strides", Ints{2, 1}}}),
+      doubling("transposed_in_phases", {2, 24, 5, 7}, {24, 20, 4, 3}, 1),
+      doubling("depthwise_transposed", {1, 12, 6, 5}, {12, 1, 2, 4}, 12),
       {"transposed",
        [](GraphBuilder& g) {
          const Attributes attributes{{"strides", Ints{2, 3}},
@@ -279,6 +296,10 @@ Cases reduction_cases() {
   };
   return {
       single("global_average", "GlobalAveragePool", {3, 77, 7, 9}, {}),
+      single("average_of_large_blocks", "AveragePool", {2, 13, 19, 29},
+             {{"kernel_shape", Ints{8, 9}}, {"strides", Ints{8, 9}}}),
+      single("maximum_of_a_large_window", "MaxPool", {2, 13, 19, 29},
+             {{"kernel_shape", Ints{9, 7}}, {"strides", Ints{2, 1}}, {"pads", Ints{4, 3, 2, 1}}}),
       single("sum_of_rows", "ReduceSum", {5, 3, 1001}, {}, axes({2})),
       single("maximum_of_columns", "ReduceMax", {67, 5, 3}, {{"keepdims", int64_t{0}}},
              axes({0, 2})),
@@ -510,7 +531,8 @@ const std::vector<KernelCase>& kernel_cases() {
     for (const Cases& family :
          {convolution_cases(), matrix_cases(), window_cases(), reduction_cases(), movement_cases(),
           elementwise_cases(), integer_cases(), selection_cases(), recurrence_cases(),
-          volume_cases(), fusion_cases(), indexing_cases(), integer_product_cases()})
+          volume_cases(), fusion_cases(), bottleneck_cases(), norm_cases(), indexing_cases(),
+          integer_product_cases()})
       cases.insert(cases.end(), family.begin(), family.end());
     return cases;
   }();

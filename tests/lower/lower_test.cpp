@@ -26,6 +26,10 @@ std::vector<std::string> kinds(const Graph& graph) {
   return found;
 }
 
+Graph graph_of_case(const std::string& name) {
+  return std::ranges::find(test::kernel_cases(), name, &test::KernelCase::name)->graph();
+}
+
 /// A channels-last activation.
 std::string features(GraphBuilder& g) { return g.conv(g.input({2, 3, 9, 9}), {16, 3, 2, 2}); }
 
@@ -76,9 +80,7 @@ TEST(Fusion, WorkOnAConcatenationJoinsTheMakersOfItsParts) {
 }
 
 TEST(Fusion, AttentionTakesABiasOnAGridAndDropsAMaskOfZeros) {
-  const auto& cases = test::kernel_cases();
-  const auto grid = std::ranges::find(cases, "attention_on_a_grid", &test::KernelCase::name);
-  EXPECT_EQ(lowered(grid->graph()).steps.back().inputs.size(), 5);
+  EXPECT_EQ(lowered(graph_of_case("attention_on_a_grid")).steps.back().inputs.size(), 5);
 
   for (const float bias : {0.0f, 1.0f}) {
     GraphBuilder g;
@@ -92,6 +94,53 @@ TEST(Fusion, AttentionTakesABiasOnAGridAndDropsAMaskOfZeros) {
     ASSERT_TRUE(step.as<Attention>());
     EXPECT_EQ(step.inputs.size(), bias == 0 ? 3 : 4);
   }
+}
+
+TEST(Fusion, AKnownMaskIsABandOnlyIfEveryElementSaysSo) {
+  const auto band_of = [](const std::vector<float>& mask) -> Ints {
+    GraphBuilder g;
+    const std::string x = g.input({1, 2, 3, 3}, DataType::float16);
+    const Tensor bias = make_vector(mask).reshaped({3, 3}).cast(DataType::float16);
+    const std::string scores = g.add("Add", {g.add("MatMul", {x, x}), g.constant(bias)});
+    const Step step =
+        lowered(g.finish({g.add("MatMul", {g.add("Softmax", {scores}), x})})).steps.back();
+    const std::optional<Attention::Band> band = std::get<Attention>(step.anchor).band;
+    return band ? Ints{band->lowest, band->highest} : Ints{};
+  };
+  constexpr float kOut = -65504;
+  EXPECT_EQ(band_of({0, kOut, kOut, 0, 0, kOut, 0, 0, 0}), (Ints{-2, 0}));
+  EXPECT_EQ(band_of({0, 0, kOut, kOut, 0, 0, kOut, kOut, 0}), (Ints{0, 1}));
+  EXPECT_EQ(band_of({0, kOut, kOut, 0, 0, 0, 0, 0, 0}), Ints{});
+  EXPECT_EQ(band_of({0, kOut, kOut, 1, 0, kOut, 0, 0, 0}), Ints{});
+  EXPECT_EQ(band_of({0, -5, kOut, 0, 0, kOut, 0, 0, 0}), Ints{});
+  // The first query sees no key, and so weighs all alike.
+  EXPECT_EQ(band_of({kOut, kOut, kOut, 0, kOut, kOut, 0, 0, kOut}), Ints{});
+}
+
+TEST(Fusion, ARotaryEmbeddingThatIsSpeltOutIsOneStep) {
+  for (const char* name : {"rotary_halves", "rotary_neighbours"})
+    EXPECT_THAT(kinds(graph_of_case(name)), ElementsAre("copy", "convolution 1x1", "elementwise"));
+}
+
+TEST(Fusion, RollsAndWindowsAreOneMove) {
+  EXPECT_THAT(kinds(graph_of_case("rolled_windows")),
+              ElementsAre("copy", "convolution 1x1", "resample", "convolution 1x1", "resample"));
+}
+
+TEST(Fusion, EachPhaseOfATransposedConvolutionWritesItsOwnPixels) {
+  EXPECT_THAT(kinds(graph_of_case("transposed_in_phases")),
+              ElementsAre("copy", "convolution 2x1", "convolution 2x2", "convolution 2x1",
+                          "convolution 2x2", "max pooling 1x1"));
+}
+
+TEST(Fusion, AGroupNormKeepsTheLayoutOfItsImage) {
+  EXPECT_THAT(kinds(graph_of_case("group_norm_as_pytorch_writes_it")),
+              ElementsAre("elementwise", "max pooling 1x1", "norm", "max pooling 1x1"));
+}
+
+TEST(Fusion, ANormWritesItsRowsStraightIntoWindows) {
+  EXPECT_THAT(kinds(graph_of_case("norm_into_windows")),
+              ElementsAre("copy", "convolution 1x1", "norm"));
 }
 
 TEST(Precision, Float8IsWrittenByTheLayerBeforeIfTheGpuHasIt) {

@@ -1,13 +1,11 @@
 // Only a GPU's lowering merges siblings. The CPU's kernels show that doing so changes no result.
 #include <gtest/gtest.h>
 
-#include <cstring>
 #include <random>
 
 #include "backend/cpu/backend.h"
 #include "backend/harness.h"
 #include "lower/fusion/fusion.h"
-#include "runtime/program.h"
 #include "schedule/support.h"
 
 namespace ingot::test {
@@ -40,19 +38,6 @@ Graph branching_graph(unsigned seed) {
   return g.finish({g.conv(x, {4, channels, 1, 1})});
 }
 
-Tensor result_of(const StepList& step_list, Backend& backend, const Tensor& input) {
-  const std::vector<Tactic> cover = random_cover(step_list, backend, nullptr);
-  WeightCache constants;
-  const Program program(step_list, {cover, backend.make(cover)}, backend, constants);
-  const Memory arena = allocate_host(program.schedule.arena_bytes);
-  std::memset(arena.get(), 0xFF, program.schedule.arena_bytes);  // NaNs
-  const Tensor output(step_list.outputs[0].type, step_list.outputs[0].shape);
-  Addresses addresses;
-  program.locate(addresses, arena.get(), std::vector{input.data()}, std::vector{output.data()});
-  for (const Program::Task& task : program.tasks) task.kernel->launch(addresses, nullptr);
-  return output;
-}
-
 TEST(Siblings, GiveTheSameResultsMerged) {
   const std::unique_ptr<Backend> backend = cpu::create_backend(1);
   size_t merged_steps = 0;
@@ -67,7 +52,7 @@ TEST(Siblings, GiveTheSameResultsMerged) {
 
     const Tensor input = random_tensor(graph.inputs[0].shape, seed);
     const Tensor expected = evaluate(graph, {{graph.inputs[0].name, input}})[0];
-    EXPECT_LT(relative_error(result_of(step_list, *backend, input), expected), 1e-5) << seed;
+    EXPECT_LT(relative_error(run_guesses(step_list, *backend, input), expected), 1e-5) << seed;
   }
   EXPECT_GT(merged_steps, 15);
 }

@@ -68,6 +68,7 @@ std::vector<NodeCase> own_samples() {
                 {{"height", int64_t{2}}, {"width", int64_t{2}}}),
       sample_of("RoundToFloat8", {image}, {{"scale", 0.5f}}),
       sample_of("RoundToType", {image}, {{"to", to_onnx_type(DataType::bfloat16)}}),
+      sample_of("Standardize", {image}, {}),
       sample_of("Suppress", {reals({1, 6, 4}), reals({1, 2, 6}), make_vector(Ints{3})}, {}, 2),
   };
 }

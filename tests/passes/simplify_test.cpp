@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "ops/evaluate.h"
+#include "ops/onnx_types.h"
 #include "plan/plan.h"
 #include "support/graph_builder.h"
 
@@ -37,6 +38,21 @@ Name layer_norm(GraphBuilder& g, const Name& x, const Ints& mean_axes, const Int
   const Name variance =
       g.add("ReduceMean", {g.add("Pow", {centred, g.scalar(2)}), g.ints(variance_axes)});
   return g.add("Div", {centred, g.add("Sqrt", {g.add("Add", {variance, g.scalar(0.01f)})})});
+}
+
+Name mean_square(GraphBuilder& g, const Name& x) {
+  return g.add("Add", {g.add("ReduceMean", {g.add("Mul", {x, x}), g.ints({-1})}), g.scalar(0.01f)});
+}
+
+/// The rows whose first element is positive are masked whole.
+Name filled_attention(GraphBuilder& g, const Name& x, float fill) {
+  const Name keys = g.add("Transpose", {x}, {{"perm", Ints{0, 1, 3, 2}}});
+  const Name scores = g.add("Div", {g.add("MatMul", {x, keys}), g.scalar(2)});
+  const Name limits = g.add("Slice", {x, g.ints({0}), g.ints({1}), g.ints({3})});
+  const Name is_masked =
+      g.add("Greater", {limits, g.constant(make_vector<float>({0, -1, -2, 0, -1}))});
+  return g.add("MatMul",
+               {g.add("Softmax", {g.add("Where", {is_masked, g.scalar(fill), scores})}), x});
 }
 
 Name erf_gate(GraphBuilder& g, const Name& x, float divisor) {
@@ -108,10 +124,22 @@ const std::vector<Case> kCases = {
        return Names{quantized_padded_conv(g, x, 0.25f)}; }},
     {"padding_on_another_grid", "QuantizeLinear DequantizeLinear Pad QuantizeLinear DequantizeLinear Conv", [](auto& g, Name x) {
        return Names{quantized_padded_conv(g, x, 0.5f)}; }},
-    {"layer_norm", "LayerNormalization LayerNormalization", [](auto& g, Name x) {
-       return Names{layer_norm(g, x, {-1}, {-1}), layer_norm(g, x, {-2, -1}, {-1, -2})}; }},
-    {"norm_of_other_axes", "ReduceMean Sub Pow ReduceMean Add Sqrt Div", [](auto& g, Name x) {
+    {"layer_norm", "Standardize Standardize Standardize", [](auto& g, Name x) {
+       return Names{layer_norm(g, x, {-1}, {-1}), layer_norm(g, x, {-2, -1}, {-1, -2}), layer_norm(g, x, {1}, {1})}; }},
+    {"mean_of_other_axes", "ReduceMean Sub Standardize", [](auto& g, Name x) {
        return Names{layer_norm(g, x, {-1}, {-2, -1})}; }},
+    {"rms_norm", "Standardize Standardize Standardize Standardize", [](auto& g, Name x) {
+       const Name radicand = mean_square(g, g.add("Cast", {x}, {{"to", to_onnx_type(DataType::float32)}}));
+       const Name root = g.add("Sqrt", {radicand});
+       return Names{g.add("Div", {x, root}), g.add("Mul", {x, g.add("Reciprocal", {root})}),
+                    g.add("Mul", {g.add("Div", {g.scalar(1), root}), x}),
+                    g.add("Mul", {x, g.add("Pow", {radicand, g.scalar(-0.5f)})})}; }},
+    {"norm_of_another_tensor", "Relu Mul ReduceMean Add Sqrt Div", [](auto& g, Name x) {
+       return Names{g.add("Div", {x, g.add("Sqrt", {mean_square(g, g.add("Relu", {x}))})})}; }},
+    {"filled_scores", "Transpose MatMul Div Slice Greater Where Add Softmax MatMul", [](auto& g, Name x) {
+       return Names{filled_attention(g, x, -1e4f)}; }},
+    {"scores_filled_with_a_small_number", "Transpose MatMul Div Slice Greater Where Softmax MatMul", [](auto& g, Name x) {
+       return Names{filled_attention(g, x, -3)}; }},
     {"gelu", "Mul Gelu Gelu", [](auto& g, Name input) {
        const Name x = g.add("Mul", {input, g.scalar(2)}), gate = erf_gate(g, x, std::sqrt(2.0f));
        return Names{g.add("Mul", {g.add("Mul", {x, gate}), g.scalar(0.5f)}),

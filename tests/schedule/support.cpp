@@ -1,5 +1,9 @@
 #include "schedule/support.h"
 
+#include <cstring>
+
+#include "runtime/program.h"
+
 #include <bitset>
 #include <map>
 
@@ -13,6 +17,19 @@ std::vector<Tactic> random_cover(const StepList& step_list, Backend& backend,
     cover.push_back(tactics[random ? (*random)() % tactics.size() : 0]);
   }
   return cover;
+}
+
+Tensor run_guesses(const StepList& step_list, Backend& backend, const Tensor& input) {
+  const std::vector<Tactic> cover = random_cover(step_list, backend, nullptr);
+  WeightCache constants;
+  const Program program(step_list, {cover, backend.make(cover)}, backend, constants);
+  const Memory arena = allocate_host(program.schedule.arena_bytes);
+  std::memset(arena.get(), 0xFF, program.schedule.arena_bytes);  // NaNs
+  const Tensor output(step_list.outputs[0].type, step_list.outputs[0].shape);
+  Addresses addresses;
+  program.locate(addresses, arena.get(), std::vector{input.data()}, std::vector{output.data()});
+  for (const Program::Task& task : program.tasks) task.kernel->launch(addresses, nullptr);
+  return output;
 }
 
 std::set<int64_t> bytes_of(const View& view) {

@@ -123,7 +123,7 @@ class CudaBackend final : public Backend {
     return true;
   }
 
-  bool gains_from_wider_layers() const override { return true; }
+  bool prefers_wide_steps() const override { return true; }
 
   std::vector<Tactic> tactics(const StepList& step_list, size_t first) override {
     return list_tactics({resources_, step_list, first, Form::fixed});

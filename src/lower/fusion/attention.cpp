@@ -80,7 +80,10 @@ Step sum_step(const std::vector<View>& views, StorageId id) {
   for (size_t axis = 0; axis < shape.size(); ++axis)
     if (std::ranges::all_of(views, [&](const View& view) { return view.strides[axis] == 0; }))
       shape[axis] = 1;
-  Step sum{.outputs = {{id, DataType::float32, 0, shape, dense_strides(shape)}}};
+  // With an even pitch, a kernel can load two numbers at once.
+  Shape stored = shape;
+  if (stored.back() > 1) stored.back() = round_up(stored.back(), 2);
+  Step sum{.outputs = {{id, DataType::float32, 0, shape, dense_strides(stored)}}};
   std::optional<int> total;
   for (View view : views) {
     view.shape = shape;
@@ -97,12 +100,6 @@ struct GridBias {
   View by_row;
   View by_column;
 };
-
-View without_axis(View view, size_t axis) {
-  view.shape.erase(view.shape.begin() + axis);
-  view.strides.erase(view.strides.begin() + axis);
-  return view;
-}
 
 std::optional<GridBias> as_grid_bias(const Step& map, size_t index, const View& biased) {
   if (!is_sum_of(map, 3) || !is_reshaping(map.output(), biased)) return std::nullopt;
@@ -226,7 +223,7 @@ class Matcher {
 
     if (sums_masks) {
       const View& sum = edits[*softmax].output();
-      editor_.add_storage({.bytes = sum.size() * size_of(sum.type), .whole = sum});
+      editor_.add_storage({.bytes = sum.shape[0] * sum.strides[0] * sizeof(float), .whole = sum});
     }
     for (const size_t other : absorbed) {
       fused.layers.insert(fused.layers.begin(), steps_[other].layers.begin(),

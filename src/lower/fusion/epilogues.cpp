@@ -14,29 +14,50 @@ constexpr size_t kMostOperands = 8;
 // Copies add no terms, and merging a chain of them would carry an ever longer list of names along.
 constexpr size_t kMostLayers = 256;
 
-/// The Map, counting its elements as `to` does where it now counts them as `from` does.
-std::optional<Step> rearranged_map(Step map, const View& from, const View& to) {
-  for (std::vector<View>* views : {&map.operands, &map.outputs}) {
+/// The step, whose views all have one shape, counting its elements as `to` does where it now counts
+/// them as `from` does.
+std::optional<Step> rearranged_step(Step step, const View& from, const View& to) {
+  for (std::vector<View>* views : {&step.inputs, &step.operands, &step.outputs}) {
     for (View& view : *views) {
       const std::optional<View> changed = rearranged(view, from, to);
       if (!changed) return std::nullopt;
       view = *changed;
     }
   }
-  return map;
+  return step;
+}
+
+/// A norm along one axis may count the others in any way.
+std::optional<Step> rearranged_norm(const Step& step, const View& to) {
+  const View& from = step.output();
+  const std::vector<size_t>& axes = step.as<Normalization>()->axes;
+  std::optional<Step> norm = axes.size() == 1 ? rearranged_step(step, from, to) : std::nullopt;
+  for (size_t axis = 0; norm && axis < to.rank(); ++axis) {
+    if (to.shape[axis] != from.shape[axes[0]] || to.strides[axis] != from.strides[axes[0]])
+      continue;
+    std::get<Normalization>(norm->anchor).axes = {axis};
+    return norm;
+  }
+  return std::nullopt;
 }
 
 /// Has the two steps count their elements alike, if strides can do that.
 bool align(Step& source, Step& map, size_t link) {
   const View read = map.operands[link];
   const View written = source.output();
-  std::optional<Step> aligned = rearranged_map(map, read, written);
+  std::optional<Step> aligned = rearranged_step(map, read, written);
   if (aligned) {
     map = std::move(*aligned);
     return true;
   }
-  if (!source.as<Map>()) return false;
-  aligned = rearranged_map(source, written, read);
+  if (source.as<Map>()) aligned = rearranged_step(source, written, read);
+  if (source.as<Normalization>()) {
+    // It keeps the order of its rows, in which the step before it can hand them over.
+    const View in_order = read.transposed(read.axis_order());
+    aligned = rearranged_norm(source, in_order);
+    for (std::vector<View>* views : {&map.operands, &map.outputs})
+      for (View& view : *views) view = view.transposed(read.axis_order());
+  }
   if (!aligned) return false;
   source = std::move(*aligned);
   return true;
@@ -54,18 +75,9 @@ int term_as_stored(Step& step) {
 /// Adds the Map's terms to the epilogue of `source`, whose value stands in for operand `link`.
 void append_epilogue(Step& source, const Step& map, size_t link) {
   const int linked_value = term_as_stored(source);
-  std::vector<int> new_positions;
-  for (Term term : map.epilogue.terms) {
-    for (int a = 0; a < argument_count(term.function); ++a)
-      term.arguments[a] = new_positions[term.arguments[a]];
-    if (term.function != Function::operand)
-      new_positions.push_back(source.epilogue.add(term));
-    else if (term.operand == link)
-      new_positions.push_back(linked_value);
-    else
-      new_positions.push_back(source.read_operand(map.operands[term.operand]));
-  }
-  source.set_result(new_positions.back());
+  source.set_result(source.append_terms(map.epilogue, [&](size_t operand) {
+    return operand == link ? linked_value : source.read_operand(map.operands[operand]);
+  }));
 }
 
 /// One step that does the work of `source` and then of `map`, which reads its result as operand
@@ -157,7 +169,7 @@ void spread_over_parts(StepList& step_list, StepEditor& editor, size_t index,
   if (storage.kind != Storage::Kind::activation || is_byte(read.type) || part_count < 2 ||
       part_count > kMostParts || editor.readers(read.storage).size() > 1)
     return;
-  const std::optional<Step> map = rearranged_map(step_list.steps[index], read, storage.whole);
+  const std::optional<Step> map = rearranged_step(step_list.steps[index], read, storage.whole);
   if (!map) return;
 
   std::map<size_t, Step> parts;

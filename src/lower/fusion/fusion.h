@@ -20,11 +20,23 @@ void share_copies(StepList& step_list);
 /// its result where and how it is wanted. A Map of a concatenation joins the makers of its parts.
 void fuse_epilogues(StepList& step_list, const Backend& backend);
 
+/// Makes one Map of two that write alike from alike views, as the halves of a rotary embedding do.
+/// It can then merge with its reader. Gives whether there were any.
+bool join_halves(StepList& step_list, const Backend& backend);
+
+/// Makes one Resample of copies of copies that move whole rows, as when an image is rolled along
+/// two axes and then cut into windows. Gives whether there were any.
+bool compose_moves(StepList& step_list, const Backend& backend);
+
 /// Moves a known value for each channel that an epilogue adds first into the convolution's bias.
 void fold_biases(StepList& step_list, DerivedConstants& derived);
 
 /// Replaces a product, a softmax and a second product by one Attention step.
 void fuse_attention(StepList& step_list, const Backend& backend);
+
+/// Gives each Attention whose mask is known its band, if the mask is just that. Other known masks
+/// get rows of an even pitch, so that a kernel can load two numbers at once.
+void prepare_known_masks(StepList& step_list, DerivedConstants& derived);
 
 /// Moves a step whose result only an epilogue reads, such as a shortcut convolution, to just before
 /// its reader, where one tactic can cover both.

@@ -25,6 +25,40 @@ bool is_runnable(const Step& step, const Backend& backend) {
   return backend.accepts(step);
 }
 
+/// The outermost axis of `whole` along which so many elements are a whole number of steps.
+std::optional<size_t> axis_for_stride(const View& whole, int64_t stride) {
+  for (size_t axis = 0; axis < whole.rank(); ++axis)
+    if (whole.strides[axis] > 0 && stride % whole.strides[axis] == 0) return axis;
+  return std::nullopt;
+}
+
+/// Each axis of `part` must run along one axis of `from`, whose axes go from the outermost in.
+std::optional<View> moved_part(const View& part, const View& from, const View& to) {
+  View result{to.storage, to.type, to.offset, part.shape, part.strides};
+  // The least and the greatest position that it reaches along each axis
+  Shape lowest(from.rank());
+  int64_t offset_left = part.offset - from.offset;
+  for (size_t axis = 0; axis < from.rank(); ++axis) {
+    if (from.shape[axis] > 1) lowest[axis] = offset_left / from.strides[axis];
+    offset_left -= lowest[axis] * from.strides[axis];
+    result.offset += lowest[axis] * to.strides[axis];
+  }
+  if (offset_left != 0) return std::nullopt;
+  Shape highest = lowest;
+
+  for (size_t own = 0; own < part.rank(); ++own) {
+    const std::optional<size_t> axis = axis_for_stride(from, part.strides[own]);
+    if (!axis && part.shape[own] > 1) return std::nullopt;
+    if (!axis) continue;
+    const int64_t step = part.strides[own] / from.strides[*axis];
+    (step < 0 ? lowest : highest)[*axis] += step * (part.shape[own] - 1);
+    result.strides[own] = step * to.strides[*axis];
+  }
+  for (size_t axis = 0; axis < from.rank(); ++axis)
+    if (lowest[axis] < 0 || highest[axis] >= from.shape[axis]) return std::nullopt;
+  return result;
+}
+
 }  // namespace
 
 bool Relocation::keeps_innermost_axis() const {
@@ -37,19 +71,10 @@ bool Relocation::keeps_innermost_axis() const {
 std::optional<View> Relocation::moved(const View& view) const {
   std::optional<View> all = rearranged(target, whole, view);
   if (all) return all;
-  if (view.rank() != whole.rank()) return std::nullopt;
 
-  View box = target;
-  int64_t offset_left = view.offset;
-  for (const size_t axis : whole.axis_order()) {
-    const int64_t start = whole.shape[axis] > 1 ? offset_left / whole.strides[axis] : 0;
-    offset_left -= start * whole.strides[axis];
-    if (start + view.shape[axis] > whole.shape[axis]) return std::nullopt;
-    if (view.shape[axis] > 1 && view.strides[axis] != whole.strides[axis]) return std::nullopt;
-    box = box.sliced(axis, start, view.shape[axis]);
-  }
-  if (offset_left != 0) return std::nullopt;
-  return box;
+  const std::vector<size_t> order = whole.axis_order();
+  const std::vector<View> both = merge_axes({whole.transposed(order), target.transposed(order)});
+  return moved_part(view, both[0], both[1]);
 }
 
 std::optional<Step> Relocation::moved(Step step, const Backend& backend) const {
@@ -79,6 +104,12 @@ bool Relocation::move_users(const StepList& step_list, const StepEditor& editor,
     user = std::move(*after);
   }
   return true;
+}
+
+View without_axis(View view, size_t axis) {
+  view.shape.erase(view.shape.begin() + axis);
+  view.strides.erase(view.strides.begin() + axis);
+  return view;
 }
 
 bool is_plain_copy(const Step& step) {

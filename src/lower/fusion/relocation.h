@@ -25,6 +25,9 @@ struct Relocation {
                   std::map<size_t, Step>& users) const;
 };
 
+/// What is left of a view at the first position along an axis.
+View without_axis(View view, size_t axis);
+
 /// Whether the step only moves elements, and does not convert them.
 bool is_plain_copy(const Step& step);
 

@@ -107,6 +107,35 @@ bool covers_image(const Window2d& window, const View& x) {
          window.pad_before == Window2d::Pair{} && window.dilation == Window2d::Pair{1, 1};
 }
 
+/// Whether the windows are large, and lie side by side inside the image, as a pyramid's do.
+bool are_large_blocks(const Window2d& window, const View& x, const Shape& output_shape) {
+  constexpr int64_t kLeastTaps = 64;
+  return window.taps() >= kLeastTaps && window.stride == window.size &&
+         window.pad_before == Window2d::Pair{} && window.dilation == Window2d::Pair{1, 1} &&
+         output_shape[2] * window.size[0] <= x.shape[2] &&
+         output_shape[3] * window.size[1] <= x.shape[3];
+}
+
+/// The maximum of a large window is that of its rows' maxima.
+View emit_sliding_pooling(StepBuilder& builder, const Pooling& pooling, const View& x,
+                          const View& y) {
+  constexpr int64_t kMostTaps = 49;
+  const Window2d& window = pooling.window;
+  if (pooling.kind != Pooling::Kind::max || window.taps() <= kMostTaps ||
+      std::ranges::min(window.size) == 1)
+    return builder.emit(pooling, {x}, y);
+  const auto without = [&](size_t axis) {
+    Pooling line = pooling;
+    line.window.size[axis] = line.window.stride[axis] = line.window.dilation[axis] = 1;
+    line.window.pad_before[axis] = line.window.pad_after[axis] = 0;
+    return line;
+  };
+  const View of_rows =
+      builder.allocate_channels_last(y.type, {x.shape[0], x.shape[1], x.shape[2], y.shape[3]});
+  builder.emit(without(0), {x}, of_rows);
+  return builder.emit(without(1), {of_rows}, y);
+}
+
 bool lower_pool(StepBuilder& builder) {
   if (!has_spatial_input(builder)) return false;
   const Pooling::Kind kind = pooling_kind(builder.node());
@@ -235,20 +264,31 @@ View emit_layer(StepBuilder& builder, const ConvolutionLayer& layer, const View&
                                 layer.bias};
   const View image = *x.reshaped(as_image(x.shape));
   const Shape shape = ops::joined(Shape{x.shape[0], layer.bias.size()}, layer.window.output);
-  const auto emit = cuts_patches(convolution, image) ? emit_on_patches : emit_convolution;
+  auto emit = cuts_patches(convolution, image) ? emit_on_patches : emit_convolution;
+  if (builder.backend().prefers_wide_steps() && has_few_outputs(convolution, image))
+    emit = emit_by_columns;
   return *emit(builder, convolution, image, as_image(shape)).reshaped(shape);
 }
 
 View emit_image_pooling(StepBuilder& builder, const Pooling& pooling, const View& x,
                         const Shape& output_shape) {
   const View y = builder.allocate_channels_last(builder.real_type_after(x), output_shape);
-  // One window over the whole image is a reduction, which has more threads to work with.
-  const bool has_one_window = output_shape[2] * output_shape[3] == 1;
-  if (!has_one_window || !covers_image(pooling.window, x))
-    return builder.emit(pooling, {builder.channels_last(x)}, y);
+  // A reduction has more threads for each window.
   const Reduction::Kind kind =
       pooling.kind == Pooling::Kind::max ? Reduction::Kind::max : Reduction::Kind::mean;
-  return builder.emit(Reduction{kind, {2, 3}}, {x}, y);
+  const int64_t down = output_shape[2];
+  const int64_t across = output_shape[3];
+  if (down * across == 1 && covers_image(pooling.window, x))
+    return builder.emit(Reduction{kind, {2, 3}}, {x}, y);
+  if (!are_large_blocks(pooling.window, x, output_shape))
+    return emit_sliding_pooling(builder, pooling, builder.channels_last(x), y);
+
+  const auto [rows, columns] = pooling.window.size;
+  const View covered = x.sliced(2, 0, down * rows).sliced(3, 0, across * columns);
+  builder.emit(Reduction{kind, {3, 5}},
+               {*covered.reshaped({x.shape[0], x.shape[1], down, rows, across, columns})},
+               *y.reshaped({x.shape[0], x.shape[1], down, 1, across, 1}));
+  return y;
 }
 
 View emit_convolution(StepBuilder& builder, Convolution convolution, const View& input,

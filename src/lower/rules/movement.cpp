@@ -12,7 +12,9 @@ namespace ingot {
 namespace {
 
 bool lower_reshape(StepBuilder& builder) {
-  builder.set_output(builder.reshape(builder.input(0), builder.output().shape));
+  const View* original = builder.input_before_reshape(0);
+  const bool undoes_copy = original && original->reshaped(builder.output().shape);
+  builder.set_reshaped_output(undoes_copy ? *original : builder.input(0));
   return true;
 }
 

@@ -1,5 +1,6 @@
 // Reductions, softmax and the norms.
 #include "core/shape.h"
+#include "core/types.h"
 #include "lower/formula.h"
 #include "lower/rules/rules.h"
 #include "ops/arrays.h"
@@ -108,11 +109,19 @@ Rule layer_norm(Normalization::Kind kind) {
   };
 }
 
-/// Also InstanceNormalization, whose groups are single channels.
-bool lower_group_norm(StepBuilder& builder) {
+bool lower_standardize(StepBuilder& builder) {
+  using enum Normalization::Kind;
   const View x = builder.input(0);
-  if (!is_real(builder) || builder.inputs()[1].shape != Shape{x.shape[1]}) return false;
-  const int64_t groups = builder.node().get<int64_t>("num_groups", x.shape[1]);
+  std::vector<size_t> axes = ops::resolve_axes(builder.node().get<Shape>("axes", {-1}), x.rank());
+  if (!is_real(builder) || axes.empty()) return false;
+  std::ranges::sort(axes);
+  const bool centres = builder.node().get<int64_t>("centres", 0) != 0;
+  builder.set_output(
+      emit_normalization(builder, x, {centres ? standardize : rms, axes, epsilon_of(builder)}));
+  return true;
+}
+
+View emit_group_norm(StepBuilder& builder, const View& x, int64_t groups) {
   Shape grouped = x.shape;
   grouped[1] /= groups;
   grouped.insert(grouped.begin() + 1, groups);
@@ -120,7 +129,34 @@ bool lower_group_norm(StepBuilder& builder) {
   const Normalization each_group{Normalization::Kind::standardize,
                                  ops::axis_range(2, grouped.size()), epsilon_of(builder)};
   builder.emit(each_group, {*x.reshaped(grouped)}, *y.reshaped(grouped));
-  return finish_norm(builder, y, /*per_channel=*/true);
+  return y;
+}
+
+/// Also InstanceNormalization, whose groups are single channels.
+bool lower_group_norm(StepBuilder& builder) {
+  const View x = builder.input(0);
+  if (!is_real(builder) || builder.inputs()[1].shape != Shape{x.shape[1]}) return false;
+  const int64_t groups = builder.node().get<int64_t>("num_groups", x.shape[1]);
+  return finish_norm(builder, emit_group_norm(builder, x, groups), /*per_channel=*/true);
+}
+
+bool is_known_to_be(const Operand& operand, double value) {
+  if (!operand.value) return false;
+  return std::ranges::count(to_vector<double>(operand.value), value) == operand.value.size();
+}
+
+/// PyTorch writes a group norm as a plain InstanceNormalization of the image reshaped to N x groups
+/// x the rest. Done on the image itself, it needs no change of layout.
+bool lower_instance_norm(StepBuilder& builder) {
+  const Shape& shape = builder.inputs()[0].shape;
+  const View* image = builder.input_before_reshape(0);
+  const bool is_of_groups =
+      image && image->rank() > 2 && image->shape[0] == shape[0] && image->shape[1] % shape[1] == 0;
+  if (!is_real(builder) || !is_of_groups || !is_known_to_be(builder.inputs()[1], 1) ||
+      !is_known_to_be(builder.inputs()[2], 0))
+    return lower_group_norm(builder);
+  builder.set_reshaped_output(emit_group_norm(builder, *image, shape[1]));
+  return true;
 }
 
 }  // namespace
@@ -140,11 +176,12 @@ void add_reduction_rules(Rules& rules) {
   rules["ReduceSumSquare"] = reduce(sum, square);
 
   rules["GroupNormalization"] = lower_group_norm;
-  rules["InstanceNormalization"] = lower_group_norm;
+  rules["InstanceNormalization"] = lower_instance_norm;
   rules["LayerNormalization"] = layer_norm(Normalization::Kind::standardize);
   rules["LogSoftmax"] = softmax(Normalization::Kind::log_softmax);
   rules["RMSNormalization"] = layer_norm(Normalization::Kind::rms);
   rules["Softmax"] = softmax(Normalization::Kind::softmax);
+  rules["Standardize"] = lower_standardize;
 }
 
 }  // namespace ingot

@@ -37,6 +37,10 @@ Arithmetic arithmetic_for(const StepBuilder& builder, const Convolution& convolu
 
 /// The output's spatial sizes are the window's.
 View emit_layer(StepBuilder& builder, const ConvolutionLayer& layer, const View& x);
+bool has_few_outputs(const Convolution& convolution, const View& x);
+/// For such a convolution, on images.
+View emit_by_columns(StepBuilder& builder, Convolution convolution, const View& x,
+                     const Shape& shape);
 View emit_volume_convolution(StepBuilder& builder, const ConvolutionLayer& layer, const View& x);
 
 View emit_image_pooling(StepBuilder& builder, const Pooling& pooling, const View& x,
