@@ -132,8 +132,9 @@ struct Attention {
     SharedMemory& shared = *dynamic_shared_memory<SharedMemory>();
     const int query_count = Problem::QueryCount::value(step);
     const int key_count = Problem::KeyCount::value(step);
-    const Count head = QueryTiles::divide(blockIdx.x, step);
-    const int first_query = QueryTiles::remainder(blockIdx.x, step) * kTileQueries;
+    const auto own = Problem::template query_tile<QueryTiles>(step, blockIdx.x);
+    const Count head = own.head;
+    const int first_query = own.position * kTileQueries;
     const int first_row = threadIdx.x / 32 * kSlabs * 16;
     const int lane = threadIdx.x % 32;
     const bool has_queries = first_query + first_row < query_count;
@@ -141,7 +142,8 @@ struct Attention {
     const Head<Values, Problem::kValueDepth> values(step, 2, head, key_count);
 
     // Keys go from the last tile to the first, so that only the first pass looks for their end.
-    const int last_tile = ceil_div(key_count, kTileKeys) - 1;
+    const auto key_tiles = Problem::template key_tiles<kTileKeys>(step, first_query, kTileQueries);
+    const int last_tile = key_tiles.last;
     auto stage_of = [&](int tile) { return (last_tile - tile) % 2u; };
     auto load_keys = [&](int tile) {
       keys.load(step, shared.keys[stage_of(tile)], tile * kTileKeys);
@@ -151,7 +153,7 @@ struct Attention {
     auto await_keys = [&](int tile) {
       await_copy_groups<0>();
       __syncthreads();
-      if (tile > 0) load_keys(tile - 1);
+      if (tile > key_tiles.first) load_keys(tile - 1);
     };
     await_earlier_kernels();
     Head<Queries, Problem::kDepth>(step, 0, head, query_count)
@@ -168,7 +170,7 @@ struct Attention {
                     &shared.queries[first_row + slab * 16 + lane % 16][k * 16 + lane / 16 * 8]);
     if (has_queries) warp.template attend<true>(step, shared, 0, last_tile);
 #pragma unroll 1
-    for (int tile = last_tile - 1; tile >= 0; --tile) {
+    for (int tile = last_tile - 1; tile >= key_tiles.first; --tile) {
       await_keys(tile);
       if (has_queries) warp.template attend<false>(step, shared, stage_of(tile), tile);
     }

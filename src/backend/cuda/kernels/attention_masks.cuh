@@ -13,6 +13,19 @@ struct NoMask {
   };
 };
 
+/// A query sees only the keys whose numbers exceed its own by `Lowest` to `Highest`, as in causal
+/// order. Nothing is added to those.
+template <class Lowest, class Highest>
+struct BandMask : NoMask {
+  static int first_key(const StepArguments& step, int query) { return query + Lowest::value(step); }
+  static int last_key(const StepArguments& step, int query) { return query + Highest::value(step); }
+};
+
+template <class Mask>
+constexpr bool kIsBand = false;
+template <class Lowest, class Highest>
+constexpr bool kIsBand<BandMask<Lowest, Highest>> = true;
+
 /// A number for each query and key. `View` is the fourth input's matrix.
 template <class View>
 struct FullMask {

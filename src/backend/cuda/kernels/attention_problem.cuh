@@ -30,7 +30,38 @@ struct AttentionProblem {
   static constexpr int kValueDepth = kConfig.value_depth;
   static constexpr float kScale = kConfig.scale;
   static constexpr bool kZeroesEmptyRows = kConfig.zeroes_empty_rows;
-  static constexpr bool kHasMask = !kSame<Mask, NoMask>;
+  static constexpr bool kHasBand = kIsBand<Mask>;
+  static constexpr bool kAddsMask = !kSame<Mask, NoMask> && !kHasBand;
+
+  /// The tiles of keys that some queries see.
+  struct KeyTiles {
+    int first;
+    int last;
+  };
+  template <int kTileKeys>
+  static KeyTiles key_tiles(const StepArguments& step, int first_query, int queries) {
+    unsigned first = 0;
+    unsigned last = Keys::value(step) - 1;
+    if constexpr (kHasBand) {
+      first = max(Mask::first_key(step, first_query), 0);
+      last = min(Mask::last_key(step, first_query + queries - 1), static_cast<int>(last));
+    }
+    return {static_cast<int>(first / kTileKeys), static_cast<int>(last / kTileKeys)};
+  }
+
+  struct QueryTile {
+    unsigned head;
+    int position;
+  };
+  /// `Tiles` counts those of a head. In causal order later queries have more work, so they go
+  /// first.
+  template <class Tiles>
+  static QueryTile query_tile(const StepArguments& step, unsigned tile) {
+    if constexpr (!kHasBand)
+      return {Tiles::divide(tile, step), static_cast<int>(Tiles::remainder(tile, step))};
+    const unsigned heads = step.count;
+    return {tile % heads, static_cast<int>(Tiles::value(step) - 1 - tile / heads)};
+  }
 };
 
 /// The weights of keys 16 * k and on, as the left factor of the product with the values.
@@ -46,7 +77,7 @@ inline void pack_weights(const float* weights, int k, unsigned (&factor)[4]) {
 template <class Problem, int kTileKeys>
 struct RunningSoftmax {
   // The scale can join the exponential's multiply-add, unless a mask comes between them.
-  static constexpr bool kScalesLate = !Problem::kHasMask && Problem::kScale > 0;
+  static constexpr bool kScalesLate = !Problem::kAddsMask && Problem::kScale > 0;
   static constexpr float kFactor = Problem::kScale * fast::kLog2E;
 
   /// `largest` follows a row's scores only once a weight would pass 2^8, so sums seldom need
@@ -74,6 +105,7 @@ struct RunningSoftmax {
   template <bool kMayEnd, int kCount>
   void weigh(const StepArguments& step, int first_key, float (&scores)[kCount]) {
     constexpr int kBlocks = kCount / 4;
+    if constexpr (Problem::kHasBand) shut_out_beyond_band(step, first_key, scores);
     UNROLLED_FOR (int row = 0; row < 2; ++row) {
       float top = largest[row];
       UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
@@ -143,6 +175,26 @@ struct RunningSoftmax {
   }
 
  private:
+  template <int kCount>
+  void shut_out_beyond_band(const StepArguments& step, int first_key,
+                            float (&scores)[kCount]) const {
+    using Band = typename Problem::Mask;
+    const int first_query = upper_query - threadIdx.x % 32 / 4;
+    const bool warp_sees_all = Band::first_key(step, first_query + 15) <= first_key &&
+                               Band::last_key(step, first_query) >= first_key + kTileKeys - 1;
+    if (warp_sees_all) return;
+    const int own_key = first_key + threadIdx.x % 4 * 2;
+    UNROLLED_FOR (int row = 0; row < 2; ++row) {
+      const int least = Band::first_key(step, upper_query + row * 8) - own_key;
+      const int most = Band::last_key(step, upper_query + row * 8) - own_key;
+      UNROLLED_FOR (int i = 0; i < kCount / 2; ++i) {
+        const int column = i / 2 * 8 + i % 2;
+        float& score = scores[i / 2 * 4 + row * 2 + i % 2];
+        score = column < least || column > most ? -infinity() : score;
+      }
+    }
+  }
+
   /// Whether this block of 8 columns of the last tile can lie beyond the keys.
   static constexpr bool may_end_in(int block) {
     using Keys = typename Problem::KeyCount;

@@ -122,36 +122,49 @@ struct WgmmaAttention {
     }
   };
 
-  /// A team's tiles of keys. It goes from the last to the first, so that only its first pass looks
-  /// for their end.
-  struct KeyTiles {
-    int first;
-    int last;
+  /// A team's part in a tile of queries. It goes through its tiles of keys from the last to the
+  /// first, so that only its first pass looks for their end.
+  struct Task {
+    unsigned head;
+    int first_query;
+    int first_tile;
+    int last_tile;
 
-    KeyTiles(const StepArguments& step, int team) {
-      const int count = ceil_div(Problem::KeyCount::value(step), kTileKeys);
-      first = count * team / kTeams;
-      last = count * (team + 1) / kTeams - 1;
+    Task(const StepArguments& step, unsigned tile, int team) {
+      const auto queries = Problem::template query_tile<QueryTiles>(step, tile);
+      head = queries.head;
+      first_query = queries.position * kTileQueries;
+      const auto keys = Problem::template key_tiles<kTileKeys>(step, first_query, kTileQueries);
+      const int count = keys.last - keys.first + 1;
+      first_tile = keys.first + count * team / kTeams;
+      last_tile = keys.first + count * (team + 1) / kTeams - 1;
     }
   };
 
-  static unsigned query_tiles(const StepArguments& step) {
-    return step.count * QueryTiles::value(step);
+  /// Calls `visit(task)` for each of the block's tiles. Where these get ever shorter, the blocks
+  /// take every other round of them in reverse.
+  template <class Visitor>
+  static void each_task(const StepArguments& step, int team, Visitor visit) {
+    const unsigned tiles = step.count * QueryTiles::value(step);
+    unsigned place = blockIdx.x;
+#pragma unroll 1
+    for (unsigned round_start = 0; round_start + place < tiles; round_start += gridDim.x) {
+      visit(Task(step, round_start + place, team));
+      if (Problem::kHasBand) place = gridDim.x - 1 - place;
+    }
   }
 
-  static void feed(const StepArguments& step, Queues& queues, KeyTiles key_tiles,
-                   const TensorMap& queries, const TensorMap& keys, const TensorMap& values) {
+  static void feed(const StepArguments& step, Queues& queues, int team, const TensorMap& queries,
+                   const TensorMap& keys, const TensorMap& values) {
     await_earlier_kernels();
+    each_task(step, team, [&](const Task& task) {
+      queues.queries.push(queries, task.first_query, task.head);
 #pragma unroll 1
-    for (unsigned tile = blockIdx.x; tile < query_tiles(step); tile += gridDim.x) {
-      const unsigned head = QueryTiles::divide(tile, step);
-      queues.queries.push(queries, QueryTiles::remainder(tile, step) * kTileQueries, head);
-#pragma unroll 1
-      for (int key_tile = key_tiles.last; key_tile >= key_tiles.first; --key_tile) {
-        queues.keys.push(keys, key_tile * kTileKeys, head);
-        queues.values.push(values, key_tile * kTileKeys, head);
+      for (int key_tile = task.last_tile; key_tile >= task.first_tile; --key_tile) {
+        queues.keys.push(keys, key_tile * kTileKeys, task.head);
+        queues.values.push(values, key_tile * kTileKeys, task.head);
       }
-    }
+    });
   }
 
   static void start_scoring(Descriptor queries, Descriptor keys, Scores& scores) {
@@ -210,11 +223,11 @@ struct WgmmaAttention {
   }
 
   /// A warpgroup that has no queries in a head's last tile only keeps the queues moving.
-  static void stand_by(Queues& queues, KeyTiles key_tiles, int warpgroup) {
+  static void stand_by(Queues& queues, const Task& task, int warpgroup) {
     queues.queries.skip();
     queues.keys.skip();
 #pragma unroll 1
-    for (int key_tile = key_tiles.first; key_tile < key_tiles.last; ++key_tile) {
+    for (int key_tile = task.first_tile; key_tile < task.last_tile; ++key_tile) {
       queues.keys.skip();
       if (kConfig.takes_turns) await_baton(warpgroup);
       if (kConfig.takes_turns) pass_baton((warpgroup + 1) % kWarpgroups);
@@ -225,14 +238,13 @@ struct WgmmaAttention {
 
   /// One warpgroup's 64 queries of a tile.
   static void attend(const StepArguments& step, const AttentionArguments& extra, Queues& queues,
-                     KeyTiles key_tiles, unsigned tile, int warp) {
+                     const Task& task, int warp) {
     const int warpgroup = warp / 4;
     const int team_warp = warp % kTeamWarps;
-    const int first_query = QueryTiles::remainder(tile, step) * kTileQueries;
-    if (kTeamWarps > 4 && first_query + warpgroup * 64 >= Problem::QueryCount::value(step))
-      return stand_by(queues, key_tiles, warpgroup);
-    const int upper_query = first_query + team_warp * 16 + threadIdx.x % 32 / 4;
-    Softmax softmax(step, extra, QueryTiles::divide(tile, step), upper_query);
+    if (kTeamWarps > 4 && task.first_query + warpgroup * 64 >= Problem::QueryCount::value(step))
+      return stand_by(queues, task, warpgroup);
+    const int upper_query = task.first_query + team_warp * 16 + threadIdx.x % 32 / 4;
+    Softmax softmax(step, extra, task.head, upper_query);
     const Descriptor queries = queues.queries.front() + team_warp / 4 * 64 * kRowBytes;
     Scores scores;
     PackedWeights weights;
@@ -243,11 +255,11 @@ struct WgmmaAttention {
     await_product_groups<0>();
     pin(scores);
     queues.keys.pop();
-    softmax.template weigh<true>(step, key_tiles.last * kTileKeys, scores);
+    softmax.template weigh<true>(step, task.last_tile * kTileKeys, scores);
     pack(scores, weights);
 
 #pragma unroll 1
-    for (int key_tile = key_tiles.last - 1; key_tile >= key_tiles.first; --key_tile) {
+    for (int key_tile = task.last_tile - 1; key_tile >= task.first_tile; --key_tile) {
       const Descriptor keys = queues.keys.front();
       if (kConfig.takes_turns) await_baton(warpgroup);
       start_scoring(queries, keys, scores);
@@ -286,7 +298,6 @@ struct WgmmaAttention {
     const int team = kTeams == 1 ? 0 : multiplies ? warp / 4 : warp - kMathWarps;
     const bool feeds = !multiplies && warp < kMathWarps + kTeams;
     Queues queues(shared_address(dynamic_shared_memory<char>()), team);
-    const KeyTiles key_tiles(step, team);
     if (feeds && elect_lane()) {
       prefetch_map(queries);
       prefetch_map(keys);
@@ -302,12 +313,10 @@ struct WgmmaAttention {
       if constexpr (kBorrowsRegisters) grow_registers<kWarpgroups == 2 ? 232 : 160>();
       await_earlier_kernels();
       if (kConfig.takes_turns && warp / 4 == kWarpgroups - 1) pass_baton(0);
-#pragma unroll 1
-      for (unsigned tile = blockIdx.x; tile < query_tiles(step); tile += gridDim.x)
-        attend(step, extra, queues, key_tiles, tile, warp);
+      each_task(step, team, [&](const Task& task) { attend(step, extra, queues, task, warp); });
     } else {
       if constexpr (kBorrowsRegisters) shrink_registers<kWarpgroups == 2 ? 40 : 32>();
-      if (feeds && elect_lane()) feed(step, queues, key_tiles, queries, keys, values);
+      if (feeds && elect_lane()) feed(step, queues, team, queries, keys, values);
     }
   }
 };

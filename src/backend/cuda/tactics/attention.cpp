@@ -34,8 +34,10 @@ bool suits(const AttentionProblem& problem, const Tiling& tiling, const Target& 
   const int most_slabs = depth > 64 || problem.has_grid_mask ? 1 : 2;
   const bool outgrows_registers = tiling.keys > most_keys || tiling.slabs > most_slabs;
   if (outgrows_registers || tiling.shared_bytes(problem) > target.shared_bytes) return false;
-  const bool has_idle_warp =
-      tiling.warps > 1 && tiling.queries() - 16L * tiling.slabs >= problem.queries;
+  // Warps without queries still load, which counts where a few blocks have many keys.
+  const bool needs_loaders = problem.heads < target.multiprocessors && problem.keys > 256;
+  const bool has_idle_warp = tiling.warps > 1 && !(needs_loaders && tiling.slabs == 1) &&
+                             tiling.queries() - 16L * tiling.slabs >= problem.queries;
   const bool is_half_empty = tiling.keys > 32 && tiling.keys >= 2 * problem.keys;
   return problem.form == Form::general || (!has_idle_warp && !is_half_empty);
 }
@@ -47,8 +49,8 @@ double estimate(const AttentionProblem& problem, const Tiling& tiling, const Tar
   const int64_t blocks = problem.heads * tiling.query_tiles(problem);
   const int64_t warps_per_scheduler =
       ceil_div(ceil_div(blocks, target.multiprocessors) * tiling.warps, 4);
-  return 2500 + static_cast<double>(ceil_div(problem.keys, tiling.keys) * tile_cycles *
-                                    (1 + warps_per_scheduler)) /
+  return 2500 + static_cast<double>(ceil_div(problem.keys_for(tiling.queries()), tiling.keys) *
+                                    tile_cycles * (1 + warps_per_scheduler)) /
                     2;
 }
 

@@ -23,6 +23,7 @@ struct AttentionProblem {
   }
 
   std::string write_mask(SourceWriter& writer) const {
+    if (band) return instance("BandMask", {writer.size(band->lowest), writer.size(band->highest)});
     if (!has_mask) return "NoMask";
     const std::string first = writer.matrix(step.inputs[3], Columns::free);
     if (!has_grid_mask) return instance("FullMask", {first});
@@ -33,6 +34,14 @@ struct AttentionProblem {
 
   /// A key's place on the grid then takes a division at run time, and registers for it.
   bool has_free_grid() const { return has_grid_mask && form == Form::general; }
+
+  /// Roughly how many keys a tile of so many queries goes through, on average.
+  int64_t keys_for(int64_t tile_queries) const {
+    if (!band) return keys;
+    const int64_t first = std::max<int64_t>((queries - tile_queries) / 2 + band->lowest, 0);
+    return std::max<int64_t>(std::min((queries + tile_queries) / 2 + band->highest, keys) - first,
+                             1);
+  }
 
   AttentionArguments extra_arguments(const Addresses& at) const {
     return {has_grid_mask ? at.of(step.inputs[4]) : nullptr};
@@ -46,7 +55,10 @@ struct AttentionProblem {
   int64_t keys = step.inputs[1].shape[2];
   int64_t depth = step.inputs[0].shape[3];
   int64_t value_depth = step.output().shape[3];
-  bool has_mask = step.inputs.size() > 3;
+  /// A kernel shuts keys out before it scales their scores.
+  std::optional<Attention::Band> band = step.as<Attention>()->scale > 0 ? step.as<Attention>()->band
+                                                                        : std::nullopt;
+  bool has_mask = step.inputs.size() > 3 && !band;
   bool has_grid_mask = step.inputs.size() > 4;
   TensorCore core = *tensor_core(step.as<Attention>()->arithmetic, step.inputs[0].type);
 };

@@ -51,8 +51,8 @@ bool fit(Tiling& tiling, const AttentionProblem& problem, const Target& target) 
   const int64_t room = (target.shared_bytes + 1024) / tiling.blocks_per_sm() -
                        1024;  // the driver keeps 1 KiB a block
   if (tiling.shared_bytes(problem) > room) --tiling.stages;
-  const bool has_keys_for_all =
-      problem.form == Form::fixed && ceil_div(problem.keys, tiling.keys) >= tiling.teams();
+  const bool has_keys_for_all = problem.form == Form::fixed && !problem.band &&
+                                ceil_div(problem.keys, tiling.keys) >= tiling.teams();
   if (tiling.splits_keys && !has_keys_for_all) return false;
   return tiling.shared_bytes(problem) <= room &&
          tiling.registers(problem) <= tiling.register_limit();
@@ -66,7 +66,8 @@ double estimate(const AttentionProblem& problem, const Tiling& tiling, const Tar
       round_up(problem.depth, 16) + round_up(problem.value_depth, kPanelChannels);
   const int64_t key_tile_cycles = 100 + tiling.keys * channels / 26;
   const int64_t warpgroup_cycles =
-      600 + ceil_div(problem.keys, tiling.keys * tiling.teams()) * key_tile_cycles;
+      600 +
+      ceil_div(problem.keys_for(tiling.queries()), tiling.keys * tiling.teams()) * key_tile_cycles;
   // Three warpgroups hide each other's softmax best, and a lone one has none to overlap with.
   const double share = tiling.warpgroups == 3 ? 2.5 : tiling.warpgroups;
   const double busy = std::max(static_cast<double>(waves) * share, 1.5);
