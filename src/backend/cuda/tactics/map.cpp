@@ -12,6 +12,15 @@ namespace {
 
 constexpr int kThreads = 256;
 
+/// What a thread takes at once.
+enum class Packets {
+  widest,
+  /// As wide as divides a row. A wider one would be unaligned, or reach past the row's end.
+  dividing,
+  /// For a Resample that changes the layout: packets of the input, which share their taps.
+  along_input,
+};
+
 /// A Map or a Gather treats all axes alike, so its views may be merged for longer rows and simpler
 /// offsets.
 Step with_merged_axes(Step step) {
@@ -34,11 +43,11 @@ Step with_merged_axes(Step step) {
 }
 
 /// The step with the axis that threads take packets along as the last of each view.
-Step arranged(const Step& step) {
+Step arranged(const Step& step, Packets packets) {
   if (step.as<Map>() || step.as<Gather>()) return with_merged_axes(step);
   if (samples(step)) return with_channels_last(step);
-  const std::vector<size_t> order =
-      step.as<LocalResponse>() ? kChannelsLast : step.output().axis_order();
+  const View& model = packets == Packets::along_input ? step.inputs[0] : step.output();
+  const std::vector<size_t> order = step.as<LocalResponse>() ? kChannelsLast : model.axis_order();
   Step result = with_output_order(step, order);
   result.inputs[0] = step.inputs[0].transposed(order);
   if (const auto* resample = step.as<Resample>())
@@ -102,11 +111,12 @@ std::string anchor_source(SourceWriter& writer, const Step& step) {
 }
 
 struct Problem {
-  Problem(const Step& plain, Form form) : form(form), step(arranged(plain)) {
+  Problem(const Step& plain, Form form, Packets kind) : form(form), step(arranged(plain, kind)) {
     const auto* resample = step.as<Resample>();
     const bool resamples_columns = resample && resample->axes.back().count > 0;
     if (!resamples_columns)
       vector = form == Form::general ? packet_width(step) : packet_width(step, columns);
+    if (kind == Packets::dividing) vector = std::gcd(vector, static_cast<int>(columns % vector));
   }
 
   int64_t packets() const { return ceil_div(columns, vector); }
@@ -154,20 +164,40 @@ Launches prepare(Gpu& gpu, const Module& module, const std::shared_ptr<const Pro
   };
 }
 
+void propose_arrangement(Candidates& candidates, const Problem& arranged, std::string name,
+                         bool rows_fastest, double estimate) {
+  const auto problem = std::make_shared<const Problem>(arranged);
+  Gpu* const gpu = candidates.resources().gpu;
+  candidates.add(
+      {.name = std::move(name),
+       .estimate = estimate,
+       .source = [=] { return source_of(*problem, rows_fastest); },
+       .prepare =
+           [=](const Module& module) { return prepare(*gpu, module, problem, rows_fastest); },
+       .fits_any_size = !rows_fastest});
+}
+
 }  // namespace
 
 void propose_map(Candidates& candidates) {
-  const auto problem = std::make_shared<const Problem>(candidates.step(), candidates.form());
-  Gpu* const gpu = candidates.resources().gpu;
-  for (const bool rows_fastest : {false, true}) {
-    if (rows_fastest && !problem->transposes()) continue;
-    candidates.add(
-        {.name = rows_fastest ? "map by rows" : "map",
-         .estimate = rows_fastest && problem->rows >= 32 ? 1.0 : 1.5,
-         .source = [=] { return source_of(*problem, rows_fastest); },
-         .prepare =
-             [=](const Module& module) { return prepare(*gpu, module, problem, rows_fastest); },
-         .fits_any_size = !rows_fastest});
+  const Step& step = candidates.step();
+  const Problem widest(step, candidates.form(), Packets::widest);
+  propose_arrangement(candidates, widest, "map", false, 1.5);
+  if (widest.transposes())
+    propose_arrangement(candidates, widest, "map by rows", true, widest.rows >= 32 ? 1.0 : 1.5);
+
+  constexpr int64_t kLongestShortRow = 256;
+  const bool has_short_tail =
+      widest.columns % widest.vector != 0 && widest.columns <= kLongestShortRow;
+  if (step.as<Map>() && has_short_tail && !candidates.is_general()) {
+    const Problem dividing(step, candidates.form(), Packets::dividing);
+    propose_arrangement(candidates, dividing, "map in narrow packets", false,
+                        dividing.vector > 1 ? 1.4 : 1.6);
+  }
+  if (step.as<Resample>() && widest.vector == 1 && widest.transposes()) {
+    const Problem along_input(step, candidates.form(), Packets::along_input);
+    if (along_input.vector > 1)
+      propose_arrangement(candidates, along_input, "map of input packets", true, 0.8);
   }
 }
 
