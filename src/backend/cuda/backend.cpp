@@ -48,6 +48,7 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
     propose_gemm(candidates);
   } else if (step.as<Reduction>() || step.as<Normalization>()) {
     propose_reduce(candidates);
+    propose_spread_reduce(candidates);
     propose_gate(candidates);
     propose_chain(candidates);
   } else if (step.as<Attention>()) {
@@ -67,6 +68,10 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
     propose_scatter(candidates);
   } else if (step.as<Recurrence>()) {
     propose_recurrence(candidates);
+  } else if (step.as<Map>()) {
+    propose_map(candidates);
+    propose_reduce(candidates);
+    propose_spread_reduce(candidates);
   } else {
     propose_map(candidates);
   }

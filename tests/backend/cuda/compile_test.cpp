@@ -35,12 +35,12 @@ TEST_P(KernelFamilies, CompileWithoutSpillsOrSerialisedProducts) {
   }
   for (const KernelFile& file : kernel_files()) {
     const std::string_view name = file.name;
-    // A chain's source includes the file of its products.
-    const bool is_kernel =
-        std::string_view(file.text).find(name.starts_with("chain")
-                                             ? "ChainProducts {"
-                                             : "\n  static constexpr int kLeastBlocks") !=
-        std::string_view::npos;
+    // A chain's source includes the file of its products, and a spread reduction has three kernels.
+    const char* const sign = name.starts_with("chain") ? "ChainProducts {"
+                             : name == "reduce_spread.cuh"
+                                 ? "kLeastBlocks"
+                                 : "\n  static constexpr int kLeastBlocks";
+    const bool is_kernel = std::string_view(file.text).find(sign) != std::string_view::npos;
     const bool is_for_target = GetParam().has_wgmma()
                                    ? name != "conv_patch.cuh" && name != "chain_mma.cuh"
                                    : !name.ends_with("_wgmma.cuh");

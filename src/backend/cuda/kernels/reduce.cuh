@@ -2,9 +2,7 @@
 // together.
 #pragma once
 
-#include "epilogue.cuh"
-
-enum class ReduceKind { sum, mean, max, min, product, softmax, log_softmax, standardize, rms };
+#include "reduce_problem.cuh"
 
 struct ReduceConfig {
   ReduceKind kind;

@@ -19,6 +19,7 @@ void propose_recurrence(Candidates& candidates);
 void propose_reduce(Candidates& candidates);
 void propose_resize_images(Candidates& candidates);
 void propose_scatter(Candidates& candidates);
+void propose_spread_reduce(Candidates& candidates);
 void propose_stem(Candidates& candidates);
 void propose_suppression(Candidates& candidates);
 void propose_top_k(Candidates& candidates);
