@@ -42,8 +42,10 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
     propose_patch(candidates);
     propose_dense(candidates);
     propose_chain(candidates);
+    propose_bottleneck(candidates);
   } else if (convolution || step.as<Pooling>()) {
     propose_window(candidates);
+    propose_bottleneck(candidates);
   } else if (step.as<MatrixProduct>()) {
     propose_gemm(candidates);
   } else if (step.as<Reduction>() || step.as<Normalization>()) {

@@ -25,7 +25,10 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
     return "tf32";
   if (convolution && convolution->arithmetic == kFloat8) return "fp8";
   if (step.output().type == DataType::bfloat16) return "bf16";
-  if (step.as<Attention>()) traits += std::to_string(step.inputs.size());
+  if (const auto* attention = step.as<Attention>())
+    traits += attention->band ? "band" : std::to_string(step.inputs.size());
+  if (convolution && tactic.name.starts_with("bottleneck"))
+    traits += convolution->groups > 1 ? "" : "expands";
   for (const char* trait : {"split", "halo", "in turns", "on wgmma", "any length", "unaligned",
                             "with norm", "counting", "segments", "sorting"})
     if (tactic.name.find(trait) != std::string::npos) traits += trait;

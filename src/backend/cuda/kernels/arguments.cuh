@@ -55,6 +55,12 @@ struct ChainWeights {
   Weights second;
 };
 
+struct BottleneckWeights {
+  Weights expansion;
+  Weights depthwise;
+  Weights projection;
+};
+
 /// What the anchors of map.cuh need besides their views.
 struct MapArguments {
   const void* taps;

@@ -3,8 +3,23 @@
 
 #include "packet.cuh"
 
-/// sums [16 x 8] += a [16 x 16] times b [16 x 8]. Lane l holds rows l / 4 and l / 4 + 8 of columns
-/// l % 4 * 2 and the next.
+/// sums [16 x 8] += a [16 x 8] times b [8 x 8], in 16 bits. Lane l holds rows l / 4 and l / 4 + 8
+/// of columns l % 4 * 2 and the next.
+template <class Left>
+inline void shallow_mma(float* sums, unsigned a0, unsigned a1, unsigned b) {
+#define SHALLOW_MMA(types)                                         \
+  asm("mma.sync.aligned.m16n8k8.row.col.f32." types                \
+      ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"   \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+      : "r"(a0), "r"(a1), "r"(b))
+  if constexpr (kSame<Left, half>)
+    SHALLOW_MMA("f16.f16");
+  else
+    SHALLOW_MMA("bf16.bf16");
+#undef SHALLOW_MMA
+}
+
+/// The same for a [16 x 16] and a [16 x 8].
 template <class Left = half>
   requires kSame<Left, half>
 inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
@@ -15,11 +30,8 @@ inline void mma(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 #else
-  UNROLLED_FOR (int k = 0; k < 2; ++k)
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, "
-        "%1, %2, %3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(a[2 * k]), "r"(a[2 * k + 1]), "r"(k == 0 ? b0 : b1));
+  shallow_mma<half>(sums, a[0], a[1], b0);
+  shallow_mma<half>(sums, a[2], a[3], b1);
 #endif
 }
 

@@ -79,8 +79,8 @@ std::vector<Candidate*> Candidates::rank() {
   // A tactic that covers more steps saves a launch and a round trip through memory, so it is the
   // better guess.
   auto key = [](const Candidate* candidate) {
-    return std::tuple(!candidate->may_win, -static_cast<int>(candidate->covers),
-                      candidate->estimate);
+    return std::tuple(!candidate->may_win, candidate->is_long_shot,
+                      -static_cast<int>(candidate->covers), candidate->estimate);
   };
   std::ranges::stable_sort(ranked, {}, key);
 

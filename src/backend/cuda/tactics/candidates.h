@@ -36,6 +36,8 @@ struct Candidate {
   bool fits_any_size = true;
   /// If not, it is neither timed nor guessed at this size.
   bool may_win = true;
+  /// If so it is timed, but it is not the guess.
+  bool is_long_shot = false;
 };
 
 /// Collects the candidates for one step.

@@ -8,6 +8,7 @@ namespace ingot::cuda {
 
 void propose_accumulation(Candidates& candidates);
 void propose_attention(Candidates& candidates);
+void propose_bottleneck(Candidates& candidates);
 void propose_chain(Candidates& candidates);
 void propose_compact(Candidates& candidates);
 void propose_dense(Candidates& candidates);
