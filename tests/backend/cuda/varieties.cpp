@@ -23,6 +23,7 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
   if (convolution && convolution->arithmetic == kTensorFloat32 &&
       tactic.name.find("halo") == std::string::npos)
     return "tf32";
+  if (step.as<Attention>() && step.as<Attention>()->arithmetic == kTensorFloat32) return "tf32";
   if (convolution && convolution->arithmetic == kFloat8) return "fp8";
   if (step.output().type == DataType::bfloat16) return "bf16";
   if (const auto* attention = step.as<Attention>())

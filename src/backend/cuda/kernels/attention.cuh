@@ -29,17 +29,22 @@ struct Attention {
   static constexpr int kPaddedValueDepth = round_up(Problem::kValueDepth, 16);
 
   using Factor = typename Problem::Factor;
+  /// The elements in 16 bytes. A product is two packets deep.
+  static constexpr int kPacket = 16 / sizeof(Factor);
+  static constexpr int kDepthSteps = kPaddedDepth / (2 * kPacket);
 
-  // The padding of 8 spreads eight rows over all banks.
+  // The padding of a packet spreads eight rows over all banks.
+  using KeyTile = Factor[kTileKeys][kPaddedDepth + kPacket];
+  using ValueTile = Factor[kTileKeys][kPaddedValueDepth + kPacket];
   struct SharedMemory {
-    Factor queries[kTileQueries][kPaddedDepth + 8];
-    Factor keys[kConfig.stages][kTileKeys][kPaddedDepth + 8];
-    Factor values[kConfig.stages][kTileKeys][kPaddedValueDepth + 8];
+    Factor queries[kTileQueries][kPaddedDepth + kPacket];
+    KeyTile keys[kConfig.stages];
+    ValueTile values[kConfig.stages];
   };
 
   using Scores = float[kSlabs][kTileKeys / 2];
   using Sums = float[kSlabs][kPaddedValueDepth / 2];
-  using QueryFactors = unsigned[kSlabs][kPaddedDepth / 16][4];
+  using QueryFactors = unsigned[kSlabs][kDepthSteps][4];
   using Softmax = RunningSoftmax<Problem, kTileKeys>;
 
   /// One head's [rows, kColumns] of an input.
@@ -59,32 +64,31 @@ struct Attention {
     /// The rows from `first_row` on, with zeros beyond the last.
     template <int kTileRows, int kPitch>
     void load(const StepArguments& step, Factor (&tile)[kTileRows][kPitch], int first_row) const {
-      constexpr int kPackets = kPitch / 8 - 1;
+      constexpr int kPackets = kPitch / kPacket - 1;
       UNROLLED_FOR (int first_item = 0; first_item < kTileRows * kPackets; first_item += kThreads) {
         const unsigned item = first_item + threadIdx.x;
         const int row = item / kPackets;
-        const int column = item % kPackets * 8;
+        const int column = item % kPackets * kPacket;
         if (kTileRows * kPackets % kThreads != 0 && row >= kTileRows) break;
         const bool is_real = first_row + row < rows && column < kColumns;
-        const int count = is_real ? columns_left<8, kColumns>(column) : 0;
+        const int count = is_real ? columns_left<kPacket, kColumns>(column) : 0;
         const Element* from =
             first + ((first_row + row) * pitch + column * View::ColumnStride::value(step));
-        if constexpr (kSame<Element, Factor> && View::template kIsPacked<8>)
+        if constexpr (kSame<Element, Factor> && View::template kIsPacked<kPacket>)
           copy_packet(&tile[row][column], from, count);
         else
-          Packet<Factor, 8>::from(View::template load_at<8>(step, from, count).at)
+          Packet<Factor, kPacket>::from(View::template load_at<kPacket>(step, from, count).at)
               .store(&tile[row][column]);
       }
     }
   };
 
-  static void score(const QueryFactors& queries, const Factor (&keys)[kTileKeys][kPaddedDepth + 8],
-                    Scores& scores) {
+  static void score(const QueryFactors& queries, const KeyTile& keys, Scores& scores) {
     const int lane = threadIdx.x % 32;
-    UNROLLED_FOR (int k = 0; k < kPaddedDepth / 16; ++k)
+    UNROLLED_FOR (int k = 0; k < kDepthSteps; ++k)
       UNROLLED_FOR (int j = 0; j < kTileKeys / 8; j += 2) {
         unsigned b[4];
-        load_blocks(b, &keys[j * 8 + lane / 16 * 8 + lane % 8][k * 16 + lane / 8 % 2 * 8]);
+        load_blocks(b, &keys[j * 8 + lane / 16 * 8 + lane % 8][(k * 2 + lane / 8 % 2) * kPacket]);
         UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab) {
           mma<Factor>(scores[slab] + j * 4, queries[slab][k], b[0], b[1]);
           mma<Factor>(scores[slab] + j * 4 + 4, queries[slab][k], b[2], b[3]);
@@ -92,8 +96,29 @@ struct Attention {
       }
   }
 
-  static void mix(const Scores& weights, const Factor (&values)[kTileKeys][kPaddedValueDepth + 8],
-                  Sums& sums) {
+  /// In TF32. A lane's two weights stand for depths that are 4 apart, so it loads their keys'
+  /// values for those.
+  static void mix(const Scores& weights, const ValueTile& values, Sums& sums)
+    requires kSame<Factor, float>
+  {
+    const int lane = threadIdx.x % 32;
+    UNROLLED_FOR (int k = 0; k < kTileKeys / 8; ++k)
+      UNROLLED_FOR (int j = 0; j < kPaddedValueDepth / 8; ++j) {
+        unsigned b[2];
+        UNROLLED_FOR (int i = 0; i < 2; ++i)
+          b[i] = __float_as_uint(values[k * 8 + lane % 4 * 2 + i][j * 8 + lane / 4]);
+        UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab) {
+          unsigned a[4];
+          UNROLLED_FOR (int i = 0; i < 4; ++i)
+            a[i] = __float_as_uint(weights[slab][k * 4 + i % 2 * 2 + i / 2]);
+          mma<Factor>(sums[slab] + j * 4, a, b[0], b[1]);
+        }
+      }
+  }
+
+  static void mix(const Scores& weights, const ValueTile& values, Sums& sums)
+    requires kIsHalfWidth<Factor>
+  {
     const int lane = threadIdx.x % 32;
     UNROLLED_FOR (int k = 0; k < kTileKeys / 16; ++k) {
       unsigned a[kSlabs][4];
@@ -165,9 +190,10 @@ struct Attention {
       warp.softmaxes[slab] = {step, extra, head, first_query + first_row + slab * 16 + lane / 4};
     await_keys(last_tile);
     UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
-      UNROLLED_FOR (int k = 0; k < kPaddedDepth / 16; ++k)
-        load_blocks(warp.queries[slab][k],
-                    &shared.queries[first_row + slab * 16 + lane % 16][k * 16 + lane / 16 * 8]);
+      UNROLLED_FOR (int k = 0; k < kDepthSteps; ++k)
+        load_blocks(
+            warp.queries[slab][k],
+            &shared.queries[first_row + slab * 16 + lane % 16][(k * 2 + lane / 16) * kPacket]);
     if (has_queries) warp.template attend<true>(step, shared, 0, last_tile);
 #pragma unroll 1
     for (int tile = last_tile - 1; tile >= key_tiles.first; --tile) {

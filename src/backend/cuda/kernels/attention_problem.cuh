@@ -16,8 +16,8 @@ struct HeadConfig {
   bool zeroes_empty_rows;
 };
 
-/// `FactorType` has 16 bits, and `MaskKind` is one of attention_masks.cuh. `step.count` is the
-/// batch times the heads.
+/// `FactorType` has 16 bits, or is float for TF32. `MaskKind` is one of attention_masks.cuh.
+/// `step.count` is the batch times the heads.
 template <HeadConfig kConfig, class FactorType, class Queries, class Keys, class MaskKind,
           class StepEpilogue>
 struct AttentionProblem {

@@ -21,17 +21,22 @@ struct Tiling {
     return problem.form == Form::fixed && problem.keys <= keys ? 1 : 2;
   }
   int64_t shared_bytes(const AttentionProblem& problem) const {
-    const int64_t pitch = round_up(problem.depth, 16) + 8;
-    const int64_t value_pitch = round_up(problem.value_depth, 16) + 8;
-    return 2 * (pitch * queries() + stages(problem) * keys * (pitch + value_pitch));
+    constexpr int64_t kPaddingBytes = 16;
+    const int64_t pitch = round_up(problem.depth, 16) * problem.factor_bytes + kPaddingBytes;
+    const int64_t value_pitch =
+        round_up(problem.value_depth, 16) * problem.factor_bytes + kPaddingBytes;
+    return pitch * queries() + stages(problem) * keys * (pitch + value_pitch);
   }
 };
 
 bool suits(const AttentionProblem& problem, const Tiling& tiling, const Target& target) {
-  const int64_t depth = std::max(problem.depth, problem.value_depth);
+  const int64_t depth = problem.depth_in_halves();
   const bool needs_more_registers = depth > 64 || problem.has_free_grid();
-  const int64_t most_keys = depth > 128 ? 32 : needs_more_registers || tiling.slabs > 1 ? 64 : 112;
-  const int most_slabs = depth > 64 || problem.has_grid_mask ? 1 : 2;
+  const bool is_tall = tiling.slabs > 1;
+  const bool is_deep = depth > (is_tall ? 64 : 128);
+  const int64_t most_keys = is_deep ? 32 : needs_more_registers || is_tall ? 64 : 112;
+  const bool has_wide_heads = std::max(problem.depth, problem.value_depth) > 64;
+  const int most_slabs = has_wide_heads || problem.has_grid_mask ? 1 : 2;
   const bool outgrows_registers = tiling.keys > most_keys || tiling.slabs > most_slabs;
   if (outgrows_registers || tiling.shared_bytes(problem) > target.shared_bytes) return false;
   // Warps without queries still load, which counts where a few blocks have many keys.
@@ -44,7 +49,7 @@ bool suits(const AttentionProblem& problem, const Tiling& tiling, const Target& 
 
 double estimate(const AttentionProblem& problem, const Tiling& tiling, const Target& target) {
   // The second slab costs less than the first, as it shares its loads.
-  const int64_t work = 3 + tiling.slabs + 2 * (4 / tiling.warps);
+  const int64_t work = (3 + tiling.slabs + 2 * (4 / tiling.warps)) * problem.factor_bytes / 2;
   const int64_t tile_cycles = 200 + tiling.keys * (problem.depth + problem.value_depth) * work / 32;
   const int64_t blocks = problem.heads * tiling.query_tiles(problem);
   const int64_t warps_per_scheduler =
@@ -76,10 +81,9 @@ bool can_fuse_attention(const Step& step, const Target& target) {
   constexpr int64_t kMostDepth = 256;
   constexpr Tiling kSmallest{1, 32};
   const Attention& attention = *step.as<Attention>();
-  if (!is_half_width(attention.arithmetic.factor) || !std::isfinite(attention.scale)) return false;
+  if (attention.arithmetic == kFloat32 || !std::isfinite(attention.scale)) return false;
   const AttentionProblem problem(step, Form::general);
-  return std::max(problem.depth, problem.value_depth) <= kMostDepth &&
-         suits(problem, kSmallest, target);
+  return problem.depth_in_halves() <= kMostDepth && suits(problem, kSmallest, target);
 }
 
 void propose_attention(Candidates& candidates) {

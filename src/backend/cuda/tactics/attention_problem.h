@@ -35,6 +35,9 @@ struct AttentionProblem {
   /// A key's place on the grid then takes a division at run time, and registers for it.
   bool has_free_grid() const { return has_grid_mask && form == Form::general; }
 
+  /// That of a head in 16 bits which would take about as many registers.
+  int64_t depth_in_halves() const { return std::max(depth, value_depth) * factor_bytes / 2; }
+
   /// Roughly how many keys a tile of so many queries goes through, on average.
   int64_t keys_for(int64_t tile_queries) const {
     if (!band) return keys;
@@ -61,6 +64,7 @@ struct AttentionProblem {
   bool has_mask = step.inputs.size() > 3 && !band;
   bool has_grid_mask = step.inputs.size() > 4;
   TensorCore core = *tensor_core(step.as<Attention>()->arithmetic, step.inputs[0].type);
+  int64_t factor_bytes = static_cast<int64_t>(size_of(core.left));
 };
 
 }  // namespace ingot::cuda
