@@ -1,7 +1,7 @@
 """Times Ingot and its peers on this GPU, checks their outputs, and writes JSON, tables and a chart.
 
     pip install torch torchvision timm transformers ultralytics onnx matplotlib
-    python bench/gpu.py FOLDER [MODEL:BATCH...] [--also int8 --also builds=resnet50:1]
+    python bench/gpu.py FOLDER [MODEL:BATCH[:tf32]...] [--also int8 --also builds=resnet50:1]
 
 FOLDER keeps models, compiled kernels and results from run to run. A figure that a run does not measure stays as it
 was, so `--peers none` sets a new build of Ingot beside the saved peers. docs/performance.md describes the method.
@@ -9,6 +9,7 @@ was, so `--peers none` sets a new build of Ingot beside the saved peers. docs/pe
 
 import argparse
 import os
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -33,15 +34,16 @@ SECONDS = 0.15  # of warm-up, and then again of single calls, before the windows
 
 
 def parse_row(text: str, work: Path) -> Row:
-    model, _, batch = text.partition(":")
-    if model not in MODELS or not batch.isdecimal() or int(batch) < 1:
-        raise ValueError(f"'{text}' is not MODEL:BATCH, with one of {', '.join(MODELS)}")
-    return Row(model, int(batch), work)
+    found = re.fullmatch(r"(\w+):([1-9]\d*)(?::(tf32))?", text)
+    if not found or found[1] not in MODELS:
+        raise ValueError(f"'{text}' is not MODEL:BATCH or MODEL:BATCH:tf32, with one of {', '.join(MODELS)}")
+    return Row(found[1], int(found[2]), work, found[3] or "fp16")
 
 
 def columns_by_row(arguments: argparse.Namespace) -> dict[Row, list[str]]:
     """What is asked for, in the order in which it is measured."""
     usual = [f"{name}:{batch}" for name, model in MODELS.items() for batch in model.batches]
+    usual += [f"{name}:{batch}:tf32" for name, model in MODELS.items() for batch in model.tf32_batches]
     rows = [parse_row(text, arguments.folder) for text in arguments.rows or usual]
     peers = [] if arguments.peers == "none" else arguments.peers.split(",")
     if unknown := set(peers) - set(gpu_report.PEERS):

@@ -4,6 +4,12 @@ import torch
 from export_models import IMAGE_MODELS, seeded_model
 from torch import Tensor, nn
 
+TIMM_NAMES = {
+    "convnext_tiny": "convnext_tiny",
+    "dinov2_b": "vit_base_patch14_dinov2",
+    "swin_t": "swin_tiny_patch4_window7_224",
+}
+
 
 class FirstOutput(nn.Module):
     def __init__(self, network: nn.Module) -> None:
@@ -34,7 +40,7 @@ def from_transformers(name: str) -> nn.Module:
 def from_timm(name: str) -> nn.Module:
     import timm
 
-    return timm.create_model({"dinov2_b": "vit_base_patch14_dinov2"}.get(name, name))
+    return timm.create_model(TIMM_NAMES[name])
 
 
 def detector(name: str, example: Tensor) -> nn.Module:
@@ -59,6 +65,6 @@ def seeded_network(name: str, example: Tensor) -> nn.Module:
         return seeded_model(name, example)
     if name.startswith("yolo"):
         return detector(name, example)
-    if name in ("dinov2_b", "convnext_tiny"):
+    if name in TIMM_NAMES:
         return from_timm(name).eval()
     return FirstOutput(from_transformers(name)).eval()

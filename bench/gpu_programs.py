@@ -15,7 +15,7 @@ import numpy as np
 from common import compile_file, with_ingot
 from gpu_rows import Figure, Row
 
-TOLERANCE = {"fp16": 0.02, "int8": 0.1, "fp8": 0.1}  # of the norm of each sample's output
+TOLERANCE = {"fp16": 0.02, "tf32": 0.02, "int8": 0.1, "fp8": 0.1}  # of the norm of each sample's output
 CALIBRATION_SAMPLES = 8
 PATIENCE_SECONDS = 900
 
@@ -37,7 +37,9 @@ def find_trtexec() -> Path | None:
 
 def time_trtexec(program: Path, row: Row) -> Figure:
     """Its throughput is of calls queued back to back, as `sustained_ms` is."""
-    model = [f"--onnx={row.onnx}", "--fp16", f"--shapes=image:{row.shape_text}"]
+    model = [f"--onnx={row.onnx}", f"--shapes=image:{row.shape_text}"]
+    if row.precision == "fp16":
+        model.append("--fp16")
     log = output_of(program, *model, "--useCudaGraph", "--useSpinWait", "--noDataTransfers", "--duration=1")
     if not (found := re.search(r"Throughput: ([\d.e+]+) qps", log)):
         raise RuntimeError("trtexec printed no throughput")
@@ -50,7 +52,8 @@ class Ingot:
         self.cache = work / "ingot-cache"
         self.build_seconds: dict[Path, float] = {}  # of the plans that this run made
 
-    def sustained(self, row: Row, precision: str = "fp16", architecture: str = "") -> Figure:
+    def sustained(self, row: Row, precision: str = "", architecture: str = "") -> Figure:
+        precision = precision or row.precision
         variables = {"INGOT_CUDA_ARCH": architecture} if architecture else {}
         plan = self._plan(row, precision, variables)
         self._command("run", plan, "--input", row.input, "--save", row.file("outputs"), **variables)
@@ -60,15 +63,15 @@ class Ingot:
         return times | verdict
 
     def whole_calls(self, row: Row) -> Figure:
-        plan = self._plan(row, "fp16", {})
+        plan = self._plan(row, row.precision, {})
         times = {kind: self._bench(row, plan, kind, {})["median_ms"] for kind in ("resident", "copy", "mapped")}
         return {f"{kind}_ms": ms for kind, ms in times.items()} | {"transfer_ms": self._probe("transfer", plan)}
 
     def build_times(self, row: Row) -> Figure:
-        plan = row.file("fp16.plan")
+        plan = row.file(f"{row.precision}.plan")
         with tempfile.TemporaryDirectory(dir=self.work) as empty:
-            cold = self._build(row, plan, "fp16", Path(empty), {})
-            warm = self._build(row, plan, "fp16", Path(empty), {})
+            cold = self._build(row, plan, row.precision, Path(empty), {})
+            warm = self._build(row, plan, row.precision, Path(empty), {})
             shutil.copytree(Path(empty) / "kernels", self.cache / "kernels", dirs_exist_ok=True)
         first_result = statistics.median(self._probe("first-result", plan) for _ in range(3))
         return {"cold_s": cold, "warm_s": warm, "first_result_ms": first_result}
@@ -91,7 +94,7 @@ class Ingot:
         """Builds anew, with whatever kernels and timed tactics the cache has. Gives the seconds."""
         shutil.rmtree(cache / "engines", ignore_errors=True)
         options: list[object] = ["--shape", f"image={row.shape_text}", "--precision", precision, "--no-fallback"]
-        if precision != "fp16":
+        if precision in ("int8", "fp8"):
             (samples := row.file("calibration")).mkdir(exist_ok=True)
             np.save(samples / "samples.npy", np.load(row.input, mmap_mode="r")[:CALIBRATION_SAMPLES])
             options += ["--calibrate", samples, "--error-budget", "inf"]

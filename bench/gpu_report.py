@@ -19,8 +19,8 @@ Figures = dict[str, Figure]
 
 
 def names_of(row: str) -> list[str]:
-    model, batch = row.split(":")
-    return [MODELS[model].title, batch]
+    model, batch, *precision = row.split(":")
+    return [", ".join([MODELS[model].title, *precision]), batch]
 
 
 def value(figures: Figures, column: str, key: str = "ms") -> float | None:

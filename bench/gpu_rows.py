@@ -18,18 +18,20 @@ class Model:
     batches: tuple[int, ...]  # those of the documentation
     sample_shape: tuple[int, ...] = (3, 224, 224)
     takes_tokens: bool = False
+    tf32_batches: tuple[int, ...] = ()
 
 
 MODELS = {
-    "resnet50": Model("ResNet-50", (1, 8, 128)),
+    "resnet50": Model("ResNet-50", (1, 8, 128), tf32_batches=(32,)),
     "googlenet": Model("GoogLeNet", (1, 128)),
     "mobilenet_v2": Model("MobileNetV2", (1, 128)),
     "inception_v3": Model("Inception-v3", (1,), (3, 299, 299)),
     "efficientnet_b1": Model("EfficientNet-B1", (1,)),
     "vgg16": Model("VGG-16", (1,)),
     "squeezenet1_1": Model("SqueezeNet 1.1", ()),
-    "vit_b_16": Model("ViT-B/16", (1, 32)),
+    "vit_b_16": Model("ViT-B/16", (1, 32), tf32_batches=(32,)),
     "convnext_tiny": Model("ConvNeXt-T", (32,)),
+    "swin_t": Model("Swin-T", (32,)),
     "yolo11n": Model("YOLO11n", (1,), (3, 640, 640)),
     "yolo11m": Model("YOLO11m", (16,), (3, 640, 640)),
     "dinov2_b": Model("DINOv2-B", (8,), (3, 518, 518)),
@@ -45,9 +47,10 @@ class Row:
     model: str
     batch: int
     work: Path
+    precision: str = "fp16"  # or tf32, for the peers too
 
     def __str__(self) -> str:
-        return f"{self.model}:{self.batch}"
+        return f"{self.model}:{self.batch}" + ("" if self.precision == "fp16" else f":{self.precision}")
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -62,7 +65,7 @@ class Row:
         return self.work / f"{self.model}-{self.shape[-1]}.onnx"
 
     def file(self, name: str) -> Path:
-        folder = self.work / f"{self.model}-batch-{self.batch}"
+        folder = self.work / f"{self.model}-batch-{self.batch}-{self.precision}"
         folder.mkdir(parents=True, exist_ok=True)
         return folder / name
 

@@ -76,11 +76,11 @@ def fuse_relus(network: fx.GraphModule) -> fx.GraphModule:
     return network
 
 
-def as_half(given: Tensor) -> Tensor:
+def converted(given: Tensor, dtype: torch.dtype) -> Tensor:
     if not given.is_floating_point():
         return given
     layout = torch.channels_last if given.dim() == 4 else torch.preserve_format
-    return given.to(dtype=torch.float16, memory_format=layout)
+    return given.to(dtype=dtype, memory_format=layout)
 
 
 def peer_call(peer: str, row: Row, model: nn.Module, image: Tensor) -> Call:
@@ -92,14 +92,15 @@ def peer_call(peer: str, row: Row, model: nn.Module, image: Tensor) -> Call:
     is_rewritten = peer == "cudnn" and row.model in IMAGE_MODELS
     if is_rewritten:
         network = fold_batch_norms(network, inplace=True)
-    network = network.to(image.device, dtype=torch.float16, memory_format=torch.channels_last)
+    dtype = torch.float16 if row.precision == "fp16" else torch.float32
+    network = network.to(image.device, dtype=dtype, memory_format=torch.channels_last)
     if is_rewritten and image.is_cuda:
         network = fuse_relus(network)
 
-    def in_half(given: Tensor) -> Tensor:
-        return network(as_half(given)).float()
+    def whole_call(given: Tensor) -> Tensor:
+        return network(converted(given, dtype)).float()
 
-    return functools.partial(torch.compile(in_half) if peer == "compile" else in_half, image)
+    return functools.partial(torch.compile(whole_call) if peer == "compile" else whole_call, image)
 
 
 def captured(call: Call) -> Call:
@@ -157,6 +158,7 @@ def prepare(row: Row, device: str, exports: bool) -> tuple[nn.Module, Tensor]:
     with torch.no_grad():
         np.save(row.expected, peer_call("eager", row, model, image)().cpu().numpy())
     torch.backends.cudnn.allow_tf32 = True
+    torch.backends.cuda.matmul.allow_tf32 = row.precision == "tf32"
     return model, image
 
 
