@@ -55,11 +55,8 @@ struct GemmMma {
     static_assert(kPasses * kRowsAtOnce == kRows && kRowsAtOnce % 8 == 0);
 
     typename Factor::Cursor cursors[kPasses];
-    // Neighbouring threads read neighbouring elements.
-    unsigned own_row =
-        kIsTransposed<Factor> ? threadIdx.x % kRowsAtOnce : threadIdx.x / kRowPackets;
-    unsigned own_packet =
-        kIsTransposed<Factor> ? threadIdx.x / kRowsAtOnce : threadIdx.x % kRowPackets;
+    unsigned own_row = threadIdx.x / kRowPackets;
+    unsigned own_packet = threadIdx.x % kRowPackets;
 
     SlabLoader(const StepArguments& step, const Weights& weights, int slice, int first_row) {
       UNROLLED_FOR (int pass = 0; pass < kPasses; ++pass) {

@@ -107,13 +107,6 @@ struct StridedFactor {
   }
 };
 
-/// Whether a factor's elements are not neighbours along its depth, as in a plain right factor.
-template <class Factor>
-constexpr bool kIsTransposed = false;
-template <class View, int kInput, class Rows, class Depth>
-constexpr bool kIsTransposed<StridedFactor<View, kInput, Rows, Depth, false>> =
-    !View::ColumnStride::is(1);
-
 /// N elements of a factor from `depth` on, as `To`.
 template <class Factor, class To, int N>
 inline Packet<To, N> fetch(const StepArguments& step, const typename Factor::Cursor& cursor,
