@@ -98,12 +98,14 @@ struct TiledBottleneck {
   }
 
   /// A block that projects goes through all hidden channels, which is slow unless every
-  /// multiprocessor has some. And a wide input leaves room for too few blocks.
+  /// multiprocessor has some. And a wide input leaves room for too few blocks, which still pays
+  /// against the plain kernel for dilated windows.
   bool may_win() const {
     const int64_t pixels = shape()[0] * shape()[1] * shape()[2];
     const bool fills_gpu = problem->chunks() <= 2 || pixels >= 32L * target.multiprocessors;
-    return (!problem->projection || fills_gpu) &&
-           problem->channels() <= (problem->expansion ? 128 : 256);
+    const bool is_dilated = problem->window().dilation != Window2d::Pair{1, 1};
+    const int64_t widest = problem->expansion && !is_dilated ? 128 : 256;
+    return (!problem->projection || fills_gpu) && problem->channels() <= widest;
   }
 
   /// Where the pointwise layers are most of the work, their own kernels do it better.
