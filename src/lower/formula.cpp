@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "core/types.h"
 
@@ -47,6 +48,12 @@ Symbol Formula::constant(const Tensor& value) {
     const bool fits_float16 = derived.largest_magnitude(computed) <= Half::kMax;
     if (!fits_float16) widen();
   }
+  if (computed.type() == DataType::boolean && computed.size() > 0) {
+    // Exporters combine a mask with one that lets everything pass.
+    const std::span flags(computed.data<const bool>(), computed.size());
+    if (std::ranges::find(flags, !flags.front()) == flags.end())
+      return literal(flags.front(), DataType::boolean);
+  }
   if (computed.size() == 1) {
     const double number = to_vector<double>(computed)[0];
     const bool is_exact_as_double = is_floating(computed.type()) || std::abs(number) < 0x1p53;
@@ -63,6 +70,16 @@ Symbol Formula::literal(double value, DataType type) {
 
 Symbol Formula::operand(int number) {
   return {this, step_.epilogue.add({.function = Function::operand, .operand = number})};
+}
+
+View Formula::emit_once(Symbol result, std::optional<DataType> stored_as) {
+  const Shape whole = shape_;
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    const auto repeats = [&](const View& operand) { return operand.strides[axis] == 0; };
+    if (whole[axis] > 1 && std::ranges::all_of(step_.operands, repeats)) shape_[axis] = 1;
+  }
+  for (View& operand : step_.operands) operand.shape = shape_;
+  return emit(result, stored_as).broadcast(whole);
 }
 
 View Formula::emit(Symbol result, std::optional<DataType> stored_as) {

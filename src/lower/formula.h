@@ -39,6 +39,10 @@ class Formula {
   /// the widest operand.
   View emit(Symbol result, std::optional<DataType> stored_as = std::nullopt);
 
+  /// The same, but along an axis where all operands repeat, as those of an expanded mask do, the
+  /// result is worked out once and repeats too.
+  View emit_once(Symbol result, std::optional<DataType> stored_as = std::nullopt);
+
   /// For an anchor that has formulas of its own, and numbers their float32 operands itself.
   Symbol operand(int number);
   /// All that has been written. Its value is the newest term.

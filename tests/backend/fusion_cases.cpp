@@ -1,4 +1,6 @@
 // Cases in which one kernel does the work of several layers.
+#include <numeric>
+
 #include "backend/harness.h"
 
 namespace ingot::test {
@@ -143,6 +145,25 @@ KernelCase banded_attention(const string& name, const Shape& queries, int64_t ke
           }};
 }
 
+/// As transformers write the mask of a padded batch. A sample's first keys are padding, up to about
+/// 150 of them.
+Names attention_of_padded_keys(GraphBuilder& g) {
+  auto factor = [&](int64_t rows) {
+    return g.add("Tanh", {g.input({3, 2, rows, 16}, DataType::float16)});
+  };
+  auto half = [&](float value) { return g.constant(make_scalar(value).cast(DataType::float16)); };
+  const Tensor positions(DataType::float32, {450});
+  std::iota(positions.data<float>(), positions.data<float>() + 450, 0.0f);
+  const string starts = g.add("Mul", {g.add("Abs", {g.input({3, 1, 1, 1})}), g.scalar(90)});
+  const string is_real = g.add("Greater", {g.constant(positions), starts});
+  const Tensor ones = make_vector(std::vector<uint8_t>(70, 1)).cast(DataType::boolean);
+  const string is_seen = g.add("And", {g.constant(ones.reshaped({70, 1})), is_real});
+  const string mask = g.add("Where", {is_seen, half(0), half(-INFINITY)});
+  const string keys = g.add("Transpose", {factor(450)}, {{"perm", Ints{0, 1, 3, 2}}});
+  const string scores = g.add("Mul", {g.add("MatMul", {factor(70), keys}), half(0.75f)});
+  return {g.add("MatMul", {g.add("Softmax", {g.add("Add", {scores, mask})}), factor(450)})};
+}
+
 /// x * cos + turned * sin, where `turned` has each pair swapped, and one of the two negated.
 KernelCase rotary(const string& name, bool is_interleaved) {
   return {name, [=](GraphBuilder& g) {
@@ -212,6 +233,7 @@ std::vector<KernelCase> fusion_cases() {
           banded_attention("causal_attention", {1, 2, 403, 16}, 403, -403, 0),
           banded_attention("causal_attention_of_many_tiles", {3, 47, 70, 8}, 135, -70, 65),
           banded_attention("attention_in_a_sliding_window", {1, 1, 550, 24}, 540, -150, 21),
+          {"attention_of_padded_keys", attention_of_padded_keys},
           {"rolled_windows", rolled_windows},
           rotary("rotary_halves", false),
           rotary("rotary_neighbours", true),

@@ -117,6 +117,13 @@ TEST(Fusion, AKnownMaskIsABandOnlyIfEveryElementSaysSo) {
   EXPECT_EQ(band_of({kOut, kOut, kOut, 0, kOut, kOut, 0, 0, kOut}), Ints{});
 }
 
+TEST(Fusion, AnExpandedMaskIsWorkedOutOnceForAllQueries) {
+  const StepList step_list = lowered(graph_of_case("attention_of_padded_keys"));
+  const Step& attention = step_list.steps.back();
+  ASSERT_TRUE(attention.as<Attention>());
+  EXPECT_EQ(step_list.storage[attention.inputs[3].storage].whole.size(), 3 * 450);
+}
+
 TEST(Fusion, ARotaryEmbeddingThatIsSpeltOutIsOneStep) {
   for (const char* name : {"rotary_halves", "rotary_neighbours"})
     EXPECT_THAT(kinds(graph_of_case(name)), ElementsAre("copy", "convolution 1x1", "elementwise"));

@@ -34,7 +34,7 @@ Rule comparison(Symbol (*compare)(Symbol, Symbol)) {
     Formula f(builder, builder.output().shape);
     const Symbol left = f.input(0).cast(compared);
     const Symbol right = f.input(1).cast(compared);
-    builder.set_output(f.emit(compare(left, right)));
+    builder.set_output(f.emit_once(compare(left, right)));
     return true;
   };
 }
@@ -51,7 +51,7 @@ bool lower_integer_mod(StepBuilder& builder) {
     remainder =
         select(max(has_sign_of_divisor, equal(remainder, 0)), remainder, remainder + divisor);
   }
-  builder.set_output(f.emit(remainder));
+  builder.set_output(f.emit_once(remainder));
   return true;
 }
 
@@ -129,7 +129,7 @@ bool lower_pow(StepBuilder& builder) {
   const Tensor& known = builder.inputs()[1].value;
   const float exponent = known.size() == 1 ? to_vector<float>(known)[0] : NAN;
   const Symbol x = f.input(0);
-  builder.set_output(f.emit(power(f, x, exponent)));
+  builder.set_output(f.emit_once(power(f, x, exponent)));
   return true;
 }
 
@@ -141,7 +141,7 @@ bool lower_cast(StepBuilder& builder) {
     return true;
   }
   Formula f(builder, builder.output().shape);
-  builder.set_output(f.emit(f.input(0).cast(to)));
+  builder.set_output(f.emit_once(f.input(0).cast(to)));
   return true;
 }
 
@@ -198,7 +198,7 @@ bool lower_batch_normalization(StepBuilder& builder) {
   const Symbol scale = f.constant(affine[0].reshaped(per_channel));
   const Symbol scaled = f.input(0) * scale;
   const Symbol shift = f.constant(affine[1].reshaped(per_channel));
-  builder.set_output(f.emit(scaled + shift));
+  builder.set_output(f.emit_once(scaled + shift));
   return true;
 }
 
@@ -220,7 +220,7 @@ Rule variadic(Function function) {
       for (; next < end; ++next) x = x.apply(function, {f.input(next)});
       if (end < count) f.widen();
       if (end == count && averages) x = x / static_cast<double>(count);
-      result = f.emit(x);
+      result = f.emit_once(x);
     }
     builder.set_output(*result);
     return true;
@@ -295,7 +295,7 @@ Rule elementwise(const Definition& definition, bool reals_only) {
     if (!builder.has_one_output() || (reals_only && !is_real(builder))) return false;
     Formula formula(builder, builder.output().shape);
     const Symbol result = definition(formula, formula.input(0));
-    builder.set_output(formula.emit(result));
+    builder.set_output(formula.emit_once(result));
     return true;
   };
 }

@@ -28,6 +28,8 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
   if (step.output().type == DataType::bfloat16) return "bf16";
   if (const auto* attention = step.as<Attention>())
     traits += attention->band ? "band" : std::to_string(step.inputs.size());
+  if (step.as<Attention>() && step.inputs.size() == 4)
+    traits += step.inputs[3].strides[2] == 0 ? "keys" : "";
   if (convolution && tactic.name.starts_with("bottleneck"))
     traits += convolution->groups > 1 ? "" : "expands";
   for (const char* trait : {"split", "halo", "in turns", "on wgmma", "any length", "unaligned",

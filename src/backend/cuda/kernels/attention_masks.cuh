@@ -42,6 +42,36 @@ struct FullMask {
   };
 };
 
+/// One that is the same for all the queries of a head. It marks padding, so most of it is zeros.
+template <class View, class Keys>
+struct KeyMask : FullMask<View> {
+  static constexpr int kMostTiles = 32;
+
+  /// A bit for each of the first tiles, which is set if it has only zeros. The whole warp calls it.
+  template <int kTileKeys>
+  static unsigned tiles_of_zeros(const StepArguments& step, Count line) {
+    const int keys = Keys::value(step);
+    const int tiles = min(ceil_div(keys, kTileKeys), kMostTiles);
+    unsigned with_others = 0;
+#pragma unroll 4
+    for (int tile = 0; tile < tiles; ++tile)
+      UNROLLED_FOR (int first = 0; first < kTileKeys; first += 32) {
+        const int in_tile = min(first + static_cast<int>(threadIdx.x % 32), kTileKeys - 1);
+        const int key = min(tile * kTileKeys + in_tile, keys - 1);
+        const bool is_zero = View::template load<1>(step, step.inputs[3], line, key, 1)[0] == 0;
+        with_others |= (is_zero ? 0u : 1u) << tile;
+      }
+    UNROLLED_FOR (int distance = 1; distance < 32; distance *= 2)
+      with_others |= __shfl_xor_sync(~0u, with_others, distance);
+    return ~with_others;
+  }
+};
+
+template <class Mask>
+constexpr bool kIsOfKeys = false;
+template <class View, class Keys>
+constexpr bool kIsOfKeys<KeyMask<View, Keys>> = true;
+
 /// The keys are a grid of `Width` columns. Each query has a number for each row, and one for each
 /// column, as in decomposed relative positions.
 template <class ByRow, class ByColumn, class Width>

@@ -76,6 +76,8 @@ inline void pack_weights(const float* weights, int k, unsigned (&factor)[4]) {
 /// The state of a lane's two rows.
 template <class Problem, int kTileKeys>
 struct RunningSoftmax {
+  using Mask = typename Problem::Mask;
+
   // The scale can join the exponential's multiply-add, unless a mask comes between them.
   static constexpr bool kScalesLate = !Problem::kAddsMask && Problem::kScale > 0;
   static constexpr float kFactor = Problem::kScale * fast::kLog2E;
@@ -86,7 +88,8 @@ struct RunningSoftmax {
 
   Count head;
   int upper_query;
-  typename Problem::Mask::template OfQuery<kTileKeys> masks[2];
+  typename Mask::template OfQuery<kTileKeys> masks[2];
+  unsigned tiles_of_zeros = 0;
   float largest[2] = {-infinity(), -infinity()};
   /// This lane's part of the sum of the weights.
   float total[2] = {};
@@ -99,41 +102,21 @@ struct RunningSoftmax {
                  int upper_query)
       : head(head),
         upper_query(upper_query),
-        masks{{step, extra, line_of(step, 0)}, {step, extra, line_of(step, 1)}} {}
+        masks{{step, extra, line_of(step, 0)}, {step, extra, line_of(step, 1)}} {
+    if constexpr (kIsOfKeys<Mask>)
+      tiles_of_zeros = Mask::template tiles_of_zeros<kTileKeys>(step, line_of(step, 0));
+  }
 
   /// Turns a tile's scores into weights. With `kMayEnd`, it may reach beyond the last key.
   template <bool kMayEnd, int kCount>
   void weigh(const StepArguments& step, int first_key, float (&scores)[kCount]) {
-    constexpr int kBlocks = kCount / 4;
     if constexpr (Problem::kHasBand) shut_out_beyond_band(step, first_key, scores);
-    UNROLLED_FOR (int row = 0; row < 2; ++row) {
-      float top = largest[row];
-      UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
-        const int key = first_key + block * 8 + threadIdx.x % 4 * 2;
-        const bool may_end = kMayEnd && may_end_in(block);
-        const int count =
-            may_end ? min(static_cast<int>(Problem::KeyCount::value(step)) - key, 2) : 2;
-        float* const pair = scores + block * 4 + row * 2;
-        if constexpr (!kScalesLate) {
-          UNROLLED_FOR (int i = 0; i < 2; ++i) pair[i] *= Problem::kScale;
-          masks[row].add(step, block, key, count, pair);
-        }
-        UNROLLED_FOR (int i = 0; i < 2; ++i) {
-          pair[i] = i < count ? pair[i] : -infinity();
-          top = fmaxf(top, pair[i]);
-        }
-      }
-      top = across_row(top, [](float x, float y) { return fmaxf(x, y); });
-
-      const bool has_outgrown = exponent_of(top - largest[row]) > kSlack;
-      const float offset = raise_to(row, has_outgrown ? top : largest[row]);
-      UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
-        UNROLLED_FOR (int i = 0; i < 2; ++i) {
-          float& score = scores[block * 4 + row * 2 + i];
-          score = power(kScalesLate ? fmaf(score, kFactor, -offset) : score - offset);
-          total[row] += score;
-        }
+    if constexpr (kIsOfKeys<Mask>) {
+      const unsigned tile = first_key / kTileKeys;
+      if (tile < Mask::kMostTiles && (tiles_of_zeros >> tile & 1) != 0)
+        return weigh_rows<kMayEnd, false>(step, first_key, scores);
     }
+    weigh_rows<kMayEnd, !kScalesLate>(step, first_key, scores);
   }
 
   /// Adds another's state for a row, over other keys. Gives the factor for that one's sums.
@@ -175,18 +158,54 @@ struct RunningSoftmax {
   }
 
  private:
+  /// With `kAdds`, the scores are first scaled and get their masks.
+  template <bool kMayEnd, bool kAdds, int kCount>
+  void weigh_rows(const StepArguments& step, int first_key, float (&scores)[kCount]) {
+    constexpr int kBlocks = kCount / 4;
+    UNROLLED_FOR (int row = 0; row < 2; ++row) {
+      float top = -infinity();
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block) {
+        const int key = first_key + block * 8 + threadIdx.x % 4 * 2;
+        const bool may_end = kMayEnd && may_end_in(block);
+        const int count =
+            may_end ? min(static_cast<int>(Problem::KeyCount::value(step)) - key, 2) : 2;
+        float* const pair = scores + block * 4 + row * 2;
+        if constexpr (kAdds) {
+          UNROLLED_FOR (int i = 0; i < 2; ++i) pair[i] *= Problem::kScale;
+          masks[row].add(step, block, key, count, pair);
+        }
+        UNROLLED_FOR (int i = 0; i < 2; ++i) {
+          pair[i] = i < count ? pair[i] : -infinity();
+          top = fmaxf(top, pair[i]);
+        }
+      }
+      top = across_row(top, [](float x, float y) { return fmaxf(x, y); });
+      if (!kAdds && !kScalesLate) top *= Problem::kScale;
+
+      const bool has_outgrown = exponent_of(top - largest[row]) > kSlack;
+      const float offset = raise_to(row, has_outgrown ? top : largest[row]);
+      const float binary_offset = kScalesLate ? offset : offset * fast::kLog2E;
+      UNROLLED_FOR (int block = 0; block < kBlocks; ++block)
+        UNROLLED_FOR (int i = 0; i < 2; ++i) {
+          float& score = scores[block * 4 + row * 2 + i];
+          score =
+              kAdds ? fast::exp(score - offset) : fast::exp2(fmaf(score, kFactor, -binary_offset));
+          total[row] += score;
+        }
+    }
+  }
+
   template <int kCount>
   void shut_out_beyond_band(const StepArguments& step, int first_key,
                             float (&scores)[kCount]) const {
-    using Band = typename Problem::Mask;
     const int first_query = upper_query - threadIdx.x % 32 / 4;
-    const bool warp_sees_all = Band::first_key(step, first_query + 15) <= first_key &&
-                               Band::last_key(step, first_query) >= first_key + kTileKeys - 1;
+    const bool warp_sees_all = Mask::first_key(step, first_query + 15) <= first_key &&
+                               Mask::last_key(step, first_query) >= first_key + kTileKeys - 1;
     if (warp_sees_all) return;
     const int own_key = first_key + threadIdx.x % 4 * 2;
     UNROLLED_FOR (int row = 0; row < 2; ++row) {
-      const int least = Band::first_key(step, upper_query + row * 8) - own_key;
-      const int most = Band::last_key(step, upper_query + row * 8) - own_key;
+      const int least = Mask::first_key(step, upper_query + row * 8) - own_key;
+      const int most = Mask::last_key(step, upper_query + row * 8) - own_key;
       UNROLLED_FOR (int i = 0; i < kCount / 2; ++i) {
         const int column = i / 2 * 8 + i % 2;
         float& score = scores[i / 2 * 4 + row * 2 + i % 2];

@@ -26,10 +26,18 @@ struct AttentionProblem {
     if (band) return instance("BandMask", {writer.size(band->lowest), writer.size(band->highest)});
     if (!has_mask) return "NoMask";
     const std::string first = writer.matrix(step.inputs[3], Columns::free);
+    if (masks_keys()) return instance("KeyMask", {first, writer.size(keys)});
     if (!has_grid_mask) return instance("FullMask", {first});
     const View& by_column = step.inputs[4];
     return instance("GridMask", {first, writer.matrix(by_column, Columns::free),
                                  writer.size(by_column.shape.back())});
+  }
+
+  /// Whether all the queries of a head have the same mask.
+  bool masks_keys() const {
+    const View& mask = step.inputs[3];
+    return !has_grid_mask && step.as<Attention>()->scale > 0 && mask.shape.end()[-2] == queries &&
+           mask.strides.end()[-2] == 0;
   }
 
   /// A key's place on the grid then takes a division at run time, and registers for it.
