@@ -3,8 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import helper
 from PIL import Image
-from vision_models import COLOURS, cell_detector, colour_segmenter, picture
+from vision_models import COLOURS, cell_detector, colour_segmenter, picture, save
 
 
 def put(path, content):
@@ -68,6 +69,9 @@ def test_every_form_of_boxes_gives_the_same(ingot, yolo_set):
     assert figures(ingot, yolo_set, "set") == EXPECTED
     put("set/data.yaml", f"path: elsewhere\nval: images\\val\nnames: {COLOURS}\n")
     assert figures(ingot, yolo_set, "set/data.yaml") == EXPECTED
+    put("set/val.txt", "".join(f"set/images/val/{name}.png\n" for name in OBJECTS))
+    put("settings/data.yaml", f"path: set\nval: val.txt\nnames: {COLOURS}\n")
+    assert figures(ingot, yolo_set, "settings/data.yaml") == EXPECTED
     put("set/annotations/instances_val.json", json.dumps(coco()))
     assert figures(ingot, yolo_set, "set/annotations/instances_val.json") == EXPECTED
     Path("set/labels/val/b.txt").write_text("# an outline\r\n2\t0 0 0.125 0 0.125 0.25\r\n\r\n", encoding="utf-16")
@@ -141,6 +145,14 @@ def test_masks(ingot, mode):
     put("set/masks/a.png", mask.convert(mode))
     words = (colour_segmenter(), "set", "--preprocess", "yolo")
     assert figures(ingot, *words) == {"images": 1, "miou": (8 / 16 + 12 / 20) / 2}
+
+
+def test_a_model_of_two_classes_that_misses_every_object(ingot):
+    put("set/images/a.png", picture((32, 32), red=(0, 0, 32, 32)))
+    put("set/masks/a.png", Image.fromarray(np.tile(np.repeat(np.uint8([0, 255]), [24, 8]), (32, 1))))
+    red_or_green = helper.make_node("Gather", ["x", "channels"], ["y"], axis=1)
+    model = save([red_or_green], {"channels": np.int64([0, 1])}, ["y"], (1, 3, 32, 32), {})
+    assert figures(ingot, model, "set", "--preprocess", "yolo") == {"images": 1, "miou": (24 / 32 + 0) / 2}
 
 
 def test_masks_that_do_not_fit(ingot):

@@ -62,24 +62,29 @@ Description description_in(std::string_view bytes) try {
   fail("the YAML is damaged on line {}: {}", error.mark.line + 1, error.msg);
 }
 
-/// Ultralytics takes the root from a folder of its own settings, and Roboflow begins each part
-/// with a "../" that is not meant. So the file's own folder is tried too.
+/// Ultralytics takes the root from the working folder or from its settings, and Roboflow begins
+/// each part with a "../" that is not meant. So the file's own folder is tried too.
 fs::path locate(const std::string& part, const Description& description, const fs::path& file) {
   const fs::path folder = file.parent_path();
   const fs::path meant = (folder / description.root / part).lexically_normal();
   std::vector<fs::path> places = {meant, folder / part};
   if (part.starts_with("../")) places.push_back(folder / part.substr(3));
+  if (!description.root.empty()) places.push_back(fs::path(description.root) / part);
   for (const fs::path& place : places)
     if (!part.empty() && fs::exists(place)) return place;
   fail("'{}' names '{}', but there is no '{}'", file.string(), part, meant.string());
 }
 
+/// A path is from the list's folder, or as in Darknet's lists from the working one.
 std::vector<fs::path> images_listed_in(const fs::path& list) {
   const std::string text = parse_file(list, text_of);
   std::vector<fs::path> images;
-  for (const std::string_view line : split(text, '\n'))
-    if (!line.starts_with('#'))
-      images.push_back((list.parent_path() / path_in(trimmed(line, "\""))).lexically_normal());
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with('#')) continue;
+    const fs::path given = path_in(trimmed(line, "\""));
+    const fs::path beside = (list.parent_path() / given).lexically_normal();
+    images.push_back(!fs::exists(beside) && fs::exists(given) ? given : beside);
+  }
   return images;
 }
 

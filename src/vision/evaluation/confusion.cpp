@@ -32,6 +32,7 @@ void Confusion::add(const ClassMap& truth, const ClassMap& found) {
 
 double Confusion::mean_iou() const {
   std::vector<Counts> counts = counts_;
+  if (counts.size() < 2) counts.resize(2);
   const int64_t void_pixels = counts[0].found_in_void + counts[1].found_in_void;
   if (classes_ <= 2 && counts.size() == 2 && counts[1].in_truth == 0 && void_pixels > 0) {
     log(Severity::note, "the masks hold only 0 and 255, so taking 255 as class 1");
