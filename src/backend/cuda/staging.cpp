@@ -1,5 +1,9 @@
 #include "backend/cuda/staging.h"
 
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
 #include <cstring>
 
@@ -10,11 +14,16 @@
 namespace ingot::cuda {
 namespace {
 
+// Measured with a Xeon of 16 cores and an H200.
 constexpr size_t kLeastStagedBytes = 256 << 10;
+/// From here on the threads' own caches no longer hold a copy.
+constexpr size_t kLeastUncachedBytes = 4 << 20;
+/// The bus is idle until the first piece is filled, so that is smaller than the rest.
+constexpr size_t kFirstPieceBytes = 1 << 20;
 constexpr size_t kSlotBytes = 2 << 20;
 constexpr size_t kMostSlots = 16;
 /// What a thread copies at a time.
-constexpr size_t kCopierBytes = 128 << 10;
+constexpr size_t kCopierBytes = 32 << 10;
 constexpr int kMostCopiers = 8;
 
 /// 0 for memory that CUDA does not know.
@@ -24,6 +33,22 @@ unsigned memory_type_of(const void* address) {
   void* value = &type;
   check(driver().pointer_attributes(1, &attribute, &value, address), "examine an address");
   return type;
+}
+
+void copy_through_caches(char* to, const char* from, size_t bytes) { std::memcpy(to, from, bytes); }
+
+/// It does not first fetch what it overwrites, and so is over twice as fast where that is in no
+/// cache. `to` must be aligned to 16 bytes.
+void copy_past_caches(char* to, const char* from, size_t bytes) {
+  size_t done = 0;
+#if defined(__x86_64__)
+  for (; done + sizeof(__m128i) <= bytes; done += sizeof(__m128i)) {
+    const __m128i value = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done));
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + done), value);
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(to + done, from + done, bytes - done);
 }
 
 }  // namespace
@@ -36,15 +61,15 @@ size_t Staging::queue_upload(void* to, const void* from, size_t bytes, StreamHan
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return 0;
 
-  // One piece crosses the bus while the next is filled, so there are at least two.
-  const size_t piece_bytes = std::min<size_t>(kSlotBytes, round_up(bytes / 2 + 1, 4096));
+  // One piece crosses the bus while the next is filled.
+  const Copy copy = bytes < kLeastUncachedBytes ? copy_through_caches : copy_past_caches;
   size_t done = 0;
   while (done < bytes) {
     const Slot* slot = free_slot();
     if (!slot) break;
-    const size_t count = std::min(piece_bytes, bytes - done);
+    const size_t count = std::min(done == 0 ? kFirstPieceBytes : kSlotBytes, bytes - done);
     char* const pinned = static_cast<char*>(slot->memory.get());
-    fill(pinned, static_cast<const char*>(from) + done, count);
+    fill(pinned, static_cast<const char*>(from) + done, count, copy);
     gpu_.check_queued(driver().copy(static_cast<char*>(to) + done, pinned, count, stream),
                       "copy memory to the GPU", stream);
     gpu_.check_queued(driver().record_event(slot->event.get(), stream), "use the stream", stream);
@@ -62,12 +87,12 @@ Staging::Slot* Staging::free_slot() {
   return &slots_.back();
 }
 
-void Staging::fill(char* to, const char* from, size_t bytes) {
-  if (bytes < kSlotBytes / 2) return void(std::memcpy(to, from, bytes));
-  if (!copiers_) copiers_.emplace(std::min(kMostCopiers, usable_cores()));
+void Staging::fill(char* to, const char* from, size_t bytes, Copy copy) {
+  // A copier that loses its core holds up the rest, so half of the cores are left to others.
+  if (!copiers_) copiers_.emplace(std::clamp(usable_cores() / 2, 1, kMostCopiers));
   copiers_->for_each(ceil_div(bytes, kCopierBytes), [&](size_t part) {
     const size_t start = part * kCopierBytes;
-    std::memcpy(to + start, from + start, std::min(kCopierBytes, bytes - start));
+    copy(to + start, from + start, std::min(kCopierBytes, bytes - start));
   });
 }
 

@@ -32,7 +32,7 @@ class DriverStaging : public testing::Test {
 };
 
 TEST_F(DriverStaging, EverySizeArrivesWhole) {
-  for (const size_t bytes : {256 << 10, 602112, (2 << 20) + 1, 4 << 20, (9 << 20) + 12345})
+  for (const size_t bytes : {256 << 10, 602112, (1 << 20) + 1, (4 << 20) + 15, (9 << 20) + 12345})
     expect_copies_to_arrive(bytes);
 }
 
