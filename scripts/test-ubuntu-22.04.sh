@@ -37,6 +37,7 @@ cmake --preset release -B "$build" -DCMAKE_PREFIX_PATH="$root" -DCMAKE_{BUILD,IN
   -DCMAKE_CXX_FLAGS="-isystem $root/include" -DCMAKE_EXE_LINKER_FLAGS="-L$root/lib -Wl,-rpath-link,$root/lib" \
   -DINGOT_UNITY_BUILD=ON -DINGOT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python" -DINGOT_TEST_PYTHON="$python"
 cmake --build "$build" -j "${JOBS:-$(nproc)}"
+export INGOT_ONNX_NODE_CASES=$build/venv/lib/python3.10/site-packages/onnx/backend/test/data/node
 PYTHONPATH=$build/python ctest --test-dir "$build" -j "${JOBS:-$(nproc)}" --output-on-failure "$@"
 
 PATH=$system_path CXX=aarch64-linux-gnu-g++-11 scripts/test-aarch64.sh
