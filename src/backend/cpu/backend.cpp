@@ -47,7 +47,8 @@ class CpuBackend : public Backend {
 
   std::vector<Tactic> tactics(const StepList& step_list, size_t first) override {
     const Step& step = step_list.steps[first];
-    if (step.as<Convolution>()) return convolution_tactics(machine_, step_list, first);
+    if (step.as<Convolution>())
+      return with_bottlenecks(convolution_tactics(machine_, step), machine_, step_list, first);
     if (step.as<MatrixProduct>()) return {matrix_product_tactic(machine_, step)};
     if (step.as<Pooling>()) return {pooling_tactic(machine_, step)};
     if (step.as<LocalResponse>()) return {local_response_tactic(machine_, step)};
@@ -63,7 +64,7 @@ class CpuBackend : public Backend {
     if (step.as<Scatter>()) return {scatter_tactic(machine_, step)};
     if (samples(step)) return {sampling_tactic(machine_, step)};
     if (step.as<Recurrence>()) return recurrence_tactics(machine_, step);
-    return {map_tactic(machine_, step)};
+    return with_bottlenecks({map_tactic(machine_, step)}, machine_, step_list, first);
   }
 
   Replay record(std::vector<const Kernel*> kernels, Predecessors) override {

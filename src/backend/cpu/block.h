@@ -74,9 +74,6 @@ void with_bits_of(DataType type, Visitor&& visit) {
 /// A view as a matrix, whose columns are its last axis.
 class Matrix {
  public:
-  /// A view with this for its storage is of the tactic's workspace.
-  static constexpr StorageId kWorkspace = -2;
-
   explicit Matrix(const View& view);
 
   int64_t rows() const { return rows_; }
@@ -94,8 +91,7 @@ class Matrix {
       row /= view_.shape[axis];
     }
     offset += row * view_.strides[0];
-    void* const base =
-        view_.storage == kWorkspace ? addresses.workspace : addresses.storage[view_.storage];
+    void* const base = addresses.storage[view_.storage];
     return {static_cast<char*>(base) + offset * element_bytes_, view_.type, view_.strides.back(),
             stride_};
   }

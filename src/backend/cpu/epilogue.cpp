@@ -86,8 +86,9 @@ int64_t Epilogue::even_rows_from(int64_t row) const {
   return rows;
 }
 
-Destination Epilogue::destination(const Addresses& addresses, const Region& region) const {
-  const Block out = output_.at(addresses, region.row, region.column);
+Destination Epilogue::destination(const Addresses& addresses, const Region& region,
+                                  const Block& target) const {
+  const Block out = target.data ? target : output_.at(addresses, region.row, region.column);
   Destination destination{.data = out.floats(),
                           .pitch = out.pitch,
                           .low = in_registers_->low,
@@ -100,7 +101,8 @@ Destination Epilogue::destination(const Addresses& addresses, const Region& regi
   return destination;
 }
 
-void Epilogue::apply(const Addresses& addresses, const Region& region, const Block& anchor) const {
+void Epilogue::apply(const Addresses& addresses, const Region& region, const Block& anchor,
+                     const Block& target) const {
   int64_t capacity = kRegionElements;
   if (interpreter_) capacity = interpreter_->capacity();
   if (integer_interpreter_) capacity = integer_interpreter_->capacity();
@@ -118,7 +120,7 @@ void Epilogue::apply(const Addresses& addresses, const Region& region, const Blo
       for (size_t i = 0; i < operands_.size(); ++i)
         operands.blocks[i] = operands_[i].at(addresses, row, column);
       const Block results = anchor.data ? anchor.at(down, across) : anchor;
-      const Block out = output_.at(addresses, row, column);
+      const Block out = target.data ? target.at(down, across) : output_.at(addresses, row, column);
       if (interpreter_)
         interpreter_->run(results, operands.blocks, out, rows, columns);
       else if (integer_interpreter_)

@@ -24,18 +24,21 @@ class Epilogue {
 
   /// Calls `compute(destination)` for a region of at most `kRegionElements`. An epilogue of
   /// additions and a clamp is in that destination, and so is applied in registers; any other is
-  /// applied afterwards, while the region is hot.
+  /// applied afterwards, while the region is hot. If there is a `target`, of the output's type, the
+  /// region goes there instead of to the output.
   template <class Compute>
-  void produce(const Addresses& addresses, const Region& region, const Compute& compute) const {
+  void produce(const Addresses& addresses, const Region& region, const Compute& compute,
+               const Block& target = {}) const {
     if (in_registers_ && even_rows_from(region.row) >= region.rows)
-      return compute(destination(addresses, region));
+      return compute(destination(addresses, region, target));
     alignas(64) float results[kRegionElements];
     compute(Destination{results, region.columns});
-    apply(addresses, region, Block::of(results, region.columns));
+    apply(addresses, region, Block::of(results, region.columns), target);
   }
 
   /// For a region of any size whose anchor's results are in `anchor`.
-  void apply(const Addresses& addresses, const Region& region, const Block& anchor) const;
+  void apply(const Addresses& addresses, const Region& region, const Block& anchor,
+             const Block& target = {}) const;
 
  private:
   /// clamp(anchor + operand + ...)
@@ -47,7 +50,8 @@ class Epilogue {
 
   static std::optional<SumAndClamp> as_sum_and_clamp(const Expression& expression);
   int64_t even_rows_from(int64_t row) const;
-  Destination destination(const Addresses& addresses, const Region& region) const;
+  Destination destination(const Addresses& addresses, const Region& region,
+                          const Block& target) const;
 
   Matrix output_;
   std::vector<Matrix> operands_;

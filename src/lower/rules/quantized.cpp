@@ -238,10 +238,13 @@ Quantized prepared_input(StepBuilder& builder, Quantized x, Convolution& convolu
     else
       x.view = with_explicit_padding(builder, x, convolution.window);
   }
-  convolution.padding = padding_value(convolution.window, x.grid.zero_point);
+  // Where it may be any value, the zero point tells a backend around which one the input lies.
+  convolution.padding = x.grid.zero_point;
   const View regular = x.view.with_regular_strides();
-  if (builder.backend().convolution_input(convolution, regular)) return {regular, x.grid};
   const View image = builder.allocate_channels_last(x.view.type, x.view.shape);
+  if (convolution.groups > 1 || !builder.backend().convolution_input(convolution, image))
+    convolution.padding = padding_value(convolution.window, x.grid.zero_point);
+  if (builder.backend().convolution_input(convolution, regular)) return {regular, x.grid};
   return {builder.copy(x.view, image), x.grid};
 }
 

@@ -1,8 +1,7 @@
 #include <cstring>
 
 #include "backend/cpu/backend.h"
-#include "backend/harness.h"
-#include "runtime/program.h"
+#include "backend/cpu/runnable.h"
 #include "support/allocations.h"
 #include "support/errors.h"
 
@@ -115,6 +114,7 @@ const std::vector<KernelCase>& cases() {
         convolution("several_rounds_of_tiles", {2, 2, 140, 150}, {2, 2, 3, 3}, {1, 0, 0, 1}),
         convolution("strided_tiles", {2, 70, 33, 30}, {37, 70, 3, 3}, {1, 0, 1, 1}, 2),
         {"residuals_in_place", residuals_in_place},
+        convolution("deep_pointwise", {1, 1610, 3, 7}, {33, 1610, 1, 1}, {0, 0, 0, 0}),
         convolution("one_pixel", {1, 203, 1, 1}, {150, 203, 1, 1}, {0, 0, 0, 0}),
         convolution("wide_depthwise", {1, 790, 3, 11}, {790, 1, 3, 3}, {1, 1, 1, 1}),
         convolution("long_depthwise_rows", {1, 17, 4, 45}, {17, 1, 3, 3}, {0, 0, 1, 1}, 2),
@@ -198,37 +198,6 @@ const std::vector<KernelCase>& cases() {
   }();
   return all;
 }
-
-/// A graph with the best guess for each step, ready to run.
-class Runnable {
- public:
-  Runnable(const Graph& graph, Backend& backend, const std::vector<Tensor>& inputs) {
-    const StepList step_list = lower_case(graph, backend, kFloat32);
-    std::vector<Tactic> cover;
-    for (size_t i = 0; i < step_list.steps.size(); i += cover.back().covers)
-      cover.push_back(backend.tactics(step_list, i).front());
-    program_ = std::make_unique<Program>(step_list, ChosenTactics{cover, backend.make(cover)},
-                                         backend, constants_);
-    arena_ = allocate_host(program_->schedule.arena_bytes);
-    std::vector<void*> from, to;
-    for (const Tensor& input : inputs) from.push_back(input.data());
-    for (const TensorType& type : step_list.outputs)
-      to.push_back(outputs.emplace_back(type.type, type.shape).data());
-    program_->locate(addresses_, arena_.get(), from, to);
-  }
-
-  void run() const {
-    for (const Program::Task& task : program_->tasks) task.kernel->launch(addresses_, nullptr);
-  }
-
-  std::vector<Tensor> outputs;
-
- private:
-  WeightCache constants_;
-  std::unique_ptr<Program> program_;
-  Memory arena_;
-  Addresses addresses_;
-};
 
 class CpuKernels : public testing::TestWithParam<size_t> {};
 

@@ -57,9 +57,11 @@ TEST_P(CpuNarrowLayers, GiveExactSumsOfBytes) {
   const Layer& layer = GetParam();
   GraphBuilder g;
   Outputs sums;
-  for (const auto& [type, rarity] : {std::pair(DataType::uint8, 1), {DataType::int8, 9}}) {
+  // A zero point at the end of the range is that of a ReLU's results.
+  for (const auto& [type, zero_point, rarity] :
+       {std::tuple(DataType::uint8, 3, 1), {DataType::int8, -9, 9}, {DataType::uint8, 0, 1}}) {
     const std::string weights = g.constant(weights_with_extremes(layer.weights, rarity));
-    const std::string zero = g.constant(make_scalar(type == DataType::int8 ? -9 : 3).cast(type));
+    const std::string zero = g.constant(make_scalar(zero_point).cast(type));
     sums.push_back(
         g.add("ConvInteger", {g.input(layer.input, type), weights, zero}, layer.attributes()));
   }

@@ -83,9 +83,7 @@ bool accepts_convolution(const Routines& routines, const Step& step) {
   return groups_begin_at_words && inputs * convolution.window.taps() <= kMostProducts;
 }
 
-std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const StepList& step_list,
-                                        size_t first) {
-  const Step& step = step_list.steps[first];
+std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step& step) {
   if (is_depthwise(step)) return {depthwise_tactic(machine, step)};
   std::vector<Candidate> candidates = gemm_candidates(machine, step);
   for (const auto propose : {winograd_candidates, integer_winograd_candidates})
@@ -100,19 +98,12 @@ std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step
   constexpr double kDoubt = 1.3;
   std::vector<Tactic> tactics;
   for (Candidate& candidate : candidates) {
-    candidate.tactic.promising &= candidate.cycles <= kDoubt * candidates.front().cycles;
+    const Candidate& best = candidates.front();
+    candidate.tactic.promising &= candidate.cycles <= kDoubt * best.cycles &&
+                                  candidate.depends_on_data == best.depends_on_data;
     // Adding to a residual where it lies halves a block's traffic with the shared cache.
     candidate.tactic.works_in_place = true;
     tactics.push_back(std::move(candidate.tactic));
-  }
-  std::optional<Tactic> fused = expansion_tactic(machine, step_list, first);
-  if (fused) {
-    // On Zen 3 it draws level once the image between the steps has 1.5 MB, and wins beyond that.
-    constexpr int64_t kLargeImage = 512 << 10;
-    fused->promising = step.output().size() > kLargeImage / 8;
-    const bool is_best_guess =
-        step.output().size() > kLargeImage * ceil_div(machine->pool.size(), 4);
-    tactics.insert(is_best_guess ? tactics.begin() : tactics.end(), std::move(*fused));
   }
   return tactics;
 }

@@ -9,6 +9,8 @@ namespace ingot::cpu {
 struct Candidate {
   Tactic tactic;
   double cycles = 0;
+  /// If so, the tuner's made-up data would not tell its time.
+  bool depends_on_data = false;
 };
 
 /// The most pieces that a window is read in, which bounds the table of pointers that
@@ -32,14 +34,23 @@ inline const Multiplier& plain_multiplier(const Routines& routines, const Step& 
   return is_integer(step) ? routines.bytes : routines.floats;
 }
 
+/// A layer with fewer inputs or outputs would not gain from paired products, and has too few
+/// weights to show that they are dense.
+inline constexpr int64_t kFewestPairedChannels = 32;
+
+/// All that suit the step, the plain one first.
+std::vector<const Multiplier*> multipliers_for(const Routines& routines, const Step& step);
+
+/// How many rows of floats take as long as so many in this multiplier.
+inline double float_rows(const Routines& routines, const Multiplier& multiplier, int64_t rows) {
+  const int64_t padded = multiplier.gather ? round_up(rows, multiplier.tile_rows) : rows;
+  return static_cast<double>(padded) * multiplier.cycles / routines.floats.cycles;
+}
+
 /// Whether each output channel comes from the same input channel alone.
 bool is_depthwise(const Convolution& convolution, int64_t input_channels);
 bool is_depthwise(const Step& step);
 Tactic depthwise_tactic(const SharedMachine& machine, const Step& step);
-/// For a convolution and a depthwise one that alone reads it, without the image between them ever
-/// being whole.
-std::optional<Tactic> expansion_tactic(const SharedMachine& machine, const StepList& step_list,
-                                       size_t first);
 
 /// A rough cost of bringing a float from the shared cache into a core's own.
 inline constexpr double kCyclesPerCachedFloat = 0.1;

@@ -41,10 +41,7 @@ struct Blocking {
   }
 
   /// The workspace of each thread.
-  int64_t gathered_words() const {
-    if (!multiplier.gather) return 0;
-    return round_up(blocks.largest(), multiplier.tile_rows) * gathered_pitch(depth);
-  }
+  int64_t thread_words() const { return gathered_words(multiplier, depth, blocks.largest()); }
 
   Multiplier multiplier;
   /// The words of a window.
@@ -64,7 +61,7 @@ class GemmConvolution : public Kernel {
         epilogue_(image_epilogue(*machine_, scaling_ ? scaling_->rest() : step)),
         blocks_(blocking.blocks),
         slabs_(blocking.slabs),
-        gathered_words_(blocking.gathered_words()),
+        gathered_words_(blocking.thread_words()),
         region_panels_(kRegionElements / multiplier_.panel_width / blocks_.largest()) {
     // Tasks of a few microseconds leave little for one thread to finish while the others wait.
     constexpr int64_t kTaskMultiplies = 1 << 18;
@@ -144,15 +141,13 @@ double estimated_cycles(const Machine& machine, const Step& step, const Blocking
   constexpr int64_t kCachedFloats = 64 << 10;
   const int64_t panels = ceil_div(output.channels, multiplier.panel_width);
   const int64_t input_passes = blocks.largest() * input.channels > kCachedFloats ? panels : slabs;
-  double moved_floats = output.pixels() * input.channels * input_passes;
-  int64_t rows = output.pixels();
-  if (multiplier.gather) {
-    rows = round_up(rows, multiplier.tile_rows);
-    moved_floats += output.pixels() * (groups * depth * slabs + columns);
-  }
-  const double rows_of_floats = rows * cycles / machine.routines.floats.cycles;
+  const double moved_floats = output.pixels() * input.channels * input_passes;
+  const double rows_of_floats =
+      float_rows(machine.routines, multiplier, output.pixels()) * cycles / multiplier.cycles;
+  const double pixel_cycles =
+      multiplier.gather_cycles * groups * depth * slabs + multiplier.result_cycles * columns;
   return product_cycles(machine, rows_of_floats, depth * columns, cuts) +
-         kCyclesPerCachedFloat * moved_floats;
+         kCyclesPerCachedFloat * moved_floats + pixel_cycles * output.pixels();
 }
 
 void add_blockings(const SharedMachine& machine, const Step& step, const Multiplier& multiplier,
@@ -160,37 +155,59 @@ void add_blockings(const SharedMachine& machine, const Step& step, const Multipl
   double cycles = multiplier.cycles;
   if (multiplier.packing == Packing::tame_quads) cycles *= 1 + excess_share(step);
 
-  // A block of gathered rows leaves room in its region for a cache line of bytes.
-  const auto block_sizes = multiplier.gather ? std::array{32, 64, 96} : std::array{48, 96, 384};
   std::set<std::pair<int64_t, int64_t>> distinct;
   for (const bool by_channels : {false, true})
-    for (const int64_t pixels : block_sizes) {
+    for (const int64_t pixels : multiplier.block_rows) {
       const Blocking blocking(*machine, step, multiplier, pixels, by_channels);
       const std::string name =
           fmt::format("{} {} by {}", multiplier.name, pixels, by_channels ? "channels" : "pixels");
       Tactic tactic = tactic_of<GemmConvolution>(name, machine, step, blocking);
-      tactic.workspace_bytes = machine->pool.size() * blocking.gathered_words() * sizeof(float);
+      tactic.workspace_bytes = machine->pool.size() * blocking.thread_words() * sizeof(float);
       // Blockings that come to the same tasks are timed once.
       tactic.promising = distinct.emplace(blocking.blocks.count(), blocking.slabs.count()).second;
-      candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, blocking, cycles)});
+      candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, blocking, cycles),
+                            &multiplier == machine->routines.small_bytes});
     }
 }
 
-/// Null if the step's arithmetic has none.
-const Multiplier* special_multiplier(const Routines& routines, const Step& step) {
-  if (is_integer(step)) return routines.faster_bytes;
-  const bool may_round = step.as<Convolution>()->arithmetic.factor == DataType::bfloat16;
-  return may_round ? routines.brain_floats : nullptr;
+bool may_pair(const Step& step) {
+  // With fewer, the weights come from memory more slowly than they are used.
+  constexpr int64_t kFewestPixels = 16;
+  const Image output(step.output());
+  return step.as<Convolution>()->groups == 1 && output.pixels() >= kFewestPixels &&
+         std::min(step.inputs[0].shape[1], output.channels) >= kFewestPairedChannels;
+}
+
+/// Whether the input is likely to come from a ReLU. A zero point of 0 says so, unless the run finds
+/// the true one, or there are as few channels as a picture has.
+bool has_small_bytes(const Routines& routines, const Step& step) {
+  constexpr int64_t kFewestChannels = 16;
+  return routines.small_bytes && step.as<Convolution>()->padding == 0 &&
+         step.inputs[0].shape[1] >= kFewestChannels && !ChannelScaling::of(routines, step);
 }
 
 }  // namespace
 
+std::vector<const Multiplier*> multipliers_for(const Routines& routines, const Step& step) {
+  const Convolution& convolution = *step.as<Convolution>();
+  std::vector<const Multiplier*> list{&plain_multiplier(routines, step)};
+  if (is_integer(step)) {
+    list.push_back(routines.faster_bytes);
+    if (has_small_bytes(routines, step)) list.push_back(routines.small_bytes);
+  } else if (convolution.arithmetic.factor == DataType::bfloat16) {
+    list.push_back(routines.brain_floats);
+  } else if (may_pair(step)) {
+    list.push_back(routines.paired_floats);
+  }
+  const int64_t most_pixels = Segments(step).most_pixels;
+  std::erase_if(list, [&](const Multiplier* one) { return !one || one->tile_rows > most_pixels; });
+  return list;
+}
+
 std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step& step) {
   std::vector<Candidate> candidates;
-  add_blockings(machine, step, plain_multiplier(machine->routines, step), candidates);
-  const Multiplier* special = special_multiplier(machine->routines, step);
-  if (special && special->tile_rows <= Segments(step).most_pixels)
-    add_blockings(machine, step, *special, candidates);
+  for (const Multiplier* multiplier : multipliers_for(machine->routines, step))
+    add_blockings(machine, step, *multiplier, candidates);
   return candidates;
 }
 

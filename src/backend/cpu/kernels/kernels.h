@@ -35,7 +35,10 @@ bool is_convolution_input(const Routines& routines, const Convolution& convoluti
                           const View& input);
 bool accepts_convolution(const Routines& routines, const Step& step);
 /// The best guess first.
-std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const StepList& step_list,
-                                        size_t first);
+std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step& step);
+
+/// Adds to a step's tactics those that run it and the next few as a block of a mobile network.
+std::vector<Tactic> with_bottlenecks(std::vector<Tactic> tactics, const SharedMachine& machine,
+                                     const StepList& step_list, size_t first);
 
 }  // namespace ingot::cpu

@@ -38,6 +38,7 @@ class PanelWriter {
     const auto whole = [](float weight) { return static_cast<int8_t>(weight); };
     switch (packing) {
       case Packing::floats:
+      case Packing::paired_lines:
         return pack_filter_panel(*step_.as<Convolution>(), group_inputs(step_), part_.column,
                                  part_.columns, pitch_, panel_);
       case Packing::brain_pairs: return write_runs<2>(brain_float_bits);
@@ -172,15 +173,19 @@ PackedFilter::Weights PackedFilter::pack(ThreadPool& pool, const Step& step,
   Weights weights{allocate_pages(groups_ * padded_outputs_ * panel_rows_ * kWordBytes)};
   const bool has_excess = multiplier_.packing == Packing::tame_quads;
   if (has_excess) weights.excess.resize(panel_count());
+  std::vector<PairedWeights::Panel> places(panel_count());
   pool.for_each(panel_count(), [&](int64_t index) {
     const Panel part = panel(index);
     float* const words = static_cast<float*>(weights.panels.get()) + part.position * panel_rows_;
     const int64_t pitch = round_up(part.columns, multiplier_.column_grain);
+    places[index] = {words, pitch};
     if (multiplier_.packing != Packing::floats) std::fill_n(words, pitch * panel_rows_, 0);
     PanelWriter(step, part, pitch, words).write(multiplier_.packing);
     if (has_excess)
       weights.excess[index] = tame_panel(words, pitch, segments, panel_rows_ / segments);
   });
+  if (multiplier_.packing == Packing::paired_lines)
+    weights.paired = PairedWeights::from_plain(places, panel_rows_, pool);
   const Tensor& source = step.as<Convolution>()->filter.values;
   release_if_mapped(source.data(), source.bytes());
   return weights;
@@ -203,6 +208,9 @@ void PackedFilter::select(int64_t index, int64_t next, PanelProduct& product) co
   product.bias = bias_.data() + part.position;
   if (!scales_.empty()) product.scales = scales_.data() + part.position;
   if (!weights_->excess.empty()) product.excess = weights_->excess[index].data();
+  if (!weights_->paired) return;
+  product.scales = weights_->paired->scales.data() + part.position;
+  product.surplus = weights_->paired->surplus.data() + part.position;
 }
 
 }  // namespace ingot::cpu

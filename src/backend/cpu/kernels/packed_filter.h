@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cpu/kernels/convolution.h"
+#include "backend/cpu/kernels/paired_weights.h"
 
 namespace ingot::cpu {
 
@@ -27,6 +28,10 @@ class PackedFilter {
   int64_t panel_count() const { return groups_ * group_panels_; }
   Panel panel(int64_t index) const;
 
+  /// What `Multiplier::gather` needs of the weights, or null.
+  const float* balance() const {
+    return weights_->paired ? weights_->paired->balance.data() : nullptr;
+  }
   /// Makes a panel the right-hand factor of `product`, and the panel `next` the upcoming one.
   void select(int64_t index, int64_t next, PanelProduct& product) const;
 
@@ -35,6 +40,7 @@ class PackedFilter {
     Memory panels;
     /// For each panel.
     std::vector<std::vector<ExcessRow>> excess;
+    std::optional<PairedWeights> paired;
   };
 
   Weights pack(ThreadPool& pool, const Step& step, int64_t segments) const;

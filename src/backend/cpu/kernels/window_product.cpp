@@ -54,6 +54,7 @@ WindowProduct::WindowProduct(Machine& machine, const Step& step, const Multiplie
       input_pixels_(input_.view.transposed(pixels_by_channels())),
       segments_(step),
       depth_(window_words(multiplier, step)),
+      gathered_pitch_(gathered_pitch(multiplier, depth_)),
       padding_(segments_.depth, word_of(static_cast<uint8_t>(step.as<Convolution>()->padding))),
       filter_(machine, multiplier, step, segments_.count) {}
 
@@ -126,8 +127,9 @@ PanelProduct WindowProduct::windows(const Addresses& addresses, int64_t pixel, i
     pieces.table_pitch = pixels;
   }
   if (!multiplier_.gather) return pieces;
-  if (is_new) multiplier_.gather(pieces, depth_, table.gathered, gathered_pitch(depth_));
-  return {.rows = pixels, .depth = depth_, .a = {table.gathered, gathered_pitch(depth_)}};
+  pieces.balance = filter_.balance();
+  if (is_new) multiplier_.gather(pieces, depth_, table.gathered, gathered_pitch_);
+  return {.rows = pixels, .depth = depth_, .a = {table.gathered, gathered_pitch_}};
 }
 
 void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t pixels,

@@ -19,7 +19,16 @@ struct Segments {
 };
 
 /// An odd number of cache lines, or a tile's rows would fall into few sets of the cache.
-inline int64_t gathered_pitch(int64_t depth) { return round_up(depth, kLineFloats) | kLineFloats; }
+inline int64_t gathered_pitch(const Multiplier& multiplier, int64_t depth) {
+  const int64_t notes = multiplier.note_words ? multiplier.note_words(depth) : 0;
+  return round_up(depth + notes, kLineFloats) | kLineFloats;
+}
+
+/// The workspace that a thread needs for a block of rows.
+inline int64_t gathered_words(const Multiplier& multiplier, int64_t depth, int64_t rows) {
+  if (!multiplier.gather) return 0;
+  return round_up(rows, multiplier.tile_rows) * gathered_pitch(multiplier, depth);
+}
 
 /// A convolution as a matrix product: a row for each output pixel, times panels of packed weights.
 /// A table points at the input under each tap, or at a pixel of padding, and the rows are built
@@ -80,6 +89,7 @@ class WindowProduct {
   Matrix input_pixels_;
   Segments segments_;
   int64_t depth_;
+  int64_t gathered_pitch_;
   std::vector<float> padding_;
   PackedFilter filter_;
 };

@@ -20,12 +20,23 @@ HWY_INLINE float32x4_t plus_product(float32x4_t sums, float32x4_t a, float32x4_t
 }
 #endif
 
+/// Bytes that were taken out of a word of A.
+struct ExcessWord {
+  static constexpr int64_t kWords = 2;
+  static constexpr int32_t kEndOfList = -1;
+
+  int32_t position = kEndOfList;
+  uint32_t bytes = 0;
+};
+
 /// What an arithmetic has unless it says otherwise.
 struct WholeWords {
   static constexpr Packing kPacking = Packing::quads;
   static constexpr bool kIsInteger = true;
   /// If so, the sums are stored as they are, and panels are whole.
   static constexpr bool kIsRaw = false;
+  /// If so, each row of A has a list of `ExcessWord`s, from a vector after its end on.
+  static constexpr bool kHasExcessWords = false;
   static constexpr int kParts = 1;
 
   static HWY_INLINE Vector part_of(Vector word, int) { return word; }
@@ -79,6 +90,13 @@ struct TameArithmetic : WholeWords {
                  : "x"(a.raw), "x"(b.raw), "m"(kOnes));
     sum.raw = raw;
   }
+};
+
+/// Or else the rows of A must be tame: no pair of their bytes may add up to more than 256. After a
+/// ReLU few do, and each costs only its own row a product.
+struct TameRowArithmetic : TameArithmetic {
+  static constexpr Packing kPacking = Packing::quads;
+  static constexpr bool kHasExcessWords = true;
 };
 #endif
 

@@ -43,17 +43,14 @@ HWY_INLINE Vector compute(Vector a, Vector b, Vector c) {
   if constexpr (kOperation == mul_add) return hn::MulAdd(a, b, c);
 }
 
-/// Two vectors from each of two rows at a time.
 template <Operation kOperation>
-INGOT_INTERLEAVED void over_two_rows(Rows x, int64_t columns, float* out, int64_t out_pitch) {
-  for (int64_t column = 0; column < columns; column += 2 * kLanes) {
+INGOT_INTERLEAVED void over_four_rows(Rows x, int64_t columns, float* out, int64_t out_pitch) {
+  each_vector(columns, [&](int64_t column, auto count) INGOT_INLINE {
     Vector values[4];
-    INGOT_UNROLL for (int i = 0; i < 4; ++i) values[i] =
-        load(x.data + i / 2 * x.pitch + column + i % 2 * kLanes);
+    INGOT_UNROLL for (int i = 0; i < 4; ++i) values[i] = load(x.data + i * x.pitch + column, count);
     INGOT_UNROLL for (Vector& value : values) value = compute<kOperation>(value, value, value);
-    INGOT_UNROLL for (int i = 0; i < 4; ++i)
-        store(values[i], out + i / 2 * out_pitch + column + i % 2 * kLanes);
-  }
+    INGOT_UNROLL for (int i = 0; i < 4; ++i) store(values[i], out + i * out_pitch + column, count);
+  });
 }
 
 template <Operation kOperation>
@@ -77,21 +74,19 @@ template <Operation kOperation>
 void over_block_interleaved(const std::array<Argument, 3>& arguments, int64_t rows, int64_t columns,
                             float* out, int64_t out_pitch) {
   const Argument x = arguments[0];
-  auto rest = [&](int64_t row, int64_t count, int64_t done) {
-    if (done < columns)
-      over_block<kOperation>({{{x.data + row * x.pitch + done, x.pitch, x.step}}}, count,
-                             columns - done, out + row * out_pitch + done, out_pitch);
-  };
-  const int64_t paired = rows / 2 * 2, whole = columns * x.step / (2 * kLanes) * (2 * kLanes);
-  for (int64_t row = 0; row < paired; row += 2)
-    over_two_rows<kOperation>({x.data + row * x.pitch, x.pitch}, whole, out + row * out_pitch,
-                              out_pitch);
-  rest(0, paired, whole);
-  if (paired == rows) return;
-  const int64_t half = whole / (4 * kLanes) * (2 * kLanes);
-  over_two_rows<kOperation>({x.data + paired * x.pitch, half}, half, out + paired * out_pitch,
-                            half);
-  rest(paired, 1, 2 * half);
+  if (x.step == 0) return over_block<kOperation>(arguments, rows, columns, out, out_pitch);
+  int64_t row = 0;
+  for (; row + 4 <= rows; row += 4)
+    over_four_rows<kOperation>({x.data + row * x.pitch, x.pitch}, columns, out + row * out_pitch,
+                               out_pitch);
+  // The other rows go in quarters, and what those leave goes plainly.
+  const int64_t quarter = columns / (4 * kLanes) * kLanes, done = 4 * quarter;
+  for (; row < rows; ++row) {
+    const float* const from = x.data + row * x.pitch;
+    float* const to = out + row * out_pitch;
+    over_four_rows<kOperation>({from, quarter}, quarter, to, quarter);
+    over_block<kOperation>({{{from + done, 0, 1}}}, 1, columns - done, to + done, 0);
+  }
 }
 
 template <size_t... kOperations>

@@ -33,6 +33,7 @@ Extensions find_extensions() {
   has.avx512_vnni = __builtin_cpu_supports("avx512vnni");
   has.avx512_bf16 = has.avx512_vnni && __builtin_cpu_supports("avx512bf16");
   has.amx = has.avx512_bf16 && may_use_amx();
+  has.separate_adders = __builtin_cpu_is("amd");
 #elif defined(__aarch64__)
   has.dot_product = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   has.i8mm = has.dot_product && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;

@@ -9,6 +9,8 @@ struct Extensions {
   /// Each of these two implies the one before.
   bool avx512_bf16 = false;
   bool amx = false;
+  /// No instructions, but how they run: two adders work beside the two multipliers.
+  bool separate_adders = false;
 
   bool dot_product = false;
   /// It implies the dot product.

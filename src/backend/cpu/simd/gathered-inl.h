@@ -2,6 +2,18 @@
 // rows at once, or another type than the input has.
 namespace ingot::cpu::HWY_NAMESPACE {
 
+/// Calls `visit(words, position in the row, count)` on each vector of each piece of a row.
+template <class Visitor>
+HWY_INLINE void each_vector_of_row(const PanelProduct& pieces, int64_t row, const Visitor& visit) {
+  for (int64_t segment = 0; segment < pieces.segments; ++segment) {
+    const float* const from = pieces.table ? pieces.table[segment * pieces.table_pitch + row]
+                                           : pieces.a.data + row * pieces.a.pitch;
+    each_vector(pieces.depth, [&](int64_t at, auto count) INGOT_INLINE {
+      visit(load(from + at, count), segment * pieces.depth + at, count);
+    });
+  }
+}
+
 /// `copy(words, to, count)` stores a vector of a piece as elements.
 template <class Element, class Copy>
 HWY_INLINE void gather_pieces(const PanelProduct& given, int64_t depth, float* out, int64_t pitch,
@@ -10,13 +22,9 @@ HWY_INLINE void gather_pieces(const PanelProduct& given, int64_t depth, float* o
   for (int64_t row = 0; row < pieces.rows; ++row, out += pitch) {
     // The padding is less than a vector.
     store(splat(0), out + depth - kLanes);
-    auto* to = reinterpret_cast<Element*>(out);
-    for (int64_t segment = 0; segment < pieces.segments; ++segment, to += pieces.depth) {
-      const float* const from = pieces.table ? pieces.table[segment * pieces.table_pitch + row]
-                                             : pieces.a.data + row * pieces.a.pitch;
-      each_vector(pieces.depth, [&](int64_t at, auto count)
-                                    INGOT_INLINE { copy(load(from + at, count), to + at, count); });
-    }
+    each_vector_of_row(pieces, row, [&](Vector words, int64_t at, auto count) INGOT_INLINE {
+      copy(words, reinterpret_cast<Element*>(out) + at, count);
+    });
   }
 }
 
@@ -92,8 +100,48 @@ constexpr Multiplier gathering_multiplier(Multiplier multiplier) {
   multiplier.panel_width = Unit::kWidth;
   multiplier.column_grain = Unit::kWidth;
   multiplier.depth_grain = kLanes;
+  multiplier.result_cycles = multiplier.gather_cycles = 0.1;
+  // A block leaves room in its region for a cache line of bytes.
+  multiplier.block_rows = {32, 64, 96};
   multiplier.multiply = multiply_gathered<Unit>;
   return multiplier;
 }
+
+#if HWY_TARGET == HWY_AVX2
+/// For `TameRowArithmetic`: the second byte of a pair that adds up to more than 256 moves to the
+/// row's list of `ExcessWord`s.
+void gather_tame_rows(const PanelProduct& given, int64_t depth, float* out, int64_t pitch) {
+  const PanelProduct pieces = given;
+  for (int64_t row = 0; row < pieces.rows; ++row, out += pitch) {
+    float* list = out + depth + kLanes;
+    each_vector_of_row(pieces, row, [&](Vector words, int64_t at, auto) INGOT_INLINE {
+      const __m256i bytes = _mm256_castps_si256(words.raw);
+      const __m256i sums = _mm256_maddubs_epi16(bytes, _mm256_set1_epi8(1));
+      const __m256i is_wild = _mm256_cmpgt_epi16(sums, _mm256_set1_epi16(256));
+      const Vector excess{_mm256_castsi256_ps(bytes & _mm256_slli_epi16(is_wild, 8))};
+      store(hn::Xor(words, excess), out + at);
+
+      const __m256i either = is_wild | _mm256_slli_epi32(is_wild, 16);
+      unsigned lanes = _mm256_movemask_ps(_mm256_castsi256_ps(either));
+      for (; lanes != 0; lanes &= lanes - 1, list += ExcessWord::kWords) {
+        const int lane = std::countr_zero(lanes);
+        const ExcessWord word{static_cast<int32_t>(at + lane),
+                              std::bit_cast<std::array<uint32_t, kLanes>>(excess.raw)[lane]};
+        std::memcpy(list, &word, sizeof(word));
+      }
+    });
+    const ExcessWord end;
+    std::memcpy(list, &end, sizeof(end));
+  }
+}
+
+constexpr Multiplier kTameRows = [] {
+  Multiplier multiplier = multiplier_in_place<TameRowArithmetic>(1.08, "tame rows");
+  multiplier.gather_cycles = 0.4;
+  multiplier.gather = gather_tame_rows;
+  multiplier.note_words = [](int64_t depth) { return kLanes + ExcessWord::kWords * (depth + 1); };
+  return multiplier;
+}();
+#endif
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

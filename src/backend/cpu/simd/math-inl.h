@@ -20,16 +20,19 @@ HWY_INLINE Vector power_of_two(Vector biased) {
       kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(kFloats)>(), biased)));
 }
 
-/// exp(x - n ln 2), where n is the integer nearest to x / ln 2. The relative error is 1e-7.
+constexpr float kLog2E = 1.44269504f;
+
+/// exp(kSign (x - n ln 2)), where n is the integer nearest to x / ln 2. The relative error is 1e-7.
+template <int kSign = 1>
 HWY_INLINE Vector exp_of_remainder(Vector x, Vector n) {
   constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
   const Vector r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
-  return polynomial(r, 1.0f, 0.999999706f, 0.499991481f, 0.166676377f, 0.0418981309f,
-                    0.00829029547f);
+  return polynomial(r, 1.0f, kSign * 0.999999706f, 0.499991481f, kSign * 0.166676377f,
+                    0.0418981309f, kSign * 0.00829029547f);
 }
 
 HWY_INLINE Vector biased_exponent(Vector x) {
-  return hn::MulAdd(x, splat(1.44269504f), splat(kExponentBias));
+  return hn::MulAdd(x, splat(kLog2E), splat(kExponentBias));
 }
 
 /// Gives 0 below 1e-38 and infinity above 2.4e38, a little early, which is as good inside a sigmoid
@@ -54,8 +57,16 @@ HWY_INLINE Vector log(Vector x) {
   return hn::IfThenElse(x > zero, inside, hn::IfThenElse(x == zero, splat(-kInfinity), splat(NAN)));
 }
 
-HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + quick_exp(hn::Neg(x))); }
-HWY_INLINE Vector silu(Vector x) { return x / (splat(1) + quick_exp(hn::Neg(x))); }
+/// 1 + quick_exp(-x), in fewer steps.
+HWY_INLINE Vector logistic_divisor(Vector x) {
+  x = clamp(x, -89, 88);
+  const Vector biased = hn::MulAdd(x, splat(-kLog2E), splat(kExponentBias));
+  const Vector minus_n = splat(kExponentBias) - biased;
+  return hn::MulAdd(exp_of_remainder<-1>(x, minus_n), power_of_two(biased), splat(1));
+}
+
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / logistic_divisor(x); }
+HWY_INLINE Vector silu(Vector x) { return x / logistic_divisor(x); }
 
 /// Near 0 the quotient would cancel, and Taylor's series is used.
 HWY_INLINE Vector tanh(Vector x) {

@@ -7,11 +7,13 @@
 // The ways in which processors multiply matrices.
 namespace ingot::cpu {
 
-/// How a panel holds its weights. But for `widened_quads`, it is [run][column][weight of the run],
+/// How a panel holds its weights. Unless it says otherwise, it is [run][column][weight of the run],
 /// where a run is of neighbours along the depth.
 enum class Packing {
   /// Runs of one float32.
   floats,
+  /// Float32 for the products of paired-inl.h, as `PairedLines` describes.
+  paired_lines,
   /// Runs of two bfloat16.
   brain_pairs,
   /// Runs of four int8.
@@ -23,6 +25,21 @@ enum class Packing {
   widened_quads,
   /// Runs of eight int8.
   octets,
+};
+
+/// A panel as [part of the depth][tile of columns][line][column of the tile][weight of the line].
+struct PairedLines {
+  /// Of a tile, in columns and in rows of A.
+  static constexpr int64_t kSide = 4;
+  /// A part of a tile's weights stays in the first-level cache while rows of A stream by.
+  static constexpr int64_t kLongestPart = 768;
+
+  /// Of all parts but the last. It is of whole triples of lines.
+  static constexpr int64_t part_length(int64_t depth) {
+    constexpr int64_t kTriple = 3 * kLineFloats;
+    const int64_t parts = (depth + kLongestPart - 1) / kLongestPart;
+    return (depth + parts * kTriple - 1) / (parts * kTriple) * kTriple;
+  }
 };
 
 /// A further row of one vector of a panel's columns.
@@ -55,8 +72,12 @@ struct PanelProduct {
   const float* bias = nullptr;
   /// The panel that comes next, if it may be far away in memory. It is fetched meanwhile.
   const float* upcoming = nullptr;
-  /// For integers, what each column's sum is multiplied by; padded like the bias.
+  /// For integers and paired floats, what each column's sum is multiplied by; padded like the bias.
   const float* scales = nullptr;
+  /// For paired floats: what each element of a row of A is multiplied by, with a spare vector at
+  /// the end, and the sum of the products of each column's pairs.
+  const float* balance = nullptr;
+  const float* surplus = nullptr;
   /// For `Packing::tame_quads`: a list for each piece and, within that, each vector of columns.
   const ExcessRow* excess = nullptr;
 };
@@ -73,11 +94,17 @@ struct Multiplier {
   int64_t tile_rows = PanelProduct::kTileRows;
   /// Roughly, for a word of A times a vector of columns.
   double cycles = 0.5;
+  /// Likewise, what is spent on each result, and on gathering each word of A.
+  double result_cycles = 0, gather_cycles = 0;
+  /// The sizes of blocks that are worth a try.
+  std::array<int64_t, 3> block_rows = {48, 96, 384};
 
   void (*multiply)(const PanelProduct& product, const Destination& out) = nullptr;
   /// If there is this, A must first go through it. It joins the pieces of each row in the panel's
   /// type, and fills the `depth` words with zeros. `multiply` then reads whole tiles of those rows.
   void (*gather)(const PanelProduct& pieces, int64_t depth, float* out, int64_t pitch) = nullptr;
+  /// If there is this, it gives how many words `gather` may write after a row, for `multiply`.
+  int64_t (*note_words)(int64_t depth) = nullptr;
   /// If there are these, a thread calls them before and after its products.
   void (*begin)() = nullptr;
   void (*end)() = nullptr;

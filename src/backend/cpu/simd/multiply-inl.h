@@ -77,6 +77,19 @@ struct Tile {
     return excess;
   }
 
+  HWY_INLINE void add_excess_words(const float* const (&a)[kRows], const PanelProduct& product) {
+    INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
+      for (const float* word = a[row] + product.depth + kLanes;; word += ExcessWord::kWords) {
+        int32_t position;
+        std::memcpy(&position, word, sizeof(position));
+        if (HWY_LIKELY(position == ExcessWord::kEndOfList)) break;
+        const float* const b = product.panel + position * kWidth;
+        INGOT_UNROLL for (int v = 0; v < kVectors; ++v)
+            Arithmetic::accumulate(sums[row][v], splat_word(word + 1), load(b + v * kLanes));
+      }
+    }
+  }
+
   HWY_INLINE void accumulate(const PanelProduct& product, int64_t first_row, Prefetcher& upcoming) {
     const float* panel = product.panel;
     [[maybe_unused]] const ExcessRow* excess = product.excess;
@@ -102,6 +115,7 @@ struct Tile {
       if constexpr (kUnroll > 1)
         for (; panel != end; at += stride, panel += kPanelStep) add_products(a, at, panel);
       if constexpr (Arithmetic::kPacking == Packing::tame_quads) excess = add_excess(a, excess);
+      if constexpr (Arithmetic::kHasExcessWords) add_excess_words(a, product);
     }
   }
 

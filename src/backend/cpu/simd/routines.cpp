@@ -38,6 +38,7 @@ HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/simd/multiply-inl.h"
 #include "backend/cpu/simd/gathered-inl.h"
 #include "backend/cpu/simd/matrix_units-inl.h"
+#include "backend/cpu/simd/paired-inl.h"
 #include "backend/cpu/simd/dots-inl.h"
 #include "backend/cpu/simd/ranking-inl.h"
 #include "backend/cpu/simd/statistics-inl.h"
@@ -109,36 +110,37 @@ constexpr Routines with_dot_products(std::string_view name,
 }
 #endif
 
-/// Adds those of this target, the best first.
-void add_supported(std::vector<const Routines*>& supported) {
+/// Those of this target, the best first.
+std::vector<Routines> find_supported() {
   [[maybe_unused]] const Extensions& has = extensions();
+  std::vector<Routines> supported;
 #if HWY_TARGET == HWY_AVX3
-  static constexpr Routines kAmx = with_dot_products("avx512-amx", &kAmxBytes, &kAmxBrainFloats);
-  static constexpr Routines kBrain = with_dot_products("avx512-bf16", nullptr, &kBrainPairs);
-  static constexpr Routines kVnni = with_dot_products("avx512-vnni");
-  if (has.amx) supported.push_back(&kAmx);
-  if (has.avx512_bf16) supported.push_back(&kBrain);
-  if (has.avx512_vnni) supported.push_back(&kVnni);
-  supported.push_back(&kRoutines);
+  if (has.amx) supported.push_back(with_dot_products("avx512-amx", &kAmxBytes, &kAmxBrainFloats));
+  if (has.avx512_bf16) supported.push_back(with_dot_products("avx512-bf16", nullptr, &kBrainPairs));
+  if (has.avx512_vnni) supported.push_back(with_dot_products("avx512-vnni"));
+  supported.push_back(kRoutines);
+  for (Routines& routines : supported)
+    if (has.separate_adders) routines.paired_floats = &kPairedDots;
 #elif HWY_TARGET == HWY_AVX2
-  static constexpr Routines kVnni = with_dot_products("avx2-vnni");
   static constexpr Multiplier kTame = multiplier_in_place<TameArithmetic>(1.05, "tame gemm");
-  static constexpr Routines kPlain = [] {
-    Routines routines = kRoutines;
-    routines.faster_bytes = &kTame;
-    return routines;
-  }();
-  if (has.avx_vnni) supported.push_back(&kVnni);
-  supported.push_back(&kPlain);
+  if (has.avx_vnni) supported.push_back(with_dot_products("avx2-vnni"));
+  supported.push_back(kRoutines);
+  supported.back().faster_bytes = &kTame;
+  supported.back().small_bytes = &kTameRows;
 #elif HWY_TARGET == HWY_NEON
-  static constexpr Routines kMatrices = with_dot_products("neon-i8mm", &kByteMatrices);
-  static constexpr Routines kDots = with_dot_products("neon-dot");
-  if (has.i8mm) supported.push_back(&kMatrices);
-  if (has.dot_product) supported.push_back(&kDots);
-  supported.push_back(&kRoutines);
+  if (has.i8mm) supported.push_back(with_dot_products("neon-i8mm", &kByteMatrices));
+  if (has.dot_product) supported.push_back(with_dot_products("neon-dot"));
+  supported.push_back(kRoutines);
 #else
-  supported.push_back(&kRoutines);
+  supported.push_back(kRoutines);
 #endif
+  return supported;
+}
+
+void add_supported(std::vector<const Routines*>& supported) {
+  // Never destroyed, so that they outlive static engines.
+  static const auto* all = new std::vector(find_supported());
+  for (const Routines& routines : *all) supported.push_back(&routines);
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -230,7 +230,10 @@ struct Routines {
   /// where there are no instructions for them.
   Multiplier floats, bytes;
   const Multiplier* faster_bytes = nullptr;
+  /// For an input whose bytes are mostly small.
+  const Multiplier* small_bytes = nullptr;
   const Multiplier* brain_floats = nullptr;
+  const Multiplier* paired_floats = nullptr;
   const IntegerWinograd* integer_winograd = nullptr;
   /// Whether the bytes of A are signed. Weights always are.
   bool multiplies_signed_bytes = false;
