@@ -13,6 +13,22 @@
 namespace ingot {
 namespace {
 
+/// Where a thread last woke the workers of any pool.
+std::atomic<int> waking_core = -1;
+
+/// On a busy machine Linux often wakes a thread on its waker's core, and leaves it there for a long
+/// time, although the two could only take turns. Afterwards the thread may run anywhere again.
+void leave_waking_core() {
+  const int core = sched_getcpu();
+  cpu_set_t allowed;
+  if (core < 0 || core != waking_core.load(std::memory_order_relaxed)) return;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0 || CPU_COUNT(&allowed) < 2) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) == 0)
+    sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
 /// Spins until `is_done`, or gives up. It bridges the gaps between a network's steps, where a sleep
 /// would cost more than the wait; yielding now and then keeps it from starving a thread that shares
 /// the core.
@@ -89,7 +105,10 @@ void ThreadPool::run(int64_t count, Job job) {
   }
   job_ = job;
   ++phase_;
-  if (sleepers_ > 0) phase_.notify_all();
+  if (sleepers_ > 0) {
+    waking_core.store(sched_getcpu(), std::memory_order_relaxed);
+    phase_.notify_all();
+  }
 
   Tasks tasks(runs_.data(), size(), 0);
   job.call(job.work, tasks);
@@ -109,6 +128,7 @@ uint32_t ThreadPool::wait_for_phase_after(uint32_t seen) {
     ++sleepers_;
     phase_.wait(seen);
     --sleepers_;
+    leave_waking_core();
   }
   return phase_;
 }
