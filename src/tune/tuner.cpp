@@ -137,7 +137,15 @@ class Tuner {
       const std::vector<Timing>& timings = timings_.at(identity);
       if (timings.empty()) continue;
 
-      auto cost_of = [&](const Timing& timing) { return timing.ms + cost_from[i + timing.covers]; };
+      // Steps that are timed apart find their inputs in every core's cache, so those too must win
+      // clearly against a guess that covers them.
+      const double doubt = backend_.tunes_in_place() ? 0 : 0.3;
+      const double after_guess = cost_from[i + timings.front().covers];
+      auto cost_of = [&](const Timing& timing) {
+        const double rest = cost_from[i + timing.covers];
+        const bool splits_guess = timing.covers < timings.front().covers;
+        return timing.ms + rest + (splits_guess ? doubt * (timing.ms + rest - after_guess) : 0);
+      };
       const Timing& best = *std::ranges::min_element(timings, {}, cost_of);
       cost_from[i] = cost_of(best);
       records_.add_timed(identity.key, identity.batch, best.tactic);
