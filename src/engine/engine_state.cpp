@@ -27,6 +27,8 @@ constexpr NumberFormat kNumberFormats[] = {{Precision::fp16, kFloat16},
 const Arithmetic& real_arithmetic(const Plan& plan, const Backend& backend) {
   if (plan.precision == Precision::bf16 && backend.computes_in(cpu::kBrainFloat16Factors))
     return cpu::kBrainFloat16Factors;
+  if (plan.precision == Precision::fp16 && backend.computes_in(cpu::kFloat16Factors))
+    return cpu::kFloat16Factors;
   const NumberFormat* format =
       std::ranges::find(kNumberFormats, plan.precision, &NumberFormat::precision);
   if (format == std::end(kNumberFormats)) format = kNumberFormats;
@@ -52,6 +54,7 @@ Precision precision_of(const Plan& plan, const Backend& backend, const Arithmeti
   const bool has_float8 = plan.precision == Precision::fp8 && backend.computes_in(kFloat8);
   if (plan.precision == Precision::int8 || has_float8) return plan.precision;
   if (real == cpu::kBrainFloat16Factors) return Precision::bf16;
+  if (real == cpu::kFloat16Factors) return Precision::fp16;
   return std::ranges::find(kNumberFormats, real, &NumberFormat::arithmetic)->precision;
 }
 

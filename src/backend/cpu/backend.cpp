@@ -24,7 +24,8 @@ class CpuBackend : public Backend {
 
   bool computes_in(const Arithmetic& arithmetic) const override {
     return arithmetic == kFloat32 ||
-           (arithmetic == kBrainFloat16Factors && machine_->routines.brain_floats);
+           (arithmetic == kBrainFloat16Factors && machine_->routines.brain_floats) ||
+           (arithmetic == kFloat16Factors && machine_->routines.halves);
   }
   /// Integer products read four channels at a time.
   int64_t channel_alignment(DataType type) const override { return is_byte(type) ? 4 : 1; }

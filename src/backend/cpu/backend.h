@@ -14,6 +14,14 @@ inline constexpr Arithmetic kBrainFloat16Factors{.name = "bfloat16 factors",
                                                  .mantissa_bits = 7,
                                                  .is_scaled = false};
 
+/// `Precision::fp16` on a processor that multiplies float16.
+inline constexpr Arithmetic kFloat16Factors{.name = "float16 factors",
+                                            .storage = DataType::float32,
+                                            .factor = DataType::float16,
+                                            .sum = DataType::float32,
+                                            .mantissa_bits = 10,
+                                            .is_scaled = false};
+
 std::shared_ptr<Processor> open_processor();
 
 /// The instruction sets that there are kernels for and that this processor has, the best first.

@@ -136,6 +136,27 @@ const std::vector<KernelCase>& cases() {
          }},
         convolution("groups_of_two", {2, 22, 5, 19}, {22, 2, 3, 3}, {1, 1, 1, 1}),
         convolution("groups_of_eight", {1, 40, 7, 30}, {40, 8, 3, 3}, {1, 0, 0, 1}, 2),
+        {"channel_shuffles",
+         [](GraphBuilder& g) {
+           Names outputs;
+           for (const int64_t half : {3, 24, 29}) {
+             const std::string x = inside(g, g.input({2, 2 * half, 5, 7}));
+             const std::string groups = g.add("Reshape", {x, g.ints({2, 2, half, 5, 7})});
+             const std::string turned = g.add("Transpose", {groups}, {{"perm", Ints{0, 2, 1, 3, 4}}});
+             outputs.push_back(inside(g, g.add("Reshape", {turned, g.ints({2, 2 * half, 5, 7})})));
+           }
+           return outputs;
+         }},
+        {"pooling_of_many_bytes",
+         [](GraphBuilder& g) {
+           Names outputs;
+           const Attributes window{{"kernel_shape", Ints{3, 2}}, {"pads", Ints{1, 1, 1, 0}}, {"strides", Ints{2, 2}}};
+           for (const DataType type : {DataType::int8, DataType::uint8}) {
+             const std::string x = on_grid(g, g.input({1, 150, 5, 6}), type, 0x1p-6f, 9);
+             outputs.push_back(on_grid(g, g.add("MaxPool", {x}, window), type, 0x1p-6f, 9));
+           }
+           return outputs;
+         }},
         {"thin_products", thin_products},
         {"attention_of_one_token",
          [](GraphBuilder& g) {

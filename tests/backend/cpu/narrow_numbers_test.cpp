@@ -1,4 +1,4 @@
-// The CPU's kernels for 8-bit integers and for bfloat16, on each instruction set.
+// The CPU's kernels for 8-bit integers and for reals of 16 bits, on each instruction set.
 #include <gmock/gmock.h>
 
 #include <random>
@@ -30,6 +30,9 @@ const std::vector<Layer> kLayers = {
     {"one_pixel", {1, 203, 1, 1}, {150, 203, 1, 1}},
     {"padded", {2, 37, 9, 10}, {43, 37, 3, 3}, 1},
     {"many_tiles", {1, 32, 11, 62}, {70, 32, 3, 3}, 2},
+    {"padded_whole_vectors", {2, 64, 9, 13}, {75, 64, 3, 3}, 1},
+    {"tall_whole_vectors", {1, 64, 40, 9}, {5, 64, 2, 5}, 3},
+    {"pointwise_whole_vectors", {1, 128, 11, 13}, {35, 128, 1, 1}},
     {"joined_columns", {1, 24, 8, 9}, {17, 24, 3, 3}},
     {"stem", {1, 3, 21, 19}, {40, 3, 7, 7}, 3, 2},
     {"groups", {1, 40, 6, 7}, {70, 20, 3, 3}, 1},
@@ -72,8 +75,8 @@ TEST_P(CpuNarrowLayers, GiveExactSumsOfBytes) {
   }
 }
 
-TEST_P(CpuNarrowLayers, MatchTheReferenceInBrainFloats) {
-  const Layer& layer = GetParam();
+void check_in_narrow_reals(const Layer& layer, const Arithmetic& arithmetic,
+                           const std::string& tactic_pattern) {
   GraphBuilder g;
   const std::string y = g.conv(g.input(layer.input), layer.weights, layer.attributes());
   const Graph graph = g.finish({inside(g, g.add("Relu", {y}))});
@@ -81,12 +84,20 @@ TEST_P(CpuNarrowLayers, MatchTheReferenceInBrainFloats) {
   for (const std::string& instruction_set : cpu::instruction_sets()) {
     SCOPED_TRACE(instruction_set);
     const std::unique_ptr<Backend> backend = cpu::create_backend(3, instruction_set);
-    if (!backend->computes_in(cpu::kBrainFloat16Factors)) continue;
-    const auto tactics = check_every_tactic(graph, *backend, cpu::kBrainFloat16Factors);
-    EXPECT_THAT(tactics, testing::Contains(testing::ContainsRegex("^(bf16|amx|depthwise)")));
+    if (!backend->computes_in(arithmetic)) continue;
+    const auto tactics = check_every_tactic(graph, *backend, arithmetic);
+    EXPECT_THAT(tactics, testing::Contains(testing::ContainsRegex(tactic_pattern)));
     has_run = true;
   }
-  if (!has_run) GTEST_SKIP() << "this processor does not multiply bfloat16";
+  if (!has_run) GTEST_SKIP() << "this processor does not multiply " << arithmetic.name;
+}
+
+TEST_P(CpuNarrowLayers, MatchTheReferenceInBrainFloats) {
+  check_in_narrow_reals(GetParam(), cpu::kBrainFloat16Factors, "^(bf16|amx|depthwise)");
+}
+
+TEST_P(CpuNarrowLayers, MatchTheReferenceInHalves) {
+  check_in_narrow_reals(GetParam(), cpu::kFloat16Factors, "^(fp16|depthwise)");
 }
 
 INSTANTIATE_TEST_SUITE_P(, CpuNarrowLayers, testing::ValuesIn(kLayers),

@@ -164,7 +164,7 @@ BottleneckLayout::BottleneckLayout(const Machine& machine, const Bottleneck& ste
   std::tie(bands, slabs) = bands_and_slabs(middle, ceil_div(machine.pool.size(), middle.batch));
   // A stride fills some tiles of a product. If it can, a thread has enough to share.
   constexpr int64_t kFewestPixels = 40;
-  constexpr int64_t kNarrowSlab = 128;
+  constexpr int64_t kNarrowSlab = 256;
   const int64_t wanted_tasks = machine.pool.size() == 1 ? 1 : 4;
   const int64_t most_strides = std::max<int64_t>(bands.largest() * middle.width / kFewestPixels, 1);
   const int64_t splits =

@@ -86,7 +86,7 @@ bool accepts_convolution(const Routines& routines, const Step& step) {
 std::vector<Tactic> convolution_tactics(const SharedMachine& machine, const Step& step) {
   if (is_depthwise(step)) return {depthwise_tactic(machine, step)};
   std::vector<Candidate> candidates = gemm_candidates(machine, step);
-  for (const auto propose : {winograd_candidates, integer_winograd_candidates})
+  for (const auto propose : {padded_candidates, winograd_candidates, integer_winograd_candidates})
     std::ranges::move(propose(machine, step), std::back_inserter(candidates));
   for (const auto propose : {dot_candidate, narrow_groups_candidate}) {
     std::optional<Candidate> candidate = propose(machine, step);

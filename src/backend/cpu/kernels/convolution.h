@@ -19,6 +19,8 @@ inline constexpr int64_t kMostWindowPieces = 1024;
 
 /// Any convolution, as a product of its windows and its weights.
 std::vector<Candidate> gemm_candidates(const SharedMachine& machine, const Step& step);
+/// None unless the window is dense, at stride 1, and there is a multiplier that gathers.
+std::vector<Candidate> padded_candidates(const SharedMachine& machine, const Step& step);
 /// None unless the window is dense, with sizes and strides that there are transforms for.
 std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const Step& step);
 std::vector<Candidate> integer_winograd_candidates(const SharedMachine& machine, const Step& step);
@@ -41,9 +43,10 @@ inline constexpr int64_t kFewestPairedChannels = 32;
 /// All that suit the step, the plain one first.
 std::vector<const Multiplier*> multipliers_for(const Routines& routines, const Step& step);
 
-/// How many rows of floats take as long as so many in this multiplier.
+/// How many rows of floats take as long as so many in this multiplier. One that pads the depth pads
+/// the rows too.
 inline double float_rows(const Routines& routines, const Multiplier& multiplier, int64_t rows) {
-  const int64_t padded = multiplier.gather ? round_up(rows, multiplier.tile_rows) : rows;
+  const int64_t padded = multiplier.depth_grain > 1 ? round_up(rows, multiplier.tile_rows) : rows;
   return static_cast<double>(padded) * multiplier.cycles / routines.floats.cycles;
 }
 

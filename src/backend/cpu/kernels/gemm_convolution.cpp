@@ -27,14 +27,19 @@ struct Blocking {
     // Half of a wide panel is nearly as fast, and spares two threads fetching the same weights.
     const int64_t half = multiplier.panel_width / 2;
     const bool has_few_panels = output.channels < wanted_slabs * multiplier.panel_width;
-    if (has_few_panels && half >= std::max(2 * kMostLanes, line_channels(step)))
+    // For paired products it is as fast, and shorter tasks leave less for the last thread to
+    // finish.
+    const bool is_as_fast =
+        multiplier.packing == Packing::paired_lines && depth <= PairedLines::kLongestPart;
+    if ((has_few_panels || is_as_fast) && half >= std::max(2 * kMostLanes, line_channels(step)))
       multiplier.panel_width = half;
     const int64_t width = multiplier.panel_width;
     const int64_t panels = groups * ceil_div(output.channels / groups, width);
     slabs = Partition(panels, wanted_slabs, ceil_div(line_channels(step), width));
 
-    const int64_t most =
-        std::min({most_pixels, Segments(step).most_pixels, kRegionElements / width});
+    // A region's rows are whole cache lines of the output.
+    const int64_t region_rows = kRegionElements / std::max(width, line_channels(step));
+    const int64_t most = std::min({most_pixels, Segments(step).most_pixels, region_rows});
     const int64_t fewest = Partition::at_most(output.pixels(), most, multiplier.tile_rows).count();
     blocks = Partition(output.pixels(), Cuts::even_blocks(fewest, threads, slabs.count()),
                        multiplier.tile_rows);
@@ -67,8 +72,9 @@ class GemmConvolution : public Kernel {
     constexpr int64_t kTaskMultiplies = 1 << 18;
     int64_t task_panels =
         ceil_div(kTaskMultiplies, blocks_.largest() * blocking.depth * multiplier_.panel_width);
-    // The interpreter is faster on wider regions.
-    if (!epilogue_.is_in_registers())
+    // The interpreter is faster on wider regions, which matters unless the sums are long.
+    constexpr int64_t kLongSum = 256;
+    if (!epilogue_.is_in_registers() && (is_integer(step) || blocking.depth < kLongSum))
       task_panels = round_up(task_panels, std::min<int64_t>(region_panels_, 4));
     slab_tasks_ = ceil_div(slabs_.largest(), task_panels);
   }
@@ -78,10 +84,9 @@ class GemmConvolution : public Kernel {
     machine_->pool.share(task_count, [&](ThreadPool::Tasks& tasks) {
       WindowProduct::Table table;
       table.gathered = static_cast<float*>(addresses.workspace) + tasks.thread() * gathered_words_;
-      if (multiplier_.begin) multiplier_.begin();
+      const MultiplierScope scope(multiplier_);
       for (auto task = tasks.next(); task; task = tasks.next())
         run(addresses, GridCursor(*task, blocks_.count(), slab_tasks_), table);
-      if (multiplier_.end) multiplier_.end();
     });
   }
 
@@ -144,8 +149,11 @@ double estimated_cycles(const Machine& machine, const Step& step, const Blocking
   const double moved_floats = output.pixels() * input.channels * input_passes;
   const double rows_of_floats =
       float_rows(machine.routines, multiplier, output.pixels()) * cycles / multiplier.cycles;
+  const bool is_read_in_place =
+      multiplier.gather_only_copies && Segments(step).is_pointwise && Segments(step).depth == depth;
+  const int64_t gathered = is_read_in_place ? 0 : groups * depth * slabs;
   const double pixel_cycles =
-      multiplier.gather_cycles * groups * depth * slabs + multiplier.result_cycles * columns;
+      multiplier.gather_cycles * gathered + multiplier.result_cycles * columns;
   return product_cycles(machine, rows_of_floats, depth * columns, cuts) +
          kCyclesPerCachedFloat * moved_floats + pixel_cycles * output.pixels();
 }
@@ -196,6 +204,8 @@ std::vector<const Multiplier*> multipliers_for(const Routines& routines, const S
     if (has_small_bytes(routines, step)) list.push_back(routines.small_bytes);
   } else if (convolution.arithmetic.factor == DataType::bfloat16) {
     list.push_back(routines.brain_floats);
+  } else if (convolution.arithmetic.factor == DataType::float16) {
+    list.push_back(routines.halves);
   } else if (may_pair(step)) {
     list.push_back(routines.paired_floats);
   }

@@ -34,6 +34,56 @@ class MapKernel : public Kernel {
   int64_t widest_;
 };
 
+/// A copy that takes two runs of floats in turns, as a shuffle of two groups of channels does.
+class InterleavingKernel : public Kernel {
+ public:
+  /// `views` are the output and the operand, in the output's order.
+  static bool suits(const Step& step, const std::vector<View>& views) {
+    const bool only_copies = step.epilogue.is_identity() && views.size() == 2;
+    if (!only_copies || views[0].rank() < 2) return false;
+    const View& to = views[0];
+    const View& from = views[1];
+    return to.type == DataType::float32 && from.type == to.type && to.shape.back() == 2 &&
+           to.strides.back() == 1 && to.strides.end()[-2] == 2 && from.strides.end()[-2] == 1;
+  }
+
+  InterleavingKernel(SharedMachine machine, const Step&, const std::vector<View>& views)
+      : machine_(std::move(machine)),
+        output_(run_of(views[0], 0)),
+        even_(run_of(views[1], 0)),
+        odd_(run_of(views[1], 1)) {}
+
+  void launch(const Addresses& addresses, StreamHandle) const override {
+    for_each_region(machine_->pool, even_.rows(), even_.columns(), kRegionElements,
+                    [&](const Region& region) { copy_region(addresses, region); });
+  }
+
+ private:
+  static View run_of(View view, int64_t index) {
+    view.offset += index * view.strides.back();
+    view.shape.pop_back();
+    view.strides.pop_back();
+    return view;
+  }
+
+  void copy_region(const Addresses& addresses, const Region& region) const {
+    const int64_t end = region.row + region.rows;
+    int64_t rows = 0;
+    for (int64_t row = region.row; row < end; row += rows) {
+      rows = std::min({end - row, output_.even_rows_from(row), even_.even_rows_from(row)});
+      const Block out = output_.at(addresses, row, region.column);
+      machine_->routines.interleave(even_.at(addresses, row, region.column).rows(),
+                                    odd_.at(addresses, row, region.column).rows(), rows,
+                                    region.columns, out.floats(), out.pitch);
+    }
+  }
+
+  SharedMachine machine_;
+  Matrix output_;
+  Matrix even_;
+  Matrix odd_;
+};
+
 class GatherKernel : public Kernel {
  public:
   /// `views` are those of the epilogue, then the data and the indices.
@@ -122,6 +172,10 @@ class GatherKernel : public Kernel {
 }  // namespace
 
 Tactic map_tactic(const SharedMachine& machine, const Step& step) {
+  const std::vector<View> ordered =
+      merged(transposed(epilogue_views(step), step.output().axis_order()));
+  if (InterleavingKernel::suits(step, ordered))
+    return tactic_of<InterleavingKernel>("interleave", machine, step, ordered);
   Tactic tactic = tactic_of<MapKernel>("map", machine, step, in_memory_order(epilogue_views(step)));
   tactic.works_in_place = true;
   return tactic;

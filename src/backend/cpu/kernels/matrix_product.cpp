@@ -135,13 +135,13 @@ class AttentionKernel : public Kernel {
     PerQuery factors;
     largest.fill(std::numeric_limits<float>::lowest());
 
-    factors.fill(attention_.scale);
-
-    const int64_t pitch = pack_panel(routines, inputs_[kQueries].at(addresses, row, 0).transposed(),
-                                     depth, count, queries);
+    const int64_t pitch = round_up(count, routines.lanes);
     auto panel = [&](const float* data) { return Argument{data, pitch, 1}; };
     auto per_query = [](const PerQuery& values) { return Argument{values.data(), 0, 1}; };
-    compute(Operation::mul, {panel(queries), per_query(factors)}, depth, pitch, queries);
+    factors.fill(attention_.scale);
+    const Rows given =
+        as_float_rows(routines, inputs_[kQueries].at(addresses, row, 0), count, depth, sums);
+    routines.transpose(given, count, depth, {factors.data(), 0, 0}, queries, pitch);
 
     const Partition blocks =
         Partition::at_most(keys_, kRegionElements / routines.panel_width, PanelProduct::kTileRows);
@@ -150,14 +150,12 @@ class AttentionKernel : public Kernel {
       const int64_t keys = blocks.size(block);
       multiply(routines, inputs_[kKeys].at(addresses, head * keys_ + first, 0), keys, depth,
                queries, pitch, scores, false);
-      if (inputs_.size() > kMask) {
-        const Block given = inputs_[kMask].at(addresses, row, first).transposed();
-        compute(Operation::add, {panel(scores), pack_mask(given, keys, count, mask)}, keys, pitch,
-                scores);
-      }
+      Argument bias{};
+      if (inputs_.size() > kMask)
+        bias = pack_mask(inputs_[kMask].at(addresses, row, first).transposed(), keys, count, mask);
 
       factors = largest;
-      routines.fold(Fold::max, {scores, pitch}, keys, pitch, {}, largest.data());
+      routines.mask_scores(scores, keys, pitch, bias, largest.data());
       if (block > 0) {
         PerQuery unused{};
         routines.exponentiate(factors.data(), 1, pitch, largest.data(), unused.data());
@@ -169,16 +167,15 @@ class AttentionKernel : public Kernel {
                features, keys, scores, pitch, sums, block > 0);
     }
 
-    compute(Operation::div, {panel(sums), per_query(totals)}, features, pitch, sums);
-    if (attention_.zeroes_empty_rows) {
-      float zero = 0;
-      for (int64_t query = 0; query < count; ++query) {
-        const bool is_empty = !(totals[query] > 0);
-        if (is_empty)
-          copy_block(Block::of(&zero, 0, 0), Block::of(sums + query, pitch), features, 1);
-      }
+    for (int64_t query = 0; query < count; ++query) factors[query] = 1 / totals[query];
+    float* const results = queries;
+    const int64_t result_pitch = round_up(features, routines.lanes);
+    routines.transpose({sums, pitch}, features, count, per_query(factors), results, result_pitch);
+    for (int64_t query = 0; query < count && attention_.zeroes_empty_rows; ++query) {
+      const bool is_empty = !(totals[query] > 0);
+      if (is_empty) std::fill_n(results + query * result_pitch, features, 0);
     }
-    epilogue_.apply(addresses, {row, count, 0, features}, Block::of(sums, pitch).transposed());
+    epilogue_.apply(addresses, {row, count, 0, features}, Block::of(results, result_pitch));
   }
 
   SharedMachine machine_;

@@ -41,6 +41,7 @@ class PanelWriter {
       case Packing::paired_lines:
         return pack_filter_panel(*step_.as<Convolution>(), group_inputs(step_), part_.column,
                                  part_.columns, pitch_, panel_);
+      case Packing::halves: return write_runs<1>([](float weight) { return Half(weight); });
       case Packing::brain_pairs: return write_runs<2>(brain_float_bits);
       case Packing::quads:
       case Packing::tame_quads: return write_runs<4>(whole);
@@ -125,7 +126,8 @@ std::vector<ExcessRow> tame_panel(float* panel, int64_t pitch, int64_t segments,
 int64_t window_words(const Multiplier& multiplier, const Step& step) {
   const int64_t elements = step.as<Convolution>()->window.taps() * tap_elements(step);
   int64_t per_word = is_integer(step) ? kWordBytes : 1;
-  if (multiplier.packing == Packing::brain_pairs) per_word = 2;
+  if (multiplier.packing == Packing::brain_pairs || multiplier.packing == Packing::halves)
+    per_word = 2;
   return round_up(ceil_div(elements, per_word), multiplier.depth_grain);
 }
 

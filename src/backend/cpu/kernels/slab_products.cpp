@@ -33,22 +33,6 @@ Step with_inputs(Step step, int64_t first, int64_t count) {
   return step;
 }
 
-/// Keeps a multiplier ready on this thread.
-class MultiplierScope {
- public:
-  explicit MultiplierScope(const Multiplier& multiplier) : end_(multiplier.end) {
-    if (multiplier.begin) multiplier.begin();
-  }
-  ~MultiplierScope() {
-    if (end_) end_();
-  }
-  MultiplierScope(const MultiplierScope&) = delete;
-  MultiplierScope& operator=(const MultiplierScope&) = delete;
-
- private:
-  void (*end_)();
-};
-
 }  // namespace
 
 const Multiplier& slab_multiplier(const Routines& routines, const Step& step, int64_t inputs,

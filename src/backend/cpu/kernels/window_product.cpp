@@ -3,15 +3,14 @@
 #include <bit>
 
 namespace ingot::cpu {
-namespace {
 
 Image words_of(const Step& step) {
   return Image(is_integer(step) ? *as_words(step.inputs[0]) : step.inputs[0]);
 }
 
-float word_of(uint8_t byte) { return std::bit_cast<float>(byte * 0x01010101u); }
-
-}  // namespace
+float padding_word(const Step& step) {
+  return std::bit_cast<float>(static_cast<uint8_t>(step.as<Convolution>()->padding) * 0x01010101u);
+}
 
 Segments::Segments(const Step& step) {
   using Table = WindowProduct::Table;
@@ -55,7 +54,7 @@ WindowProduct::WindowProduct(Machine& machine, const Step& step, const Multiplie
       segments_(step),
       depth_(window_words(multiplier, step)),
       gathered_pitch_(gathered_pitch(multiplier, depth_)),
-      padding_(segments_.depth, word_of(static_cast<uint8_t>(step.as<Convolution>()->padding))),
+      padding_(segments_.depth, padding_word(step)),
       filter_(machine, multiplier, step, segments_.count) {}
 
 Region WindowProduct::region(int64_t pixel, int64_t pixels, const Panels& panels) const {
@@ -126,7 +125,9 @@ PanelProduct WindowProduct::windows(const Addresses& addresses, int64_t pixel, i
     pieces.table = table.pointers;
     pieces.table_pitch = pixels;
   }
-  if (!multiplier_.gather) return pieces;
+  const bool has_whole_tiles = segments_.is_pointwise && segments_.depth == depth_ &&
+                               pixel + round_up(pixels, multiplier_.tile_rows) <= input_.pixels();
+  if (!multiplier_.gather || (multiplier_.gather_only_copies && has_whole_tiles)) return pieces;
   pieces.balance = filter_.balance();
   if (is_new) multiplier_.gather(pieces, depth_, table.gathered, gathered_pitch_);
   return {.rows = pixels, .depth = depth_, .a = {table.gathered, gathered_pitch_}};

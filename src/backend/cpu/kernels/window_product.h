@@ -4,6 +4,10 @@
 
 namespace ingot::cpu {
 
+/// A convolution's input as words of 32 bits, and what those are outside the image.
+Image words_of(const Step& step);
+float padding_word(const Step& step);
+
 /// How a convolution's window is read: as `count` pieces, each `depth` contiguous floats.
 struct Segments {
   explicit Segments(const Step& step);
@@ -29,6 +33,22 @@ inline int64_t gathered_words(const Multiplier& multiplier, int64_t depth, int64
   if (!multiplier.gather) return 0;
   return round_up(rows, multiplier.tile_rows) * gathered_pitch(multiplier, depth);
 }
+
+/// Keeps a multiplier ready on this thread.
+class MultiplierScope {
+ public:
+  explicit MultiplierScope(const Multiplier& multiplier) : end_(multiplier.end) {
+    if (multiplier.begin) multiplier.begin();
+  }
+  ~MultiplierScope() {
+    if (end_) end_();
+  }
+  MultiplierScope(const MultiplierScope&) = delete;
+  MultiplierScope& operator=(const MultiplierScope&) = delete;
+
+ private:
+  void (*end_)();
+};
 
 /// A convolution as a matrix product: a row for each output pixel, times panels of packed weights.
 /// A table points at the input under each tap, or at a pixel of padding, and the rows are built

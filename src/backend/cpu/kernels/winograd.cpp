@@ -40,18 +40,29 @@ double strided_filter_coefficient(int64_t tile, int64_t plane, int64_t, int64_t 
   return filter_coefficient(even_pixels, plane, 2, tap / 2);
 }
 
+/// What the threads divide between them.
+enum class Sharing {
+  /// A task transforms the input of a block of tiles, and takes it through all the weights.
+  tiles,
+  /// The same through one slab of them. For few threads, that costs less than sharing the input.
+  channels,
+  /// All threads transform the input, then multiply some positions each, then transform the
+  /// products.
+  /// So none repeats another's work or reads its weights, but the transforms pass between cores.
+  positions,
+};
+
 struct Variant {
   /// Of the input.
   Pair tile;
-  /// A task transforms the input of a block of tiles, and takes it through all the weights, or else
-  /// through one slab of them. Sharing the transformed input would cost more than making it again.
-  bool by_channels;
+  Sharing sharing;
   int64_t block_tiles;
 };
 
-/// The sizes of the work, and of each thread's workspace: transformed inputs, then products.
+/// The sizes of the work, and of a block's workspace: transformed inputs, then products.
 struct Layout {
-  Layout(const Machine& machine, const Step& step, const Variant& variant) : tile(variant.tile) {
+  Layout(const Machine& machine, const Step& step, const Variant& variant)
+      : tile(variant.tile), is_in_phases(variant.sharing == Sharing::positions) {
     const Image input(step.inputs[0]);
     const Image output(step.output());
     const Pair& size = step.as<Convolution>()->window.size;
@@ -63,7 +74,7 @@ struct Layout {
     tiles = output.batch * grid[0] * grid[1];
     threads = useful_threads(machine, step);
     const int64_t wanted_slabs =
-        variant.by_channels
+        variant.sharing == Sharing::channels
             ? balanced_slabs(threads, plane_count() * output.channels, positions * tiles)
             : 1;
     // Narrow panels are slower, but better than fetching the same weights in several threads.
@@ -73,7 +84,10 @@ struct Layout {
     panel_width = std::min(chunk, machine.routines.panel_width);
     slabs = Partition(output.channels, wanted_slabs, chunk);
     const int64_t fewest_blocks = ceil_div(tiles, variant.block_tiles);
-    blocks = Partition(tiles, Cuts::even_blocks(fewest_blocks, threads, slabs.count()));
+    blocks =
+        Partition(tiles, is_in_phases ? fewest_blocks
+                                      : Cuts::even_blocks(fewest_blocks, threads, slabs.count()));
+    kept_chunks = is_in_phases ? ceil_div(output.channels, chunk) : 1;
     // The odd cache line keeps the positions of a tile from all falling into one set of the cache.
     tile_pitch = round_up(input.channels, kMostLanes);
     input_pitch = blocks.largest() * tile_pitch | kMostLanes;
@@ -81,13 +95,16 @@ struct Layout {
   }
 
   int64_t plane_count() const { return planes[0] * planes[1]; }
-  int64_t plane_of(int64_t y, int64_t x) const {
-    return std::min(y, planes[0] - 1) * planes[1] + std::min(x, planes[1] - 1);
+  int64_t plane_of(int64_t position) const {
+    if (stride == 1) return position;
+    return std::min(position / tile[1], planes[0] - 1) * planes[1] +
+           std::min(position % tile[1], planes[1] - 1);
   }
 
-  int64_t thread_floats() const { return positions * (input_pitch + product_pitch); }
+  int64_t block_floats() const { return positions * (input_pitch + kept_chunks * product_pitch); }
 
   Pair tile;
+  bool is_in_phases;
   Pair outputs;
   Pair grid;
   /// Of the transformed filter: one for each position, unless positions share them.
@@ -100,6 +117,8 @@ struct Layout {
   Partition blocks{1, 1};
   /// Output channels that are finished together.
   int64_t chunk;
+  /// How many have their products in the workspace at once.
+  int64_t kept_chunks;
   int64_t panel_width;
   /// Inputs are [position][tile][channel], and products [position][tile][channel of the chunk].
   int64_t tile_pitch;
@@ -134,9 +153,13 @@ class WinogradConvolution : public Kernel {
 
   void launch(const Addresses& addresses, StreamHandle) const override {
     const int64_t blocks = layout_.blocks.count();
+    if (layout_.is_in_phases) {
+      for (int64_t block = 0; block < blocks; ++block) run_in_phases(addresses, block);
+      return;
+    }
     machine_->pool.share(layout_.slabs.count() * blocks, [&](ThreadPool::Tasks& tasks) {
       float* const workspace =
-          static_cast<float*>(addresses.workspace) + tasks.thread() * layout_.thread_floats();
+          static_cast<float*>(addresses.workspace) + tasks.thread() * layout_.block_floats();
       for (auto task = tasks.next(); task; task = tasks.next())
         run(addresses, *task / blocks, *task % blocks, workspace);
     });
@@ -192,6 +215,30 @@ class WinogradConvolution : public Kernel {
       finish_chunk(addresses, block, column, inputs);
   }
 
+  void run_in_phases(const Addresses& addresses, int64_t block) const {
+    ThreadPool& pool = machine_->pool;
+    const int64_t tiles = layout_.blocks.size(block);
+    const int64_t chunks = layout_.kept_chunks;
+    float* const inputs = static_cast<float*>(addresses.workspace);
+    const auto products_of = [&](int64_t chunk) {
+      return inputs + layout_.positions * (layout_.input_pitch + chunk * layout_.product_pitch);
+    };
+    pool.for_each(tiles, [&](int64_t i) { transform_input(addresses, block, i, inputs); });
+    pool.for_each(layout_.positions * chunks, [&](int64_t task) {
+      const int64_t next = (task + 1) % (layout_.positions * chunks);
+      multiply(block, task % chunks * layout_.chunk, task / chunks, inputs,
+               products_of(task % chunks),
+               panel_offset(next % chunks * layout_.chunk, layout_.plane_of(next / chunks)));
+    });
+    pool.for_each(tiles * chunks, [&](int64_t task) {
+      const GridCursor at(layout_.blocks.begin(block) + task / chunks, layout_.grid[0],
+                          layout_.grid[1]);
+      const int64_t first = task % chunks * layout_.chunk;
+      transform_output(addresses, at, first, std::min(layout_.chunk, output_.channels - first),
+                       products_of(task % chunks) + task / chunks * layout_.chunk);
+    });
+  }
+
   /// For the block's tile number `index`: along each row, then down each column.
   void transform_input(const Addresses& addresses, int64_t block, int64_t index,
                        float* inputs) const {
@@ -230,37 +277,39 @@ class WinogradConvolution : public Kernel {
     }
   }
 
+  /// Of one position and the chunk from column `first` on. `following` is the offset of the panel
+  /// that will be wanted next.
+  void multiply(int64_t block, int64_t first, int64_t position, const float* inputs,
+                float* products, int64_t following) const {
+    const int64_t end = std::min(first + layout_.chunk, output_.channels);
+    const int64_t width = layout_.panel_width;
+    const int64_t plane = layout_.plane_of(position);
+    for (int64_t column = first; column < end; column += width) {
+      const int64_t upcoming =
+          column + width < end ? panel_offset(column + width, plane) : following;
+      machine_->routines.multiply(
+          {.rows = layout_.blocks.size(block),
+           .columns = panel_pitch(column),
+           .depth = input_.channels,
+           .a = {inputs + position * layout_.input_pitch, layout_.tile_pitch},
+           .panel = weights_.get() + panel_offset(column, plane),
+           .upcoming = weights_.get() + upcoming},
+          {products + position * layout_.product_pitch + column - first, layout_.chunk});
+    }
+  }
+
   /// Multiplies a block's transformed inputs by one chunk of the weights, and transforms the
   /// products to outputs.
   void finish_chunk(const Addresses& addresses, int64_t block, int64_t first, float* inputs) const {
-    const float* const weights = weights_.get();
     const int64_t end = std::min(first + layout_.chunk, output_.channels);
-    const int64_t width = layout_.panel_width;
     const int64_t tiles = layout_.blocks.size(block);
     float* const products = inputs + layout_.positions * layout_.input_pitch;
-    GridCursor next(0, layout_.tile[0], layout_.tile[1]);
-    for (int64_t position = 0; position < layout_.positions; ++position) {
-      const int64_t plane = layout_.plane_of(next.y, next.x);
-      next.advance();
-      for (int64_t column = first; column < end; column += width) {
-        // The next panel of this position, else of the next position, else of the next chunk.
-        int64_t upcoming = 0;
-        if (column + width < end)
-          upcoming = panel_offset(column + width, plane);
-        else if (position + 1 < layout_.positions)
-          upcoming = panel_offset(first, layout_.plane_of(next.y, next.x));
-        else if (end < output_.channels)
-          upcoming = panel_offset(end, 0);
-        machine_->routines.multiply(
-            {.rows = tiles,
-             .columns = panel_pitch(column),
-             .depth = input_.channels,
-             .a = {inputs + position * layout_.input_pitch, layout_.tile_pitch},
-             .panel = weights + panel_offset(column, plane),
-             .upcoming = weights + upcoming},
-            {products + position * layout_.product_pitch + column - first, layout_.chunk});
-      }
-    }
+    for (int64_t position = 0; position + 1 < layout_.positions; ++position)
+      multiply(block, first, position, inputs, products,
+               panel_offset(first, layout_.plane_of(position + 1)));
+    multiply(block, first, layout_.positions - 1, inputs, products,
+             end < output_.channels ? panel_offset(end, 0) : 0);
+
     GridCursor at(layout_.blocks.begin(block), layout_.grid[0], layout_.grid[1]);
     for (int64_t i = 0; i < tiles; ++i) {
       transform_output(addresses, at, first, end - first, products + i * layout_.chunk);
@@ -315,10 +364,18 @@ double estimated_cycles(const Machine& machine, const Step& step, const Layout& 
   const int64_t vectors =
       (ceil_div(inputs, lanes) + 2) * layout.slabs.count() + ceil_div(outputs, lanes) + 2;
   const int64_t rows = layout.tiles * layout.positions / layout.plane_count();
-  const Cuts cuts{layout.threads, layout.slabs.count(), layout.blocks.count()};
-  return product_cycles(machine, rows, layout.plane_count() * inputs * round_up(outputs, lanes),
-                        cuts) +
-         transform_cycles_per_vector(layout) * layout.tiles * layout.positions * vectors;
+  const Cuts cuts{layout.threads, layout.is_in_phases ? layout.threads : layout.slabs.count(),
+                  layout.blocks.count()};
+  double cycles = product_cycles(machine, rows,
+                                 layout.plane_count() * inputs * round_up(outputs, lanes), cuts) +
+                  transform_cycles_per_vector(layout) * layout.tiles * layout.positions * vectors;
+  if (layout.is_in_phases) {
+    constexpr double kCyclesPerSharedFloat = 1;
+    constexpr double kCyclesPerPhase = 5000;
+    cycles += kCyclesPerSharedFloat * layout.tiles * layout.positions * (inputs + outputs) +
+              3 * kCyclesPerPhase * layout.blocks.count() * layout.threads;
+  }
+  return cycles;
 }
 
 std::vector<Pair> tiles_for(const Pair& size) {
@@ -331,12 +388,15 @@ std::vector<Pair> tiles_for(const Pair& size) {
 }
 
 std::vector<Variant> variants_for(const Window2d& window) {
+  using enum Sharing;
   if (window.size == Pair{3, 3} && window.stride == Pair{2, 2})
-    return {{{7, 7}, false, 48}, {{15, 15}, false, 12}};
+    return {{{7, 7}, tiles, 48}, {{15, 15}, tiles, 12}};
   if (window.stride != Pair{1, 1}) return {};
   std::vector<Variant> variants;
   for (const Pair& tile : tiles_for(window.size))
-    variants.insert(variants.end(), {{tile, false, 24}, {tile, false, 48}, {tile, true, 54}});
+    variants.insert(
+        variants.end(),
+        {{tile, tiles, 24}, {tile, tiles, 48}, {tile, channels, 54}, {tile, positions, 256}});
   return variants;
 }
 
@@ -349,12 +409,15 @@ std::vector<Candidate> winograd_candidates(const SharedMachine& machine, const S
 
   std::vector<Candidate> candidates;
   for (const Variant& variant : variants_for(window)) {
+    constexpr std::array kSharings = {"tiles", "channels", "positions"};
     const Layout layout(*machine, step, variant);
+    if (layout.is_in_phases && machine->pool.size() <= 2) continue;
     const std::string name =
         fmt::format("winograd {}x{} {} by {}", variant.tile[0], variant.tile[1],
-                    variant.block_tiles, variant.by_channels ? "channels" : "tiles");
+                    variant.block_tiles, kSharings[static_cast<size_t>(variant.sharing)]);
     Tactic tactic = tactic_of<WinogradConvolution>(name, machine, step, layout);
-    tactic.workspace_bytes = machine->pool.size() * layout.thread_floats() * sizeof(float);
+    const int64_t workspaces = layout.is_in_phases ? 1 : machine->pool.size();
+    tactic.workspace_bytes = workspaces * layout.block_floats() * sizeof(float);
     candidates.push_back({std::move(tactic), estimated_cycles(*machine, step, layout)});
   }
   return candidates;

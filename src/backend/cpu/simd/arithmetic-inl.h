@@ -49,6 +49,18 @@ struct FloatArithmetic : WholeWords {
   static HWY_INLINE void accumulate(Vector& sum, Vector a, Vector b) { add_product(sum, a, b); }
 };
 
+#if HWY_TARGET == HWY_AVX3
+/// For a panel whose last vector is at most half full, as with 24 channels. Zen 4 multiplies half a
+/// vector in half the time.
+struct ShortTailArithmetic : FloatArithmetic {
+  static HWY_INLINE void accumulate_tail(Vector& sum, Vector a, Vector b) {
+    auto raw = sum.raw;
+    asm("vfmadd231ps %t2, %t1, %t0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+    sum.raw = raw;
+  }
+};
+#endif
+
 /// Four bytes times four signed ones, in one instruction: VNNI's, whose bytes are unsigned, or
 /// Arm's dot product, whose bytes are signed. Highway 1.0 has no such operation.
 struct QuadArithmetic : WholeWords {

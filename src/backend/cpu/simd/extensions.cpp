@@ -37,6 +37,7 @@ Extensions find_extensions() {
 #elif defined(__aarch64__)
   has.dot_product = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   has.i8mm = has.dot_product && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
+  has.half_arithmetic = (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
 #endif
   return has;
 }

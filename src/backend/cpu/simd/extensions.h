@@ -15,6 +15,7 @@ struct Extensions {
   bool dot_product = false;
   /// It implies the dot product.
   bool i8mm = false;
+  bool half_arithmetic = false;
 };
 
 const Extensions& extensions();

@@ -50,6 +50,21 @@ class PanelFetcher {
   int64_t lines_;
 };
 
+/// Calls `visit(a, panel)` for each run of `kWords` of the depth, with the rows from `top` on.
+template <int64_t kWords, int64_t kWidth, class Visitor>
+HWY_INLINE void each_run(const PanelProduct& product, int64_t top, PanelFetcher& fetcher,
+                         const Visitor& visit) {
+  const int64_t depth = product.depth, pitch = product.a.pitch;
+  const float* panel = product.panel;
+  for (int64_t segment = 0; segment < product.segments; ++segment) {
+    const float* const piece = product.a.data + top * pitch + segment * product.segment_pitch;
+    for (int64_t at = 0; at < depth; at += kWords, panel += kWords * kWidth) {
+      visit(Rows{piece + at, pitch}, panel);
+      if (at % kLanes == 0) fetcher.advance();
+    }
+  }
+}
+
 /// The sums that a `Unit` leaves in memory.
 template <class Unit>
 struct alignas(64) UnitSums {
@@ -84,12 +99,10 @@ void multiply_gathered(const PanelProduct& product, const Destination& out) {
   UnitSums<Unit> sums;
   int64_t top = 0;
   for (; top < product.rows; top += Unit::kRows) {
-    const Rows a{product.a.data + top * product.a.pitch, product.a.pitch};
     const auto meanwhile = [&]() INGOT_INLINE {
       if (top > 0) sums.send(product, Unit::kRows, out.from_row(top - Unit::kRows));
     };
-    Unit::multiply(a, product.rows - top, product.panel, product.depth, fetcher, meanwhile,
-                   sums.values);
+    Unit::multiply(product, top, fetcher, meanwhile, sums.values);
   }
   top -= Unit::kRows;
   sums.send(product, product.rows - top, out.from_row(top));
@@ -100,6 +113,7 @@ constexpr Multiplier gathering_multiplier(Multiplier multiplier) {
   multiplier.panel_width = Unit::kWidth;
   multiplier.column_grain = Unit::kWidth;
   multiplier.depth_grain = kLanes;
+  multiplier.gather_only_copies = Unit::kIsInteger;
   multiplier.result_cycles = multiplier.gather_cycles = 0.1;
   // A block leaves room in its region for a cache line of bytes.
   multiplier.block_rows = {32, 64, 96};

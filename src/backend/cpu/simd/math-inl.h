@@ -57,6 +57,30 @@ HWY_INLINE Vector log(Vector x) {
   return hn::IfThenElse(x > zero, inside, hn::IfThenElse(x == zero, splat(-kInfinity), splat(NAN)));
 }
 
+#if HWY_TARGET == HWY_AVX3
+/// 2^(i / 32)
+alignas(64) constexpr auto kRootsOfTwo = [] {
+  std::array<float, 2 * kLanes> roots{};
+  double power = 1;
+  for (float& root : roots)
+    root = static_cast<float>(std::exchange(power, power * 1.0218971486541166));
+  return roots;
+}();
+
+/// 1 + exp(-x). A look-up takes off 32nds of an octave, which leaves little for a polynomial.
+HWY_INLINE Vector logistic_divisor(Vector x) {
+  constexpr float kStepRounder = kRounder / 32;
+  constexpr __mmask16 kAll = 0xFFFF;
+  x = clamp(x, -89, 88);
+  const Vector biased = hn::MulAdd(x, splat(-kLog2E), splat(kStepRounder));
+  const Vector octaves = biased - splat(kStepRounder);
+  const Vector rest = hn::MulAdd(octaves, splat(0.693147182f), x);
+  const __m512 root = _mm512_permutex2var_ps(
+      load(&kRootsOfTwo[0]).raw, _mm512_castps_si512(biased.raw), load(&kRootsOfTwo[kLanes]).raw);
+  const Vector power{_mm512_maskz_scalef_ps(kAll, root, octaves.raw)};
+  return hn::MulAdd(polynomial(rest, 1.0f, -1.0000147f, 0.5f), power, splat(1));
+}
+#else
 /// 1 + quick_exp(-x), in fewer steps.
 HWY_INLINE Vector logistic_divisor(Vector x) {
   x = clamp(x, -89, 88);
@@ -64,6 +88,7 @@ HWY_INLINE Vector logistic_divisor(Vector x) {
   const Vector minus_n = splat(kExponentBias) - biased;
   return hn::MulAdd(exp_of_remainder<-1>(x, minus_n), power_of_two(biased), splat(1));
 }
+#endif
 
 HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / logistic_divisor(x); }
 HWY_INLINE Vector silu(Vector x) { return x / logistic_divisor(x); }

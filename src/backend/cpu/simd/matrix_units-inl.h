@@ -23,20 +23,18 @@ struct BrainPairUnit {
     sum.raw = raw;
   }
 
-  static HWY_INLINE void multiply(Rows a, int64_t, const float* panel, int64_t depth,
-                                  PanelFetcher& fetcher, const auto& meanwhile,
-                                  float (&out)[kRows][kWidth]) {
+  static HWY_INLINE void multiply(const PanelProduct& product, int64_t top, PanelFetcher& fetcher,
+                                  const auto& meanwhile, float (&out)[kRows][kWidth]) {
     meanwhile();
     Vector left[kRows], right[kRows];
     INGOT_UNROLL for (int row = 0; row < kRows; ++row) left[row] = right[row] = splat(0);
-    for (int64_t at = 0; at < depth; ++at, panel += kWidth) {
-      if (at % kLanes == 0) fetcher.advance();
+    each_run<1, kWidth>(product, top, fetcher, [&](Rows a, const float* panel) INGOT_INLINE {
       INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
-        const Vector pair = splat_word(a.data + row * a.pitch + at);
+        const Vector pair = splat_word(a.data + row * a.pitch);
         add_pair(left[row], pair, load(panel));
         add_pair(right[row], pair, load(panel + kLanes));
       }
-    }
+    });
     INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
       store(left[row], out[row]);
       store(right[row], out[row] + kLanes);
@@ -93,28 +91,26 @@ struct AmxUnit {
   static constexpr int64_t kRows = 2 * amx::kSide, kWidth = 2 * amx::kSide;
   enum { kUpperLeft, kUpperRight, kLowerLeft, kLowerRight, kUpper, kLower, kLeft, kRight };
 
-  static HWY_INLINE void multiply(Rows a, int64_t rows, const float* panel, int64_t depth,
-                                  PanelFetcher& fetcher, const auto& meanwhile,
-                                  float (&out)[kRows][kWidth]) {
+  static HWY_INLINE void multiply(const PanelProduct& product, int64_t top, PanelFetcher& fetcher,
+                                  const auto& meanwhile, float (&out)[kRows][kWidth]) {
     using amx::kSide;
-    const bool has_lower_half = rows > kSide;
+    const bool has_lower_half = product.rows - top > kSide;
     amx::clear<kUpperLeft>();
     amx::clear<kUpperRight>();
     amx::clear<kLowerLeft>();
     amx::clear<kLowerRight>();
-    for (int64_t at = 0; at < depth; at += kSide) {
-      amx::read<kUpper>(a.data + at, a.pitch);
-      amx::read<kLeft>(panel + at * kWidth, kWidth);
+    each_run<kSide, kWidth>(product, top, fetcher, [&](Rows a, const float* panel) INGOT_INLINE {
+      amx::read<kUpper>(a.data, a.pitch);
+      amx::read<kLeft>(panel, kWidth);
       amx::add_product<kOfBytes, kUpperLeft, kUpper, kLeft>();
-      amx::read<kRight>(panel + at * kWidth + kSide, kWidth);
+      amx::read<kRight>(panel + kSide, kWidth);
       amx::add_product<kOfBytes, kUpperRight, kUpper, kRight>();
       if (has_lower_half) {
-        amx::read<kLower>(a.data + kSide * a.pitch + at, a.pitch);
+        amx::read<kLower>(a.data + kSide * a.pitch, a.pitch);
         amx::add_product<kOfBytes, kLowerLeft, kLower, kLeft>();
         amx::add_product<kOfBytes, kLowerRight, kLower, kRight>();
       }
-      fetcher.advance();
-    }
+    });
     meanwhile();
     amx::write<kUpperLeft>(&out[0][0], kWidth);
     amx::write<kUpperRight>(&out[0][kSide], kWidth);
@@ -151,16 +147,14 @@ struct ByteMatrixUnit {
   static constexpr bool kIsInteger = true;
   static constexpr int64_t kRows = 6, kWidth = 16;
 
-  static HWY_INLINE void multiply(Rows a, int64_t, const float* panel, int64_t depth,
-                                  PanelFetcher& fetcher, const auto& meanwhile,
-                                  float (&out)[kRows][kWidth]) {
+  static HWY_INLINE void multiply(const PanelProduct& product, int64_t top, PanelFetcher& fetcher,
+                                  const auto& meanwhile, float (&out)[kRows][kWidth]) {
     meanwhile();
     float32x4_t sums[kRows / 2][kWidth / 2] = {};
-    for (int64_t at = 0; at < depth; at += 2) {
-      if (at % kLanes == 0) fetcher.advance();
+    each_run<2, kWidth>(product, top, fetcher, [&](Rows a, const float* panel) INGOT_INLINE {
       float32x4_t rows[kRows / 2];
       INGOT_UNROLL for (int y = 0; y < kRows / 2; ++y) {
-        const float* const upper = a.data + 2 * y * a.pitch + at;
+        const float* const upper = a.data + 2 * y * a.pitch;
         rows[y] = vcombine_f32(vld1_f32(upper), vld1_f32(upper + a.pitch));
       }
       INGOT_UNROLL for (int x = 0; x < kWidth / 2; ++x, panel += kLanes) {
@@ -169,7 +163,7 @@ struct ByteMatrixUnit {
           sums[y][x] = plus_product<ArmProduct::smmla>(sums[y][x], rows[y], columns);
         }
       }
-    }
+    });
     INGOT_UNROLL for (int y = 0; y < kRows / 2; ++y) {
       INGOT_UNROLL for (int x = 0; x < kWidth / 2; ++x) {
         vst1_f32(&out[2 * y][2 * x], vget_low_f32(sums[y][x]));
@@ -185,6 +179,79 @@ constexpr Multiplier kByteMatrices = gathering_multiplier<ByteMatrixUnit>({
     .tile_rows = ByteMatrixUnit::kRows,
     .cycles = 0.3,
     .gather = gather_words,
+});
+
+void gather_halves(const PanelProduct& pieces, int64_t depth, float* out, int64_t pitch) {
+  const auto round = [](Vector floats, uint16_t* to, int64_t count) INGOT_INLINE {
+    uint16_t halves[kLanes];
+    vst1_u16(halves, vreinterpret_u16_f16(vcvt_f16_f32(floats.raw)));
+    std::copy_n(halves, count, to);
+  };
+  gather_pieces<uint16_t>(pieces, depth, out, pitch, round);
+}
+
+/// Arm's float16 arithmetic does eight products at once, but adds them up in float16 too. So its
+/// sums move to float32 after every few, which keeps their error near that of rounding the factors.
+struct HalfUnit {
+  static constexpr bool kIsInteger = false;
+  static constexpr int64_t kRows = 8, kWidth = 16;
+  static constexpr int kRunsInHalves = 4;
+  using Sums = float32x4_t[kRows][2];
+
+  /// `b` times element `kIndex` of each row.
+  template <int kIndex>
+  static HWY_INLINE void add_products(Sums& sums, const float32x4_t (&rows)[kRows],
+                                      const float* b) {
+    constexpr int kFmla = 0x4F001000 | (kIndex >> 2) << 11 | (kIndex & 3) << 20;
+    INGOT_UNROLL for (int x = 0; x < 2; ++x) {
+      const float32x4_t columns = vld1q_f32(b + x * kLanes);
+      INGOT_UNROLL for (int y = 0; y < kRows; ++y) {
+        float32x4_t sum = sums[y][x];
+        asm volatile(".inst %c3 + .Lnumber_of_%0 + (.Lnumber_of_%1 << 5) + (.Lnumber_of_%2 << 16)"
+                     : "+w"(sum)
+                     : "w"(columns), "x"(rows[y]), "i"(kFmla));
+        sums[y][x] = sum;
+      }
+    }
+  }
+
+  static HWY_INLINE void move_sums(Sums& sums, float (&out)[kRows][kWidth]) {
+    INGOT_UNROLL for (int y = 0; y < kRows; ++y) {
+      INGOT_UNROLL for (int x = 0; x < 2; ++x) {
+        const float16x8_t halves = vreinterpretq_f16_f32(std::exchange(sums[y][x], vdupq_n_f32(0)));
+        float* const to = &out[y][2 * x * kLanes];
+        vst1q_f32(to, vld1q_f32(to) + vcvt_f32_f16(vget_low_f16(halves)));
+        vst1q_f32(to + kLanes, vld1q_f32(to + kLanes) + vcvt_high_f32_f16(halves));
+      }
+    }
+  }
+
+  static HWY_INLINE void multiply(const PanelProduct& product, int64_t top, PanelFetcher& fetcher,
+                                  const auto& meanwhile, float (&out)[kRows][kWidth]) {
+    meanwhile();
+    std::memset(out, 0, sizeof(out));
+    Sums sums;
+    INGOT_UNROLL for (auto& row : sums) row[0] = row[1] = vdupq_n_f32(0);
+    int runs = 0;
+    each_run<kLanes, kWidth>(product, top, fetcher, [&](Rows a, const float* panel) INGOT_INLINE {
+      float32x4_t rows[kRows];
+      INGOT_UNROLL for (int y = 0; y < kRows; ++y) rows[y] = vld1q_f32(a.data + y * a.pitch);
+      [&]<int... kIndices>(std::integer_sequence<int, kIndices...>) INGOT_INLINE {
+        (add_products<kIndices>(sums, rows, panel + kIndices * kWidth / 2), ...);
+      }(std::make_integer_sequence<int, 2 * kLanes>());
+      ++runs;
+      if (runs % kRunsInHalves == 0) move_sums(sums, out);
+    });
+    if (runs % kRunsInHalves != 0) move_sums(sums, out);
+  }
+};
+
+constexpr Multiplier kHalves = gathering_multiplier<HalfUnit>({
+    .name = "fp16 gemm",
+    .packing = Packing::halves,
+    .tile_rows = HalfUnit::kRows,
+    .cycles = 0.58,
+    .gather = gather_halves,
 });
 
 #endif

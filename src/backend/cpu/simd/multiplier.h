@@ -14,6 +14,8 @@ enum class Packing {
   floats,
   /// Float32 for the products of paired-inl.h, as `PairedLines` describes.
   paired_lines,
+  /// Runs of one float16.
+  halves,
   /// Runs of two bfloat16.
   brain_pairs,
   /// Runs of four int8.
@@ -63,8 +65,9 @@ struct PanelProduct {
   /// apart.
   int64_t depth = 0, segments = 1, stride = 1;
   /// Where each piece begins: at `table[segment * table_pitch + row]`, or without a table, at a row
-  /// of `a`.
+  /// of `a`. There the pieces of a multiplier that gathers are `segment_pitch` apart.
   Rows a;
+  int64_t segment_pitch = 0;
   const float* const* table = nullptr;
   int64_t table_pitch = 0;
   /// B, row by row. Its rows and the bias, which may be null, are padded to whole vectors.
@@ -103,6 +106,8 @@ struct Multiplier {
   /// If there is this, A must first go through it. It joins the pieces of each row in the panel's
   /// type, and fills the `depth` words with zeros. `multiply` then reads whole tiles of those rows.
   void (*gather)(const PanelProduct& pieces, int64_t depth, float* out, int64_t pitch) = nullptr;
+  /// Whether `gather` only copies, so that rows which are dense and whole need not go through it.
+  bool gather_only_copies = false;
   /// If there is this, it gives how many words `gather` may write after a row, for `multiply`.
   int64_t (*note_words)(int64_t depth) = nullptr;
   /// If there are these, a thread calls them before and after its products.

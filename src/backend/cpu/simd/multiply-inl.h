@@ -59,8 +59,11 @@ struct Tile {
           continue;
         }
         const Vector element = Arithmetic::part_of(splat_word(a[row] + at), part);
-        INGOT_UNROLL for (int v = 0; v < kVectors; ++v)
+        constexpr bool kHasTail = requires { Arithmetic::accumulate_tail; };
+        INGOT_UNROLL for (int v = 0; v < kVectors - kHasTail; ++v)
             Arithmetic::accumulate(sums[row][v], element, b[v]);
+        if constexpr (kHasTail)
+          Arithmetic::accumulate_tail(sums[row][kVectors - 1], element, b[kVectors - 1]);
       }
     }
   }
@@ -219,6 +222,11 @@ void multiply(const PanelProduct& product, const Destination& out) {
   if (!Arithmetic::kIsInteger && product.rows == 1 && product.columns == kTileVectors * kLanes &&
       !product.table && product.stride == 1)
     return multiply_row(product, out);
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (std::is_same_v<Arithmetic, FloatArithmetic>)
+    if (product.columns > kLanes && (product.columns - 1) % kLanes < kLanes / 2)
+      return multiply<ShortTailArithmetic>(product, out);
+#endif
 
   constexpr uint32_t kRows = PanelProduct::kTileRows;
   static constexpr auto kTiles =

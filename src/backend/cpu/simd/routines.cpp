@@ -41,6 +41,7 @@ HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/simd/paired-inl.h"
 #include "backend/cpu/simd/dots-inl.h"
 #include "backend/cpu/simd/ranking-inl.h"
+#include "backend/cpu/simd/shuffles-inl.h"
 #include "backend/cpu/simd/statistics-inl.h"
 #include "backend/cpu/simd/windows-inl.h"
 #include "backend/cpu/simd/winograd-inl.h"
@@ -80,12 +81,15 @@ constexpr Routines kRoutines{
     .max_pool = max_pool,
     .average_pool = average_pool,
     .local_response = local_response,
+    .transpose = transpose,
+    .interleave = interleave,
     .elementwise = elementwise,
     .weighted_sum = weighted_sum,
     .sum_rows = sum_rows,
     .blend_rows = blend_rows,
     .fold = fold,
     .rescale = rescale,
+    .mask_scores = mask_scores,
     .exponentiate = exponentiate,
     .smallest = {best_of_columns<false>, count_no_better<false>},
     .largest = {best_of_columns<true>, count_no_better<true>},
@@ -130,6 +134,8 @@ std::vector<Routines> find_supported() {
 #elif HWY_TARGET == HWY_NEON
   if (has.i8mm) supported.push_back(with_dot_products("neon-i8mm", &kByteMatrices));
   if (has.dot_product) supported.push_back(with_dot_products("neon-dot"));
+  for (Routines& routines : supported)
+    if (has.half_arithmetic) routines.halves = &kHalves;
   supported.push_back(kRoutines);
 #else
   supported.push_back(kRoutines);

@@ -233,6 +233,7 @@ struct Routines {
   /// For an input whose bytes are mostly small.
   const Multiplier* small_bytes = nullptr;
   const Multiplier* brain_floats = nullptr;
+  const Multiplier* halves = nullptr;
   const Multiplier* paired_floats = nullptr;
   const IntegerWinograd* integer_winograd = nullptr;
   /// Whether the bytes of A are signed. Weights always are.
@@ -261,6 +262,14 @@ struct Routines {
   void (*local_response)(const float* x, const float* around, int64_t size, float bias, float scale,
                          float beta, int64_t channels, float* out);
 
+  /// out[c][r] = x[r][c] * factors[c], for `factors.step` as in an `Argument`. The rows of `out`
+  /// are padded with zeros to whole vectors.
+  void (*transpose)(Rows x, int64_t rows, int64_t columns, Argument factors, float* out,
+                    int64_t out_pitch);
+  /// Each row of `out` takes the elements of a row of `even` and of `odd` in turns.
+  void (*interleave)(Rows even, Rows odd, int64_t rows, int64_t columns, float* out,
+                     int64_t out_pitch);
+
   Elementwise (*elementwise)(Operation operation);
   /// out[c] = the sum over i of weights[i] * rows[i][c]
   void (*weighted_sum)(const float* const* rows, const float* weights, int64_t count,
@@ -274,6 +283,9 @@ struct Routines {
                float* results);
   void (*rescale)(Rescale rescale, Rows x, int64_t rows, int64_t columns, Statistics statistics,
                   const float* amount, const Destination& out);
+  /// Adds the mask, unless its data is null, to a panel of whole vectors, and raises each of
+  /// `largest` to the largest of its column.
+  void (*mask_scores)(float* panel, int64_t rows, int64_t pitch, Argument mask, float* largest);
   /// Makes each x of a panel exp(x - largest), and adds it to its column's total.
   void (*exponentiate)(float* panel, int64_t rows, int64_t pitch, const float* largest,
                        float* totals);

@@ -100,21 +100,51 @@ void fold(Fold kind, Rows x, int64_t rows, int64_t columns, Statistics statistic
   kFolds[static_cast<size_t>(kind)](x, rows, columns, statistics, results);
 }
 
-void rescale(Rescale kind, Rows x, int64_t rows, int64_t columns, Statistics statistics,
-             const float* amount, const Destination& destination) {
+template <Rescale kKind, bool kByColumn>
+void rescale_rows(Rows x, int64_t rows, int64_t columns, Statistics statistics,
+                  const float* amounts, const Destination& destination) {
   const Destination out = destination;
-  for (int64_t row = 0; row < rows; ++row)
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t own = statistics.scope == Scope::row ? row : 0;
+    Vector centre = splat(statistics.centre[own]), amount = splat(amounts[own]);
     each_vector(columns, [&](int64_t column, auto lanes) INGOT_INLINE {
-      auto statistic = [&](const float* values) INGOT_INLINE {
-        if (statistics.scope == Scope::column) return load(values + column, lanes);
-        return splat(values[statistics.scope == Scope::row ? row : 0]);
-      };
-      const Vector centred =
-          load(x.data + row * x.pitch + column, lanes) - statistic(statistics.centre);
-      const Vector value = kind == Rescale::exponential ? quick_exp(centred) : centred;
-      finish(kind == Rescale::shifted ? value + statistic(amount) : value * statistic(amount), out,
-             row, column, lanes);
+      if constexpr (kByColumn) {
+        centre = load(statistics.centre + column, lanes);
+        amount = load(amounts + column, lanes);
+      }
+      const Vector centred = load(x.data + row * x.pitch + column, lanes) - centre;
+      const Vector value = kKind == Rescale::exponential ? quick_exp(centred) : centred;
+      finish(kKind == Rescale::shifted ? value + amount : value * amount, out, row, column, lanes);
     });
+  }
+}
+
+void rescale(Rescale kind, Rows x, int64_t rows, int64_t columns, Statistics statistics,
+             const float* amount, const Destination& out) {
+  using enum Rescale;
+  static constexpr std::array kLoops = {
+      rescale_rows<linear, false>,      rescale_rows<linear, true>,
+      rescale_rows<exponential, false>, rescale_rows<exponential, true>,
+      rescale_rows<shifted, false>,     rescale_rows<shifted, true>};
+  const size_t loop = 2 * static_cast<size_t>(kind) + (statistics.scope == Scope::column);
+  kLoops[loop](x, rows, columns, statistics, amount, out);
+}
+
+/// A NaN need not win, as it reaches the totals anyway.
+void mask_scores(float* panel, int64_t rows, int64_t pitch, Argument mask, float* largest) {
+  for (int64_t column = 0; column < pitch; column += kLanes) {
+    Vector best = load(largest + column), other_best = best;
+    for (int64_t row = 0; row < rows; ++row) {
+      float* const score = panel + row * pitch + column;
+      Vector x = load(score);
+      if (mask.data) {
+        x += load(mask.data + row * mask.pitch + column * mask.step);
+        store(x, score);
+      }
+      best = std::exchange(other_best, hn::Max(x, best));
+    }
+    store(hn::Max(best, other_best), largest + column);
+  }
 }
 
 INGOT_INTERLEAVED void exponentiate(float* panel, int64_t rows, int64_t pitch, const float* largest,

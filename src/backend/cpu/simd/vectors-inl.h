@@ -125,10 +125,10 @@ HWY_INLINE void finish(Vector value, const Destination& out, int64_t row, int64_
   store(clamp(value, out.low, out.high), out.data + row * out.pitch + column, count);
 }
 
-/// The same for whole vectors of the first `count` of some consecutive rows.
-template <int kRows>
+/// The same for a vector of each of the first `count` of some consecutive rows.
+template <int kRows, class Count>
 HWY_INLINE void finish_vectors(Vector (&values)[kRows], int64_t count, const Destination& out,
-                               int64_t row, int64_t column) {
+                               int64_t row, int64_t column, Count lanes) {
   auto each = [&](const auto& body) INGOT_INLINE {
     INGOT_UNROLL for (int i = 0; i < kRows; ++i) {
       if (i < count) body(values[i], i);
@@ -137,13 +137,14 @@ HWY_INLINE void finish_vectors(Vector (&values)[kRows], int64_t count, const Des
   for (int a = 0; a < out.addend_count; ++a) {
     const Rows addend{out.addends[a].data + row * out.addends[a].pitch + column,
                       out.addends[a].pitch};
-    each([&](Vector& value, int i) INGOT_INLINE { value += load(addend.data + i * addend.pitch); });
+    each([&](Vector& value, int i)
+             INGOT_INLINE { value += load(addend.data + i * addend.pitch, lanes); });
   }
   const Vector low = splat(out.low), high = splat(out.high);
   const int64_t pitch = out.pitch;
   float* const first = out.data + row * pitch + column;
   each([&](Vector& value, int i)
-           INGOT_INLINE { store(at_most(at_least(value, low), high), first + i * pitch); });
+           INGOT_INLINE { store(at_most(at_least(value, low), high), first + i * pitch, lanes); });
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

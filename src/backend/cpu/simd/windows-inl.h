@@ -72,8 +72,9 @@ HWY_NOINLINE void depthwise_any(const DepthwiseRow& row, int64_t first_channel,
 
 /// A run of pixels. One row of weights sits in registers, and each input is loaded once for all the
 /// sums that it is in. At an edge of the image the inputs are found through a table, which points
-/// at a pixel of padding for those outside.
-template <class Element, int kSize, int kStride, bool kAtEdge>
+/// at a pixel of padding for those outside. It does the whole vectors of channels, or else the
+/// short last one.
+template <class Element, int kSize, int kStride, bool kAtEdge, bool kIsTail = false>
 HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel,
                                 const Destination& out) {
   constexpr int kInputs = (kDepthwisePixels - 1) * kStride + kSize;
@@ -91,7 +92,10 @@ HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel,
       for (int64_t y = 0; y < rows; ++y) table[y][i] = top + (is_in_image ? y * row.row_pitch : 0);
     }
 
-  for (int64_t channel = 0; channel + kLanes <= channels; channel += kLanes) {
+  const int64_t whole = channels / kLanes * kLanes;
+  std::conditional_t<kIsTail, int64_t, Whole> lanes{};
+  if constexpr (kIsTail) lanes = channels - whole;
+  for (int64_t channel = kIsTail ? whole : 0; channel + lanes <= channels; channel += kLanes) {
     Vector sums[kDepthwisePixels];
     INGOT_UNROLL for (Vector& sum : sums) sum = load(row.bias + channel);
     const float* weights = row.weights + channel * row.taps;
@@ -101,27 +105,33 @@ HWY_NOINLINE void depthwise_run(const DepthwiseRow& row, int64_t first_pixel,
       INGOT_UNROLL for (int tap = 0; tap < kSize; ++tap) taps[tap] = load(weights + tap * kLanes);
       INGOT_UNROLL for (int i = 0; i < kInputs; ++i) {
         const Vector input =
-            read(kAtEdge ? table[y][i] + channel : image + at + i * pixel_pitch, Whole{});
+            read(kAtEdge ? table[y][i] + channel : image + at + i * pixel_pitch, lanes);
         INGOT_UNROLL for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
           if (const int tap = i - pixel * kStride; tap >= 0 && tap < kSize)
             add_product(sums[pixel], input, taps[tap]);
         }
       }
     }
-    finish_vectors(sums, kAtEdge ? pixels : kDepthwisePixels, out, first_pixel, channel);
+    finish_vectors(sums, kAtEdge ? pixels : kDepthwisePixels, out, first_pixel, channel, lanes);
   }
 }
+
+/// Whether a short vector is loaded as quickly as a whole one.
+template <class Element>
+constexpr bool kHasQuickTails = kIsX86 && std::is_same_v<Element, float>;
 
 /// Gives whether the row has this window.
 template <class Element, int kSize, int kStride>
 bool depthwise_of(const DepthwiseRow& row, const Destination& out) {
   if (row.size != kSize || row.stride != kStride || row.dilation != 1 || row.rows > kSize)
     return false;
-  if (row.channels < kLanes) return false;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels) {
     const auto run = is_inside(row, pixel) ? depthwise_run<Element, kSize, kStride, false>
                                            : depthwise_run<Element, kSize, kStride, true>;
-    run(row, pixel, out);
+    if (row.channels >= kLanes) run(row, pixel, out);
+    if constexpr (kHasQuickTails<Element>)
+      if (row.channels % kLanes != 0)
+        depthwise_run<Element, kSize, kStride, true, true>(row, pixel, out);
   }
   return true;
 }
@@ -133,6 +143,7 @@ void depthwise_of_single_channels(const DepthwiseRow& row, const Destination& ou
     is_common = depthwise_of<Element, 3, 1>(row, out) || depthwise_of<Element, 3, 2>(row, out) ||
                 depthwise_of<Element, 5, 1>(row, out) || depthwise_of<Element, 5, 2>(row, out) ||
                 depthwise_of<Element, 7, 1>(row, out);
+  if (is_common && kHasQuickTails<Element>) return;
   const int64_t done = is_common ? row.channels / kLanes * kLanes : 0;
   if (done < row.channels) depthwise_any<Element, false>(row, done, out);
 }
@@ -141,6 +152,25 @@ void depthwise(const DepthwiseRow& row, const Destination& out) {
   if (row.sign) return depthwise_of_single_channels<uint8_t>(row, out);
   if (row.group == 1) return depthwise_of_single_channels<float>(row, out);
   depthwise_any<float, true>(row, 0, out);
+}
+
+/// Of a whole vector of bytes, which only then become floats.
+HWY_INLINE void pool_largest_bytes(const PoolWindow& window, int64_t channel,
+                                   const Destination& out, int64_t pixel) {
+  constexpr hn::ScalableTag<uint8_t> kAll;
+  const auto sign = hn::Set(kAll, *window.sign);
+  const uint8_t* const first = static_cast<const uint8_t*>(window.first) + channel;
+  auto largest = hn::Zero(kAll);
+  for (int64_t y = 0; y < window.rows; ++y)
+    for (int64_t x = 0; x < window.columns; ++x) {
+      const auto bytes = hn::LoadU(kAll, first + y * window.row_step + x * window.column_step);
+      largest = hn::Max(largest, hn::Xor(bytes, sign));
+    }
+  uint8_t results[4 * kLanes];
+  hn::StoreU(hn::Xor(largest, sign), kAll, results);
+  const ByteReader read(*window.sign);
+  INGOT_UNROLL for (int64_t at = 0; at < 4 * kLanes; at += kLanes)
+      finish(read(results + at), out, pixel, channel + at, Whole{});
 }
 
 template <Fold kFold, class Element>
@@ -168,8 +198,14 @@ HWY_INLINE void pool(const PoolWindow window, float divisor, int64_t channels,
     }
   };
   int64_t done = 0;
-  for (; done + 4 * kLanes <= channels; done += 4 * kLanes)
+  for (; done + 4 * kLanes <= channels; done += 4 * kLanes) {
+    if constexpr (kFold == Fold::max && std::is_same_v<Element, uint8_t> && kLanes > 1)
+      if (window.rows * window.columns > 0) {
+        pool_largest_bytes(window, done, out, pixel);
+        continue;
+      }
     vectors.template operator()<4>(done, Whole{});
+  }
   each_vector(channels - done, [&](int64_t offset, auto lanes) INGOT_INLINE {
     vectors.template operator()<1>(done + offset, lanes);
   });
