@@ -16,6 +16,8 @@ TITLES = {
     "minilm": "all-MiniLM-L6-v2",
     "minilm_int8": "all-MiniLM-L6-v2, dynamic int8",
     "resnet50_int8": "ResNet-50, int8",
+    "mobilenet_v2_int8": "MobileNetV2, int8",
+    "yolo11n": "YOLO11n",
 }
 
 

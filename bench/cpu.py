@@ -165,6 +165,8 @@ def measure(name: str, arguments: argparse.Namespace, ingot: Ingot, peak: float)
         if not error <= tolerance:
             sys.exit(f"{name}: {engine} differs from ONNX Runtime by {error:.2g} of the output's norm")
 
+    if arguments.avx2:
+        del calls["ONNX Runtime"], peers["ONNX Runtime"]
     medians: dict[str, list[float]] = {engine: [] for engine in calls}
     for _ in range(arguments.rounds):
         for engine, call in calls.items():
@@ -174,7 +176,8 @@ def measure(name: str, arguments: argparse.Namespace, ingot: Ingot, peak: float)
     ratios = [np.divide(medians[engine], medians["Ingot"]) for engine in peers]
     low, middle, high = np.percentile(min(ratios, key=np.median), [25, 50, 75])
     share = 2e-6 * ingot.multiply_adds.value / statistics.median(medians["Ingot"]) / peak
-    cells = [TITLES.get(name, name), *(f"{statistics.median(own):.2f}" for own in medians.values())]
+    times = [statistics.median(own) for own in medians.values()]
+    cells = [TITLES.get(name, name), *(f"{ms:.{2 if ms >= 1 else 3}f}" for ms in times)]
     cells += [f"{middle:.2f} ({low:.2f} to {high:.2f})", f"{share:.0%}", f"{errors['Ingot']:.0e}"]
     return "| " + " | ".join(cells) + " |"
 
@@ -188,8 +191,12 @@ def main() -> None:
     parser.add_argument("--throughput", action="store_true", help="time a call on each thread, side by side")
     parser.add_argument("--rounds", type=int, default=11, help="turns for each engine")
     parser.add_argument("--seconds", type=float, default=0.1, help="the least length of a turn")
-    parser.add_argument("--no-openvino", action="store_true", help="compare with ONNX Runtime alone")
+    alone = parser.add_mutually_exclusive_group()
+    alone.add_argument("--no-openvino", action="store_true", help="compare with ONNX Runtime alone")
+    alone.add_argument("--avx2", action="store_true", help="hold Ingot and OpenVINO to AVX2; ONNX Runtime cannot be")
     arguments = parser.parse_args()
+    if arguments.avx2:
+        os.environ |= {"INGOT_CPU_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
     present = sorted(path.stem for path in arguments.folder.glob("*.onnx"))
     if unknown := set(arguments.models) - set(present):
         parser.error(f"no such models in {arguments.folder}: {', '.join(sorted(unknown))}")
@@ -199,7 +206,7 @@ def main() -> None:
         ingot = Ingot(arguments.build, scratch)
         peak = fma_peak(arguments.threads, scratch)
         print(f"Batch 1, {arguments.threads} threads, FMA peak {peak:.0f} GFLOP/s. Median milliseconds.")
-        peers = [f"ONNX Runtime {onnxruntime.__version__}"]
+        peers = [] if arguments.avx2 else [f"ONNX Runtime {onnxruntime.__version__}"]
         if not arguments.no_openvino:
             peers.append(f"OpenVINO {importlib.metadata.version('openvino')}")
         headings = ["Model", "Ingot", *peers, "Times faster (quartiles)", "Share of peak", "Error"]

@@ -107,6 +107,12 @@ TEST_F(CpuPairedProducts, RefuseAnInputOfFewOutputs) {
   EXPECT_THROW(offers_paired_tactic()->make(), TacticRefused);
 }
 
+TEST_F(CpuPairedProducts, AreNotOfferedForPrunedWeights) {
+  for (int64_t k = 0; k < kDepth; ++k)
+    for (int64_t column = k % 2; column < kColumns; column += 2) weight(k, column) = 0;
+  EXPECT_FALSE(offers_paired_tactic());
+}
+
 TEST_F(CpuPairedProducts, RefuseWeightsThatAreNotFinite) {
   weight(3, 4) = INFINITY;
   EXPECT_THROW(offers_paired_tactic()->make(), TacticRefused);

@@ -48,6 +48,28 @@ int64_t widest_slab(const Bottleneck& steps) {
   return std::clamp(kBufferFloats / pixels, kWidestPanel, DepthwiseRow::kMostChannels);
 }
 
+/// For each thread, so that a quick one can help a slow one.
+int64_t wanted_tasks(const Machine& machine) { return machine.pool.size() == 1 ? 1 : 4; }
+
+/// A stride should fill some tiles of a product.
+int64_t most_strides(const Image& middle, const Partition& bands) {
+  constexpr int64_t kFewestPixels = 40;
+  return std::clamp<int64_t>(bands.largest() * middle.width / kFewestPixels, 1, bands.largest());
+}
+
+/// Cuts each thread's slab into several, if it is too wide or its band has too few strides.
+Partition narrowed_slabs(const Machine& machine, const Bottleneck& steps, const Partition& bands,
+                         const Partition& slabs) {
+  constexpr int64_t kNarrowSlab = 256;
+  const Image middle(steps.middle->output());
+  const int64_t wanted = ceil_div(wanted_tasks(machine), most_strides(middle, bands));
+  const int64_t for_sharing = std::min(slabs.largest() / kNarrowSlab, wanted);
+  const int64_t fewest =
+      Partition::at_most(middle.channels, widest_slab(steps), kMostLanes).count();
+  const int64_t cuts = std::max(for_sharing, ceil_div(fewest, slabs.count()));
+  return {middle.channels, slabs.count() * cuts, kMostLanes};
+}
+
 /// Walks along the steps of a bottleneck.
 class BottleneckFinder {
  public:
@@ -102,8 +124,8 @@ class BottleneckFinder {
     bool reads_own = false;
     Step::each_read(step,
                     [&](const View& view) { reads_own |= view.storage == step.output().storage; });
-    return !reads_own && list_.is_private(step.output().storage, index, 2) ? reader_of(index)
-                                                                           : nullptr;
+    const bool is_private = !reads_own && list_.is_private(step.output().storage, index, 2);
+    return is_private ? reader_of(index) : nullptr;
   }
 
   bool is_expansion(size_t index) const {
@@ -162,25 +184,15 @@ bool is_good_guess(const Machine& machine, const Bottleneck& steps,
 BottleneckLayout::BottleneckLayout(const Machine& machine, const Bottleneck& steps) {
   const Image middle(steps.middle->output());
   std::tie(bands, slabs) = bands_and_slabs(middle, ceil_div(machine.pool.size(), middle.batch));
-  // A stride fills some tiles of a product. If it can, a thread has enough to share.
-  constexpr int64_t kFewestPixels = 40;
-  constexpr int64_t kNarrowSlab = 256;
-  const int64_t wanted_tasks = machine.pool.size() == 1 ? 1 : 4;
-  const int64_t most_strides = std::max<int64_t>(bands.largest() * middle.width / kFewestPixels, 1);
-  const int64_t splits =
-      std::clamp<int64_t>(slabs.largest() / kNarrowSlab, 1, ceil_div(wanted_tasks, most_strides));
-  const int64_t fewest =
-      Partition::at_most(middle.channels, widest_slab(steps), kMostLanes).count();
-  slabs = Partition(middle.channels,
-                    round_up(std::max(fewest, slabs.count() * splits), slabs.count()), kMostLanes);
+  slabs = narrowed_slabs(machine, steps, bands, slabs);
   // An odd number of cache lines, or a row's pixels would fall into few sets of the cache.
   pitch = round_up(slabs.largest(), kLineFloats) | kLineFloats;
-  const int64_t largest_pixels = std::max(kSlabPixels, kBufferFloats / 4 / pitch);
-  const int64_t tallest = std::max<int64_t>(largest_pixels / middle.width, 1);
-  strides = std::max(ceil_div(bands.largest(), tallest),
-                     std::min({wanted_tasks, most_strides, bands.largest()}));
+  const int64_t most_pixels = std::max(kSlabPixels, kBufferFloats / 4 / pitch);
+  const int64_t most_rows = std::max<int64_t>(most_pixels / middle.width, 1);
+  strides = std::max(ceil_div(bands.largest(), most_rows),
+                     std::min(wanted_tasks(machine), most_strides(middle, bands)));
   const int64_t stride_rows = ceil_div(bands.largest(), strides);
-  // The last slab may be the narrowest.
+  // The first or the last slab is the narrowest.
   const int64_t channels = std::min(slabs.size(0), slabs.size(slabs.count() - 1));
 
   if (const Step* step = steps.expansion) {

@@ -178,12 +178,22 @@ void add_blockings(const SharedMachine& machine, const Step& step, const Multipl
     }
 }
 
+/// By a sample. It spares packing weights that paired products would then refuse.
+bool looks_pruned(const Step& step) {
+  constexpr int64_t kSide = kFewestPairedChannels;
+  const Filter& filter = step.as<Convolution>()->filter;
+  int64_t zeros = 0;
+  for (int64_t i = 0; i < kSide * kSide; ++i) zeros += filter.at(i / kSide, i % kSide, 0, 0) == 0;
+  return zeros > kSide * kSide / 4;
+}
+
 bool may_pair(const Step& step) {
   // With fewer, the weights come from memory more slowly than they are used.
   constexpr int64_t kFewestPixels = 16;
   const Image output(step.output());
   return step.as<Convolution>()->groups == 1 && output.pixels() >= kFewestPixels &&
-         std::min(step.inputs[0].shape[1], output.channels) >= kFewestPairedChannels;
+         std::min(step.inputs[0].shape[1], output.channels) >= kFewestPairedChannels &&
+         !looks_pruned(step);
 }
 
 /// Whether the input is likely to come from a ReLU. A zero point of 0 says so, unless the run finds

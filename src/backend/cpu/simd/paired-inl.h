@@ -3,8 +3,8 @@
 //   a0 b0 + a1 b1 = (a0 + b1) (a1 + b0) - a0 a1 - b0 b1,
 // and the sums of the last two terms, the surplus, belong to a whole row of A or column of B. So
 // the depth goes in triples of vectors: the first two are paired, and the third is multiplied
-// plainly, which keeps all four units busy. With AVX2 that takes more instructions than a core can
-// issue, so it is only for AVX-512.
+// plainly, which keeps all four units busy. With AVX2 that takes too many instructions to gain, so
+// it is only for AVX-512.
 //
 // The sums are accurate only if a and b are of like size. kernels/paired_weights.h sees to B, and
 // each row of A is scaled here by a power of two. No row or column affects another's results.
