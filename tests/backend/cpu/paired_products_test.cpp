@@ -67,7 +67,8 @@ class CpuPairedProducts : public testing::Test {
 
 TEST_F(CpuPairedProducts, TakeRowsOfAnySize) {
   for (int64_t row = 0; row < kRows; ++row)
-    for (int64_t k = 0; k < kDepth; ++k) x(row, k) *= std::pow(10.0f, 3.5f * (row - kRows / 2));
+    for (int64_t k = 0; k < kDepth; ++k)
+      x(row, k) *= std::pow(10.0f, 3.5f * static_cast<float>(row) - 31.5f);
   std::fill_n(&x(3, 0), kDepth, 0);
   expect_accurate_product();
 }
