@@ -18,6 +18,18 @@ void copy_on_host(void* to, const void* from, size_t bytes) {
   if (to != from) std::copy_n(static_cast<const char*>(from), bytes, static_cast<char*>(to));
 }
 
+/// Whether a GPU had better write the output to the host's memory itself, which spares the 6 us of
+/// a copy: it is small, and one kernel of ours writes it and none reads it.
+bool suits_mapped_memory(const Program& program, size_t output) {
+  constexpr size_t kMostBytes = 16 << 10;
+  const auto storage = std::ranges::find_if(program.storage, [&](const Storage& each) {
+    return each.kind == Storage::Kind::output && each.binding == output;
+  });
+  if (storage == program.storage.end() || storage->bytes > kMostBytes) return false;
+  return storage->first_use == storage->last_use &&
+         std::ranges::all_of(program.tasks, [](const Program::Task& task) { return !task.opaque; });
+}
+
 /// In the graph's order.
 std::vector<Tensor> checked_inputs(const Graph& graph, const Tensors& inputs) {
   std::vector<std::string> names;
@@ -229,18 +241,20 @@ std::vector<Tensor> Execution::run_whole(const std::vector<Tensor>& inputs) {
   // A CPU works on the tensors themselves, and a GPU on copies.
   Processor& processor = executable_.processor();
   const bool is_mapped = processor.is_integrated();
-  MemoryPool& pool = is_mapped ? mapped_pool_ : pool_;
   std::vector<Memory> copies;
-  const auto places_of = [&](const std::vector<Tensor>& tensors) {
-    std::vector<void*> addresses;
-    for (const Tensor& tensor : tensors) {
-      if (!processor.is_cpu()) copies.push_back(pool.take(tensor.bytes()));
-      addresses.push_back(processor.is_cpu() ? tensor.data() : copies.back().get());
-    }
-    return addresses;
+  const auto place_of = [&](const Tensor& tensor, bool on_host) {
+    if (processor.is_cpu()) return tensor.data();
+    return copies.emplace_back((on_host ? mapped_pool_ : pool_).take(tensor.bytes())).get();
   };
-  const std::vector<void*> input_addresses = places_of(inputs);
-  const std::vector<void*> output_addresses = places_of(outputs);
+  std::vector<void*> input_addresses;
+  for (const Tensor& input : inputs) input_addresses.push_back(place_of(input, is_mapped));
+  std::vector<void*> output_addresses;
+  std::vector<bool> is_on_host;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    is_on_host.push_back(processor.is_cpu() || is_mapped ||
+                         suits_mapped_memory(runner->program(), i));
+    output_addresses.push_back(place_of(outputs[i], is_on_host[i]));
+  }
   runner->locate(runners_.arena_for(runner->program()), input_addresses, output_addresses);
 
   for (size_t i = 0; i < inputs.size() && !processor.is_cpu(); ++i) {
@@ -250,7 +264,7 @@ std::vector<Tensor> Execution::run_whole(const std::vector<Tensor>& inputs) {
       processor.copy(input_addresses[i], inputs[i].data(), inputs[i].bytes(), own_stream());
   }
   runner->enqueue(own_stream());
-  await_outputs(outputs, output_addresses);
+  await_outputs(outputs, output_addresses, is_on_host);
 
   for (const BoundedOutput& bounded : executable_.bounded_outputs()) {
     Tensor& padded = outputs[bounded.output];
@@ -261,13 +275,14 @@ std::vector<Tensor> Execution::run_whole(const std::vector<Tensor>& inputs) {
   return outputs;
 }
 
-void Execution::await_outputs(const std::vector<Tensor>& outputs, std::vector<void*> addresses) {
+void Execution::await_outputs(const std::vector<Tensor>& outputs, std::vector<void*> addresses,
+                              const std::vector<bool>& is_on_host) {
   // The driver waits at each copy to ordinary memory, so the smaller outputs pass through pinned.
   constexpr size_t kMostPinnedBytes = 4 << 20;
   Processor& processor = executable_.processor();
-  const bool is_apart = !processor.is_cpu() && !processor.is_integrated();
   std::vector<Memory> pinned;
-  for (size_t i = 0; i < outputs.size() && is_apart; ++i) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (is_on_host[i]) continue;
     const size_t bytes = outputs[i].bytes();
     void* on_host = outputs[i].data();
     if (bytes <= kMostPinnedBytes) on_host = pinned.emplace_back(mapped_pool_.take(bytes)).get();

@@ -56,7 +56,8 @@ class Execution {
   void capture(StreamHandle stream);
   std::vector<Tensor> run_whole(const std::vector<Tensor>& inputs);
   /// Waits for the run, and fills the tensors from where it wrote them.
-  void await_outputs(const std::vector<Tensor>& outputs, std::vector<void*> addresses);
+  void await_outputs(const std::vector<Tensor>& outputs, std::vector<void*> addresses,
+                     const std::vector<bool>& is_on_host);
 
   // For a model of several.
   StagedRun begin_staged_run(const std::vector<Shape>& shapes, StreamHandle stream, bool is_timed);
