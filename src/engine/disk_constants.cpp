@@ -1,5 +1,6 @@
 #include "engine/disk_constants.h"
 
+#include <atomic>
 #include <random>
 
 #include "core/cache_files.h"
@@ -11,13 +12,17 @@ namespace ingot {
 namespace {
 
 /// Less is not worth a file.
-constexpr size_t kLeastBytesOnDisk = 1 << 20;
+constexpr size_t kLeastBytesOnDisk = 256 << 10;
 constexpr size_t kConstantAlignment = 64;
+
+bool is_in_memory(const Tensor& tensor) {
+  return tensor && !is_mapped(tensor.data(), tensor.bytes());
+}
 
 /// Those of attributes too, as any one of a plan's keeps the whole plan in memory.
 void collect_tensors_in_memory(Graph& graph, std::vector<Tensor*>& tensors) {
   const auto collect = [&](Tensor* tensor) {
-    if (tensor && *tensor && !is_mapped(tensor->data(), tensor->bytes())) tensors.push_back(tensor);
+    if (tensor && is_in_memory(*tensor)) tensors.push_back(tensor);
   };
   for (auto& [name, constant] : graph.constants) collect(&constant);
   for (Node& node : graph.nodes) {
@@ -38,7 +43,9 @@ std::optional<Bytes> mapped_copy_of(const std::vector<std::string_view>& pieces)
   try {
     write_cache_file(*path, pieces);
   } catch (const Error& error) {
-    log(Severity::warning, fmt::format("the weights stay in memory twice: {}", error.what()));
+    static std::atomic_flag has_warned;
+    if (!has_warned.test_and_set())
+      log(Severity::warning, fmt::format("the weights stay in memory twice: {}", error.what()));
     return std::nullopt;
   }
   std::optional<Bytes> copy = map_file(*path);
@@ -47,12 +54,7 @@ std::optional<Bytes> mapped_copy_of(const std::vector<std::string_view>& pieces)
   return copy;
 }
 
-}  // namespace
-
-void move_constants_to_disk(Graph& graph) {
-  std::vector<Tensor*> tensors;
-  collect_tensors_in_memory(graph, tensors);
-
+void move_to_one_file(const std::vector<Tensor*>& tensors) {
   static constexpr char kPadding[kConstantAlignment] = {};
   std::vector<std::string_view> pieces;
   // Tensors that share their elements go on doing so.
@@ -75,6 +77,21 @@ void move_constants_to_disk(Graph& graph) {
     *tensor = Tensor(tensor->type(), tensor->shape(), const_cast<char*>(data), file->owner);
   }
   release_freed_memory();
+}
+
+}  // namespace
+
+void move_constants_to_disk(Graph& graph) {
+  std::vector<Tensor*> tensors;
+  collect_tensors_in_memory(graph, tensors);
+  move_to_one_file(tensors);
+}
+
+void move_tensors_to_disk(std::vector<Tensor>& tensors) {
+  std::vector<Tensor*> in_memory;
+  for (Tensor& tensor : tensors)
+    if (is_in_memory(tensor)) in_memory.push_back(&tensor);
+  move_to_one_file(in_memory);
 }
 
 void release_constants_on_disk(const Graph& graph) {

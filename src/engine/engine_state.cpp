@@ -78,7 +78,10 @@ Executable make_executable(const Plan& plan, const std::shared_ptr<Processor>& p
   settings.records.read(plan.tuning_records);
   const Precision precision = precision_of(plan, *backend, settings.arithmetics.usual);
   Graph graph = graph_of(plan, precision, *processor);
-  if (processor->is_integrated()) move_constants_to_disk(graph);
+  if (processor->is_integrated()) {
+    move_constants_to_disk(graph);
+    settings.store_derived = move_tensors_to_disk;
+  }
   return {std::move(graph), std::move(backend), std::move(settings)};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/mapped_file.h"
 #include "core/types.h"
 
 namespace ingot {
@@ -47,7 +48,8 @@ DerivedConstants::TensorList DerivedConstants::get_all(const TensorList& sources
   if (found != results_.end()) return found->second;
 
   lock.unlock();
-  const TensorList computed = compute();
+  TensorList computed = compute();
+  if (store_) store_(computed);
   lock.lock();
   // If another thread was quicker, its results stand.
   const TensorList& results = results_.try_emplace(key, computed).first->second;
@@ -75,6 +77,11 @@ float DerivedConstants::largest_magnitude(const Tensor& tensor) {
 Tensor DerivedConstants::zeros_for(const Tensor& owner, int64_t count) {
   const auto make_zeros = [&] { return Tensor(DataType::float32, {count}); };
   return get({owner}, fmt::format("{} zeros", count), make_zeros);
+}
+
+void DerivedConstants::release_pages() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [address, tensor] : lasting_) release_if_mapped(address, tensor.bytes());
 }
 
 }  // namespace ingot

@@ -19,6 +19,12 @@ class DerivedConstants {
  public:
   using TensorList = std::vector<Tensor>;
 
+  /// May put the same elements in other memory.
+  using Store = std::function<void(TensorList&)>;
+
+  /// `store` is given the results that are to be kept.
+  explicit DerivedConstants(Store store = {}) : store_(std::move(store)) {}
+
   /// Declares that the constants of the graph and of its bodies last.
   void add_constants_of(const Graph& graph);
 
@@ -34,10 +40,14 @@ class DerivedConstants {
   /// Float32 zeros that last as `owner` does, such as the bias of weights that have none.
   Tensor zeros_for(const Tensor& owner, int64_t count);
 
+  /// Gives back the pages of the lasting tensors that lie in mapped files.
+  void release_pages();
+
  private:
   void mark_as_lasting(const Tensor& tensor);
   bool lasts(const Tensor& tensor) const;
 
+  const Store store_;
   std::mutex mutex_;
   /// By address. Holding each tensor keeps another from taking that address.
   std::unordered_map<const void*, Tensor> lasting_;

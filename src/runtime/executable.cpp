@@ -68,7 +68,10 @@ std::string program_key(const std::vector<Operand>& inputs) {
 }
 
 Executable::Executable(Graph graph, std::unique_ptr<Backend> backend, Settings settings)
-    : graph_(std::move(graph)), backend_(std::move(backend)), settings_(std::move(settings)) {
+    : graph_(std::move(graph)),
+      backend_(std::move(backend)),
+      settings_(std::move(settings)),
+      derived_(settings_.store_derived) {
   PaddedGraph to_run{scans_as_loops(graph_)};
   const size_t most_bytes = processor().is_cpu() ? kMostPaddedBytesOnCpu : kMostPaddedBytesOnGpu;
   if (settings_.pad_for) to_run = pad_to_bounds(to_run.graph, *settings_.pad_for, most_bytes);
@@ -113,7 +116,9 @@ SharedProgram Executable::make_program(const Stage& stage, const std::vector<Ope
   ChosenTactics chosen = choose_tactics(step_list, *backend_, settings_.records, tuner);
   if (!tuner.general_kernels && needs_general_kernels())
     general_kernels_.add(step_list, chosen.tactics, *backend_, tuner.progress);
-  return std::make_shared<Program>(step_list, std::move(chosen), *backend_, constants_);
+  auto program = std::make_shared<Program>(step_list, std::move(chosen), *backend_, constants_);
+  if (settings_.store_derived) derived_.release_pages();
+  return program;
 }
 
 void Executable::prepare(const Shapes& shapes, bool tune, const ProgressCallback& progress) {

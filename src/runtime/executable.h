@@ -27,6 +27,8 @@ class Executable {
     /// If given, what follows a selection, such as NonZero, runs at its bound, where that is small
     /// enough at these input shapes. It spares the wait for the count, and a program for each.
     std::optional<Shapes> pad_for;
+    /// If given, it moves the weights that lowering computes to mapped files.
+    DerivedConstants::Store store_derived;
   };
 
   Executable(Graph graph, std::unique_ptr<Backend> backend, Settings settings);

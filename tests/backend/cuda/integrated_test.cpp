@@ -69,6 +69,21 @@ TEST_F(DriverIntegrated, TheModelsWeightsWaitOnDiskUntilTheyAreNeeded) {
   EXPECT_TRUE(engine.serialize() == plan);
 }
 
+TEST_F(DriverIntegrated, SoDoWeightsThatAreComputedFromThem) {
+  GraphBuilder g;
+  const std::string x = g.input({1, 256, 2, 2});
+  const Graph graph = g.finish(
+      {g.add("ConvTranspose", {x, g.random({256, 128, 2, 2}, 0.05f)}, {{"strides", Ints{2, 2}}})});
+  const Engine engine = Engine::State::build(graph, on_gpu());
+  std::ifstream mappings("/proc/self/maps");
+  int files = 0;
+  for (std::string line; std::getline(mappings, line);)
+    files += line.find(cache_.path()) != line.npos;
+  EXPECT_EQ(files, 2);
+  EXPECT_EQ(resident_kilobytes_of(cache_.path()), 0);
+  expect_right(engine, graph);
+}
+
 TEST_F(DriverIntegrated, AnEngineNeedsNoDisk) {
   const ScopedVariable no_folder("INGOT_CACHE_DIR", "/dev/null/cache");
   expect_right(Engine::State::build(weighty_graph(), on_gpu()), weighty_graph());
