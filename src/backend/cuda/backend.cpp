@@ -97,7 +97,7 @@ class CudaBackend final : public Backend {
 
   bool computes_in(const Arithmetic& arithmetic) const override {
     const std::optional<TensorCore> core = tensor_core(arithmetic, arithmetic.factor);
-    return !core || resources_.target.capability >= core->least_capability;
+    return core ? resources_.target.capability >= core->least_capability : arithmetic == kFloat32;
   }
 
   int64_t channel_alignment(DataType type) const override { return size_of(type) == 1 ? 16 : 8; }
