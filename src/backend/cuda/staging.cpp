@@ -16,8 +16,6 @@ namespace {
 
 // Measured with a Xeon of 16 cores and an H200.
 constexpr size_t kLeastStagedBytes = 256 << 10;
-/// From here on the threads' own caches no longer hold a copy.
-constexpr size_t kLeastUncachedBytes = 4 << 20;
 /// The bus is idle until the first piece is filled, so that is smaller than the rest.
 constexpr size_t kFirstPieceBytes = 1 << 20;
 constexpr size_t kSlotBytes = 2 << 20;
@@ -35,10 +33,8 @@ unsigned memory_type_of(const void* address) {
   return type;
 }
 
-void copy_through_caches(char* to, const char* from, size_t bytes) { std::memcpy(to, from, bytes); }
-
-/// It does not first fetch what it overwrites, and so is over twice as fast where that is in no
-/// cache. `to` must be aligned to 16 bytes.
+/// It does not first fetch what it overwrites, and the GPU then need not take the lines from the
+/// cores' caches, which can double the time of the transfer. `to` must be aligned to 16 bytes.
 void copy_past_caches(char* to, const char* from, size_t bytes) {
   size_t done = 0;
 #if defined(__x86_64__)
@@ -62,14 +58,13 @@ size_t Staging::queue_upload(void* to, const void* from, size_t bytes, StreamHan
   if (!lock) return 0;
 
   // One piece crosses the bus while the next is filled.
-  const Copy copy = bytes < kLeastUncachedBytes ? copy_through_caches : copy_past_caches;
   size_t done = 0;
   while (done < bytes) {
     const Slot* slot = free_slot();
     if (!slot) break;
     const size_t count = std::min(done == 0 ? kFirstPieceBytes : kSlotBytes, bytes - done);
     char* const pinned = static_cast<char*>(slot->memory.get());
-    fill(pinned, static_cast<const char*>(from) + done, count, copy);
+    fill(pinned, static_cast<const char*>(from) + done, count);
     gpu_.check_queued(driver().copy(static_cast<char*>(to) + done, pinned, count, stream),
                       "copy memory to the GPU", stream);
     gpu_.check_queued(driver().record_event(slot->event.get(), stream), "use the stream", stream);
@@ -87,12 +82,12 @@ Staging::Slot* Staging::free_slot() {
   return &slots_.back();
 }
 
-void Staging::fill(char* to, const char* from, size_t bytes, Copy copy) {
+void Staging::fill(char* to, const char* from, size_t bytes) {
   // A copier that loses its core holds up the rest, so half of the cores are left to others.
   if (!copiers_) copiers_.emplace(std::clamp(usable_cores() / 2, 1, kMostCopiers));
   copiers_->for_each(ceil_div(bytes, kCopierBytes), [&](size_t part) {
     const size_t start = part * kCopierBytes;
-    copy(to + start, from + start, std::min(kCopierBytes, bytes - start));
+    copy_past_caches(to + start, from + start, std::min(kCopierBytes, bytes - start));
   });
 }
 

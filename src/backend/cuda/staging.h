@@ -23,8 +23,6 @@ class Staging {
   size_t queue_upload(void* to, const void* from, size_t bytes, StreamHandle stream);
 
  private:
-  using Copy = void (*)(char* to, const char* from, size_t bytes);
-
   struct Slot {
     Memory memory;
     /// Follows the last copy out of it.
@@ -33,7 +31,7 @@ class Staging {
 
   /// Null if all are in use, as when the stream has much else to do first.
   Slot* free_slot();
-  void fill(char* to, const char* from, size_t bytes, Copy copy);
+  void fill(char* to, const char* from, size_t bytes);
 
   Gpu& gpu_;
   std::mutex mutex_;
