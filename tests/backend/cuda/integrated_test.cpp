@@ -71,15 +71,15 @@ TEST_F(DriverIntegrated, TheModelsWeightsWaitOnDiskUntilTheyAreNeeded) {
 
 TEST_F(DriverIntegrated, SoDoWeightsThatAreComputedFromThem) {
   GraphBuilder g;
-  const std::string x = g.input({1, 256, 2, 2});
+  const std::string x = g.input({1, 512, 2, 2});
   const Graph graph = g.finish(
-      {g.add("ConvTranspose", {x, g.random({256, 128, 2, 2}, 0.05f)}, {{"strides", Ints{2, 2}}})});
+      {g.add("ConvTranspose", {x, g.random({512, 128, 2, 2}, 0.05f)}, {{"strides", Ints{2, 2}}})});
   const Engine engine = Engine::State::build(graph, on_gpu());
   std::ifstream mappings("/proc/self/maps");
   int files = 0;
   for (std::string line; std::getline(mappings, line);)
     files += line.find(cache_.path()) != line.npos;
-  EXPECT_EQ(files, 2);
+  EXPECT_EQ(files, 1 + 4);  // the given weights, and those of each phase
   EXPECT_EQ(resident_kilobytes_of(cache_.path()), 0);
   expect_right(engine, graph);
 }
