@@ -63,7 +63,8 @@ void move_to_one_file(const std::vector<Tensor*>& tensors) {
   for (const Tensor* tensor : tensors) {
     const bool is_new = offsets.try_emplace({tensor->data(), tensor->bytes()}, total).second;
     if (!is_new) continue;
-    const size_t padding = kConstantAlignment - tensor->bytes() % kConstantAlignment;
+    const size_t padding =
+        (kConstantAlignment - tensor->bytes() % kConstantAlignment) % kConstantAlignment;
     pieces.emplace_back(tensor->data<const char>(), tensor->bytes());
     pieces.emplace_back(kPadding, padding);
     total += tensor->bytes() + padding;
