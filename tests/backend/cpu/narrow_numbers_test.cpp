@@ -103,6 +103,30 @@ TEST_P(CpuNarrowLayers, MatchTheReferenceInHalves) {
 INSTANTIATE_TEST_SUITE_P(, CpuNarrowLayers, testing::ValuesIn(kLayers),
                          [](const auto& info) { return info.param.name; });
 
+/// As after a ReLU, most bytes are small, but runs of them are as large as any can be.
+TEST(CpuSmallBytes, GiveExactSumsDespiteRareLargeOnes) {
+  const Shape shape{1, 150, 9, 11};
+  std::mt19937 generator;
+  std::vector<int32_t> caps(element_count(shape), 40);
+  for (size_t at = 0; at + 8 * 99 < caps.size(); at += generator() % 1500)
+    for (size_t channel = 0; channel < 8; ++channel)
+      caps[at + channel * 99] = 100 + 31 * (generator() % 6);
+  GraphBuilder g;
+  const std::string large = g.add("Max", {g.input(shape), g.scalar(255)});
+  const std::string capped =
+      g.add("Min", {large, g.constant(make_tensor(shape, caps).cast(DataType::float32))});
+  const std::string bytes =
+      g.add("QuantizeLinear", {capped, g.scalar(1), g.constant(make_scalar<uint8_t>(0))});
+  Outputs sums;
+  for (const auto& [side, rarity] : {std::pair(1, 1), {1, 5}, {3, 2}})
+    sums.push_back(g.add(
+        "ConvInteger", {bytes, g.constant(weights_with_extremes({27, 150, side, side}, rarity))}));
+  const Graph graph = g.finish(sums);
+  if (std::ranges::count(cpu::instruction_sets(), "avx2") == 0) GTEST_SKIP() << "it is for AVX2";
+  EXPECT_THAT(check_every_tactic(graph, *cpu::create_backend(2, "avx2"), kFloat32),
+              testing::Contains(testing::StartsWith("tame rows")));
+}
+
 /// A 3 x 3 layer whose weights are all -128, on bytes that are all 255. Its sums are as large as
 /// any can be.
 Graph layer_of_extremes(int64_t channels) {

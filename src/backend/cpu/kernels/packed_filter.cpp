@@ -44,6 +44,7 @@ class PanelWriter {
       case Packing::halves: return write_runs<1>([](float weight) { return Half(weight); });
       case Packing::brain_pairs: return write_runs<2>(brain_float_bits);
       case Packing::quads:
+      case Packing::limited_quads:
       case Packing::tame_quads: return write_runs<4>(whole);
       case Packing::octets: return write_runs<8>(whole);
       case Packing::widened_quads: return write_widened();
@@ -121,6 +122,37 @@ std::vector<ExcessRow> tame_panel(float* panel, int64_t pitch, int64_t segments,
   return lists;
 }
 
+/// The squared length of the positive or of the negative ones of a pair of weights and the pair at
+/// `next`, whichever is longer.
+int one_sided_square(const int8_t* pair, const int8_t* next) {
+  std::array<int, 2> by_sign{};
+  for (const int weight : {pair[0], pair[1], next[0], next[1]})
+    by_sign[weight < 0] += weight * weight;
+  return std::max(by_sign[0], by_sign[1]);
+}
+
+/// Gives `PanelProduct::limits`. Inputs are not negative, so by Cauchy and Schwarz their sum is
+/// within their length times that of the weights of one sign.
+std::vector<float> input_limits(const std::vector<PlainPanel>& panels, int64_t depth) {
+  std::vector<float> limits(depth + kMostLanes);
+  for (int64_t word = 0; word < depth; word += 2) {
+    std::array<uint16_t, 2> by_pair;
+    for (const int pair : {0, 1}) {
+      int largest = 1;
+      for (const PlainPanel& panel : panels) {
+        const auto* weights =
+            reinterpret_cast<const int8_t*>(panel.weights + word * panel.pitch) + 2 * pair;
+        for (int64_t column = 0; column < panel.pitch; ++column, weights += kWordBytes)
+          largest =
+              std::max(largest, one_sided_square(weights, weights + panel.pitch * kWordBytes));
+      }
+      by_pair[pair] = std::min(INT16_MAX * INT16_MAX / largest / 4, UINT16_MAX);
+    }
+    for (const int64_t at : {word, word + 1}) std::memcpy(&limits[at], by_pair.data(), kWordBytes);
+  }
+  return limits;
+}
+
 }  // namespace
 
 int64_t window_words(const Multiplier& multiplier, const Step& step) {
@@ -175,7 +207,7 @@ PackedFilter::Weights PackedFilter::pack(ThreadPool& pool, const Step& step,
   Weights weights{allocate_pages(groups_ * padded_outputs_ * panel_rows_ * kWordBytes)};
   const bool has_excess = multiplier_.packing == Packing::tame_quads;
   if (has_excess) weights.excess.resize(panel_count());
-  std::vector<PairedWeights::Panel> places(panel_count());
+  std::vector<PlainPanel> places(panel_count());
   pool.for_each(panel_count(), [&](int64_t index) {
     const Panel part = panel(index);
     float* const words = static_cast<float*>(weights.panels.get()) + part.position * panel_rows_;
@@ -188,6 +220,8 @@ PackedFilter::Weights PackedFilter::pack(ThreadPool& pool, const Step& step,
   });
   if (multiplier_.packing == Packing::paired_lines)
     weights.paired = PairedWeights::from_plain(places, panel_rows_, pool);
+  if (multiplier_.packing == Packing::limited_quads)
+    weights.limits = input_limits(places, panel_rows_);
   const Tensor& source = step.as<Convolution>()->filter.values;
   release_if_mapped(source.data(), source.bytes());
   return weights;

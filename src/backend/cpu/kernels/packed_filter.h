@@ -28,9 +28,11 @@ class PackedFilter {
   int64_t panel_count() const { return groups_ * group_panels_; }
   Panel panel(int64_t index) const;
 
-  /// What `Multiplier::gather` needs of the weights, or null.
-  const float* balance() const {
-    return weights_->paired ? weights_->paired->balance.data() : nullptr;
+  /// Adds what `Multiplier::gather` needs of the weights.
+  PanelProduct for_gathering(PanelProduct pieces) const {
+    if (weights_->paired) pieces.balance = weights_->paired->balance.data();
+    pieces.limits = weights_->limits.data();
+    return pieces;
   }
   /// Makes a panel the right-hand factor of `product`, and the panel `next` the upcoming one.
   void select(int64_t index, int64_t next, PanelProduct& product) const;
@@ -41,6 +43,7 @@ class PackedFilter {
     /// For each panel.
     std::vector<std::vector<ExcessRow>> excess;
     std::optional<PairedWeights> paired;
+    std::vector<float> limits;
   };
 
   Weights pack(ThreadPool& pool, const Step& step, int64_t segments) const;

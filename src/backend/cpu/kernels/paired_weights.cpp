@@ -8,7 +8,6 @@
 namespace ingot::cpu {
 namespace {
 
-using PlainPanel = PairedWeights::Panel;
 using PerColumn = std::array<float, kWidestPanel>;
 
 /// A row or a column of a smaller size is dead, as training leaves some.
@@ -185,7 +184,7 @@ void arrange_in_lines(const PlainPanel& panel, int64_t depth) {
 
 }  // namespace
 
-PairedWeights PairedWeights::from_plain(const std::vector<Panel>& panels, int64_t depth,
+PairedWeights PairedWeights::from_plain(const std::vector<PlainPanel>& panels, int64_t depth,
                                         ThreadPool& pool) {
   PairedWeights weights = Balancer(panels, depth).balance(pool);
   pool.for_each(std::ssize(panels), [&](int64_t i) { arrange_in_lines(panels[i], depth); });

@@ -95,11 +95,10 @@ void SlabProjection::multiply(int64_t pixels, Rows input, float* gathered, const
   for (int64_t block = 0; block < blocks.count(); ++block) {
     PanelProduct rows{.rows = blocks.size(block),
                       .depth = inputs_,
-                      .a = {input.data + blocks.begin(block) * input.pitch, input.pitch},
-                      .balance = filter_.balance()};
+                      .a = {input.data + blocks.begin(block) * input.pitch, input.pitch}};
     if (multiplier_.gather) {
       const int64_t pitch = gathered_pitch(multiplier_, depth_);
-      multiplier_.gather(rows, depth_, gathered, pitch);
+      multiplier_.gather(filter_.for_gathering(rows), depth_, gathered, pitch);
       rows = {.rows = rows.rows, .depth = depth_, .a = {gathered, pitch}};
     }
     for (int64_t index = 0; index < filter_.panel_count(); ++index) {

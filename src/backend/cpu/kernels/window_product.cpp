@@ -128,8 +128,8 @@ PanelProduct WindowProduct::windows(const Addresses& addresses, int64_t pixel, i
   const bool has_whole_tiles = segments_.is_pointwise && segments_.depth == depth_ &&
                                pixel + round_up(pixels, multiplier_.tile_rows) <= input_.pixels();
   if (!multiplier_.gather || (multiplier_.gather_only_copies && has_whole_tiles)) return pieces;
-  pieces.balance = filter_.balance();
-  if (is_new) multiplier_.gather(pieces, depth_, table.gathered, gathered_pitch_);
+  if (is_new)
+    multiplier_.gather(filter_.for_gathering(pieces), depth_, table.gathered, gathered_pitch_);
   return {.rows = pixels, .depth = depth_, .a = {table.gathered, gathered_pitch_}};
 }
 

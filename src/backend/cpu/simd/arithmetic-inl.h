@@ -38,6 +38,9 @@ struct WholeWords {
   /// If so, each row of A has a list of `ExcessWord`s, from a vector after its end on.
   static constexpr bool kHasExcessWords = false;
   static constexpr int kParts = 1;
+  /// How many words of A one `accumulate` takes.
+  static constexpr int kWordsAtOnce = 1;
+  static constexpr int kTileRows = PanelProduct::kTileRows;
 
   static HWY_INLINE Vector part_of(Vector word, int) { return word; }
 };
@@ -91,24 +94,17 @@ struct QuadArithmetic : WholeWords {
 struct TameArithmetic : WholeWords {
   static constexpr Packing kPacking = Packing::tame_quads;
   static_assert(ExcessRow::kColumns == kLanes);
+  /// These stay in memory, as the tile takes all the registers.
+  alignas(32) static constexpr std::array<int16_t, 16> kOnes = {1, 1, 1, 1, 1, 1, 1, 1,
+                                                                1, 1, 1, 1, 1, 1, 1, 1};
 
   static HWY_INLINE void accumulate(Vector& sum, Vector a, Vector b) {
-    // These stay in memory, as the tile takes all the registers.
-    alignas(32) static constexpr std::array<int16_t, 16> kOnes = {1, 1, 1, 1, 1, 1, 1, 1,
-                                                                  1, 1, 1, 1, 1, 1, 1, 1};
     auto raw = sum.raw, spare = raw;
     asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
                  : "+x"(raw), "=&x"(spare)
                  : "x"(a.raw), "x"(b.raw), "m"(kOnes));
     sum.raw = raw;
   }
-};
-
-/// Or else the rows of A must be tame: no pair of their bytes may add up to more than 256. After a
-/// ReLU few do, and each costs only its own row a product.
-struct TameRowArithmetic : TameArithmetic {
-  static constexpr Packing kPacking = Packing::quads;
-  static constexpr bool kHasExcessWords = true;
 };
 #endif
 

@@ -121,41 +121,4 @@ constexpr Multiplier gathering_multiplier(Multiplier multiplier) {
   return multiplier;
 }
 
-#if HWY_TARGET == HWY_AVX2
-/// For `TameRowArithmetic`: the second byte of a pair that adds up to more than 256 moves to the
-/// row's list of `ExcessWord`s.
-void gather_tame_rows(const PanelProduct& given, int64_t depth, float* out, int64_t pitch) {
-  const PanelProduct pieces = given;
-  for (int64_t row = 0; row < pieces.rows; ++row, out += pitch) {
-    float* list = out + depth + kLanes;
-    each_vector_of_row(pieces, row, [&](Vector words, int64_t at, auto) INGOT_INLINE {
-      const __m256i bytes = _mm256_castps_si256(words.raw);
-      const __m256i sums = _mm256_maddubs_epi16(bytes, _mm256_set1_epi8(1));
-      const __m256i is_wild = _mm256_cmpgt_epi16(sums, _mm256_set1_epi16(256));
-      const Vector excess{_mm256_castsi256_ps(bytes & _mm256_slli_epi16(is_wild, 8))};
-      store(hn::Xor(words, excess), out + at);
-
-      const __m256i either = is_wild | _mm256_slli_epi32(is_wild, 16);
-      unsigned lanes = _mm256_movemask_ps(_mm256_castsi256_ps(either));
-      for (; lanes != 0; lanes &= lanes - 1, list += ExcessWord::kWords) {
-        const int lane = std::countr_zero(lanes);
-        const ExcessWord word{static_cast<int32_t>(at + lane),
-                              std::bit_cast<std::array<uint32_t, kLanes>>(excess.raw)[lane]};
-        std::memcpy(list, &word, sizeof(word));
-      }
-    });
-    const ExcessWord end;
-    std::memcpy(list, &end, sizeof(end));
-  }
-}
-
-constexpr Multiplier kTameRows = [] {
-  Multiplier multiplier = multiplier_in_place<TameRowArithmetic>(1.08, "tame rows");
-  multiplier.gather_cycles = 0.4;
-  multiplier.gather = gather_tame_rows;
-  multiplier.note_words = [](int64_t depth) { return kLanes + ExcessWord::kWords * (depth + 1); };
-  return multiplier;
-}();
-#endif
-
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -23,6 +23,8 @@ enum class Packing {
   /// The same, where no pair times any unsigned bytes can overflow 16 bits. The second weight of a
   /// pair that could is in an `ExcessRow` instead.
   tame_quads,
+  /// As `quads`, with `PanelProduct::limits`.
+  limited_quads,
   /// Two rows for each word of A: 16-bit weights for its bytes 0 and 2, then for bytes 1 and 3.
   widened_quads,
   /// Runs of eight int8.
@@ -81,6 +83,11 @@ struct PanelProduct {
   /// the end, and the sum of the products of each column's pairs.
   const float* balance = nullptr;
   const float* surplus = nullptr;
+  /// For `Packing::limited_quads`: two 16-bit numbers for each word of the depth, and a spare
+  /// vector. Take the same pair of bytes of an even word of A and of the next. If the mean of those
+  /// four squares is within that pair's limit, their products with any column add up within 16
+  /// bits.
+  const float* limits = nullptr;
   /// For `Packing::tame_quads`: a list for each piece and, within that, each vector of columns.
   const ExcessRow* excess = nullptr;
 };

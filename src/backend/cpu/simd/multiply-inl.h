@@ -27,7 +27,8 @@ HWY_INLINE Vector splat_word(const float* from) {
 /// one.
 template <class Arithmetic>
 struct Round {
-  static constexpr int kWords = Arithmetic::kIsInteger ? 2 / Arithmetic::kParts : 4;
+  static constexpr int kWords =
+      Arithmetic::kIsInteger ? 2 * Arithmetic::kWordsAtOnce / Arithmetic::kParts : 4;
   static constexpr uint32_t kFloats = kWords * Arithmetic::kParts * kTileVectors * kLanes;
   static constexpr int kFetches = std::max<int>(kFloats / kLineFloats / 2, 1);
 };
@@ -65,6 +66,20 @@ struct Tile {
         if constexpr (kHasTail)
           Arithmetic::accumulate_tail(sums[row][kVectors - 1], element, b[kVectors - 1]);
       }
+    }
+  }
+
+  HWY_INLINE void add_products_of_two(const float* const (&a)[kRows], int64_t at,
+                                      const float* panel) {
+    Vector b[kVectors][2];
+    INGOT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      b[v][0] = load(panel + v * kLanes);
+      b[v][1] = load(panel + kWidth + v * kLanes);
+    }
+    INGOT_UNROLL for (int row = 0; row < kRows; ++row) {
+      const Vector words[] = {splat_word(a[row] + at), splat_word(a[row] + at + 1)};
+      INGOT_UNROLL for (int v = 0; v < kVectors; ++v)
+          Arithmetic::accumulate_two(sums[row][v], words, b[v]);
     }
   }
 
@@ -111,8 +126,12 @@ struct Tile {
       int64_t at = 0;
       if (stride == 1)
         for (; panel != unrolled_end; at += kUnroll, panel += kUnroll * kPanelStep) {
-          INGOT_UNROLL for (int i = 0; i < kUnroll; ++i)
+          INGOT_UNROLL for (int i = 0; i < kUnroll; i += Arithmetic::kWordsAtOnce) {
+            if constexpr (Arithmetic::kWordsAtOnce == 2)
+              add_products_of_two(a, at + i, panel + i * kPanelStep);
+            else
               add_products(a, at + i, panel + i * kPanelStep);
+          }
           INGOT_UNROLL for (int i = 0; i < Round<Arithmetic>::kFetches; ++i) upcoming.advance();
         }
       if constexpr (kUnroll > 1)
@@ -228,7 +247,7 @@ void multiply(const PanelProduct& product, const Destination& out) {
       return multiply<ShortTailArithmetic>(product, out);
 #endif
 
-  constexpr uint32_t kRows = PanelProduct::kTileRows;
+  constexpr uint32_t kRows = Arithmetic::kTileRows;
   static constexpr auto kTiles =
       tile_functions<Arithmetic>(std::make_index_sequence<kRows * kTileVectors>());
   const auto rows = static_cast<uint32_t>(product.rows);

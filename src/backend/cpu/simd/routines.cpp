@@ -39,6 +39,7 @@ HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/simd/gathered-inl.h"
 #include "backend/cpu/simd/matrix_units-inl.h"
 #include "backend/cpu/simd/paired-inl.h"
+#include "backend/cpu/simd/tame_rows-inl.h"
 #include "backend/cpu/simd/dots-inl.h"
 #include "backend/cpu/simd/ranking-inl.h"
 #include "backend/cpu/simd/shuffles-inl.h"
