@@ -48,26 +48,11 @@ int64_t widest_slab(const Bottleneck& steps) {
   return std::clamp(kBufferFloats / pixels, kWidestPanel, DepthwiseRow::kMostChannels);
 }
 
-/// For each thread, so that a quick one can help a slow one.
-int64_t wanted_tasks(const Machine& machine) { return machine.pool.size() == 1 ? 1 : 4; }
-
-/// A stride should fill some tiles of a product.
-int64_t most_strides(const Image& middle, const Partition& bands) {
+/// Enough for a quick thread to help a slow one, as long as each fills some tiles of a product.
+int64_t strides_for_sharing(const Image& middle, const Partition& bands) {
+  constexpr int64_t kEnough = 4;
   constexpr int64_t kFewestPixels = 40;
-  return std::clamp<int64_t>(bands.largest() * middle.width / kFewestPixels, 1, bands.largest());
-}
-
-/// Cuts each thread's slab into several, if it is too wide or its band has too few strides.
-Partition narrowed_slabs(const Machine& machine, const Bottleneck& steps, const Partition& bands,
-                         const Partition& slabs) {
-  constexpr int64_t kNarrowSlab = 256;
-  const Image middle(steps.middle->output());
-  const int64_t wanted = ceil_div(wanted_tasks(machine), most_strides(middle, bands));
-  const int64_t for_sharing = std::min(slabs.largest() / kNarrowSlab, wanted);
-  const int64_t fewest =
-      Partition::at_most(middle.channels, widest_slab(steps), kMostLanes).count();
-  const int64_t cuts = std::max(for_sharing, ceil_div(fewest, slabs.count()));
-  return {middle.channels, slabs.count() * cuts, kMostLanes};
+  return std::min({kEnough, bands.largest() * middle.width / kFewestPixels, bands.largest()});
 }
 
 /// Walks along the steps of a bottleneck.
@@ -184,13 +169,14 @@ bool is_good_guess(const Machine& machine, const Bottleneck& steps,
 BottleneckLayout::BottleneckLayout(const Machine& machine, const Bottleneck& steps) {
   const Image middle(steps.middle->output());
   std::tie(bands, slabs) = bands_and_slabs(middle, ceil_div(machine.pool.size(), middle.batch));
-  slabs = narrowed_slabs(machine, steps, bands, slabs);
+  const Partition narrow = Partition::at_most(middle.channels, widest_slab(steps), kMostLanes);
+  slabs = Partition(middle.channels, round_up(narrow.count(), slabs.count()), kMostLanes);
   // An odd number of cache lines, or a row's pixels would fall into few sets of the cache.
   pitch = round_up(slabs.largest(), kLineFloats) | kLineFloats;
   const int64_t most_pixels = std::max(kSlabPixels, kBufferFloats / 4 / pitch);
   const int64_t most_rows = std::max<int64_t>(most_pixels / middle.width, 1);
-  strides = std::max(ceil_div(bands.largest(), most_rows),
-                     std::min(wanted_tasks(machine), most_strides(middle, bands)));
+  strides = ceil_div(bands.largest(), most_rows);
+  if (machine.pool.size() > 1) strides = std::max(strides, strides_for_sharing(middle, bands));
   const int64_t stride_rows = ceil_div(bands.largest(), strides);
   // The first or the last slab is the narrowest.
   const int64_t channels = std::min(slabs.size(0), slabs.size(slabs.count() - 1));
