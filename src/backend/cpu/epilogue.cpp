@@ -101,6 +101,18 @@ Destination Epilogue::destination(const Addresses& addresses, const Region& regi
   return destination;
 }
 
+std::optional<ByteDestination> Epilogue::byte_destination(const Addresses& addresses,
+                                                          const Region& region) const {
+  const QuantizingTail* tail = interpreter_ ? interpreter_->as_tail() : nullptr;
+  if (!tail || even_rows_from(region.row) < region.rows) return std::nullopt;
+  const Block out = output_.at(addresses, region.row, region.column);
+  const Block addend =
+      tail->addend ? operands_[*tail->addend].at(addresses, region.row, region.column) : Block();
+  if (!out.has_byte_rows() || (tail->addend && !addend.has_byte_rows())) return std::nullopt;
+  return ByteDestination{&tail->quantization, static_cast<uint8_t*>(out.data), out.pitch,
+                         addend.byte_rows()};
+}
+
 void Epilogue::apply(const Addresses& addresses, const Region& region, const Block& anchor,
                      const Block& target) const {
   int64_t capacity = kRegionElements;

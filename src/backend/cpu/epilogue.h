@@ -36,6 +36,10 @@ class Epilogue {
     apply(addresses, region, Block::of(results, region.columns), target);
   }
 
+  /// Nothing unless the region needs only to be quantised, to rows of bytes.
+  std::optional<ByteDestination> byte_destination(const Addresses& addresses,
+                                                  const Region& region) const;
+
   /// For a region of any size whose anchor's results are in `anchor`.
   void apply(const Addresses& addresses, const Region& region, const Block& anchor,
              const Block& target = {}) const;

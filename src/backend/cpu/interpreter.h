@@ -28,6 +28,12 @@ class Interpreter {
 
   /// The most elements that `run` takes.
   int64_t capacity() const { return capacity_; }
+  /// Null unless it does nothing but take the anchor through that.
+  const QuantizingTail* as_tail() const {
+    const bool reads_anchor =
+        instructions_.size() == 1 && instructions_[0].source == Function::anchor;
+    return tail_ && !table_ && reads_anchor ? &*tail_ : nullptr;
+  }
   void run(const Block& anchor, const Block* operands, const Block& out, int64_t rows,
            int64_t columns) const;
 

@@ -76,6 +76,25 @@ Names chains_of_roundings(GraphBuilder& g) {
                                 kSigned, 2, 1)})};
 }
 
+/// Layers that round once or twice, with a residual or without, on whole and short panels.
+Names quantized_layers(GraphBuilder& g) {
+  const auto layer = [&](const std::string& x) {
+    const Tensor weights = random_tensor({75, 75, 1, 1}, 1);
+    std::for_each_n(weights.data<float>(), weights.size(), [](float& weight) { weight *= 20; });
+    const std::string whole = g.constant(weights.cast(DataType::int8));
+    return g.add("Conv", {x, g.add("DequantizeLinear", {whole, g.scalar(0x1p-8f)})});
+  };
+  const auto rounded = [&](const std::string& y, DataType type, int zero_point) {
+    return on_grid(g, y, type, 0x1p-5f, zero_point);
+  };
+  constexpr DataType kSigned = DataType::int8, kUnsigned = DataType::uint8;
+  std::string y = rounded(layer(rounded(g.input({1, 75, 7, 11}), kUnsigned, 101)), kUnsigned, 77);
+  y = rounded(g.add("Add", {rounded(layer(y), kSigned, 3), y}), kUnsigned, 20);
+  y = rounded(g.add("Add", {layer(y), y}), kSigned, -7);
+  y = rounded(on_grid(g, layer(y), kSigned, 0x1p-4f, 5), kUnsigned, 0);
+  return {rounded(layer(y), kUnsigned, 128)};
+}
+
 /// A row or two on either side, against a matrix in either layout.
 Names thin_products(GraphBuilder& g) {
   const auto turned = [&](const Shape& shape) {
@@ -177,6 +196,7 @@ const std::vector<KernelCase>& cases() {
         expansion("strided_expansion", {1, 3, 90, 83}, {40, 3, 3, 3}, "Swish", 5, {2, 2, 1, 1}, 2),
         expansion("expansion_of_a_small_image", {1, 9, 2, 3}, {600, 9, 1, 1}, "Relu", 3,
                   {5, 1, 5, 1}, 4),
+        {"int8_quantized_layers", quantized_layers},
         {"int8_chains_of_roundings", chains_of_roundings},
         {"two_addends",
          [](GraphBuilder& g) {

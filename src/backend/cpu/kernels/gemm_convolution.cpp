@@ -108,10 +108,17 @@ class GemmConvolution : public Kernel {
       alignas(64) float bias[kRegionElements];
       const WindowProduct::Scaling scaled{scales, bias};
       if (scaling_) scaling_->compute(addresses, region, scales, bias);
-      epilogue_.produce(addresses, region, [&](const Destination& out) {
+      const auto multiply = [&](const auto& out) {
         product_.multiply(addresses, pixel, pixels, panels, table, out,
                           scaling_ ? &scaled : nullptr);
-      });
+      };
+      const std::optional<ByteDestination> bytes =
+          multiplier_.multiply_to_bytes ? epilogue_.byte_destination(addresses, region)
+                                        : std::nullopt;
+      if (bytes)
+        multiply(*bytes);
+      else
+        epilogue_.produce(addresses, region, multiply);
     }
   }
 

@@ -134,7 +134,8 @@ PanelProduct WindowProduct::windows(const Addresses& addresses, int64_t pixel, i
 }
 
 void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t pixels,
-                             const Panels& panels, Table& table, const Destination& out,
+                             const Panels& panels, Table& table,
+                             const std::variant<Destination, ByteDestination>& out,
                              const Scaling* scaling) const {
   const int64_t first_column = filter_.panel(panels.first).column;
   for (int64_t index = panels.first; index < panels.end; ++index) {
@@ -146,7 +147,10 @@ void WindowProduct::multiply(const Addresses& addresses, int64_t pixel, int64_t 
       product.scales = scaling->scales + column;
       product.bias = scaling->bias + column;
     }
-    multiplier_.multiply(product, out.from_column(column));
+    if (const auto* bytes = std::get_if<ByteDestination>(&out))
+      multiplier_.multiply_to_bytes(product, bytes->from(0, column));
+    else
+      multiplier_.multiply(product, std::get<Destination>(out).from_column(column));
   }
 }
 

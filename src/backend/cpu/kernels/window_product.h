@@ -91,8 +91,10 @@ class WindowProduct {
 
   /// The part of the output that `multiply` makes.
   Region region(int64_t pixel, int64_t pixels, const Panels& panels) const;
+  /// A `ByteDestination` needs `Multiplier::multiply_to_bytes`.
   void multiply(const Addresses& addresses, int64_t pixel, int64_t pixels, const Panels& panels,
-                Table& table, const Destination& out, const Scaling* scaling = nullptr) const;
+                Table& table, const std::variant<Destination, ByteDestination>& out,
+                const Scaling* scaling = nullptr) const;
 
  private:
   /// Makes the windows of some pixels, in one group, the left-hand factor of a product.

@@ -25,8 +25,9 @@ double estimated_cycles(const Machine& machine, const Step& step, const Winograd
                                  layout.plane_count() * inputs * round_up(outputs, lanes), cuts) +
                   transform_cycles_per_vector(layout) * layout.tiles * layout.positions * vectors;
   if (layout.is_in_phases) {
-    constexpr double kCyclesPerSharedFloat = 1;
-    constexpr double kCyclesPerPhase = 5000;
+    // Fitted on 4 to 16 cores of a Xeon.
+    constexpr double kCyclesPerSharedFloat = 0.4;
+    constexpr double kCyclesPerPhase = 3000;
     cycles += kCyclesPerSharedFloat * layout.tiles * layout.positions * (inputs + outputs) +
               3 * kCyclesPerPhase * layout.blocks.count() * layout.threads;
   }

@@ -98,22 +98,43 @@ void widen(const ByteRows x, int64_t rows, int64_t columns, float* out, int64_t 
 }
 
 template <bool kRoundsTwice, bool kAdds>
+class Quantizer {
+ public:
+  HWY_INLINE Quantizer(const Quantization& q, ByteRows addend)
+      : first_(q.first.value_or(Rounding())),
+        last_(q.last),
+        addend_weight_(q.addend_weight),
+        addend_(addend),
+        read_(addend.sign) {}
+
+  /// The low byte of each word is the result.
+  template <class Count>
+  HWY_INLINE Words operator()(Vector value, int64_t row, int64_t column, Count count) const {
+    Vector offset = splat(last_.offset);
+    if constexpr (kRoundsTwice) value = rounded_and_shifted(value, first_);
+    if constexpr (kAdds)
+      offset = hn::MulAdd(read_(addend_.data + row * addend_.pitch + column, count),
+                          splat(addend_weight_), offset);
+    // x86 has more multipliers to spare than adders.
+    Vector shifted = splat(last_.shift);
+    add_product(shifted, rounded(value, last_, offset), splat(1));
+    return hn::BitCast(kWords, shifted);
+  }
+
+ private:
+  Rounding first_, last_;
+  float addend_weight_;
+  ByteRows addend_;
+  ByteReader read_;
+};
+
+template <bool kRoundsTwice, bool kAdds>
 void quantize_rows(const Quantization& q, Rows x, ByteRows addend, int64_t rows, int64_t columns,
                    uint8_t* out, int64_t out_pitch) {
-  const Rounding first = q.first.value_or(Rounding()), last = q.last;
-  const Vector addend_weight = splat(q.addend_weight);
-  const ByteReader read(addend.sign);
+  const Quantizer<kRoundsTwice, kAdds> quantizer(q, addend);
   for (int64_t row = 0; row < rows; ++row, out += out_pitch) {
     const auto words_at = [&](int64_t column, auto count) INGOT_INLINE {
-      Vector value = load(x.data + row * x.pitch + column, count), offset = splat(last.offset);
-      if constexpr (kRoundsTwice) value = rounded_and_shifted(value, first);
-      if constexpr (kAdds)
-        offset = hn::MulAdd(read(addend.data + row * addend.pitch + column, count), addend_weight,
-                            offset);
-      // x86 has more multipliers to spare than adders.
-      Vector shifted = splat(last.shift);
-      add_product(shifted, rounded(value, last, offset), splat(1));
-      return hn::BitCast(kWords, shifted);
+      return quantizer(load(x.data + row * x.pitch + column, count), row, column, count);
     };
     int64_t done = 0;
     for (; done + 4 * kLanes <= columns; done += 4 * kLanes) {

@@ -89,23 +89,80 @@ struct alignas(64) UnitSums {
       }
     });
   }
+
+  /// Four whole vectors at a time, which may be of two rows. Any others go by way of floats.
+  template <bool kRoundsTwice, bool kAdds>
+  HWY_INLINE void send_bytes(const PanelProduct& product, int64_t rows, const ByteDestination out) {
+    constexpr int64_t kVectors = Unit::kWidth / kLanes, kRowsAtOnce = 4 / kVectors;
+    const Quantizer<kRoundsTwice, kAdds> quantizer(*out.quantization, out.addend);
+    Vector scales[kVectors], biases[kVectors];
+    INGOT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      scales[v] = load(product.scales + v * kLanes);
+      biases[v] = load(product.bias + v * kLanes);
+    }
+    const int64_t whole = product.columns == Unit::kWidth ? rows / kRowsAtOnce * kRowsAtOnce : 0;
+    for (int64_t top = 0; top < whole; top += kRowsAtOnce) {
+      Words words[4];
+      INGOT_UNROLL for (int i = 0; i < 4; ++i) {
+        const int64_t row = top + i / kVectors, v = i % kVectors;
+        words[i] = quantizer(result(&values[row][v * kLanes], scales[v], biases[v]), row,
+                             v * kLanes, Whole{});
+      }
+      alignas(64) uint8_t bytes[kRowsAtOnce][Unit::kWidth];
+      store_bytes(words, bytes[0]);
+      INGOT_UNROLL for (int i = 0; i < kRowsAtOnce; ++i)
+          std::memcpy(out.data + (top + i) * out.pitch, bytes[i], Unit::kWidth);
+    }
+    if (whole == rows) return;
+    for (int64_t row = whole; row < rows; ++row) {
+      INGOT_UNROLL for (int v = 0; v < kVectors; ++v)
+          store(result(&values[row][v * kLanes], scales[v], biases[v]), &values[row][v * kLanes]);
+    }
+    const ByteDestination rest = out.from(whole, 0);
+    quantize(*out.quantization, {values[whole], Unit::kWidth}, rest.addend, rows - whole,
+             product.columns, rest.data, rest.pitch);
+  }
 };
 
 /// A `Unit` multiplies up to `kRows` rows by a whole panel of `kWidth` columns. It calls
 /// `meanwhile` before it stores the sums, so a unit that works by itself need not be waited for.
-template <class Unit>
-void multiply_gathered(const PanelProduct& product, const Destination& out) {
+/// `send(sums, top, rows)` takes them on.
+template <class Unit, class Send>
+HWY_INLINE void multiply_in_units(const PanelProduct& product, const Send& send) {
   PanelFetcher fetcher(product, Unit::kWidth, (product.rows + Unit::kRows - 1) / Unit::kRows);
   UnitSums<Unit> sums;
   int64_t top = 0;
   for (; top < product.rows; top += Unit::kRows) {
     const auto meanwhile = [&]() INGOT_INLINE {
-      if (top > 0) sums.send(product, Unit::kRows, out.from_row(top - Unit::kRows));
+      if (top > 0) send(sums, top - Unit::kRows, Unit::kRows);
     };
     Unit::multiply(product, top, fetcher, meanwhile, sums.values);
   }
   top -= Unit::kRows;
-  sums.send(product, product.rows - top, out.from_row(top));
+  send(sums, top, product.rows - top);
+}
+
+template <class Unit>
+void multiply_gathered(const PanelProduct& product, const Destination& out) {
+  multiply_in_units<Unit>(product,
+                          [&](UnitSums<Unit>& sums, int64_t top, int64_t rows)
+                              INGOT_INLINE { sums.send(product, rows, out.from_row(top)); });
+}
+
+template <class Unit, bool kRoundsTwice, bool kAdds>
+void multiply_and_quantize(const PanelProduct& product, const ByteDestination& out) {
+  multiply_in_units<Unit>(
+      product, [&](UnitSums<Unit>& sums, int64_t top, int64_t rows) INGOT_INLINE {
+        sums.template send_bytes<kRoundsTwice, kAdds>(product, rows, out.from(top, 0));
+      });
+}
+
+template <class Unit>
+void multiply_to_bytes(const PanelProduct& product, const ByteDestination& out) {
+  static constexpr std::array kLoops = {
+      multiply_and_quantize<Unit, false, false>, multiply_and_quantize<Unit, false, true>,
+      multiply_and_quantize<Unit, true, false>, multiply_and_quantize<Unit, true, true>};
+  kLoops[2 * out.quantization->first.has_value() + (out.addend.data != nullptr)](product, out);
 }
 
 template <class Unit>
@@ -118,6 +175,7 @@ constexpr Multiplier gathering_multiplier(Multiplier multiplier) {
   // A block leaves room in its region for a cache line of bytes.
   multiplier.block_rows = {32, 64, 96};
   multiplier.multiply = multiply_gathered<Unit>;
+  if constexpr (Unit::kIsInteger) multiplier.multiply_to_bytes = multiply_to_bytes<Unit>;
   return multiplier;
 }
 

@@ -110,6 +110,8 @@ struct Multiplier {
   std::array<int64_t, 3> block_rows = {48, 96, 384};
 
   void (*multiply)(const PanelProduct& product, const Destination& out) = nullptr;
+  /// If there is this, it quantises some results while it multiplies the next.
+  void (*multiply_to_bytes)(const PanelProduct& product, const ByteDestination& out) = nullptr;
   /// If there is this, A must first go through it. It joins the pieces of each row in the panel's
   /// type, and fills the `depth` words with zeros. `multiply` then reads whole tiles of those rows.
   void (*gather)(const PanelProduct& pieces, int64_t depth, float* out, int64_t pitch) = nullptr;

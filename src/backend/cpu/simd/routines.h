@@ -13,21 +13,6 @@
 // steps or threads.
 namespace ingot::cpu {
 
-/// round(clamp(x * weight + offset)) + shift
-struct Rounding {
-  float weight = 1, offset = 0, shift = 0;
-  float low = -kInfinity, high = kInfinity;
-};
-
-/// From floats to bytes. A quantised model may round a layer's results once before it adds a
-/// residual, and again after.
-struct Quantization {
-  std::optional<Rounding> first;
-  /// An addend times this joins the offset of the last rounding.
-  float addend_weight = 0;
-  Rounding last;
-};
-
 using ByteTable = std::array<uint8_t, 256>;
 
 /// Some pixels of one output row of a depthwise convolution.

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 // What the inner loops read and write.
 namespace ingot::cpu {
@@ -47,6 +48,37 @@ struct Destination {
     Destination moved = *this;
     moved.data += column;
     for (int i = 0; i < addend_count; ++i) moved.addends[i].data += column;
+    return moved;
+  }
+};
+
+/// round(clamp(x * weight + offset)) + shift
+struct Rounding {
+  float weight = 1, offset = 0, shift = 0;
+  float low = -kInfinity, high = kInfinity;
+};
+
+/// From floats to bytes. A quantised model may round a layer's results once before it adds a
+/// residual, and again after.
+struct Quantization {
+  std::optional<Rounding> first;
+  /// An addend times this joins the offset of the last rounding.
+  float addend_weight = 0;
+  Rounding last;
+};
+
+/// Where rows of results go that are only quantised.
+struct ByteDestination {
+  const Quantization* quantization = nullptr;
+  uint8_t* data = nullptr;
+  int64_t pitch = 0;
+  /// Its data is null if there is none.
+  ByteRows addend;
+
+  ByteDestination from(int64_t row, int64_t column) const {
+    ByteDestination moved = *this;
+    moved.data += row * pitch + column;
+    if (addend.data) moved.addend.data += row * addend.pitch + column;
     return moved;
   }
 };
