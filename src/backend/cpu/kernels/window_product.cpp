@@ -75,16 +75,26 @@ void WindowProduct::point_along_row(const float* line, int64_t left, int64_t cou
   for (int64_t i = 0; i < inside.count; ++i)
     pointers[inside.first + i] = line + (inside.position + i * stride) * pitch;
 
-  auto point_across_edge = [&](int64_t i) {
-    const TapRange taps(left + i * stride, span, 1, line ? input_.width : 0);
-    pointers[i] = taps.count > 0 ? patch : padding_.data();
-    if (taps.count == 0) return;
-    std::ranges::copy(padding_, patch);
-    std::copy_n(line + taps.position * pitch, taps.count * pitch, patch + taps.first * pitch);
-    patch += segments_.depth;
+  // Overlapping windows across an edge share one padded copy.
+  const auto point_across_edge = [&](int64_t first, int64_t end) {
+    const int64_t together = stride <= span ? end - first : 1;
+    for (; first < end; first += together) {
+      const int64_t length = (together - 1) * stride + span;
+      const TapRange taps(left + first * stride, length, 1, line ? input_.width : 0);
+      if (taps.count == 0) {
+        std::fill_n(pointers + first, together, padding_.data());
+        continue;
+      }
+      std::fill_n(patch, taps.first * pitch, padding_.front());
+      float* const rest =
+          std::copy_n(line + taps.position * pitch, taps.count * pitch, patch + taps.first * pitch);
+      std::fill(rest, patch + length * pitch, padding_.front());
+      for (int64_t i = 0; i < together; ++i) pointers[first + i] = patch + i * stride * pitch;
+      patch += length * pitch;
+    }
   };
-  for (int64_t i = 0; i < inside.first; ++i) point_across_edge(i);
-  for (int64_t i = inside.first + inside.count; i < count; ++i) point_across_edge(i);
+  point_across_edge(0, inside.first);
+  point_across_edge(inside.first + inside.count, count);
 }
 
 void WindowProduct::fill(Table& table, const float* input) const {
