@@ -194,25 +194,32 @@ void gather_halves(const PanelProduct& pieces, int64_t depth, float* out, int64_
 /// sums move to float32 after every few, which keeps their error near that of rounding the factors.
 struct HalfUnit {
   static constexpr bool kIsInteger = false;
-  static constexpr int64_t kRows = 8, kWidth = 16;
+  static constexpr int64_t kRows = 6, kWidth = 16;
   static constexpr int kRunsInHalves = 4;
   using Sums = float32x4_t[kRows][2];
 
-  /// `b` times element `kIndex` of each row.
-  template <int kIndex>
-  static HWY_INLINE void add_products(Sums& sums, const float32x4_t (&rows)[kRows],
-                                      const float* b) {
-    constexpr int kFmla = 0x4F001000 | (kIndex >> 2) << 11 | (kIndex & 3) << 20;
-    INGOT_UNROLL for (int x = 0; x < 2; ++x) {
-      const float32x4_t columns = vld1q_f32(b + x * kLanes);
-      INGOT_UNROLL for (int y = 0; y < kRows; ++y) {
-        float32x4_t sum = sums[y][x];
-        asm volatile(".inst %c3 + .Lnumber_of_%0 + (.Lnumber_of_%1 << 5) + (.Lnumber_of_%2 << 16)"
-                     : "+w"(sum)
-                     : "w"(columns), "x"(rows[y]), "i"(kFmla));
-        sums[y][x] = sum;
-      }
-    }
+  /// A vector of each row, times as many rows of the panel. `fmla` picks elements only from the
+  /// first 16 registers, and left to itself GCC copies a row there for each product. So the rows
+  /// are in v0 to v5, and the weights in v6 and v7. An `asm` has room for the sums of no more rows.
+  static HWY_INLINE void add_run(Sums& s, Rows a, const float* panel) {
+    asm volatile(R"(
+        .irp row, 0, 1, 2, 3, 4, 5
+          ld1 {v\row\().4s}, [%[a]], %[pitch]
+        .endr
+        .irp index, 0, 1, 2, 3, 4, 5, 6, 7
+          ld1 {v6.4s, v7.4s}, [%[panel]], #32
+          .set .Lproduct, 0
+          .irp sum, %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11
+            .set .Lelement, (.Lproduct / 2 << 16) + (\index / 4 << 11) + ((\index & 3) << 20)
+            .inst 0x4F001000 + .Lnumber_of_\sum + ((6 + (.Lproduct & 1)) << 5) + .Lelement
+            .set .Lproduct, .Lproduct + 1
+          .endr
+        .endr)"
+                 : "+w"(s[0][0]), "+w"(s[0][1]), "+w"(s[1][0]), "+w"(s[1][1]), "+w"(s[2][0]),
+                   "+w"(s[2][1]), "+w"(s[3][0]), "+w"(s[3][1]), "+w"(s[4][0]), "+w"(s[4][1]),
+                   "+w"(s[5][0]), "+w"(s[5][1]), [a] "+&r"(a.data), [panel] "+&r"(panel)
+                 : [pitch] "r"(a.pitch * sizeof(float))
+                 : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "memory");
   }
 
   static HWY_INLINE void move_sums(Sums& sums, float (&out)[kRows][kWidth]) {
@@ -234,11 +241,7 @@ struct HalfUnit {
     INGOT_UNROLL for (auto& row : sums) row[0] = row[1] = vdupq_n_f32(0);
     int runs = 0;
     each_run<kLanes, kWidth>(product, top, fetcher, [&](Rows a, const float* panel) INGOT_INLINE {
-      float32x4_t rows[kRows];
-      INGOT_UNROLL for (int y = 0; y < kRows; ++y) rows[y] = vld1q_f32(a.data + y * a.pitch);
-      [&]<int... kIndices>(std::integer_sequence<int, kIndices...>) INGOT_INLINE {
-        (add_products<kIndices>(sums, rows, panel + kIndices * kWidth / 2), ...);
-      }(std::make_integer_sequence<int, 2 * kLanes>());
+      add_run(sums, a, panel);
       ++runs;
       if (runs % kRunsInHalves == 0) move_sums(sums, out);
     });
@@ -250,7 +253,7 @@ constexpr Multiplier kHalves = gathering_multiplier<HalfUnit>({
     .name = "fp16 gemm",
     .packing = Packing::halves,
     .tile_rows = HalfUnit::kRows,
-    .cycles = 0.58,
+    .cycles = 0.6,
     .gather = gather_halves,
 });
 
