@@ -22,8 +22,8 @@ class Model:
 
 
 MODELS = {
-    "resnet50": Model("ResNet-50", (1, 8, 128), tf32_batches=(32,)),
-    "googlenet": Model("GoogLeNet", (1, 128)),
+    "resnet50": Model("ResNet-50", (1, 128), tf32_batches=(32,)),
+    "googlenet": Model("GoogLeNet", (1,)),
     "mobilenet_v2": Model("MobileNetV2", (1, 128)),
     "inception_v3": Model("Inception-v3", (1,), (3, 299, 299)),
     "efficientnet_b1": Model("EfficientNet-B1", (1,)),
