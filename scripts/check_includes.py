@@ -96,6 +96,8 @@ def violations(root: Path) -> Iterator[str]:
             include = INCLUDE.match(line)
             if not include:
                 continue
+            if os.path.isabs(include[2]):
+                yield f"{source}:{number}: {include[2]} is a path on one machine"
             meant = headers.meant_by(include[2], source, is_quoted=include[1] == '"')
             if meant and not any(header.startswith(allowed[folder]) for header in meant):
                 yield f"{source}:{number}: {folder} may not use {meant[0]}"

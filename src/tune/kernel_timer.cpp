@@ -7,7 +7,6 @@
 #include <map>
 #include <random>
 
-#include "/tmp/me/lock.h"
 #include "core/shape.h"
 #include "ingot/log.h"
 #include "steps/describe.h"
@@ -104,7 +103,6 @@ Addresses KernelTimer::place(size_t first, const std::vector<const Tactic*>& tac
 }
 
 std::vector<double> KernelTimer::time(size_t first, const std::vector<const Tactic*>& tactics) {
-  XLock x;
   const Addresses addresses = place(first, tactics);
   const std::string step_name = describe({&step_list_.steps[first], 1}).name;
   std::vector<Contender> contenders;

@@ -1,6 +1,5 @@
 #include "tune/program_timer.h"
 
-#include "/tmp/me/lock.h"
 #include "schedule/schedule.h"
 #include "tune/kernel_timer.h"
 
@@ -45,7 +44,6 @@ ProgramTimer::Contender ProgramTimer::prepare(const Cover& cover) {
 
 bool ProgramTimer::improves_with(const Cover& cover) {
   if (cover == best_.cover) return false;
-  XLock x;
   Contender candidate = prepare(cover);
   // Clocks drift by more than is at stake, so it must win several rounds, going first and last in
   // turn.

@@ -78,6 +78,11 @@ def test_a_wrong_include_is_named(check, folder, include, header):
     assert check(f"{folder}/a.cpp", f"\n#include {include}") == f"{folder}/a.cpp:2: {folder}/ may not use {header}"
 
 
+@pytest.mark.parametrize("include", ['"/opt/probe.h"', "</opt/probe.h>"])
+def test_an_absolute_path_is_named(check, include):
+    assert check("src/tune/a.cpp", f"#include {include}") == "src/tune/a.cpp:1: /opt/probe.h is a path on one machine"
+
+
 def test_a_folder_must_be_in_the_table(check):
     assert check("src/new/a.cpp", "") == "src/new/a.cpp: its folder is not in the table"
 
