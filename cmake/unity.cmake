@@ -5,8 +5,8 @@ option(INGOT_UNITY_BUILD "Compile each folder as one file: quicker from cold, sl
 function(compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${INGOT_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
-  # These repeat their names by design: a file for each family of tactics, and Highway's code for each instruction set.
-  list(FILTER sources EXCLUDE REGEX "/(cuda/tactics|cpu/simd|generated)/")
+  # Highway's code repeats its names by design, for each instruction set.
+  list(FILTER sources EXCLUDE REGEX "/(cpu/simd|generated)/")
   foreach(source ${sources})
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE in_project)

@@ -36,46 +36,46 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
   const Step& step = candidates.step();
   const auto* convolution = step.as<Convolution>();
   if (convolution && !is_depthwise(*convolution, step.inputs[0])) {
-    propose_stem(candidates);
-    propose_wgmma(candidates);
-    propose_gemm(candidates);
-    propose_patch(candidates);
-    propose_dense(candidates);
-    propose_chain(candidates);
-    propose_bottleneck(candidates);
+    stem::propose(candidates);
+    wgmma::propose(candidates);
+    gemm::propose(candidates);
+    patch::propose(candidates);
+    dense::propose(candidates);
+    chain::propose(candidates);
+    bottleneck::propose(candidates);
   } else if (convolution || step.as<Pooling>()) {
-    propose_window(candidates);
-    propose_bottleneck(candidates);
+    window::propose(candidates);
+    bottleneck::propose(candidates);
   } else if (step.as<MatrixProduct>()) {
-    propose_gemm(candidates);
+    gemm::propose(candidates);
   } else if (step.as<Reduction>() || step.as<Normalization>()) {
-    propose_reduce(candidates);
-    propose_spread_reduce(candidates);
-    propose_gate(candidates);
-    propose_chain(candidates);
+    reduce::propose(candidates);
+    reduce_spread::propose(candidates);
+    gate::propose(candidates);
+    chain::propose(candidates);
   } else if (step.as<Attention>()) {
-    propose_wgmma_attention(candidates);
-    propose_attention(candidates);
+    attention_wgmma::propose(candidates);
+    attention::propose(candidates);
   } else if (step.as<ResizeImages>()) {
-    propose_resize_images(candidates);
+    resize_images::propose(candidates);
   } else if (step.as<TopK>()) {
-    propose_top_k(candidates);
+    top_k::propose(candidates);
   } else if (step.as<Compact>()) {
-    propose_compact(candidates);
+    selection::propose_compact(candidates);
   } else if (step.as<Suppression>()) {
-    propose_suppression(candidates);
+    selection::propose_suppression(candidates);
   } else if (step.as<Accumulation>()) {
-    propose_accumulation(candidates);
+    selection::propose_accumulation(candidates);
   } else if (step.as<Scatter>()) {
-    propose_scatter(candidates);
+    selection::propose_scatter(candidates);
   } else if (step.as<Recurrence>()) {
-    propose_recurrence(candidates);
+    recurrence::propose(candidates);
   } else if (step.as<Map>()) {
-    propose_map(candidates);
-    propose_reduce(candidates);
-    propose_spread_reduce(candidates);
+    map::propose(candidates);
+    reduce::propose(candidates);
+    reduce_spread::propose(candidates);
   } else {
-    propose_map(candidates);
+    map::propose(candidates);
   }
   return candidates.take();
 }
@@ -118,7 +118,7 @@ class CudaBackend final : public Backend {
     if (const auto* lrn = step.as<LocalResponse>())
       return lrn->size <= 63 && std::isfinite(lrn->alpha + lrn->beta + lrn->bias);
     if (const auto* norm = step.as<Normalization>()) return std::isfinite(norm->epsilon);
-    if (step.as<Attention>()) return can_fuse_attention(step, resources_.target);
+    if (step.as<Attention>()) return attention::can_fuse(step, resources_.target);
     if (step.as<ResizeImages>()) return std::ranges::all_of(step.inputs, &View::is_dense);
     if (selects(step)) return has_selection_form(step);
     if (step.as<Recurrence>()) return has_recurrence_layout(step);

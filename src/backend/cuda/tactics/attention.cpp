@@ -5,7 +5,7 @@
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::attention {
 namespace {
 
 struct Tiling {
@@ -76,7 +76,7 @@ Source source_of(const AttentionProblem& problem, const Tiling& tiling) {
 
 }  // namespace
 
-bool can_fuse_attention(const Step& step, const Target& target) {
+bool can_fuse(const Step& step, const Target& target) {
   // A warp keeps its queries and its sums in registers.
   constexpr int64_t kMostDepth = 256;
   constexpr Tiling kSmallest{1, 32};
@@ -86,7 +86,7 @@ bool can_fuse_attention(const Step& step, const Target& target) {
   return problem.depth_in_halves() <= kMostDepth && suits(problem, kSmallest, target);
 }
 
-void propose_attention(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const auto problem =
       std::make_shared<const AttentionProblem>(candidates.step(), candidates.form());
   for (const auto& [warps, slabs] : {std::pair{1, 1}, {2, 1}, {4, 1}, {7, 1}, {8, 1}, {4, 2}})
@@ -109,4 +109,4 @@ void propose_attention(Candidates& candidates) {
     }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::attention

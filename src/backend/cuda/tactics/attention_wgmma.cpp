@@ -6,7 +6,7 @@
 #include "backend/cuda/tactics/tensor_maps.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::attention_wgmma {
 namespace {
 
 constexpr int kPanelChannels = 64;
@@ -111,7 +111,7 @@ Launches prepare(const Module& module, const std::shared_ptr<const AttentionProb
 
 }  // namespace
 
-void propose_wgmma_attention(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const Target& target = candidates.target();
   const std::span factors = std::span(candidates.step().inputs).first(3);
   const DataType factor = candidates.step().as<Attention>()->arithmetic.factor;
@@ -133,4 +133,4 @@ void propose_wgmma_attention(Candidates& candidates) {
   }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::attention_wgmma

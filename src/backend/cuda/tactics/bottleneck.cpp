@@ -4,7 +4,7 @@
 #include "backend/cuda/tactics/bottleneck_problem.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::bottleneck {
 namespace {
 
 /// The members mean what those of BottleneckConfig do.
@@ -179,9 +179,9 @@ void propose_tiles(Candidates& candidates,
 
 }  // namespace
 
-void propose_bottleneck(Candidates& candidates) {
+void propose(Candidates& candidates) {
   for (const BottleneckProblem& found : find_bottlenecks(candidates))
     propose_tiles(candidates, std::make_shared<const BottleneckProblem>(found));
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::bottleneck

@@ -6,7 +6,7 @@
 #include "backend/cuda/tactics/packing.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::chain {
 namespace {
 
 constexpr int64_t kBlockChannels = 32;
@@ -183,7 +183,7 @@ double estimate(const ChainProblem& problem, const Tiling& tiling, const Target&
 
 }  // namespace
 
-void propose_chain(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const std::optional<ChainProblem> found = find_chain(candidates);
   if (!found ||
       std::max({found->channels(), found->shortcut_channels(), found->outputs()}) > kMostChannels)
@@ -214,4 +214,4 @@ void propose_chain(Candidates& candidates) {
   }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::chain

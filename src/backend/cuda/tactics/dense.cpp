@@ -6,7 +6,7 @@
 #include "backend/cuda/tactics/tensor_maps.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::dense {
 namespace {
 
 int64_t blocks_of(const GroupedProduct& product) {
@@ -67,7 +67,7 @@ PackedWeights pack_dense_layer(KernelResources& resources, const Step& step) {
                       round_up(product.channels, 32), fill);
 }
 
-void propose_dense(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const Step& plain = candidates.step();
   if (candidates.is_general()) return;  // it takes only images of one pixel
   if (!is_dense_layer(plain) || is_stem(*plain.as<Convolution>(), plain.inputs[0])) return;
@@ -85,4 +85,4 @@ void propose_dense(Candidates& candidates) {
   }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::dense

@@ -5,7 +5,7 @@
 #include "backend/cuda/tactics/dense.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::gate {
 namespace {
 
 constexpr int kThreads = 512;
@@ -49,7 +49,7 @@ bool is_mean_of_channels(const Step& step) {
 }
 
 bool is_dense_layer_after(const Step& layer, const Step& source) {
-  return is_dense_layer(layer) && layer.operands.empty() &&
+  return dense::is_dense_layer(layer) && layer.operands.empty() &&
          reads_per_channel(layer.inputs[0], source.output());
 }
 
@@ -122,8 +122,8 @@ Source source_of(const Gate& gate, const Cluster& cluster) {
 Launches prepare(KernelResources& resources, const Module& module,
                  const std::shared_ptr<const Gate>& gate, const Cluster& cluster) {
   const Launch launch = launch_of(module, gate->images() * cluster.blocks, kThreads);
-  const PackedWeights first = pack_dense_layer(resources, gate->squeeze);
-  const PackedWeights second = pack_dense_layer(resources, gate->excite);
+  const PackedWeights first = dense::pack_dense_layer(resources, gate->squeeze);
+  const PackedWeights second = dense::pack_dense_layer(resources, gate->excite);
   return [=](const Addresses& at) {
     return std::vector{launch.with(arguments_of(gate->finish, at, gate->images()),
                                    first.arguments(), second.arguments())};
@@ -136,7 +136,8 @@ double estimate(const Gate& gate, const Cluster& cluster, const Target& target) 
   const int64_t weight_bytes = 2 * cluster.slice_channels * gate.hidden();
   const auto waves =
       static_cast<double>(ceil_div(gate.images() * cluster.blocks, target.multiprocessors));
-  return waves * (3000 + static_cast<double>(image_bytes + weight_bytes) / kDenseBytesPerCycle);
+  return waves *
+         (3000 + static_cast<double>(image_bytes + weight_bytes) / dense::kDenseBytesPerCycle);
 }
 
 void propose_clusters(Candidates& candidates, const Gate& found) {
@@ -159,7 +160,7 @@ void propose_clusters(Candidates& candidates, const Gate& found) {
 
 }  // namespace
 
-void propose_gate(Candidates& candidates) {
+void propose(Candidates& candidates) {
   if (candidates.is_general()) return;  // it unrolls its loops over the pixels
   const std::optional<Gate> gate = find_gate(candidates);
   if (!gate) return;
@@ -170,4 +171,4 @@ void propose_gate(Candidates& candidates) {
   if (applied) propose_clusters(candidates, *applied);
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::gate

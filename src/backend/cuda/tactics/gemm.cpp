@@ -7,7 +7,7 @@
 #include "backend/cuda/tactics/tensor_maps.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::gemm {
 namespace {
 
 /// The types of gemm_problems.cuh.
@@ -309,10 +309,10 @@ void propose_tilings(Candidates& candidates, bool any_alignment) {
 
 }  // namespace
 
-void propose_gemm(Candidates& candidates) {
+void propose(Candidates& candidates) {
   propose_tilings(candidates, false);
   if (candidates.is_general() && candidates.step().as<MatrixProduct>())
     propose_tilings(candidates, true);
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::gemm

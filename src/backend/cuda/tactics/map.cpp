@@ -7,7 +7,7 @@
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::map {
 namespace {
 
 constexpr int kThreads = 256;
@@ -179,7 +179,7 @@ void propose_arrangement(Candidates& candidates, const Problem& arranged, std::s
 
 }  // namespace
 
-void propose_map(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const Step& step = candidates.step();
   const Problem widest(step, candidates.form(), Packets::widest);
   propose_arrangement(candidates, widest, "map", false, 1.5);
@@ -201,4 +201,4 @@ void propose_map(Candidates& candidates) {
   }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::map

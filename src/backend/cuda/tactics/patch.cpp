@@ -5,7 +5,7 @@
 #include "backend/cuda/tactics/packing.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::patch {
 namespace {
 
 constexpr int kMostSlices = 4;
@@ -162,7 +162,7 @@ double estimate(const Problem& problem, const Tiling& tiling, const Target& targ
 
 }  // namespace
 
-void propose_patch(Candidates& candidates) {
+void propose(Candidates& candidates) {
   constexpr int64_t kMostTaps = 25;
   constexpr int64_t kMostRegisters = 180;
   const Step& step = candidates.step();
@@ -193,4 +193,4 @@ void propose_patch(Candidates& candidates) {
   }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::patch

@@ -4,7 +4,7 @@
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::recurrence {
 namespace {
 
 /// A Recurrence step, with its sizes by name.
@@ -232,9 +232,9 @@ Candidate rounds_candidate(Candidates& candidates, int samples) {
 
 }  // namespace
 
-void propose_recurrence(Candidates& candidates) {
+void propose(Candidates& candidates) {
   propose_resident(candidates);
   for (const int samples : {1, 8}) candidates.add(rounds_candidate(candidates, samples));
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::recurrence

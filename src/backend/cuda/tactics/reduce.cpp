@@ -5,7 +5,7 @@
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::reduce {
 namespace {
 
 /// How the threads divide a problem.
@@ -80,7 +80,7 @@ void propose_teams(Candidates& candidates, const std::shared_ptr<const ReducePro
 
 }  // namespace
 
-void propose_reduce(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const std::optional<ReduceProblem> found = find_reduce_problem(candidates);
   if (!found) return;
   const auto problem = std::make_shared<const ReduceProblem>(*found);
@@ -102,4 +102,4 @@ void propose_reduce(Candidates& candidates) {
   }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::reduce

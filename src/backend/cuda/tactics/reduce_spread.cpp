@@ -5,7 +5,7 @@
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::reduce_spread {
 namespace {
 
 constexpr int kSpreadThreads = 256;
@@ -97,7 +97,7 @@ size_t workspace_bytes(const ReduceProblem& problem, const Spread& spread) {
 
 }  // namespace
 
-void propose_spread_reduce(Candidates& candidates) {
+void propose(Candidates& candidates) {
   using Kind = Normalization::Kind;
   const std::optional<ReduceProblem> found = find_reduce_problem(candidates);
   if (!found) return;
@@ -120,4 +120,4 @@ void propose_spread_reduce(Candidates& candidates) {
   }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::reduce_spread

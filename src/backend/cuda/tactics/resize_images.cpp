@@ -2,9 +2,9 @@
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::resize_images {
 
-void propose_resize_images(Candidates& candidates) {
+void propose(Candidates& candidates) {
   constexpr int kThreads = 256;
   constexpr int64_t kShortLayout = 7;
   const auto step = std::make_shared<const Step>(candidates.step());
@@ -33,4 +33,4 @@ void propose_resize_images(Candidates& candidates) {
   candidates.add({"resize images", 1, source, prepare});
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::resize_images

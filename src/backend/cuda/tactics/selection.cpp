@@ -3,7 +3,7 @@
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::selection {
 namespace {
 
 constexpr int kThreads = 256;
@@ -166,4 +166,4 @@ void propose_accumulation(Candidates& candidates) {
   }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::selection

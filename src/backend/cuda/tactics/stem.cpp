@@ -5,7 +5,7 @@
 #include "backend/cuda/tactics/packing.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::stem {
 namespace {
 
 struct Problem {
@@ -188,7 +188,7 @@ bool can_pool(const Step& convolution, const Step& reader) {
 
 }  // namespace
 
-void propose_stem(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const Step& step = candidates.step();
   const Convolution& convolution = *step.as<Convolution>();
   if (!is_stem(convolution, step.inputs[0]) || !is_half_width(convolution.arithmetic.factor))
@@ -215,4 +215,4 @@ void propose_stem(Candidates& candidates) {
                     {{4, 7, 12, 1}, {7, 8, 8, 1}, {7, 14, 8, 1}, {7, 14, 12, 1}, {4, 14, 4, 1}});
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::stem

@@ -3,32 +3,67 @@
 #include "backend/cuda/tactics/candidates.h"
 #include "backend/cuda/tactics/views.h"
 
-// Each family of kernels proposes its candidates for a step, if it has any.
+// Each family of kernels has a namespace, and proposes its candidates for a step if it has any.
 namespace ingot::cuda {
 
+namespace attention {
+bool can_fuse(const Step& step, const Target& target);
+void propose(Candidates& candidates);
+}  // namespace attention
+namespace attention_wgmma {
+void propose(Candidates& candidates);
+}
+namespace bottleneck {
+void propose(Candidates& candidates);
+}
+namespace chain {
+void propose(Candidates& candidates);
+}
+namespace dense {
+void propose(Candidates& candidates);
+}
+namespace gate {
+void propose(Candidates& candidates);
+}
+namespace gemm {
+void propose(Candidates& candidates);
+}
+namespace map {
+void propose(Candidates& candidates);
+}
+namespace patch {
+void propose(Candidates& candidates);
+}
+namespace recurrence {
+void propose(Candidates& candidates);
+}
+namespace reduce {
+void propose(Candidates& candidates);
+}
+namespace reduce_spread {
+void propose(Candidates& candidates);
+}
+namespace resize_images {
+void propose(Candidates& candidates);
+}
+namespace selection {
 void propose_accumulation(Candidates& candidates);
-void propose_attention(Candidates& candidates);
-void propose_bottleneck(Candidates& candidates);
-void propose_chain(Candidates& candidates);
 void propose_compact(Candidates& candidates);
-void propose_dense(Candidates& candidates);
-void propose_gate(Candidates& candidates);
-void propose_gemm(Candidates& candidates);
-void propose_map(Candidates& candidates);
-void propose_patch(Candidates& candidates);
-void propose_recurrence(Candidates& candidates);
-void propose_reduce(Candidates& candidates);
-void propose_resize_images(Candidates& candidates);
 void propose_scatter(Candidates& candidates);
-void propose_spread_reduce(Candidates& candidates);
-void propose_stem(Candidates& candidates);
 void propose_suppression(Candidates& candidates);
-void propose_top_k(Candidates& candidates);
-void propose_wgmma(Candidates& candidates);
-void propose_wgmma_attention(Candidates& candidates);
-void propose_window(Candidates& candidates);
-
-bool can_fuse_attention(const Step& step, const Target& target);
+}  // namespace selection
+namespace stem {
+void propose(Candidates& candidates);
+}
+namespace top_k {
+void propose(Candidates& candidates);
+}
+namespace wgmma {
+void propose(Candidates& candidates);
+}
+namespace window {
+void propose(Candidates& candidates);
+}
 
 inline bool is_depthwise(const Convolution& convolution, const View& input) {
   return convolution.groups > 1 && convolution.groups == input.shape[1] &&

@@ -5,7 +5,7 @@
 #include "backend/cuda/tactics/tactics.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::top_k {
 namespace {
 
 constexpr int kThreads = 256;
@@ -135,7 +135,7 @@ void propose_sorting(Candidates& candidates, const SharedProblem& problem) {
 
 }  // namespace
 
-void propose_top_k(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const auto problem =
       std::make_shared<const Problem>(Problem{candidates.step(), candidates.form()});
   if (problem->k == 1) propose_best_of_line(candidates, problem);
@@ -144,4 +144,4 @@ void propose_top_k(Candidates& candidates) {
   if (size_of(problem->step.inputs[0].type) <= 4) propose_sorting(candidates, problem);
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::top_k

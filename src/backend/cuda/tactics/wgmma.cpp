@@ -7,11 +7,8 @@
 #include "backend/cuda/tactics/wgmma_tiling.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::wgmma {
 namespace {
-
-using wgmma::Problem;
-using wgmma::Tiling;
 
 bool suits_wgmma(const Step& step) {
   const auto* convolution = step.as<Convolution>();
@@ -170,7 +167,7 @@ double propose_tilings(Candidates& candidates, const std::shared_ptr<const Probl
   double best = INFINITY;
   KernelResources& resources = candidates.resources();
   const Form form = candidates.form();
-  for (const Tiling& tiling : wgmma::tilings_for(*problem, candidates.target())) {
+  for (const Tiling& tiling : tilings_for(*problem, candidates.target())) {
     const std::string name = tiling.name();
     const double estimate = tiling.estimate(candidates.target());
     best = std::min(best, estimate);
@@ -212,7 +209,7 @@ double norm_cycles(const Step& norm, const Target& target) {
 
 }  // namespace
 
-void propose_wgmma(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const Step& step = candidates.step();
   if (!candidates.target().has_wgmma() || !suits_wgmma(step)) return;
   const bool backwards = candidates.walks_backwards(step);
@@ -229,4 +226,4 @@ void propose_wgmma(Candidates& candidates) {
                       candidates.walks_backwards(*reader));
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::wgmma

@@ -5,7 +5,7 @@
 #include "core/digest.h"
 #include "core/shape.h"
 
-namespace ingot::cuda {
+namespace ingot::cuda::window {
 namespace {
 
 constexpr int kThreads = 128;
@@ -204,7 +204,7 @@ void propose_strips(Candidates& candidates, const std::shared_ptr<const Problem>
 
 }  // namespace
 
-void propose_window(Candidates& candidates) {
+void propose(Candidates& candidates) {
   const Step& step = candidates.step();
   const bool backwards = step.as<Convolution>() && candidates.walks_backwards(step);
   const auto problem = std::make_shared<const Problem>(step, candidates.form(), backwards);
@@ -232,4 +232,4 @@ void propose_window(Candidates& candidates) {
   }
 }
 
-}  // namespace ingot::cuda
+}  // namespace ingot::cuda::window
