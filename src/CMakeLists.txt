@@ -34,7 +34,7 @@ foreach(folder core graph ops shapes passes plan import quantize stages steps de
     include(${file})
   endforeach()
 endforeach()
-compile_by_folder(ingot_objects)
+compile_by_folder(ingot_objects src/lower src/import/onnx)
 
 add_library(ingot SHARED)
 add_library(ingot::ingot ALIAS ingot)

@@ -22,11 +22,11 @@ target_link_libraries(ingot_vision
           PkgConfig::yaml ${INGOT_CSV_LIBRARY} ${CMAKE_DL_LIBS})
 target_precompile_headers(ingot_vision PRIVATE ${INGOT_COMMON_HEADERS} <fmt/format.h>)
 set_target_properties(ingot_vision PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-set_source_files_properties(drawing/font.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_FONT_FILE="${INGOT_FONT_FILE}")
+target_compile_definitions(ingot_vision PRIVATE INGOT_FONT_FILE="${INGOT_FONT_FILE}")
 # At -O2 GCC leaves their loops over pixels scalar.
 set_source_files_properties(pipeline/preprocess.cpp pipeline/resize.cpp pipeline/sampling.cpp detection/masks.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
-compile_by_folder(ingot_vision)
+compile_by_folder(ingot_vision src)
 
 # FFmpeg brings in a hundred libraries, so this part is opened only when a video is.
 add_library(ingot_video MODULE ${video_sources})

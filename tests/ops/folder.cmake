@@ -1,6 +1,3 @@
-file(GLOB sources ops/*.cpp)
-set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_DEFINITIONS INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-
 # CTest looks for the onnx package each time it starts, as `make test` may install it after CMake has run.
 file(CONFIGURE OUTPUT find_node_cases.cmake @ONLY CONTENT [[
 file(GLOB cases "@PROJECT_SOURCE_DIR@/build/venv/lib/python*/site-packages/onnx/backend/test/data/node")

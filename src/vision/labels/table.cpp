@@ -21,7 +21,7 @@ struct Column {
 };
 
 /// One way to read the text: with a certain separator, and a certain row as the heading.
-struct Table {
+struct HeadedRows {
   Row heading;
   std::span<const Row> rows;
   std::vector<Column> columns;
@@ -40,8 +40,8 @@ Column column_at(size_t position, const Row& heading, std::span<const Row> rows)
 }
 
 /// Columns with nothing in them are left out, unless they should hold the names.
-Table table_below(const Row& heading, std::span<const Row> rows) {
-  Table table{heading, rows};
+HeadedRows table_below(const Row& heading, std::span<const Row> rows) {
+  HeadedRows table{heading, rows};
   for (size_t position = 0; position < heading.size(); ++position) {
     Column column = column_at(position, heading, rows);
     const bool is_empty = std::ranges::all_of(column.cells, &std::string_view::empty);
@@ -52,7 +52,7 @@ Table table_below(const Row& heading, std::span<const Row> rows) {
 }
 
 /// How sure it is that the heading is one; 0 if it is not.
-int evidence_for(const Table& table, std::span<const Row> above) {
+int evidence_for(const HeadedRows& table, std::span<const Row> above) {
   if (table.rows.empty() || table.columns.empty()) return 0;
   int known_words = 0;
   bool has_indices = false;
@@ -71,7 +71,7 @@ int evidence_for(const Table& table, std::span<const Row> above) {
 
 /// The columns for which `rank` is highest, if it is not negative.
 template <class Rank>
-std::vector<const Column*> best_columns(const Table& table, Rank rank) {
+std::vector<const Column*> best_columns(const HeadedRows& table, Rank rank) {
   std::vector<const Column*> best;
   int highest = 0;
   for (const Column& column : table.columns) {
@@ -84,7 +84,7 @@ std::vector<const Column*> best_columns(const Table& table, Rank rank) {
 }
 
 /// Null if the rows are in order of class.
-const Column* find_indices(const Table& table) {
+const Column* find_indices(const HeadedRows& table) {
   constexpr int kCountsUp = 100;
   const auto best = best_columns(table, [](const Column& column) {
     const int rank = index_heading_rank(column.heading);
@@ -105,7 +105,7 @@ const Column* find_indices(const Table& table) {
 }
 
 /// A column of indices with a hole would otherwise pass for text, and its order be lost.
-void check_no_index_is_missing(const Table& table) {
+void check_no_index_is_missing(const HeadedRows& table) {
   for (const Column& column : table.columns) {
     const auto is_number = [](std::string_view cell) { return as_index(cell).has_value(); };
     const bool is_mostly_numbers =
@@ -118,7 +118,7 @@ void check_no_index_is_missing(const Table& table) {
   }
 }
 
-const Column& find_names(const Table& table, const Column* indices) {
+const Column& find_names(const HeadedRows& table, const Column* indices) {
   const auto best = best_columns(table, [&](const Column& column) {
     if (&column == indices) return -1;
     const int rank = name_heading_rank(column.heading);
@@ -134,7 +134,7 @@ const Column& find_names(const Table& table, const Column* indices) {
   return *best[0];
 }
 
-std::optional<Labels> labels_of(const Table& table) {
+std::optional<Labels> labels_of(const HeadedRows& table) {
   const auto is_too_wide = [&](const Row& row) { return row.size() > table.heading.size(); };
   const auto wide_row = std::ranges::find_if(table.rows, is_too_wide);
   if (wide_row != table.rows.end()) {
