@@ -15,6 +15,7 @@ struct Lifetime {
   size_t needed_until = 0;
   /// The same, leaving out the last user.
   size_t shared_until = 0;
+  bool is_read = false;
 
   void add_user(size_t tactic, size_t overlapped_until) {
     if (tactic != last_user) shared_until = needed_until;
@@ -38,6 +39,7 @@ std::vector<Lifetime> find_lifetimes(const StepList& step_list, std::span<const 
     };
     for (const Step& step : std::span(&step_list.steps[first_step], tactics[tactic].covers)) {
       Step::each_read(step, note_use);
+      Step::each_read(step, [&](const View& view) { lifetimes[view.storage].is_read = true; });
       std::ranges::for_each(step.outputs, note_use);
     }
     first_step += tactics[tactic].covers;
@@ -48,8 +50,9 @@ std::vector<Lifetime> find_lifetimes(const StepList& step_list, std::span<const 
 bool needs_place(const Storage& block, const Lifetime& lifetime, std::span<const Tactic> tactics) {
   if (block.kind != Storage::Kind::activation || lifetime.first_user > lifetime.last_user)
     return false;
-  const bool stays_in_kernel =
-      lifetime.first_user == lifetime.last_user && tactics[lifetime.first_user].covers > 1;
+  // A further output that nothing reads is stored all the same.
+  const bool stays_in_kernel = lifetime.is_read && lifetime.first_user == lifetime.last_user &&
+                               tactics[lifetime.first_user].covers > 1;
   return !stays_in_kernel;
 }
 

@@ -16,6 +16,7 @@ struct Block {
   std::optional<int64_t> offset;
   /// The tactics that touch it, in order.
   std::vector<size_t> users;
+  bool is_read = false;
 
   bool shares_bytes_with(const Block& other) const {
     if (!offset || !other.offset || bytes == 0 || other.bytes == 0) return false;
@@ -84,6 +85,7 @@ class Verifier {
     for (const Access& access : accesses) {
       std::vector<size_t>& users = blocks_[access.block].users;
       if (users.empty() || users.back() != position) users.push_back(position);
+      blocks_[access.block].is_read |= !access.writes;
     }
   }
 
@@ -104,8 +106,8 @@ class Verifier {
   /// A value that passes between the steps of one tactic may stay in its registers.
   bool stays_in_kernel(size_t id) const {
     const Block& block = blocks_[id];
-    return kind_of(id) == Storage::Kind::activation && !block.offset && block.users.size() == 1 &&
-           tactics_[block.users.front()].covers > 1;
+    return kind_of(id) == Storage::Kind::activation && !block.offset && block.is_read &&
+           block.users.size() == 1 && tactics_[block.users.front()].covers > 1;
   }
 
   bool is_in_bounds(const Access& access) const {

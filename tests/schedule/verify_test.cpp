@@ -147,6 +147,18 @@ TEST_F(Verify, AKernelReadsItsOwnResultOnlyAsTheNextStepsWholeInput) {
   EXPECT_THAT(hazards(schedule), testing::SizeIs(1)) << "in part";
 }
 
+TEST_F(Verify, OnlyAResultThatIsHandedOverNeedsNoMemory) {
+  const View handed = copy(input_, block());
+  const View unread = copy(handed, block());
+  list_.steps[1].inputs = std::exchange(list_.steps[1].operands, {});
+  tactics_ = {{.covers = 2}};
+  Schedule schedule = with_waits({{}});
+  schedule.offsets[handed.storage] = Schedule::kNowhere;
+  EXPECT_THAT(hazards(schedule), IsEmpty());
+  schedule.offsets[unread.storage] = Schedule::kNowhere;
+  EXPECT_THAT(hazards(schedule), testing::SizeIs(1));
+}
+
 TEST_F(Verify, ViewsStayInTheirBlocksAndBlocksInTheArena) {
   const View result = copy(input_, block());
   Schedule schedule = with_waits({{}});
