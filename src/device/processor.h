@@ -33,6 +33,11 @@ class Processor {
   virtual std::shared_ptr<void> create_stream(StreamKind kind) = 0;
   /// Between any two kinds of memory.
   virtual void copy(void* to, const void* from, size_t bytes, StreamHandle stream) = 0;
+  /// The same from the host's float32 to the start of a block of device memory, for a reader that
+  /// first rounds it to float16. It may arrive so rounded, as then only half as much crosses a bus.
+  virtual void copy_for_rounding(void* to, const void* from, size_t bytes, StreamHandle stream) {
+    copy(to, from, bytes, stream);
+  }
   /// Throws, and leaves the capture whole, if the stream is being captured.
   virtual void synchronize(StreamHandle stream) = 0;
   /// Whether the stream's work is being recorded into a caller's graph, and not run.

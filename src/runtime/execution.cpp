@@ -260,6 +260,9 @@ std::vector<Tensor> Execution::run_whole(const std::vector<Tensor>& inputs) {
   for (size_t i = 0; i < inputs.size() && !processor.is_cpu(); ++i) {
     if (is_mapped)
       copy_on_host(input_addresses[i], inputs[i].data(), inputs[i].bytes());
+    else if (runner->program().rounded_inputs.contains(i))
+      processor.copy_for_rounding(input_addresses[i], inputs[i].data(), inputs[i].bytes(),
+                                  own_stream());
     else
       processor.copy(input_addresses[i], inputs[i].data(), inputs[i].bytes(), own_stream());
   }

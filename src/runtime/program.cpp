@@ -12,6 +12,28 @@ Memory on_device(const Tensor& tensor, Processor& processor, WeightCache& weight
                      [&] { return processor.upload(tensor.data(), tensor.bytes()); });
 }
 
+/// `view` is one of those that the step reads.
+bool rounds_to_float16(const Step& step, const View& view) {
+  if (view.type != DataType::float32) return false;
+  if (step.as<Map>()) return step.epilogue.is_identity() && step.output().type == DataType::float16;
+  const auto* convolution = step.as<Convolution>();
+  return convolution && &view == &step.inputs[0] && convolution->groups == 1 &&
+         convolution->arithmetic == kFloat16;
+}
+
+std::set<size_t> find_rounded_inputs(const StepList& step_list) {
+  std::set<size_t> rounded;
+  std::set<size_t> read_in_full;
+  for (const Step& step : step_list.steps)
+    Step::each_read(step, [&](const View& view) {
+      const Storage& storage = step_list.storage[view.storage];
+      if (storage.kind != Storage::Kind::input) return;
+      (rounds_to_float16(step, view) ? rounded : read_in_full).insert(storage.binding);
+    });
+  for (const size_t input : read_in_full) rounded.erase(input);
+  return rounded;
+}
+
 }  // namespace
 
 Program::Program(const StepList& step_list, ChosenTactics chosen, Backend& backend,
@@ -19,6 +41,7 @@ Program::Program(const StepList& step_list, ChosenTactics chosen, Backend& backe
     : storage(step_list.storage),
       output_types(step_list.outputs),
       index_checks(step_list.index_checks),
+      rounded_inputs(find_rounded_inputs(step_list)),
       schedule(make_schedule(step_list, chosen.tactics, backend.runs_branches_together())) {
   const std::vector<Hazard> hazards = verify(step_list, chosen.tactics, schedule);
   if (!hazards.empty())

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -35,6 +36,8 @@ struct Program {
   std::vector<Storage> storage;
   std::vector<TensorType> output_types;
   std::vector<IndexCheck> index_checks;
+  /// The positions of the float32 inputs that every reader first rounds to float16.
+  std::set<size_t> rounded_inputs;
   Schedule schedule;
   /// The constants that kernels read as operands, on the device.
   std::map<StorageId, Memory> constants;

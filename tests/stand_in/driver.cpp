@@ -37,6 +37,8 @@ struct Object {
   bool is_alive = true;
   /// A module's.
   int cluster = 0;
+  /// Whether its kernel is the widening one, which first takes where to write and where to read.
+  bool widens = false;
   unsigned most_shared_bytes = 48 << 10;
   /// Those of a graph, or of a stream's capture.
   std::deque<Launched> launches;
@@ -145,7 +147,10 @@ Result run(const Launched& launch, Object* stream) {
 }
 
 Launched launched(Handle function, void** arguments) {
-  return {static_cast<Object*>(function), *static_cast<const StepArguments*>(arguments[0])};
+  auto* module = static_cast<Object*>(function);
+  if (!module->widens) return {module, *static_cast<const StepArguments*>(arguments[0])};
+  const auto address = [&](int position) { return *static_cast<void**>(arguments[position]); };
+  return {module, {.output = address(0), .inputs = {address(1)}}};
 }
 
 EXPORTED cuInit() { return setting("STAND_IN_INIT_RESULT", 0); }
@@ -285,7 +290,8 @@ EXPORTED cuModuleLoadData(Object** module, const char* code) {
   if (const Result barred = unsafe_call()) return barred;
   if (std::strstr(code, ".version 99")) return kUnsupportedPtx;
   const char* cluster = std::strstr(code, "__cluster_dims__(");
-  return create(module, {.cluster = cluster ? std::atoi(std::strchr(cluster, '(') + 1) : 0});
+  return create(module, {.cluster = cluster ? std::atoi(std::strchr(cluster, '(') + 1) : 0,
+                         .widens = std::strstr(code, ".entry widen") != nullptr});
 }
 EXPORTED cuModuleUnload(Object* module) {
   const auto locked = lock();

@@ -163,8 +163,18 @@ std::shared_ptr<void> Gpu::create_stream(StreamKind kind) {
 }
 
 void Gpu::copy(void* to, const void* from, size_t bytes, StreamHandle stream) {
+  queue_copy(to, from, bytes, Crossing::as_it_is, stream);
+}
+
+void Gpu::copy_for_rounding(void* to, const void* from, size_t bytes, StreamHandle stream) {
+  queue_copy(to, from, bytes, Crossing::as_halves, stream);
+}
+
+void Gpu::queue_copy(void* to, const void* from, size_t bytes, Crossing allowed,
+                     StreamHandle stream) {
   const Scope scope(*this);
-  const size_t staged = is_integrated_ ? 0 : staging_.queue_upload(to, from, bytes, stream);
+  const size_t staged =
+      is_integrated_ ? 0 : staging_.queue_upload(to, from, bytes, allowed, stream);
   if (staged == bytes) return;
   const Result result =
       driver().copy(static_cast<char*>(to) + staged, static_cast<const char*>(from) + staged,

@@ -44,12 +44,15 @@ class Gpu final : public Processor {
   Memory allocate(size_t bytes, MemoryKind kind) override;
   std::shared_ptr<void> create_stream(StreamKind kind) override;
   void copy(void* to, const void* from, size_t bytes, StreamHandle stream) override;
+  void copy_for_rounding(void* to, const void* from, size_t bytes, StreamHandle stream) override;
   void synchronize(StreamHandle stream) override;
   bool is_capturing(StreamHandle stream) const override;
   std::shared_ptr<void> make_current() override { return std::make_shared<Scope>(*this); }
   Memory upload(const void* data, size_t bytes) override;
 
  private:
+  void queue_copy(void* to, const void* from, size_t bytes, Crossing allowed, StreamHandle stream);
+
   int index_;
   std::string name_;
   Target target_;

@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "backend/cuda/shared_copy.h"
+#include "backend/cuda/widening.h"
 #include "core/memory.h"
 #include "core/thread_pool.h"
 #include "ingot/device.h"
@@ -20,23 +22,42 @@ class Staging {
 
   /// Queues a copy of as many of the first bytes as it can, and gives their number. It has read
   /// them when it returns. Must be called in a `Gpu::Scope`.
-  size_t queue_upload(void* to, const void* from, size_t bytes, StreamHandle stream);
+  size_t queue_upload(void* to, const void* from, size_t bytes, Crossing allowed,
+                      StreamHandle stream);
 
  private:
   struct Slot {
     Memory memory;
     /// Follows the last copy out of it.
     std::shared_ptr<void> event;
+    uint64_t uploads = 0;
+
+    StagingBuffer& buffer() const { return *static_cast<StagingBuffer*>(memory.get()); }
   };
 
+  struct Upload {
+    char* to;
+    const char* from;
+    size_t bytes;
+    Crossing crossing;
+    StreamHandle stream;
+  };
+
+  bool can_widen();
   /// Null if all are in use, as when the stream has much else to do first.
   Slot* free_slot();
-  void fill(char* to, const char* from, size_t bytes);
+  /// For as much as a slot holds.
+  void send(const Upload& upload, Slot& slot, size_t first_transfer);
+  /// These run on the calling thread, while the others fill the slot.
+  static Result queue_transfers(const Upload& upload, const Slot& slot, SharedCopy& filling,
+                                size_t first_transfer);
+  Result queue_widening(const Upload& upload, const Slot& slot, SharedCopy& filling) const;
 
   Gpu& gpu_;
   std::mutex mutex_;
   std::vector<Slot> slots_;
   std::optional<ThreadPool> copiers_;
+  std::optional<Widening> widening_;
 };
 
 }  // namespace ingot::cuda
