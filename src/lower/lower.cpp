@@ -201,8 +201,11 @@ StepList lower(const Graph& graph, const std::vector<Operand>& inputs, const Bac
   share_concatenations(step_list, backend);
   const bool has_new_copies = join_copies(step_list);
   if (has_new_copies) remove_copies(step_list, backend);
-  if (backend.prefers_wide_steps()) merge_siblings(step_list, backend, derived);
-  bring_operands_close(step_list);
+  if (backend.prefers_wide_steps()) {
+    bypass_copies(step_list, backend);
+    merge_siblings(step_list, backend, derived);
+  }
+  bring_partners_close(step_list);
   step_list.note_uses();
   return step_list;
 }

@@ -79,6 +79,11 @@ const View* StepBuilder::input_before_reshape(size_t index) const {
   return found == before_reshape_.end() || gives_integers_ ? nullptr : &found->second;
 }
 
+const View* StepBuilder::input_before_doubling(size_t index) const {
+  const auto found = before_doubling_.find(node_->inputs[index]);
+  return found == before_doubling_.end() || gives_integers_ ? nullptr : &found->second;
+}
+
 const Quantized* StepBuilder::quantized_input(size_t index) const {
   const auto found = quantized_.find(node_->inputs[index]);
   return found == quantized_.end() ? nullptr : &found->second;

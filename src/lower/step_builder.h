@@ -70,6 +70,10 @@ class StepBuilder {
   void set_reshaped_output(View view);
   /// Null unless the input was copied so.
   const View* input_before_reshape(size_t index) const;
+  /// Notes that the first output is `image` with each pixel repeated along both axes.
+  void note_doubling(const View& image) { before_doubling_[node_->outputs[0]] = image; }
+  /// Null unless the input is such an output.
+  const View* input_before_doubling(size_t index) const;
   /// What `set_output` was given for the first output.
   const View& result() const { return views_.at(node_->outputs[0]); }
 
@@ -123,6 +127,7 @@ class StepBuilder {
   std::unordered_map<std::string, QuantizedWeights> weights_;
   std::unordered_map<std::string, View> as_reals_;
   std::unordered_map<std::string, View> before_reshape_;
+  std::unordered_map<std::string, View> before_doubling_;
   bool gives_integers_ = false;
   const Node* node_ = nullptr;
   const std::vector<Operand>* inputs_ = nullptr;

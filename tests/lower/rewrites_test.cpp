@@ -25,7 +25,7 @@ class WideningCpu final : public Backend {
   string identity() const override { return cpu_.identity(); }
   int64_t channel_alignment(DataType type) const override { return cpu_.channel_alignment(type); }
   bool convolution_input(const Convolution& convolution, const View& input) const override {
-    return cpu_.convolution_input(convolution, input);
+    return input.offset % 8 == 0 && cpu_.convolution_input(convolution, input);
   }
   bool accepts(const Step& step) const override { return cpu_.accepts(step); }
   std::vector<Tactic> tactics(const StepList& step_list, size_t first) override {
@@ -63,6 +63,51 @@ class RandomLayers {
                                 {"dilations", Ints{between(1, 2), 1}},
                                 {"pads", several(4, 0, 3)}};
     return g.add("Tanh", {g.conv(image(weights[1], 7), weights, attributes)});
+  }
+
+  string convolution_of_doubled_image() {
+    const int64_t channels = between(16, 19);
+    const float across = between(0, 4) == 0 ? 3 : 2;
+    const Attributes rounding{
+        {"nearest_mode", string(between(0, 1) == 0 ? "floor" : "round_prefer_floor")}};
+    const string scales = g.constant(make_vector<float>({1, 1, 2, across}));
+    const string doubled = g.add("Resize", {image(channels, 1), "", scales}, rounding);
+    const Attributes padding{{"pads", Ints{1, 1, 1, between(0, 4) == 0 ? 0 : 1}}};
+    return g.add("Relu", {g.conv(doubled, {between(16, 19), channels, 3, 3}, padding)});
+  }
+
+  string expected_value() {
+    const int64_t classes = between(2, 9);
+    if (between(0, 1) == 0)
+      return g.add("MatMul",
+                   {g.add("Softmax", {g.input({2, 3, classes})}), g.random({classes, 1})});
+    const string shares = g.add("Softmax", {image(classes, 3)}, {{"axis", between(1, 2)}});
+    return g.conv(shares, {1, classes, 1, 1}, {{"pads", Ints{0, 0, 0, between(0, 3) / 3}}});
+  }
+
+  string sums_that_two_read() {
+    const std::vector<string> sides = g.add_many(
+        "Split", {tokens({2, 4, 6})}, {{"axis", between(0, 2)}, {"num_outputs", int64_t{2}}}, 2);
+    const string low = g.add("Sub", {g.scalar(1), sides[0]});
+    const string high = g.add("Abs", {sides[between(0, 1)]});
+    return g.add("Concat", {g.add("Add", {low, high}), g.add("Mul", {high, low})},
+                 {{"axis", between(0, 2)}});
+  }
+
+  string channel_shuffles() {
+    const int64_t half = 2 * between(1, 5);
+    const int64_t groups = between(0, 3) == 0 ? half : 2;
+    string x = g.conv(g.input({2, 3, 4, 5}), {2 * half, 3, 1, 1});
+    for (int unit = 0; unit < 3; ++unit) {
+      const std::vector<string> halves =
+          g.add_many("Split", {x}, {{"axis", kOne}, {"num_outputs", int64_t{2}}}, 2);
+      const string branch = g.conv(halves[1], {half, half, 1, 1});
+      const string both = g.add("Concat", {halves[0], branch}, {{"axis", kOne}});
+      const string grouped = g.add("Reshape", {both, g.ints({2, groups, -1, 4, 5})});
+      const string turned = g.add("Transpose", {grouped}, {{"perm", Ints{0, 2, 1, 3, 4}}});
+      x = g.add("Reshape", {turned, g.ints({2, -1, 4, 5})});
+    }
+    return x;
   }
 
   string large_pooling() {
@@ -136,8 +181,9 @@ class RandomLayers {
   std::mt19937 random_;
 };
 
-/// `sign` is in the description of a step of the rewritten form, which some seeds must reach.
-void expect_right_results(string (RandomLayers::*layers)(), const string& sign) {
+/// Some seeds must reach a step that `is_rewritten`.
+void expect_right_results(string (RandomLayers::*layers)(),
+                          const std::function<bool(const Step&, const StepList&)>& is_rewritten) {
   const std::unique_ptr<Backend> cpu = cpu::create_backend(1);
   const WideningCpu widening(*cpu);
   int rewritten = 0;
@@ -145,14 +191,22 @@ void expect_right_results(string (RandomLayers::*layers)(), const string& sign) 
     RandomLayers random(seed);
     const Graph graph = random.g.finish({(random.*layers)()});
     const StepList step_list = lower_case(graph, widening, kFloat32);
-    rewritten += std::ranges::any_of(step_list.steps, [&](const Step& step) {
-      return signature(step).find(sign) != string::npos;
-    });
+    rewritten += std::ranges::any_of(
+        step_list.steps, [&](const Step& step) { return is_rewritten(step, step_list); });
     const Tensor input = random_tensor(graph.inputs[0].shape, seed);
     const Tensor expected = evaluate(graph, {{graph.inputs[0].name, input}})[0];
     EXPECT_LT(relative_error(run_guesses(step_list, *cpu, input), expected), 1e-5) << seed;
   }
-  EXPECT_GE(rewritten, 5) << sign;
+  EXPECT_GE(rewritten, 5);
+}
+
+bool mentions(const Step& step, const string& sign) {
+  return signature(step).find(sign) != string::npos;
+}
+
+void expect_right_results(string (RandomLayers::*layers)(), const string& sign) {
+  expect_right_results(layers,
+                       [&](const Step& step, const StepList&) { return mentions(step, sign); });
 }
 
 TEST(Rewrites, OfATransposedConvolutionIntoItsPhases) {
@@ -160,6 +214,23 @@ TEST(Rewrites, OfATransposedConvolutionIntoItsPhases) {
 }
 TEST(Rewrites, OfFewOutputsIntoColumns) {
   expect_right_results(&RandomLayers::convolution_with_few_outputs, "sum");
+}
+TEST(Rewrites, OfAConvolutionOfADoubledImageIntoItsPhases) {
+  expect_right_results(&RandomLayers::convolution_of_doubled_image, "convolution 2x2");
+}
+TEST(Rewrites, OfALayerAfterASoftmaxIntoASum) {
+  expect_right_results(&RandomLayers::expected_value, "sum");
+}
+TEST(Rewrites, OfAShortMapIntoItsReaders) {
+  expect_right_results(&RandomLayers::sums_that_two_read, [](const Step& step, const StepList&) {
+    return mentions(step, " abs") && mentions(step, " sub");
+  });
+}
+TEST(Rewrites, OfAShuffleIntoTheCopiesOfItsHalves) {
+  expect_right_results(&RandomLayers::channel_shuffles, [](const Step& step, const StepList& list) {
+    const View& written = step.output();
+    return written.rank() == 5 && written.size() < list.storage[written.storage].whole.size();
+  });
 }
 TEST(Rewrites, OfLargeWindowsIntoLines) {
   expect_right_results(&RandomLayers::large_pooling, "max pooling 1x");

@@ -185,6 +185,42 @@ void spread_over_parts(StepList& step_list, StepEditor& editor, size_t index,
   for (auto& [writer, step] : parts) editor.replace(writer, std::move(step));
 }
 
+/// Whether the step is a little arithmetic on one computed tensor, which costs less than storing
+/// and loading its result.
+bool is_worth_repeating(const Step& step, const StepList& step_list) {
+  constexpr size_t kMostRepeatedTerms = 5;
+  const auto is_computed = [&](const View& view) {
+    return !step_list.storage[view.storage].constant;
+  };
+  return step.as<Map>() && !step.outputs.empty() && !step.epilogue.is_identity() &&
+         step.epilogue.terms.size() <= kMostRepeatedTerms && !is_byte(step.output().type) &&
+         std::ranges::count_if(step.operands, is_computed) == 1;
+}
+
+/// If a few Maps alone read the Map at `index`, each takes over its work.
+void repeat_in_readers(StepList& step_list, StepEditor& editor, size_t index,
+                       const Backend& backend) {
+  constexpr size_t kMostReaders = 3;
+  const Step& source = step_list.steps[index];
+  const StorageId result = source.output().storage;
+  if (step_list.storage[result].kind != Storage::Kind::activation ||
+      editor.writers(result).size() > 1 || editor.readers(result).size() > kMostReaders)
+    return;
+
+  std::map<size_t, Step> readers;
+  for (const size_t reader : editor.readers(result)) {
+    const Step& map = step_list.steps[reader];
+    if (!map.as<Map>() || map.epilogue.is_identity()) return;
+    const size_t link =
+        std::ranges::find(map.operands, result, &View::storage) - map.operands.begin();
+    const std::optional<Step> merged = merge(source, map, link);
+    if (!merged || !backend.accepts(*merged)) return;
+    readers.emplace(reader, *merged);
+  }
+  editor.remove(index);
+  for (auto& [reader, step] : readers) editor.replace(reader, std::move(step));
+}
+
 }  // namespace
 
 void fuse_epilogues(StepList& step_list, const Backend& backend) {
@@ -201,6 +237,9 @@ void fuse_epilogues(StepList& step_list, const Backend& backend) {
       }
     }
   }
+  for (size_t i = step_list.steps.size(); i-- > 0;)
+    if (is_worth_repeating(step_list.steps[i], step_list))
+      repeat_in_readers(step_list, editor, i, backend);
 }
 
 }  // namespace ingot

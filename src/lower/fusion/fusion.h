@@ -18,6 +18,7 @@ void share_copies(StepList& step_list);
 /// Merges each Map into the step that makes its operand, if nothing else reads that. As a
 /// concatenation, a change of layout and a change of type are Maps too, a kernel ends up writing
 /// its result where and how it is wanted. A Map of a concatenation joins the makers of its parts.
+/// A short one that only a few other Maps read is repeated in each.
 void fuse_epilogues(StepList& step_list, const Backend& backend);
 
 /// Makes one Map of two that write alike from alike views, as the halves of a rotary embedding do.
@@ -38,9 +39,9 @@ void fuse_attention(StepList& step_list, const Backend& backend);
 /// get rows of an even pitch, so that a kernel can load two numbers at once.
 void prepare_known_masks(StepList& step_list, DerivedConstants& derived);
 
-/// Moves a step whose result only an epilogue reads, such as a shortcut convolution, to just before
-/// its reader, where one tactic can cover both.
-void bring_operands_close(StepList& step_list);
+/// Moves a step to just before its only reader, if one tactic may cover both, as a shortcut
+/// convolution with the one that adds it.
+void bring_partners_close(StepList& step_list);
 
 /// Makes one copy of two in a row whose sources are neighbours as their destinations are, as when
 /// the halves of a Split go into one Concat. Gives whether there were any.
@@ -48,6 +49,10 @@ bool join_copies(StepList& step_list);
 
 /// Removes the copies that fusion had to leave, by moving their source into their destination.
 void remove_copies(StepList& step_list, const Backend& backend);
+
+/// Drops a copy whose result is only copied on in parts, as a channel shuffle's is. The parts then
+/// come straight from its source.
+void bypass_copies(StepList& step_list, const Backend& backend);
 
 /// Drops a concatenation whose parts already lie side by side in another, as cat(a, b) does in
 /// cat(a, b, c). Its readers read them there.

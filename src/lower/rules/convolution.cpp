@@ -92,7 +92,12 @@ bool lower_conv(StepBuilder& builder) {
   const View x = builder.input(0);
   // A volume's weights are rearranged, so its quantised form is not used.
   if (x.rank() == kVolumeRank && is_byte(x.type)) return false;
-  builder.set_output(emit_computed_bias(builder, emit_layer(builder, *layer, x)));
+  const View* small = builder.input_before_doubling(0);
+  const bool goes_by_phases =
+      small && builder.backend().prefers_wide_steps() && suits_doubled_input(*layer);
+  const View y = goes_by_phases ? emit_on_doubled_input(builder, *layer, *small)
+                                : emit_layer(builder, *layer, x);
+  builder.set_output(emit_computed_bias(builder, y));
   return true;
 }
 
@@ -189,6 +194,14 @@ bool lower_lrn(StepBuilder& builder) {
   return true;
 }
 
+/// Whether it has one output, which is a sum over the channels of the same pixel.
+bool is_one_weighted_sum(const ConvolutionLayer& layer, const View& x) {
+  const auto is_one = [](int64_t size) { return size == 1; };
+  return layer.bias.size() == 1 && std::ranges::all_of(layer.window.size, is_one) &&
+         std::ranges::all_of(layer.window.stride, is_one) &&
+         layer.window.output == Shape(x.shape.begin() + 2, x.shape.end());
+}
+
 bool fits_float16(const Convolution& convolution, DerivedConstants& derived) {
   return suits_float16(convolution.filter.values, derived) &&
          derived.largest_magnitude(convolution.bias) <= Half::kMax;
@@ -259,6 +272,8 @@ View emit_layer(StepBuilder& builder, const ConvolutionLayer& layer, const View&
     if (multiplies_channels(layer, x)) return emit_on_repeated_channels(builder, layer, x);
     if (is_long_and_padded(layer.window)) return emit_on_padded_copy(builder, layer, x);
   }
+  if (is_one_weighted_sum(layer, x) && weighs_a_softmax(builder, x, 1, layer.weights))
+    return emit_expectation(builder, x, 1, layer.weights, layer.bias);
   if (x.rank() == kVolumeRank) return emit_volume_convolution(builder, layer, x);
   const Convolution convolution{window_2d(layer.window), layer.groups, filter_of(layer.weights),
                                 layer.bias};

@@ -20,6 +20,22 @@ View emit_resample(StepBuilder& builder, Resample resample, const View& x, const
   return builder.emit(std::move(resample), {x}, y);
 }
 
+bool repeats_each_twice(const Taps& taps, int64_t size) {
+  if (taps.count != 1 || std::ssize(taps.indices) != 2 * size) return false;
+  for (int64_t i = 0; i < 2 * size; ++i)
+    if (taps.indices[i] != i / 2) return false;
+  return true;
+}
+
+/// Only a Resize by scales counts. One to given sizes may not double the model's next input, whose
+/// steps would then differ from those that a plan has kernels for.
+bool doubles_image(const Node& node, const Resample& resample, const View& x) {
+  const std::vector<Taps>& axes = resample.axes;
+  return node.op == "Resize" && !node.has_input(3) && x.rank() == 4 && axes[0].count == 0 &&
+         axes[1].count == 0 && repeats_each_twice(axes[2], x.shape[2]) &&
+         repeats_each_twice(axes[3], x.shape[3]);
+}
+
 bool lower_resample(StepBuilder& builder) {
   const Node& node = builder.node();
   Resample resample{taps_of(node, builder.inputs()), node.get<float>("extrapolation_value", 0)};
@@ -37,6 +53,7 @@ bool lower_resample(StepBuilder& builder) {
     if (blends || (is_quantized && resample.fill != 0)) return false;
     if (is_quantized) resample.fill = builder.quantized_input(0)->grid.zero_point;
   }
+  if (!is_byte(x.type) && doubles_image(node, resample, x)) builder.note_doubling(x);
   builder.set_output(emit_resample(builder, std::move(resample), x, builder.output().shape));
   return true;
 }

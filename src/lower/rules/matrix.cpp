@@ -10,7 +10,11 @@ bool lower_matmul(StepBuilder& builder) {
   const Tensor& weights = builder.inputs()[1].value;
   View y;
   if (weights && weights.shape().size() <= 2) {
-    y = emit_dense_layer(builder, builder.input(0), weights, false, {});
+    const View x = builder.input(0);
+    const size_t last = x.rank() - 1;
+    y = weighs_a_softmax(builder, x, last, weights)
+            ? emit_expectation(builder, x, last, weights, {})
+            : emit_dense_layer(builder, x, weights, false, {});
   } else {
     View a = product_factor(builder, 0);
     View b = product_factor(builder, 1);

@@ -62,6 +62,11 @@ bool lower_cast_of_sums(StepBuilder& builder);
 /// absent. Gives [batch, rows, N].
 View emit_dense_layer(StepBuilder& builder, const View& x, const Tensor& weights, bool transposed,
                       const Tensor& bias);
+/// Whether `x` is the softmax along `axis` that was just emitted, and has a weight for each class.
+bool weighs_a_softmax(StepBuilder& builder, const View& x, size_t axis, const Tensor& weights);
+/// If so, this gives the weighted sums, with size 1 along the axis. The bias may be absent.
+View emit_expectation(StepBuilder& builder, const View& x, size_t axis, const Tensor& weights,
+                      const Tensor& bias);
 /// Whether float16 holds these weights: the largest neither overflows nor loses bits.
 bool suits_float16(const Tensor& weights, DerivedConstants& derived);
 /// An input in a type that activations have.

@@ -41,6 +41,9 @@ bool has_few_outputs(const Convolution& convolution, const View& x);
 /// For such a convolution, on images.
 View emit_by_columns(StepBuilder& builder, Convolution convolution, const View& x,
                      const Shape& shape);
+bool suits_doubled_input(const ConvolutionLayer& layer);
+/// For such a layer, whose input is `small` with each pixel repeated along both axes.
+View emit_on_doubled_input(StepBuilder& builder, const ConvolutionLayer& layer, const View& small);
 View emit_volume_convolution(StepBuilder& builder, const ConvolutionLayer& layer, const View& x);
 
 View emit_image_pooling(StepBuilder& builder, const Pooling& pooling, const View& x,
