@@ -48,8 +48,9 @@ struct Tactic {
   /// Unique among the step's tactics, and the same for every batch size. Plans store it. No tabs or
   /// line breaks.
   std::string name;
-  /// How many steps it runs. Storage that is private to them gets no memory, so the kernel must not
-  /// touch it. A step whose input is the result of the one before gets that inside the kernel.
+  /// How many steps it runs. Storage that passes only between them gets no memory, so the kernel
+  /// must not touch it. A step whose input is the result of the one before gets that inside the
+  /// kernel.
   size_t covers = 1;
   size_t workspace_bytes = 0;
   /// Whether it could win at this size, and so is timed. The others serve when another batch size
@@ -64,6 +65,10 @@ struct Tactic {
   bool works_in_place = false;
   /// Whether the same step at any other size has this tactic too, with the same source.
   bool fits_any_size = false;
+  /// Roughly, on one core of a server.
+  double compile_seconds = 0;
+  /// What timing it may be hoped to save against the guess, in a unit of the backend's own.
+  double hoped_gain = 0;
 };
 
 /// The device cannot launch a tactic, as its resources or its clusters do not fit. Others may run.

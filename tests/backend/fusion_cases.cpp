@@ -1,6 +1,4 @@
 // Cases in which one kernel does the work of several layers.
-#include <numeric>
-
 #include "backend/harness.h"
 
 namespace ingot::test {
@@ -95,75 +93,6 @@ Names attention_of_three_layers(GraphBuilder& g) {
   return {g.add("MatMul", {weights, heads({0, 2, 1, 3})})};
 }
 
-/// Enough keys for each of several teams to go round its queues.
-Names attention_of_few_queries(GraphBuilder& g) {
-  auto factor = [&](int64_t rows) {
-    return g.add("Tanh", {g.input({1, 2, rows, 32}, DataType::float16)});
-  };
-  const string keys = g.add("Transpose", {factor(1300)}, {{"perm", Ints{0, 1, 3, 2}}});
-  const string weights = g.add("Softmax", {g.add("MatMul", {factor(70), keys})});
-  return {g.add("MatMul", {weights, factor(1300)})};
-}
-
-/// As Swin has it: a bias for each head, and a mask for each of an image's 4 windows.
-KernelCase shifted_windows(const string& name, int64_t images) {
-  return {name, [=](GraphBuilder& g) {
-            auto factor = [&] {
-              return g.add("Tanh", {g.input({images * 4, 3, 49, 16}, DataType::float16)});
-            };
-            auto halves = [&](const Shape& shape) {
-              return g.constant(random_tensor(shape, shape[1]).cast(DataType::float16));
-            };
-            const string keys = g.add("Transpose", {factor()}, {{"perm", Ints{0, 1, 3, 2}}});
-            const string scores =
-                g.add("Add", {g.add("MatMul", {factor(), keys}), halves({1, 3, 49, 49})});
-            const string by_window = g.add("Reshape", {scores, g.ints({images, 4, 3, 49, 49})});
-            const string masked = g.add("Add", {by_window, halves({1, 4, 1, 49, 49})});
-            const string weights =
-                g.add("Softmax", {g.add("Reshape", {masked, g.ints({-1, 3, 49, 49})})});
-            return Names{g.add("MatMul", {weights, factor()})};
-          }};
-}
-
-/// Each query sees the keys whose numbers exceed its own by `lowest` to `highest`.
-KernelCase banded_attention(const string& name, const Shape& queries, int64_t keys, int64_t lowest,
-                            int64_t highest) {
-  return {name, [=](GraphBuilder& g) {
-            auto factor = [&](int64_t rows) {
-              return g.add(
-                  "Tanh", {g.input({queries[0], queries[1], rows, queries[3]}, DataType::float16)});
-            };
-            const Tensor mask(DataType::float32, {queries[2], keys});
-            for (int64_t i = 0; i < mask.size(); ++i) {
-              const int64_t lead = i % keys - i / keys;
-              mask.data<float>()[i] = lead < lowest || lead > highest ? -INFINITY : 0;
-            }
-            const string turned = g.add("Transpose", {factor(keys)}, {{"perm", Ints{0, 1, 3, 2}}});
-            const string scores = g.add("MatMul", {factor(queries[2]), turned});
-            const string masked = g.add("Add", {scores, g.constant(mask.cast(DataType::float16))});
-            return Names{g.add("MatMul", {g.add("Softmax", {masked}), factor(keys)})};
-          }};
-}
-
-/// As transformers write the mask of a padded batch. A sample's first keys are padding, up to about
-/// 150 of them.
-Names attention_of_padded_keys(GraphBuilder& g) {
-  auto factor = [&](int64_t rows) {
-    return g.add("Tanh", {g.input({3, 2, rows, 16}, DataType::float16)});
-  };
-  auto half = [&](float value) { return g.constant(make_scalar(value).cast(DataType::float16)); };
-  const Tensor positions(DataType::float32, {450});
-  std::iota(positions.data<float>(), positions.data<float>() + 450, 0.0f);
-  const string starts = g.add("Mul", {g.add("Abs", {g.input({3, 1, 1, 1})}), g.scalar(90)});
-  const string is_real = g.add("Greater", {g.constant(positions), starts});
-  const Tensor ones = make_vector(std::vector<uint8_t>(70, 1)).cast(DataType::boolean);
-  const string is_seen = g.add("And", {g.constant(ones.reshaped({70, 1})), is_real});
-  const string mask = g.add("Where", {is_seen, half(0), half(-INFINITY)});
-  const string keys = g.add("Transpose", {factor(450)}, {{"perm", Ints{0, 1, 3, 2}}});
-  const string scores = g.add("Mul", {g.add("MatMul", {factor(70), keys}), half(0.75f)});
-  return {g.add("MatMul", {g.add("Softmax", {g.add("Add", {scores, mask})}), factor(450)})};
-}
-
 /// x * cos + turned * sin, where `turned` has each pair swapped, and one of the two negated.
 KernelCase rotary(const string& name, bool is_interleaved) {
   return {name, [=](GraphBuilder& g) {
@@ -219,6 +148,52 @@ Names attention_of_pixels(GraphBuilder& g) {
   return {inside(g, g.add("Reshape", {mixed, g.ints({2, 64, 7, 9})}))};
 }
 
+/// Each side of a box is the expected value of 16 bins, and the corners give a centre and a size.
+Names distribution_of_sides(GraphBuilder& g) {
+  const string bins =
+      g.add("Reshape", {pointwise(g, g.input({2, 8, 5, 7}), 8, 64), g.ints({2, 4, 16, 35})});
+  const string turned = g.add("Transpose", {bins}, {{"perm", Ints{0, 2, 1, 3}}});
+  const string expected = pointwise(g, g.add("Softmax", {turned}, {{"axis", kOne}}), 16, 1);
+  const Names sides = g.add_many("Split", {g.add("Reshape", {expected, g.ints({2, 4, 35})})},
+                                 {{"axis", kOne}, {"num_outputs", int64_t{2}}}, 2);
+  const string anchors = g.random({2, 35});
+  const string low = g.add("Sub", {anchors, sides[0]});
+  const string high = g.add("Add", {anchors, sides[1]});
+  return {
+      g.add("Concat", {g.add("Add", {low, high}), g.add("Sub", {high, low})}, {{"axis", kOne}})};
+}
+
+/// Along the last axis by a product, and along an outer one as stereo networks write it.
+Names expected_values(GraphBuilder& g) {
+  const string of_lines =
+      g.add("MatMul", {g.add("Softmax", {g.input({3, 7, 33})}), g.random({33, 1})});
+  const string shares = g.add("Softmax", {g.input({2, 150, 3, 13})}, {{"axis", kOne}});
+  const string terms = g.add("Mul", {shares, g.random({150, 1, 1})});
+  return {of_lines, g.add("ReduceSum", {terms, g.ints({1})})};
+}
+
+/// The scores are small whole numbers, so their blends are exact in every arithmetic, and often
+/// tie.
+Names classes_of_enlarged_scores(GraphBuilder& g) {
+  const string scores =
+      inside(g, g.add("Cast", {g.input({2, 19, 6, 7}, DataType::int32)}, {{"to", kOne}}));
+  const auto enlarged = [&] {
+    return g.add("Resize", {scores, "", g.constant(make_vector<float>({1, 1, 2, 2}))},
+                 {{"mode", string("linear")}});
+  };
+  const Attributes worst{{"axis", kOne}, {"largest", int64_t{0}}};
+  Names outputs = g.add_many("TopK", {enlarged(), g.ints({1})}, worst, 2);
+  outputs.push_back(g.add("ArgMax", {enlarged()}, {{"axis", kOne}}));
+  return outputs;
+}
+
+/// Neither factor has its depth innermost, and that ends inside a packet.
+Names product_of_transposed_factors(GraphBuilder& g) {
+  const string left =
+      g.add("Transpose", {g.input({3, 75, 131}, DataType::float16)}, {{"perm", Ints{0, 2, 1}}});
+  return {g.add("MatMul", {left, g.input({75, 70}, DataType::float16)})};
+}
+
 }  // namespace
 
 std::vector<KernelCase> fusion_cases() {
@@ -228,18 +203,15 @@ std::vector<KernelCase> fusion_cases() {
           layer_and_norm("layer_then_norm_of_many_tiles", {3, 14001, 8}, 64, true),
           seam("seam_of_bottlenecks", {2, 64, 9, 11}, 256, 61),
           seam("seam_of_many_tiles", {3, 8, 113, 107}, 40, 8),
-          shifted_windows("attention_in_shifted_windows", 1),
-          shifted_windows("attention_in_shifted_windows_of_a_batch", 2),
-          banded_attention("causal_attention", {1, 2, 403, 16}, 403, -403, 0),
-          banded_attention("causal_attention_of_many_tiles", {3, 47, 70, 8}, 135, -70, 65),
-          banded_attention("attention_in_a_sliding_window", {1, 1, 550, 24}, 540, -150, 21),
-          {"attention_of_padded_keys", attention_of_padded_keys},
           {"rolled_windows", rolled_windows},
           rotary("rotary_halves", false),
           rotary("rotary_neighbours", true),
-          {"attention_of_few_queries", attention_of_few_queries},
           {"seam_with_a_shortcut", seam_with_a_shortcut},
           {"split_block", split_block},
+          {"distribution_of_sides", distribution_of_sides},
+          {"expected_values", expected_values},
+          {"classes_of_enlarged_scores", classes_of_enlarged_scores},
+          {"product_of_transposed_factors", product_of_transposed_factors},
           {"attention_of_three_layers", attention_of_three_layers},
           {"attention_of_pixels", attention_of_pixels}};
 }

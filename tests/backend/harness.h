@@ -34,6 +34,7 @@ const std::vector<KernelCase>& kernel_cases();
 std::vector<KernelCase> recurrence_cases();
 std::vector<KernelCase> volume_cases();
 std::vector<KernelCase> fusion_cases();
+std::vector<KernelCase> attention_cases();
 std::vector<KernelCase> bottleneck_cases();
 std::vector<KernelCase> norm_cases();
 std::vector<KernelCase> selection_cases();

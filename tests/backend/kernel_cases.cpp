@@ -83,6 +83,9 @@ Cases convolution_cases() {
       convolution("depthwise_strided", {1, 24, 15, 12}, {24, 1, 5, 5}, padded(2, 2, 24)),
       convolution("depthwise_dilated", {1, 16, 12, 12}, {16, 1, 3, 3},
                   {{"group", int64_t{16}}, {"dilations", Ints{2, 1}}, {"pads", Ints{2, 1, 2, 1}}}),
+      convolution("depthwise_dilated_far", {2, 11, 14, 23}, {11, 1, 5, 3},
+                  {{"group", int64_t{11}}, {"dilations", Ints{2, 3}}, {"pads", Ints{4, 2, 3, 3}}}),
+      convolution("depthwise_huge", {1, 12, 15, 21}, {12, 1, 13, 13}, padded(6, 1, 12)),
       convolution("depthwise_large", {2, 21, 19, 14}, {21, 1, 7, 7}, padded(3, 1, 21)),
       convolution("depthwise_lopsided", {1, 16, 9, 12}, {16, 1, 9, 6},
                   {{"group", int64_t{16}}, {"pads", Ints{8, 0, 11, 2}}}),
@@ -151,6 +154,12 @@ Cases convolution_cases() {
        }},
       convolution("few_outputs", {2, 40, 9, 14}, {3, 40, 3, 5},
                   {{"pads", Ints{1, 3, 0, 1}}, {"strides", Ints{2, 1}}}),
+      {"of_a_doubled_image",
+       [](GraphBuilder& g) {
+         const string scales = g.constant(make_vector<float>({1, 1, 2, 2}));
+         const string doubled = g.add("Resize", {g.input({2, 24, 5, 7}), "", scales});
+         return Names{inside(g, g.add("Relu", {g.conv(doubled, {19, 24, 3, 3}, padded(1))}))};
+       }},
       doubling("transposed_in_phases", {2, 24, 5, 7}, {24, 20, 4, 3}, 1),
       doubling("depthwise_transposed", {1, 12, 6, 5}, {12, 1, 2, 4}, 12),
       {"transposed",
@@ -164,54 +173,6 @@ Cases convolution_cases() {
                             attributes)};
        }},
   };
-}
-
-KernelCase attention(const string& name, const Shape& queries, int64_t keys, bool has_mask) {
-  return {name, [=](GraphBuilder& g) {
-            // Heads are split from rows of features, as in a model. The Tanh makes them
-            // activations.
-            auto heads = [&](int64_t length, const Ints& order) {
-              return g.add("Transpose",
-                           {g.add("Tanh", {g.input({queries[0], length, queries[1], queries[3]},
-                                                   DataType::float16)})},
-                           {{"perm", order}});
-            };
-            auto half = [&](float value) {
-              return g.constant(make_scalar(value).cast(DataType::float16));
-            };
-            string scores = g.add(
-                "Mul",
-                {g.add("MatMul", {heads(queries[2], {0, 2, 1, 3}), heads(keys, {0, 2, 3, 1})}),
-                 half(0.25f)});
-            if (has_mask)
-              scores = g.add("Add", {scores, g.input({queries[0], 1, 1, keys}, DataType::float16)});
-            const string mixed =
-                g.add("MatMul", {g.add("Softmax", {scores}), heads(keys, {0, 2, 1, 3})});
-            return Names{g.add("Transpose", {mixed}, {{"perm", Ints{0, 2, 1, 3}}})};
-          }};
-}
-
-/// As Segment Anything adds its relative positions, for 2 images and 3 heads.
-KernelCase grid_attention(const string& name, int64_t rows, int64_t columns) {
-  return {name, [=](GraphBuilder& g) {
-            const int64_t tokens = rows * columns;
-            const auto input = [&](const Shape& shape) {
-              return g.add("Tanh", {g.input(shape, DataType::float16)});
-            };
-            const string keys =
-                g.add("Transpose", {input({2, 3, tokens, 32})}, {{"perm", Ints{0, 1, 3, 2}}});
-            const string scores = g.add("MatMul", {input({2, 3, tokens, 32}), keys});
-            // Its queries do not lie evenly spaced.
-            const string by_row = g.add("Transpose", {input({rows, 6, columns, rows, 1})},
-                                        {{"perm", Ints{1, 0, 2, 3, 4}}});
-            const string grid =
-                g.add("Reshape", {scores, g.ints({6, rows, columns, rows, columns})});
-            const string biased =
-                g.add("Add", {g.add("Add", {grid, by_row}), input({6, rows, columns, 1, columns})});
-            const string weights =
-                g.add("Softmax", {g.add("Reshape", {biased, g.ints({2, 3, tokens, tokens})})});
-            return Names{g.add("MatMul", {weights, input({2, 3, tokens, 32})})};
-          }};
 }
 
 /// Scales are powers of two, so that the reference rounds the input just as a kernel does.
@@ -254,14 +215,6 @@ Cases matrix_cases() {
              "Gemm", {g.input({70, 40}, DataType::float16), g.input({45, 40}, DataType::float16)},
              {{"transB", kOne}, {"alpha", 0.5f}})};
        }},
-      attention("attention", {2, 3, 131, 64}, 150, false),
-      attention("attention_over_many_tiles", {35, 8, 70, 16}, 400, false),
-      attention("masked_attention", {2, 2, 19, 20}, 45, true),
-      attention("attention_of_wide_heads", {1, 2, 70, 160}, 90, false),
-      attention("attention_of_the_widest_heads", {1, 1, 40, 256}, 70, false),
-      grid_attention("attention_on_a_grid", 19, 16),
-      grid_attention("attention_on_an_even_grid", 5, 14),
-      grid_attention("attention_on_an_odd_grid", 7, 9),
       float8_convolution("float8_pointwise", {2, 200, 9, 7}, {140, 200, 1, 1}, {}),
       float8_convolution("float8_padded", {1, 48, 7, 6}, {32, 24, 3, 3}, padded(1, 1, 2)),
   };
@@ -531,8 +484,8 @@ const std::vector<KernelCase>& kernel_cases() {
     for (const Cases& family :
          {convolution_cases(), matrix_cases(), window_cases(), reduction_cases(), movement_cases(),
           elementwise_cases(), integer_cases(), selection_cases(), recurrence_cases(),
-          volume_cases(), fusion_cases(), bottleneck_cases(), norm_cases(), indexing_cases(),
-          integer_product_cases()})
+          volume_cases(), fusion_cases(), attention_cases(), bottleneck_cases(), norm_cases(),
+          indexing_cases(), integer_product_cases()})
       cases.insert(cases.end(), family.begin(), family.end());
     return cases;
   }();

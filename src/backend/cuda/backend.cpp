@@ -74,6 +74,9 @@ std::vector<Tactic> list_tactics(Candidates candidates) {
     map::propose(candidates);
     reduce::propose(candidates);
     reduce_spread::propose(candidates);
+  } else if (step.as<Resample>()) {
+    map::propose(candidates);
+    top_k::propose_after_resampling(candidates);
   } else {
     map::propose(candidates);
   }

@@ -13,6 +13,9 @@ struct AttentionConfig {
   int tile_keys;
   /// One is enough if one tile holds all the keys.
   int stages;
+  /// If it is over 1, so many blocks share the keys of the same queries. They leave what they found
+  /// in the workspace, and a second kernel merges that in a fixed order.
+  int split;
 };
 
 /// `Problem` is an AttentionProblem. `QueryTiles` counts the blocks of a head, and `Queries`,
@@ -25,6 +28,7 @@ struct Attention {
   static constexpr int kSlabs = kConfig.slabs;
   static constexpr int kTileQueries = kConfig.warps * kSlabs * 16;
   static constexpr int kTileKeys = kConfig.tile_keys;
+  static constexpr int kSplit = kConfig.split;
   static constexpr int kPaddedDepth = round_up(Problem::kDepth, 16);
   static constexpr int kPaddedValueDepth = round_up(Problem::kValueDepth, 16);
 
@@ -76,6 +80,8 @@ struct Attention {
             first + ((first_row + row) * pitch + column * View::ColumnStride::value(step));
         if constexpr (kSame<Element, Factor> && View::template kIsPacked<kPacket>)
           copy_packet(&tile[row][column], from, count);
+        else if constexpr (kSame<Element, Factor> && View::template kIsPackedInParts<kPacket>)
+          copy_packet_in_parts<View::kRowAlignment>(&tile[row][column], from, count);
         else
           Packet<Factor, kPacket>::from(View::template load_at<kPacket>(step, from, count).at)
               .store(&tile[row][column]);
@@ -153,21 +159,95 @@ struct Attention {
     }
   };
 
+  /// The queries of this block and of this warp.
+  struct Place {
+    Count head;
+    int first_query;
+    int first_row = threadIdx.x / 32 * kSlabs * 16;
+    bool has_queries;
+
+    explicit Place(const StepArguments& step) {
+      const auto own = Problem::template query_tile<QueryTiles>(step, blockIdx.x);
+      head = own.head;
+      first_query = own.position * kTileQueries;
+      has_queries = first_query + first_row < Problem::QueryCount::value(step);
+    }
+    Softmax softmax(const StepArguments& step, const AttentionArguments& extra, int slab) const {
+      const int upper_row = first_row + slab * 16 + threadIdx.x % 32 / 4;
+      return {step, extra, head, first_query + upper_row};
+    }
+  };
+
+  /// What the threads of a block found in its share of the keys.
+  struct Findings {
+    float largest[2][kThreads];
+    float total[2][kThreads];
+    float sums[kPaddedValueDepth / 2][kThreads];
+
+    static Findings& of_part(const StepArguments& step, int part) {
+      return static_cast<Findings*>(step.workspace)[blockIdx.x * kSplit + part];
+    }
+    void keep(const Warp& warp) {
+      UNROLLED_FOR (int row = 0; row < 2; ++row) {
+        largest[row][threadIdx.x] = warp.softmaxes[0].largest[row];
+        total[row][threadIdx.x] = warp.softmaxes[0].total[row];
+      }
+      UNROLLED_FOR (int i = 0; i < kPaddedValueDepth / 2; ++i)
+        sums[i][threadIdx.x] = warp.sums[0][i];
+    }
+  };
+  static_assert(kSplit == 1 || (kSlabs == 1 && !Problem::kHasBand));
+
+  /// The second kernel of a split attention.
+  struct MergeParts {
+    static constexpr int kThreads = Attention::kThreads;
+    static constexpr int kLeastBlocks = 1;
+
+    static void run(const StepArguments& step, const AttentionArguments& extra) {
+      const Place place(step);
+      await_earlier_kernels();
+      if (!place.has_queries) return;
+      Softmax softmax = place.softmax(step, extra, 0);
+      float sums[kPaddedValueDepth / 2] = {};
+      constexpr int kPartsAtOnce = kPaddedValueDepth > 64 ? 1 : 4;
+#pragma unroll kPartsAtOnce
+      for (int part = 0; part < kSplit; ++part) {
+        const Findings& found = Findings::of_part(step, part);
+        float weights[2];
+        UNROLLED_FOR (int row = 0; row < 2; ++row)
+          weights[row] =
+              softmax.take_in(row, found.largest[row][threadIdx.x], found.total[row][threadIdx.x]);
+        UNROLLED_FOR (int i = 0; i < kPaddedValueDepth / 2; ++i) {
+          const int row = i / 2 % 2;
+          sums[i] = sums[i] * softmax.shrink[row] + found.sums[i][threadIdx.x] * weights[row];
+        }
+      }
+      softmax.finish(step, sums);
+    }
+  };
+
+  /// This block's share of them. There are at least as many as shares.
+  static auto own_key_tiles(const StepArguments& step, const Place& place) {
+    auto tiles = Problem::template key_tiles<kTileKeys>(step, place.first_query, kTileQueries);
+    if constexpr (kSplit > 1) {
+      const unsigned count = tiles.last + 1;
+      tiles.first = count * blockIdx.y / kSplit;
+      tiles.last = count * (blockIdx.y + 1) / kSplit - 1;
+    }
+    return tiles;
+  }
+
   static void run(const StepArguments& step, const AttentionArguments& extra) {
     SharedMemory& shared = *dynamic_shared_memory<SharedMemory>();
     const int query_count = Problem::QueryCount::value(step);
     const int key_count = Problem::KeyCount::value(step);
-    const auto own = Problem::template query_tile<QueryTiles>(step, blockIdx.x);
-    const Count head = own.head;
-    const int first_query = own.position * kTileQueries;
-    const int first_row = threadIdx.x / 32 * kSlabs * 16;
+    const Place place(step);
     const int lane = threadIdx.x % 32;
-    const bool has_queries = first_query + first_row < query_count;
-    const Head<Keys, Problem::kDepth> keys(step, 1, head, key_count);
-    const Head<Values, Problem::kValueDepth> values(step, 2, head, key_count);
+    const Head<Keys, Problem::kDepth> keys(step, 1, place.head, key_count);
+    const Head<Values, Problem::kValueDepth> values(step, 2, place.head, key_count);
 
     // Keys go from the last tile to the first, so that only the first pass looks for their end.
-    const auto key_tiles = Problem::template key_tiles<kTileKeys>(step, first_query, kTileQueries);
+    const auto key_tiles = own_key_tiles(step, place);
     const int last_tile = key_tiles.last;
     auto stage_of = [&](int tile) { return (last_tile - tile) % 2u; };
     auto load_keys = [&](int tile) {
@@ -181,26 +261,30 @@ struct Attention {
       if (tile > key_tiles.first) load_keys(tile - 1);
     };
     await_earlier_kernels();
-    Head<Queries, Problem::kDepth>(step, 0, head, query_count)
-        .load(step, shared.queries, first_query);
+    Head<Queries, Problem::kDepth>(step, 0, place.head, query_count)
+        .load(step, shared.queries, place.first_query);
     load_keys(last_tile);
 
     Warp warp;
     UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
-      warp.softmaxes[slab] = {step, extra, head, first_query + first_row + slab * 16 + lane / 4};
+      warp.softmaxes[slab] = place.softmax(step, extra, slab);
     await_keys(last_tile);
     UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
       UNROLLED_FOR (int k = 0; k < kDepthSteps; ++k)
-        load_blocks(
-            warp.queries[slab][k],
-            &shared.queries[first_row + slab * 16 + lane % 16][(k * 2 + lane / 16) * kPacket]);
-    if (has_queries) warp.template attend<true>(step, shared, 0, last_tile);
+        load_blocks(warp.queries[slab][k], &shared.queries[place.first_row + slab * 16 + lane % 16]
+                                                          [(k * 2 + lane / 16) * kPacket]);
+    if (place.has_queries) warp.template attend<true>(step, shared, 0, last_tile);
 #pragma unroll 1
     for (int tile = last_tile - 1; tile >= key_tiles.first; --tile) {
       await_keys(tile);
-      if (has_queries) warp.template attend<false>(step, shared, stage_of(tile), tile);
+      if (place.has_queries) warp.template attend<false>(step, shared, stage_of(tile), tile);
     }
-    UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
-      warp.softmaxes[slab].finish(step, warp.sums[slab]);
+
+    if constexpr (kSplit > 1) {
+      if (place.has_queries) Findings::of_part(step, blockIdx.y).keep(warp);
+    } else {
+      UNROLLED_FOR (int slab = 0; slab < kSlabs; ++slab)
+        warp.softmaxes[slab].finish(step, warp.sums[slab]);
+    }
   }
 };

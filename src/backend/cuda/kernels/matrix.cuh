@@ -31,6 +31,7 @@ template <class T, class Stride, int kAlignment, class... RowAxes>
 struct Matrix {
   using Type = T;
   using ColumnStride = Stride;
+  static constexpr int kRowAlignment = kAlignment;
   template <int N>
   static constexpr int kWordBytes = sizeof(typename Packet<T, N>::Word);
   /// Whether every packet of N is moved in whole words.

@@ -123,6 +123,23 @@ inline void copy_packet(T* to, const T* from, int count) {
   (is_whole ? Whole::load(from) : Whole::gather(from, 1, count)).store(to);
 #endif
 }
+/// The same from an address that is aligned to only `kPart` elements, which fill whole registers.
+template <int kPart, class T>
+inline void copy_packet_in_parts(T* to, const T* from, int count) {
+  UNROLLED_FOR (int first = 0; first < 16 / sizeof(T); first += kPart) {
+    const int in_part = max(min(count - first, kPart), 0);
+#if CAPABILITY >= 80
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to + first)),
+                 "l"(from + first), "n"(kPart * sizeof(T)),
+                 "r"(in_part * static_cast<int>(sizeof(T)))
+                 : "memory");
+#else
+    using Part = Packet<T, kPart>;
+    (in_part == kPart ? Part::load(from + first) : Part::gather(from + first, 1, in_part))
+        .store(to + first);
+#endif
+  }
+}
 inline void close_copy_group() {
 #if CAPABILITY >= 80
   asm volatile("cp.async.commit_group;" ::: "memory");

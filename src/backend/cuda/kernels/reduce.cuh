@@ -18,9 +18,9 @@ struct ReduceConfig {
 
 /// The input is a matrix of `Columns`, in which each set spans `Depth` neighbouring rows. `Packets`
 /// counts the packets of a row, and `LaneGroups` the groups of lanes that serve one. `step.count`
-/// is the number of rows over the depth.
+/// is the number of rows over the depth. `Weighing` is the ComputedInput of an expectation.
 template <ReduceConfig kConfig, class Depth, class Columns, class Packets, class LaneGroups,
-          class Input, class Epilogue>
+          class Input, class Epilogue, class Weighing = void>
 struct Reduce {
   static constexpr int kThreads = kConfig.threads;
   static constexpr int kLeastBlocks = 0;
@@ -100,7 +100,6 @@ struct Reduce {
     /// Leaves in every member, for each set, `combine` over `transform(element, set)`.
     template <class Transform, class Combine>
     void reduce(float neutral, Transform transform, Combine combine, float (&totals)[kSets]) {
-      // Within the thread
       UNROLLED_FOR (float& total : totals) total = neutral;
       each_packet([&](int round, Count, Index, int count) {
         const auto values = packets[round];
@@ -109,13 +108,18 @@ struct Reduce {
           if (i < count) totals[set] = combine(totals[set], transform(values[i], set));
         }
       });
+      merge_in_team<Transform>(neutral, combine, totals);
+    }
 
+    /// Each `Use` has shared memory of its own.
+    template <class Use, class Combine>
+    void merge_in_team(float neutral, Combine combine, float (&totals)[kSets]) {
       // Within the warp
       UNROLLED_FOR (int distance = kLanes; distance < lesser(kLanes * kTeam, 32); distance *= 2)
         UNROLLED_FOR (float& total : totals)
           total = combine(total, __shfl_xor_sync(~0u, total, distance));
 
-      // Between the team's warps. Each use of this template has an array of its own.
+      // Between the team's warps
       constexpr int kWarps = kLanes * kTeam / 32;
       if constexpr (kWarps > 1) {
         __shared__ float partial[kThreads / 32][kSets][kLanes];
@@ -155,9 +159,35 @@ struct Reduce {
     float operator()(float x, float y) const { return exact::max(x, y); }
   };
 
+  /// Each set's largest element, and the sum of the exponentials about that.
+  static void measure_softmax(Member& member, float (&largest)[kSets], float (&sums)[kSets]) {
+    member.reduce(-infinity(), Itself{}, Larger{}, largest);
+    member.reduce(0, [&](float x, int set) { return exponential(x - largest[set]); }, Add{}, sums);
+  }
+
+  static void find_expectation(const StepArguments& step, Member& member, float (&totals)[kSets]) {
+    float largest[kSets];
+    float factors[kSets];
+    measure_softmax(member, largest, factors);
+    UNROLLED_FOR (float& sum : factors) sum = 1 / sum;
+    UNROLLED_FOR (float& total : totals) total = 0;
+    member.each_packet([&](int round, Count row, Index column, int count) {
+      const auto packet = member.packets[round];
+      Packet<float, kVector> shares;
+      UNROLLED_FOR (int i = 0; i < kVector; ++i)
+        shares.at[i] = exponential(packet[i] - largest[i % kSets]) * factors[i % kSets];
+      const auto terms = Weighing::applied_to(shares, step, row, column, count);
+      UNROLLED_FOR (int i = 0; i < kVector; ++i)
+        if (i < count) totals[i % kSets] += terms[i];
+    });
+    member.template merge_in_team<Weighing>(0, Add{}, totals);
+  }
+
   static void store_totals(const StepArguments& step, Member& member) {
     float totals[kSets];
-    if constexpr (kKind == ReduceKind::max)
+    if constexpr (kKind == ReduceKind::expectation)
+      find_expectation(step, member, totals);
+    else if constexpr (kKind == ReduceKind::max)
       member.reduce(-infinity(), Itself{}, Larger{}, totals);
     else if constexpr (kKind == ReduceKind::min)
       member.reduce(
@@ -187,9 +217,7 @@ struct Reduce {
     float centre[kSets] = {};
     float spread[kSets];
     if constexpr (kIsSoftmax) {
-      member.reduce(-infinity(), Itself{}, Larger{}, centre);
-      member.reduce(
-          0, [&](float x, int set) { return exponential(x - centre[set]); }, Add{}, spread);
+      measure_softmax(member, centre, spread);
       UNROLLED_FOR (float& sum : spread) sum = kKind == ReduceKind::softmax ? 1 / sum : logf(sum);
     } else {
       if (kKind == ReduceKind::standardize) member.reduce(0, Itself{}, Add{}, centre);
@@ -224,7 +252,7 @@ struct Reduce {
     compute_now(member.outer + member.own_column + member.rank);
     await_earlier_kernels();
     if (kKeepsInput) member.load(0);
-    if constexpr (kKind >= ReduceKind::softmax)
+    if constexpr (kKind >= ReduceKind::softmax && kKind != ReduceKind::expectation)
       normalize(step, member);
     else
       store_totals(step, member);

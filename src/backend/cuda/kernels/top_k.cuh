@@ -34,10 +34,9 @@ struct RankedLine {
   }
   Value operator[](int position) const { return widen(stored(position)); }
 
+  static bool is_better(Value a, Value b) { return kLargest ? is_below(b, a) : is_below(a, b); }
   static bool comes_before(Value a, int a_position, Value b, int b_position) {
-    const bool is_better = kLargest ? is_below(b, a) : is_below(a, b);
-    const bool is_worse = kLargest ? is_below(a, b) : is_below(b, a);
-    return is_better || (!is_worse && a_position < b_position);
+    return is_better(a, b) || (!is_better(b, a) && a_position < b_position);
   }
   /// For types of up to 32 bits.
   Key key(int position) const {
@@ -45,8 +44,9 @@ struct RankedLine {
     return key_of(kLargest ? rank : ~rank, position);
   }
 
-  void write(int place, int position) const {
-    static_cast<Element*>(step.output)[Values::offset(step, line, place)] = stored(position);
+  void write(int place, int position) const { write(place, position, stored(position)); }
+  void write(int place, int position, Element value) const {
+    static_cast<Element*>(step.output)[Values::offset(step, line, place)] = value;
     extra.positions[Positions::offset(step, line, place)] = position;
   }
 };

@@ -12,7 +12,8 @@ struct WindowConfig {
   int threads;
   int channels;
   int vector;
-  /// A patch is one pixel along an axis that is dilated.
+  /// Along a dilated axis, a patch's pixels lie as far apart as the taps. It is one pixel there,
+  /// unless the stride is 1.
   int patch_rows;
   int patch_columns;
   /// What the input reads as outside the image, except for a maximum of real numbers.
@@ -38,15 +39,20 @@ struct SlidingWindow {
   using Floats = Packet<float, kVector>;
 
   static constexpr int kPackets = ceil_div(kChannels, kVector);
-  static constexpr int kSpanRows = Window::template kSpanDown<kPatchRows>;
-  static constexpr int kSpanColumns = Window::template kSpanAcross<kPatchColumns>;
-  // Large windows have patches of one pixel, which need no unrolling to stay in registers.
+  static constexpr int kGapDown = Window::kDilationDown;
+  static constexpr int kGapAcross = Window::kDilationAcross;
+  /// How many of the input's rows and columns a patch reads. They lie a gap apart.
+  static constexpr int kSpanRows = (kPatchRows - 1) * Window::kStrideDown + Window::kRows;
+  static constexpr int kSpanColumns =
+      (kPatchColumns - 1) * Window::kStrideAcross + Window::kColumns;
+  // Along a long axis a patch is one pixel, which needs no unrolling to stay in registers.
   static constexpr bool kIsSmall = Window::kTaps <= 49;
   static constexpr int kUnrollDown = kIsSmall ? kSpanRows : 1;
   static constexpr int kUnrollAcross = Window::kColumns <= 49 ? kSpanColumns : 8;
   static constexpr bool kHasWeights = kKind == WindowKind::depthwise;
   // If registers allow, all the loads are under way before the first is needed.
-  static constexpr bool kHoldsWeights = kHasWeights && Window::kTaps * sizeof(TapWeights) <= 256;
+  static constexpr bool kHoldsWeights =
+      kHasWeights && kIsSmall && Window::kTaps * sizeof(TapWeights) <= 256;
   static constexpr bool kHoldsPixels = kIsSmall && kSpanRows * kSpanColumns * sizeof(Pixel) <= 320;
   static constexpr bool kStaysNarrow = kKind == WindowKind::max && kSame<Element, half>;
 
@@ -70,14 +76,20 @@ struct SlidingWindow {
                                                                                             left);
   }
 
+  /// Patches with gaps interleave.
+  template <int kPixels, int kGap>
+  static int first_of_patch(int patch) {
+    return patch / kGap * kGap * kPixels + patch % kGap;
+  }
+
   static void run(const StepArguments& step, const Weights& weights) {
     // This thread's patch and channels
     const Count item = static_cast<Count>(block_index(step)) * kThreads + threadIdx.x;
     const int channel = item % kPackets * kVector;
     const int count = columns_left<kVector, kChannels>(channel);
     const auto patch = Patches::place_of(step, item / kPackets);
-    const int first_row = patch.row * kPatchRows;
-    const int first_column = patch.column * kPatchColumns;
+    const int first_row = first_of_patch<kPatchRows, kGapDown>(patch.row);
+    const int first_column = first_of_patch<kPatchColumns, kGapAcross>(patch.column);
     const int top = Window::top_of(step, first_row);
     const int left = Window::left_of(step, first_column);
 
@@ -103,7 +115,9 @@ struct SlidingWindow {
 
     // The pixels
     const auto* corner = static_cast<const Element*>(step.inputs[0]) + start;
-    auto load_pixel = [&](int dy, int dx) {
+    auto load_pixel = [&](int row, int column) {
+      const int dy = row * kGapDown;
+      const int dx = column * kGapAcross;
       Pixel packet = padding();
       if (Window::contains(step, top + dy, left + dx))
         packet =
@@ -112,9 +126,9 @@ struct SlidingWindow {
     };
     Pixel held_pixels[kHoldsPixels ? kSpanRows : 1][kHoldsPixels ? kSpanColumns : 1];
     if (kHoldsPixels)
-      UNROLLED_FOR (int dy = 0; dy < kSpanRows; dy += Window::kDilationDown)
-        UNROLLED_FOR (int dx = 0; dx < kSpanColumns; dx += Window::kDilationAcross)
-          held_pixels[dy][dx] = load_pixel(dy, dx);
+      UNROLLED_FOR (int row = 0; row < kSpanRows; ++row)
+        UNROLLED_FOR (int column = 0; column < kSpanColumns; ++column)
+          held_pixels[row][column] = load_pixel(row, column);
     issue_loads_now(step);
 
     // Each pixel goes to every window of the patch that it lies under.
@@ -122,16 +136,16 @@ struct SlidingWindow {
     UNROLLED_FOR (auto& row : largest)
       UNROLLED_FOR (Pixel& pixel : row) pixel = padding();
 #pragma unroll kUnrollDown
-    for (int dy = 0; dy < kSpanRows; dy += Window::kDilationDown) {
+    for (int row = 0; row < kSpanRows; ++row) {
 #pragma unroll kUnrollAcross
-      for (int dx = 0; dx < kSpanColumns; dx += Window::kDilationAcross) {
-        const Pixel packet = kHoldsPixels ? held_pixels[dy][dx] : load_pixel(dy, dx);
+      for (int column = 0; column < kSpanColumns; ++column) {
+        const Pixel packet = kHoldsPixels ? held_pixels[row][column] : load_pixel(row, column);
         float pixel[kVector];
         UNROLLED_FOR (int i = 0; i < kVector; ++i) pixel[i] = convert<float>(packet[i]);
         UNROLLED_FOR (int y = 0; y < kPatchRows; ++y)
           UNROLLED_FOR (int x = 0; x < kPatchColumns; ++x) {
-            const int tap_y = (dy - y * Window::kStrideDown) / Window::kDilationDown;
-            const int tap_x = (dx - x * Window::kStrideAcross) / Window::kDilationAcross;
+            const int tap_y = row - y * Window::kStrideDown;
+            const int tap_x = column - x * Window::kStrideAcross;
             if (tap_y < 0 || tap_y >= Window::kRows || tap_x < 0 || tap_x >= Window::kColumns)
               continue;
             float(&sum)[kVector] = sums[y][x];
@@ -154,15 +168,17 @@ struct SlidingWindow {
     using Output = typename Window::Output;
     UNROLLED_FOR (int y = 0; y < kPatchRows; ++y)
       UNROLLED_FOR (int x = 0; x < kPatchColumns; ++x) {
-        if (!Output::contains(step, first_row + y, first_column + x)) continue;
+        const int row = first_row + y * kGapDown;
+        const int column = first_column + x * kGapAcross;
+        if (!Output::contains(step, row, column)) continue;
         if (kStaysNarrow)
           UNROLLED_FOR (int i = 0; i < kVector; ++i) sums[y][x][i] = largest[y][x][i];
         if (kKind == WindowKind::average || kKind == WindowKind::padded_average) {
           const float scale =
-              1 / divisor(step, top + y * Window::kStrideDown, left + x * Window::kStrideAcross);
+              1 / divisor(step, Window::top_of(step, row), Window::left_of(step, column));
           UNROLLED_FOR (float& sum : sums[y][x]) sum *= scale;
         }
-        const Count pixel = Output::index_of(step, patch.image, first_row + y, first_column + x);
+        const Count pixel = Output::index_of(step, patch.image, row, column);
         Epilogue::finish(step, pixel, channel, count, sums[y][x]);
       }
   }

@@ -39,6 +39,15 @@ std::unique_ptr<Kernel> make_kernel(KernelResources& resources, std::span<const 
                                      std::move(storage));
 }
 
+double compile_seconds(const Candidate& candidate) {
+  return 0.16 + 0.0045 * candidate.sums_per_thread;
+}
+
+/// The further it is behind the leader, the less likely it wins.
+double hoped_gain(const Candidate& candidate, const Candidate& leader, size_t place) {
+  return leader.estimate * (leader.estimate / candidate.estimate) / static_cast<double>(1 + place);
+}
+
 }  // namespace
 
 const Step* Candidates::later_step(size_t ahead) const {
@@ -97,8 +106,7 @@ std::vector<Candidate*> Candidates::rank() {
 }
 
 std::vector<Tactic> Candidates::take() {
-  // Each timed tactic costs a third of a second of a core to compile. The sixth and seventh
-  // guesses would gain a model under 1%.
+  // The sixth and seventh guesses would gain a model under 1%.
   constexpr size_t kMostTimed = 5;
   constexpr double kMostBehind = 2;
 
@@ -121,7 +129,9 @@ std::vector<Tactic> Candidates::take() {
                        .source = [candidate] { return candidate->written_source().text; },
                        .make = [&resources = resources_, steps,
                                 candidate] { return make_kernel(resources, steps, *candidate); },
-                       .fits_any_size = is_general() && candidate->fits_any_size});
+                       .fits_any_size = is_general() && candidate->fits_any_size,
+                       .compile_seconds = compile_seconds(*candidate),
+                       .hoped_gain = hoped_gain(*candidate, *leader, place)});
     ++place;
   }
   return tactics;

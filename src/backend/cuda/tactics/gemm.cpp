@@ -1,139 +1,12 @@
 // Tactics for gemm_mma.cuh and gemm_fma.cuh: convolutions and matrix products on any GPU.
 #include <algorithm>
-#include <numeric>
 #include <span>
 
-#include "backend/cuda/tactics/packing.h"
-#include "backend/cuda/tactics/tensor_maps.h"
+#include "backend/cuda/tactics/gemm_problem.h"
 #include "core/shape.h"
 
 namespace ingot::cuda::gemm {
 namespace {
-
-/// The types of gemm_problems.cuh.
-struct ProblemTypes {
-  std::string left;
-  std::string right;
-  std::string result;
-  std::string depth;
-};
-
-/// A step in the terms of gemm_problems.cuh.
-class Problem {
- public:
-  /// With `any_alignment`, a product's factors are read element by element.
-  Problem(const Step& plain, Form form, bool any_alignment);
-
-  ProblemTypes write(SourceWriter& writer) const {
-    return step.as<Convolution>() ? write_convolution(writer) : write_product(writer);
-  }
-  PackedWeights pack(KernelResources& resources) const;
-
-  Form form;
-  bool any_alignment;
-  /// With the columns last in its output.
-  Step step;
-  Shape output_shape;
-  Arithmetic arithmetic;
-  /// Nothing for plain multiply-adds.
-  std::optional<TensorCore> core;
-  int64_t slices = 0;
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t depth = 0;
-  /// What the kernel gets as `step.count`.
-  int64_t count = 0;
-
- private:
-  std::string write_input(SourceWriter& writer) const;
-  ProblemTypes write_convolution(SourceWriter& writer) const;
-  ProblemTypes write_product(SourceWriter& writer) const;
-
-  int64_t packet() const { return static_cast<int64_t>(16 / size_of(arithmetic.factor)); }
-  bool is_packed(const View& factor) const {
-    return !any_alignment && factor.type == left_factor(arithmetic, factor.type) &&
-           factor.strides.back() == 1 && row_alignment(factor) >= packet();
-  }
-  int64_t filter_pitch() const { return round_up(depth, 16); }
-
-  int64_t tap_depth_ = 0;
-};
-
-Problem::Problem(const Step& plain, Form form, bool any_alignment)
-    : form(form), any_alignment(any_alignment), step(plain), output_shape(plain.output().shape) {
-  if (const auto* convolution = plain.as<Convolution>()) {
-    const GroupedProduct product(plain);
-    step = with_output_order(plain, kChannelsLast);
-    arithmetic = convolution->arithmetic;
-    const bool reads_packets = is_packed(step.inputs[0].transposed(kChannelsLast));
-    tap_depth_ = round_up(product.channels, reads_packets ? packet() : 1);
-    slices = product.groups;
-    rows = product.rows;
-    columns = product.columns;
-    depth = convolution->window.taps() * tap_depth_;
-    count = rows;
-  } else {
-    arithmetic = plain.as<MatrixProduct>()->arithmetic;
-    rows = output_shape[output_shape.size() - 2];
-    columns = output_shape.back();
-    depth = plain.inputs[0].shape.back();
-    slices = plain.output().size() / (rows * columns);
-    count = slices;
-  }
-  core = tensor_core(arithmetic, plain.inputs[0].type);
-}
-
-std::string Problem::write_input(SourceWriter& writer) const {
-  const View& input = step.inputs[0];
-  const Window2d& window = step.as<Convolution>()->window;
-  const int64_t channels = input.shape[1] / slices;
-  const bool reads_packets = is_packed(input.transposed(kChannelsLast));
-  if (reads_packets && input.is_channels_last() && is_pointwise(window, input, output_shape))
-    return fmt::format("Pixels<{}, {}, {}>", device_type(input.type), channels,
-                       input.pixel_pitch());
-  const std::string window_type = writer.window(window, input, output_shape);
-  const std::string channel_pitch = reads_packets ? writer.fixed(1) : writer.size(input.strides[1]);
-  return fmt::format("Patches<{}, {}, {}, {}, {}, {}>", device_type(input.type), window_type,
-                     channels, tap_depth_, channel_pitch, reads_packets);
-}
-
-ProblemTypes Problem::write_convolution(SourceWriter& writer) const {
-  return {
-      .left = write_input(writer),
-      .right = fmt::format("PackedFilter<{}, {}, {}>", device_type(arithmetic.factor), columns,
-                           filter_pitch()),
-      .result = fmt::format("ConvolutionResult<{}, {}, {}>", slices, columns, arithmetic.is_scaled),
-      .depth = writer.fixed(depth)};
-}
-
-ProblemTypes Problem::write_product(SourceWriter& writer) const {
-  std::vector<size_t> swapped(output_shape.size());
-  std::iota(swapped.begin(), swapped.end(), 0);
-  std::swap(swapped[swapped.size() - 2], swapped.back());
-  const std::string row_count = writer.size(rows);
-  const std::string column_count = writer.size(columns);
-  const std::string length = writer.size(depth);
-  auto factor = [&](int input, const View& view, const std::string& lines) {
-    return fmt::format("StridedFactor<{}, {}, {}, {}, {}>", writer.matrix(view, Columns::free),
-                       input, lines, length, is_packed(view));
-  };
-  return {.left = factor(0, step.inputs[0], row_count),
-          .right = factor(1, step.inputs[1].transposed(swapped), column_count),
-          .result = instance("ProductResult", {row_count, column_count}),
-          .depth = length};
-}
-
-PackedWeights Problem::pack(KernelResources& resources) const {
-  const auto* convolution = step.as<Convolution>();
-  if (!convolution) return {};
-  const GroupedProduct product(step);
-  auto fill = [&](int64_t line, float* values) {
-    for (int64_t tap = 0; tap < convolution->window.taps(); ++tap)
-      product.read(line / columns, line % columns, tap, 0, tap_depth_, values + tap * tap_depth_);
-  };
-  return pack_weights(resources, *convolution, fmt::format("rows of {}", tap_depth_),
-                      slices * columns, filter_pitch(), fill);
-}
 
 struct Tiling {
   int rows;
@@ -177,6 +50,7 @@ int elements_in(const Problem& problem, int depth) {
 
 bool suits(const Problem& problem, const Tiling& tiling, const Target& target) {
   if (tiling.shared_bytes() > target.shared_bytes) return false;
+  if (problem.reading == Reading::repacked && tiling.split > 1) return false;
   const bool has_free_sizes = problem.form == Form::general && problem.step.as<MatrixProduct>();
   if (has_free_sizes) return tiling.split == 1;
   const bool is_half_empty = tiling.columns > 32 && tiling.columns >= 2 * problem.columns;
@@ -205,23 +79,41 @@ double lone_slab_cycles(const Tiling& tiling) {
   return tiling.depth * (area / 2048 + (tiling.rows + tiling.columns) / 24.0) + 100;
 }
 
+/// What a slab takes longer for those of its factors that are read element by element.
+double gathering_cycles(const Problem& problem, const Tiling& tiling) {
+  if (!tiling.is_mma() || problem.reading != Reading::in_place) return 0;
+  const int lines =
+      (problem.loose_rows > 0 ? tiling.rows : 0) + (problem.loose_columns > 0 ? tiling.columns : 0);
+  return lines * tiling.depth / 8.0;
+}
+
+double repacking_cycles(const Problem& problem, const Target& target) {
+  constexpr double kBytesPerCycle = 8;
+  if (problem.reading != Reading::repacked) return 0;
+  return 2500 +
+         static_cast<double>(problem.repacked_bytes()) / target.multiprocessors / kBytesPerCycle;
+}
+
 double estimate(const Problem& problem, const Tiling& tiling, const Target& target) {
   const double area = tiling.rows * tiling.columns;
   const auto slabs = static_cast<double>(
       ceil_div(ceil_div(problem.depth, elements_in(problem, tiling.depth)), tiling.split));
   const auto waves =
       static_cast<double>(ceil_div(tiling.tiles(problem) * tiling.split, target.multiprocessors));
-  const double cycles = std::max(waves * (slabs * shared_slab_cycles(tiling) + area / 16),
-                                 slabs * lone_slab_cycles(tiling));
+  const double gathering = gathering_cycles(problem, tiling);
+  const double cycles =
+      std::max(waves * (slabs * (shared_slab_cycles(tiling) + gathering) + area / 16),
+               slabs * (lone_slab_cycles(tiling) + gathering));
   const double adding_parts = tiling.split > 1 ? 2500 + waves * area / 4 : 0;
-  return 3000 + cycles + adding_parts;
+  return 3000 + cycles + adding_parts + repacking_cycles(problem, target);
 }
 
 std::string name_of(const Problem& problem, const Tiling& tiling) {
   std::string name = fmt::format("{} {}x{}x{}", tiling.is_mma() ? "mma" : "fma", tiling.rows,
                                  tiling.columns, elements_in(problem, tiling.depth));
   if (tiling.split > 1) name += fmt::format(" split {}", tiling.split);
-  if (problem.any_alignment) name += " unaligned";
+  if (problem.reading == Reading::unaligned) name += " unaligned";
+  if (problem.reading == Reading::repacked) name += " repacked";
   return name;
 }
 
@@ -257,16 +149,24 @@ Source source_of(const Problem& problem, const Tiling& tiling) {
   if (tiling.split > 1)
     entries.push_back(
         {.kernel = tile + "::AddParts", .parameters = {"Weights"}, .name = "add_parts"});
+  if (problem.reading == Reading::repacked)
+    entries.push_back({.kernel = types.repacking, .parameters = {"Weights"}, .name = "repack"});
   return writer.finish(entries);
 }
 
 Launches prepare(KernelResources& resources, const Module& module,
                  const std::shared_ptr<const Problem>& problem, const Tiling& tiling,
                  bool backwards) {
-  std::vector<Launch> launches{launch_of(module, tiling.tiles(*problem), tiling.threads(),
-                                         tiling.shared_bytes(), tiling.split)};
+  constexpr int kThreads = 128;
+  std::vector<Launch> launches;
+  if (problem->reading == Reading::repacked) {
+    constexpr int kThreadBytes = 32;
+    const int64_t blocks = ceil_div(problem->repacked_bytes(), kThreadBytes * kThreads);
+    launches.push_back(launch_of(module, blocks, kThreads, 0, 1, "repack"));
+  }
+  launches.push_back(launch_of(module, tiling.tiles(*problem), tiling.threads(),
+                               tiling.shared_bytes(), tiling.split));
   if (tiling.split > 1) {
-    constexpr int kThreads = 128;
     const int64_t packets = problem->slices * problem->rows * ceil_div(problem->columns, 4);
     launches.push_back(launch_of(module, ceil_div(packets, kThreads), kThreads, 0, 1, "add_parts"));
   }
@@ -280,14 +180,20 @@ Launches prepare(KernelResources& resources, const Module& module,
   };
 }
 
-void propose_tilings(Candidates& candidates, bool any_alignment) {
-  const auto problem =
-      std::make_shared<const Problem>(candidates.step(), candidates.form(), any_alignment);
-  const bool backwards = candidates.walks_backwards(candidates.step());
+size_t workspace_bytes(const Problem& problem, const Tiling& tiling) {
+  if (problem.reading == Reading::repacked) return problem.repacked_bytes();
   const size_t part_bytes =
-      problem->slices * problem->rows * round_up(problem->columns, 8) * sizeof(float);
-  // These are the fallback where others have been proposed.
-  const double handicap = candidates.is_empty() ? 1 : 3;
+      problem.slices * problem.rows * round_up(problem.columns, 8) * sizeof(float);
+  return tiling.split > 1 ? tiling.split * part_bytes : 0;
+}
+
+/// `handicap` multiplies the estimates.
+void propose_tilings(Candidates& candidates, Reading reading, double handicap) {
+  const auto problem =
+      std::make_shared<const Problem>(candidates.step(), candidates.form(), reading);
+  if (reading == Reading::repacked && (!problem->core || problem->repacked_bytes() == 0)) return;
+  const bool backwards = candidates.walks_backwards(candidates.step());
+  const bool takes_any_alignment = problem->step.as<Convolution>() || reading == Reading::unaligned;
   KernelResources& resources = candidates.resources();
   for (Tiling tiling : problem->core ? std::span<const Tiling>(kMmaTilings) : kFmaTilings)
     for (const int split : {1, 4, 16}) {
@@ -301,18 +207,24 @@ void propose_tilings(Candidates& candidates, bool any_alignment) {
                [=, &resources](const Module& module) {
                  return prepare(resources, module, problem, tiling, backwards);
                },
-           .workspace_bytes = split > 1 ? split * part_bytes : 0,
+           .workspace_bytes = workspace_bytes(*problem, tiling),
            // A larger image could outgrow the limit on the workspace.
-           .fits_any_size = split == 1 && (problem->step.as<Convolution>() || any_alignment)});
+           .fits_any_size = split == 1 && takes_any_alignment,
+           .sums_per_thread = tiling.rows * tiling.columns * tiling.deep / tiling.threads()});
     }
 }
 
 }  // namespace
 
 void propose(Candidates& candidates) {
-  propose_tilings(candidates, false);
-  if (candidates.is_general() && candidates.step().as<MatrixProduct>())
-    propose_tilings(candidates, true);
+  // These are the fallback where others have been proposed.
+  const double fallback_handicap = 3;
+  propose_tilings(candidates, Reading::in_place, candidates.is_empty() ? 1 : fallback_handicap);
+  if (!candidates.step().as<MatrixProduct>()) return;
+  if (candidates.is_general())
+    propose_tilings(candidates, Reading::unaligned, fallback_handicap);
+  else
+    propose_tilings(candidates, Reading::repacked, 1);
 }
 
 }  // namespace ingot::cuda::gemm

@@ -51,12 +51,15 @@ Source source_of(const ReduceProblem& problem, const Teams& teams) {
                                                        {"lanes", teams.lanes},
                                                        {"vector", teams.vector},
                                                        {"along_columns", problem.along_columns}});
-  return writer.finish(
-      {instance("Reduce", {settings, size(problem.depth, teams.takes_any_length),
-                           size(problem.columns, teams.has_free_columns),
-                           size(teams.packets, teams.has_free_columns),
-                           size(teams.lane_groups(problem), !problem.along_columns),
-                           problem.write_input(writer, columns), writer.epilogue(step, columns)})});
+  std::vector<std::string> arguments{settings,
+                                     size(problem.depth, teams.takes_any_length),
+                                     size(problem.columns, teams.has_free_columns),
+                                     size(teams.packets, teams.has_free_columns),
+                                     size(teams.lane_groups(problem), !problem.along_columns),
+                                     problem.write_input(writer, columns),
+                                     writer.epilogue(step, columns)};
+  if (problem.is_expectation()) arguments.push_back(problem.write_source(writer, columns));
+  return writer.finish({instance("Reduce", arguments)});
 }
 
 void propose_teams(Candidates& candidates, const std::shared_ptr<const ReduceProblem>& problem,
@@ -69,7 +72,8 @@ void propose_teams(Candidates& candidates, const std::shared_ptr<const ReducePro
   const double estimate =
       reduce_cycles(blocks, teams.threads(), ceil_div(teams.items, teams.size), teams.vector,
                     teams.size, problem->along_columns ? 1 : teams.vector, candidates.target());
-  candidates.add({.name = fmt::format("teams of {}x{}{}", teams.size, teams.lanes,
+  candidates.add({.name = fmt::format("teams of {}x{}{}{}", teams.size, teams.lanes,
+                                      problem->is_expectation() ? " with sum" : "",
                                       teams.takes_any_length ? " for any length" : ""),
                   .estimate = estimate,
                   .source = [=] { return source_of(*problem, teams); },
@@ -78,12 +82,8 @@ void propose_teams(Candidates& candidates, const std::shared_ptr<const ReducePro
                   .fits_any_size = teams.takes_any_length});
 }
 
-}  // namespace
-
-void propose(Candidates& candidates) {
-  const std::optional<ReduceProblem> found = find_reduce_problem(candidates);
-  if (!found) return;
-  const auto problem = std::make_shared<const ReduceProblem>(*found);
+void propose_for(Candidates& candidates, const ReduceProblem& found) {
+  const auto problem = std::make_shared<const ReduceProblem>(found);
   Teams teams(*problem, false);
   const int widest = problem->along_columns ? 1 : power_of_two(teams.packets, 32);
   for (const int most_lanes : {32, 8, 2})
@@ -100,6 +100,13 @@ void propose(Candidates& candidates) {
     teams.size = threads / teams.lanes;
     propose_teams(candidates, problem, teams);
   }
+}
+
+}  // namespace
+
+void propose(Candidates& candidates) {
+  for (const auto& found : {find_reduce_problem(candidates), find_expectation(candidates)})
+    if (found) propose_for(candidates, *found);
 }
 
 }  // namespace ingot::cuda::reduce

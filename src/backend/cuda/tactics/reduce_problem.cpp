@@ -33,7 +33,7 @@ bool can_compute_input(const Step& map, const Step& reader) {
 }  // namespace
 
 ReduceProblem::ReduceProblem(const Step& plain, const Step* source, Form form) : form(form) {
-  const View& input = plain.inputs[0];
+  const View& input = source && source->as<Normalization>() ? source->inputs[0] : plain.inputs[0];
   const std::vector<size_t>& reduced =
       plain.as<Reduction>() ? plain.as<Reduction>()->axes : plain.as<Normalization>()->axes;
   auto is_reduced = [&](size_t axis) { return std::ranges::count(reduced, axis) > 0; };
@@ -89,6 +89,7 @@ int ReduceProblem::vector(bool has_free_columns) const {
 std::string ReduceProblem::kind() const {
   constexpr std::array kReductions{"sum", "mean", "max", "min", "product"};
   constexpr std::array kNormalizations{"softmax", "log_softmax", "standardize", "rms"};
+  if (is_expectation()) return "ReduceKind::expectation";
   const auto* reduction = step.as<Reduction>();
   return std::string("ReduceKind::") +
          (reduction ? kReductions[static_cast<size_t>(reduction->kind)]
@@ -105,7 +106,11 @@ SourceWriter ReduceProblem::writer(std::string_view file) const {
 }
 
 std::string ReduceProblem::write_input(SourceWriter& writer, Columns columns) const {
-  if (!source) return writer.matrix(step.inputs[0], columns);
+  const bool is_computed = source && !is_expectation();
+  return is_computed ? write_source(writer, columns) : writer.matrix(step.inputs[0], columns);
+}
+
+std::string ReduceProblem::write_source(SourceWriter& writer, Columns columns) const {
   std::vector<std::string> arguments{std::to_string(step.operands.size()), writer.formula(*source)};
   for (const View& operand : source->operands) arguments.push_back(writer.matrix(operand, columns));
   return instance("ComputedInput", arguments);
@@ -123,6 +128,22 @@ std::optional<ReduceProblem> find_reduce_problem(const Candidates& candidates) {
   if (!step.as<Map>()) return ReduceProblem(step, nullptr, candidates.form());
   const Step* reader = candidates.sole_reader();
   if (!reader || !can_compute_input(step, *reader)) return std::nullopt;
+  return ReduceProblem(*reader, &step, candidates.form());
+}
+
+std::optional<ReduceProblem> find_expectation(const Candidates& candidates) {
+  // A longer set may need more than one block.
+  constexpr int64_t kLongestSet = 4096;
+  const Step& step = candidates.step();
+  const auto* softmax = step.as<Normalization>();
+  const Step* reader = candidates.sole_reader();
+  if (!softmax || softmax->kind != Normalization::Kind::softmax || !reader ||
+      !can_compute_input(step, *reader))
+    return std::nullopt;
+  const Reduction& sum = *reader->as<Reduction>();
+  if (sum.kind != Reduction::Kind::sum || sum.axes != softmax->axes ||
+      step.output().size() > kLongestSet * reader->output().size())
+    return std::nullopt;
   return ReduceProblem(*reader, &step, candidates.form());
 }
 

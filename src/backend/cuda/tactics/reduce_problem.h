@@ -7,19 +7,22 @@ namespace ingot::cuda {
 /// A Reduction or a Normalization in the terms of the kernels that reduce: its axes ordered as
 /// kept, reduced, column.
 struct ReduceProblem {
-  /// `source` is the Map that makes the input, if the kernel is to do its work too.
+  /// `source` is the Map or the softmax that makes the input, if the kernel is to do its work too.
   ReduceProblem(const Step& plain, const Step* source, Form form);
 
   /// The same norm with all the channels of a pixel as its columns, if its sets are groups of them.
   std::optional<ReduceProblem> by_groups() const;
 
   size_t covers() const { return source ? 2 : 1; }
+  bool is_expectation() const { return source && source->as<Normalization>(); }
   /// The elements that a thread loads at once.
   int vector(bool has_free_columns) const;
   std::string kind() const;
   float epsilon() const;
   SourceWriter writer(std::string_view file) const;
   std::string write_input(SourceWriter& writer, Columns columns) const;
+  /// A ComputedInput.
+  std::string write_source(SourceWriter& writer, Columns columns) const;
   StepArguments arguments(const Addresses& at) const;
 
   Form form;
@@ -35,6 +38,8 @@ struct ReduceProblem {
 
 /// That of the step at hand, or if it is a Map, that of a Reduction that alone reads it.
 std::optional<ReduceProblem> find_reduce_problem(const Candidates& candidates);
+/// That of the softmax at hand with the sum that alone reads it, if both are along the same axes.
+std::optional<ReduceProblem> find_expectation(const Candidates& candidates);
 
 /// The least power of two from `least` on, but no more than `most`.
 int power_of_two(int64_t least, int most);

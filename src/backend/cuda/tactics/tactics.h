@@ -56,8 +56,10 @@ namespace stem {
 void propose(Candidates& candidates);
 }
 namespace top_k {
+/// For a Resample step.
+void propose_after_resampling(Candidates& candidates);
 void propose(Candidates& candidates);
-}
+}  // namespace top_k
 namespace wgmma {
 void propose(Candidates& candidates);
 }

@@ -1,8 +1,8 @@
-// Tactics for top_k.cuh. Estimates are rough cycles.
+// Tactics for top_k.cuh and best_resampled.cuh. Estimates are rough cycles.
 #include <cmath>
 
 #include "backend/cuda/kernels/selection_arguments.cuh"
-#include "backend/cuda/tactics/tactics.h"
+#include "backend/cuda/tactics/resampling.h"
 #include "core/shape.h"
 
 namespace ingot::cuda::top_k {
@@ -24,14 +24,19 @@ struct Problem {
     const char* entry = "run";
   };
 
-  Source source(const std::vector<Phase>& phases) const {
-    SourceWriter writer("top_k.cuh", form, {&step});
+  /// A RankedLine.
+  std::string write_line(SourceWriter& writer) const {
     const bool largest = step.as<TopK>()->largest;
-    const std::string line = writer.alias(
+    return writer.alias(
         "Line", instance("RankedLine",
                          {largest ? "true" : "false", writer.matrix(step.inputs[0], Columns::free),
                           writer.matrix(step.outputs[0], Columns::free),
                           writer.matrix(step.outputs[1], Columns::free)}));
+  }
+
+  Source source(const std::vector<Phase>& phases) const {
+    SourceWriter writer("top_k.cuh", form, {&step});
+    const std::string line = write_line(writer);
     std::vector<SourceWriter::Entry> entries;
     for (const Phase& phase : phases) {
       std::vector<std::string> arguments = phase.arguments;
@@ -42,11 +47,14 @@ struct Problem {
     return writer.finish(entries);
   }
 
+  TopKArguments extra_arguments(const Addresses& at) const {
+    return {at.of<long long>(step.outputs[1]), length, k, segments, run_length};
+  }
+
   std::vector<Launch> bind(const std::vector<Launch>& launches, const Addresses& at) const {
-    const TopKArguments extra{at.of<long long>(step.outputs[1]), length, k, segments, run_length};
     std::vector<Launch> bound;
     for (const Launch& launch : launches)
-      bound.push_back(launch.with(arguments_of(step, at, lines), extra));
+      bound.push_back(launch.with(arguments_of(step, at, lines), extra_arguments(at)));
     return bound;
   }
 
@@ -133,7 +141,58 @@ void propose_sorting(Candidates& candidates, const SharedProblem& problem) {
   candidates.add(std::move(candidate));
 }
 
+/// The Resample with the axis that `reader` picks the best along last, if it leaves that alone.
+std::optional<Step> resampling_of_lines(const Step& step, const Step& reader) {
+  constexpr int64_t kLongestLine = 512;
+  if (!reader.as<TopK>() || reader.output().shape.back() != 1 || !step.epilogue.is_identity())
+    return std::nullopt;
+  const Step ordered = with_axis_order(step, step.output().axis_order());
+  const View& scores = ordered.output();
+  const bool suits = computed_as(scores.type) == DataType::float32 && size_of(scores.type) > 1 &&
+                     computed_as(ordered.inputs[0].type) == DataType::float32 &&
+                     ordered.as<Resample>()->axes.back().count == 0 &&
+                     scores.shape.back() <= kLongestLine && hands_over(ordered, reader);
+  return suits ? std::optional(ordered) : std::nullopt;
+}
+
 }  // namespace
+
+void propose_after_resampling(Candidates& candidates) {
+  const Step* reader = candidates.sole_reader();
+  const std::optional<Step> found =
+      reader ? resampling_of_lines(candidates.step(), *reader) : std::nullopt;
+  if (!found) return;
+  const auto resampling = std::make_shared<const Step>(*found);
+  const auto problem = std::make_shared<const Problem>(Problem{*reader, candidates.form()});
+  const auto source = [=] {
+    SourceWriter writer("best_resampled.cuh", problem->form, {resampling.get(), &problem->step});
+    const std::string settings =
+        config("BestResampledConfig", {{"threads", kThreads},
+                                       {"classes", problem->length},
+                                       {"vector", packet_width(*resampling, problem->length)}});
+    const std::string kernel =
+        instance("BestResampled",
+                 {settings, resample_source(writer, *resampling, *resampling->as<Resample>()),
+                  problem->write_line(writer)});
+    return writer.finish({kernel, {"TopKArguments", "MapArguments"}});
+  };
+  const auto prepare = [=, gpu = candidates.resources().gpu](const Module& module) -> Launches {
+    const Memory taps = upload_taps(*gpu, *resampling->as<Resample>());
+    const Launch launch = launch_of(module, ceil_div(problem->lines, kThreads), kThreads);
+    Step both = problem->step;
+    both.inputs = resampling->inputs;
+    return [=](const Addresses& at) {
+      return std::vector{launch.with(arguments_of(both, at, problem->lines),
+                                     problem->extra_arguments(at), MapArguments{taps.get()})};
+    };
+  };
+  candidates.add({.name = "best of resampled",
+                  .estimate = 1,
+                  .source = source,
+                  .prepare = prepare,
+                  .covers = 2,
+                  .fits_any_size = false});
+}
 
 void propose(Candidates& candidates) {
   const auto problem =

@@ -183,7 +183,8 @@ double propose_tilings(Candidates& candidates, const std::shared_ptr<const Probl
                     .family = name.substr(0, name.find(" r")),
                     // A halo's shared memory grows with the image's width.
                     .fits_any_size = !tiling.has_halo,
-                    .may_win = estimate <= most_cycles});
+                    .may_win = estimate <= most_cycles,
+                    .sums_per_thread = tiling.sums_per_thread()});
   }
   return best;
 }

@@ -34,9 +34,15 @@ struct Patch {
   int columns;
   int vector;
 
-  int64_t threads(const Shape& shape) const {
-    return shape[0] * ceil_div(shape[2], rows) * ceil_div(shape[3], columns) *
-           ceil_div(shape[1], vector);
+  /// How many there are along the height (0) or the width (1). Dilated ones interleave.
+  int64_t count(const Problem& problem, size_t axis) const {
+    const int64_t pixels = axis == 0 ? rows : columns;
+    const int64_t gap = pixels > 1 ? problem.window().dilation[axis] : 1;
+    return ceil_div(problem.shape[2 + axis], pixels * gap) * gap;
+  }
+  int64_t threads(const Problem& problem) const {
+    return problem.shape[0] * count(problem, 0) * count(problem, 1) *
+           ceil_div(problem.shape[1], vector);
   }
 };
 
@@ -93,7 +99,7 @@ Source source_of(const Problem& problem, const Patch& patch) {
   return writer.finish(
       {instance("SlidingWindow",
                 {settings, writer.window(problem.window(), step.inputs[0], shape),
-                 writer.grid(ceil_div(shape[2], patch.rows), ceil_div(shape[3], patch.columns)),
+                 writer.grid(patch.count(problem, 0), patch.count(problem, 1)),
                  writer.matrix(step.inputs[0].transposed(kChannelsLast), Columns::fixed),
                  device_type(weight_arithmetic(problem.convolution()).factor),
                  writer.epilogue(step, Columns::fixed)}),
@@ -106,8 +112,7 @@ Launches prepare(KernelResources& resources, const Module& module,
   const PackedWeights weights =
       convolution ? pack_depthwise(resources, *convolution, weight_arithmetic(convolution))
                   : PackedWeights{};
-  const Launch launch =
-      launch_of(module, ceil_div(patch.threads(problem->shape), kThreads), kThreads);
+  const Launch launch = launch_of(module, ceil_div(patch.threads(*problem), kThreads), kThreads);
   return [=](const Addresses& at) {
     return std::vector{
         launch.with(arguments_of(problem->step, at, problem->shape[0], problem->backwards),
@@ -118,9 +123,12 @@ Launches prepare(KernelResources& resources, const Module& module,
 /// A patch pays where neighbouring windows overlap.
 bool suits(const Problem& problem, int pixels, size_t axis) {
   const Window2d& window = problem.window();
-  const bool overlaps = window.dilation[axis] == 1 && window.stride[axis] < window.size[axis];
-  const bool fits = problem.form == Form::general || pixels <= problem.shape[2 + axis];
-  return pixels == 1 || (overlaps && fits && window.taps() <= 49);
+  const bool overlaps = window.stride[axis] < window.size[axis] &&
+                        (window.dilation[axis] == 1 || window.stride[axis] == 1);
+  const bool fits = problem.form == Form::general ||
+                    (pixels - 1) * window.dilation[axis] < problem.shape[2 + axis];
+  const bool is_unrolled = (axis == 0 ? window.taps() : window.size[1]) <= 49;
+  return pixels == 1 || (overlaps && fits && is_unrolled);
 }
 
 double estimate(const Problem& problem, const Patch& patch, const Target& target) {
@@ -130,7 +138,7 @@ double estimate(const Problem& problem, const Patch& patch, const Target& target
   const int64_t sums = int64_t{patch.rows} * patch.columns * patch.vector;
   const int64_t instructions = 60 + loads * (6 + patch.vector) + sums * (window.taps() + 3);
   const int64_t warps_per_scheduler =
-      ceil_div(patch.threads(problem.shape), 128L * target.multiprocessors);
+      ceil_div(patch.threads(problem), 128L * target.multiprocessors);
   // A large window's loads are not all under way at once.
   const int64_t cycles = window.taps() > 25 ? 2 * instructions : instructions;
   return 1500 + static_cast<double>(cycles * (2 + warps_per_scheduler));
@@ -158,12 +166,12 @@ Source strip_source(const Problem& problem, const Patch& strip) {
                                                       {"vector", strip.vector},
                                                       {"strip_columns", strip.columns}});
   return writer.finish(
-      {instance("DepthwiseStrip",
-                {settings, writer.window(problem.window(), step.inputs[0], shape),
-                 writer.grid(ceil_div(shape[2], strip.rows), ceil_div(shape[3], strip.columns)),
-                 writer.size(strip.rows),
-                 writer.matrix(step.inputs[0].transposed(kChannelsLast), Columns::fixed),
-                 writer.epilogue(step, Columns::fixed)}),
+      {instance(
+           "DepthwiseStrip",
+           {settings, writer.window(problem.window(), step.inputs[0], shape),
+            writer.grid(strip.count(problem, 0), strip.count(problem, 1)), writer.size(strip.rows),
+            writer.matrix(step.inputs[0].transposed(kChannelsLast), Columns::fixed),
+            writer.epilogue(step, Columns::fixed)}),
        {"Weights"}});
 }
 
@@ -174,7 +182,7 @@ double strip_estimate(const Problem& problem, const Patch& strip, const Target& 
   const int64_t sums = int64_t{strip.columns} * strip.vector;
   const int64_t row_instructions = 20 + loads * (2 + strip.vector) + sums * (window.taps() + 3);
   const int64_t warps_per_scheduler =
-      ceil_div(strip.threads(problem.shape), 128L * target.multiprocessors);
+      ceil_div(strip.threads(problem), 128L * target.multiprocessors);
   return 2000 + static_cast<double>(rows * row_instructions) * (0.5 + warps_per_scheduler);
 }
 
@@ -186,7 +194,7 @@ void propose_strips(Candidates& candidates, const std::shared_ptr<const Problem>
       const Patch strip{static_cast<int>(ceil_div(problem->shape[2], parts)), columns, vector};
       const auto prepare = [=, &resources](const Module& module) -> Launches {
         const PackedWeights weights = pack_depthwise(resources, *problem->convolution(), kFloat32);
-        const int64_t blocks = ceil_div(strip.threads(problem->shape), kStripThreads);
+        const int64_t blocks = ceil_div(strip.threads(*problem), kStripThreads);
         const Launch launch = launch_of(module, blocks, kStripThreads);
         return [=](const Addresses& at) {
           const int64_t images = problem->shape[0];
@@ -219,9 +227,11 @@ void propose(Candidates& candidates) {
                             {1, 1, narrow},
                             {2, 2, narrow},
                             {1, 4, narrow},
-                            {2, 4, narrow}}) {
+                            {2, 4, narrow},
+                            {1, 8, narrow}}) {
     if (patch.vector == 0 || !suits(*problem, patch.rows, 0) || !suits(*problem, patch.columns, 1))
       continue;
+    if (patch.columns > 4 && problem->window().size[1] < 9) continue;
     candidates.add({.name = fmt::format("window {}x{}x{}", patch.rows, patch.columns, patch.vector),
                     .estimate = estimate(*problem, patch, candidates.target()),
                     .source = [=] { return source_of(*problem, patch); },
