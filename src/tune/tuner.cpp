@@ -9,6 +9,7 @@
 #include <map>
 
 #include "ingot/log.h"
+#include "tune/contenders.h"
 #include "tune/kernel_timer.h"
 #include "tune/program_timer.h"
 #include "tune/step_tactics.h"
@@ -99,14 +100,22 @@ class Tuner {
   void time_alone(const std::vector<size_t>& undecided) {
     std::map<Identity, size_t> representatives;
     for (const size_t index : undecided) representatives.emplace(steps_[index].identity(), index);
-    std::vector<const Tactic*> contenders;
+    std::vector<Contest> contests;
     for (const auto& [identity, index] : representatives)
-      std::ranges::copy(steps_[index].promising(), std::back_inserter(contenders));
+      contests.push_back({steps_[index].promising(), alike_.at(identity).size()});
+    // Only a model with many large and unlike layers needs more.
+    constexpr double kMostCompileSeconds = 120;
+    fit_to_compile_budget(contests, kMostCompileSeconds);
+
+    std::vector<const Tactic*> contenders;
+    for (const Contest& contest : contests)
+      std::ranges::copy(contest.tactics, std::back_inserter(contenders));
     compile_tactics(contenders, backend_, settings_.progress);
 
     KernelTimer timer(step_list_, backend_);
+    auto contest = contests.begin();
     for (const auto& [identity, index] : representatives) {
-      const std::vector<const Tactic*> tactics = steps_[index].promising();
+      const std::vector<const Tactic*>& tactics = contest++->tactics;
       note_times(identity, tactics, timer.time(index, tactics));
       report({"tuning", timings_.size(), representatives.size()});
     }
