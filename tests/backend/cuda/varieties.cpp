@@ -33,7 +33,7 @@ std::string traits_of(const Step& step, const Tactic& tactic) {
   if (convolution && tactic.name.starts_with("bottleneck"))
     traits += convolution->groups > 1 ? "" : "expands";
   for (const char* trait : {"split", "halo", "in turns", "on wgmma", "any length", "unaligned",
-                            "with norm", "counting", "segments", "sorting", "repacked"})
+                            "with norm", "counting", "segments", "sorting"})
     if (tactic.name.find(trait) != std::string::npos) traits += trait;
   return traits;
 }

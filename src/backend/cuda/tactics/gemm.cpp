@@ -117,9 +117,13 @@ std::string name_of(const Problem& problem, const Tiling& tiling) {
   return name;
 }
 
+std::string_view file_of(const Problem& problem, const Tiling& tiling) {
+  if (problem.reading == Reading::repacked) return "gemm_repacking.cuh";
+  return tiling.is_mma() ? "gemm_mma.cuh" : "gemm_fma.cuh";
+}
+
 Source source_of(const Problem& problem, const Tiling& tiling) {
-  SourceWriter writer(tiling.is_mma() ? "gemm_mma.cuh" : "gemm_fma.cuh", problem.form,
-                      {&problem.step});
+  SourceWriter writer(file_of(problem, tiling), problem.form, {&problem.step});
   const ProblemTypes types = problem.write(writer);
   const std::string epilogue = writer.epilogue(
       problem.step, problem.step.as<Convolution>() ? Columns::fixed : Columns::free);
