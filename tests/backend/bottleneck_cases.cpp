@@ -36,6 +36,12 @@ KernelCase inverted(const string& name, const InvertedBlock& block) {
           }};
 }
 
+/// Nothing but the mean reads the depthwise layer's result.
+Names depthwise_then_mean(GraphBuilder& g) {
+  const string expanded = g.add("Relu", {g.conv(g.input({2, 8, 7, 9}), {34, 8, 1, 1})});
+  return {g.add("GlobalAveragePool", {g.conv(expanded, {34, 1, 3, 3}, padded(1, 1, 34))})};
+}
+
 }  // namespace
 
 // A sigmoid makes something of the zeros that stand for padding and for missing channels.
@@ -45,7 +51,8 @@ std::vector<KernelCase> bottleneck_cases() {
   const Attributes dilated{{"pads", Ints{2, 0, 2, 1}}, {"dilations", Ints{2, 3}}};
   return {inverted("inverted_bottleneck", {{2, 24, 17, 19}, 72, 24, {3, 3}, same, "Relu", true}),
           inverted("halving_bottleneck", {{1, 19, 21, 35}, 58, 37, {5, 5}, halving, "Sigmoid"}),
-          inverted("separable_convolution", {{2, 42, 9, 20}, 0, 70, {3, 2}, dilated, "HardSwish"})};
+          inverted("separable_convolution", {{2, 42, 9, 20}, 0, 70, {3, 2}, dilated, "HardSwish"}),
+          {"depthwise_then_mean", depthwise_then_mean}};
 }
 
 }  // namespace ingot::test

@@ -27,10 +27,16 @@ inline std::string inside(GraphBuilder& g, const std::string& image) {
   return g.add("MaxPool", {image}, {{"kernel_shape", Ints{1, 1}}});
 }
 
+inline Attributes padded(int64_t pad, int64_t stride = 1, int64_t group = 1) {
+  return {{"pads", Ints{pad, pad, pad, pad}}, {"strides", Ints{stride, stride}}, {"group", group}};
+}
+
 /// The cases that every backend runs. Sizes are chosen to leave tails on vectors and tiles.
 const std::vector<KernelCase>& kernel_cases();
 
 /// Those of them that have files of their own.
+std::vector<KernelCase> convolution_cases();
+std::vector<KernelCase> integer_cases();
 std::vector<KernelCase> recurrence_cases();
 std::vector<KernelCase> volume_cases();
 std::vector<KernelCase> fusion_cases();

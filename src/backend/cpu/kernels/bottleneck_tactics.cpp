@@ -127,7 +127,10 @@ class BottleneckFinder {
     return convolution && convolution->groups == 1 && Segments(*next).is_pointwise;
   }
 
+  /// The mean is taken of the stored result, which has memory only if others read it too.
   bool feeds_mean(size_t index) const {
+    if (list_.is_private(list_.steps[index].output().storage, first_, index + 2 - first_))
+      return false;
     const Step* next = reader_of(index);
     const auto* reduction = next ? next->as<Reduction>() : nullptr;
     return reduction && reduction->kind == Reduction::Kind::mean &&
