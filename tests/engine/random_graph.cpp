@@ -398,6 +398,17 @@ Tensors random_inputs(const Graph& graph, int64_t growth) {
   return tensors;
 }
 
+double error_of(const Tensor& got, const Tensor& expected) {
+  if (got.type() != expected.type() || got.shape() != expected.shape()) return INFINITY;
+  const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
+  double error = 0, norm = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    error += (a[i] - b[i]) * (a[i] - b[i]);
+    norm += b[i] * b[i];
+  }
+  return error == 0 ? 0 : std::sqrt(error / std::max(norm, static_cast<double>(a.size())));
+}
+
 std::string listing(const Graph& graph) {
   std::string text;
   for (const GraphInput& input : graph.inputs)

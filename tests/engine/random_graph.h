@@ -14,6 +14,10 @@ Graph random_graph(unsigned seed);
 /// Values for the graph's inputs, with each free size `growth` larger than its default.
 Tensors random_inputs(const Graph& graph, int64_t growth);
 
+/// Relative by norm. The graphs' values are about 1, so an output that cancels to less is measured
+/// against that.
+double error_of(const Tensor& got, const Tensor& expected);
+
 /// A line for each input and node.
 std::string listing(const Graph& graph);
 

@@ -23,19 +23,6 @@ unsigned graph_count() {
   return count ? std::stoul(count) : 800;
 }
 
-/// Relative by norm. The graphs' values are about 1, so an output that cancels to less is measured
-/// against that.
-double error_of(const Tensor& got, const Tensor& expected) {
-  if (got.type() != expected.type() || got.shape() != expected.shape()) return INFINITY;
-  const std::vector<double> a = to_vector<double>(got), b = to_vector<double>(expected);
-  double error = 0, norm = 0;
-  for (size_t i = 0; i < a.size(); ++i) {
-    error += (a[i] - b[i]) * (a[i] - b[i]);
-    norm += b[i] * b[i];
-  }
-  return error == 0 ? 0 : std::sqrt(error / std::max(norm, static_cast<double>(a.size())));
-}
-
 /// Nothing if the graph does not run at these shapes.
 std::optional<std::vector<Tensor>> reference_outputs(const Graph& graph, const Tensors& inputs) {
   try {

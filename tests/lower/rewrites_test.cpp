@@ -6,6 +6,8 @@
 
 #include "backend/cpu/backend.h"
 #include "backend/harness.h"
+#include "engine/random_graph.h"
+#include "ops/evaluate.h"
 #include "schedule/support.h"
 #include "steps/describe.h"
 
@@ -207,6 +209,31 @@ bool mentions(const Step& step, const string& sign) {
 void expect_right_results(string (RandomLayers::*layers)(), const string& sign) {
   expect_right_results(layers,
                        [&](const Step& step, const StepList&) { return mentions(step, sign); });
+}
+
+TEST(Rewrites, ChangeNoResultOfARandomGraph) {
+  const std::unique_ptr<Backend> cpu = cpu::create_backend(1);
+  const WideningCpu widening(*cpu);
+  int checked = 0;
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    Graph graph = random_graph(seed);
+    if (std::ranges::any_of(graph.nodes, has_data_dependent_shape)) continue;
+    const Tensors named = random_inputs(graph, 0);
+    std::vector<Tensor> inputs;
+    for (GraphInput& input : graph.inputs) {
+      input.shape = input.default_shape;
+      inputs.push_back(named.at(input.name));
+    }
+    const StepList step_list = lower_case(graph, widening, kFloat32);
+    if (std::ranges::any_of(step_list.steps, [](const Step& step) { return step.as<Opaque>(); }))
+      continue;
+    const std::vector<Tensor> expected = evaluate(graph, named);
+    const std::vector<Tensor> outputs = run_guesses(step_list, *cpu, inputs);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      EXPECT_LT(error_of(outputs[i], expected[i]), 1e-4) << seed << "\n" << listing(graph);
+    ++checked;
+  }
+  EXPECT_GT(checked, 150);
 }
 
 TEST(Rewrites, OfATransposedConvolutionIntoItsPhases) {

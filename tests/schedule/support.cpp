@@ -19,17 +19,22 @@ std::vector<Tactic> random_cover(const StepList& step_list, Backend& backend,
   return cover;
 }
 
-Tensor run_guesses(const StepList& step_list, Backend& backend, const Tensor& input) {
+std::vector<Tensor> run_guesses(const StepList& step_list, Backend& backend,
+                                const std::vector<Tensor>& inputs) {
   const std::vector<Tactic> cover = random_cover(step_list, backend, nullptr);
   WeightCache constants;
   const Program program(step_list, {cover, backend.make(cover)}, backend, constants);
   const Memory arena = allocate_host(program.schedule.arena_bytes);
   std::memset(arena.get(), 0xFF, program.schedule.arena_bytes);  // NaNs
-  const Tensor output(step_list.outputs[0].type, step_list.outputs[0].shape);
+  std::vector<Tensor> outputs;
+  std::vector<void*> input_addresses, output_addresses;
+  for (const Tensor& input : inputs) input_addresses.push_back(input.data());
+  for (const TensorType& type : step_list.outputs)
+    output_addresses.push_back(outputs.emplace_back(type.type, type.shape).data());
   Addresses addresses;
-  program.locate(addresses, arena.get(), std::vector{input.data()}, std::vector{output.data()});
+  program.locate(addresses, arena.get(), input_addresses, output_addresses);
   for (const Program::Task& task : program.tasks) task.kernel->launch(addresses, nullptr);
-  return output;
+  return outputs;
 }
 
 std::set<int64_t> bytes_of(const View& view) {

@@ -12,8 +12,12 @@ namespace ingot::test {
 /// Any of the backend's tactics at each step. A null generator gives its guesses.
 std::vector<Tactic> random_cover(const StepList& step_list, Backend& backend, std::mt19937* random);
 
-/// The one output of a step list with one input, by a CPU's guesses in a poisoned arena.
-Tensor run_guesses(const StepList& step_list, Backend& backend, const Tensor& input);
+/// The outputs of a step list, by a CPU's guesses in a poisoned arena.
+std::vector<Tensor> run_guesses(const StepList& step_list, Backend& backend,
+                                const std::vector<Tensor>& inputs);
+inline Tensor run_guesses(const StepList& step_list, Backend& backend, const Tensor& input) {
+  return run_guesses(step_list, backend, std::vector{input}).front();
+}
 
 /// The offset of each byte of the view, found the slow way.
 std::set<int64_t> bytes_of(const View& view);
