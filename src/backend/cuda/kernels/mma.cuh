@@ -127,15 +127,17 @@ inline void copy_packet(T* to, const T* from, int count) {
 template <int kPart, class T>
 inline void copy_packet_in_parts(T* to, const T* from, int count) {
   UNROLLED_FOR (int first = 0; first < 16 / sizeof(T); first += kPart) {
-    const int in_part = max(min(count - first, kPart), 0);
+    const int left = count - first;
 #if CAPABILITY >= 80
+    const int in_part = max(min(left, kPart), 0);
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to + first)),
                  "l"(from + first), "n"(kPart * sizeof(T)),
                  "r"(in_part * static_cast<int>(sizeof(T)))
                  : "memory");
 #else
+    // NVRTC 13.0 gets `max(min(left, kPart), 0) == kPart` wrong for sm_90, so this does not clamp.
     using Part = Packet<T, kPart>;
-    (in_part == kPart ? Part::load(from + first) : Part::gather(from + first, 1, in_part))
+    (left >= kPart ? Part::load(from + first) : Part::gather(from + first, 1, left))
         .store(to + first);
 #endif
   }
