@@ -39,10 +39,6 @@ std::unique_ptr<Kernel> make_kernel(KernelResources& resources, std::span<const 
                                      std::move(storage));
 }
 
-double compile_seconds(const Candidate& candidate) {
-  return 0.16 + 0.0045 * candidate.sums_per_thread;
-}
-
 /// The further it is behind the leader, the less likely it wins.
 double hoped_gain(const Candidate& candidate, const Candidate& leader, size_t place) {
   return leader.estimate * (leader.estimate / candidate.estimate) / static_cast<double>(1 + place);
@@ -130,7 +126,7 @@ std::vector<Tactic> Candidates::take() {
                        .make = [&resources = resources_, steps,
                                 candidate] { return make_kernel(resources, steps, *candidate); },
                        .fits_any_size = is_general() && candidate->fits_any_size,
-                       .compile_seconds = compile_seconds(*candidate),
+                       .compile_seconds = candidate->compile_seconds,
                        .hoped_gain = hoped_gain(*candidate, *leader, place)});
     ++place;
   }

@@ -38,8 +38,8 @@ struct Candidate {
   bool may_win = true;
   /// If so it is timed, but it is not the guess.
   bool is_long_shot = false;
-  /// If it is a matrix kernel. Its epilogue is unrolled over them, which is most of its code.
-  int sums_per_thread = 0;
+  /// As in `Tactic`.
+  double compile_seconds = 0.16;
 };
 
 /// Collects the candidates for one step.

@@ -25,6 +25,8 @@ struct Tiling {
     return is_mma() ? 32 * down * across * deep : rows * columns / (16 * down * across);
   }
   size_t shared_bytes() const { return size_t{2} * stages * (rows + columns) * depth; }
+  /// Most of the code is the epilogue, which is unrolled over a thread's sums.
+  double compile_seconds() const { return 0.22 + 0.007 * rows * columns * deep / threads(); }
   int64_t tiles(const Problem& problem) const {
     return problem.slices * ceil_div(problem.rows, rows) * ceil_div(problem.columns, columns);
   }
@@ -203,18 +205,17 @@ void propose_tilings(Candidates& candidates, Reading reading, double handicap) {
     for (const int split : {1, 4, 16}) {
       tiling.split = split;
       if (!suits(*problem, tiling, candidates.target())) continue;
-      candidates.add(
-          {.name = name_of(*problem, tiling),
-           .estimate = handicap * estimate(*problem, tiling, candidates.target()),
-           .source = [=] { return source_of(*problem, tiling); },
-           .prepare =
-               [=, &resources](const Module& module) {
-                 return prepare(resources, module, problem, tiling, backwards);
-               },
-           .workspace_bytes = workspace_bytes(*problem, tiling),
-           // A larger image could outgrow the limit on the workspace.
-           .fits_any_size = split == 1 && takes_any_alignment,
-           .sums_per_thread = tiling.rows * tiling.columns * tiling.deep / tiling.threads()});
+      candidates.add({.name = name_of(*problem, tiling),
+                      .estimate = handicap * estimate(*problem, tiling, candidates.target()),
+                      .source = [=] { return source_of(*problem, tiling); },
+                      .prepare =
+                          [=, &resources](const Module& module) {
+                            return prepare(resources, module, problem, tiling, backwards);
+                          },
+                      .workspace_bytes = workspace_bytes(*problem, tiling),
+                      // A larger image could outgrow the limit on the workspace.
+                      .fits_any_size = split == 1 && takes_any_alignment,
+                      .compile_seconds = tiling.compile_seconds()});
     }
 }
 

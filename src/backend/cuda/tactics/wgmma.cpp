@@ -184,7 +184,7 @@ double propose_tilings(Candidates& candidates, const std::shared_ptr<const Probl
                     // A halo's shared memory grows with the image's width.
                     .fits_any_size = !tiling.has_halo,
                     .may_win = estimate <= most_cycles,
-                    .sums_per_thread = tiling.sums_per_thread()});
+                    .compile_seconds = tiling.compile_seconds()});
   }
   return best;
 }

@@ -80,6 +80,8 @@ struct Tiling : TileShape {
   std::string name() const;
   /// In cycles.
   double estimate(const Target& target) const;
+  /// Most of the code is the epilogue, which is unrolled over a thread's sums.
+  double compile_seconds() const { return 0.16 + 0.0045 * sums_per_thread(); }
 };
 
 /// Which tilings there are does not depend on the batch size.
